@@ -1,0 +1,1 @@
+"""Measurements of accuracy and speed. Each module runs as `python -m benchmarks.NAME`."""

@@ -1,0 +1,56 @@
+"""Label video, sensor traces and notes with rough rules instead of by eye.
+
+Names are imported when first used, so that workers and commands load only what they need.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dugong_core.errors import DugongError
+    from dugong_core.label_model import LabelModel, Prior
+    from dugong_core.project import Project
+    from dugong_core.sources import (
+        frame_source,
+        recording_source,
+        signal,
+        span_source,
+        window_source,
+    )
+    from dugong_core.votes import ExpertLabels, Votes
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "DugongError",
+    "ExpertLabels",
+    "LabelModel",
+    "Prior",
+    "Project",
+    "Votes",
+    "frame_source",
+    "recording_source",
+    "signal",
+    "span_source",
+    "window_source",
+]
+
+_HOMES = {
+    "DugongError": "errors",
+    "ExpertLabels": "votes",
+    "LabelModel": "label_model",
+    "Prior": "label_model",
+    "Project": "project",
+    "Votes": "votes",
+    "frame_source": "sources",
+    "recording_source": "sources",
+    "signal": "sources",
+    "span_source": "sources",
+    "window_source": "sources",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,18 @@
+"""How long-running steps report progress, and how they are cancelled."""
+
+from collections.abc import Callable
+
+Progress = Callable[[str, int, int], None]
+"""Called with (what is being done, units finished, units in all).
+
+Steps call it at least twice a second, even when nothing new has finished, so that it can stop
+them by raising `Cancelled`.
+"""
+
+
+class Cancelled(Exception):  # noqa: N818 - not an error
+    """Raised by a `Progress` callback to stop the step that called it."""
+
+
+def silent(step: str, done: int, total: int) -> None:
+    """A `Progress` that shows nothing."""
