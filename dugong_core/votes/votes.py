@@ -1,0 +1,260 @@
+"""Every source's votes on a set of recordings."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from dugong_core.errors import DugongError
+from dugong_core.votes.checks import (
+    ABSTAIN,
+    MOST_CLASSES,
+    as_counts,
+    as_frame_rates,
+    as_presence,
+    as_votes,
+    read_only,
+)
+from dugong_core.votes.spans import Claim, SpanVotes, ranges
+
+
+@dataclass(frozen=True, eq=False)
+class Votes:
+    """The votes on recordings that are laid end to end. Build them with `from_matrix`.
+
+    Attributes:
+        lengths: frames in each recording, (recordings,).
+        classes: how many classes there are. Class 0 is the background.
+        frame_names: the frame sources.
+        rows: their votes, (frame sources, frames); -1 abstains.
+        span_sources: the sources that vote on windows, spans or whole recordings.
+        present: False where a source lacked its input, (recordings, sources), in `names`' order.
+        frame_rates: frames a second, (recordings,), NaN where unknown; None if none is known.
+
+    >>> votes = Votes.from_matrix([[1], [0], [-1]], names=["bright"])
+    >>> votes.with_spans("report", [0], [3], [1]).on_frames().tolist()
+    [[1, 1], [0, 1], [-1, 1]]
+    """
+
+    lengths: NDArray[np.int64]
+    classes: int
+    frame_names: tuple[str, ...]
+    rows: NDArray[np.int8]
+    span_sources: tuple[SpanVotes, ...]
+    present: NDArray[np.bool_]
+    frame_rates: NDArray[np.float64] | None
+
+    def __post_init__(self) -> None:
+        for name, count in Counter(self.names).items():
+            if count > 1:
+                raise DugongError(f"{count} sources are named {name!r}. Give each its own name.")
+
+    @classmethod
+    def from_matrix(
+        cls,
+        L: ArrayLike,
+        lengths: ArrayLike | None = None,
+        classes: int = 2,
+        names: Sequence[str] | None = None,
+        frame_rates: ArrayLike | None = None,
+        present: ArrayLike | None = None,
+    ) -> "Votes":
+        """Take frame sources in Snorkel's form: (frames, sources), where -1 or NaN abstains.
+
+        Without `lengths` the frames are one recording. `present`, (recordings, sources), is False
+        where a source lacked its input, so that its silence there is no evidence. An int8 matrix
+        in Fortran order is not copied, and must not be changed afterwards.
+        """
+        if not isinstance(classes, int | np.integer) or not 2 <= classes <= MOST_CLASSES:
+            raise DugongError(f"`classes` is {classes!r}. Give a number from 2 to {MOST_CLASSES}.")
+        matrix = _as_matrix(L)
+        frames, sources = matrix.shape
+        if names is None:
+            names = [f"source_{column}" for column in range(sources)]
+        if len(names) != sources:
+            raise DugongError(f"There are {len(names)} names for {sources} sources. Give one each.")
+        sizes = as_counts([frames] if lengths is None else lengths, "`lengths`")
+        if sizes.sum() != frames:
+            raise DugongError(
+                f"The lengths add up to {sizes.sum()} frames, but the votes have {frames} rows. "
+                "Give one row a frame, with the recordings end to end."
+            )
+        return cls(
+            read_only(sizes),
+            int(classes),
+            tuple(map(str, names)),
+            read_only(_as_rows(matrix, classes, names)),
+            (),
+            as_presence(present, (len(sizes), sources)),
+            as_frame_rates(frame_rates, len(sizes)),
+        )
+
+    def with_spans(
+        self,
+        name: str,
+        start: ArrayLike,
+        stop: ArrayLike,
+        vote: ArrayLike,
+        claim: Claim = "any",
+        present: ArrayLike | None = None,
+    ) -> "Votes":
+        """Return these votes with one more source, which votes on frames `[start, stop)`.
+
+        `start` and `stop` count frames over all recordings. A vote of -1 abstains. `present`,
+        (recordings,), is False where the source lacked its input.
+        """
+        owner = f"Source {str(name)!r}"
+        if claim not in ("any", "most"):
+            raise DugongError(f"{owner} claims {claim!r}. Use 'any' or 'most'.")
+        first = as_counts(start, f"{owner}: `start`")
+        last = as_counts(stop, f"{owner}: `stop`")
+        values = np.atleast_1d(as_votes(vote, self.classes, owner))
+        if not first.shape == last.shape == values.shape:
+            raise DugongError(f"{owner} needs one start, one stop and one vote for each span.")
+        self._check_spans(owner, first, last)
+        if not (first[1:] > first[:-1]).all():
+            order = np.lexsort((values, last, first))
+            first, last, values = first[order], last[order], values[order]
+        source = SpanVotes(str(name), first, last, values.copy(), claim)
+        return replace(
+            self,
+            span_sources=(*self.span_sources, source),
+            present=np.column_stack([self.present, as_presence(present, self.lengths.shape)]),
+        )
+
+    @cached_property
+    def offsets(self) -> NDArray[np.int64]:
+        """Each recording's first frame, then the total: (recordings + 1,)."""
+        return read_only(np.concatenate([[0], np.cumsum(self.lengths)]))
+
+    @property
+    def frames(self) -> int:
+        """The frames of all recordings together."""
+        return self.rows.shape[1]
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """All sources: the frame sources, then the span sources in the order they were added."""
+        return self.frame_names + tuple(source.name for source in self.span_sources)
+
+    def index(self, name: str) -> int:
+        """Return a source's place in `names`."""
+        if name not in self.names:
+            known = ", ".join(self.names) or "none"
+            raise DugongError(f"There is no source named {name!r}. The sources are: {known}.")
+        return self.names.index(name)
+
+    def recording_of(self, frames: ArrayLike) -> NDArray[np.int64]:
+        """Return the recording that each of these frames lies in."""
+        return np.searchsorted(self.offsets, frames, side="right") - 1
+
+    def select(self, recording_indices: ArrayLike) -> "Votes":
+        """Return the votes on these recordings, in the order given."""
+        chosen = self.chosen(recording_indices)
+        first, last = self.offsets[chosen], self.offsets[chosen + 1]
+        return replace(
+            self,
+            lengths=read_only(last - first),
+            rows=read_only(np.ascontiguousarray(self.rows[:, self.frames_of(chosen)])),
+            span_sources=tuple(source.within(first, last) for source in self.span_sources),
+            present=self.present[chosen],
+            frame_rates=None if self.frame_rates is None else self.frame_rates[chosen],
+        )
+
+    def chosen(self, recording_indices: ArrayLike) -> NDArray[np.int64]:
+        """Check a choice of recordings, given as numbers or as a mask, and return the numbers."""
+        given = np.asarray(recording_indices)
+        if given.dtype == bool and given.shape == self.lengths.shape:
+            return np.flatnonzero(given)
+        chosen = as_counts(given, "The recordings to select")
+        if (chosen >= len(self.lengths)).any():
+            raise DugongError(
+                f"There is no recording {chosen.max()}: there are {len(self.lengths)}, from 0."
+            )
+        return chosen
+
+    def frames_of(self, recording_indices: ArrayLike) -> NDArray[np.int64] | slice:
+        """Return an index that takes these recordings' frames from any per-frame array."""
+        chosen = self.chosen(recording_indices)
+        if len(chosen) and (np.diff(chosen) == 1).all():
+            return slice(self.offsets[chosen[0]], self.offsets[chosen[-1] + 1])
+        return ranges(self.offsets[chosen], self.offsets[chosen + 1])
+
+    def without(self, names: Iterable[str]) -> "Votes":
+        """Return the votes of all sources but these."""
+        kept = np.ones(len(self.names), bool)
+        kept[[self.index(name) for name in ([names] if isinstance(names, str) else names)]] = False
+        rows, spans = np.split(kept, [len(self.frame_names)])
+        return replace(
+            self,
+            frame_names=tuple(self.frame_names[j] for j in np.flatnonzero(rows)),
+            rows=self.rows if rows.all() else read_only(self.rows[rows]),
+            span_sources=tuple(self.span_sources[j] for j in np.flatnonzero(spans)),
+            present=self.present[:, kept],
+        )
+
+    def spans(self, name: str) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int8]]:
+        """Return a source's `start, stop, vote` without abstentions; a frame source gives runs.
+
+        >>> votes = Votes.from_matrix([[1], [1], [1], [-1], [0]], lengths=[2, 3], names=["a"])
+        >>> [part.tolist() for part in votes.spans("a")]
+        [[0, 2, 4], [2, 3, 5], [1, 1, 0]]
+        """
+        index = self.index(name)
+        if index < len(self.frame_names):
+            start, stop, vote = self.runs(self.rows[index])
+        else:
+            source = self.span_sources[index - len(self.frame_names)]
+            start, stop, vote = source.start, source.stop, source.vote
+        voted = vote != ABSTAIN
+        return start[voted], stop[voted], vote[voted]
+
+    def runs(self, row: NDArray) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray]:
+        """Split a per-frame array into `start, stop, value` of its runs within recordings."""
+        begins = np.ones(self.frames + 1, bool)
+        begins[1:-1] = row[1:] != row[:-1]
+        begins[self.offsets] = True
+        edges = np.flatnonzero(begins)
+        return edges[:-1], edges[1:], row[edges[:-1]]
+
+    def on_frames(self) -> NDArray[np.int8]:
+        """Return (frames, sources), with span votes copied onto their frames."""
+        if not self.span_sources:
+            return self.rows.T
+        return np.vstack([self.rows, *(s.on_frames(self.frames) for s in self.span_sources)]).T
+
+    def _check_spans(self, owner: str, start: NDArray[np.int64], stop: NDArray[np.int64]) -> None:
+        faults = {
+            "holds no frame. Make its stop greater than its start": stop <= start,
+            f"ends after the last of the {self.frames} frames. Shorten it": stop > self.frames,
+            "lies across two recordings. Split it where they meet": (
+                self.recording_of(start) != self.recording_of(stop - 1)
+            ),
+        }
+        for fault, wrong in faults.items():
+            if wrong.any():
+                at = wrong.argmax()
+                raise DugongError(f"{owner}: the span [{start[at]}, {stop[at]}) {fault}.")
+
+
+def _as_matrix(L: ArrayLike) -> NDArray:
+    advice = "The votes must be a table with one row a frame and one column a source."
+    try:
+        matrix = np.asarray(L)
+    except ValueError as error:
+        raise DugongError(f"{advice} Its rows differ in length.") from error
+    if matrix.ndim != 2:
+        raise DugongError(f"{advice} These have shape {matrix.shape}.")
+    return matrix
+
+
+def _as_rows(matrix: NDArray, classes: int, names: Sequence[str]) -> NDArray[np.int8]:
+    try:
+        return np.ascontiguousarray(as_votes(matrix, classes, "A source").T)
+    except DugongError:
+        for name, column in zip(names, matrix.T, strict=True):
+            as_votes(column, classes, f"Source {str(name)!r}")
+        raise
