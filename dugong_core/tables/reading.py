@@ -1,0 +1,209 @@
+"""Opening delimited text, Excel workbooks and Parquet files as a `Table`."""
+
+import csv
+import datetime
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice, zip_longest
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from numpy.typing import NDArray
+
+from dugong_core.errors import DugongError
+from dugong_core.tables import layout
+from dugong_core.tables.cells import as_typed, number
+from dugong_core.tables.layout import Row
+from dugong_core.tables.table import Table
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
+SAMPLE_ROWS = 60
+BATCH_ROWS = 50_000
+LARGE_BYTES = 200_000
+
+
+def read_table(
+    path: Path, *, expect: Sequence[str] = (), numeric: bool = False, rows: int | None = None
+) -> Table:
+    """Read a table, whatever its delimiter, skipping any title and empty rows.
+
+    Args:
+        expect: Headings that the table is likely to have. They help to find the header's row,
+            and the right sheet of a workbook.
+        numeric: Columns of numbers may lose their spelling, such as leading zeros. Faster.
+        rows: Read no more than this many, for a preview.
+    """
+    try:
+        if path.suffix.lower() == ".parquet":
+            return _read_parquet(path, rows)
+        if path.suffix.lower() in (".xlsx", ".xlsm"):
+            return _read_workbook(path, expect, rows)
+        if path.suffix.lower() in (".xls", ".ods", ".numbers"):
+            raise DugongError(f"{path.name} cannot be read. Save it as .xlsx or as CSV UTF-8.")
+        return _read_text(path, expect, numeric, rows)
+    except UnicodeDecodeError as error:
+        raise DugongError(f"{path.name} is not UTF-8 text. Save it as CSV UTF-8.") from error
+    except OSError as error:
+        reason = error.strerror or "it is damaged"
+        raise DugongError(f"{path} cannot be opened: {reason}. Check the file.") from error
+    except (csv.Error, pa.ArrowException, zipfile.BadZipFile, KeyError, SyntaxError) as error:
+        raise DugongError(f"{path.name} is damaged or not a table. Save it again.") from error
+
+
+def _read_text(path: Path, expect: Sequence[str], numeric: bool, limit: int | None) -> Table:
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        head = list(islice(file, SAMPLE_ROWS))
+        if any("\0" in line for line in head):
+            raise DugongError(f"{path.name} is not UTF-8 text. Save it as CSV UTF-8.")
+        delimiter = layout.find_delimiter(head)
+        rows = layout.split(chain(head, file), delimiter)
+        if limit is None and path.stat().st_size > LARGE_BYTES:
+            sample = list(islice(rows, SAMPLE_ROWS))
+            if sample and (table := _read_even(path, sample, expect, delimiter, numeric)):
+                return table
+            rows = chain(sample, rows)
+        return _from_rows(path.name, rows, expect, delimiter, limit)
+
+
+def _read_even(
+    path: Path, sample: list[Row], expect: Sequence[str], delimiter: str, numeric: bool
+) -> Table | None:
+    """Read a large file in Arrow's parser. None where its rows differ in length."""
+    start, has_header = layout.find_start(sample, expect)
+    line, first = sample[start]
+    skipped = line if has_header else line - 1
+    names = layout.column_names(first if has_header else [], len(first))
+    columns = zip_longest(*(cells for _, cells in sample[start + has_header :]), fillvalue="")
+    types = dict.fromkeys(names, pa.string())
+    for name, cells in zip(names, columns, strict=False):
+        if numeric and all("," not in cell and number(cell, ".") is not None for cell in cells):
+            types[name] = pa.float64()
+    try:
+        data = pyarrow.csv.read_csv(
+            path,
+            pyarrow.csv.ReadOptions(skip_rows=skipped, column_names=names),
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter, ignore_empty_lines=False, newlines_in_values=not numeric
+            ),
+            pyarrow.csv.ConvertOptions(column_types=types),
+        )
+    except pa.ArrowInvalid:
+        return None
+    trimmed = [_trimmed(column) for column in data.columns]
+    lines = np.arange(len(data)) + skipped + 1
+    return _tidy(path.name, trimmed, first if has_header else [], lines, delimiter)
+
+
+def _from_rows(
+    name: str, rows: Iterator[Row], expect: Sequence[str], delimiter: str, limit: int | None
+) -> Table:
+    sample = list(islice(rows, SAMPLE_ROWS))
+    if not sample:
+        raise DugongError(f"{name} is empty. Choose a table with a header and some rows.")
+    start, has_header = layout.find_start(sample, expect)
+    header = sample[start][1] if has_header else []
+    below = chain(sample[start + has_header :], rows)
+    body = islice((row for row in below if row[1] != header), limit)
+    batches, lines = [pa.table({str(at): _text([]) for at in range(len(header))})], []
+    while batch := list(islice(body, BATCH_ROWS)):
+        if header and delimiter:
+            _check_widths(name, batch, len(header), delimiter)
+        lines.append(np.array([line for line, _ in batch]))
+        columns = zip_longest(*(cells for _, cells in batch), fillvalue="")
+        batches.append(pa.table({str(at): _text(cells) for at, cells in enumerate(columns)}))
+    data = pa.concat_tables(batches, promote_options="default")
+    return _tidy(name, data.columns, header, np.concatenate([np.zeros(0, int), *lines]), delimiter)
+
+
+def _check_widths(name: str, rows: list[Row], width: int, delimiter: str) -> None:
+    for line, cells in rows:
+        if len(cells) > width and any(cells[width:]) and not cells[0].startswith("#"):
+            raise DugongError(
+                f"{name}, line {line} has {len(cells)} cells, but the header has {width}. Name "
+                f"every column, and put quotes around any cell that holds {delimiter!r}."
+            )
+
+
+def _tidy(
+    name: str,
+    columns: list[pa.ChunkedArray],
+    header: Sequence[str],
+    lines: NDArray[np.int64],
+    delimiter: str = "",
+) -> Table:
+    """Name the columns, and leave out empty rows and the empty columns that have no heading."""
+    names = layout.column_names([as_typed(heading) for heading in header], len(columns))
+    kept, used = {}, np.zeros(len(lines), bool)
+    for at, column in enumerate(columns):
+        filled: Any = len(lines) > 0
+        if pa.types.is_string(column.type):
+            filled = pc.not_equal(column, "").fill_null(False).to_numpy()
+        elif column.null_count:
+            filled = column.is_valid().to_numpy()
+        if np.any(filled) or any(header[at : at + 1]):
+            kept[names[at]] = column
+            used |= filled
+    data = pa.table(kept)
+    if not used.all():
+        data, lines = data.filter(used), lines[used]
+    return Table(name, data, lines, bool(header), delimiter)
+
+
+def _text(cells: Iterable[str]) -> pa.Array:
+    return pa.array(cells, pa.string())
+
+
+def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        return column
+    return pc.utf8_trim_whitespace(column.cast(pa.string()))
+
+
+def _read_parquet(path: Path, limit: int | None) -> Table:
+    from pyarrow.parquet import ParquetFile
+
+    with ParquetFile(path) as file:
+        names = [field.name for field in file.schema_arrow if not pa.types.is_nested(field.type)]
+        data = file.read(names).slice(0, limit)
+    columns = [_trimmed(column) for column in data.columns]
+    return _tidy(path.name, columns, data.column_names, np.arange(len(data)) + 1)
+
+
+def _read_workbook(path: Path, expect: Sequence[str], limit: int | None) -> Table:
+    """Read the first sheet that has an expected heading, or else the first that is a table."""
+    import openpyxl
+
+    with path.open("rb") as file:
+        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+        shown = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+
+        def merit(sheet: Any) -> tuple[bool, bool, bool]:
+            if next(_sheet_rows(sheet), None) is None:
+                return False, False, False
+            top = _from_rows(path.name, _sheet_rows(sheet), expect, "", 1)
+            return top.find(*expect) is not None, len(top.columns) > 1, True
+
+        return _from_rows(path.name, _sheet_rows(max(shown, key=merit)), expect, "", limit)
+
+
+def _sheet_rows(sheet: Any) -> Iterator[Row]:
+    sheet.reset_dimensions()  # Some programs write wrong ones, which would cut the table short.
+    for line, row in enumerate(sheet.iter_rows(), 1):
+        cells = [_cell_text(cell) for cell in row]
+        if any(cells):
+            yield line, cells
+
+
+def _cell_text(cell: Any) -> str:
+    value = cell.value
+    if isinstance(value, datetime.timedelta):
+        return f"{value.total_seconds()} s"
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return value.date().isoformat()
+    if type(value) is int and set(cell.number_format) == {"0"}:
+        return str(value).zfill(len(cell.number_format))
+    return "" if value is None else str(value).strip()

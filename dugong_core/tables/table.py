@@ -1,0 +1,149 @@
+"""A table in memory, whose columns are found by loose name and read as text, numbers or times."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from dugong_core.errors import DugongError
+from dugong_core.tables import cells
+
+Parser = Callable[[str, str], float | None]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """The rows below the header, without empty rows and without spaces around cells.
+
+    Attributes:
+        name: The file's name, for messages.
+        data: The cells: text, but for numeric columns of Parquet files and of `numeric` reads.
+        lines: (rows,) the line of the file that each row came from, counted from 1.
+        has_header: False where the columns had no names, and are called "column 1" and so on.
+        delimiter: What separated the cells; empty for a workbook or a Parquet file.
+    """
+
+    name: str
+    data: pa.Table
+    lines: NDArray[np.int64]
+    has_header: bool = True
+    delimiter: str = ""
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(self.data.column_names)
+
+    def find(self, *names: str) -> str | None:
+        """Return the column called by the first of `names` that is here, however it is spelt."""
+        for name in names:
+            found = [column for column in self.columns if cells.loose(column) == cells.loose(name)]
+            if name in found:
+                return name
+            if found:
+                return found[0]
+        return None
+
+    def require(self, *names: str) -> str:
+        """Like `find`, but a missing column is an error."""
+        column = self.find(*names)
+        if column is None:
+            raise DugongError(
+                f"{self.name} has no column named {names[0]!r}. Its columns are: "
+                f"{', '.join(self.columns[:20])}. Add the column, or correct its heading."
+            )
+        return column
+
+    def where(self, row: int) -> str:
+        """Say where a row is in the file, to start a message."""
+        return f"{self.name}, line {self.lines[row]}"
+
+    def text(self, column: str) -> list[str]:
+        """Return a column as it was typed, leading zeros included. An empty cell is ""."""
+        return [cells.as_typed(cell) for cell in self._strings(column).to_pylist()]
+
+    def numbers(self, column: str) -> NDArray[np.float64]:
+        """Return a column of numbers, with NaN for an empty cell or one such as "n/a"."""
+        plain = self._plain_numbers(column)
+        return self._parse(column, cells.number, "a number") if plain is None else plain
+
+    def seconds(self, column: str, unit: float = 1.0) -> NDArray[np.float64]:
+        """Return times such as 62.5, 1:02.5 or "500 ms". A bare number counts `unit` seconds."""
+        plain = self._plain_numbers(column)
+        if plain is not None:
+            return plain * unit
+        return self._parse(column, partial(cells.seconds, unit=unit), "a time like 62.5 or 1:02.5")
+
+    def is_numeric(self, column: str) -> bool:
+        """Whether `numbers` can read the column."""
+        try:
+            self.numbers(column)
+        except DugongError:
+            return False
+        return True
+
+    def _strings(self, column: str) -> pa.ChunkedArray:
+        return self.data[column].cast(pa.string()).fill_null("")
+
+    def _plain_numbers(self, column: str) -> NDArray[np.float64] | None:
+        values = self.data[column]
+        if pa.types.is_string(values.type):
+            if self._decimal == ",":
+                if pc.any(pc.match_substring(values, ".")).as_py():
+                    return None
+                values = pc.replace_substring(values, ",", ".")
+            values = pc.if_else(pc.equal(values, ""), None, values)
+        try:
+            return values.cast(pa.float64(), safe=False).to_numpy()
+        except pa.ArrowInvalid:
+            return None
+
+    @cached_property
+    def _decimal(self) -> str | None:
+        """The decimal mark that the first rows show, or None where they leave it open."""
+        shown = set()
+        for column in self.data.slice(0, 1000).columns:
+            if pa.types.is_string(column.type):
+                for cell in column.unique().drop_null().to_pylist():
+                    marks = [mark for mark in ".," if cells.number(cell, mark) is not None]
+                    shown.update(marks if len(marks) == 1 else ())
+        if len(shown) == 1:
+            return shown.pop()
+        return "," if self.delimiter == ";" and self._has_comma_numbers() else None
+
+    def _has_comma_numbers(self) -> bool:
+        return any(
+            pc.any(pc.match_substring_regex(column, r"^[+-]?\d+,\d+$")).as_py()
+            for column in self.data.slice(0, 1000).columns
+            if pa.types.is_string(column.type)
+        )
+
+    def _parse(self, column: str, parser: Parser, wanted: str) -> NDArray[np.float64]:
+        encoded = self._strings(column).combine_chunks().dictionary_encode()
+        places = encoded.indices.to_numpy()
+        values = np.empty(len(encoded.dictionary))
+        for place, cell in enumerate(encoded.dictionary.to_pylist()):
+            point, comma = parser(cell, "."), parser(cell, ",")
+            if point is None and comma is None:
+                fault = f"which is not {wanted}. Correct it, or leave the cell empty"
+            elif point is not None and comma is not None and self._is_open(cell, point, comma):
+                fault = f"which could be {point:g} or {comma:g}. Write it with no thousands mark"
+            else:
+                prefer_comma = point is None or (self._decimal == "," and comma is not None)
+                values[place] = comma if prefer_comma else point
+                continue
+            where = self.where(int((places == place).argmax()))
+            raise DugongError(f"{where}: {column!r} holds {cell[:60]!r}, {fault}.")
+        return values[places]
+
+    def _is_open(self, cell: str, point: float, comma: float) -> bool:
+        """Whether a cell such as 1,234 has two readings that the rest of the table allows."""
+        if point == comma or np.isnan(point):
+            return False
+        return self._decimal is None if "," in cell else self._decimal == ","
