@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -19,6 +20,22 @@ class Span(NamedTuple):
     stop: int
 
 
+@dataclass(frozen=True)
+class SideFile:
+    """A transcript or a sensor table that goes with a recording.
+
+    Attributes:
+        checksum: Of the file's bytes, `offset` and `options`.
+        offset: The recording's time, in seconds, at which this file's clock starts.
+        options: How a sensor table is read.
+    """
+
+    path: Path
+    checksum: str
+    offset: float = 0.0
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+
 @dataclass(frozen=True, eq=False)
 class Recording:
     """One sequence of frames: a video or cine loop, a sensor trace or a note.
@@ -31,7 +48,7 @@ class Recording:
         times: (frames,) seconds at which each frame starts, counted from the first.
         duration: Seconds at which the last frame ends.
         width, height: Of the upright picture with square pixels; 0 where there is none.
-        metadata: From the file's own tags and the user's table.
+        metadata: From the file's own tags and the user's table. Empty cells are left out.
         patient: Groups recordings for splits. Empty where unknown.
     """
 
@@ -48,8 +65,10 @@ class Recording:
     channels: tuple[str, ...] = ()
     metadata: Mapping[str, Any] = field(default_factory=dict)
     patient: str = ""
+    transcript: SideFile | None = None
+    side_sensor: SideFile | None = None
 
-    @property
+    @cached_property
     def id(self) -> str:
         """Stands for the recording in addresses, where its name would be unsafe."""
         return hashlib.blake2b(self.name.encode(), digest_size=8).hexdigest()
@@ -67,3 +86,33 @@ class Recording:
     def group(self) -> str:
         """The patient, or the recording itself where the patient is unknown."""
         return self.patient or self.name
+
+    def frame_at(self, seconds: float) -> int:
+        """The frame on show at a time; the first or last for a time outside the recording."""
+        return max(int(np.searchsorted(self.times, seconds + 1e-9, side="right")) - 1, 0)
+
+    def seconds(self, span: tuple[int, int]) -> tuple[float, float]:
+        """When a span's first frame starts and its last one ends."""
+        return self._edge_time(span[0]), self._edge_time(span[1])
+
+    def span_at(self, start_s: float, stop_s: float) -> Span:
+        """The frames that lie mostly between two times; the inverse of `seconds`.
+
+        Each time moves to the nearest boundary between frames, so times that were rounded to a
+        millisecond still give the same frames. An interval shorter than a frame gets the frame
+        that it lies in, and one outside the recording is empty.
+        """
+        start, stop = self._nearest_edge(start_s), self._nearest_edge(stop_s)
+        middle = (start_s + stop_s) / 2
+        if start == stop and start_s < stop_s and 0 <= middle < self.duration:
+            start = self.frame_at(middle)
+            stop = start + 1
+        return Span(start, max(start, stop))
+
+    def _edge_time(self, edge: int) -> float:
+        return float(self.times[edge]) if edge < self.frames else self.duration
+
+    def _nearest_edge(self, seconds: float) -> int:
+        frame = self.frame_at(seconds)
+        start_s, stop_s = self.seconds((frame, frame + 1))
+        return frame + int(seconds - start_s > stop_s - seconds)

@@ -1,0 +1,49 @@
+"""Files to recordings, one reader a format, and playback copies."""
+
+from dugong_core.recordings.contents import Cue, Note, Picture, Samples, Token
+from dugong_core.recordings.encoding import write_video
+from dugong_core.recordings.loading import Loaded, load_recordings, probe_file
+from dugong_core.recordings.options import ReadOptions
+from dugong_core.recordings.playback import (
+    playback_copy,
+    playback_path,
+    playback_rate,
+    read_batch,
+    thumbnail,
+)
+from dugong_core.recordings.probe import Problem
+from dugong_core.recordings.reading import (
+    read_frames,
+    read_note,
+    read_samples,
+    read_side_sensor,
+    read_transcript,
+)
+from dugong_core.recordings.recording import Recording, SideFile, Span
+
+__all__ = [
+    "Cue",
+    "Loaded",
+    "Note",
+    "Picture",
+    "Problem",
+    "ReadOptions",
+    "Recording",
+    "Samples",
+    "SideFile",
+    "Span",
+    "Token",
+    "load_recordings",
+    "playback_copy",
+    "playback_path",
+    "playback_rate",
+    "probe_file",
+    "read_batch",
+    "read_frames",
+    "read_note",
+    "read_samples",
+    "read_side_sensor",
+    "read_transcript",
+    "thumbnail",
+    "write_video",
+]

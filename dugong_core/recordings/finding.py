@@ -1,0 +1,129 @@
+"""Sorting the files under some paths into recordings, side files and tables, by name alone."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dugong_core.errors import DugongError
+from dugong_core.progress import Progress, silent
+from dugong_core.recordings.probe import Candidate, Problem
+
+SUFFIXES = {
+    "video": ".mp4 .m4v .mov .avi .mkv .webm .mpg .mpeg .m2v .vob .ts .mts .m2ts .wmv .asf .gif "
+    ".flv .ogv .3gp .mxf .dv .h264 .h265 .hevc",
+    "dicom": ".dcm .dicom .ima",
+    "nifti": ".nii .nii.gz",
+    "images": ".png .jpg .jpeg .bmp .tif .tiff .webp",
+    "edf": ".edf .bdf",
+    "table": ".csv .tsv .xlsx .parquet",
+    "text": ".txt",
+    "transcript": ".srt .vtt",
+}
+_FORMAT_OF = {suffix: name for name, suffixes in SUFFIXES.items() for suffix in suffixes.split()}
+_PAPERWORK = re.compile(
+    r"(readme|licen[cs]e|copying|notice|changelog|citation|(sha\d+|md5)sums)([._ -]\w+)?"
+    r"(\.(txt|md|rst))?|dicomdir|thumbs\.db|desktop\.ini|~\$.*",
+    re.IGNORECASE,
+)
+_SYSTEM_FOLDERS = {"__MACOSX", "__pycache__", "$RECYCLE.BIN", "System Volume Information"}
+
+
+@dataclass
+class Found:
+    """Files by format (a key of `SUFFIXES`), one candidate a file, and those of no format."""
+
+    files: dict[str, list[Candidate]] = field(default_factory=lambda: defaultdict(list))
+    skipped: list[Path] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+
+def find_files(paths: Iterable[Path | str], progress: Progress = silent) -> Found:
+    """Search files and folders. A file that is reached twice counts once."""
+    found, seen = Found(), set()
+    for given in existing(paths):
+        is_folder = given.is_dir()
+        root = given if is_folder else given.parent
+        for path in _walk(given, found.problems) if is_folder else [given]:
+            if path in seen:
+                continue
+            seen.add(path)
+            if len(seen) % 200 == 0:
+                progress(f"Looking for recordings ({len(seen):,} files)", 0, 1)
+            if not is_folder and path.name.upper() == "DICOMDIR":
+                message = "It is only an index of DICOM files. Add the folder that it is in."
+                found.problems.append(Problem(path, message))
+            elif format_name := format_of(path):
+                name = "/".join(path.parts[len(root.parts) :])
+                found.files[format_name].append(Candidate(name, format_name, (path,), root))
+            elif is_folder:
+                found.skipped.append(path)
+            else:
+                message = "It is not a video, DICOM, NIfTI, image, sensor or text file."
+                found.problems.append(Problem(path, message))
+    return found
+
+
+def existing(paths: Iterable[Path | str]) -> list[Path]:
+    """Absolute paths. A link to a file keeps its own name."""
+    absolute = []
+    for given in paths:
+        path = Path(os.path.expanduser(given))  # noqa: PTH111 - leaves an unknown ~name as it is
+        if not os.path.exists(path):  # noqa: PTH110 - never raises
+            raise DugongError(f"There is no file or folder at {path}. Check the path.")
+        absolute.append(path.resolve() if path.is_dir() else path.parent.resolve() / path.name)
+    return absolute
+
+
+def format_of(path: Path) -> str | None:
+    suffix = ".nii.gz" if path.name.lower().endswith(".nii.gz") else path.suffix.lower()
+    if suffix in _FORMAT_OF:
+        return _FORMAT_OF[suffix]
+    try:
+        with path.open("rb") as file:
+            return "dicom" if file.read(132)[128:] == b"DICM" else None
+    except OSError:
+        return None
+
+
+def natural_order(text: str) -> list[str | int]:
+    """A sort key that puts 2 before 10.
+
+    >>> sorted(["f10.png", "f2.png"], key=natural_order)
+    ['f2.png', 'f10.png']
+    """
+    pieces = re.split(r"([0-9]+)", text.casefold())
+    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)]
+
+
+def _walk(top: Path, problems: list[Problem]) -> Iterator[Path]:
+    """Files below a folder, but not hidden ones, paperwork, or a project's own."""
+    visited, waiting = set(), [top]
+    while waiting:
+        folder = waiting.pop()
+        if (real := folder.resolve()) in visited:
+            continue
+        visited.add(real)
+        try:
+            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        except OSError as error:
+            problems.append(Problem(folder, f"The folder cannot be opened: {error.strerror}."))
+            continue
+        is_project = any(entry.name == "dugong.toml" for entry in entries)
+        if is_project and folder != top:
+            continue
+        own = ("cache", "sources", "models", "exports") if is_project else ()
+        for entry in entries:
+            if entry.name.startswith(".") or entry.name in _SYSTEM_FOLDERS or entry.name in own:
+                continue
+            if entry.is_dir():
+                waiting.append(folder / entry.name)
+            elif entry.is_file():
+                if not _PAPERWORK.fullmatch(entry.name) and not (
+                    is_project and entry.name.startswith("dugong.")
+                ):
+                    yield folder / entry.name
+            elif entry.is_symlink():
+                problems.append(Problem(folder / entry.name, "It is a link that leads nowhere."))

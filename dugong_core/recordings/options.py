@@ -1,0 +1,47 @@
+"""What a user can tell the readers where a file does not say."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from dugong_core.errors import DugongError
+
+SECONDS_IN = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Each is worked out from the file where it is left out.
+
+    Attributes:
+        frame_rate: Frames a second of pictures whose files hold no timing.
+        text_as: Whether .txt files are notes or sensor tables.
+        time_column: A sensor table's column of times, by name or by number from 1.
+        time_unit: That column's unit, a key of `SECONDS_IN`.
+        sample_rate: Rows a second of a sensor table that has no column of times.
+        channels: The columns that sources may see.
+        label_column: A column of expert labels, which sources never see.
+        frame_seconds: The length of a sensor frame.
+    """
+
+    frame_rate: float | None = None
+    text_as: Literal["note", "sensor"] | None = None
+    time_column: str | None = None
+    time_unit: str | None = None
+    sample_rate: float | None = None
+    channels: tuple[str, ...] | None = None
+    label_column: str | None = None
+    frame_seconds: float | None = None
+
+    def __post_init__(self) -> None:
+        for words, number in (
+            ("frame rate", self.frame_rate),
+            ("sample rate", self.sample_rate),
+            ("length of a frame", self.frame_seconds),
+        ):
+            if number is not None and not (math.isfinite(number) and number > 0):
+                raise DugongError(f"The {words} must be above 0, and {number:g} is not.")
+        if self.time_unit not in (None, *SECONDS_IN):
+            raise DugongError(
+                f"{self.time_unit!r} is not a unit of time. Use one of: {', '.join(SECONDS_IN)}."
+            )

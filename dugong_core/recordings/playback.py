@@ -1,0 +1,94 @@
+"""Playback copies: where the browser, thumbnails and training get frames out of order.
+
+Seeking in an original can silently give a neighbouring frame. A copy is written from the one pass
+in order, in a form that seeks exactly.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dugong_core.errors import DugongError
+from dugong_core.files import replacing
+from dugong_core.progress import Progress, silent
+from dugong_core.recordings.contents import Pixels
+from dugong_core.recordings.encoding import exact_rate, write_video
+from dugong_core.recordings.reading import read_frames
+from dugong_core.recordings.recording import Recording
+
+COPY_SIDE = 1280
+THUMBNAIL_SIDE = 320
+_READ_IN_ORDER_UP_TO = 30
+
+
+def playback_rate(recording: Recording) -> float:
+    """Frames a second of the copy: seek to `(i + 0.5) / rate` to show frame i."""
+    return float(exact_rate(recording.frame_rate))
+
+
+def playback_path(recording: Recording, cache: Path) -> Path:
+    """Where the copy is, or will be."""
+    return cache / "playback" / f"{recording.checksum[:32]}.mp4"
+
+
+def playback_copy(recording: Recording, cache: Path, progress: Progress = silent) -> Path:
+    """The copy's path. It is made at most once, however many threads and processes ask."""
+    path = playback_path(recording, cache)
+    if path.exists():
+        return path
+    from filelock import FileLock
+
+    def pictures() -> Iterator[Pixels]:
+        for index, picture in enumerate(read_frames(recording)):
+            if index % 10 == 0:
+                progress("Preparing the video", index, recording.frames)
+            yield picture.pixels
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            write_video(path, pictures(), recording.frame_rate, longest_side=COPY_SIDE)
+    return path
+
+
+def read_batch(
+    copy: Path, indices: Sequence[int] | NDArray[np.integer], size: tuple[int, int] | None = None
+) -> Pixels:
+    """(len(indices), height, width, 3) RGB frames of a copy, scaled to `size` (width, height)."""
+    import decord
+
+    width, height = size or (-1, -1)
+    reader = decord.VideoReader(str(copy), width=width, height=height, num_threads=1)
+    wanted, order = np.unique(np.asarray(indices, dtype=np.int64), return_inverse=True)
+    batch: Pixels = reader.get_batch(wanted.tolist()).asnumpy()
+    reader.seek(0)  # Otherwise decord goes on decoding the rest into memory.
+    return batch if np.array_equal(wanted, indices) else batch[order]
+
+
+def thumbnail(recording: Recording, cache: Path, frame: int | None = None) -> Path:
+    """A small JPEG of a frame; by default an early one, which needs no copy."""
+    if frame is None:
+        frame = min(recording.frames // 2, _READ_IN_ORDER_UP_TO)
+    if not 0 <= frame < recording.frames:
+        raise DugongError(f"{recording.name} has frames 0 to {recording.frames - 1}, not {frame}.")
+    path = cache / "thumbnails" / f"{recording.checksum[:32]}-{frame}.jpg"
+    if path.exists():
+        return path
+    from PIL import Image
+
+    if frame <= _READ_IN_ORDER_UP_TO:
+        pictures: Any = read_frames(recording)
+        with closing(pictures):
+            pixels = next(islice(pictures, frame, None)).pixels
+    else:
+        pixels = read_batch(playback_copy(recording, cache), [frame])[0]
+    image = Image.fromarray(pixels)
+    image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+    with replacing(path, durable=False) as partial:
+        image.save(partial, quality=85)
+    return path

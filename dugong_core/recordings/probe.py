@@ -1,0 +1,131 @@
+"""What passes between the search for files and the readers.
+
+A reader is a module with `probe(candidate, options) -> list[Probed]` and one function that reads:
+`frames`, `samples` or `note`.
+"""
+
+import hashlib
+import importlib
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dugong_core.errors import DugongError
+from dugong_core.recordings.options import ReadOptions
+from dugong_core.recordings.recording import Kind, Recording
+
+Need = Literal["frame_rate", "sensor_layout"]
+
+
+class NeedsAnswerError(DugongError):
+    """The file is sound, but cannot be read until the user gives an option."""
+
+    def __init__(self, message: str, needs: Need) -> None:
+        super().__init__(message)
+        self.needs = needs
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A file that was not loaded, why, and which question would settle it, if one would."""
+
+    path: Path
+    message: str
+    needs: Need | None = None
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.message}"
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """Files that a reader will make into one recording, or one a slice.
+
+    Attributes:
+        name: The path below `root`.
+        root: The folder that was added, or the folder of a file that was added alone.
+    """
+
+    name: str
+    reader: str
+    paths: tuple[Path, ...]
+    root: Path
+
+    @property
+    def path(self) -> Path:
+        """The file, or the folder of several, to name in a message."""
+        return self.paths[0] if len(self.paths) == 1 else self.paths[0].parent
+
+
+@dataclass(frozen=True)
+class Probed:
+    """What a reader found out about one recording; see `Recording`.
+
+    Attributes:
+        part: Tells the slices of one volume apart, and ends the name.
+        paths: In time order, where they differ from the candidate's.
+        patient_id: As in the file. It leaves the worker only as a salted code.
+        notes: What the reader assumed or noticed, for the user.
+    """
+
+    kind: Kind
+    times: NDArray[np.float64]
+    duration: float
+    width: int = 0
+    height: int = 0
+    channels: tuple[str, ...] = ()
+    options: Mapping[str, Any] = field(default_factory=dict)
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    part: str = ""
+    paths: tuple[Path, ...] = ()
+    patient_id: str = ""
+    notes: tuple[str, ...] = ()
+
+
+def reader_of(item: Recording | Candidate) -> ModuleType:
+    """Imported on first use, so that a worker loads only the libraries that its files need."""
+    if not item.reader.isidentifier():
+        raise DugongError(f"{item.name} needs a reader that this version lacks. Update Dugong.")
+    return importlib.import_module(f"dugong_core.recordings.readers.{item.reader}")
+
+
+def digest(paths: Iterable[Path]) -> str:
+    """Of the files' bytes. For one file it is the SHA-256 that other tools give."""
+    digests = []
+    for path in paths:
+        with path.open("rb") as file:
+            digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+    if len(digests) == 1:
+        return digests[0]
+    return hashlib.sha256("".join(digests).encode()).hexdigest()
+
+
+def checksum(file_digest: str, options: Mapping[str, Any]) -> str:
+    """Of files and the way they are read."""
+    if not options:
+        return file_digest
+    return hashlib.sha256(json.dumps([file_digest, options], sort_keys=True).encode()).hexdigest()
+
+
+def timing(starts: NDArray[np.float64]) -> tuple[NDArray[np.float64], float]:
+    """Times counted from the first of two or more, and an end one usual step after the last."""
+    times = starts - starts[0]
+    return times, float(times[-1] + np.median(np.diff(times)))
+
+
+def stated_timing(frames: int, options: ReadOptions) -> tuple[NDArray[np.float64], float]:
+    """Times for pictures whose files hold none. A single picture lasts a second."""
+    rate = options.frame_rate or (1.0 if frames == 1 else None)
+    if rate is None:
+        raise NeedsAnswerError(
+            f"It has {frames:,} pictures but does not say how fast they were taken. "
+            "Add it again with its frame rate.",
+            "frame_rate",
+        )
+    return np.arange(frames) / rate, frames / rate

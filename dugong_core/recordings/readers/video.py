@@ -1,0 +1,162 @@
+"""Video files, through PyAV. One pass in order defines each frame's number and time."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.video.reformatter import ColorRange, VideoReformatter
+from numpy.typing import NDArray
+
+from dugong_core.errors import DugongError
+from dugong_core.recordings import limits
+from dugong_core.recordings.contents import Picture, Pixels
+from dugong_core.recordings.options import ReadOptions
+from dugong_core.recordings.probe import Candidate, Probed, stated_timing
+from dugong_core.recordings.recording import Recording
+
+# Playlists are left out: under a video's suffix, one would make FFmpeg open other files.
+_FORMATS = "mov,avi,matroska,mpeg,mpegts,mpegvideo,asf,gif,flv,ogg,mxf,dv,m4v,h264,hevc"
+_WITHOUT_CLOCK = ("h264", "hevc")
+_THREADED_FROM_PIXELS = 500_000
+_CUT_SHORT = "The video is cut short or damaged. Copy or export it again."
+
+
+def probe(candidate: Candidate, options: ReadOptions) -> list[Probed]:
+    """Decode every frame, since the count and the times in a header can be wrong."""
+    with _open(candidate.path) as container:
+        stream = _video_stream(container)
+        limits.check_picture(stream.width, stream.height)
+        limits.check_frames(stream.frames)
+        stamps, size, last_step = [], (0, 0), 0.0
+        tick = float(stream.time_base or 0)
+        for frame in _decode(container, stream):
+            if not stamps:
+                size = _Converter(stream, frame).upright_size
+            stamps.append(np.nan if frame.pts is None else frame.pts * tick)
+            last_step = frame.duration * tick
+            limits.check_frames(len(stamps))
+        if not stamps:
+            raise DugongError("It holds no pictures that can be read. Copy or export it again.")
+        if container.format.name in _WITHOUT_CLOCK or not stream.guessed_rate:
+            times, duration = stated_timing(len(stamps), options)
+            return [Probed("video", times, duration, *size, options={"seconds": duration})]
+        times, duration = _timing(np.array(stamps), 1 / float(stream.guessed_rate), last_step)
+    return [Probed("video", times, duration, *size)]
+
+
+def frames(recording: Recording) -> Iterator[Picture]:
+    with _open(recording.paths[0]) as container:
+        stream = _video_stream(container)
+        convert = None
+        for frame in _decode(container, stream):
+            convert = convert or _Converter(stream, frame)
+            yield Picture(
+                pixels=partial(convert, frame, "rgb24"), gray=partial(convert, frame, "gray")
+            )
+
+
+def _open(path: Path) -> InputContainer:
+    try:
+        return av.open(
+            f"file:{path}", options={"format_whitelist": _FORMATS}, metadata_errors="replace"
+        )
+    except OSError:
+        raise
+    except av.FFmpegError as error:
+        raise DugongError(
+            "It is not a video that can be read, or it is cut short. Copy or export it again."
+        ) from error
+
+
+def _video_stream(container: InputContainer) -> av.VideoStream:
+    for stream in container.streams.video:
+        if stream.codec_context and not stream.disposition & av.stream.Disposition.attached_pic:
+            large = stream.width * stream.height >= _THREADED_FROM_PIXELS
+            stream.thread_type, stream.thread_count = "AUTO", 4 if large else 1
+            return stream
+    raise DugongError("It holds no video that can be read. Export it again as MP4.")
+
+
+def _decode(container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
+    """Every frame in order. Packets that precede the first key frame may be unreadable."""
+    started, reached = False, 0.0
+    try:
+        for packet in container.demux():
+            if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
+                reached = max(reached, (stamp + (packet.duration or 0)) * float(packet.time_base))
+            if packet.stream is not stream:
+                continue
+            try:
+                decoded = stream.decode(packet)
+            except av.InvalidDataError:
+                if started:
+                    raise
+                continue
+            started = started or bool(decoded)
+            yield from decoded
+    except av.FFmpegError as error:
+        raise DugongError(_CUT_SHORT) from error
+    if _is_cut_short(container, stream, reached):
+        raise DugongError(_CUT_SHORT)
+
+
+def _is_cut_short(container: InputContainer, stream: av.VideoStream, reached: float) -> bool:
+    """Whether the header promises more than the file holds."""
+    name = container.format.name
+    if name.startswith("mov") and len(stream.index_entries):
+        last = stream.index_entries[-1]
+        return last.pos + last.size > container.size
+    if name == "avi":
+        promised = stream.frames * float(stream.time_base or 0)
+    elif name.startswith("matroska"):
+        promised = (container.duration or 0) / av.time_base
+    else:
+        return False
+    return reached < 0.95 * promised - 3 / float(stream.guessed_rate or 1)
+
+
+def _timing(
+    stamps: NDArray[np.float64], nominal_step: float, last_step: float
+) -> tuple[NDArray[np.float64], float]:
+    """Rising times from 0, and the end of the last frame.
+
+    AVI stamps its frames in stored order, MPEG stamps only some, and joined files restart their
+    clock. A step that is unknown or not forward becomes the usual one.
+    """
+    in_order = np.sort(stamps)
+    if (np.diff(in_order) > 0).all() and np.abs(in_order - stamps).max() < 17 * nominal_step:
+        stamps = in_order
+    steps = np.diff(stamps)
+    forward = steps > 0
+    usual = float(np.median(steps[forward])) if forward.any() else nominal_step
+    if forward.all():
+        times = np.nan_to_num(stamps - stamps[0])
+    else:
+        times = np.concatenate([[0.0], np.cumsum(np.where(forward, steps, usual))])
+    return times, float(times[-1] + (last_step if last_step > 0.75 * usual else usual))
+
+
+class _Converter:
+    """Makes the frames of one stream into upright arrays of the first frame's size."""
+
+    def __init__(self, stream: av.VideoStream, first: av.VideoFrame) -> None:
+        self._size = round(first.width * (stream.sample_aspect_ratio or 1)), first.height
+        limits.check_picture(*self._size)
+        self._scalers = {"rgb24": VideoReformatter(), "gray": VideoReformatter()}
+        side_data: Any = first.side_data.get("DISPLAYMATRIX")
+        a, b, _, c, d = np.frombuffer(side_data, np.int32)[:5] if side_data else (1, 0, 0, 0, 1)
+        self._transposed = abs(b) > abs(a)
+        across, down = (c, b) if self._transposed else (a, d)
+        self._flips = np.s_[:: -1 if down < 0 else 1, :: -1 if across < 0 else 1]
+        self.upright_size = self._size[::-1] if self._transposed else self._size
+
+    def __call__(self, frame: av.VideoFrame, pixel_format: str) -> Pixels:
+        converted = self._scalers[pixel_format].reformat(
+            frame, *self._size, format=pixel_format, dst_color_range=ColorRange.JPEG, threads=1
+        )
+        array: Any = converted.to_ndarray()
+        return (array.swapaxes(0, 1) if self._transposed else array)[self._flips]

@@ -1,0 +1,77 @@
+"""Reading a recording's contents, whatever its format."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from dugong_core.errors import DugongError
+from dugong_core.recordings.contents import Cue, Note, Picture, Samples
+from dugong_core.recordings.probe import reader_of
+from dugong_core.recordings.recording import Kind, Recording
+
+_CHANGED = "Its file has changed since it was added. Add it again to take in the change."
+
+
+def read_frames(recording: Recording) -> Iterator[Picture]:
+    """Every picture in order, from the original files."""
+    with _reading(recording, "video"):
+        count = 0
+        for count, picture in enumerate(reader_of(recording).frames(recording), start=1):
+            if count > recording.frames:
+                break
+            yield picture
+        if count != recording.frames:
+            raise DugongError(_CHANGED)
+
+
+def read_samples(recording: Recording) -> Samples:
+    with _reading(recording, "sensor"):
+        samples: Samples = reader_of(recording).samples(recording)
+        if len(samples.bounds) != recording.frames + 1:
+            raise DugongError(_CHANGED)
+        return samples
+
+
+def read_note(recording: Recording) -> Note:
+    with _reading(recording, "note"):
+        note: Note = reader_of(recording).note(recording)
+        if len(note.tokens) != recording.frames:
+            raise DugongError(_CHANGED)
+        return note
+
+
+def read_transcript(recording: Recording) -> tuple[Cue, ...] | None:
+    """The cues that fall within the recording, or None where it has no transcript."""
+    if recording.transcript is None:
+        return None
+    from dugong_core.recordings.transcripts import read_cues
+
+    with _reading(recording, recording.kind):
+        return read_cues(recording.transcript, recording)
+
+
+def read_side_sensor(recording: Recording) -> Samples | None:
+    """The sensor beside a recording, on the recording's clock and cut into its frames."""
+    if recording.side_sensor is None:
+        return None
+    from dugong_core.recordings.side_files import read_sensor_beside
+
+    with _reading(recording, recording.kind):
+        return read_sensor_beside(recording.side_sensor, recording)
+
+
+@contextmanager
+def _reading(recording: Recording, kind: Kind) -> Iterator[None]:
+    """Put the recording's name in front of whatever goes wrong."""
+    if recording.kind != kind:
+        raise DugongError(f"{recording.name} is a {recording.kind} recording, not a {kind} one.")
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise DugongError(
+            f"{recording.name}: A file of it is no longer where it was added from. "
+            "Relink it on the Recordings screen, or with `dugong relink`."
+        ) from error
+    except OSError as error:
+        raise DugongError(f"{recording.name}: {error.strerror or error}") from error
+    except DugongError as error:
+        raise DugongError(f"{recording.name}: {error}") from error

@@ -1,0 +1,93 @@
+import av
+import numpy as np
+import pytest
+
+from dugong_core.errors import DugongError
+from dugong_core.recordings import (
+    load_recordings,
+    playback_copy,
+    playback_rate,
+    probe_file,
+    read_batch,
+    read_frames,
+)
+from tests.clips import AWKWARD, clip_recording, frame_number, numbered_frame, write_clip
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+def test_original_and_copy_show_the_same_frame_at_the_files_own_time(name, tmp_path):
+    clip = AWKWARD[name]
+    (recording,) = probe_file(clip.write(tmp_path / name))
+    pictures = list(read_frames(recording))
+
+    assert [frame_number(picture.pixels) for picture in pictures] == clip.numbers
+    assert [frame_number(picture.gray) for picture in pictures] == clip.numbers
+    assert recording.times == pytest.approx(clip.times, abs=1e-3)
+    assert (recording.width, recording.height) == clip.size
+    assert pictures[0].pixels.shape == (recording.height, recording.width, 3)
+    assert pictures[0].pixels[-3, 3].tolist() == pytest.approx((220, 30, 30), abs=35)
+    if not clip.milliseconds:
+        assert recording.frame_rate == pytest.approx(float(clip.rate), rel=1e-3)
+
+    copy = playback_copy(recording, tmp_path / "cache")
+    order = np.random.default_rng(0).integers(recording.frames, size=25)
+    shown = [frame_number(pixels) for pixels in read_batch(copy, order)]
+    assert shown == [clip.numbers[index] for index in order]
+    with av.open(copy) as container:
+        stream = container.streams.video[0]
+        assert (stream.codec_context.name, stream.pix_fmt) == ("h264", "yuv420p")
+        times = [frame.time for frame in container.decode(stream)]
+    assert times == pytest.approx(np.arange(recording.frames) / playback_rate(recording))
+
+
+@pytest.mark.parametrize("name", ["24fps.mp4", "mjpeg.avi", "hevc_10_bit.mp4"])
+def test_gray_spans_the_full_range_whatever_the_file_uses(name, tmp_path):
+    (recording,) = probe_file(AWKWARD[name].write(tmp_path / name))
+    gray = list(read_frames(recording))[7].gray
+    assert gray[[10, 10, 50], [10, 80, 70]].tolist() == pytest.approx((255, 0, 110), abs=3)
+
+
+def test_colours_survive_writing_reading_and_copying(tmp_path):
+    recording = clip_recording(tmp_path / "a.mp4")
+    copied = read_batch(playback_copy(recording, tmp_path), [0])[0]
+    for pixels in (next(read_frames(recording)).pixels, copied):
+        assert pixels[58, 8].tolist() == pytest.approx(numbered_frame(0)[58, 8].tolist(), abs=4)
+
+
+def test_pictures_cannot_be_written(tmp_path):
+    picture = next(read_frames(clip_recording(tmp_path / "a.mp4")))
+    for array in (picture.pixels, picture.gray, picture.values):
+        with pytest.raises(ValueError, match="read-only"):
+            array[0, 0] = 0
+
+
+def test_bad_files_are_named_and_the_rest_load(tmp_path):
+    whole = write_clip(tmp_path / "good.mp4", frames=200).read_bytes()
+    (tmp_path / "cut.mp4").write_bytes(whole[: len(whole) * 2 // 3])
+    (tmp_path / "empty.mp4").touch()
+    (tmp_path / "text.avi").write_text("not a video")
+    (tmp_path / "playlist.mp4").write_text("ffconcat version 1.0\nfile good.mp4\n")
+    for name in ("24fps.mp4", "50fps.mkv", "mjpeg.avi"):
+        path = AWKWARD[name].write(tmp_path / name)
+        path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+
+    loaded = load_recordings([tmp_path])
+
+    assert [recording.name for recording in loaded.recordings] == ["good.mp4"]
+    named = {problem.path.name for problem in loaded.problems}
+    assert named == {path.name for path in tmp_path.iterdir()} - {"good.mp4"}
+
+
+@pytest.mark.parametrize("frames", [20, 40])
+def test_a_file_with_other_frames_than_were_counted_is_refused(frames, tmp_path):
+    recording = clip_recording(tmp_path / "a.mp4", frames=30)
+    write_clip(tmp_path / "a.mp4", frames=frames)
+    with pytest.raises(DugongError, match=r"a\.mp4.*changed"):
+        list(read_frames(recording))
+
+
+def test_a_missing_file_says_how_to_relink(tmp_path):
+    recording = clip_recording(tmp_path / "a.mp4")
+    recording.paths[0].unlink()
+    with pytest.raises(DugongError, match="Relink"):
+        next(read_frames(recording))
