@@ -1,0 +1,1 @@
+"""Scoring labels against expert labels, and choosing what to review next."""

@@ -1,0 +1,154 @@
+"""What counts as one case when frames, episodes or recordings are scored."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dugong_core.evaluation.metrics import Outcomes
+from dugong_core.votes import ExpertLabels
+
+Level = Literal["frames", "episodes", "recordings"]
+LEVELS: tuple[Level, ...] = ("frames", "episodes", "recordings")
+LEAST_OVERLAP = 0.1
+"""The share of their union that two episodes must have in common to be the same episode."""
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """What one method says about recordings that are laid end to end.
+
+    Attributes:
+        probabilities: (frames, classes).
+        labels: (frames,).
+        recording_probabilities: (recordings,), of any frame not being background.
+        recording_calls: (recordings,), whether the method says that the finding is there.
+    """
+
+    probabilities: NDArray[np.floating]
+    labels: NDArray[np.integer]
+    recording_probabilities: NDArray[np.floating]
+    recording_calls: NDArray[np.bool_]
+
+    @classmethod
+    def from_frames(
+        cls, probabilities: NDArray, labels: NDArray, offsets: NDArray[np.int64]
+    ) -> "Prediction":
+        """For a method that speaks only of frames: a recording is as suspect as its worst one."""
+        highest = np.maximum.reduceat(1 - probabilities[:, 0], offsets[:-1])
+        return cls(probabilities, labels, highest, np.maximum.reduceat(labels, offsets[:-1]) > 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """The labels to score against.
+
+    Attributes:
+        lengths: (recordings,) frames in each.
+        patient: (recordings,) each one's patient, numbered from 0.
+    """
+
+    labels: ExpertLabels
+    lengths: NDArray[np.int64]
+    patient: NDArray[np.int64]
+    classes: int
+
+    @cached_property
+    def offsets(self) -> NDArray[np.int64]:
+        return np.concatenate([[0], np.cumsum(self.lengths)])
+
+    @cached_property
+    def patients(self) -> int:
+        return int(self.patient.max()) + 1
+
+    @cached_property
+    def frames(self) -> NDArray[np.int8]:
+        """(frames,) the true class, -1 where it is unreviewed."""
+        clear = np.repeat(self.labels.recordings == 0, self.lengths)
+        return np.where(clear, np.maximum(self.labels.frames, 0), self.labels.frames)
+
+    @cached_property
+    def recordings(self) -> NDArray[np.int8]:
+        """(recordings,) 1 with a finding, 0 if reviewed throughout without one, or else -1."""
+        found = np.maximum.reduceat(self.frames, self.offsets[:-1]) > 0
+        complete = np.minimum.reduceat(self.frames, self.offsets[:-1]) >= 0
+        stated = (self.labels.recordings > 0) & ~complete
+        return np.select([found | stated, complete], [1, 0], -1).astype(np.int8)
+
+    @cached_property
+    def reviewed(self) -> NDArray[np.int64]:
+        """The frames that have a true class."""
+        return np.flatnonzero(self.frames >= 0)
+
+    @cached_property
+    def recording_of(self) -> NDArray[np.int64]:
+        """(reviewed frames,) the recording that each lies in."""
+        return np.repeat(np.arange(len(self.lengths)), self.lengths)[self.reviewed]
+
+    @cached_property
+    def _breaks(self) -> NDArray[np.bool_]:
+        """(reviewed frames,) True at a frame that does not follow on from the one before."""
+        return (np.diff(self.reviewed, prepend=-2) > 1) | (
+            np.diff(self.recording_of, prepend=-1) > 0
+        )
+
+    def questions(self, level: Level, prediction: Prediction) -> list[Outcomes]:
+        """Return the yes-or-no questions whose scores are averaged: one a class, or just one."""
+        if level == "recordings":
+            known = self.recordings >= 0
+            calls, scores = prediction.recording_calls, prediction.recording_probabilities
+            cases = self.recordings[known] > 0, calls[known], scores[known], self.patient[known]
+            return [Outcomes.of(*cases, self.patients)]
+        truth, labels = self.frames[self.reviewed], prediction.labels[self.reviewed]
+        patient = self.patient[self.recording_of]
+        first = 0 if level == "frames" and self.classes > 2 else 1
+        count = Outcomes.of if level == "frames" else self._episodes
+        scores = prediction.probabilities[self.reviewed]
+        return [
+            count(truth == c, labels == c, scores[:, c], patient, self.patients)
+            for c in range(first, self.classes)
+        ]
+
+    def _episodes(
+        self, truth: NDArray, called: NDArray, score: NDArray, patient: NDArray, patients: int
+    ) -> Outcomes:
+        """Pair true and reported episodes one to one. An unpaired report is a false alarm.
+
+        A true negative is a stretch between episodes that no false alarm touches. AUROC and
+        average precision rank the true episodes and those stretches by their mean probability.
+        """
+        true_start, true_run = self._runs(truth)
+        called_start, called_run = self._runs(called)
+        found, confirmed = _pair(true_run, called_run, truth & called)
+        is_episode, alarm = truth[true_start], called[called_start] & ~confirmed
+        disturbed = np.bincount(true_run, alarm[called_run], len(true_start)) > 0
+        cells = [
+            true_start[found],
+            called_start[alarm],
+            true_start[is_episode & ~found],
+            true_start[~is_episode & ~disturbed],
+        ]
+        counts = np.column_stack([np.bincount(patient[at], minlength=patients) for at in cells])
+        mean = np.bincount(true_run, score) / np.bincount(true_run)
+        return Outcomes(counts, is_episode, mean.round(9), patient[true_start])
+
+    def _runs(self, values: NDArray) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Return where each run of reviewed frames starts, and each frame's run."""
+        begins = self._breaks.copy()
+        begins[1:] |= values[1:] != values[:-1]
+        return np.flatnonzero(begins), np.cumsum(begins) - 1
+
+
+def _pair(first: NDArray, second: NDArray, both: NDArray[np.bool_]) -> tuple[NDArray, NDArray]:
+    """Pair the runs of two numberings, best overlap first, and mark those that were paired."""
+    sizes = np.bincount(first), np.bincount(second)
+    pairs, shared = np.unique(first[both] * len(sizes[1]) + second[both], return_counts=True)
+    left, right = np.divmod(pairs, max(len(sizes[1]), 1))
+    overlap = shared / (sizes[0][left] + sizes[1][right] - shared)
+    paired = np.zeros(len(sizes[0]), bool), np.zeros(len(sizes[1]), bool)
+    for at in np.argsort(-overlap, kind="stable")[: (overlap >= LEAST_OVERLAP).sum()]:
+        if not paired[0][left[at]] and not paired[1][right[at]]:
+            paired[0][left[at]] = paired[1][right[at]] = True
+    return paired

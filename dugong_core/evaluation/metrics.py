@@ -1,0 +1,196 @@
+"""Scores on plain arrays, with intervals from a bootstrap over patients.
+
+Frames of one patient are not independent, so a bootstrap over frames gives intervals that are far
+too narrow. Here a draw is a weight for each patient, and every score is a function of weighted
+counts, so that a thousand draws cost one matrix product.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+METRICS = ("sensitivity", "specificity", "ppv", "f1", "auroc", "average_precision")
+DRAWS = 1000
+FEWEST_PATIENTS = 3
+"""With fewer than this, a bootstrap has nothing to vary, and gives no interval."""
+MOST_BINS = 512
+
+
+class Estimate(NamedTuple):
+    """A score and its 95% interval. NaN where the labels cannot tell."""
+
+    value: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, samples: NDArray[np.float64]) -> "Estimate":
+        """Summarise a score under `draw_patients`' weights, the first of which is the data."""
+        drawn = samples[1:][np.isfinite(samples[1:])]
+        low, high = np.percentile(drawn, [2.5, 97.5]) if len(drawn) else (np.nan, np.nan)
+        return cls(float(samples[0]), float(low), float(high))
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """How one method did on one yes-or-no question.
+
+    Attributes:
+        counts: (patients, 4): true positives, false positives, false negatives, true negatives.
+        truth, score, patient: (cases,) each, for the scores that need no threshold.
+    """
+
+    counts: NDArray[np.int64]
+    truth: NDArray[np.bool_]
+    score: NDArray[np.floating]
+    patient: NDArray[np.integer]
+
+    @classmethod
+    def of(
+        cls, truth: NDArray, called: NDArray, score: NDArray, patient: NDArray, patients: int
+    ) -> "Outcomes":
+        """Count cases that are each called yes or no."""
+        cell = 4 * patient.astype(np.int64) + 2 * ~called + ~truth
+        return cls(np.bincount(cell, minlength=4 * patients).reshape(-1, 4), truth, score, patient)
+
+
+def f1(truth: ArrayLike, labels: ArrayLike, classes: int = 2) -> float:
+    """Return class 1's F1, or with more classes the mean over those that occur; from 0 to 1.
+
+    Frames whose truth is -1 are unreviewed, and left out.
+
+    >>> f1([1, 1, 0, 0, -1], [1, 0, 1, 0, 1])
+    0.5
+    """
+    table = confusion(truth, labels, classes)
+    each = _ratio(2 * table.diagonal(), table.sum(0) + table.sum(1))
+    return float(each[1] if classes == 2 else _mean(each[:, None])[0])
+
+
+def confusion(truth: ArrayLike, labels: ArrayLike, classes: int) -> NDArray[np.int64]:
+    """Count frames by (true class, label). A label of -1 counts as background."""
+    true, given = np.asarray(truth, np.int64), np.maximum(np.asarray(labels, np.int64), 0)
+    cells = (true * classes + given)[true >= 0]
+    return np.bincount(cells, minlength=classes**2).reshape(classes, classes)
+
+
+def draw_patients(patients: int, seed: int = 0) -> NDArray[np.float64]:
+    """Return (1 + draws, patients) weights: everyone once, then draws with replacement."""
+    if patients < FEWEST_PATIENTS:
+        return np.ones((1, patients))
+    drawn = np.random.default_rng(seed).multinomial(patients, [1 / patients] * patients, DRAWS)
+    return np.vstack([np.ones(patients), drawn])
+
+
+def sample_scores(
+    questions: Sequence[Outcomes], weights: NDArray[np.float64]
+) -> dict[str, NDArray[np.float64]]:
+    """Return each of `METRICS` under each row of weights, as a mean over the questions."""
+    each = [(*_from_counts(q.counts, weights), *_from_ranks(q, weights)) for q in questions]
+    return dict(zip(METRICS, map(_mean, np.swapaxes(each, 0, 1)), strict=True))
+
+
+def sample_f1(questions: Sequence[Outcomes], weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return F1 alone, which needs no sorting."""
+    return _mean(np.array([_from_counts(question.counts, weights)[3] for question in questions]))
+
+
+def _from_counts(counts: NDArray[np.int64], weights: NDArray[np.float64]) -> list[NDArray]:
+    tp, fp, fn, tn = (weights @ counts).T
+    pairs = [(tp, tp + fn), (tn, tn + fp), (tp, tp + fp), (2 * tp, 2 * tp + fp + fn)]
+    return [_ratio(*pair) for pair in pairs]
+
+
+def _from_ranks(outcomes: Outcomes, weights: NDArray[np.float64]) -> list[NDArray]:
+    """AUROC and average precision: exact on the data, and on merged scores in the draws."""
+    _, rank, hits, misses = _ranked(outcomes.truth, outcomes.score)
+    exact = _areas(hits[None], misses[None])
+    bins = min(len(hits), MOST_BINS)
+    if len(hits) > bins:
+        # Each bin holds an equal share of the two classes together, so a rare one is resolved.
+        share = np.cumsum(hits / max(hits.sum(), 1) + misses / max(misses.sum(), 1)) / 2
+        rank = np.minimum(share * bins, bins - 1).astype(np.int64)[rank]
+    patients = weights.shape[1]
+    cell = (outcomes.truth * patients + outcomes.patient.astype(np.int64)) * bins + rank
+    no, yes = np.bincount(cell, minlength=2 * patients * bins).reshape(2, patients, bins)
+    merged = _areas(weights @ yes, weights @ no)
+    return [np.clip(m + (e - m[0]), 0, 1) for e, m in zip(exact, merged, strict=True)]
+
+
+def _ranked(truth: NDArray, score: NDArray) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+    """Return distinct scores, highest first; each case's place; positives and negatives at each."""
+    values, rank = np.unique(-score, return_inverse=True)
+    hits = np.bincount(rank[truth], minlength=len(values))
+    return -values, rank, hits, np.bincount(rank, minlength=len(values)) - hits
+
+
+def _areas(hits: NDArray, misses: NDArray) -> tuple[NDArray, NDArray]:
+    found, alarms = hits.cumsum(1), misses.cumsum(1)
+    positives, negatives = hits.sum(1), misses.sum(1)
+    auroc = _ratio((misses * (found - hits / 2)).sum(1), positives * negatives)
+    precision = found / np.maximum(found + alarms, 1)
+    return auroc, _ratio((hits * precision).sum(1), positives)
+
+
+class Curve(NamedTuple):
+    """What calling every score at or above each threshold would give; thresholds fall."""
+
+    thresholds: NDArray[np.float64]
+    sensitivity: NDArray[np.float64]
+    specificity: NDArray[np.float64]
+    ppv: NDArray[np.float64]
+
+    def thinned(self, points: int = 300) -> "Curve":
+        """Keep enough points to draw it."""
+        travelled = np.nan_to_num(self.sensitivity) + 1 - np.nan_to_num(self.specificity)
+        step = np.floor(travelled * points / 2)
+        kept = (np.diff(step, prepend=-1) > 0) | (np.diff(step, append=np.inf) > 0)
+        return Curve(*(values[kept] for values in self))
+
+
+def curve(truth: NDArray[np.bool_], score: NDArray) -> Curve:
+    """Return the points of the ROC and precision-recall curves."""
+    thresholds, _, hits, misses = _ranked(truth, score)
+    found, alarms = hits.cumsum(), misses.cumsum()
+    sensitivity, specificity = _ratio(found, hits.sum()), 1 - _ratio(alarms, misses.sum())
+    return Curve(thresholds, sensitivity, specificity, found / (found + alarms))
+
+
+def threshold_for(truth: NDArray[np.bool_], score: NDArray, sensitivity: float) -> float:
+    """Return the highest threshold that finds this share of the positives; NaN with none.
+
+    >>> threshold_for(np.array([True, True, False, True]), np.array([0.9, 0.6, 0.5, 0.2]), 0.6)
+    0.6
+    """
+    positives = np.sort(score[truth])[::-1]
+    needed = max(int(np.ceil(sensitivity * len(positives) - 1e-9)), 1)
+    return float(positives[needed - 1]) if len(positives) else np.nan
+
+
+class Calibration(NamedTuple):
+    """For each tenth of the probability scale that holds cases."""
+
+    stated: NDArray[np.float64]
+    observed: NDArray[np.float64]
+    cases: NDArray[np.int64]
+
+
+def calibration(truth: NDArray[np.bool_], probability: NDArray) -> Calibration:
+    """Compare the probabilities stated with how often the finding was really there."""
+    tenth = np.clip(probability * 10, 0, 9).astype(np.int64)
+    cases = np.bincount(tenth)
+    stated, observed = (np.bincount(tenth, part)[cases > 0] for part in (probability, truth))
+    return Calibration(stated / cases[cases > 0], observed / cases[cases > 0], cases[cases > 0])
+
+
+def _ratio(top: ArrayLike, bottom: ArrayLike) -> NDArray[np.float64]:
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return np.true_divide(top, bottom)
+
+
+def _mean(rows: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The mean of the rows, over those that are defined."""
+    return _ratio(np.nansum(rows, 0), np.isfinite(rows).sum(0))

@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+
+from dugong_core.evaluation.levels import Prediction, Reference
+from dugong_core.votes import ExpertLabels
+
+
+def frames_of(text):
+    return np.array([-1 if mark == "?" else int(mark) for mark in text.replace("|", "")], np.int8)
+
+
+def counts(level, truth, labels, whole=None):
+    """True positives, false positives, false negatives and true negatives."""
+    lengths = np.array([len(part) for part in truth.split("|")])
+    whole = np.array(whole or [-1] * len(lengths), np.int8)
+    reference = Reference(ExpertLabels(frames_of(truth), whole), lengths, lengths * 0, 2)
+    given = frames_of(labels)
+    prediction = Prediction.from_frames(np.eye(2)[given], given, reference.offsets)
+    return reference.questions(level, prediction)[0].counts[0].tolist()
+
+
+def test_unreviewed_frames_are_not_negatives():
+    assert counts("frames", "11??00", "101110") == [1, 1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("truth", "labels", "expected"),
+    [
+        ("0011100", "0001110", [1, 0, 0, 2]),
+        ("0011100", "1000000", [0, 1, 1, 1]),
+        ("1110111", "1111111", [1, 0, 1, 1]),
+        ("0111110", "0110110", [1, 1, 0, 2]),
+        ("011|110", "011|110", [2, 0, 0, 2]),
+        ("0??0", "0110", [0, 0, 0, 2]),
+        ("1" + "0" * 20, "1" * 21, [0, 1, 1, 0]),
+        ("???", "010", [0, 0, 0, 0]),
+    ],
+)
+def test_episodes_are_paired_one_to_one(truth, labels, expected):
+    assert counts("episodes", truth, labels) == expected
+
+
+def test_a_recording_is_negative_only_if_all_of_it_was_reviewed():
+    assert counts("recordings", "0?|00|?1|??|??", "11|01|00|10|00", [-1, -1, -1, 1, 0]) == [1] * 4

@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+
+from dugong_core.evaluation import metrics
+from dugong_core.evaluation.metrics import Estimate, Outcomes
+
+
+def estimates(truth, score, patient):
+    patients = patient.max() + 1
+    outcomes = Outcomes.of(truth, score >= 0.5, score, patient, patients)
+    samples = metrics.sample_scores([outcomes], metrics.draw_patients(patients))
+    return {name: Estimate.of(values) for name, values in samples.items()}
+
+
+def test_scores_on_a_table_small_enough_to_check_by_eye():
+    truth = np.array([1, 1, 1, 0, 0, 0, 0], bool)
+    score = np.array([0.9, 0.6, 0.3, 0.6, 0.4, 0.2, 0.1])
+    found = {name: e.value for name, e in estimates(truth, score, np.zeros(7, int)).items()}
+    assert found == pytest.approx(
+        {
+            "sensitivity": 2 / 3,
+            "specificity": 3 / 4,
+            "ppv": 2 / 3,
+            "f1": 2 / 3,
+            "auroc": (4 + 3.5 + 2) / 12,
+            "average_precision": (1 + 2 / 3 + 3 / 5) / 3,
+        }
+    )
+
+
+def test_auroc_is_exact_with_more_distinct_scores_than_bins():
+    rng = np.random.default_rng(0)
+    truth = rng.random(3000) < 0.1
+    score = rng.normal(truth, 1)
+    auroc = estimates(truth, score, rng.integers(20, size=3000))["auroc"]
+    assert auroc.value == pytest.approx((score[truth, None] > score[~truth]).mean())
+    assert auroc.low < auroc.value < auroc.high
+
+
+def test_more_frames_of_the_same_patients_do_not_narrow_the_interval():
+    rng = np.random.default_rng(1)
+    truth, patient = rng.random(200) < 0.4, np.arange(200) % 10
+    cases = truth, rng.normal(truth, 0.6), patient
+    once, many = estimates(*cases), estimates(*(np.repeat(part, 50) for part in cases))
+    assert many["f1"] == pytest.approx(once["f1"])
+
+
+def test_the_interval_holds_the_true_sensitivity_about_as_often_as_it_says():
+    rng = np.random.default_rng(2)
+    patient, held = np.repeat(np.arange(40), 30), 0
+    for _ in range(100):
+        found = rng.random(1200) < rng.beta(4, 1, 40)[patient]
+        _, low, high = estimates(np.ones(1200, bool), found * 1.0, patient)["sensitivity"]
+        held += low <= 0.8 <= high
+    assert 88 <= held < 100
+
+
+def test_what_the_labels_cannot_tell_is_nan():
+    found = estimates(np.zeros(4, bool), np.zeros(4), np.array([0, 0, 1, 1]))
+    assert np.isnan([found["sensitivity"].value, found["auroc"].value]).all()
+    assert found["specificity"].value == 1
+    assert np.isnan(found["specificity"].low)
+
+
+def test_f1_with_more_classes_is_the_mean_over_those_that_occur():
+    assert metrics.f1([0, 0, 1, 1], [0, 1, 1, 1], classes=3) == pytest.approx((2 / 3 + 4 / 5) / 2)
+
+
+def test_calibration_by_tenths():
+    found = metrics.calibration(np.array([0, 1, 1, 1], bool), np.array([0.1, 0.14, 0.9, 1.0]))
+    np.testing.assert_allclose(found, [[0.12, 0.95], [0.5, 1], [2, 2]])
