@@ -6,3 +6,21 @@ class DugongError(ValueError):
 
     The app and the command line show the message alone, with no traceback.
     """
+
+
+def is_expected(error: BaseException) -> bool:
+    """Whether the cause lies with the input or the computer, and not with Dugong."""
+    return isinstance(error, DugongError | OSError)
+
+
+def explain(error: BaseException) -> str:
+    """What to tell the user about `error`.
+
+    >>> explain(PermissionError(13, "Permission denied", "labels"))
+    'Permission denied: labels'
+    """
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+    if is_expected(error):
+        return str(error)
+    return f"Dugong itself failed ({type(error).__name__}: {error}). Your saved work is safe."

@@ -1,0 +1,46 @@
+"""The `dugong` command. Each subcommand is a module with a `register` function."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from dugong_core import __version__
+from dugong_core.cli.common import Parser
+from dugong_core.errors import explain
+
+MODULES = ("open", "demo", "add", "label", "import_", "export", "evaluate", "train", "predict")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit code."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = Parser(
+        prog="dugong",
+        usage="dugong [PROJECT] [--port N] [--no-browser]\n       dugong COMMAND ...",
+        description="Label video, sensor traces and notes with rough rules. With no command, "
+        "open the app on PROJECT, or on the demo.",
+        epilog="'dugong COMMAND --help' describes a command.",
+    )
+    parser.add_argument("--version", action="version", version=f"dugong {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", prog="dugong")
+    for module in MODULES:
+        if __import__("importlib.util").util.find_spec(f"{__name__}.{module}"):
+            import_module(f"{__name__}.{module}").register(commands)
+    if not words or words[0] not in {*commands.choices, "-h", "--help", "--version"}:
+        words.insert(0, "open")
+    return _run(parser.parse_args(words))
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    try:
+        return arguments.run(arguments) or 0
+    except KeyboardInterrupt:
+        print("dugong: stopped", file=sys.stderr)
+        return 130
+    except Exception as error:
+        if os.environ.get("DUGONG_DEBUG"):
+            raise
+        print(f"dugong: {' '.join(explain(error).splitlines())}", file=sys.stderr)
+        return 1

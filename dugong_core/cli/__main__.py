@@ -1,0 +1,8 @@
+"""`python -m dugong_core.cli`, the same as `dugong`."""
+
+import sys
+
+from dugong_core.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main())

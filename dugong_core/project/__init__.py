@@ -1,0 +1,6 @@
+"""The project folder on disk, and `Project`, which ties the steps together."""
+
+from dugong_core.project.project import Project
+from dugong_core.project.settings import Settings
+
+__all__ = ["Project", "Settings"]

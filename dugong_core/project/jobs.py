@@ -1,0 +1,82 @@
+"""Long steps that run in the background, so that they outlive the page that started them."""
+
+import logging
+import threading
+from collections.abc import Callable
+from typing import Any, Literal
+
+from dugong_core.errors import explain, is_expected
+from dugong_core.progress import Cancelled, Progress
+
+State = Literal["running", "done", "failed", "cancelled"]
+
+
+class Job:
+    """One call of `work(progress)` on its own thread.
+
+    Attributes:
+        step, done, total: What it last reported.
+        result: What it returned, once `state` is "done".
+        error: A sentence for the user, once `state` is "failed".
+    """
+
+    def __init__(self, work: Callable[[Progress], Any]) -> None:
+        self.state: State = "running"
+        self.step, self.done, self.total = "Starting", 0, 0
+        self.result: Any = None
+        self.error = ""
+        self._cancelled = threading.Event()
+        self._thread = threading.Thread(target=self._run, args=(work,), daemon=True)
+        self._thread.start()
+
+    @property
+    def running(self) -> bool:
+        return self.state == "running"
+
+    def cancel(self) -> None:
+        """Stop the work at its next report of progress."""
+        self._cancelled.set()
+
+    def wait(self, seconds: float | None = None) -> None:
+        self._thread.join(seconds)
+
+    def _report(self, step: str, done: int, total: int) -> None:
+        if self._cancelled.is_set():
+            raise Cancelled
+        self.step, self.done, self.total = step, done, total
+
+    def _run(self, work: Callable[[Progress], Any]) -> None:
+        try:
+            self.result = work(self._report)
+            self.state = "done"
+        except Cancelled:
+            self.state = "cancelled"
+        except Exception as error:
+            if not is_expected(error):
+                logging.getLogger(__name__).exception("A background step failed")
+            self.error = explain(error)
+            self.state = "failed"
+
+
+class Jobs:
+    """The latest job of each name."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._jobs: dict[str, Job] = {}
+
+    def start(self, name: str, work: Callable[[Progress], Any]) -> Job:
+        """Start `work`, unless a job of that name is still running: then return that one."""
+        with self._lock:
+            if name not in self._jobs or not self._jobs[name].running:
+                self._jobs[name] = Job(work)
+            return self._jobs[name]
+
+    def get(self, name: str) -> Job | None:
+        return self._jobs.get(name)
+
+    def forget(self, name: str) -> None:
+        """Drop a finished job, with its result."""
+        with self._lock:
+            if name in self._jobs and not self._jobs[name].running:
+                del self._jobs[name]

@@ -1,0 +1,101 @@
+"""The expert labels of one recording, as a value."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+UNREVIEWED = -1
+UNSURE = -2
+
+
+class Mark(NamedTuple):
+    """Frames `[start, stop)` have the class `label`, or are `UNSURE`.
+
+    `origin` is how they came to be reviewed: "manual", "import", "random", or the name of
+    another queue. Scores are unbiased only where the frames were not picked for being hard.
+    """
+
+    start: int
+    stop: int
+    label: int
+    origin: str = "manual"
+
+
+@dataclass(frozen=True)
+class Marks:
+    """All that the user has said about one recording.
+
+    Attributes:
+        spans: In order, and never overlapping. Frames outside them are unreviewed.
+        somewhere: A finding that occurs in the recording at frames unknown, or `UNSURE`,
+            or `UNREVIEWED`. A recording that is background throughout has one span instead.
+        origin: That of `somewhere`.
+    """
+
+    spans: tuple[Mark, ...] = ()
+    somewhere: int = UNREVIEWED
+    origin: str = "manual"
+
+    def painted(self, mark: Mark, frames: int) -> "Marks":
+        """These marks with `mark` on top, in a recording of `frames`. `UNREVIEWED` erases.
+
+        >>> marks = Marks().painted(Mark(0, 10, 0), 10).painted(Mark(4, 6, 1), 10)
+        >>> [mark[:3] for mark in marks.spans]
+        [(0, 4, 0), (4, 6, 1), (6, 10, 0)]
+        """
+        pieces = [old._replace(stop=min(old.stop, mark.start)) for old in self.spans]
+        pieces += [] if mark.label == UNREVIEWED else [mark]
+        pieces += [old._replace(start=max(old.start, mark.stop)) for old in self.spans]
+        spans: list[Mark] = []
+        for piece in (piece for piece in pieces if piece.start < piece.stop):
+            if spans and spans[-1].stop == piece.start and spans[-1][2:] == piece[2:]:
+                spans[-1] = spans[-1]._replace(stop=piece.stop)
+            else:
+                spans.append(piece)
+        marks = replace(self, spans=tuple(spans))
+        if marks._rules_out(self.somewhere, frames):
+            return replace(marks, somewhere=UNREVIEWED)
+        return marks
+
+    def with_whole(self, label: int, frames: int, origin: str = "manual") -> "Marks":
+        """These marks with a label for the whole recording.
+
+        The background covers every frame. A finding only occurs somewhere, so it leaves the
+        spans as they are, unless they leave it no room.
+        """
+        if label == 0:
+            return Marks((Mark(0, frames, 0, origin),))
+        spans = self.spans
+        if self._rules_out(label, frames):
+            spans = tuple(mark for mark in spans if mark.label != 0)
+        return Marks(() if Marks(spans)._rules_out(label, frames) else spans, label, origin)
+
+    def whole(self, frames: int) -> int:
+        """0 where all is background, else the finding that occurs somewhere, or `UNREVIEWED`."""
+        if self.somewhere > 0:
+            return self.somewhere
+        background = sum(mark.stop - mark.start for mark in self.spans if mark.label == 0)
+        return 0 if background >= frames else UNREVIEWED
+
+    def on_frames(self, frames: int) -> NDArray[np.int8]:
+        """(frames,) classes, with `UNREVIEWED` for unsure frames too."""
+        labels = np.full(frames, UNREVIEWED, np.int8)
+        for mark in self.spans:
+            labels[mark.start : mark.stop] = max(mark.label, UNREVIEWED)
+        return labels
+
+    def __bool__(self) -> bool:
+        return bool(self.spans) or self.somewhere != UNREVIEWED
+
+    def to_json(self) -> dict[str, Any]:
+        return {"spans": self.spans, "somewhere": self.somewhere, "origin": self.origin}
+
+    @classmethod
+    def from_json(cls, value: dict[str, Any]) -> "Marks":
+        spans = tuple(Mark(*span) for span in value["spans"])
+        return cls(spans, value["somewhere"], value["origin"])
+
+    def _rules_out(self, finding: int, frames: int) -> bool:
+        return finding > 0 and not np.isin(self.on_frames(frames), (UNREVIEWED, finding)).any()

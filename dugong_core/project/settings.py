@@ -1,0 +1,84 @@
+"""dugong.toml: what a project labels, and how its label model is set up."""
+
+import secrets
+import tomllib
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import tomli_w
+
+from dugong_core.errors import DugongError
+from dugong_core.files import write_text
+
+FILE_NAME = "dugong.toml"
+FORMAT = 1
+MOST_CLASSES = 100
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The contents of dugong.toml. It holds no patient data.
+
+    Attributes:
+        classes: Their names, the background first.
+        prior: `Prior.to_dict()`. What it leaves out is estimated from the votes.
+        dependencies: Pairs of sources that are declared to err together.
+        disabled: Sources that are switched off.
+        truth: An interval table in the project's folder, used for scoring only.
+        id: Tells this project from another that later stands at the same path.
+    """
+
+    classes: tuple[str, ...] = ("background", "finding")
+    description: str = ""
+    prior: Mapping[str, Any] = field(default_factory=dict)
+    dependencies: tuple[tuple[str, str], ...] = ()
+    disabled: tuple[str, ...] = ()
+    estimator: Literal["moments", "sgd"] = "moments"
+    share_parameters: bool = True
+    truth: str = ""
+    cache_limit_gb: float = 20
+    id: str = field(default_factory=lambda: secrets.token_hex(8))
+
+    def __post_init__(self) -> None:
+        names = {name.strip().casefold() for name in self.classes} - {""}
+        if len(names) != len(self.classes) or not 2 <= len(names) <= MOST_CLASSES:
+            raise DugongError(
+                f"A project needs from 2 to {MOST_CLASSES} classes, each with a name of its own: "
+                "the background first, then the findings."
+            )
+
+    @classmethod
+    def parse(cls, text: str, path: Path) -> "Settings":
+        """Read the `text` of the file at `path`."""
+        try:
+            values = tomllib.loads(text)
+        except tomllib.TOMLDecodeError as error:
+            raise DugongError(f"{path} cannot be read: {error}. Correct that line.") from error
+        version = values.pop("format", None)
+        if not isinstance(version, int):
+            raise DugongError(f"{path} lacks its first line, 'format = {FORMAT}'. Put it back.")
+        if version > FORMAT:
+            raise DugongError(
+                f"{path.parent} was saved by a newer Dugong (project format {version}; this one "
+                f"reads up to {FORMAT}). Upgrade Dugong to open it. Nothing was changed."
+            )
+        known = {name: _frozen(value) for name, value in asdict(cls(id="")).items()}
+        for name, value in values.items():
+            if name not in known:
+                raise DugongError(
+                    f"{path} has the unknown setting {name!r}. Known: {', '.join(known)}."
+                )
+            kind = (int, float) if name == "cache_limit_gb" else type(known[name])
+            known[name] = _frozen(value)
+            if not isinstance(known[name], kind):
+                raise DugongError(f"In {path}, {name} cannot be {value!r}. Correct that line.")
+        return cls(**known)
+
+    def write(self, path: Path) -> None:
+        write_text(path, tomli_w.dumps({"format": FORMAT, **asdict(self)}))
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value

@@ -1,0 +1,86 @@
+"""Which labelled patients help to build the labels (dev), and which only score them (test)."""
+
+import hashlib
+import sqlite3
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Literal
+
+from dugong_core.errors import DugongError
+from dugong_core.project.memo import Memo
+
+if TYPE_CHECKING:
+    from dugong_core.project.project import Project
+
+Side = Literal["dev", "test"]
+ONE_TEST_PATIENT_IN = 3
+
+
+class Split:
+    """A patient gets a side with their first expert label, and keeps it.
+
+    Patients without expert labels have no side: their votes are there to learn from.
+    """
+
+    def __init__(self, project: "Project") -> None:
+        self._project = project
+        self._sides: Memo[Mapping[str, Side]] = Memo()
+        self._held_out: Memo[frozenset[str]] = Memo()
+
+    @property
+    def sides(self) -> Mapping[str, Side]:
+        """By `Recording.group`, for the patients who have expert labels."""
+        project = self._project
+
+        def read() -> Mapping[str, Side]:
+            with project.database.read() as db:
+                sides = self._read(db)
+            marks = project.expert.marks
+            labelled = {each.group for each in project.recordings if each.name in marks}
+            return {group: sides.get(group, "dev") for group in sorted(labelled)}
+
+        return self._sides.get((project.expert.revision, project.recordings), read)
+
+    @property
+    def held_out(self) -> frozenset[str]:
+        """The names of test patients' recordings. Nothing may be fitted or trained on them."""
+        sides, recordings = self.sides, self._project.recordings
+        return self._held_out.get(
+            (sides, recordings),
+            lambda: frozenset(each.name for each in recordings if sides.get(each.group) == "test"),
+        )
+
+    def assign(self, sides: Mapping[str, Side]) -> None:
+        """Put patients, named by `Recording.group`, on the given sides."""
+        recordings = self._project.recordings
+        combined = {**self.sides, **sides}
+        if all(combined.get(each.group) == "test" for each in recordings):
+            raise DugongError("At least one patient must stay out of the test set, to learn from.")
+        rows = [(each.name, sides[each.group]) for each in recordings if each.group in sides]
+        with self._project.database.write("expert") as db:
+            db.executemany("REPLACE INTO splits VALUES (?, ?)", rows)
+
+    def place(self, db: sqlite3.Connection, names: Iterable[str]) -> None:
+        """Give a side to the patients of newly labelled recordings, within their transaction."""
+        sides = self._read(db)
+        groups = {name: self._project.recording(name).group for name in names}
+        tests = sum(side == "test" for side in sides.values())
+        for group in sorted(set(groups.values()) - set(sides), key=_shuffled):
+            is_test = tests < (len(sides) + 1) // ONE_TEST_PATIENT_IN
+            sides[group] = "test" if is_test else "dev"
+            tests += is_test
+        rows = [(name, sides[group]) for name, group in groups.items()]
+        db.executemany("REPLACE INTO splits VALUES (?, ?)", rows)
+
+    def _read(self, db: sqlite3.Connection) -> dict[str, Side]:
+        """A patient with recordings on both sides has been learned from, and so is dev."""
+        stored = dict(db.execute("SELECT recording, side FROM splits").fetchall())
+        sides: dict[str, Side] = {}
+        for recording in self._project.recordings:
+            if recording.name in stored and sides.get(recording.group) != "dev":
+                sides[recording.group] = stored[recording.name]
+        return sides
+
+
+def _shuffled(group: str) -> bytes:
+    """An order that is repeatable, and unrelated to how patients were numbered."""
+    return hashlib.sha256(group.encode()).digest()
