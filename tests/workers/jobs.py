@@ -1,0 +1,24 @@
+"""Tasks for the tests. Workers import this file, so it imports little."""
+
+import os
+import time
+
+from dugong_core.errors import DugongError
+from dugong_core.workers import child
+
+
+def square(number):
+    print("noise on standard output")
+    if number == "refuse":
+        raise DugongError("Not this one.")
+    if number == "crash":
+        os._exit(7)
+    if number == "hang":
+        child.mark[0], child.mark[1] = 5, 9
+        while True:
+            time.sleep(0.05)
+    return number * number
+
+
+def process(_):
+    return os.getpid(), os.environ["OMP_NUM_THREADS"]
