@@ -1,0 +1,1 @@
+"""Routes, the access guard, and the components and figures that pages share."""

@@ -1,0 +1,73 @@
+"""Creating a project, opening one, or trying a demo."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from dugong_core.errors import DugongError, explain
+from dugong_core.project import Project, user
+from dugong_core.web import session
+from dugong_core.web.widgets import plain
+
+
+def choose_project() -> None:
+    create, open_, demo = st.tabs(["New project", "Open a project", "Demos"])
+    for tab, show in ((create, _create), (open_, _open), (demo, _demos)):
+        with tab:
+            try:
+                show()
+            except (DugongError, OSError) as error:
+                st.error(plain(explain(error)))
+
+
+def typed_path(text: str) -> Path:
+    """A path as people paste it: Windows's "Copy as path" puts quotes around it."""
+    if not text.strip():
+        raise DugongError("Type the path of a folder first.")
+    return Path(text.strip().strip("\"'")).expanduser()
+
+
+def _create() -> None:
+    with st.form("new_project", border=False):
+        findings = st.text_input(
+            "What are you looking for?",
+            placeholder="fall",
+            help="One finding, or several with commas between them. All else is the background.",
+        )
+        folder = st.text_input(
+            "Folder for the project",
+            str(Path.home() / "Dugong" / "my-project"),
+            help="Your rules and labels are kept here. Your videos can stay where they are.",
+        )
+        if st.form_submit_button("Create project", type="primary"):
+            names = [name for name in findings.split(",") if name.strip()] or ["finding"]
+            project = Project.create(typed_path(folder), ["background", *names])
+            _go(project.folder, "recordings")
+
+
+def _open() -> None:
+    with st.form("open_project", border=False):
+        folder = st.text_input("Folder of the project", help="The one that holds dugong.toml.")
+        if st.form_submit_button("Open project"):
+            _go(Project.open(typed_path(folder)).folder, "home")
+    for recent in user.recent_projects():
+        if recent != session.current_folder() and Project.exists(recent):
+            label = f"**{plain(recent.name)}** :gray[in {plain(recent.parent)}]"
+            if st.button(label, key=f"recent_{recent}", type="tertiary", icon=":material/history:"):
+                _go(recent, "home")
+
+
+def _demos() -> None:
+    from dugong_core.demo import DEMOS
+
+    st.caption("Each demo is generated on this computer. None holds a real patient.")
+    for kind, demo in DEMOS.items():
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            if st.button(demo.title, key=f"demo_{kind}", width=210):
+                _go(session.demo_folder(kind), "home")
+            st.caption(demo.description)
+
+
+def _go(folder: Path, page: str) -> None:
+    session.switch_to(folder)
+    st.switch_page(f"pages/{page}.py")

@@ -1,0 +1,83 @@
+"""What surrounds every screen: styles, the first start, the question of trust, and errors."""
+
+import logging
+from functools import partial
+from pathlib import Path
+
+import streamlit as st
+from streamlit.navigation.page import StreamlitPage
+
+from dugong_core.app_folder import ASSETS
+from dugong_core.errors import DugongError, explain, is_expected
+from dugong_core.progress import Progress
+from dugong_core.project import Project
+from dugong_core.web import session
+from dugong_core.web.chooser import choose_project
+from dugong_core.web.widgets import job_progress, plain
+
+
+def show(page: StreamlitPage) -> None:
+    """Run `page`, once there is a project that it may work on."""
+    folder = session.current_folder()
+    st.set_page_config(f"{page.title} · {folder.name} · Dugong", ASSETS / "icon.svg", "wide")
+    st.logo(ASSETS / "logo.svg", size="large")
+    st.html(ASSETS / "app.css")
+    try:
+        ready = _demo_is_ready(folder) and _may_run(session.current_project())
+    except DugongError as error:
+        show_error(error)
+        ready = False
+    if not ready:
+        choose_project()
+        return
+    try:
+        page.run()
+    except (DugongError, OSError) as error:
+        show_error(error)
+
+
+def show_error(error: Exception) -> bool:
+    """Show `error` as a sentence, in place of Streamlit's traceback."""
+    if not is_expected(error):
+        logging.getLogger(__name__).error("A screen failed", exc_info=error)
+    st.error(plain(explain(error)))
+    return True
+
+
+def _demo_is_ready(folder: Path) -> bool:
+    """Generate the demo that `folder` is meant for, if it is meant for one that is not there."""
+    if Project.exists(folder) or folder.parent != session.demo_folder().parent:
+        return True
+    kind = folder.name.removesuffix("-demo")
+    start = partial(session.server_jobs.start, kind, partial(_write_demo, folder, kind))
+    job = session.server_jobs.get(kind)
+    if job is None or job.state == "done":
+        job = start()
+    st.title("Welcome to Dugong", anchor=False)
+    st.write("The demo's recordings are generated, not real. Making them happens only once.")
+    if job_progress(job, "demo"):
+        st.stop()
+    st.button("Generate the demo", type="primary", on_click=start)
+    return False
+
+
+def _write_demo(folder: Path, kind: str, progress: Progress) -> None:
+    from dugong_core.demo import write_demo
+
+    write_demo(folder, kind, progress=progress)
+
+
+def _may_run(project: Project) -> bool:
+    if project.is_trusted:
+        return True
+    st.title("Do you trust this project?", anchor=False)
+    st.write(
+        f"**{plain(project.folder)}** was made elsewhere, or has been moved. Its sources are "
+        "Python programs: once run, they can read and change any of your files. "
+        "None has been run yet."
+    )
+    for path in sorted(project.sources_folder.rglob("*.py")):
+        with st.expander(plain(path.relative_to(project.folder))):
+            st.code(path.read_text(encoding="utf-8", errors="replace"))
+    st.button("Trust it and run its sources", type="primary", on_click=project.trust)
+    return False
