@@ -1,0 +1,1 @@
+"""The experiments of the paper (section 4), on public and generated data."""

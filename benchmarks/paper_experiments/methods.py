@@ -1,0 +1,91 @@
+"""The ways of labelling training data that are compared."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dugong_core.label_model import LabelModel, Prior, data_programming, majority_vote
+from dugong_core.votes import ABSTAIN, Votes
+
+DEV_SHARE = 0.1
+STRETCH_SECONDS = 30
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """What a method may use. Only "dev set" and "all truth" methods look at `truth`."""
+
+    votes: Votes
+    truth: NDArray[np.int8]
+    prior: Prior
+    seed: int
+
+    @cached_property
+    def dev(self) -> NDArray[np.int8]:
+        """(frames,) the truth on a tenth of the frames, and -1 elsewhere.
+
+        It is made of random stretches, or whole clips where those are short. One that holds less
+        than half its share of either class is drawn again, as a user would label on.
+        """
+        votes, random = self.votes, np.random.default_rng(self.seed)
+        assert votes.frame_rates is not None
+        stretches = [
+            stretch
+            for index, (length, rate) in enumerate(zip(votes.lengths, votes.frame_rates, strict=True))
+            for stretch in np.array_split(
+                votes.frames_of([index]), np.ceil(length / rate / STRETCH_SECONDS)
+            )
+        ]
+        least = np.bincount(self.truth, minlength=2) * DEV_SHARE / 2
+        while True:
+            shuffled = np.concatenate([stretches[i] for i in random.permutation(len(stretches))])
+            chosen = shuffled[: round(DEV_SHARE * votes.frames)]
+            if (np.bincount(self.truth[chosen], minlength=2) >= least).all():
+                dev = np.full_like(self.truth, ABSTAIN)
+                dev[chosen] = self.truth[chosen]
+                return dev
+
+
+Method = Callable[[TrainingSet], NDArray[np.floating]]
+"""Gives (frames, 2) probabilities, with a row of zeros for a frame that it leaves unlabelled."""
+
+
+def _certain(labels: NDArray[np.int8]) -> NDArray[np.floating]:
+    return (labels[:, None] == np.arange(2)).astype(float)
+
+
+def _dugong(data: TrainingSet, prior: Prior, share_parameters: bool = True) -> NDArray[np.floating]:
+    model = LabelModel(prior, share_parameters=share_parameters)
+    return model.fit(data.votes).predict_proba(data.votes)
+
+
+def _independent_frames(prior: Prior) -> Prior:
+    """The same share of time, where no frame's label says anything of its neighbour's."""
+    shares = prior.shares(2)
+    assert shares is not None
+    return Prior(prevalence=prior.prevalence, episode_frames=1 / shares[0], affected=1)
+
+
+DUGONG = "Dugong"
+BASELINES: dict[str, Method] = {
+    "dev set only": lambda data: _certain(data.dev),
+    "majority vote": lambda data: _certain(majority_vote(data.votes, data.prior).argmax(axis=1)),
+    "data programming": lambda data: data_programming(data.votes, data.prior),
+}
+ABLATIONS: dict[str, Method] = {
+    "no sequential dependencies": lambda data: _dugong(data, _independent_frames(data.prior)),
+    "no parameter sharing": lambda data: _dugong(data, data.prior, share_parameters=False),
+    "uniform prior": lambda data: _dugong(data, Prior.uniform()),
+    "dev-set prior": lambda data: _dugong(data, Prior.from_expert(data.votes, data.dev)),
+    "prior from the votes": lambda data: _dugong(data, Prior()),
+}
+CEILING = "all truth"
+METHODS: dict[str, Method] = {
+    **BASELINES,
+    DUGONG: lambda data: _dugong(data, data.prior),
+    CEILING: lambda data: _certain(data.truth),
+    **ABLATIONS,
+}
