@@ -42,7 +42,7 @@ class Settings:
     id: str = field(default_factory=lambda: secrets.token_hex(8))
 
     def __post_init__(self) -> None:
-        names = {name.strip().casefold() for name in self.classes} - {""}
+        names = {name.strip().casefold() for name in self.classes if isinstance(name, str)} - {""}
         if len(names) != len(self.classes) or not 2 <= len(names) <= MOST_CLASSES:
             raise DugongError(
                 f"A project needs from 2 to {MOST_CLASSES} classes, each with a name of its own: "

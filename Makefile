@@ -1,0 +1,29 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+
+.PHONY: run test lint
+
+# make run PROJECT=my-project opens that folder instead of the demo.
+run: $(VENV)/.app
+	$(BIN)/dugong $(PROJECT)
+
+# Browser tests use the Chromium or Chrome on the path, or else Playwright's own.
+test: $(VENV)/.dev
+	@[ -n "$$CHROMIUM" ] || command -v chromium || command -v chromium-browser \
+		|| command -v google-chrome || $(BIN)/playwright install chromium
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+$(VENV)/.app: requirements.txt pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install -r requirements.txt -e .
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.app requirements-dev.txt
+	$(BIN)/python -m pip install -r requirements-dev.txt
+	touch $@
