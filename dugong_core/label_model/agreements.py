@@ -1,0 +1,135 @@
+"""How the sources vary together, as rates and covariances. None of it depends on the prior."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dugong_core.label_model.moments import EXPERT, MAJORITY, Moments
+
+TINY = 1e-12
+# Cohen's kappa above which two sources may be copies, and above which they surely are.
+ALIKE, IDENTICAL = 0.8, 0.98
+
+
+@dataclass(frozen=True, eq=False)
+class Agreements:
+    """The moments, centred. Symbols are the classes, then abstention.
+
+    Attributes:
+        absent_if_silent: whether a recording without a vote is one that the source never saw.
+        rates: the share of its frames on which a source shows each symbol, (sources, symbols).
+        covariance: of two sources' symbols, where both are present;
+            (sources, symbols, sources, symbols).
+        together: the frames on which both are present, (sources, sources).
+        samples: about how many independent observations those frames are worth.
+        kappa: Cohen's kappa, (sources, sources).
+        independent: 0 for a source with itself, a copy or a declared partner, and otherwise 1.
+        copies: how many sources are alike to each, itself included; (sources,).
+        length: the mean length of a source's spans, 1 for a frame source; (sources,).
+        against_majority, against_expert: frames by that row's symbol and the source's,
+            (sources, symbols, symbols).
+    """
+
+    absent_if_silent: NDArray[np.bool_]
+    rates: NDArray[np.float64]
+    covariance: NDArray[np.float64]
+    together: NDArray[np.float64]
+    samples: NDArray[np.float64]
+    kappa: NDArray[np.float64]
+    independent: NDArray[np.float64]
+    copies: NDArray[np.float64]
+    length: NDArray[np.float64]
+    against_majority: NDArray[np.float64]
+    against_expert: NDArray[np.float64]
+
+    @classmethod
+    def of(
+        cls, moments: Moments, declared: NDArray[np.bool_], position: int | None = None
+    ) -> "Agreements":
+        """Centre the counts at one position, or at all together."""
+        everywhere = moments.pairs.sum(axis=0)
+        absent = _absent_if_silent(moments, everywhere)
+        counts = (everywhere if position is None else moments.pairs[position]).astype(float)
+        abstains = np.append(~absent, [True, True])
+        counts[:, -2] += counts[:, -1] * abstains[:, None, None]
+        counts[..., -2] += counts[..., -1] * abstains
+        counts = counts[:, :-1, :, :-1]
+        pairs = counts[:MAJORITY, :, :MAJORITY]
+        together = pairs.sum(axis=(1, 3))
+        joint = pairs / np.maximum(together, 1)[:, None, :, None]
+        chance = joint.sum(axis=3, keepdims=True) * joint.sum(axis=1, keepdims=True)
+        covariance = joint - chance
+        kappa = np.einsum("jaka->jk", covariance) / (1 - np.einsum("jaka->jk", chance) + TINY)
+        length = np.maximum(moments.spans[1] / np.maximum(moments.spans[0], 1), 1)
+        memory = _memory(moments, covariance, together, length)
+        samples = together / np.sqrt(np.outer(memory, memory))
+        kappa *= together / np.maximum(np.maximum.outer(*[together.diagonal()] * 2), 1) > 0.5
+        np.fill_diagonal(kappa, 1)
+        return cls(
+            absent,
+            np.einsum("jaja->ja", joint),
+            covariance,
+            together,
+            samples,
+            kappa,
+            ((kappa < IDENTICAL) & ~declared).astype(float),
+            (kappa > ALIKE).sum(axis=1).astype(float),
+            length,
+            counts[MAJORITY, :, :MAJORITY].transpose(1, 0, 2),
+            counts[EXPERT, :, :MAJORITY].transpose(1, 0, 2),
+        )
+
+
+def half_variogram(
+    moments: Moments, together: NDArray[np.float64], features: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """Return how far the covariance of two sources' features has fallen at each lag.
+
+    `features` gives each symbol a value, (sources, features, symbols). The result is
+    (lags, features, sources, sources).
+    """
+    weights = features[..., :-1] - features[..., -1:]
+    sums = np.einsum("jfa,ljakb->lfjkb", weights, moments.changes)
+    sums = np.einsum("lfjkb,kfb->lfjk", sums, weights)
+    return (
+        sums * (moments.frames / 2 / moments.lagged)[:, None, None, None] / np.maximum(together, 1)
+    )
+
+
+def _memory(
+    moments: Moments,
+    covariance: NDArray[np.float64],
+    together: NDArray[np.float64],
+    length: NDArray[np.float64],
+) -> NDArray[np.float64]:
+    """Return for how many frames each source's vote tends to stay as it is."""
+    variance = np.einsum("jaja->j", covariance[:, :-1, :, :-1]) * together.diagonal()
+    flips = np.einsum("ljaja->j", moments.changes[:1]) / 2
+    recordings = np.maximum(
+        moments.recordings.sum() * together.diagonal() / max(moments.frames, 1), 1
+    )
+    longest = np.maximum(together.diagonal() / recordings, 1)
+    stays = np.where(flips > 0, variance / np.maximum(flips, TINY), longest)
+    return np.maximum(np.minimum(stays, longest), length)
+
+
+def _absent_if_silent(moments: Moments, counts: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """Tell a reader who skipped recordings from a rule that found nothing in them.
+
+    A source was absent if it usually says yes or no wherever it speaks at all. It was also absent
+    if it speaks too often to pass a whole recording by chance, while the other sources find as
+    much in those recordings as elsewhere.
+    """
+    sources = len(moments.names)
+    own = np.einsum("jaja->ja", counts)[:sources]
+    spoken, silent = own[:, :-1].sum(axis=1), own[:, -1]
+    two_sided = (own[:, 0] > 0) & own[:, 1:-2].any(axis=1)
+    thorough = own[:, :-2].sum(axis=1) > spoken / 2
+    runs = np.einsum("ljaja->j", moments.changes[:1]) / 2
+    others = counts[:sources, :, :sources] * (1 - np.eye(sources))[:, None, :, None]
+    found, seen = others[..., 1:-2].sum(axis=(2, 3)), others.sum(axis=(2, 3))
+    in_silence = found[:, -1] / np.maximum(seen[:, -1], 1)
+    elsewhere = found[:, :-1].sum(axis=1) / np.maximum(seen[:, :-1].sum(axis=1), 1)
+    as_much = (1.5 * in_silence > elsewhere) & (in_silence < 1.5 * elsewhere)
+    return (two_sided & thorough) | ((silent > 0) & (runs > 2.5 * moments.speaking) & as_much)

@@ -1,0 +1,49 @@
+"""The paper's baselines (section 4.2). Both label each frame alone, with span votes copied on."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dugong_core.label_model.model import LabelModel
+from dugong_core.label_model.moments import Moments
+from dugong_core.label_model.prior import Prior
+from dugong_core.votes import ABSTAIN, Votes, vote_counts
+
+
+def majority_vote(votes: Votes, prior: Prior | None = None) -> NDArray[np.float64]:
+    """Return each class's share of a frame's votes, (frames, classes).
+
+    Ties lean, by a hair, to the commonest class of the prior, or without one to the background.
+    A frame with no votes goes to that class outright.
+
+    >>> majority_vote(Votes.from_matrix([[1, 1, 0], [1, 0, -1], [-1, -1, -1]])).argmax(1).tolist()
+    [1, 0, 0]
+    """
+    shares = None if prior is None else prior.shares(votes.classes)
+    order = np.arange(votes.classes) if shares is None else np.argsort(-shares, kind="stable")
+    counts = vote_counts(votes).astype(float)
+    counts[~counts.any(axis=1), order[0]] = 1
+    counts[:, order] *= 1 - 1e-6 * np.arange(votes.classes)
+    return counts / counts.sum(axis=1, keepdims=True)
+
+
+def data_programming(votes: Votes, prior: Prior | None = None) -> NDArray[np.float64]:
+    """Return (frames, classes) from a model that knows nothing of time or of resolutions.
+
+    Each source has its own estimated accuracies, sources count as independent, abstentions say
+    nothing, and of the prior only the prevalence is used.
+    """
+    flat = Votes.from_matrix(
+        votes.on_frames(), votes.lengths, votes.classes, votes.names, present=votes.present
+    )
+    model = LabelModel(replace(Prior(), prevalence=prior and prior.prevalence))
+    model.fit_moments(Moments.of(flat))
+    shares = model.prior_.shares(votes.classes)
+    assert shares is not None
+    scores = np.tile(np.log(np.maximum(shares, 1e-12)), (votes.frames, 1))
+    for row, accuracy in zip(flat.rows, model.parameters_.accuracy[0], strict=True):
+        voted = row != ABSTAIN
+        scores[voted] += np.log(accuracy).T[row[voted]]
+    scores = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return scores / scores.sum(axis=1, keepdims=True)

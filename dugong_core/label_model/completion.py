@@ -1,0 +1,162 @@
+"""Filling in what a prior leaves out, and compiling it to a chain."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dugong_core.errors import DugongError
+from dugong_core.label_model.chain import Chain
+from dugong_core.label_model.prior import Prior, check_order, in_user_form
+
+_USUAL_SHARE, _USUAL_EPISODE = 0.1, 10.0
+
+
+def complete(
+    prior: Prior, shares: NDArray[np.float64], episode: NDArray[np.float64], rate: float | None
+) -> Prior:
+    """Fill in the prevalence and the episode length from these, as far as the rest allows."""
+    classes = len(shares)
+    if prior.patterns is not None:
+        return prior
+    given, typical = prior.shares(classes), prior.durations("episode", classes, rate)
+    if given is not None:
+        shares = given
+    elif prior.affected is not None:
+        whole = typical is not None and np.isinf(typical[1:]).all()
+        finding = prior.affected if whole else min(1 - shares[0], 0.9 * prior.affected)
+        finding = min(finding, 1 - 1e-6)
+        shares = np.append(1 - finding, shares[1:] * finding / shares[1:].sum())
+    shortest = prior.durations("shortest", classes, rate)
+    if typical is None:
+        if shortest is not None:
+            episode = np.fmax(episode, 2 * shortest - 1)
+        episode = np.maximum(episode, np.maximum(shares[1] / shares[0], 1) if classes == 2 else 1)
+        if rate is None:
+            prior = replace(prior, episode_frames=in_user_form(episode))
+        else:
+            prior = replace(prior, episode_seconds=in_user_form(episode / rate))
+    elif shortest is not None:
+        check_order(typical, shortest)
+    if given is None:
+        return replace(prior, prevalence=in_user_form(shares))
+    if classes == 2 and typical is not None and shares[1] > typical[1] * shares[0] * (1 + 1e-9):
+        raise DugongError(
+            f"Episodes of {typical[1]:.3g} frames cannot fill {shares[1]:.1%} of the time: the gaps "
+            "between them would be shorter than a frame. Lower “Share of time” or lengthen "
+            "“Typical episode”."
+        )
+    return prior
+
+
+def chain_of(prior: Prior, classes: int, rate: float | None, susceptible: float = 1.0) -> Chain:
+    """Compile a prior that `complete` has filled in, for recordings of this frame rate."""
+    allowed = ~np.eye(classes, dtype=bool)
+    for pair in prior.forbidden:
+        if max(pair) >= classes:
+            raise DugongError(
+                f"The forbidden transition {pair} names a class that does not exist. "
+                f"Use the numbers 0 to {classes - 1}."
+            )
+        allowed[pair] = False
+    table = prior.table(classes)
+    if table is not None:
+        return Chain.of_patterns(table, allowed, max(susceptible, 1 - table.flat[0]))
+    shares, episode = prior.shares(classes), prior.durations("episode", classes, rate)
+    shortest = prior.durations("shortest", classes, rate)
+    assert shares is not None
+    assert episode is not None
+    shortest = np.ones(classes) if shortest is None else shortest
+    return Chain.of_episodes(shares, episode, shortest, allowed, susceptible)
+
+
+def susceptible_for(
+    chain: Chain, lengths: NDArray, counts: NDArray, affected: float | None, otherwise: float = 1.0
+) -> float:
+    """Return the share of recordings that must follow the chain for `affected` to hold episodes.
+
+    It is the larger figure, since a recording that follows the chain may yet stay background.
+    `counts` recordings have each of the `lengths`. If no share is enough, it is 1.
+    """
+    finding, onsets = -np.expm1(chain.quiet[0]), -np.expm1(chain.quiet[-1]) * np.exp(chain.quiet[0])
+    if onsets < 1e-50:
+        return 1.0
+    least = min((finding + onsets) / 0.98, 1)
+    if affected is None or not counts.any():
+        return max(otherwise, least)
+    trial = np.geomspace(least, 1, 200)[:, None]
+    stay = np.maximum(1 - onsets / np.maximum(trial - finding, 1e-12), 0)
+    quiet = (1 - finding / trial) * stay ** (lengths[counts > 0] - 1)
+    reached = trial[:, 0] * (1 - quiet @ counts[counts > 0] / counts.sum())
+    return float(np.interp(affected, np.maximum.accumulate(reached), trial[:, 0]))
+
+
+def described(
+    prior: Prior, chain: Chain, rate: float | None, lengths: NDArray, counts: NDArray
+) -> Prior:
+    """Return a completed prior with every figure stated, in frames and in seconds."""
+    classes = chain.label.max() + 1
+    values = {}
+    if prior.patterns is None:
+        episode = prior.durations("episode", classes, rate)
+        shortest = prior.durations("shortest", classes, rate)
+    else:
+        pairs = chain.patterns(2).reshape(classes, classes)
+        values["prevalence"] = in_user_form(np.clip(pairs.sum(axis=1), 1e-9, 1 - 1e-9))
+        episode = pairs.sum(axis=1) / (pairs - np.diag(pairs.diagonal())).sum(axis=1)
+        shortest = None
+    for kind, frames in (
+        ("episode", episode),
+        ("shortest", np.ones(1) if shortest is None else shortest),
+    ):
+        assert frames is not None
+        given = float(frames[-1]) if np.isnan(frames[0]) or len(frames) < 3 else tuple(frames)
+        values[f"{kind}_frames"] = given
+        values[f"{kind}_seconds"] = None if rate is None else np.divide(given, rate)
+    affected = prior.affected
+    if affected is None:
+        affected = 1 - chain.clear(lengths) @ counts / counts.sum() if counts.any() else 1.0
+        share = Prior(prevalence=values.get("prevalence", prior.prevalence)).shares(classes)
+        affected = float(np.clip(affected, 1 - share[0], 1))
+    return replace(prior, affected=affected, **values)
+
+
+def example_labels(
+    prior: Prior,
+    frames: int,
+    count: int = 1,
+    *,
+    classes: int = 2,
+    rate: float | None = None,
+    seed: int = 0,
+) -> NDArray[np.int8]:
+    """Draw recordings' labels from a prior: (count, frames).
+
+    Pass a fitted model's `prior_`; anything left out stands at 10% of the time, in episodes of 10
+    frames. Each row has its own random numbers, so it changes little when a slider does.
+
+    >>> example_labels(Prior(prevalence=0.3, episode_frames=4), frames=50, count=3).shape
+    (3, 50)
+    """
+    chain = _chain_alone(prior, classes, rate, frames)
+    rows = [chain.sample(frames, np.random.default_rng([seed, row])) for row in range(count)]
+    return np.array(rows, np.int8).reshape(count, frames)
+
+
+def pattern_table(
+    prior: Prior, frames: int, *, classes: int = 2, rate: float | None = None
+) -> NDArray[np.float64]:
+    """Return the probability of each pattern on so many frames, as `Prior.patterns` takes it.
+
+    >>> pattern_table(Prior(prevalence=0.2, episode_frames=2), 2).round(2).tolist()
+    [0.7, 0.1, 0.1, 0.1]
+    """
+    return _chain_alone(replace(prior, affected=None), classes, rate, frames).patterns(frames)
+
+
+def _chain_alone(prior: Prior, classes: int, rate: float | None, frames: int) -> Chain:
+    shares = np.append(1 - _USUAL_SHARE, np.full(classes - 1, _USUAL_SHARE / (classes - 1)))
+    filled = complete(prior, shares, np.append(np.inf, np.full(classes - 1, _USUAL_EPISODE)), rate)
+    everyone = chain_of(filled, classes, rate)
+    susceptible = susceptible_for(everyone, np.array([max(frames, 1)]), np.ones(1), prior.affected)
+    return chain_of(filled, classes, rate, susceptible)

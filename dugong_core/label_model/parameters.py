@@ -1,0 +1,74 @@
+"""All that a fitted model needs in order to label votes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dugong_core.errors import DugongError
+from dugong_core.label_model.chain import Chain
+from dugong_core.label_model.completion import chain_of
+from dugong_core.label_model.moments import claims_of
+from dugong_core.label_model.prior import Prior
+from dugong_core.votes import Votes
+
+
+@dataclass(frozen=True, eq=False)
+class Parameters:
+    """The prior and each source's behaviour. Symbols are the classes, then abstention.
+
+    Attributes:
+        claims: "frame", "any" or "most" for each source.
+        prior: filled in, with each duration in the unit that it was given in.
+        susceptible: see `Chain`.
+        rate: the frame rate for recordings that have none.
+        accuracy: the paper's mu, P(symbol | task); (positions, sources, classes, symbols).
+        shares: the prior of each source's task, (sources, classes).
+        weight: the share of each source's log likelihood that counts, (sources,).
+        length: the mean length of each source's spans, (sources,).
+        absent_if_silent: whether a recording without a vote says nothing, (sources,).
+    """
+
+    names: tuple[str, ...]
+    claims: tuple[str, ...]
+    classes: int
+    prior: Prior
+    susceptible: float
+    rate: float | None
+    accuracy: NDArray[np.float64]
+    shares: NDArray[np.float64]
+    weight: NDArray[np.float64]
+    length: NDArray[np.float64]
+    absent_if_silent: NDArray[np.bool_]
+
+    def chain(self, rate: float | None) -> Chain:
+        """Compile the prior for recordings of this frame rate."""
+        return chain_of(self.prior, self.classes, rate, self.susceptible)
+
+    def rates_of(self, votes: Votes) -> NDArray[np.float64]:
+        """Return the rate at which to compile the prior for each recording; 0 stands for none."""
+        usual = np.full(len(votes.lengths), self.rate or 0.0)
+        in_seconds = self.prior.episode_seconds, self.prior.shortest_seconds
+        if votes.frame_rates is None or in_seconds == (None, None):
+            return usual
+        # Rates that differ by under 0.1% share a chain.
+        fraction, exponent = np.frexp(votes.frame_rates)
+        rounded = np.ldexp(np.round(fraction * 1024) / 1024, exponent)
+        return np.where(np.isnan(rounded), usual, rounded)
+
+    def sources_of(self, votes: Votes) -> list[int]:
+        """Return the place here of each of the votes' sources. A source may be lacking there."""
+        if votes.classes != self.classes:
+            raise DugongError(
+                f"The model was fitted on {self.classes} classes, but these votes have "
+                f"{votes.classes}. Fit it again on these votes."
+            )
+        known = {key: j for j, key in enumerate(zip(self.names, self.claims, strict=True))}
+        wanted = list(zip(votes.names, claims_of(votes), strict=True))
+        for name, claim in wanted:
+            if (name, claim) not in known:
+                raise DugongError(
+                    f"The model was not fitted on the source {name!r} as it is now. "
+                    "Fit it again, or leave that source out."
+                )
+        return [known[key] for key in wanted]

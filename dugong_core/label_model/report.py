@@ -1,0 +1,206 @@
+"""What a fit says about the sources, in a form that a screen can show."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dugong_core.label_model.agreements import IDENTICAL, TINY
+from dugong_core.label_model.evidence import MOST_TALLIES
+from dugong_core.label_model.fitting import Fit
+
+NoticeKind = Literal[
+    "near_copy", "looks_inverted", "too_few_sources", "prior_disagrees", "approximate_inference"
+]
+_DEPENDENT, _NEAR_COPY = 0.2, 0.8
+_DISAGREES = 2.0
+
+
+@dataclass(frozen=True)
+class SourceEstimate:
+    """A source's behaviour, estimated with no truth. A span source is judged on its spans.
+
+    Attributes:
+        sensitivity: how often it votes for the finding where there is one (for the right one).
+        specificity: how often it votes for no finding where there is none. Abstaining counts.
+        sensitivity_interval, specificity_interval: about 95%, if the model holds.
+        weight: the share of its evidence that counts. Persistent or shared errors lower it.
+        assumed: whether these figures rest more on belief than on checks by other sources.
+    """
+
+    name: str
+    sensitivity: float
+    specificity: float
+    sensitivity_interval: tuple[float, float]
+    specificity_interval: tuple[float, float]
+    weight: float
+    assumed: bool
+
+
+@dataclass(frozen=True)
+class Dependency:
+    """Two sources that err together. `strength` is their errors' correlation, from -1 to 1."""
+
+    first: str
+    second: str
+    strength: float
+    declared: bool
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something that the user should know, as a plain sentence about these sources."""
+
+    kind: NoticeKind
+    sources: tuple[str, ...]
+    message: str
+
+
+def source_estimates(fit: Fit) -> tuple[SourceEstimate, ...]:
+    """Describe each source."""
+    c, parameters = fit.constraints, fit.parameters
+    accuracy, classes = parameters.accuracy.mean(axis=0), parameters.classes
+    mix = c.shares[:, 1:] / c.shares[:, 1:].sum(axis=1, keepdims=True)
+    sensitivity = np.einsum("jc,jcc->j", mix, accuracy[:, 1:, 1:classes])
+    specificity = 1 - accuracy[:, 0, 1:classes].sum(axis=1)
+    checked, believed = _information(fit)
+    finding, says_yes = 1 - c.shares[:, 0], c.agreements.rates[:, 1:classes].sum(axis=1)
+    # The error of the gap between the two figures, which the rarer class bears the most of.
+    gap = says_yes * (1 - says_yes) / (finding * (1 - finding) * (checked + believed))
+    samples = c.agreements.samples.diagonal() + 1
+    worth = [
+        1 / (gap * (1 - share) ** 2 / (value * (1 - value) + TINY) + 1 / (samples * share + 1))
+        for value, share in ((sensitivity, finding), (specificity, 1 - finding))
+    ]
+    partners = ((c.counted > 0) / c.agreements.copies).sum(axis=1)
+    assumed = (checked < believed) | (
+        (partners < 1.5) & ~c.agreements.against_expert[:, 1:-1].any(axis=(1, 2))
+    )
+    return tuple(
+        SourceEstimate(
+            name,
+            float(sensitivity[j]),
+            float(specificity[j]),
+            _wilson(sensitivity[j], worth[0][j]),
+            _wilson(specificity[j], worth[1][j]),
+            float(parameters.weight[j]),
+            bool(assumed[j]),
+        )
+        for j, name in enumerate(parameters.names)
+    )
+
+
+def dependencies(fit: Fit) -> tuple[Dependency, ...]:
+    """List the declared pairs and those whose errors clearly go together, strongest first."""
+    agreements, names = fit.constraints.agreements, fit.parameters.names
+    strength = np.where(agreements.kappa >= IDENTICAL, agreements.kappa, fit.correlation)
+    clear = (strength > _DEPENDENT) & (strength**2 * agreements.samples > 3**2)
+    pairs = [
+        Dependency(names[j], names[k], float(strength[j, k]), bool(fit.declared[j, k]))
+        for j, k in np.argwhere(np.triu(clear | fit.declared | (agreements.kappa >= IDENTICAL), 1))
+    ]
+    return tuple(sorted(pairs, key=lambda pair: -pair.strength))
+
+
+def notices(
+    fit: Fit, sources: tuple[SourceEstimate, ...], pairs: tuple[Dependency, ...]
+) -> tuple[Notice, ...]:
+    """List what the user should know about this fit."""
+    found = [
+        Notice("near_copy", group, f"{_listed(group)} are near copies, so they count as about one.")
+        for group in _groups([pair for pair in pairs if pair.strength > _NEAR_COPY])
+    ]
+    c = fit.constraints
+    leaning = np.einsum("jca,jcd,jda->j", fit.effects, c.own, c.believed)
+    size = np.sqrt(np.einsum("jca,jcd,jda->j", c.believed, c.own, c.believed)) + TINY
+    for j in np.flatnonzero(leaning / size * np.sqrt(sum(_information(fit))) < -2):
+        name = sources[j].name
+        message = (
+            f"{_listed((name,))} looks inverted: it disagrees with the others more than chance "
+            "would. Its votes are read the other way round. Check its rule."
+        )
+        found.append(Notice("looks_inverted", (name,), message))
+    if assumed := tuple(source.name for source in sources if source.assumed):
+        message = (
+            f"Too few independent sources overlap with {_listed(assumed)} to check them, so their "
+            "accuracy is assumed. Add sources that look at something else, or expert labels."
+        )
+        found.append(Notice("too_few_sources", assumed, message))
+    return (*found, *_disagreements(fit), *_approximations(fit))
+
+
+def _information(fit: Fit) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return the precision that each source's correlation with its task gets from the other
+    sources, and from belief."""
+    c = fit.constraints
+    partners = c.partners(fit.effects)
+    weights = np.repeat(c.pair_weights(fit.effects) / 2, fit.effects.shape[2], axis=1)
+    checked = np.einsum("jb,jbc->j", weights, partners**2) / np.einsum("jcc->j", c.own)
+    return checked * c.agreements.copies, c.belief * c.agreements.copies
+
+
+def _wilson(value: float, samples: float) -> tuple[float, float]:
+    spread = 1.96**2 / samples
+    half = np.sqrt(spread * (value * (1 - value) + spread / 4))
+    low, high = ((value + spread / 2 + side * half) / (1 + spread) for side in (-1, 1))
+    return float(np.clip(low, 0, value)), float(np.clip(high, value, 1))
+
+
+def _disagreements(fit: Fit) -> list[Notice]:
+    classes, rate = fit.parameters.classes, fit.parameters.rate
+    if not fit.constraints.agreements.rates[:, :classes].any():
+        return []
+    found = []
+    yours, theirs = (prior.shares(classes) for prior in (fit.prior, fit.votes_prior))
+    worst = 1 + np.abs(np.log((yours[1:] + TINY) / theirs[1:])).argmax()
+    odds = [share[worst] / (1 - share[worst]) for share in (yours, theirs)]
+    which = f" for class {worst}" if classes > 2 else ""
+    if max(odds) > _DISAGREES * min(odds):
+        found.append(("Share of time", f"{yours[worst]:.1%}{which}", f"{theirs[worst]:.1%}"))
+    yours, theirs = (p.durations("episode", classes, None) for p in (fit.prior, fit.votes_prior))
+    apart = np.abs(np.log(yours[1:] / theirs[1:]))
+    worst = 1 + apart.argmax()
+    if np.log(2 * _DISAGREES) < apart.max() < np.inf:
+        unit, which = "s" if rate else "frames", f" for class {worst}" if classes > 2 else ""
+        lengths = [f"{frames[worst] / (rate or 1):.3g} {unit}" for frames in (yours, theirs)]
+        found.append(("Typical episode", lengths[0] + which, lengths[1]))
+    shares = fit.prior.affected, fit.votes_prior.affected
+    if abs(shares[0] - shares[1]) > 0.4:
+        found.append(("Share of recordings affected", f"{shares[0]:.0%}", f"{shares[1]:.0%}"))
+    return [
+        Notice("prior_disagrees", (), f"“{slider}” is {set_to}, but the votes suggest {suggested}.")
+        for slider, set_to, suggested in found
+    ]
+
+
+def _approximations(fit: Fit) -> list[Notice]:
+    moments = fit.moments
+    spanning = np.flatnonzero(np.array(moments.claims) == "any")
+    depth = np.ceil(moments.spans[1, spanning] / max(moments.frames, 1) - 0.01).sum()
+    groups = 1 if moments.classes == 2 else min(moments.classes, max(depth, 1))
+    if (depth / groups + 1) ** groups <= MOST_TALLIES:
+        return []
+    names = tuple(moments.names[j] for j in spanning)
+    message = (
+        f"So many spans of {_listed(names)} overlap that probabilities may be approximate there. "
+        "A longer step between windows makes them exact."
+    )
+    return [Notice("approximate_inference", names, message)]
+
+
+def _groups(pairs: list[Dependency]) -> list[tuple[str, ...]]:
+    group_of: dict[str, set[str]] = {}
+    for pair in pairs:
+        first, second = (group_of.setdefault(name, {name}) for name in (pair.first, pair.second))
+        if first is not second:
+            first |= second
+            group_of.update(dict.fromkeys(second, first))
+    return sorted({tuple(sorted(group)) for group in group_of.values()})
+
+
+def _listed(names: tuple[str, ...]) -> str:
+    quoted = [f"“{name}”" for name in names]
+    if len(quoted) > 6:
+        quoted = [*quoted[:5], f"{len(quoted) - 5} more"]
+    return " and ".join(filter(None, [", ".join(quoted[:-1]), quoted[-1]]))
