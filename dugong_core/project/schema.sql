@@ -19,3 +19,20 @@ CREATE TABLE IF NOT EXISTS splits (recording TEXT PRIMARY KEY, side TEXT NOT NUL
 
 -- Unfinished work, such as half-typed code, as JSON.
 CREATE TABLE IF NOT EXISTS drafts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+
+-- Every version of each file in sources/. event: see source_history.Event. time: Unix seconds.
+CREATE TABLE IF NOT EXISTS source_history (
+    id INTEGER PRIMARY KEY,
+    file TEXT NOT NULL,
+    text TEXT NOT NULL,
+    event TEXT NOT NULL,
+    time REAL NOT NULL
+);
+
+-- files: from a file's name to its text. settings: those that shape the labels. Both are JSON.
+CREATE TABLE IF NOT EXISTS snapshots (
+    name TEXT PRIMARY KEY,
+    files TEXT NOT NULL,
+    settings TEXT NOT NULL,
+    time REAL NOT NULL
+);
