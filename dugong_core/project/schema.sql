@@ -29,10 +29,12 @@ CREATE TABLE IF NOT EXISTS source_history (
     time REAL NOT NULL
 );
 
--- files: from a file's name to its text. settings: those that shape the labels. Both are JSON.
+-- All JSON. files: text by file name. settings: those that shape the labels.
+-- episodes: by recording name, the model's [start, stop, label] at the time.
 CREATE TABLE IF NOT EXISTS snapshots (
     name TEXT PRIMARY KEY,
     files TEXT NOT NULL,
     settings TEXT NOT NULL,
+    episodes TEXT NOT NULL,
     time REAL NOT NULL
 );
