@@ -38,3 +38,55 @@ CREATE TABLE IF NOT EXISTS snapshots (
     episodes TEXT NOT NULL,
     time REAL NOT NULL
 );
+
+-- The files behind one recording, or behind the slices of one volume. paths: a JSON list, relative
+-- where they are inside the project. stamp: of their sizes and dates. digest: of their bytes.
+-- options: the user's ReadOptions. trouble: why they cannot be read at present.
+CREATE TABLE IF NOT EXISTS file_sets (
+    name TEXT PRIMARY KEY,
+    reader TEXT NOT NULL,
+    paths TEXT NOT NULL,
+    stamp TEXT NOT NULL,
+    digest TEXT NOT NULL,
+    options TEXT NOT NULL,
+    slices INTEGER NOT NULL,
+    trouble TEXT NOT NULL
+);
+
+-- details: the other fields of a Recording, as JSON. A removed recording keeps its row, which
+-- tells whether its expert labels still fit when the name is used again.
+CREATE TABLE IF NOT EXISTS recordings (
+    name TEXT PRIMARY KEY,
+    file_set TEXT NOT NULL,
+    digest TEXT NOT NULL,
+    duration REAL NOT NULL,
+    removed INTEGER NOT NULL,
+    details TEXT NOT NULL,
+    times BLOB NOT NULL
+);
+CREATE INDEX IF NOT EXISTS recordings_by_file_set ON recordings (file_set);
+
+-- role: 'transcript', 'sensor' or 'report'. details: the other fields of a Side, as JSON.
+CREATE TABLE IF NOT EXISTS side_files (
+    file_set TEXT NOT NULL,
+    role TEXT NOT NULL,
+    path TEXT NOT NULL,
+    details TEXT NOT NULL,
+    PRIMARY KEY (file_set, role)
+);
+
+-- details: the other fields of a MetadataTable, its rows included, as JSON.
+CREATE TABLE IF NOT EXISTS metadata_tables (path TEXT PRIMARY KEY, details TEXT NOT NULL);
+
+-- Expert labels whose recording has changed, with the digest and times that they were made on.
+CREATE TABLE IF NOT EXISTS held_labels (
+    id INTEGER PRIMARY KEY,
+    recording TEXT NOT NULL,
+    marks TEXT NOT NULL,
+    digest TEXT NOT NULL,
+    duration REAL NOT NULL,
+    times BLOB NOT NULL
+);
+
+-- One row: the secret in the codes that stand for the patient ids in files.
+CREATE TABLE IF NOT EXISTS patient_salt (salt BLOB NOT NULL);
