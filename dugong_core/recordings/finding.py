@@ -28,24 +28,43 @@ _PAPERWORK = re.compile(
     r"(\.(txt|md|rst))?|dicomdir|thumbs\.db|desktop\.ini|~\$.*",
     re.IGNORECASE,
 )
+_PROJECT_FILES = ("cache", "sources", "models", "exports", "dugong.toml", "project.sqlite")
 _SYSTEM_FOLDERS = {"__MACOSX", "__pycache__", "$RECYCLE.BIN", "System Volume Information"}
 
 
 @dataclass
 class Found:
-    """Files by format (a key of `SUFFIXES`), one candidate a file, and those of no format."""
+    """What a search turned up.
+
+    Attributes:
+        files: By format (a key of `SUFFIXES`), one candidate a file.
+        roots: The candidates' roots, in the order in which they were given.
+        named: Files that were given themselves, and not through a folder.
+        skipped: Files of no format that Dugong reads.
+    """
 
     files: dict[str, list[Candidate]] = field(default_factory=lambda: defaultdict(list))
+    roots: dict[Path, int] = field(default_factory=dict)
+    named: set[Path] = field(default_factory=set)
     skipped: list[Path] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
 
 
-def find_files(paths: Iterable[Path | str], progress: Progress = silent) -> Found:
-    """Search files and folders. A file that is reached twice counts once."""
+def find_files(
+    paths: Iterable[Path | str], progress: Progress = silent, home: Path | None = None
+) -> Found:
+    """Search files and folders. A file that is reached twice counts once.
+
+    Args:
+        home: A folder that is the root of any single file given from within it.
+    """
     found, seen = Found(), set()
     for given in existing(paths):
         is_folder = given.is_dir()
-        root = given if is_folder else given.parent
+        root = given if is_folder else home if home and home in given.parents else given.parent
+        found.roots.setdefault(root, len(found.roots))
+        if not is_folder:
+            found.named.add(given)
         for path in _walk(given, found.problems) if is_folder else [given]:
             if path in seen:
                 continue
@@ -56,7 +75,7 @@ def find_files(paths: Iterable[Path | str], progress: Progress = silent) -> Foun
                 message = "It is only an index of DICOM files. Add the folder that it is in."
                 found.problems.append(Problem(path, message))
             elif format_name := format_of(path):
-                name = "/".join(path.parts[len(root.parts) :])
+                name = "/".join(path.parts[len(root.parts) :]).encode(errors="replace").decode()
                 found.files[format_name].append(Candidate(name, format_name, (path,), root))
             elif is_folder:
                 found.skipped.append(path)
@@ -64,6 +83,19 @@ def find_files(paths: Iterable[Path | str], progress: Progress = silent) -> Foun
                 message = "It is not a video, DICOM, NIfTI, image, sensor or text file."
                 found.problems.append(Problem(path, message))
     return found
+
+
+def find_transcripts(found: Found) -> None:
+    """Add the transcripts that lie beside files that were given one by one."""
+    stems = {without_suffix(str(path)) for path in found.named if format_of(path) != "transcript"}
+    known = {file.path for file in found.files["transcript"]}
+    for folder in {path.parent for path in found.named}:
+        for path in sorted([*folder.glob("*.[sS][rR][tT]"), *folder.glob("*.[vV][tT][tT]")]):
+            stem = path.with_suffix("")
+            if path not in known and stems & {str(stem), str(stem.with_suffix(""))}:
+                found.files["transcript"].append(
+                    Candidate(path.name, "transcript", (path,), folder)
+                )
 
 
 def existing(paths: Iterable[Path | str]) -> list[Path]:
@@ -86,6 +118,16 @@ def format_of(path: Path) -> str | None:
             return "dicom" if file.read(132)[128:] == b"DICM" else None
     except OSError:
         return None
+
+
+def without_suffix(name: str) -> str:
+    """Drop a suffix, if it is one that Dugong reads.
+
+    >>> without_suffix("a.nii.gz"), without_suffix("1.2.840")
+    ('a', '1.2.840')
+    """
+    dot = len(name) - 7 if name.lower().endswith(".nii.gz") else name.rfind(".")
+    return name[:dot] if dot > 0 and name[dot:].lower() in _FORMAT_OF else name
 
 
 def natural_order(text: str) -> list[str | int]:
@@ -114,16 +156,14 @@ def _walk(top: Path, problems: list[Problem]) -> Iterator[Path]:
         is_project = any(entry.name == "dugong.toml" for entry in entries)
         if is_project and folder != top:
             continue
-        own = ("cache", "sources", "models", "exports") if is_project else ()
+        own = _PROJECT_FILES if is_project else ()
         for entry in entries:
             if entry.name.startswith(".") or entry.name in _SYSTEM_FOLDERS or entry.name in own:
                 continue
             if entry.is_dir():
                 waiting.append(folder / entry.name)
             elif entry.is_file():
-                if not _PAPERWORK.fullmatch(entry.name) and not (
-                    is_project and entry.name.startswith("dugong.")
-                ):
+                if not _PAPERWORK.fullmatch(entry.name):
                     yield folder / entry.name
             elif entry.is_symlink():
                 problems.append(Problem(folder / entry.name, "It is a link that leads nowhere."))

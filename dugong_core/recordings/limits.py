@@ -7,6 +7,7 @@ MAX_SIDE = 8192
 MAX_VOLUME_BYTES = 8 * 2**30
 MAX_TABLE_BYTES = 4 * 2**30
 MAX_TEXT_BYTES = 20 * 2**20
+MAX_LABEL_VALUES = 50
 
 
 def check_frames(frames: float) -> None:
@@ -25,7 +26,7 @@ def check_picture(width: int, height: int) -> None:
         )
 
 
-def check_bytes(size: int, limit: int) -> None:
+def check_bytes(size: float, limit: int) -> None:
     if size > limit:
         raise DugongError(
             f"It holds {size / 2**20:,.0f} MB, and the limit for this kind of file is "

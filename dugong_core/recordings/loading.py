@@ -1,26 +1,28 @@
 """From paths to recordings, with no project."""
 
 import hmac
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 from dugong_core.errors import DugongError
 from dugong_core.progress import Progress, silent
-from dugong_core.recordings.finding import find_files
-from dugong_core.recordings.options import ReadOptions
+from dugong_core.recordings.finding import find_files, format_of
+from dugong_core.recordings.options import NO_OPTIONS, ReadOptions
 from dugong_core.recordings.probe import (
     Candidate,
-    NeedsAnswerError,
     Problem,
+    attempt,
     checksum,
     digest,
+    in_workers,
     reader_of,
 )
 from dugong_core.recordings.recording import Recording
-
-NO_OPTIONS = ReadOptions()
+from dugong_core.recordings.sorting import listed, sort_files
 
 
 @dataclass(frozen=True)
@@ -34,12 +36,11 @@ class Loaded:
 
 @dataclass(frozen=True)
 class Opened:
-    """The recordings of one candidate, and the digest of its files."""
+    """One candidate's recordings, by the ending of their names, and (ending, note) pairs."""
 
-    candidate: Candidate
     digest: str
-    recordings: list[Recording]
-    notes: list[str] = field(default_factory=list)
+    parts: dict[str, Recording]
+    notes: list[tuple[str, str]]
 
 
 def load_recordings(
@@ -49,67 +50,52 @@ def load_recordings(
     progress: Progress = silent,
     scheduler: str | None = None,
 ) -> Loaded:
-    """Find, name and probe the recordings in files and folders."""
-    found = find_files(paths, progress)
-    opened, problems = open_all(found.files["video"], options, b"", progress, scheduler)
-    recordings = [recording for item in opened for recording in item.recordings]
-    return Loaded(tuple(sorted(recordings, key=lambda r: r.name)), (*found.problems, *problems))
+    """Find, name and probe the recordings in files and folders. Side files are left out."""
+    files = sort_files(find_files(paths, progress), options, progress, scheduler)
+    task = partial(open_candidate, options=options)
+    opened, problems = in_workers(task, files.candidates, "Reading files", progress, scheduler)
+    recordings: list[Recording] = []
+    taken: set[str] = set()
+    notes = []
+    for candidate, item in opened:
+        name = free_name(candidate, taken)
+        taken.add(name)
+        recordings += [replace(part, name=name + ending) for ending, part in item.parts.items()]
+        notes += [(name + ending, note) for ending, note in item.notes]
+    return Loaded(
+        tuple(sorted(recordings, key=lambda recording: recording.name)),
+        (*files.problems, *problems),
+        (*files.notes, *merged_notes(notes)),
+    )
 
 
 def probe_file(path: Path, options: ReadOptions = NO_OPTIONS) -> list[Recording]:
     """The recordings in one trusted file, read in this process."""
-    files = find_files([path]).files
-    result = _open(next(iter(files.values()))[0], options, b"")
+    reader = format_of(path) or "video"
+    if reader == "text":
+        reader = "table" if options.text_as == "sensor" else "note"
+    candidate = Candidate(path.name, reader, (path,), path.parent)
+    result = attempt(partial(open_candidate, options=options), candidate)
     if isinstance(result, Problem):
         raise DugongError(str(result))
-    return result.recordings
+    return list(result.parts.values())
 
 
-def open_all(
-    candidates: Sequence[Candidate],
-    options: ReadOptions,
-    salt: bytes,
-    progress: Progress,
-    scheduler: str | None,
-) -> tuple[list[Opened], list[Problem]]:
-    """Probe in workers, where a file that crashes its decoder harms no other."""
-    from dugong_core.workers import TaskFailure, run_tasks
-
-    task = partial(_open, options=options, salt=salt)
-    results = dict(
-        run_tasks(task, candidates, step="Reading files", progress=progress, scheduler=scheduler)
-    )
-    opened, problems = [], []
-    for index, candidate in enumerate(candidates):
-        result = results[index]
-        if isinstance(result, TaskFailure):
-            problems.append(Problem(candidate.path, f"It could not be read. {result.message}"))
-        elif isinstance(result, Problem):
-            problems.append(result)
-        else:
-            opened.append(result)
-    return opened, problems
-
-
-def _open(candidate: Candidate, options: ReadOptions, salt: bytes) -> Opened | Problem:
-    try:
-        if candidate.paths[0].stat().st_size == 0:
-            return Problem(candidate.paths[0], "The file is empty. Copy or export it again.")
-        parts = reader_of(candidate).probe(candidate, options)
-        file_digest = digest(candidate.paths)
-    except NeedsAnswerError as error:
-        return Problem(candidate.path, str(error), error.needs)
-    except DugongError as error:
-        return Problem(candidate.path, str(error))
-    except OSError as error:
-        return Problem(candidate.path, f"It cannot be opened: {error.strerror or error}.")
-    recordings = [
-        Recording(
-            name=f"{candidate.name}#{part.part}" if part.part else candidate.name,
+def open_candidate(candidate: Candidate, options: ReadOptions, salt: bytes = b"") -> Opened:
+    """Probe a candidate. `salt` goes into the code that stands for a patient's id."""
+    probed = reader_of(candidate).probe(candidate, options)
+    file_digest = digest(candidate.paths)
+    parts, notes = {}, []
+    for part in probed:
+        ending = f"#{part.part}" if part.part else ""
+        code = hmac.digest(salt, part.patient_id.encode(), "sha256").hex()[:12]
+        notes += [(ending, note) for note in part.notes]
+        parts[ending] = Recording(
+            name=candidate.name + ending,
             kind=part.kind,
             reader=candidate.reader,
             paths=part.paths or candidate.paths,
-            checksum=checksum(file_digest, part.options),
+            checksum=checksum(file_digest + ending, part.options),
             times=part.times,
             duration=part.duration,
             options=part.options,
@@ -117,9 +103,28 @@ def _open(candidate: Candidate, options: ReadOptions, salt: bytes) -> Opened | P
             height=part.height,
             channels=part.channels,
             metadata=part.metadata,
-            patient=part.patient_id
-            and hmac.digest(salt, part.patient_id.encode(), "sha256").hex()[:12],
+            patient=code if part.patient_id else "",
         )
-        for part in parts
-    ]
-    return Opened(candidate, file_digest, recordings, [n for part in parts for n in part.notes])
+    return Opened(file_digest, parts, notes)
+
+
+def free_name(candidate: Candidate, taken: Container[str]) -> str:
+    """The candidate's name, with as many folders in front as it takes to be its own."""
+
+    def names() -> Iterator[str]:
+        folders = candidate.root.parts[1:]
+        if len(candidate.paths) > 1 and candidate.name == candidate.root.name:
+            folders = folders[:-1]
+        for depth in range(min(len(folders), 2) + 1):
+            yield "/".join((*folders[len(folders) - depth :], candidate.name))
+        yield from (f"{candidate.name} ({number})" for number in count(2))
+
+    return next(name for name in names() if name not in taken)
+
+
+def merged_notes(notes: Iterable[tuple[str, str]]) -> list[str]:
+    """One line for each distinct note, after the names of the recordings that it is about."""
+    names = defaultdict(list)
+    for name, note in notes:
+        names[note].append(name)
+    return [f"{listed(own)}: {note}" for note, own in names.items()]

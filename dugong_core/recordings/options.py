@@ -1,12 +1,22 @@
 """What a user can tell the readers where a file does not say."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal
 
 from dugong_core.errors import DugongError
 
 SECONDS_IN = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0}
+UNIT_NAMES = {
+    "s": "seconds",
+    "ms": "milliseconds",
+    "us": "microseconds",
+    "ns": "nanoseconds",
+    "min": "minutes",
+    "h": "hours",
+}
+FRAME_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
@@ -45,3 +55,30 @@ class ReadOptions:
             raise DugongError(
                 f"{self.time_unit!r} is not a unit of time. Use one of: {', '.join(SECONDS_IN)}."
             )
+
+    @classmethod
+    def from_dict(cls, values: Mapping[str, Any]) -> "ReadOptions":
+        channels = values.get("channels")
+        return cls(**{**values, "channels": tuple(channels) if channels else None})
+
+    def to_dict(self) -> dict[str, Any]:
+        """The options that were given."""
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
+    def for_reader(self, reader: str) -> "ReadOptions":
+        """Without the options that mean nothing to a reader."""
+        if reader == "table":
+            return replace(self, frame_rate=None, text_as=None)
+        if reader == "edf":
+            return ReadOptions(channels=self.channels, frame_seconds=self.frame_seconds)
+        return ReadOptions(frame_rate=None if reader == "note" else self.frame_rate)
+
+    def updated(self, newer: "ReadOptions") -> "ReadOptions":
+        """These options with `newer` on top. A sample rate and a time column exclude each other."""
+        values = self.to_dict()
+        if newer.sample_rate:
+            values |= {"time_column": None, "time_unit": None}
+        return self.from_dict(values | newer.to_dict())
+
+
+NO_OPTIONS = ReadOptions()

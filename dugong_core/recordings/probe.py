@@ -7,19 +7,23 @@ A reader is a module with `probe(candidate, options) -> list[Probed]` and one fu
 import hashlib
 import importlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.errors import DugongError
+from dugong_core.progress import Progress
 from dugong_core.recordings.options import ReadOptions
 from dugong_core.recordings.recording import Kind, Recording
+from dugong_core.workers import TaskFailure, run_tasks
 
+Result = TypeVar("Result")
 Need = Literal["frame_rate", "sensor_layout"]
 
 
@@ -62,6 +66,10 @@ class Candidate:
         """The file, or the folder of several, to name in a message."""
         return self.paths[0] if len(self.paths) == 1 else self.paths[0].parent
 
+    @property
+    def shows_pictures(self) -> bool:
+        return self.reader in ("video", "dicom", "nifti", "images")
+
 
 @dataclass(frozen=True)
 class Probed:
@@ -95,6 +103,42 @@ def reader_of(item: Recording | Candidate) -> ModuleType:
     return importlib.import_module(f"dugong_core.recordings.readers.{item.reader}")
 
 
+def in_workers(
+    function: Callable[[Candidate], Result],
+    candidates: Sequence[Candidate],
+    step: str,
+    progress: Progress,
+    scheduler: str | None,
+) -> tuple[list[tuple[Candidate, Result]], list[Problem]]:
+    """Open files in workers, where one that crashes its decoder harms no other."""
+    task = partial(attempt, function)
+    results = dict(run_tasks(task, candidates, step=step, progress=progress, scheduler=scheduler))
+    done, problems = [], []
+    for index, candidate in enumerate(candidates):
+        result = results[index]
+        if isinstance(result, TaskFailure):
+            message = f"It could not be read ({result.message}). Copy or export it again."
+            problems.append(Problem(candidate.path, message))
+        elif isinstance(result, Problem):
+            problems.append(result)
+        else:
+            done.append((candidate, result))
+    return done, problems
+
+
+def attempt(function: Callable[[Candidate], Result], candidate: Candidate) -> Result | Problem:
+    try:
+        if candidate.paths[0].stat().st_size == 0:
+            return Problem(candidate.paths[0], "The file is empty. Copy or export it again.")
+        return function(candidate)
+    except NeedsAnswerError as error:
+        return Problem(candidate.path, str(error), error.needs)
+    except DugongError as error:
+        return Problem(candidate.path, str(error))
+    except OSError as error:
+        return Problem(candidate.path, f"It cannot be opened: {error.strerror or error}.")
+
+
 def digest(paths: Iterable[Path]) -> str:
     """Of the files' bytes. For one file it is the SHA-256 that other tools give."""
     digests = []
@@ -121,11 +165,10 @@ def timing(starts: NDArray[np.float64]) -> tuple[NDArray[np.float64], float]:
 
 def stated_timing(frames: int, options: ReadOptions) -> tuple[NDArray[np.float64], float]:
     """Times for pictures whose files hold none. A single picture lasts a second."""
-    rate = options.frame_rate or (1.0 if frames == 1 else None)
+    rate = 1.0 if frames == 1 else options.frame_rate
     if rate is None:
         raise NeedsAnswerError(
-            f"It has {frames:,} pictures but does not say how fast they were taken. "
-            "Add it again with its frame rate.",
+            f"It has {frames:,} pictures but does not say how fast they were taken.",
             "frame_rate",
         )
     return np.arange(frames) / rate, frames / rate

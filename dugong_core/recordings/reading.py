@@ -2,9 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
 
 from dugong_core.errors import DugongError
 from dugong_core.recordings.contents import Cue, Note, Picture, Samples
+from dugong_core.recordings.finding import format_of
 from dugong_core.recordings.probe import reader_of
 from dugong_core.recordings.recording import Kind, Recording
 
@@ -53,10 +57,12 @@ def read_side_sensor(recording: Recording) -> Samples | None:
     """The sensor beside a recording, on the recording's clock and cut into its frames."""
     if recording.side_sensor is None:
         return None
-    from dugong_core.recordings.side_files import read_sensor_beside
-
+    side = recording.side_sensor
+    reader = "edf" if format_of(side.path) == "edf" else "table"
     with _reading(recording, recording.kind):
-        return read_sensor_beside(recording.side_sensor, recording)
+        trace = reader_of(replace(recording, reader=reader)).read_trace(side.path, side.options)
+    samples: Samples = trace.samples(np.append(recording.times, recording.duration), side.offset)
+    return samples
 
 
 @contextmanager

@@ -20,13 +20,41 @@ class Span(NamedTuple):
     stop: int
 
 
+class Metadata(dict[str, Any]):
+    """Values by column, which may be spelt in another letter case or with other spacing.
+
+    >>> Metadata({"Heart rate": 70})["heart_rate"]
+    70
+    """
+
+    def __missing__(self, column: str) -> Any:
+        wanted = _loose(column)
+        for known, value in self.items():
+            if _loose(known) == wanted:
+                return value
+        raise KeyError(column)
+
+    def __contains__(self, column: object) -> bool:
+        return isinstance(column, str) and self.get(column) is not None
+
+    def get(self, column: str, default: Any = None) -> Any:
+        try:
+            return self[column]
+        except KeyError:
+            return default
+
+
+def _loose(column: str) -> str:
+    return "".join(filter(str.isalnum, str(column).casefold()))
+
+
 @dataclass(frozen=True)
 class SideFile:
     """A transcript or a sensor table that goes with a recording.
 
     Attributes:
         checksum: Of the file's bytes, `offset` and `options`.
-        offset: The recording's time, in seconds, at which this file's clock starts.
+        offset: The recording's time, in seconds, of a transcript's 0 or a sensor's first row.
         options: How a sensor table is read.
     """
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +27,16 @@ _CUT_SHORT = "The video is cut short or damaged. Copy or export it again."
 
 
 def probe(candidate: Candidate, options: ReadOptions) -> list[Probed]:
+    return [probe_video(candidate.path, options)]
+
+
+def frames(recording: Recording) -> Iterator[Picture]:
+    return video_frames(recording.paths[0])
+
+
+def probe_video(source: Path | BytesIO, options: ReadOptions) -> Probed:
     """Decode every frame, since the count and the times in a header can be wrong."""
-    with _open(candidate.path) as container:
+    with _open(source) as container:
         stream = _video_stream(container)
         limits.check_picture(stream.width, stream.height)
         limits.check_frames(stream.frames)
@@ -43,13 +52,15 @@ def probe(candidate: Candidate, options: ReadOptions) -> list[Probed]:
             raise DugongError("It holds no pictures that can be read. Copy or export it again.")
         if container.format.name in _WITHOUT_CLOCK or not stream.guessed_rate:
             times, duration = stated_timing(len(stamps), options)
-            return [Probed("video", times, duration, *size, options={"seconds": duration})]
+            return Probed(
+                "video", times, duration, *size, options={"frame_rate": options.frame_rate}
+            )
         times, duration = _timing(np.array(stamps), 1 / float(stream.guessed_rate), last_step)
-    return [Probed("video", times, duration, *size)]
+    return Probed("video", times, duration, *size)
 
 
-def frames(recording: Recording) -> Iterator[Picture]:
-    with _open(recording.paths[0]) as container:
+def video_frames(source: Path | BytesIO) -> Iterator[Picture]:
+    with _open(source) as container:
         stream = _video_stream(container)
         convert = None
         for frame in _decode(container, stream):
@@ -59,11 +70,10 @@ def frames(recording: Recording) -> Iterator[Picture]:
             )
 
 
-def _open(path: Path) -> InputContainer:
+def _open(source: Path | BytesIO) -> InputContainer:
+    file = f"file:{source}" if isinstance(source, Path) else source
     try:
-        return av.open(
-            f"file:{path}", options={"format_whitelist": _FORMATS}, metadata_errors="replace"
-        )
+        return av.open(file, "r", options={"format_whitelist": _FORMATS}, metadata_errors="replace")
     except OSError:
         raise
     except av.FFmpegError as error:

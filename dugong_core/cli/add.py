@@ -1,0 +1,150 @@
+"""`dugong add`, `dugong relink` and `dugong remove`."""
+
+import argparse
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dugong_core.cli.common import Commands, add_scheduler, command, progress_bars
+from dugong_core.cli.reading import add_read_options, read_options
+from dugong_core.errors import DugongError
+
+if TYPE_CHECKING:
+    from dugong_core.project.catalog import AddReport
+
+_OPTIONS_FOR = {
+    "frame_rate": "Give the frames a second with --frame-rate.",
+    "sensor_layout": "Say which with --time-column and --time-unit, or give --sample-rate.",
+}
+
+
+def register(commands: Commands) -> None:
+    parser = command(commands, "add", add, "add files or folders of recordings to a project")
+    parser.add_argument("paths", metavar="PATH", type=Path, nargs="+", help="a file or a folder")
+    add_read_options(parser)
+    group = parser.add_argument_group("labels, metadata and side files")
+    group.add_argument(
+        "--labels",
+        metavar="VALUE=CLASS",
+        nargs="+",
+        type=_meaning,
+        help="what the values in --label-column mean, as in 1=background 2=finding; "
+        "other values label nothing",
+    )
+    group.add_argument(
+        "--patient-column",
+        metavar="COLUMN",
+        help="the metadata table's column of patients (default: one with an obvious name)",
+    )
+    group.add_argument(
+        "--beside",
+        metavar="RECORDING",
+        help="PATH is this recording's transcript or sensor file, under another name",
+    )
+    group.add_argument(
+        "--offset",
+        metavar="SECONDS",
+        type=float,
+        help="how far into the recording its transcript or sensor file starts",
+    )
+    add_scheduler(parser)
+
+    parser = command(commands, "relink", relink, "find recordings that moved or changed")
+    parser.add_argument("folder", metavar="FOLDER", type=Path, nargs="?", help="where to look")
+    parser.add_argument(
+        "--restore-labels",
+        action="store_true",
+        help="put expert labels that were set aside back at the same times",
+    )
+
+    parser = command(commands, "remove", remove, "take recordings out of a project")
+    parser.add_argument("names", metavar="RECORDING", nargs="+", help="a recording's name")
+
+
+def add(arguments: argparse.Namespace) -> None:
+    """Add recordings, with the transcripts, sensor files and metadata table among them. The
+    project is created if need be. Files stay where they are, and are never changed."""
+    from dugong_core.project.project import Project
+    from dugong_core.recordings.finding import existing
+
+    paths, options = existing(arguments.paths), read_options(arguments)
+    if arguments.labels and not options.label_column:
+        raise DugongError("--labels says what a column's values mean. Name it with --label-column.")
+    folder = arguments.project
+    catalog = (Project.open(folder) if Project.exists(folder) else Project.create(folder)).catalog
+    if arguments.beside:
+        if len(paths) > 1:
+            raise DugongError("With --beside, give one transcript or one sensor file at a time.")
+        report = catalog.attach_beside(
+            arguments.beside, paths[0], offset=arguments.offset, options=options
+        )
+    else:
+        with progress_bars() as progress:
+            report = catalog.add(
+                paths,
+                options=options,
+                patient_column=arguments.patient_column,
+                labels=dict(arguments.labels) if arguments.labels else None,
+                offset=arguments.offset,
+                progress=progress,
+                scheduler=arguments.scheduler,
+            )
+    report.problems = [
+        replace(each, message=f"{each.message} {_OPTIONS_FOR[each.needs]}") if each.needs else each
+        for each in report.problems
+    ]
+    if not report.took_anything and len(report.problems) < 2:
+        reason = f"There are no recordings in {', '.join(map(str, paths))}."
+        raise DugongError(f"Nothing was added. {next(iter(report.problems), reason)}")
+    _print(report)
+    if not report.took_anything:
+        raise DugongError(f"Nothing was added: none of the {len(report.problems)} files is usable.")
+    print(report.summary)
+
+
+def relink(arguments: argparse.Namespace) -> None:
+    """Take in files that have changed, and look for missing ones in FOLDER. A recording is only
+    linked to a file with the same contents."""
+    from dugong_core.project.project import Project
+
+    catalog = Project.open(arguments.project).catalog
+    with progress_bars() as progress:
+        if arguments.folder:
+            report = catalog.relink(arguments.folder, progress)
+            _print(report)
+            print(f"Relinked {len(report.updated):,} recording(s).")
+        print(f"Read {len(catalog.refresh(progress).updated):,} changed recording(s) again.")
+    for name in dict.fromkeys(each.recording for each in catalog.held_labels()):
+        if not arguments.restore_labels:
+            print(f"{name} has expert labels set aside. --restore-labels puts them back.")
+        elif beyond := catalog.restore_labels(name):
+            print(f"{name}: labels put back, but {beyond} reach past its end. A copy is kept.")
+        else:
+            print(f"{name}: labels put back.")
+    if troubles := catalog.troubles:
+        name, trouble = next(iter(troubles.items()))
+        raise DugongError(f"{len(troubles):,} recording(s) cannot be read. {name}: {trouble}")
+
+
+def remove(arguments: argparse.Namespace) -> None:
+    """Take recordings out of the project. Their files are not touched, and their expert labels
+    come back if they are added again."""
+    from dugong_core.project.project import Project
+
+    Project.open(arguments.project).catalog.remove(arguments.names)
+    print(f"Removed {len(set(arguments.names)):,} recording(s).")
+
+
+def _print(report: "AddReport") -> None:
+    for line in (*report.attached, *report.notes):
+        print(line)
+    for problem in report.problems:
+        print(problem, file=sys.stderr)
+
+
+def _meaning(text: str) -> tuple[str, str]:
+    value, equals, name = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"write {text!r} as VALUE=CLASS, such as 2=finding")
+    return value, name

@@ -1,0 +1,216 @@
+"""`Catalog`: what the app and the command line call to change the project's recordings."""
+
+import logging
+import math
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+from dugong_core.errors import DugongError
+from dugong_core.progress import Progress, silent
+from dugong_core.project.catalog import adding, held, sides, tables, uploads, watching
+from dugong_core.project.catalog.column_labels import take_labels
+from dugong_core.project.catalog.report import AddReport, counted
+from dugong_core.project.catalog.store import TOPIC, Contents, Role, Store
+from dugong_core.project.memo import Memo
+from dugong_core.recordings.finding import existing, find_files, find_transcripts, format_of
+from dugong_core.recordings.options import NO_OPTIONS, ReadOptions
+from dugong_core.recordings.probe import Candidate, Problem
+from dugong_core.recordings.recording import Recording
+from dugong_core.recordings.sorting import Sorted, sort_files
+
+if TYPE_CHECKING:
+    from dugong_core.project.project import Project
+
+
+class Catalog:
+    """Files that are added by path stay where they are, and are never written."""
+
+    def __init__(self, project: "Project") -> None:
+        self._project = project
+        self._contents: Memo[Contents] = Memo()
+        self.store = Store(project.database, project.folder)
+        self.uploads = project.folder / "recordings"
+
+    @property
+    def contents(self) -> Contents:
+        return self._contents.get(self._project.database.revision(TOPIC), self.store.read)
+
+    @property
+    def recordings(self) -> tuple[Recording, ...]:
+        """Sorted by name. The same tuple until something changes."""
+        return self.contents.recordings
+
+    @property
+    def troubles(self) -> dict[str, str]:
+        """Why each recording that the last `refresh` could not read is unreadable, by name."""
+        contents = self.contents
+        every = {name: contents.file_sets[owner].trouble for name, owner in contents.owners.items()}
+        return {name: trouble for name, trouble in every.items() if trouble}
+
+    def add(
+        self,
+        paths: Iterable[Path],
+        *,
+        options: ReadOptions = NO_OPTIONS,
+        patient_column: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        offset: float | None = None,
+        only: Collection[Path] | None = None,
+        progress: Progress = silent,
+        scheduler: str | None = None,
+    ) -> AddReport:
+        """Add recordings, with the metadata tables and side files among them.
+
+        A file that is already here is read again only if it, or `options`, has changed.
+
+        Args:
+            patient_column: Of the metadata tables. None takes an obvious one, and "" none.
+            labels: What each value in `options.label_column` means: a class's name or number.
+            offset: Of the side files; see `SideFile`.
+            only: Take just these, by `Problem.path`. They are named as they would be among all.
+        """
+        project, contents = self._project, self.contents
+        found = find_files(paths, progress, home=self.uploads)
+        find_transcripts(found)
+        earlier = [files.candidate for files in contents.file_sets.values()]
+        files = sort_files(found, options, progress, scheduler, earlier)
+        if only is not None:
+            chosen = set(only)
+            files = Sorted(
+                [each for each in files.candidates if each.path in chosen],
+                beside=[pair for pair in files.beside if pair[0].path in chosen],
+            )
+        report = AddReport(problems=files.problems, notes=files.notes)
+        jobs = adding.plan(files.candidates, options, contents, report)
+        adding.read_in(project, jobs, report, progress, scheduler)
+        self._add_sides(files, options, _finite(offset), report, progress, scheduler)
+        if report.added or report.updated:
+            tables.rematch(project, besides=files.tables)
+        for path in files.tables:
+            try:
+                tables.attach(project, path, patient_column, report)
+            except DugongError as error:
+                report.problems.append(Problem(path, str(error)))
+        if options.label_column:
+            self._add_labels(report, labels)
+        return report
+
+    def store_upload(self, name: str, stream: BinaryIO) -> Path:
+        """Keep an uploaded file in the project, ready to `add`.
+
+        A newer version of a metadata table takes its place. Nothing else is overwritten.
+        """
+        path = uploads.upload_path(self.uploads, name)
+        is_table = any(table.path == path for table in self.contents.tables)
+        return uploads.store_upload(self.uploads, name, stream, overwrite=is_table)
+
+    def attach_table(self, path: Path, patient_column: str | None = None) -> AddReport:
+        """Take a table as metadata. None takes an obvious column of patients, and "" none."""
+        report = AddReport()
+        tables.attach(self._project, existing([path])[0], patient_column, report)
+        return report
+
+    def detach_table(self, path: Path) -> None:
+        with self._project.database.write(TOPIC, "expert") as db:
+            self.store.drop_table(db, path)
+
+    def attach_beside(
+        self,
+        name: str,
+        path: Path,
+        *,
+        offset: float | None = None,
+        options: ReadOptions = NO_OPTIONS,
+    ) -> AddReport:
+        """Give a recording a transcript or a sensor file, whatever that file is called."""
+        (path,) = existing([path])
+        reader = "table" if (known := format_of(path)) == "text" else known or ""
+        if reader not in sides.ROLES:
+            raise DugongError(f"{path.name} is not a transcript (SRT, WebVTT) or a sensor file.")
+        file, report = Candidate(path.name, reader, (path,), path.parent), AddReport()
+        wanted = sides.Beside(file, self._owner(name), options, _finite(offset))
+        sides.read_sides(self._project, [wanted], report, silent, None)
+        return report
+
+    def detach_beside(self, name: str, role: Role) -> None:
+        owner = self._owner(name)
+        with self._project.database.write(TOPIC) as db:
+            db.execute("DELETE FROM side_files WHERE file_set = ? AND role = ?", (owner, role))
+
+    def remove(self, names: Iterable[str]) -> None:
+        """Take recordings out. Their files stay, and their expert labels return with them."""
+        rows = [(self._project.recording(name).name,) for name in names]
+        with self._project.database.write(TOPIC, "expert") as db:
+            db.executemany("UPDATE recordings SET removed = 1 WHERE name = ?", rows)
+            in_use = "(SELECT file_set FROM recordings WHERE NOT removed)"
+            db.execute(f"DELETE FROM file_sets WHERE name NOT IN {in_use}")
+            db.execute(f"DELETE FROM side_files WHERE file_set NOT IN {in_use}")
+        tables.rematch(self._project, besides=[])
+
+    def refresh(self, progress: Progress = silent) -> AddReport:
+        """Take in files that have changed, and note those that have gone in `troubles`."""
+        report = watching.refresh(self._project, progress)
+        for line in (*report.notes, *map(str, report.problems)):
+            logging.getLogger("dugong").warning(line)
+        return report
+
+    def relink(self, folder: Path, progress: Progress = silent) -> AddReport:
+        """Find missing recordings, side files and tables below `folder`."""
+        return watching.relink(self._project, folder, progress)
+
+    def held_labels(self) -> list[held.Held]:
+        """Expert labels that were set aside because their recording's file changed."""
+        return held.held_labels(self._project)
+
+    def restore_labels(self, name: str) -> int:
+        """Put held labels back at the same times. Returns how many spans no longer fit."""
+        return held.restore_labels(self._project, name)
+
+    def discard_labels(self, name: str) -> None:
+        held.discard_labels(self._project, name)
+
+    def _owner(self, name: str) -> str:
+        return self.contents.owners[self._project.recording(name).name]
+
+    def _add_sides(
+        self,
+        files: Sorted,
+        options: ReadOptions,
+        offset: float | None,
+        report: AddReport,
+        progress: Progress,
+        scheduler: str | None,
+    ) -> None:
+        if not files.beside:
+            return
+        hosts = {own.paths[0]: name for name, own in self.contents.file_sets.items()}
+        wanted = []
+        for file, host in files.beside:
+            if host in hosts:
+                wanted.append(sides.Beside(file, hosts[host], options, offset))
+            elif host is None:
+                message = "No recording has its name. Rename it, or say which one it goes beside."
+                report.problems.append(Problem(file.path, message))
+        sides.read_sides(self._project, wanted, report, progress, scheduler)
+
+    def _add_labels(self, report: AddReport, meanings: Mapping[str, str] | None) -> None:
+        names = {*report.added, *report.updated, *report.unchanged}
+        chosen = [r for r in self.recordings if r.name in names and r.options.get("label_column")]
+        if not chosen:
+            return
+        try:
+            frames = take_labels(self._project, chosen, meanings)
+        except DugongError as error:
+            report.notes.append(f"No expert labels were taken. {error}")
+        else:
+            report.attached.append(
+                f"Took {chosen[0].options['label_column']!r} as expert labels for "
+                f"{counted(frames, 'frame')}. Sources cannot see it."
+            )
+
+
+def _finite(offset: float | None) -> float | None:
+    if offset is not None and not math.isfinite(offset):
+        raise DugongError(f"The offset must be a number of seconds, and {offset} is not.")
+    return offset

@@ -1,0 +1,94 @@
+"""Transcripts, sensors and reports that lie beside recordings."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from dugong_core.progress import Progress
+from dugong_core.project.catalog.report import AddReport, counted
+from dugong_core.project.catalog.store import TOPIC, Role, Side, stamp_of
+from dugong_core.recordings.loading import merged_notes
+from dugong_core.recordings.options import NO_OPTIONS, ReadOptions
+from dugong_core.recordings.probe import Candidate, Problem, digest, in_workers, reader_of
+
+if TYPE_CHECKING:
+    from dugong_core.project.project import Project
+
+ROLES: dict[str, Role] = {
+    "transcript": "transcript",
+    "table": "sensor",
+    "edf": "sensor",
+    "note": "report",
+}
+_TAKEN = {
+    "transcript": "Took a transcript for {}.",
+    "sensor": "Took a sensor file for {}.",
+    "report": "Took a text file as the 'report' of {}.",
+}
+
+
+@dataclass(frozen=True)
+class Beside:
+    """A file to put beside the file set `host`. With no `offset`, an earlier one is kept."""
+
+    file: Candidate
+    host: str
+    options: ReadOptions = NO_OPTIONS
+    offset: float | None = None
+
+
+def read_sides(
+    project: "Project",
+    wanted: Sequence[Beside],
+    report: AddReport,
+    progress: Progress,
+    scheduler: str | None,
+) -> None:
+    """Check side files in workers, and store them."""
+    known = project.catalog.contents.sides
+    chosen: dict[tuple[str, Role], Beside] = {}
+    for item in wanted:
+        key = item.host, ROLES[item.file.reader]
+        if key in chosen:
+            message = f"{item.host} already has a {key[1]}, {chosen[key].file.path.name}."
+            report.problems.append(Problem(item.file.path, message))
+            continue
+        options, offset = item.options.for_reader(item.file.reader), item.offset
+        if (old := known.get(key)) and old.path.name == item.file.path.name:
+            options = ReadOptions.from_dict(old.options).updated(options)
+            offset = old.offset if offset is None else offset
+        chosen[key] = replace(item, options=options, offset=offset)
+    done = {}
+    for options in dict.fromkeys(item.options for item in chosen.values()):
+        files = [item.file for item in chosen.values() if item.options == options]
+        task = partial(_read, options=options)
+        results, problems = in_workers(task, files, "Reading side files", progress, scheduler)
+        done.update(results)
+        report.problems += problems
+    read = {key: item for key, item in chosen.items() if item.file in done}
+    sides = {key: replace(done[i.file][0], offset=i.offset or 0.0) for key, i in read.items()}
+    if changed := {key: side for key, side in sides.items() if side != known.get(key)}:
+        with project.database.write(TOPIC) as db:
+            for (host, role), side in changed.items():
+                project.catalog.store.put_side(db, host, role, side)
+    counts = Counter(role for _, role in sides)
+    report.attached += [_TAKEN[role].format(counted(n, "recording")) for role, n in counts.items()]
+    report.notes += merged_notes(
+        (item.file.path.name, note) for item in read.values() for note in done[item.file][1]
+    )
+
+
+def _read(file: Candidate, options: ReadOptions) -> tuple[Side, Sequence[str]]:
+    side = Side(file.path, file.reader, stamp_of(file.paths), digest(file.paths))
+    if file.reader == "transcript":
+        from dugong_core.recordings.transcripts import captions
+
+        return side, () if captions(file.path) else ("It holds no captions.",)
+    if file.reader == "note":
+        from dugong_core.recordings.readers.note import read_text
+
+        return replace(side, how={"report": read_text(file.path).strip()}), ()
+    (probed,) = reader_of(file).probe(file, options)
+    return replace(side, options=options.to_dict(), how=probed.options), probed.notes

@@ -1,0 +1,223 @@
+"""The catalog's rows in SQLite, and the values that they stand for."""
+
+import hashlib
+import json
+import os
+import secrets
+import sqlite3
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from dugong_core.project.database import Database
+from dugong_core.recordings.options import ReadOptions
+from dugong_core.recordings.probe import Candidate, checksum
+from dugong_core.recordings.recording import Metadata, Recording, SideFile
+
+TOPIC = "catalog"
+Role = Literal["transcript", "sensor", "report"]
+_FIELDS = ("kind", "checksum", "options", "width", "height", "channels", "metadata", "patient")
+
+
+@dataclass(frozen=True)
+class FileSet:
+    """The files behind one recording, or behind the slices of one volume."""
+
+    name: str
+    reader: str
+    paths: tuple[Path, ...]
+    stamp: str
+    digest: str
+    options: Mapping[str, Any]
+    slices: int
+    trouble: str = ""
+
+    @property
+    def read_options(self) -> ReadOptions:
+        return ReadOptions.from_dict(self.options)
+
+    @property
+    def candidate(self) -> Candidate:
+        return Candidate(self.name, self.reader, self.paths, self.paths[0].parent)
+
+
+@dataclass(frozen=True)
+class Side:
+    """A side file. `options` are the user's, and `how` is what its reader made of them."""
+
+    path: Path
+    reader: str
+    stamp: str
+    digest: str
+    offset: float = 0.0
+    options: Mapping[str, Any] = field(default_factory=dict)
+    how: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def file(self) -> SideFile:
+        key = checksum(self.digest, {"offset": self.offset, **self.how})
+        return SideFile(self.path, key, self.offset, self.how)
+
+
+@dataclass(frozen=True)
+class MetadataTable:
+    """A copy of the user's table, and how its rows met the recordings.
+
+    Attributes:
+        rows: Each row's line in the file, the cell that names a recording, and its values.
+        matches: A recording's name -> its place in `rows`.
+        unmatched: The rows that were not used, each with the reason.
+    """
+
+    path: Path
+    stamp: str
+    columns: list[str]
+    patient_column: str
+    rows: list[tuple[int, str, dict[str, Any]]]
+    matches: dict[str, int]
+    unmatched: list[str]
+
+
+@dataclass(frozen=True)
+class Contents:
+    """All that the catalog holds at one moment. `owners` gives each recording's file set."""
+
+    recordings: tuple[Recording, ...]
+    file_sets: dict[str, FileSet]
+    owners: dict[str, str]
+    sides: dict[tuple[str, Role], Side]
+    tables: tuple[MetadataTable, ...]
+
+
+def stamp_of(paths: Iterable[Path]) -> str:
+    """Changes when a file's size or date does. Empty where a file is missing."""
+    try:
+        marks = [f"{status.st_size}@{status.st_mtime_ns}" for status in map(os.stat, paths)]
+    except OSError:
+        return ""
+    return marks[0] if len(marks) == 1 else hashlib.sha256(" ".join(marks).encode()).hexdigest()
+
+
+class Store:
+    """Reads and writes rows. Files inside the project are stored relative to it."""
+
+    def __init__(self, database: Database, folder: Path) -> None:
+        self._database = database
+        self._folder = folder
+        self._prefix = f"{folder}{os.sep}"
+
+    def read(self) -> Contents:
+        with self._database.read() as db:
+            db.execute("BEGIN")
+            file_sets = {
+                row[0]: self._file_set(row) for row in db.execute("SELECT * FROM file_sets")
+            }
+            sides = {
+                (name, role): Side(self._path(json.loads(path)), **json.loads(details))
+                for name, role, path, details in db.execute("SELECT * FROM side_files")
+            }
+            tables = tuple(
+                MetadataTable(self._path(json.loads(path)), **json.loads(details))
+                for path, details in db.execute("SELECT * FROM metadata_tables ORDER BY rowid")
+            )
+            rows = db.execute("SELECT * FROM recordings WHERE NOT removed ORDER BY name").fetchall()
+        recordings = tuple(_recording(row, file_sets[row[1]], sides, tables) for row in rows)
+        return Contents(recordings, file_sets, {row[0]: row[1] for row in rows}, sides, tables)
+
+    def salt(self) -> bytes:
+        with self._database.write() as db:
+            query = (
+                "INSERT INTO patient_salt SELECT ? WHERE NOT EXISTS (SELECT 1 FROM patient_salt)"
+            )
+            db.execute(query, (secrets.token_bytes(32),))
+            salt: bytes = db.execute("SELECT salt FROM patient_salt").fetchone()[0]
+        return salt
+
+    def put_file_set(self, db: sqlite3.Connection, files: FileSet) -> None:
+        paths = json.dumps([self._text(path) for path in files.paths])
+        db.execute(
+            "REPLACE INTO file_sets VALUES "
+            "(:name, :reader, :paths, :stamp, :digest, :options, :slices, :trouble)",
+            {**vars(files), "paths": paths, "options": json.dumps(files.options)},
+        )
+
+    def put_recording(self, db: sqlite3.Connection, files: FileSet, recording: Recording) -> None:
+        details = {name: getattr(recording, name) for name in _FIELDS}
+        if recording.paths != files.paths:
+            places = {path: place for place, path in enumerate(files.paths)}
+            details["places"] = [places[path] for path in recording.paths]
+        times = recording.times.astype("<f8").tobytes()
+        db.execute(
+            "REPLACE INTO recordings VALUES (?, ?, ?, ?, 0, ?, ?)",
+            (
+                recording.name,
+                files.name,
+                files.digest,
+                recording.duration,
+                json.dumps(details),
+                times,
+            ),
+        )
+
+    def put_side(self, db: sqlite3.Connection, name: str, role: Role, side: Side) -> None:
+        db.execute("REPLACE INTO side_files VALUES (?, ?, ?, ?)", (name, role, *self._row(side)))
+
+    def put_table(self, db: sqlite3.Connection, table: MetadataTable) -> None:
+        db.execute(
+            "INSERT INTO metadata_tables VALUES (?, ?) "
+            "ON CONFLICT (path) DO UPDATE SET details = excluded.details",
+            self._row(table),
+        )
+
+    def drop_table(self, db: sqlite3.Connection, path: Path) -> None:
+        db.execute("DELETE FROM metadata_tables WHERE path = ?", (json.dumps(self._text(path)),))
+
+    def _row(self, value: Side | MetadataTable) -> tuple[str, str]:
+        details = {name: own for name, own in vars(value).items() if name != "path"}
+        return json.dumps(self._text(value.path)), json.dumps(details)
+
+    def _file_set(self, row: sqlite3.Row) -> FileSet:
+        name, reader, paths, stamp, digest, options, slices, trouble = row
+        files = tuple(map(self._path, json.loads(paths)))
+        given = {} if options == "{}" else json.loads(options)
+        return FileSet(name, reader, files, stamp, digest, given, slices, trouble)
+
+    def _text(self, path: Path) -> str:
+        return str(path).removeprefix(self._prefix).replace(os.sep, "/")
+
+    def _path(self, text: str) -> Path:
+        return self._folder / text
+
+
+def _recording(
+    row: sqlite3.Row,
+    files: FileSet,
+    sides: Mapping[tuple[str, Role], Side],
+    tables: Iterable[MetadataTable],
+) -> Recording:
+    name, _, _, duration, _, text, times = row
+    details = json.loads(text)
+    places = details.pop("places", None)
+    details["channels"] = tuple(details["channels"])
+    metadata = details["metadata"] = Metadata(details["metadata"])
+    if report := sides.get((files.name, "report")):
+        metadata.update(report.how)
+    for table in tables:
+        if (place := table.matches.get(name)) is not None:
+            values = table.rows[place][2]
+            metadata.update(values)
+            details["patient"] = values.get(table.patient_column, details["patient"])
+    transcript, sensor = sides.get((files.name, "transcript")), sides.get((files.name, "sensor"))
+    return Recording(
+        name=name,
+        reader=files.reader,
+        paths=tuple(files.paths[place] for place in places) if places else files.paths,
+        times=np.frombuffer(times, "<f8"),
+        duration=duration,
+        transcript=transcript.file if transcript else None,
+        side_sensor=sensor.file if sensor else None,
+        **details,
+    )

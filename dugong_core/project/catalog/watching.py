@@ -1,0 +1,150 @@
+"""Noticing files that have changed or gone, and finding those that have moved."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dugong_core.errors import DugongError
+from dugong_core.progress import Progress
+from dugong_core.project.catalog import adding, sides, tables
+from dugong_core.project.catalog.report import AddReport
+from dugong_core.project.catalog.store import TOPIC, FileSet, stamp_of
+from dugong_core.recordings.finding import find_files
+from dugong_core.recordings.probe import Candidate, Problem, digest, in_workers
+
+if TYPE_CHECKING:
+    from dugong_core.project.project import Project
+
+MISSING = "The file is no longer where it was added from."
+
+
+def refresh(project: "Project", progress: Progress) -> AddReport:
+    """Read again whatever has changed. Writes nothing where nothing has."""
+    report, contents = AddReport(), project.catalog.contents
+    stamps = {name: stamp_of(files.paths) for name, files in contents.file_sets.items()}
+    stale = [files for files in contents.file_sets.values() if stamps[files.name] != files.stamp]
+    digests = _digests([files.candidate for files in stale if stamps[files.name]], progress)
+    updates, jobs = [], []
+    for files in stale:
+        stamp = stamps[files.name]
+        if not stamp:
+            updates.append(replace(files, stamp="", trouble=MISSING))
+        elif digests.get(files.paths) == files.digest:
+            updates.append(replace(files, stamp=stamp, trouble=""))
+        else:
+            jobs.append((files, adding.Job(files.candidate, files.read_options, stamp)))
+    adding.read_in(project, [job for _, job in jobs], report, progress, None)
+    failed = {problem.path: problem.message for problem in report.problems}
+    for files, job in jobs:
+        if message := failed.get(job.candidate.path):
+            updates.append(replace(files, stamp=job.stamp, trouble=f"It has changed. {message}"))
+    _save(project, updates)
+    _refresh_companions(project, report, progress)
+    return report
+
+
+def relink(project: "Project", folder: Path, progress: Progress) -> AddReport:
+    """Look in `folder` for the missing files. A recording takes only files with its own bytes."""
+    found = find_files([folder], progress)
+    paths = [file.path for files in found.files.values() for file in files]
+    by_name = defaultdict(list)
+    for path in paths:
+        by_name[path.name].append(path)
+    contents, report = project.catalog.contents, AddReport()
+    in_use = {path for files in contents.file_sets.values() for path in files.paths}
+    missing = [files for files in contents.file_sets.values() if not stamp_of(files.paths)]
+    guesses = {files.name: list(_namesakes(files.paths, by_name)) for files in missing}
+    tried = {guess for own in guesses.values() for guess in own}
+    if not all(guesses.values()):  # Perhaps renamed, too.
+        tried |= {(path,) for path in paths if path not in in_use}
+    digests = _digests([Candidate("", "", guess, folder) for guess in tried], progress)
+    by_digest = defaultdict(list)
+    for guess in sorted(digests):
+        by_digest[digests[guess]].append(guess)
+    moved = []
+    for files in missing:
+        same = [guess for guess in by_digest[files.digest] if guess[0] not in in_use]
+        if same:
+            best = max(same, key=lambda guess: _shared_ending(guess[0], files.paths[0]))
+            in_use.update(best)
+            moved.append(replace(files, paths=best, stamp=stamp_of(best), trouble=""))
+        elif guesses[files.name]:
+            message = f"It has the name of {files.name}, but other contents. Add it as a new one."
+            report.problems.append(Problem(guesses[files.name][0][0], message))
+        else:
+            report.problems.append(Problem(files.paths[0], f"It was not found in {folder}."))
+    _save(project, moved)
+    names = {files.name for files in moved}
+    report.updated = [name for name, owner in contents.owners.items() if owner in names]
+    _relink_companions(project, by_name, report, progress)
+    return report
+
+
+def _refresh_companions(project: "Project", report: AddReport, progress: Progress) -> None:
+    """A table or a side file that has gone is no loss until a source needs it."""
+    contents = project.catalog.contents
+    changed = [
+        sides.Beside(Candidate(side.path.name, side.reader, (side.path,), side.path.parent), host)
+        for (host, _), side in contents.sides.items()
+        if stamp_of([side.path]) not in ("", side.stamp)
+    ]
+    sides.read_sides(project, changed, report, progress, None)
+    for table in contents.tables:
+        if stamp_of([table.path]) not in ("", table.stamp):
+            try:
+                tables.attach(project, table.path, None, report)
+            except DugongError as error:
+                report.problems.append(Problem(table.path, f"{error} Its last copy is in use."))
+
+
+def _relink_companions(
+    project: "Project", by_name: dict[str, list[Path]], report: AddReport, progress: Progress
+) -> None:
+    contents, store = project.catalog.contents, project.catalog.store
+
+    def new_place(old: Path) -> Path | None:
+        if old.exists():
+            return None
+        return max(by_name[old.name], key=lambda new: _shared_ending(new, old), default=None)
+
+    with project.database.write(TOPIC) as db:
+        for (host, role), side in contents.sides.items():
+            if path := new_place(side.path):
+                store.put_side(db, host, role, replace(side, path=path))
+        for table in contents.tables:
+            if path := new_place(table.path):
+                store.drop_table(db, table.path)
+                store.put_table(db, replace(table, path=path))
+    _refresh_companions(project, report, progress)
+
+
+def _namesakes(paths: Sequence[Path], by_name: dict[str, list[Path]]) -> Iterator[tuple[Path, ...]]:
+    """Files of the same names, in the folders whose paths end most like the old one."""
+    firsts = by_name[paths[0].name]
+    longest = max((_shared_ending(first, paths[0]) for first in firsts), default=0)
+    for first in firsts:
+        if _shared_ending(first, paths[0]) == longest:
+            yield tuple(first.parent / path.name for path in paths)
+
+
+def _shared_ending(one: Path, other: Path) -> int:
+    pairs = zip(reversed(one.parts), reversed(other.parts), strict=False)
+    return next((count for count, (a, b) in enumerate(pairs) if a != b), len(one.parts))
+
+
+def _digests(candidates: Sequence[Candidate], progress: Progress) -> dict[tuple[Path, ...], str]:
+    done, _ = in_workers(_digest_of, candidates, "Checking files", progress, None)
+    return {candidate.paths: own for candidate, own in done}
+
+
+def _digest_of(candidate: Candidate) -> str:
+    return digest(candidate.paths)
+
+
+def _save(project: "Project", changed: Iterable[FileSet]) -> None:
+    if file_sets := list(changed):
+        with project.database.write(TOPIC) as db:
+            for files in file_sets:
+                project.catalog.store.put_file_set(db, files)

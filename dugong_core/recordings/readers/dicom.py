@@ -1,0 +1,194 @@
+"""DICOM, through pydicom: multi-frame files, and series of single frames."""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pydicom
+from numpy.typing import NDArray
+from pydicom import Dataset, uid
+from pydicom.pixels import apply_color_lut, get_decoder, iter_pixels
+
+from dugong_core.errors import DugongError
+from dugong_core.recordings import limits
+from dugong_core.recordings.contents import Picture
+from dugong_core.recordings.options import ReadOptions
+from dugong_core.recordings.probe import Candidate, Probed, stated_timing, timing
+from dugong_core.recordings.readers import arrays, dicom_tags
+from dugong_core.recordings.readers.dicom_loops import Loop, loops_of, missing_phases
+from dugong_core.recordings.recording import Recording
+
+_DAMAGED = "The DICOM file is cut short or damaged. Export it again."
+_CINE_TAGS = ("TriggerTime", "FrameTime", "TemporalPositionIdentifier")
+_STILLS = ("US", "CR", "DX", "MG")
+
+
+def series_of(path: Path) -> tuple[str, str] | None:
+    """What a file shares with the other frames of its series, and the series' number.
+
+    The key is empty for a file that stands alone. None for a report or an index, with no picture.
+    """
+    with _quietly():
+        header = _header(path)
+        if "Rows" not in header:
+            kind = header.file_meta.get("MediaStorageSOPClassUID")
+            if kind and "Image" not in kind.name:
+                return None
+            raise DugongError(_DAMAGED)
+        still = header.get("Modality") in _STILLS and not any(tag in header for tag in _CINE_TAGS)
+        if still or dicom_tags.frame_count(header) > 1:
+            return "", ""
+        shared = ("SeriesInstanceUID", "SeriesNumber", "Rows", "Columns", "SamplesPerPixel")
+        key = repr([str(header.get(keyword)) for keyword in shared])
+        return key, f"{dicom_tags.number(header, 'SeriesNumber') or 0:.0f}"
+
+
+def probe(candidate: Candidate, options: ReadOptions) -> list[Probed]:
+    with _quietly():
+        header = _header(candidate.paths[0])
+        limits.check_frames(dicom_tags.frame_count(header))
+        tags = dicom_tags.flattened(header, 0)
+        parts = _probe_loops(candidate, header, options)
+        known = dicom_tags.metadata(tags)
+        patient = str(header.get("PatientID") or "").strip()
+        return [replace(part, metadata=known, patient_id=patient) for part in parts]
+
+
+def frames(recording: Recording) -> Iterator[Picture]:
+    options = recording.options
+    if options.get("holds_video"):
+        from dugong_core.recordings.readers.video import video_frames
+
+        yield from video_frames(_video_inside(recording.paths[0]))
+        return
+    size, rescales = (recording.width, recording.height), options["rescales"]
+    for index, stored in enumerate(_stored(recording.paths, options)):
+        rescale = rescales[index % len(rescales)]
+        yield arrays.picture(
+            stored, size, options["window"], rescale=rescale, inverted=options["inverted"]
+        )
+
+
+def _probe_loops(candidate: Candidate, header: Dataset, options: ReadOptions) -> list[Probed]:
+    syntax = header.file_meta.get("TransferSyntaxUID")
+    if syntax in uid.MPEGTransferSyntaxes:
+        from dugong_core.recordings.readers.video import probe_video
+
+        video = probe_video(_video_inside(candidate.path), options)
+        return [replace(video, options={**video.options, "holds_video": True})]
+    unique = {}
+    for path in candidate.paths:
+        own = header if path == candidate.paths[0] else _header(path)
+        for frame in dicom_tags.frame_tags(path, own):
+            copy_of = own.get("SOPInstanceUID") or path, replace(frame, path=Path())
+            unique.setdefault(copy_of, frame)
+    loops = loops_of(list(unique.values()), header)
+    fullest = max(loops, key=lambda loop: len(loop.frames))
+    parts = []
+    for place, loop in enumerate(loops):
+        note = missing_phases(loop, fullest)
+        part = _probe_loop(loop, header, options)
+        parts.append(
+            replace(part, part=str(place) if len(loops) > 1 else "", notes=(note,) if note else ())
+        )
+    return parts
+
+
+def _probe_loop(loop: Loop, header: Dataset, options: ReadOptions) -> Probed:
+    indices = [frame.index for frame in loop.frames]
+    rescales = [list(frame.rescale) for frame in loop.frames]
+    paths = tuple(dict.fromkeys(frame.path for frame in loop.frames))
+    aspect = dicom_tags.pixel_aspect(dicom_tags.flattened(header, indices[0]))
+    size = arrays.square_size(header.Columns, header.Rows, aspect)
+    whole = len(paths) > 1 or indices == list(range(dicom_tags.frame_count(header)))
+    how: dict[str, Any] = {
+        "indices": None if whole else indices,
+        "rescales": rescales[:1] if rescales.count(rescales[0]) == len(rescales) else rescales,
+        "inverted": header.PhotometricInterpretation == "MONOCHROME1",
+        "palette": header.PhotometricInterpretation == "PALETTE COLOR",
+        "deflated": header.file_meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian,
+    }
+    if loop.starts is None:
+        times, duration = stated_timing(len(indices), options)
+        how["frame_rate"] = len(indices) / duration
+    else:
+        times, duration = timing(loop.starts)
+    ends = [
+        np.array(arrays.value_range([stored])) * slope + intercept
+        for stored, (slope, intercept) in zip(_stored(paths, how), rescales, strict=True)
+    ]
+    how["window"] = list(_window(loop, header, how) or arrays.value_range(ends))
+    return Probed("video", times, duration, *size, options=how, paths=paths)
+
+
+def _window(loop: Loop, header: Dataset, how: Mapping[str, Any]) -> Sequence[float] | None:
+    """One window for the whole loop, so that brightness can be compared between frames."""
+    if how["palette"]:
+        return arrays.EIGHT_BITS
+    if header.SamplesPerPixel == 3:
+        return 0, 2**header.BitsStored - 1
+    if header.BitsStored == 8 and not header.PixelRepresentation and how["rescales"] == [[1, 0]]:
+        return arrays.EIGHT_BITS
+    windows = [frame.window for frame in loop.frames if frame.window]
+    return np.median(windows, axis=0).tolist() if windows else None
+
+
+def _stored(paths: Sequence[Path], how: Mapping[str, Any]) -> Iterator[NDArray[Any]]:
+    """Each frame's stored values, or its RGB colours. pydicom itself converts YBR."""
+    for path in paths:
+        try:
+            source = pydicom.dcmread(path) if how["deflated"] or how["palette"] else path
+            for array in iter_pixels(source, indices=how["indices"]):
+                if how["palette"]:
+                    assert isinstance(source, Dataset)
+                    yield _palette_colours(array, source)
+                else:
+                    yield array
+        except OSError:
+            raise
+        except Exception as error:
+            raise DugongError(_why_undecodable(path, len(paths) > 1)) from error
+
+
+def _palette_colours(indices: NDArray[Any], header: Dataset) -> NDArray[np.uint8]:
+    table = apply_color_lut(np.arange(2**header.BitsStored, dtype=indices.dtype), header)[:, :3]
+    return (table >> 8 if table.max() > 255 else table).astype(np.uint8).take(indices, axis=0)
+
+
+def _why_undecodable(path: Path, name_it: bool) -> str:
+    with _quietly():
+        syntax = _header(path).file_meta.get("TransferSyntaxUID")
+    try:
+        known = syntax is None or get_decoder(syntax).is_available
+    except NotImplementedError:
+        known = False
+    reason = _DAMAGED
+    if syntax and (not known or syntax == uid.JPEGExtended12Bit):
+        reason = f"Its compression ({syntax.name}) cannot be read. Export it uncompressed."
+    return f"{path.name}: {reason}" if name_it else reason
+
+
+def _video_inside(path: Path) -> BytesIO:
+    _offsets, *fragments = pydicom.encaps.generate_fragments(pydicom.dcmread(path).PixelData)
+    return BytesIO(b"".join(fragments))
+
+
+def _header(path: Path) -> Dataset:
+    return pydicom.dcmread(path, stop_before_pixels=True)
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """pydicom's warnings and errors quote tags, which may hold a patient's name."""
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            yield
+        except (DugongError, FileNotFoundError, PermissionError):
+            raise
+        except Exception:
+            raise DugongError(_DAMAGED) from None

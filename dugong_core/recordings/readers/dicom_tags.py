@@ -1,0 +1,169 @@
+"""What DICOM headers say about each frame: where it is, when it is, and how to show it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydicom import Dataset
+from pydicom.multival import MultiValue
+from pydicom.valuerep import DT, TM
+
+_NUMBERS = (
+    *("SeriesNumber", "HeartRate", "MagneticFieldStrength", "SliceThickness"),
+    *("RepetitionTime", "EchoTime", "FlipAngle"),
+)
+_WORDS = (
+    *("Modality", "Manufacturer", "ManufacturerModelName", "BodyPartExamined"),
+    *("ViewPosition", "PatientSex", "SeriesDescription"),
+)
+_OLDEST_AGE = 90
+
+
+@dataclass(frozen=True)
+class FrameTags:
+    """One frame of one file. Times are in seconds, and None where the header has none.
+
+    Attributes:
+        stack: Frames of different stacks (another plane, echo or kind of image) never mix.
+        depth: Millimetres along the plane's normal.
+        order: Sorts frames that have no times.
+        window: The real values that the scanner shows as black and as white.
+    """
+
+    path: Path
+    index: int
+    stack: tuple[Any, ...]
+    depth: float
+    trigger_time: float | None
+    clock_time: float | None
+    order: tuple[float, float]
+    rescale: tuple[float, float]
+    window: tuple[float, float] | None
+
+
+def numbers(tags: Dataset, keyword: str) -> list[float]:
+    """A tag's values; none where it is absent, empty or malformed."""
+    try:
+        value = tags.get(keyword)
+        return [float(v) for v in (value if isinstance(value, MultiValue | list) else [value])]
+    except (TypeError, ValueError):
+        return []
+
+
+def number(tags: Dataset, *keywords: str) -> float | None:
+    """The first value of the first of these tags that has one."""
+    return next((value for keyword in keywords for value in numbers(tags, keyword)), None)
+
+
+def frame_count(header: Dataset) -> int:
+    return int(number(header, "NumberOfFrames") or 1)
+
+
+def frame_tags(path: Path, header: Dataset) -> Iterator[FrameTags]:
+    common: dict[str, Any] | None = None
+    for index in range(frame_count(header)):
+        if common is None or "PerFrameFunctionalGroupsSequence" in header:
+            common = _described(flattened(header, index))
+        yield FrameTags(path, index, **common)
+
+
+def flattened(header: Dataset, index: int) -> Dataset:
+    """The header with one frame's functional groups, where it has them, lifted to the top."""
+    groups = [
+        *header.get("SharedFunctionalGroupsSequence", [])[:1],
+        *header.get("PerFrameFunctionalGroupsSequence", [])[index : index + 1],
+    ]
+    if not groups:
+        return header
+    tags = Dataset(dict(header.items()))
+    for group in groups:
+        for macro in group:
+            if macro.VR == "SQ" and macro.value and not macro.is_private:
+                tags.update({element.tag: element for element in macro.value[0]})
+    return tags
+
+
+def pixel_aspect(tags: Dataset) -> float:
+    """A pixel's width over its height."""
+    for keyword in ("PixelSpacing", "PixelAspectRatio", "ImagerPixelSpacing"):
+        sides = numbers(tags, keyword)
+        if len(sides) == 2 and min(sides) > 0:
+            return sides[1] / sides[0]
+    return 1.0
+
+
+def metadata(tags: Dataset) -> dict[str, Any]:
+    """A fixed list of tags that identify no one. Text that quotes the patient is left out."""
+    identity = f"{tags.get('PatientName', '')} {tags.get('PatientID', '')}"
+    private = {word for word in _words(identity) if len(word) > 1}
+    kept: dict[str, Any] = {}
+    for keyword in _WORDS:
+        text = str(tags.get(keyword) or "").strip()
+        quotes = any(w in _words(text) or (len(w) > 3 and w in text.casefold()) for w in private)
+        if text and not quotes:
+            kept[keyword] = text
+    for keyword in _NUMBERS:
+        if (value := number(tags, keyword)) is not None:
+            kept[keyword] = int(value) if value.is_integer() else value
+    if spacing := numbers(tags, "PixelSpacing"):
+        kept["PixelSpacing"] = min(spacing)
+    if age := re.fullmatch(r"(\d+)([DWMY])", str(tags.get("PatientAge", ""))):
+        years = int(age[1]) // {"D": 365, "W": 52, "M": 12, "Y": 1}[age[2]]
+        kept["PatientAge"] = min(years, _OLDEST_AGE)
+    return kept
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", text.casefold())
+
+
+def _described(tags: Dataset) -> dict[str, Any]:
+    axes = numbers(tags, "ImageOrientationPatient")
+    corner = numbers(tags, "ImagePositionPatient")
+    if len(corner) == 3:
+        normal = np.cross(axes[:3], axes[3:]) if len(axes) == 6 else (0, 0, 1)
+        depth = float(np.dot(normal, corner))
+    else:
+        depth = number(tags, "SliceLocation") or 0.0
+    image_type = tuple(tags.get("FrameType") or tags.get("ImageType") or ())[2:3]
+    echo = number(tags, "EchoNumbers", "EffectiveEchoTime") or 0
+    trigger = number(tags, "NominalCardiacTriggerDelayTime", "TriggerTime")
+    centre, width = number(tags, "WindowCenter"), number(tags, "WindowWidth") or 0
+    return {
+        "stack": (image_type, echo, tuple(round(axis, 2) for axis in axes)),
+        "depth": depth,
+        "trigger_time": None if trigger is None else trigger / 1000,
+        "clock_time": _clock_time(tags),
+        "order": (
+            number(tags, "TemporalPositionIndex", "TemporalPositionIdentifier") or 0,
+            number(tags, "InstanceNumber") or 0,
+        ),
+        "rescale": (number(tags, "RescaleSlope") or 1.0, number(tags, "RescaleIntercept") or 0.0),
+        "window": (
+            (centre - width / 2, centre + width / 2 - 1)
+            if centre is not None and width > 1
+            else None
+        ),
+    }
+
+
+def _clock_time(tags: Dataset) -> float | None:
+    if (offset := number(tags, "TemporalPositionTimeOffset")) is not None:
+        return offset
+    try:
+        day = 0
+        if stamp := tags.get("FrameReferenceDateTime") or tags.get("FrameAcquisitionDateTime"):
+            moment: Any = DT(stamp)
+            day = moment.toordinal()
+        elif stamp := tags.get("AcquisitionTime"):
+            moment = TM(stamp)
+            day = DT(date).toordinal() if (date := tags.get("AcquisitionDate")) else 0
+        else:
+            return None
+    except ValueError:
+        return None
+    hours = (day % 10_000) * 24 + moment.hour  # Small enough to keep the microseconds.
+    return float((hours * 60 + moment.minute) * 60 + moment.second + moment.microsecond / 1e6)

@@ -1,0 +1,139 @@
+"""NIfTI, through nibabel: one recording a slice, shown as radiologists expect."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import nibabel
+import numpy as np
+from nibabel.filebasedimages import ImageFileError
+from nibabel.spatialimages import HeaderDataError
+from numpy.lib.recfunctions import structured_to_unstructured
+from numpy.typing import NDArray
+
+from dugong_core.errors import DugongError
+from dugong_core.recordings import limits
+from dugong_core.recordings.contents import Picture
+from dugong_core.recordings.options import ReadOptions
+from dugong_core.recordings.probe import Candidate, Probed, stated_timing
+from dugong_core.recordings.readers import arrays
+from dugong_core.recordings.recording import Recording
+
+_SECONDS_IN = {"sec": 1.0, "msec": 1e-3, "usec": 1e-6}
+_BLOCK_BYTES = 32 * 2**20
+_SLOWEST_LIKELY_S = 60
+
+
+def probe(candidate: Candidate, options: ReadOptions) -> list[Probed]:
+    with _opened(candidate.path) as (image, voxels):
+        *_, slices, count = voxels.shape
+        limits.check_frames(count)
+        limits.check_bytes(
+            int(np.prod(voxels.shape, dtype=float)) * voxels.dtype.itemsize, limits.MAX_VOLUME_BYTES
+        )
+        step, note = _time_step(image)
+        if step is None or (note and options.frame_rate):
+            (times, duration), note = stated_timing(count, options), None
+        else:
+            times, duration = np.arange(count) * step, count * step
+        transposed, across, down = _orientation(image.affine)
+        sides, spacing = voxels.shape[:2], np.linalg.norm(image.affine[:3, :2], axis=0)
+        if not transposed:
+            sides, spacing = sides[::-1], spacing[::-1]
+        size = arrays.square_size(*sides, spacing[0] / spacing[1] if spacing.all() else 1)
+        windows = _windows(voxels)
+    how = {"transposed": transposed, "across": across, "down": down, "seconds": duration}
+    return [
+        Probed(
+            "video",
+            times,
+            duration,
+            *size,
+            options={**how, "slice": place, "window": list(windows[place])},
+            part=str(place) if slices > 1 else "",
+            notes=(note,) if note and place == 0 else (),
+        )
+        for place in range(slices)
+    ]
+
+
+def frames(recording: Recording) -> Iterator[Picture]:
+    how, size = recording.options, (recording.width, recording.height)
+    with _opened(recording.paths[0]) as (_, voxels):
+        for block in _blocks(voxels, slice(how["slice"], how["slice"] + 1)):
+            for index in range(block.shape[3]):
+                stored = block[:, :, 0, index]
+                stored = stored.swapaxes(0, 1) if how["transposed"] else stored
+                yield arrays.picture(stored[:: how["down"], :: how["across"]], size, how["window"])
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
+    """The image, and its voxels as (x, y, slices, frames), still on disk."""
+    try:
+        image: Any = nibabel.load(path, mmap=False, keep_file_open=True)
+        x, y, *rest = (*image.shape, 1) if len(image.shape) < 3 else image.shape
+        if np.prod(rest[2:]) > 1 or image.get_data_dtype().kind == "c":
+            raise DugongError("It holds several values a voxel. Save each as a file of its own.")
+        slices, count = rest[:2] if _has_time_axis(image) else (1, rest[0])
+        yield image, image.dataobj.reshape((x, y, slices, count))
+    except (DugongError, FileNotFoundError, PermissionError):
+        raise
+    except (ImageFileError, HeaderDataError, OSError, EOFError, ValueError, zlib.error) as error:
+        raise DugongError("The NIfTI file is cut short or damaged. Export it again.") from error
+
+
+def _has_time_axis(image: Any) -> bool:
+    return len(image.shape) > 3 and image.shape[3] > 1
+
+
+def _blocks(voxels: Any, slices: slice) -> Iterator[NDArray[Any]]:
+    """Real values a few frames at a time, with a last axis of three for colour."""
+    x, y, depth, count = voxels.shape
+    at_once = max(1, _BLOCK_BYTES // (8 * x * y * len(range(depth)[slices])))
+    for first in range(0, count, at_once):
+        block = voxels[:, :, slices, first : first + at_once]
+        yield structured_to_unstructured(block)[..., :3] if block.dtype.names else block
+
+
+def _windows(voxels: Any) -> list[tuple[float, float]]:
+    ranges = []
+    for block in _blocks(voxels, slice(None)):
+        ranges.append([arrays.value_range([block[:, :, z]]) for z in range(block.shape[2])])
+    windows = [arrays.value_range([ends]) for ends in np.array(ranges).swapaxes(0, 1)]
+    is_picture = block.dtype == np.uint8 and max(high for _, high in windows) > 15
+    return [arrays.EIGHT_BITS] * len(windows) if is_picture else windows
+
+
+def _time_step(image: Any) -> tuple[float | None, str | None]:
+    """Seconds a frame, and a note where the header leaves room for doubt."""
+    unit = _SECONDS_IN.get(image.header.get_xyzt_units()[1])
+    third, fourth = (float(str(side)) for side in image.header["pixdim"][3:5])
+    remedy = "If that is wrong, read it again with its frame rate."
+    if unit and _has_time_axis(image) and fourth > 0:
+        step = fourth * unit
+        doubtful = fourth == 1 or step > _SLOWEST_LIKELY_S
+        return step, f"Its header says {step:g} s a frame. {remedy}" if doubtful else None
+    spacing = next((side for side in (fourth, third) if side > 0 and side != 1), None)
+    if unit and spacing and not _has_time_axis(image):
+        return (
+            spacing * unit,
+            f"Took its third axis as time, {spacing * unit:g} s a frame. {remedy}",
+        )
+    return None, None
+
+
+def _orientation(affine: NDArray[np.float64]) -> tuple[bool, int, int]:
+    """Whether the first axis runs across the picture, and the sense across and down.
+
+    The head, or else the front, is at the top; the patient's left, or else the back, is at the
+    right. Slices stay in the plane in which they were taken.
+    """
+    axes = affine[:3, :2] / np.maximum(np.linalg.norm(affine[:3, :2], axis=0), 1e-12)
+    normal = int(np.abs(np.cross(axes[:, 0], axes[:, 1])).argmax())
+    across, down = (axes[direction] for direction in range(3) if direction != normal)
+    transposed = bool(abs(across[0] * down[1]) >= abs(across[1] * down[0]))
+    first, second = (0, 1) if transposed else (1, 0)
+    return transposed, -1 if across[first] > 0 else 1, -1 if down[second] > 0 else 1

@@ -1,0 +1,97 @@
+"""Cutting a sensor's samples into frames, for the table and EDF readers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dugong_core.errors import DugongError
+from dugong_core.recordings import limits
+from dugong_core.recordings.contents import Samples, read_only
+from dugong_core.recordings.options import FRAME_SECONDS, ReadOptions
+from dugong_core.recordings.probe import Probed
+
+_GAP_STEPS = 2.5
+_STEPS_SAMPLED = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """(samples,) seconds from the first sample, and (samples, channels) values."""
+
+    times: NDArray[np.float64]
+    values: NDArray[np.float32]
+    channels: tuple[str, ...]
+
+    @cached_property
+    def step(self) -> float:
+        """The usual time between samples whose times differ."""
+        steps = np.diff(self.times[:_STEPS_SAMPLED])
+        if not (steps > 0).any():
+            raise DugongError("Time does not pass in it. Choose another time column.")
+        return float(np.median(steps[steps > 0]))
+
+    @cached_property
+    def gaps(self) -> NDArray[np.intp]:
+        """The samples after which time jumps."""
+        return np.flatnonzero(np.diff(self.times) > _GAP_STEPS * self.step)
+
+    @property
+    def gap_seconds(self) -> float:
+        return float((self.times[self.gaps + 1] - self.times[self.gaps]).sum())
+
+    @property
+    def rate(self) -> float:
+        rate = (len(self.times) - 1 - len(self.gaps)) / (self.times[-1] - self.gap_seconds)
+        return float(f"{rate:.5g}")
+
+    def frames_of(self, frame_seconds: float) -> int:
+        count = (self.times[-1] + self._slack) // frame_seconds + 1
+        limits.check_frames(count)
+        return int(count)
+
+    def bounds(self, edges: NDArray[np.float64]) -> NDArray[np.intp]:
+        """The first sample at or after each time."""
+        return np.searchsorted(self.times, edges - self._slack)
+
+    def samples(self, edges: NDArray[np.float64], offset: float = 0.0) -> Samples:
+        """The samples between the first and last of `edges`, on a clock `offset` ahead."""
+        bounds = self.bounds(edges - offset)
+        kept = slice(bounds[0], bounds[-1])
+        times = self.times[kept] + offset if offset else self.times[kept]
+        values = self.values[kept].view()
+        values.flags.writeable = False
+        return Samples(
+            read_only(times), values, self.channels, self.rate, read_only(bounds - bounds[0])
+        )
+
+    @property
+    def _slack(self) -> float:
+        """Times are rounded, so a sample may be stamped just before the frame that it opens."""
+        return self.step / 4
+
+
+def frame_edges(trace: Trace, how: Mapping[str, Any]) -> NDArray[np.float64]:
+    return np.arange(trace.frames_of(how["frame_seconds"]) + 1) * float(how["frame_seconds"])
+
+
+def probed(
+    trace: Trace, how: Mapping[str, Any], options: ReadOptions, notes: list[str]
+) -> list[Probed]:
+    """Frames are steps of time, never shorter than the step between samples."""
+    frame_seconds = max(options.frame_seconds or FRAME_SECONDS, float(f"{trace.step:.4g}"))
+    how = {**how, "frame_seconds": frame_seconds}
+    edges = frame_edges(trace, how)
+    if len(trace.gaps):
+        notes = [
+            *notes,
+            f"Time has {len(trace.gaps):,} gap(s), {trace.gap_seconds:,.4g} s in all, the first "
+            f"at {trace.times[trace.gaps[0]]:,.2f} s. Nothing was filled in: sources see no "
+            "samples there.",
+        ]
+    return [
+        Probed("sensor", edges[:-1], float(edges[-1]), 0, 0, trace.channels, how, notes=(*notes,))
+    ]

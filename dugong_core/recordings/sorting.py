@@ -1,0 +1,222 @@
+"""Telling what each file is for by a look inside, and gathering frames into series."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from dugong_core.errors import DugongError
+from dugong_core.progress import Progress
+from dugong_core.recordings.finding import Found, natural_order, without_suffix
+from dugong_core.recordings.matching import Matcher
+from dugong_core.recordings.options import ReadOptions
+from dugong_core.recordings.probe import Candidate, Problem, in_workers
+
+_TEXT_SAMPLE_BYTES = 4096
+_FILE_NAME = re.compile(r"\w\.(mp4|mov|avi|mkv|mpe?g|wmv|dcm|nii|edf|csv|txt)\b", re.IGNORECASE)
+
+
+@dataclass
+class Sorted:
+    """The files that were found, by what they are for.
+
+    Attributes:
+        tables: Metadata tables.
+        beside: Transcripts, sensors and reports, each with the first file of its recording.
+    """
+
+    candidates: list[Candidate] = field(default_factory=list)
+    tables: list[Path] = field(default_factory=list)
+    beside: list[tuple[Candidate, Path | None]] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def sort_files(
+    found: Found,
+    options: ReadOptions,
+    progress: Progress,
+    scheduler: str | None,
+    earlier: Sequence[Candidate] = (),
+) -> Sorted:
+    """Sort `found`. Its tables and side files may also refer to `earlier` recordings."""
+    files, result = found.files, Sorted(problems=[*found.problems])
+    unsure = [*files["dicom"], *files["images"], *files["table"], *files["text"]]
+    if options.text_as:
+        unsure = [file for file in unsure if file.reader != "text"]
+    looks, problems = in_workers(_look, unsure, "Looking at files", progress, scheduler)
+    result.problems += problems
+    seen = defaultdict(list)
+    for file, look in looks:
+        seen["note" if file.reader == "text" and look is None else file.reader].append((file, look))
+    if options.text_as:
+        seen["note" if options.text_as == "note" else "text"] += [(f, {}) for f in files["text"]]
+
+    skipped = [*found.skipped, *(file.path for file, series in seen["dicom"] if series is None)]
+    pictures = [*files["video"], *files["nifti"], *_dicom_series(seen["dicom"])]
+    pictures += _image_series(seen["images"], pictures, found, skipped)
+    notes = [replace(file, reader="note") for file, _ in seen["note"]]
+    tables = [(replace(file, reader="table"), look) for file, look in seen["table"] + seen["text"]]
+    everything = [*earlier, *pictures, *files["edf"], *notes, *(file for file, _ in tables)]
+    sensors = [*files["edf"], *_sort_tables(tables, everything, result)]
+
+    videos = _Hosts([*pictures, *(each for each in earlier if each.shows_pictures)])
+    result.candidates += pictures
+    for file in sensors:
+        if host := videos.of(file.path):
+            result.beside.append((file, host))
+        else:
+            result.candidates.append(file)
+    hosts = _Hosts([*result.candidates, *(each for each in earlier if each.reader != "note")])
+    result.beside += [(file, hosts.of(file.path)) for file in files["transcript"]]
+    for file in notes:
+        if not options.text_as and (host := hosts.of(file.path)):
+            result.beside.append((file, host))
+        elif options.text_as or file.path in found.named or not (pictures or sensors):
+            result.candidates.append(file)
+        else:
+            skipped.append(file.path)
+    if skipped:
+        result.notes.append(
+            f"Passed over what is not a recording: {listed(p.name for p in skipped)}."
+        )
+    result.candidates.sort(key=lambda each: (found.roots[each.root], each.name))
+    return result
+
+
+def listed(names: Iterable[str], most: int = 3) -> str:
+    """The first few names.
+
+    >>> listed("abcde")
+    'a, b, c and 2 more'
+    """
+    every = list(names)
+    return ", ".join(every[:most]) + (f" and {len(every) - most:,} more" if every[most:] else "")
+
+
+class _Hosts:
+    """Recordings that a side file of the same stem may belong to."""
+
+    def __init__(self, candidates: Iterable[Candidate]) -> None:
+        self._firsts = {str(each.paths[0]): each for each in candidates}
+        self._matcher = Matcher((key, each.path) for key, each in self._firsts.items())
+
+    def of(self, path: Path) -> Path | None:
+        """The recording's first file. A transcript's name may end in a language: a.en.srt."""
+        stems = [path.stem]
+        if path.suffix.lower() in (".srt", ".vtt"):
+            stems.append(re.sub(r"\.[a-zA-Z]{2,3}(-\w+)?$", "", path.stem))
+        for stem in stems:
+            if len(keys := self._matcher.find(stem, path.parent)) == 1:
+                return self._firsts[keys[0]].paths[0]
+        return None
+
+
+def _look(file: Candidate) -> Any:
+    """A DICOM file's series, an image's pages, a table's naming columns, or None for prose."""
+    if file.reader == "dicom":
+        from dugong_core.recordings.readers.dicom import series_of
+
+        return series_of(file.path)
+    if file.reader == "images":
+        from dugong_core.recordings.readers.images import pages_in
+
+        return pages_in(file.path) if file.path.suffix.lower() in (".tif", ".tiff") else 1
+    if file.reader == "text" and _is_prose(file.path):
+        return None
+    from dugong_core.recordings.metadata import naming_columns
+
+    return naming_columns(file.path)
+
+
+def _is_prose(path: Path) -> bool:
+    """Not rows of numbers, and not rows that name files."""
+    with path.open("rb") as file:
+        sample = file.read(_TEXT_SAMPLE_BYTES).decode("utf-8-sig", errors="replace")
+    if "\0" in sample:
+        raise DugongError("It is not UTF-8 text. Save it again with UTF-8 encoding.")
+    lines = [line for line in sample.splitlines() if line.strip()]
+    lower_half = lines[len(lines) // 2 :]
+    cells = [cell for line in lower_half for cell in re.split(r"[\s,;|\"]+", line) if cell]
+    numbers = sum(bool(re.fullmatch(r"[-+.\d][-+.:\deETZ]*|nan", cell, re.I)) for cell in cells)
+    naming = sum(bool(_FILE_NAME.search(line) and re.search("[\t;,]", line)) for line in lower_half)
+    return len(lines) < 3 or not (numbers > 0.6 * len(cells) or naming == len(lower_half))
+
+
+def _sort_tables(
+    tables: list[tuple[Candidate, dict[str, list[str]]]], known: list[Candidate], result: Sorted
+) -> list[Candidate]:
+    """Put metadata tables in `result`, and return the sensor tables."""
+    if not any(columns for _, columns in tables):
+        return [file for file, _ in tables]
+    from dugong_core.recordings.metadata import purpose_of
+
+    matcher, sensors = Matcher((each.name, each.path) for each in known), []
+    for file, columns in tables:
+        purpose = purpose_of(file.path, columns, matcher)
+        if purpose == "sensor":
+            sensors.append(file)
+        elif purpose == "metadata":
+            result.tables.append(file.path)
+        else:
+            result.notes.append(
+                f"Passed over {file.name}: it looks like a table of labels, not one row a "
+                "recording. To use them as expert labels, import it."
+            )
+    return sensors
+
+
+def _dicom_series(files: list[tuple[Candidate, tuple[str, str] | None]]) -> list[Candidate]:
+    groups = defaultdict(list)
+    for file, series in files:
+        if series is not None:
+            key, number = series
+            groups[file.path.parent, key or file.path, f"series{number}"].append(file)
+    return _gathered(groups)
+
+
+def _image_series(
+    files: list[tuple[Candidate, int]], pictures: list[Candidate], found: Found, skipped: list[Path]
+) -> list[Candidate]:
+    """Images whose names differ in one number. A lone one in a folder is no recording."""
+    taken = {without_suffix(str(each.path)) for each in pictures}
+    groups = defaultdict(list)
+    stacks, odd = [], []
+    for file, pages in files:
+        if pages > 1:
+            stacks.append(file)
+        elif without_suffix(str(file.path)) in taken:
+            skipped.append(file.path)
+        else:
+            before, *after = re.split(r"[0-9]+(?=[^0-9]*$)", file.path.stem)
+            groups[file.path.parent, (*after, file.path.suffix.lower()), before].append(file)
+    for key in [key for key, members in groups.items() if len(members) == 1]:
+        odd += groups.pop(key)
+    for file in odd:
+        pattern = re.split("[0-9]+", file.path.name)
+        groups[file.path.parent, tuple(pattern), pattern[0]].append(file)
+    for key, (first, *others) in list(groups.items()):
+        if not others and first.path not in found.named:
+            skipped.append(groups.pop(key)[0].path)
+    return stacks + _gathered(groups)
+
+
+def _gathered(groups: dict[tuple[Path, Any, str], list[Candidate]]) -> list[Candidate]:
+    """A series takes its folder's name, and its own title too where the folder holds several."""
+    in_folder: dict[Path, int] = defaultdict(int)
+    for (folder, _, _), members in groups.items():
+        in_folder[folder] += len(members) > 1
+    candidates = []
+    for (folder, _, title), members in groups.items():
+        first = members[0]
+        if len(members) > 1:
+            below = first.name.rpartition("/")[0]
+            name = below or first.root.name
+            if in_folder[folder] > 1:
+                name = f"{below}/{title.strip(' _-.') or 'frames'}".lstrip("/")
+            paths = sorted((each.path for each in members), key=lambda p: natural_order(p.name))
+            first = replace(first, name=name, paths=tuple(paths))
+        candidates.append(first)
+    return candidates
