@@ -6,7 +6,7 @@ Start it with `dugong [PROJECT]`, or with `streamlit run app.py [PROJECT]`.
 import streamlit as st
 from starlette.middleware import Middleware
 
-from dugong_core.web import launch, routes, shell
+from dugong_core.web import api, launch, routes, shell
 from dugong_core.web.guard import Guard
 
 SCREENS = ("Recordings", "Sources", "Review", "Prior", "Evaluate", "Train", "Export")
@@ -21,7 +21,7 @@ def main() -> None:
 
 app = st.App(
     main,
-    routes=routes.ROUTES,
+    routes=[*api.ROUTES, *routes.ROUTES],
     middleware=[Middleware(Guard, token=launch.TOKEN)],
     lifespan=launch.lifespan,
     on_script_error=shell.show_error,

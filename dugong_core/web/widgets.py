@@ -10,6 +10,7 @@ import streamlit as st
 
 from dugong_core.project.jobs import Job
 from dugong_core.web.routes import download_url
+from dugong_core.wording import count as count
 
 POLL_SECONDS = 0.4
 
@@ -21,14 +22,6 @@ def plain(text: object) -> str:
     \<b\>x\<\/b\> \*y\*
     """
     return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", str(text))
-
-
-def count(number: int, noun: str) -> str:
-    """
-    >>> count(1, "source"), count(1200, "frame")
-    ('1 source', '1,200 frames')
-    """
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def review_url(name: str, frame: int = 0) -> str:
