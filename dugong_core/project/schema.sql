@@ -90,3 +90,6 @@ CREATE TABLE IF NOT EXISTS held_labels (
 
 -- One row: the secret in the codes that stand for the patient ids in files.
 CREATE TABLE IF NOT EXISTS patient_salt (salt BLOB NOT NULL);
+
+-- The latest edits that came from a browser, so that one which is sent again is not done again.
+CREATE TABLE IF NOT EXISTS receipts (id INTEGER PRIMARY KEY, receipt TEXT NOT NULL UNIQUE);
