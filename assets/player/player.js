@@ -1,0 +1,136 @@
+/** Which frame is on show, and how that changes. A surface draws it. */
+
+import { clamp, make } from "../timeline/dom.js";
+import { frameAt } from "../timeline/lanes.js";
+import { NoteSurface } from "./note.js";
+import { TraceSurface } from "./trace.js";
+import { VideoSurface } from "./video.js";
+
+const SURFACES = { video: VideoSurface, sensor: TraceSurface, note: NoteSurface };
+const TOKENS_A_SECOND = 4;
+
+/**
+ * @typedef {object} Recording
+ * @property {string} id
+ * @property {string} name
+ * @property {string} checksum
+ * @property {"video" | "sensor" | "note"} kind
+ * @property {number} frames
+ * @property {Float64Array} edges
+ * @property {string} api
+ * @property {string} [video] The playback copy's address.
+ * @property {number} [rate] The copy's frames a second.
+ */
+
+/**
+ * Emits "frame" when `frame` changes, "shown" once the picture has caught up with it, and "state"
+ * for anything else.
+ */
+export class Player extends EventTarget {
+  /** @type {Recording | null} */
+  recording = null;
+  frame = 0;
+  /** @type {number | null} The frame on screen, which lags `frame` during a seek. */
+  shown = null;
+  playing = false;
+  speed = 1;
+  loop = true;
+  /** @type {import("../timeline/lanes.js").Span | null} */
+  selection = null;
+  element = make("div.dg-stage");
+  surface = null;
+  #began = { time: 0, at: 0 };
+  #ticking = 0;
+
+  /** @param {Recording} recording */
+  open(recording, frame = 0) {
+    this.surface?.close();
+    Object.assign(this, { recording, selection: null, shown: null });
+    this.surface = new SURFACES[recording.kind](this);
+    this.element.replaceChildren(this.surface.element);
+    this.seek(frame);
+    this.set({});
+  }
+
+  /** @param {{playing?: boolean, speed?: number, loop?: boolean, selection?: any}} changes */
+  set(changes) {
+    const was = this.playing;
+    Object.assign(this, changes);
+    const [start, stop] = this.#stretch();
+    const outside = this.frame < start || this.frame >= stop - 1;
+    if (this.playing !== was) this.seek(this.playing && outside ? start : this.frame);
+    this.#run();
+    this.#emit("state");
+  }
+
+  seek(frame) {
+    this.frame = clamp(Math.trunc(frame) || 0, 0, this.recording.frames - 1);
+    this.#run();
+    this.surface.seek(this.frame);
+    this.#emit("frame");
+  }
+
+  step(frames) {
+    if (this.playing) this.set({ playing: false });
+    this.seek(this.frame + frames);
+  }
+
+  /** Where playback should be by the wall clock, so many seconds from now. */
+  timeIn(seconds) {
+    const pace = this.speed * (this.recording.kind === "note" ? TOKENS_A_SECOND : 1);
+    return this.#began.time + ((performance.now() - this.#began.at) / 1000 + seconds) * pace;
+  }
+
+  /** Restarts the wall clock from the current frame. */
+  resync() {
+    this.#began = { time: this.recording.edges[this.frame], at: performance.now() };
+  }
+
+  /** For surfaces: `frame` is now on screen. */
+  present(frame) {
+    this.shown = frame;
+    this.#emit("shown");
+  }
+
+  /** For surfaces: playback has come to `frame`, or to the end where that is `frames`. */
+  advance(frame) {
+    const [start, stop] = this.#stretch();
+    if (frame < this.recording.frames && (frame < stop || this.frame >= stop)) {
+      this.frame = frame;
+      this.#emit("frame");
+    } else {
+      if (!this.loop) this.set({ playing: false });
+      this.seek(this.loop ? start : stop - 1);
+    }
+  }
+
+  close() {
+    cancelAnimationFrame(this.#ticking);
+    this.surface?.close();
+  }
+
+  #stretch() {
+    return (this.loop && this.selection) || [0, this.recording.frames];
+  }
+
+  /** A video plays by itself; other surfaces follow the wall clock. */
+  #run() {
+    cancelAnimationFrame(this.#ticking);
+    this.resync();
+    this.surface.run?.();
+    const tick = () => {
+      this.#ticking = requestAnimationFrame(tick);
+      if (this.surface.run) return this.surface.keepPace();
+      const [{ edges, frames }, time] = [this.recording, this.timeIn(0)];
+      const frame = time < edges[frames] ? frameAt(edges, time) : frames;
+      if (frame === this.frame) return;
+      this.advance(frame);
+      this.surface.seek(this.frame);
+    };
+    if (this.playing) this.#ticking = requestAnimationFrame(tick);
+  }
+
+  #emit(type) {
+    this.dispatchEvent(new Event(type));
+  }
+}

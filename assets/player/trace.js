@@ -1,0 +1,72 @@
+/** Shows a sensor's channels, one page of time at once, as on a chart recorder. */
+
+import { call, latest } from "../timeline/calls.js";
+import { clamp, make } from "../timeline/dom.js";
+import { frameAt } from "../timeline/lanes.js";
+import { Timeline } from "../timeline/timeline.js";
+
+const RULER_HEIGHT = 22;
+const LOWEST_LANE = 22;
+const [FEWEST_FRAMES, MOST_FRAMES] = [4, 20000];
+
+export class TraceSurface {
+  /** The frames of the page on show. */
+  #page = [0, 0];
+  #frames = 40;
+  #lanes = [];
+  #closed = false;
+
+  /** @param {import("./player.js").Player} player */
+  constructor(player) {
+    const { edges } = player.recording;
+    this.player = player;
+    this.chart = new Timeline({
+      seek: (sample) => player.seek(frameAt(edges, this.chart.axis.edges[sample])),
+      zoom: (factor) => {
+        this.#frames = clamp(this.#frames / factor, FEWEST_FRAMES, MOST_FRAMES);
+        this.#turn();
+      },
+    });
+    this.chart.element.ariaLabel = "Channels";
+    this.chart.corner.append("Scroll for more or less time");
+    this.notice = make("p.dg-notice", { hidden: true });
+    this.element = make("div.dg-trace", {}, this.chart.element, this.notice);
+    this.resizing = new ResizeObserver(() => this.chart.axis && this.#draw());
+    this.resizing.observe(this.element);
+  }
+
+  seek(frame) {
+    if (frame < this.#page[0] || frame >= this.#page[1]) return void this.#turn();
+    const { edges } = this.player.recording;
+    this.chart.setPlayhead(edges[frame], edges[frame + 1]);
+    this.player.present(frame);
+  }
+
+  close() {
+    this.#closed = true;
+    this.resizing.disconnect();
+    this.chart.close();
+  }
+
+  #turn = latest(
+    async () => {
+      if (this.#closed) return;
+      const { recording, frame } = this.player;
+      const frames = Math.min(Math.round(this.#frames), recording.frames);
+      const start = clamp(frame - Math.floor(frames / 4), 0, recording.frames - frames);
+      const body = { recording: recording.id, start, stop: start + frames };
+      const { lanes, edges } = await call(recording.api, "timeline/channels", body);
+      if (this.#closed) return;
+      [this.#page, this.#lanes, this.notice.hidden] = [[start, body.stop], lanes, true];
+      this.#draw({ edges, classes: [] });
+      this.seek(this.player.frame);
+    },
+    (error) => Object.assign(this.notice, { hidden: false, textContent: error.message }),
+  );
+
+  #draw(axis) {
+    const room = (this.element.clientHeight - RULER_HEIGHT) / this.#lanes.length;
+    const height = Math.max(Math.floor(room), LOWEST_LANE);
+    this.chart.show(this.#lanes.map((lane) => ({ ...lane, height })), axis);
+  }
+}

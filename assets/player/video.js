@@ -1,0 +1,115 @@
+/** Shows a playback copy, in which frame i lasts from i / rate to (i + 1) / rate. */
+
+import { clamp, drag, make } from "../timeline/dom.js";
+import { frameAt } from "../timeline/lanes.js";
+
+const LOOK_AHEAD_SECONDS = 0.12;
+const [SLOWEST, FASTEST] = [0.0625, 16];
+const MOST_ZOOM = 12;
+
+export class VideoSurface {
+  /** @type {number | null} The frame to go to when the seek under way has ended. */
+  #next = null;
+  #seeking = true;
+  #open = new AbortController();
+  #zoom = { scale: 1, x: 0, y: 0 };
+
+  /** @param {import("./player.js").Player} player */
+  constructor(player) {
+    const { video: src, rate, edges, frames } = player.recording;
+    this.player = player;
+    this.uneven = edges.some((time, i) => Math.abs(time * rate - i) > 0.5);
+    this.video = make("video", { src, muted: true, playsInline: true, preload: "auto" });
+    this.notice = make("p.dg-notice", {}, "Preparing the video…");
+    const title = "Scroll to zoom, drag to move, double-click to reset";
+    this.element = make("div.dg-video", { title }, this.video, this.notice);
+
+    const on = (type, listener) => this.video.addEventListener(type, listener, this.#open);
+    on("loadeddata", () => this.#seekNext());
+    on("seeked", () => this.#arrive());
+    on("ended", () => player.playing && !this.#seeking && player.advance(frames));
+    on("error", () => this.#explain(src));
+    const presented = (_, { mediaTime }) => {
+      if (this.#open.signal.aborted) return;
+      this.video.requestVideoFrameCallback(presented);
+      if (!player.playing || this.#seeking) return;
+      const frame = Math.min(Math.round(mediaTime * rate), frames - 1);
+      player.present(frame);
+      player.advance(frame);
+    };
+    this.video.requestVideoFrameCallback(presented);
+    this.#followPointer();
+  }
+
+  seek(frame) {
+    this.#next = frame;
+    if (!this.#seeking) this.#seekNext();
+  }
+
+  run() {
+    const { video, player } = this;
+    if (!player.playing) return video.pause();
+    video.playbackRate = player.speed;
+    // A pause or another recording interrupts the start of playback, which is no fault.
+    if (!this.#seeking && !video.ended) video.play().catch(() => {});
+  }
+
+  /** The copy's frames are evenly spaced. Where the file's are not, its speed is steered. */
+  keepPace() {
+    const { video, player } = this;
+    if (!this.uneven || this.#seeking) return;
+    const [{ edges, rate }, time] = [player.recording, player.timeIn(LOOK_AHEAD_SECONDS)];
+    const frame = frameAt(edges, time);
+    const position = frame + (time - edges[frame]) / (edges[frame + 1] - edges[frame]);
+    const speed = (position / rate - video.currentTime) / LOOK_AHEAD_SECONDS;
+    video.playbackRate = speed < SLOWEST ? 0 : Math.min(speed, FASTEST);
+  }
+
+  close() {
+    this.#open.abort();
+    this.video.removeAttribute("src");
+    this.video.load();
+  }
+
+  #seekNext() {
+    // The middle of a frame: its start can round to the frame before.
+    this.video.currentTime = (this.#next + 0.5) / this.player.recording.rate;
+    [this.sought, this.#next, this.#seeking] = [this.#next, null, true];
+  }
+
+  #arrive() {
+    this.notice.hidden = true;
+    this.player.present(this.sought);
+    if (this.#next !== null) return this.#seekNext();
+    this.#seeking = false;
+    this.player.resync();
+    this.run();
+  }
+
+  async #explain(src) {
+    const response = await fetch(src, { headers: { Range: "bytes=0-0" } }).catch(() => null);
+    const reason = response?.status === 404 ? await response.text() : "Open it again to retry.";
+    Object.assign(this.notice, { hidden: false, textContent: `The video cannot be shown. ${reason}` });
+  }
+
+  #followPointer() {
+    const { element } = this;
+    const place = (scale, x, y) => {
+      const within = (shift, size) => clamp(shift, size * (1 - scale), 0);
+      this.#zoom = { scale, x: within(x, element.clientWidth), y: within(y, element.clientHeight) };
+      this.video.style.transform = `translate(${this.#zoom.x}px, ${this.#zoom.y}px) scale(${scale})`;
+    };
+    element.onwheel = (event) => {
+      event.preventDefault();
+      const [{ scale, x, y }, box] = [this.#zoom, element.getBoundingClientRect()];
+      const next = clamp(scale * Math.exp(-event.deltaY * 0.002), 1, MOST_ZOOM);
+      const around = (pointer, shift) => pointer - ((pointer - shift) * next) / scale;
+      place(next, around(event.clientX - box.left, x), around(event.clientY - box.top, y));
+    };
+    element.onpointerdown = (press) => {
+      const { scale, x, y } = this.#zoom;
+      drag(press, (to) => place(scale, x + to.clientX - press.clientX, y + to.clientY - press.clientY));
+    };
+    element.ondblclick = () => place(1, 0, 0);
+  }
+}

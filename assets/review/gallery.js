@@ -1,0 +1,32 @@
+/** The gallery's cards. Choosing one tells the Review screen to open it. */
+
+import { make, mounting } from "../timeline/dom.js";
+import { colour, percent } from "../timeline/lanes.js";
+
+const KINDS = { sensor: "Sensor trace", note: "Note" };
+
+function card({ id, name, kind, picture, probability, facts }) {
+  const onclick = () => dispatchEvent(new CustomEvent("dugong-open", { detail: id }));
+  const bar = make("i", { style: `width:${probability * 100}%;background:${colour(1)}` });
+  return make(
+    "button.dg-card",
+    { type: "button", title: name, onclick },
+    picture ? make("img", { src: picture, alt: "", loading: "lazy" }) : make("div", {}, KINDS[kind]),
+    make("span.dg-meter", {}, bar),
+    make("b.dg-clip", {}, name),
+    make("small.dg-clip", {}, `${percent(probability)} · ${facts}`),
+  );
+}
+
+export default mounting(
+  class {
+    constructor(root) {
+      this.root = root;
+      root.classList.add("dg-gallery");
+    }
+
+    update({ data }) {
+      this.root.replaceChildren(...data.cards.map(card));
+    }
+  },
+);

@@ -1,0 +1,122 @@
+/** Expert labels: the row of buttons, and what they and their keys send. */
+
+import { swatch } from "../player/viewer.js";
+import { button, icon, make, select } from "../timeline/dom.js";
+import { spanAt, UNREVIEWED, UNSURE } from "../timeline/lanes.js";
+
+export class Labelling {
+  element = make("div.dg-bar.dg-labelling", { role: "toolbar", "aria-label": "Your labels" });
+  #scope = make("span.dg-scope", { role: "status", "aria-label": "Marked frames" });
+  #undo = button("Undo", () => this.send("undo"), icon("undo"));
+  #redo = button("Redo", () => this.send("redo"), icon("redo"));
+  #accept = null;
+  #whole = null;
+  #classes = [];
+  /** @type {number | null} A frame marked in with none marked out: the playhead is the other end. */
+  #anchor = null;
+
+  /**
+   * @param {import("../player/viewer.js").Viewer} viewer
+   * @param {object} screen
+   * @param {(action: string, details?: object) => void} screen.send
+   * @param {(message: string) => void} screen.say
+   * @param {(command: () => void) => void} screen.inTurn
+   */
+  constructor({ player, timeline }, { send, say, inTurn }) {
+    Object.assign(this, { player, timeline, send, say, inTurn });
+    player.addEventListener("frame", () => this.#describe());
+    player.addEventListener("state", () => this.#describe());
+  }
+
+  /** @returns {import("../timeline/lanes.js").Span} What a label would cover now. */
+  get span() {
+    const { frame, selection } = this.player;
+    const anchor = this.#anchor ?? frame;
+    return selection ?? [Math.min(anchor, frame), Math.max(anchor, frame) + 1];
+  }
+
+  markIn() {
+    const { frame, selection } = this.player;
+    this.#anchor = selection && frame < selection[1] ? null : frame;
+    this.player.set({ selection: this.#anchor === null ? [frame, selection[1]] : null });
+  }
+
+  markOut() {
+    const { frame, selection } = this.player;
+    const first = selection?.[0] ?? this.#anchor ?? 0;
+    this.#anchor = null;
+    this.player.set({ selection: [Math.min(first, frame), Math.max(first, frame) + 1] });
+  }
+
+  unmark() {
+    this.#anchor = null;
+    this.player.set({ selection: null });
+  }
+
+  label(label) {
+    if (label >= this.#classes.length) return;
+    const [start, stop] = this.span;
+    this.send("span", { start, stop, label });
+    this.unmark();
+  }
+
+  labelWhole(label) {
+    if (label < this.#classes.length) this.send("whole", { label });
+  }
+
+  accept() {
+    const episode = spanAt(this.timeline.lane("labels"), this.player.frame);
+    if (episode) this.send("span", episode);
+    else this.say("The model proposes no episode here. Press E to go to the next one.");
+  }
+
+  /** @param {{whole: number, undos: number, redos: number}} expert */
+  show({ whole, undos, redos }) {
+    const { classes } = this.timeline.axis;
+    if (String(classes) !== String(this.#classes)) this.#build((this.#classes = classes));
+    this.#whole.value = whole;
+    [this.#undo.disabled, this.#redo.disabled] = [!undos, !redos];
+    this.#describe();
+  }
+
+  #build(classes) {
+    const keyed = (name, key, command, ...content) =>
+      button(name, () => this.inTurn(command), ...content, key && make("kbd", {}, key));
+    const ofClass = (name, label) => {
+      const text = make("span.dg-clip", {}, name);
+      const key = label < 10 && String(label);
+      return keyed(`Label as ${name}`, key, () => this.label(label), swatch(label), text);
+    };
+    const wholes = [
+      [UNREVIEWED, "not labelled"],
+      ...classes.map((name, label) => [label, `${name} ${label ? "somewhere" : "throughout"}`]),
+      [UNSURE, "unsure"],
+    ];
+    this.#whole = select("Whole recording", wholes, (value) => this.labelWhole(Number(value)));
+    this.#accept = keyed("Accept the proposed episode", "A", () => this.accept(), "Accept episode");
+    this.element.replaceChildren(
+      keyed("Mark in", "I", () => this.markIn(), "In"),
+      keyed("Mark out", "O", () => this.markOut(), "Out"),
+      this.#scope,
+      ...classes.map(ofClass),
+      keyed("Label as unsure", "U", () => this.label(UNSURE), swatch(UNSURE), "unsure"),
+      keyed("Erase your labels here", "X", () => this.label(UNREVIEWED), "Erase"),
+      make("span.dg-gap"),
+      this.#accept,
+      make("span.dg-fill"),
+      make("label", {}, "Whole recording ", this.#whole),
+      this.#undo,
+      this.#redo,
+    );
+  }
+
+  #describe() {
+    if (!this.#accept) return;
+    const [start, stop] = this.span;
+    const unit = this.timeline.axis.tokens ? "token" : "frame";
+    const scope = stop - start > 1 ? `${unit}s ${start}–${stop - 1}` : `${unit} ${start}`;
+    this.#scope.textContent = `Label ${scope}:`;
+    this.#accept.disabled = !spanAt(this.timeline.lane("labels"), this.player.frame);
+    if (this.#anchor !== null) this.timeline.setSelection([start, stop]);
+  }
+}

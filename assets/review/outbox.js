@@ -1,0 +1,97 @@
+/**
+ * Edits on their way to the project. They go one at a time and in order, and stay in the browser's
+ * storage until Python has answered, so neither a reload nor a lost connection drops one. Python
+ * knows each by its receipt, and never does one twice.
+ */
+
+import { call, Refusal } from "../timeline/calls.js";
+import { make } from "../timeline/dom.js";
+
+const RETRY_MS = 700;
+const outboxes = new Map();
+
+/** @typedef {{key: string, name: string, body: any}} Edit */
+
+/** Emits "change" when `pending` or `trouble` does, "saved" with an answer, and "refused". */
+class Outbox extends EventTarget {
+  /** Why the last attempt failed. */
+  trouble = "";
+  #sending = false;
+  #last = 0;
+
+  constructor(api, project) {
+    super();
+    Object.assign(this, { api, prefix: `dugong edit ${project} ` });
+    addEventListener("beforeunload", (event) => this.trouble && event.preventDefault());
+    this.#flush();
+  }
+
+  /** @returns {Edit[]} Those of other tabs too, in the order in which they were made. */
+  get pending() {
+    const keys = Object.keys(localStorage).filter((key) => key.startsWith(this.prefix));
+    return keys.sort().map((key) => ({ key, ...JSON.parse(localStorage.getItem(key)) }));
+  }
+
+  /**
+   * @param {string} name The call.
+   * @param {object} details
+   */
+  send(name, details) {
+    const body = { ...details, receipt: crypto.randomUUID() };
+    this.#last = Math.max(Date.now(), this.#last + 1);
+    localStorage.setItem(`${this.prefix}${this.#last} ${body.receipt}`, JSON.stringify({ name, body }));
+    this.#emit("change");
+    this.#flush();
+  }
+
+  async #flush() {
+    if (this.#sending) return;
+    this.#sending = true;
+    for (let edit; (edit = this.pending[0]); ) {
+      const answer = await call(this.api, edit.name, edit.body).catch((error) => error);
+      const refused = answer instanceof Refusal;
+      this.trouble = answer instanceof Error && !refused ? answer.message : "";
+      if (!this.trouble) {
+        localStorage.removeItem(edit.key);
+        this.#emit(refused ? "refused" : "saved", { ...edit, answer });
+      }
+      this.#emit("change");
+      if (this.trouble) await new Promise((resume) => setTimeout(resume, RETRY_MS));
+    }
+    this.#sending = false;
+  }
+
+  #emit(type, detail) {
+    this.dispatchEvent(new CustomEvent(type, { detail }));
+  }
+}
+
+/**
+ * The tab's one outbox for a project. It goes on sending after the screen has changed.
+ * @param {{api: string, project: string}} screen
+ * @returns {Outbox}
+ */
+export function outboxOf({ api, project }) {
+  if (!outboxes.has(project)) outboxes.set(project, new Outbox(api, project));
+  return outboxes.get(project);
+}
+
+/**
+ * Says whether everything has been saved.
+ * @param {Outbox} outbox
+ * @param {{signal: AbortSignal}} until
+ */
+export function savedSign(outbox, until) {
+  const sign = make("span.dg-saved", { role: "status", "aria-label": "Saving" });
+  const show = () => {
+    const [{ length }, { trouble }] = [outbox.pending, outbox];
+    const waiting = trouble ? `${length} not saved yet, retrying` : "Saving…";
+    sign.textContent = length ? waiting : "✓ Saved";
+    sign.title = trouble && `${trouble} Your changes are kept in this browser meanwhile.`;
+    sign.classList.toggle("dg-trouble", Boolean(trouble));
+  };
+  outbox.addEventListener("change", show, until);
+  addEventListener("storage", show, until);
+  show();
+  return sign;
+}

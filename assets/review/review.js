@@ -1,0 +1,259 @@
+/** The Review screen. */
+
+import { loadStyles } from "../load.js";
+import { takesKeys, Viewer } from "../player/viewer.js";
+import { call, latest, Refusal } from "../timeline/calls.js";
+import { button, icon, make, mounting } from "../timeline/dom.js";
+import { lastUpTo, UNREVIEWED } from "../timeline/lanes.js";
+import { commandFor, keyHelp } from "./keys.js";
+import { Labelling } from "./labelling.js";
+import { outboxOf, savedSign } from "./outbox.js";
+import { readAddress, recall, remember, writeAddress } from "./place.js";
+import { Queue } from "./queue.js";
+import { Why } from "./why.js";
+
+await loadStyles("review/review.css");
+
+const ADDRESS_MS = 250;
+
+export class Review {
+  viewer = new Viewer({ moveEdge: (edge, to) => this.#moveEdge(edge, to) });
+  #mounted = new AbortController();
+  #turn = Promise.resolve();
+  #scene = null;
+  #answers = 0;
+  #addressing = 0;
+  #title = make("h2.dg-clip");
+  #message = make("span.dg-fill.dg-clip.dg-message", { role: "alert" });
+  #signals = make("div.dg-pop", { hidden: true });
+
+  constructor(root, { data }) {
+    Object.assign(this, { api: data.api, project: data.project, votes: data.votes });
+    const [{ player }, until] = [this.viewer, this.#mounted];
+    this.outbox = outboxOf(data);
+    this.why = new Why(this.viewer);
+    this.labelling = new Labelling(this.viewer, this);
+    this.queue = new Queue(this.api, {
+      open: (entry) => this.inTurn(() => this.#enter(entry)),
+      choose: (name) => this.inTurn(() => this.#choose(name)),
+    });
+    this.#layOut(root);
+
+    addEventListener("keydown", (event) => this.#press(event), { signal: until.signal, capture: true });
+    addEventListener("focus", () => this.inTurn(() => this.#reload()), until);
+    addEventListener("dugong-open", ({ detail }) => this.#pick(detail), until);
+    player.addEventListener("frame", () => this.#address());
+    this.outbox.addEventListener("saved", ({ detail }) => this.#saved(detail), until);
+    this.outbox.addEventListener("refused", ({ detail }) => this.say(detail.answer.message), until);
+    this.inTurn(() => this.#start());
+  }
+
+  update({ data, setTriggerValue }) {
+    this.ask = (name) => setTriggerValue(name, true);
+    if (this.votes !== (this.votes = data.votes)) this.inTurn(() => this.#reload());
+  }
+
+  close() {
+    this.#mounted.abort();
+    this.viewer.close();
+    clearTimeout(this.#addressing);
+  }
+
+  /** Commands wait for those before them, so a key pressed after N acts on the next recording. */
+  inTurn = (command) => {
+    const run = () => !this.#mounted.signal.aborted && command();
+    this.#turn = this.#turn.then(run).catch((error) => this.say(error.message));
+  };
+
+  say = (message) => {
+    this.#message.textContent = this.#message.title = message;
+  };
+
+  /** Sends an edit of the open recording, with the queue that led to those frames as its origin. */
+  send = (action, details) => {
+    if (!this.#scene) return this.say("No recording is open, so nothing was labelled.");
+    const [{ id }, { led }] = [this.viewer.player.recording, recall(this.project)];
+    const [from, to] = led?.span ?? [0, Infinity];
+    const { edge = from, start = edge - 1, stop = edge + 1 } = details ?? {};
+    const origin = led?.id === id && start < to && stop > from ? led.queue : "manual";
+    this.outbox.send("review/edit", { recording: id, action, ...(details && { ...details, origin }) });
+    if (details) this.queue.tick(id, action !== "whole" || details.label !== UNREVIEWED);
+  };
+
+  /** @param {"episode" | "conflict"} what */
+  jump(what, direction) {
+    const { player, timeline } = this.viewer;
+    const { start } = what === "episode" ? timeline.lane("labels").spans : this.#scene.conflicts;
+    const frame = start[direction > 0 ? lastUpTo(start, player.frame) + 1 : lastUpTo(start, player.frame - 1)];
+    if (frame !== undefined) player.step(frame - player.frame);
+    else this.say(`No ${what} begins ${direction > 0 ? "after" : "before"} this frame.`);
+  }
+
+  async advance(places) {
+    const entry = await this.queue.step(places);
+    if (entry) await this.#enter(entry);
+    else this.say(`This is the ${places > 0 ? "end" : "start"} of the queue.`);
+  }
+
+  async #start() {
+    const [linked, place] = [readAddress(), recall(this.project)];
+    const { recording = null, frame = 0 } = linked ?? place;
+    await this.#open(recording, frame).catch(async (error) => {
+      if (!(error instanceof Refusal) || recording === null) throw error;
+      await this.#open(null, 0);
+      if (linked) this.say(error.message);
+    });
+    this.queue.load(place.queue ?? "all");
+  }
+
+  async #choose(queue) {
+    remember(this.project, { queue });
+    await this.queue.load(queue);
+    if (queue !== "all" && this.queue.entries.length) await this.advance(1);
+  }
+
+  #pick(id) {
+    this.ask("rerun");
+    remember(this.project, { led: null });
+    this.inTurn(() => this.#open(id, 0));
+  }
+
+  /** @param {import("./queue.js").Entry} entry */
+  async #enter(entry) {
+    const [{ id, span, frame }, { timeline }, queue] = [entry, this.viewer, this.queue.name];
+    try {
+      await this.#open(id, frame, entry);
+    } catch (error) {
+      // Keys that were meant for the next recording must not label this one.
+      this.#turnAway();
+      throw error;
+    }
+    remember(this.project, { led: queue === "all" ? null : { queue, id, span } });
+    const [from, to] = (span ?? []).map((edge) => timeline.axis.edges[edge]);
+    if (span) timeline.moveTo(from, to - from);
+  }
+
+  #turnAway() {
+    this.#scene = null;
+    this.viewer.player.set({ playing: false });
+    this.root.classList.add("dg-lost");
+  }
+
+  #reload() {
+    const { recording } = this.viewer.player;
+    return recording ? this.#open(recording.id) : this.#start();
+  }
+
+  async #open(recording, frame, entry) {
+    const [{ signals = [] }, answers] = [recall(this.project), this.#answers];
+    const scene = await call(this.api, "review/open", { recording, signals });
+    if (this.#mounted.signal.aborted) return;
+    if (scene.stale) this.ask("rerun");
+    const moved = scene.recording.id !== this.viewer.player.recording?.id;
+    this.#scene = scene;
+    this.root.classList.remove("dg-lost");
+    this.viewer.show(scene, frame);
+    if (moved) this.labelling.unmark();
+    this.labelling.show(scene.expert);
+    this.queue.follow(scene.recording.id, entry);
+    this.#title.textContent = this.#title.title = scene.recording.name;
+    this.#listSignals(scene.signals, signals);
+    if (frame === undefined) this.why.refresh();
+    if (answers !== this.#answers) this.#refit();
+  }
+
+  #saved({ name, body, answer }) {
+    this.#answers++;
+    const { recording } = this.viewer.player;
+    if (!recording) return;
+    const [elsewhere] = answer.touched ?? [];
+    if (elsewhere && !answer.touched.includes(recording.name)) {
+      this.say(`${body.action === "undo" ? "Undid" : "Redid"} a change to ${elsewhere}.`);
+    }
+    if (name === "review/edit" && body.recording === recording.id) this.#showExpert(answer.expert);
+    this.#refit();
+  }
+
+  #showExpert(expert) {
+    this.viewer.update([expert.lane]);
+    this.labelling.show(expert);
+  }
+
+  #refit = latest(
+    async () => {
+      const [{ recording }, answers] = [this.viewer.player, this.#answers];
+      const { lanes, expert } = await call(this.api, "review/labels", { recording: recording.id });
+      if (recording !== this.viewer.player.recording || answers !== this.#answers) return;
+      if (this.#mounted.signal.aborted) return;
+      this.viewer.update([...lanes, expert.lane]);
+      this.labelling.show(expert);
+      this.why.refresh();
+    },
+    (error) => this.say(error.message),
+  );
+
+  #moveEdge(edge, to) {
+    if (edge !== to) this.send("edge", { edge, to });
+    this.labelling.unmark();
+  }
+
+  #press(event) {
+    if (takesKeys(event.target, event.key) || document.querySelector("[role=dialog]")) return;
+    const command = commandFor(event, this);
+    if (!command) return;
+    if (event.key !== "Escape") event.preventDefault();
+    // Streamlit has keys of its own, such as C to clear its caches.
+    event.stopPropagation();
+    this.inTurn(() => (this.say(""), command()));
+  }
+
+  #address() {
+    this.#addressing ||= setTimeout(() => {
+      const { recording, frame } = this.viewer.player;
+      this.#addressing = 0;
+      writeAddress(recording.name, frame);
+      remember(this.project, { recording: recording.id, frame });
+    }, ADDRESS_MS);
+  }
+
+  #listSignals(known, shown) {
+    const toggle = ({ target }) => {
+      const boxes = [...this.#signals.querySelectorAll("input:checked")];
+      remember(this.project, { signals: boxes.map((box) => box.value) });
+      target.blur();
+      this.inTurn(() => this.#reload());
+    };
+    const box = (value) =>
+      make("input", { type: "checkbox", value, checked: shown.includes(value), onchange: toggle });
+    const rows = known.map((name) => make("label", {}, box(name), name));
+    this.#signals.replaceChildren(...(rows.length ? rows : ["No source file defines a signal."]));
+  }
+
+  #layOut(root) {
+    const { viewer } = this;
+    const later = (command) => () => this.inTurn(() => (this.say(""), command()));
+    const jumps = (what) => [
+      button(`Previous ${what}`, later(() => this.jump(what, -1)), icon("back")),
+      make("small", {}, what),
+      button(`Next ${what}`, later(() => this.jump(what, 1)), icon("forward")),
+      make("span.dg-gap"),
+    ];
+    const signals = button("Signals", () => (this.#signals.hidden = !this.#signals.hidden));
+    const anchor = make("span.dg-anchor.dg-signals", {}, signals, this.#signals);
+    viewer.extras.append(...jumps("episode"), ...jumps("conflict"), anchor);
+    const head = make(
+      "div.dg-bar.dg-top",
+      {},
+      button("Previous recording", later(() => this.advance(-1)), icon("back")),
+      button("Next recording", later(() => this.advance(1)), "Next", make("kbd", {}, "N")),
+      button("Gallery", () => this.ask("gallery"), icon("grid"), "Gallery"),
+      ...[this.#title, this.#message, savedSign(this.outbox, this.#mounted), keyHelp()],
+    );
+    const middle = make("div.dg-middle", {}, this.queue.element, viewer.player.element, this.why.element);
+    this.root = root;
+    root.classList.add("dg-screen", "dg-review");
+    root.append(head, middle, viewer.transport, viewer.timeline.element, this.labelling.element);
+  }
+}
+
+export default mounting(Review);

@@ -1,0 +1,113 @@
+/** Building elements. Strings always become text, never markup. */
+
+/**
+ * @param {string} tag With any classes, as in "div.row.wide".
+ * @param {object} [properties] Names with a hyphen, and "role" and "style", are attributes.
+ * @param {...(Node | string | null | false)} children
+ * @returns {any}
+ */
+export function make(tag, properties = {}, ...children) {
+  const [name, ...classes] = tag.split(".");
+  const element = document.createElement(name);
+  element.classList.add(...classes);
+  for (const [key, value] of Object.entries(properties)) {
+    if (value === undefined) continue;
+    if (/-|^role$|^style$/.test(key)) element.setAttribute(key, value);
+    else element[key] = value;
+  }
+  element.append(...children.filter(Boolean));
+  return element;
+}
+
+const ICONS = {
+  play: "M7 4.5v15l12-7.5z",
+  pause: "M8 5v14M16 5v14",
+  back: "M15 6l-6 6 6 6",
+  forward: "M9 6l6 6-6 6",
+  loop: "M17 3l3 3-3 3M4 11V9a3 3 0 013-3h13M7 21l-3-3 3-3M20 13v2a3 3 0 01-3 3H4",
+  undo: "M9 14L4 9l5-5M4 9h10a5.5 5.5 0 010 11h-3",
+  redo: "M15 14l5-5-5-5M20 9H10a5.5 5.5 0 000 11h3",
+  plus: "M12 6v12M6 12h12",
+  minus: "M6 12h12",
+  fit: "M3 6v12M21 6v12M7 12h10M10 9l-3 3 3 3M14 9l3 3-3 3",
+  sun: "M12 8a4 4 0 100 8 4 4 0 000-8M12 2v2M12 20v2M2 12h2M20 12h2M5 5l1 1M18 18l1 1M5 19l1-1M18 6l1-1",
+  grid: "M4 4h6v6H4zM14 4h6v6h-6zM4 14h6v6H4zM14 14h6v6h-6z",
+};
+
+/** @param {keyof ICONS} name */
+export function icon(name) {
+  const [svg, path] = ["svg", "path"].map((tag) =>
+    document.createElementNS("http://www.w3.org/2000/svg", tag),
+  );
+  svg.setAttribute("viewBox", "0 0 24 24");
+  path.setAttribute("d", ICONS[name]);
+  svg.append(path);
+  return svg;
+}
+
+/**
+ * @param {string} name What it does, for its tooltip and for screen readers.
+ * @param {() => void} onclick
+ * @param {...(Node | string)} content By default, its name.
+ */
+export function button(name, onclick, ...content) {
+  const shown = content.length ? content : [name];
+  // Without the focus, a clicked button leaves the space bar to the player.
+  const onmousedown = (event) => event.preventDefault();
+  const properties = { type: "button", title: name, "aria-label": name, onclick, onmousedown };
+  return make("button", properties, ...shown);
+}
+
+/**
+ * @param {string} name
+ * @param {[any, string][]} options Values and their text.
+ * @param {(value: string) => void} choose
+ * @returns {HTMLSelectElement}
+ */
+export function select(name, options, choose) {
+  const element = make("select", { title: name, "aria-label": name });
+  element.append(...options.map(([value, text]) => new Option(text, value)));
+  element.onchange = () => choose(element.value);
+  // After a choice with the mouse, the keys belong to the player again.
+  element.onpointerdown = () =>
+    element.addEventListener("change", () => element.blur(), { once: true });
+  return element;
+}
+
+/**
+ * Follows the pointer from a press until its release.
+ * @param {PointerEvent} press
+ * @param {(event: PointerEvent) => void} move
+ * @param {() => void} [release]
+ */
+export function drag(press, move, release = () => {}) {
+  const over = new AbortController();
+  const end = () => {
+    over.abort();
+    release();
+  };
+  press.preventDefault();
+  document.activeElement?.blur();
+  addEventListener("pointermove", move, over);
+  addEventListener("pointerup", end, over);
+  addEventListener("pointercancel", end, over);
+}
+
+/**
+ * A component's entry point, which keeps one `Screen` for as long as it stays on the page.
+ * @param {new (root: HTMLElement, component: any) => {update?: Function, close?: Function}} Screen
+ */
+export function mounting(Screen) {
+  const screens = new WeakMap();
+  return (component) => {
+    const parent = component.parentElement;
+    if (!screens.has(parent)) {
+      screens.set(parent, new Screen(parent.appendChild(make("div.dg")), component));
+    }
+    screens.get(parent).update?.(component);
+    return () => screens.get(parent).close?.();
+  };
+}
+
+/** @type {(value: number, low: number, high: number) => number} */
+export const clamp = (value, low, high) => Math.max(low, Math.min(high, value));

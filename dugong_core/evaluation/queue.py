@@ -1,0 +1,121 @@
+"""What to watch next: stretches of recordings, ranked by what a look at them would settle."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dugong_core.recordings.recording import Recording
+from dugong_core.votes import ABSTAIN, ExpertLabels, Votes, vote_counts
+from dugong_core.votes.spans import ranges
+
+STRETCH_SECONDS = 30
+FEWEST_FRAMES = 100
+
+
+class Stop(NamedTuple):
+    """Frames `[start, stop)` of the recording at an index, of which `frame` is shown first."""
+
+    recording: int
+    start: int
+    stop: int
+    frame: int
+    score: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Stretches:
+    """Every recording, cut into equal parts that one can watch at a sitting. All are (stretches,).
+
+    `first` counts frames over all recordings, and `start` and `stop` within one.
+    """
+
+    recording: NDArray[np.int64]
+    start: NDArray[np.int64]
+    stop: NDArray[np.int64]
+    first: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, recordings: Sequence[Recording]) -> "Stretches":
+        frames = np.array([each.frames for each in recordings])
+        seconds = np.array([each.duration for each in recordings])
+        parts = np.minimum(seconds // STRETCH_SECONDS, frames // FEWEST_FRAMES).astype(np.int64)
+        parts = np.maximum(parts, 1)
+        recording = np.repeat(np.arange(len(parts)), parts)
+        part = ranges(np.zeros_like(parts), parts)
+        start, stop = ((part + end) * frames[recording] // parts[recording] for end in (0, 1))
+        return cls(recording, start, stop, (np.cumsum(frames) - frames)[recording] + start)
+
+    def ranked(self, doubt: NDArray, most: int) -> list[Stop]:
+        """The stretches with the highest mean `doubt`, (frames,), each at its highest frame."""
+        size = self.stop - self.start
+        score = np.add.reduceat(doubt, self.first, dtype=float) / size
+        return [
+            self._stop(i, doubt[self.first[i] : self.first[i] + size[i]].argmax(), score[i])
+            for i in np.argsort(-score, kind="stable")[:most]
+            if score[i] > 0
+        ]
+
+    def shuffled(
+        self, names: Sequence[str], unreviewed: NDArray[np.bool_], most: int
+    ) -> list[Stop]:
+        """The unfinished stretches, in an order that owes nothing to votes or labels.
+
+        The order never changes, so what has been worked through is always a random sample.
+        """
+
+        def lot(i: int) -> bytes:
+            return hashlib.sha256(f"{self.start[i]} {names[self.recording[i]]}".encode()).digest()
+
+        unfinished = np.flatnonzero(np.logical_or.reduceat(unreviewed, self.first))
+        return [self._stop(i, 0, 0) for i in sorted(unfinished.tolist(), key=lot)[:most]]
+
+    def _stop(self, i: int, within: int | np.integer, score: float) -> Stop:
+        place = self.recording[i], self.start[i], self.stop[i], self.start[i] + within
+        recording, start, stop, frame = map(int, place)
+        return Stop(recording, start, stop, frame, float(score))
+
+
+def uncertainty(probabilities: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Each frame's chance, by the model's own account, of having the wrong label.
+
+    >>> uncertainty(np.array([[1, 0], [0.25, 0.75]])).tolist()
+    [0.0, 0.25]
+    """
+    return 1 - np.maximum.reduce(list(probabilities.T))
+
+
+def dissent(votes: Votes) -> NDArray[np.float64]:
+    """The share of the sources that is outvoted on each frame.
+
+    "It occurs somewhere here" contradicts no frame once a frame source has found it there.
+
+    >>> votes = Votes.from_matrix([[0], [1], [0], [0]])
+    >>> dissent(votes.with_spans("window", [0, 2], [2, 4], [1, 1])).tolist()
+    [0.0, 0.0, 0.5, 0.5]
+    """
+    kept = votes.without(source.name for source in votes.span_sources)
+    found = np.zeros((votes.classes, votes.frames + 1), np.int32)
+    np.cumsum(vote_counts(kept).T > 0, axis=1, out=found[:, 1:])
+    for source in votes.span_sources:
+        located = found[source.vote, source.stop] > found[source.vote, source.start]
+        settled = located & (source.vote > 0) & (source.claim == "any")
+        vote = np.where(settled, ABSTAIN, source.vote)
+        kept = kept.with_spans(source.name, source.start, source.stop, vote, source.claim)
+    counts = vote_counts(kept)
+    return (counts.sum(axis=1) - counts.max(axis=1)) / max(len(votes.names), 1)
+
+
+def disagreement(votes: Votes, labels: NDArray[np.int8], expert: ExpertLabels) -> NDArray[np.bool_]:
+    """The frames that the model labels otherwise than the expert did.
+
+    Where the expert saw a finding somewhere and the model nowhere, that is every frame.
+    """
+    known = expert.on_frames(votes)
+    wanted = np.repeat(expert.recordings, votes.lengths)
+    found = np.logical_or.reduceat(labels == wanted, votes.offsets[:-1])
+    missed = np.repeat((expert.recordings > 0) & ~found, votes.lengths)
+    return np.where(known == ABSTAIN, missed, labels != known)

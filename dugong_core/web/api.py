@@ -1,0 +1,51 @@
+"""Calls that the Review and Prior screens make between reruns.
+
+A rerun of the page takes several times as long as a refit, and drops input that arrives faster,
+so whatever follows a key or a dragged slider comes here instead, as JSON.
+"""
+
+import logging
+import sqlite3
+from importlib import import_module
+from typing import Any
+
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import BaseRoute, Route
+
+from dugong_core.errors import explain, is_expected
+from dugong_core.project import Project
+from dugong_core.web import routes, session
+
+_PARTS = ("timeline", "review", "prior")
+
+
+def api_url(project: Project) -> str:
+    """Below it, PART/NAME runs `CALLS[NAME](project, **body)` of web/PART/calls.py."""
+    return f"/dugong/api/{session.project_key(project.folder)}"
+
+
+async def _call(request: Request) -> Response:
+    return await run_in_threadpool(_answer, await request.json(), **request.path_params)
+
+
+def _answer(body: dict[str, Any], key: str, part: str, name: str) -> Response:
+    """422 refuses the call for good. After any other failure it may be sent again."""
+    project = session.project_with_key(key)
+    if project is None or part not in _PARTS or not project.is_trusted:
+        raise HTTPException(404)
+    call = import_module(f"dugong_core.web.{part}.calls").CALLS.get(name)
+    if call is None:
+        raise HTTPException(404)
+    try:
+        return JSONResponse(call(project, **body), headers=routes.PATIENT_DATA)
+    except Exception as error:
+        if not is_expected(error):
+            logging.getLogger(__name__).error("A call failed", exc_info=error)
+        passing = isinstance(error.__cause__ or error, OSError | sqlite3.Error)
+        return JSONResponse({"error": explain(error)}, 503 if passing else 422)
+
+
+ROUTES: list[BaseRoute] = [Route("/dugong/api/{key}/{part}/{name}", _call, methods=["POST"])]

@@ -1,0 +1,154 @@
+"""What the Review screen asks for. `recording` is an id, or a name."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from dugong_core.evaluation.queue import Stop, dissent
+from dugong_core.label_model import majority_vote
+from dugong_core.project import Project
+from dugong_core.project.marks import UNREVIEWED, Marks
+from dugong_core.project.review import Queue
+from dugong_core.recordings import Recording
+from dugong_core.web.timeline import expert_lane, model_lanes, scene, signal_lane, source_lanes
+from dugong_core.web.timeline.lanes import (
+    SPAN_HEIGHT,
+    majority_lane,
+    probability_lane,
+    runs,
+    source_url,
+)
+
+REASONS = {
+    "uncertainty": "{:.0%} of frames in doubt",
+    "conflict": "{:.0%} of sources outvoted",
+    "disagreement": "{:.0%} of frames differ",
+}
+
+
+def open_recording(
+    project: Project, recording: str | None, signals: Sequence[str] = ()
+) -> dict[str, Any]:
+    """A recording with all its lanes, and those of the named signals."""
+    index = 0 if recording is None else project.index(recording)
+    chosen, votes = project.recordings[index], project.votes().select([index])
+    definitions = project.runner.definitions()
+    known = [signal.name for signal in definitions.signals]
+    expert = _expert(project, chosen)
+    lanes = [
+        expert["lane"],
+        *model_lanes(project.labels([index])),
+        majority_lane(majority_vote(votes, project.prior).argmax(axis=1)),
+    ]
+    if (predicted := project.training.predictions(chosen)) is not None:
+        lane = probability_lane("end model", "End model", predicted, "Compare")
+        lanes.append({**lane, "height": SPAN_HEIGHT + 7})
+    lanes += source_lanes(votes, definitions.sources)
+    lanes += [_signal(project, name, chosen) for name in known if name in signals]
+    return scene(project, chosen, lanes) | {
+        "expert": expert,
+        "signals": known,
+        "conflicts": runs((dissent(votes) > 0).astype(np.int8), lowest=1),
+        "stale": bool(project.run_state().stale),
+    }
+
+
+def labels(project: Project, recording: str) -> dict[str, Any]:
+    """The lanes that an edit changes."""
+    index = project.index(recording)
+    expert = _expert(project, project.recordings[index])
+    return {"lanes": model_lanes(project.labels([index])), "expert": expert}
+
+
+def edit(
+    project: Project, receipt: str, recording: str, action: str, **details: Any
+) -> dict[str, Any]:
+    """Change the expert labels, unless this `receipt` has been seen before."""
+    chosen, expert = project.recording(recording), project.expert
+    actions: dict[str, Callable[[], list[str] | None]] = {
+        "span": lambda: expert.label_span(chosen.name, **details),
+        "whole": lambda: _label_whole(project, chosen, **details),
+        "edge": lambda: project.review.move_edge(chosen.name, **details),
+        "undo": expert.undo,
+        "redo": expert.redo,
+    }
+    with project.review.once(receipt) as new:
+        touched = actions[action]() if new else None
+    return {"expert": _expert(project, chosen), "touched": touched or []}
+
+
+def why(project: Project, recording: str, frame: int) -> dict[str, Any]:
+    """The pushes on a frame's probability, in log odds."""
+    explanation = project.review.explain(recording, frame)
+    sources = [
+        {"title": name, "push": push, "lane": f"source {name}", "link": source_url(name)}
+        for name, push in explanation.sources.items()
+    ]
+    return {
+        "label": explanation.label,
+        "probability": explanation.probability,
+        "clamped": explanation.clamped,
+        "pushes": [
+            {"title": "The prior", "push": explanation.prior, "link": "/prior"},
+            {"title": "Neighbouring frames", "push": explanation.neighbours},
+            *sources,
+        ],
+    }
+
+
+def queue(project: Project, name: Queue) -> dict[str, Any]:
+    recordings, marks = project.recordings, project.expert.marks
+
+    def entry(stop: Stop) -> dict[str, Any]:
+        recording = recordings[stop.recording]
+        part = stop.stop - stop.start < recording.frames
+        return {
+            "id": recording.id,
+            "name": recording.name,
+            "frame": stop.frame,
+            "span": [stop.start, stop.stop] if part else None,
+            "where": _where(recording, stop) if part else "",
+            "reason": REASONS.get(name, "").format(stop.score),
+            "done": name == "all" and recording.name in marks,
+        }
+
+    return {"entries": [entry(stop) for stop in project.review.queue(name)]}
+
+
+def _where(recording: Recording, stop: Stop) -> str:
+    if recording.kind == "note":
+        return f"from token {stop.start:,}"
+    minutes, seconds = divmod(int(recording.times[stop.start]), 60)
+    return f"from {minutes}:{seconds:02}"
+
+
+def _signal(project: Project, name: str, recording: Recording) -> dict[str, Any]:
+    """A signal that no source uses has never been measured."""
+    values = project.runner.signal(name, recording)
+    if values is None:
+        values = project.runner.measure([name], [recording]).get(name, {}).get(recording.name)
+    return signal_lane(name, values)
+
+
+def _label_whole(project: Project, recording: Recording, label: int, origin: str) -> None:
+    if label == UNREVIEWED:
+        project.expert.edit({recording.name: lambda _: Marks()})
+    else:
+        project.expert.label_recording(recording.name, label, origin)
+
+
+def _expert(project: Project, recording: Recording) -> dict[str, Any]:
+    marks = project.expert.of(recording.name)
+    whole = marks.somewhere if marks.somewhere != UNREVIEWED else marks.whole(recording.frames)
+    undos, redos = project.expert.steps()
+    return {"lane": expert_lane(marks), "whole": whole, "undos": undos, "redos": redos}
+
+
+CALLS: dict[str, Callable[..., Any]] = {
+    "open": open_recording,
+    "labels": labels,
+    "edit": edit,
+    "why": why,
+    "queue": queue,
+}

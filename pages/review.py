@@ -1,0 +1,19 @@
+"""Watch the votes against the recording, and label it."""
+
+from dugong_core.web.components import component
+from dugong_core.web.needs import need_votes
+from dugong_core.web.review.gallery import show_gallery
+from dugong_core.web.session import current_project
+from dugong_core.web.timeline.scene import screen_data
+
+project = current_project()
+need_votes(project, sources=False)
+
+asked = component("review/review.js")(
+    key="review",
+    data=screen_data(project),
+    on_gallery_change=lambda: None,
+    on_rerun_change=lambda: None,
+)
+if asked.gallery:
+    show_gallery(project)
