@@ -107,7 +107,7 @@ class Table:
     @cached_property
     def _decimal(self) -> str | None:
         """The decimal mark that the first rows show, or None where they leave it open."""
-        shown = set()
+        shown: set[str] = set()
         for column in self.data.slice(0, 1000).columns:
             if pa.types.is_string(column.type):
                 for cell in column.unique().drop_null().to_pylist():

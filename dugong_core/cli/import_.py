@@ -1,0 +1,109 @@
+"""`dugong import`: expert labels or votes from another tool."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dugong_core.cli.common import Commands, Parser, command
+from dugong_core.errors import DugongError
+from dugong_core.exchange.imports.marks import UNITS, ImportOptions
+
+if TYPE_CHECKING:
+    from dugong_core.project import Project
+
+
+def register(commands: Commands) -> None:
+    parser = command(commands, "import", run, "import expert labels, or a matrix of votes")
+    parser.add_argument("files", metavar="FILE", type=Path, nargs="*", help="the files to import")
+    add_table_arguments(parser)
+    parser.add_argument(
+        "--votes", action="store_true", help="FILE holds votes: one column a source"
+    )
+    parser.add_argument(
+        "--abstain", metavar="CODE", type=int, help="with --votes: -1 since Snorkel 0.9, 0 before"
+    )
+    parser.add_argument("--dry-run", action="store_true", help="say what would be imported")
+    parser.add_argument(
+        "--undo", action="store_true", help="take back the last change to the expert labels"
+    )
+
+
+def add_table_arguments(parser: Parser) -> None:
+    parser.add_argument(
+        "--rest-is-background",
+        action="store_true",
+        help="the recordings in the file were watched throughout, so time outside its intervals "
+        "is background (default: that time stays unreviewed)",
+    )
+    parser.add_argument(
+        "--map",
+        metavar="LABEL=CLASS",
+        action="append",
+        default=[],
+        help="read the file's LABEL as CLASS; with nothing after '=', leave it out",
+    )
+    parser.add_argument("--label-column", metavar="NAME", help="the table's column of labels")
+    parser.add_argument(
+        "--unit", choices=UNITS, help="of start and stop, if the table does not say"
+    )
+
+
+def table_options(arguments: argparse.Namespace) -> ImportOptions:
+    labels = {}
+    for pair in arguments.map:
+        label, equals, name = pair.rpartition("=")
+        if not equals:
+            raise DugongError(f"--map {pair} names no class. Write it as --map {pair}=CLASS.")
+        labels[label.strip()] = name.strip() or None
+    rest, column = arguments.rest_is_background, arguments.label_column
+    return ImportOptions(rest, labels, column, arguments.unit)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    """Import expert labels from a table of intervals or of whole recordings (CSV, TSV, XLSX,
+    Parquet), a BORIS export, ELAN files or Label Studio's JSON. With --votes, import a Snorkel
+    matrix (a table or .npy) as sources. Rows that match nothing are listed."""
+    from dugong_core.project import Project
+
+    project = Project.open(arguments.project)
+    if arguments.undo:
+        names = project.expert.undo()
+        print(f"Took back the last change. Recordings that it touched: {len(names):,}.")
+    elif not arguments.files:
+        raise DugongError("Name a file to import.")
+    elif arguments.votes:
+        _import_votes(project, arguments)
+    else:
+        _import_labels(project, arguments)
+
+
+def _import_labels(project: "Project", arguments: argparse.Namespace) -> None:
+    plan = project.exchange.plan_import(arguments.files, table_options(arguments))
+    overruled = project.exchange.overruled(plan)
+    if not arguments.dry_run:
+        project.exchange.apply(plan)
+    changed = [f"Frames whose earlier expert label is replaced: {overruled:,}."] * bool(overruled)
+    _report(plan.unmatched, [*plan.notes, *changed])
+    print(f"{'Would import' if arguments.dry_run else 'Imported'} {plan.summary} ({plan.kind}).")
+    if plan.intervals and not arguments.rest_is_background:
+        print("Time outside the intervals stays unreviewed. See --rest-is-background.")
+
+
+def _import_votes(project: "Project", arguments: argparse.Namespace) -> None:
+    if arguments.abstain is None or len(arguments.files) > 1:
+        raise DugongError(
+            "--votes takes one file, and the code that abstains in it: --abstain -1 for "
+            "Snorkel 0.9 and later, or --abstain 0 for earlier versions."
+        )
+    labels = table_options(arguments).labels
+    plan = project.exchange.plan_votes(arguments.files[0], arguments.abstain, labels)
+    names = plan.sources if arguments.dry_run else project.exchange.apply_votes(plan)
+    _report(plan.unmatched, plan.notes)
+    print(f"{'Would add' if arguments.dry_run else 'Added'} the sources {', '.join(names)}.")
+
+
+def _report(unmatched: Sequence[object], notes: Sequence[str]) -> None:
+    for line in [*(f"Not imported: {row}" for row in unmatched), *(f"Note: {n}" for n in notes)]:
+        print(line, file=sys.stderr)

@@ -1,0 +1,72 @@
+"""`dugong label`: from a project to its label tables."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dugong_core.cli.common import (
+    Commands,
+    Parser,
+    add_scheduler,
+    add_skip_failed,
+    command,
+    progress_bars,
+)
+
+if TYPE_CHECKING:
+    from dugong_core.exchange import ExportOptions
+    from dugong_core.project import Project
+
+
+def register(commands: Commands) -> None:
+    add_arguments(command(commands, "label", run, "run the sources, fit, and write the CSVs"))
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.add_argument(
+        "--out", metavar="DIR", type=Path, required=True, help="the folder to write into"
+    )
+    add_scheduler(parser)
+    add_skip_failed(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    """Run the sources, fit the label model, and write frames.csv, episodes.csv, recordings.csv,
+    votes.csv and a manifest. If a source fails, nothing is written."""
+    from dugong_core.exchange import ExportOptions
+
+    run_and_export(arguments, ExportOptions())
+
+
+def run_sources(arguments: argparse.Namespace) -> "Project":
+    """Open the project, bring its votes up to date, and name the sources that were skipped."""
+    from dugong_core.project import Project
+
+    project = Project.open(arguments.project)
+    with progress_bars() as progress:
+        state = project.run(
+            progress=progress, scheduler=arguments.scheduler, skip_failed=arguments.skip_failed
+        )
+    failures = (*project.runner.definitions().errors, *state.failures)
+    for failure in {(each.source, each.file): each for each in reversed(failures)}.values():
+        print(f"Left out: {failure}", file=sys.stderr)
+    return project
+
+
+def run_and_export(arguments: argparse.Namespace, options: "ExportOptions") -> None:
+    project = run_sources(arguments)
+    with progress_bars() as progress:
+        done = project.exchange.export(arguments.out, options, progress=progress)
+    for notice in project.model().notices_:
+        print(f"Note: {notice.message}", file=sys.stderr)
+    print(
+        f"Labelled {done.frames:,} frames. Episodes: {done.episodes:,}, in "
+        f"{done.recordings_with_episodes:,} of {done.recordings:,} recordings."
+    )
+    names = dict.fromkeys(file.parts[0] + "/" * (len(file.parts) > 1) for file in done.files)
+    print(f"Wrote {', '.join(names)} in {done.folder}")
+    if options.codes:
+        print(
+            f"The key to the codes is {project.exchange.key_path}. Keep it apart from the export."
+        )

@@ -1,0 +1,1 @@
+"""Labels written as tables, and as files that annotation tools open."""

@@ -1,0 +1,143 @@
+"""Writing labels to a folder, a few recordings at a time."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dugong_core.exchange.exports import tools
+from dugong_core.exchange.exports.options import ExportOptions
+from dugong_core.exchange.exports.part import Part, groups
+from dugong_core.exchange.exports.staging import staging
+from dugong_core.exchange.exports.table_files import CsvFile, ParquetFile
+from dugong_core.exchange.exports.tables import label_tables
+from dugong_core.label_model import BASIS, Labels
+from dugong_core.recordings import Recording
+from dugong_core.votes import Votes
+
+_TABLE_FILES: dict[str, type[CsvFile | ParquetFile]] = {"csv": CsvFile, "parquet": ParquetFile}
+_DOCUMENTS = {"webvtt": (".vtt", tools.webvtt), "elan": (".eaf", tools.elan)}
+_DEFAULT = ExportOptions()
+
+
+def write_labels(
+    out: Path,
+    recordings: Sequence[Recording],
+    labels: Labels,
+    classes: Sequence[str],
+    votes: Votes | None = None,
+    options: ExportOptions = _DEFAULT,
+) -> None:
+    """Write labels that are all in memory already, with `recordings` laid end to end."""
+
+    def parts() -> Iterator[Part]:
+        lengths = [recording.frames for recording in recordings]
+        offsets = np.concatenate([[0], np.cumsum(lengths)])
+        for group in groups(lengths):
+            own = slice(group.start, group.stop)
+            frames = slice(offsets[group.start], offsets[group.stop])
+            some = Labels(
+                labels.probabilities[frames],
+                labels.labels[frames],
+                labels.basis[frames],
+                labels.recording_probabilities[own],
+            )
+            yield labelled_part(recordings[own], classes, some, votes and votes.select(group))
+
+    with staging(out) as stage:
+        write_parts(stage, parts(), options)
+
+
+def write_predictions(
+    out: Path,
+    predictions: Iterable[tuple[Recording, NDArray[np.floating]]],
+    classes: Sequence[str],
+    options: ExportOptions = _DEFAULT,
+) -> None:
+    """Write an end model's (frames, classes) probabilities as they arrive, with basis "model".
+
+    A recording's probability is that of its likeliest frame.
+    """
+
+    def part(recording: Recording, probabilities: NDArray[np.floating]) -> Part:
+        labels, basis = probabilities.argmax(1), np.zeros(recording.frames, np.int8)
+        highest = probabilities[:, 1:].sum(1).max(keepdims=True)
+        return Part([recording], classes, probabilities, labels, basis, ["model"], highest)
+
+    with staging(out) as stage:
+        write_parts(stage, (part(*prediction) for prediction in predictions), options)
+
+
+def labelled_part(
+    recordings: Sequence[Recording], classes: Sequence[str], labels: Labels, votes: Votes | None
+) -> Part:
+    frames = labels.probabilities, labels.labels, labels.basis
+    return Part(recordings, classes, *frames, BASIS, labels.recording_probabilities, votes)
+
+
+def write_parts(folder: Path, parts: Iterable[Part], options: ExportOptions) -> None:
+    """Write every chosen format in one pass over the parts."""
+    tables: dict[str, CsvFile | ParquetFile] = {}
+    kinds = [kind for kind in _TABLE_FILES if kind in options.formats]
+    documents = _Documents(folder, options.formats)
+    with ExitStack() as stack:
+        stack.callback(documents.close)
+        for part in (part.at(options.threshold) for part in parts):
+            for name, rows in (label_tables(part, options.window_seconds) if kinds else {}).items():
+                for kind in kinds:
+                    if (file := f"{name}.{kind}") not in tables:
+                        tables[file] = _TABLE_FILES[kind](folder / file)
+                        stack.enter_context(closing(tables[file]))
+                    tables[file].write(rows)
+            documents.write(part)
+
+
+class _Documents:
+    """A WebVTT and an ELAN file for each recording, and one list of Label Studio tasks."""
+
+    def __init__(self, folder: Path, formats: Sequence[str]) -> None:
+        self._folder = folder
+        self._kinds = [kind for kind in _DOCUMENTS if kind in formats]
+        self._tasks = folder / "label-studio.json" if "label-studio" in formats else None
+        self._taken: set[str] = set()
+
+    def write(self, part: Part) -> None:
+        if not self._kinds and not self._tasks:
+            return
+        if self._tasks and not self._taken:
+            interface = tools.label_studio_interface(part.classes)
+            _append(self._tasks.with_suffix(".xml"), interface)
+        for recording, episodes in part.by_recording():
+            if self._tasks:
+                task = json.dumps(tools.label_studio_task(recording, episodes), ensure_ascii=False)
+                _append(self._tasks, f"{',' if self._taken else '['}\n{task}")
+            stem = self._stem(recording)
+            for kind in self._kinds:
+                suffix, compose = _DOCUMENTS[kind]
+                (self._folder / kind).mkdir(exist_ok=True)
+                _append(self._folder / kind / f"{stem}{suffix}", compose(recording, episodes))
+
+    def close(self) -> None:
+        if self._tasks and self._taken:
+            _append(self._tasks, "\n]\n")
+
+    def _stem(self, recording: Recording) -> str:
+        """The recording's name as a file's, which players pair with the video, if it is free."""
+        suffix = PurePosixPath(recording.name).suffix
+        name = recording.name.removesuffix(suffix if suffix[1:].isalnum() else "")
+        stem = (
+            re.sub(r'[<>:"/\\|?*\x00-\x1f]|^\.', "_", name).encode()[-200:].decode(errors="ignore")
+        )
+        if stem.casefold() in self._taken or stem.startswith("."):
+            stem = f"{stem.lstrip('.')}-{recording.id[:8]}"
+        self._taken.add(stem.casefold())
+        return stem
+
+
+def _append(path: Path, text: str) -> None:
+    with path.open("a", encoding="utf-8", newline="\n") as file:
+        file.write(text)

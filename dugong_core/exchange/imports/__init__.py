@@ -1,0 +1,1 @@
+"""Expert labels and votes, read from the files that other tools save."""

@@ -1,0 +1,1 @@
+"""The Export screen: labels out, and labels or votes in."""

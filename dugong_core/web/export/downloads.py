@@ -1,0 +1,130 @@
+"""Choosing what to export, previewing it and downloading it."""
+
+from functools import partial
+from pathlib import Path
+
+import streamlit as st
+
+from dugong_core.exchange.exports.options import FORMATS, ExportOptions
+from dugong_core.exchange.exports.preview import first_rows, first_text
+from dugong_core.project import Project
+from dugong_core.project.exchange import BUNDLE, Exported
+from dugong_core.web.derived import derived, is_started
+from dugong_core.web.widgets import download_link, plain
+from dugong_core.wording import count
+
+JOB = "export"
+AT_ONCE_FRAMES = 2_000_000
+"""A larger project waits for a click, since each change of a choice writes every file again."""
+_ABOUT = {
+    "episodes": "One row an episode of a finding. `stop_frame` is the first frame after it.",
+    "recordings": "One row a recording. `probability` is that of a finding anywhere in it.",
+    "frames": "One row a frame. `basis` says what its label rests on: an expert label, votes, "
+    "or only the prior.",
+    "windows": "One row a window, with its frames' mean probability and commonest label.",
+    "votes": "Every vote of every source. Abstentions are left out.",
+    "webvtt": "Captions: one file a recording. Put it beside the video, and a player such as VLC "
+    "shows the episodes.",
+    "elan": "One ELAN file a recording, linked to its video.",
+    "label-studio": "Paste the .xml into a Label Studio project's labelling interface, then "
+    "import the .json. The episodes arrive as predictions.",
+    "manifest": "How these labels were made: versions, the sources' code, the prior, the fitted "
+    "accuracies and checksums.",
+}
+
+
+def choose_options(project: Project) -> ExportOptions:
+    """The choices are saved in the project, so they survive a reload."""
+    saved, state = project.exchange.saved_options, st.session_state
+    first = {
+        "formats": list(saved.formats),
+        "threshold": saved.threshold,
+        "window": saved.window_seconds,
+        "codes": saved.codes,
+    }
+    for name, value in first.items():
+        state.setdefault(f"export_{name}", value)
+    formats = st.pills(
+        "Formats",
+        FORMATS,
+        selection_mode="multi",
+        format_func=FORMATS.__getitem__,
+        key="export_formats",
+    )
+    threshold = st.number_input(
+        "Threshold",
+        0.000001,
+        1.0,
+        value=None,
+        step=0.05,
+        format="%g",
+        placeholder="The likeliest class",
+        key="export_threshold",
+        help="A frame is labelled a finding where its probability is at least this. Lower finds "
+        "more, with more false alarms. The Evaluate screen suggests one.",
+    )
+    window = st.number_input(
+        "Also a table of windows, of this many seconds",
+        0.01,
+        value=None,
+        step=1.0,
+        format="%g",
+        placeholder="No windows",
+        key="export_window",
+    )
+    codes = st.toggle(
+        "Replace names by codes",
+        key="export_codes",
+        help="File names often hold patients' names. The key stays in the project's folder.",
+    )
+    options = ExportOptions(tuple(formats or ["csv"]), threshold, window, codes)
+    if options != saved:
+        project.exchange.saved_options = options
+    return options
+
+
+def prepared(project: Project, options: ExportOptions) -> Exported | None:
+    key = project.labelling.key, options
+    small = project.votes().frames <= AT_ONCE_FRAMES
+    if not (small or is_started(project, JOB, key) or st.button("Write the files", type="primary")):
+        return None
+    done = derived(project, JOB, key, partial(project.exchange.prepare_download, options))
+    if done and not done.folder.exists():  # The cache was emptied.
+        project.jobs.forget(JOB)
+        st.rerun()
+    return done
+
+
+def show_files(project: Project, done: Exported, options: ExportOptions) -> None:
+    st.markdown(
+        f"**{count(done.episodes, 'episode')}** in {done.recordings_with_episodes:,} of "
+        f"{count(done.recordings, 'recording')}, {count(done.frames, 'frame')} in all."
+    )
+    names = {file.parts[0].partition(".")[0]: file for file in reversed(done.files)}
+    kinds = [kind for kind in _ABOUT if kind in names]
+    with st.container(horizontal=True, gap="small"):
+        download_link("Everything (zip)", done.folder.with_name(BUNDLE))
+        for kind in kinds:
+            for file in (f for f in done.files if f.stem == kind and len(f.parts) == 1):
+                download_link(file.name, done.folder / file)
+    if options.codes:
+        with st.container(horizontal=True, vertical_alignment="center", border=True):
+            st.markdown(
+                "The key is not in the zip. Keep it apart from the labels.", width="content"
+            )
+            download_link("Key to the codes", project.exchange.key_path)
+    titles = [FORMATS.get(kind, kind.capitalize()) for kind in kinds]
+    for kind, tab in zip(kinds, st.tabs(titles), strict=True):
+        with tab:
+            st.caption(_ABOUT[kind])
+            _preview(project, done.folder / names[kind])
+
+
+def _preview(project: Project, path: Path) -> None:
+    if path.suffix not in (".csv", ".parquet"):
+        st.code(first_text(path), language=None, height=330)
+        return
+    rows = first_rows(path)
+    st.dataframe(rows, hide_index=True, height=min(330, 38 + 35 * max(len(rows), 2)))
+    classes = ", ".join(f"{at} = {name}" for at, name in enumerate(project.settings.classes))
+    st.caption(f"The first {count(len(rows), 'row')}. Labels and votes: {plain(classes)}.")

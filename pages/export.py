@@ -1,0 +1,36 @@
+"""The Export screen: download the labels, or import labels and votes from other tools."""
+
+import streamlit as st
+
+from dugong_core.web.export import downloads, imports
+from dugong_core.web.needs import need_recordings, need_votes
+from dugong_core.web.session import current_project
+
+VIEWS = {"export": "Export labels", "import": "Import expert labels", "votes": "Import votes"}
+
+project = current_project()
+with st.container(horizontal=True, vertical_alignment="center", gap="large"):
+    st.title("Export", anchor=False, width="content")
+    asked = st.query_params.get("view", "export")
+    view = st.segmented_control(
+        "View",
+        VIEWS,
+        default=asked if asked in VIEWS else "export",
+        required=True,
+        format_func=VIEWS.__getitem__,
+        label_visibility="collapsed",
+    )
+need_recordings(project)
+
+if view == "import":
+    imports.import_labels(project)
+elif view == "votes":
+    imports.import_votes(project)
+else:
+    need_votes(project, sources=not project.expert.marks)
+    choices, files = st.columns([1, 3], gap="large")
+    with choices:
+        options = downloads.choose_options(project)
+    with files:
+        if done := downloads.prepared(project, options):
+            downloads.show_files(project, done, options)

@@ -1,0 +1,210 @@
+import json
+
+import numpy as np
+import pytest
+
+from dugong_core.errors import DugongError
+from dugong_core.exchange.imports.marks import ImportOptions
+from dugong_core.exchange.imports.names import Names
+from dugong_core.exchange.imports.plan import plan_import
+from dugong_core.exchange.imports.votes import VoteReader
+from tests.exchange.recordings import CLASSES, recording
+
+RECORDINGS = [recording(name) for name in ("007.mp4", "a.mp4", "b.mp4", "x/c.mp4", "y/c.mp4")]
+
+
+@pytest.fixture
+def plan(tmp_path):
+    def read(text, name="labels.csv", **options):
+        (tmp_path / name).write_text(text, encoding="utf-8")
+        return plan_import([tmp_path / name], Names(RECORDINGS), CLASSES, ImportOptions(**options))
+
+    return read
+
+
+def drawn(plan):
+    return {n: "".join("?" if c < 0 else str(c) for c in row) for n, row in plan.frames.items()}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "recording,start_s,stop_s,label\na.mp4,0.2,0.5,fall",
+        "file,subject,fall_start_s,fall_end_s\na.mp4,s1,0.2,0.5",
+        "Falls\n\nVideo;Start;End;Class\nA.MP4;0,2;0,5;Fall",
+        "File name,Begin Time (ms),End Time (ms),Label\nC:\\ward\\a.mp4,200,500,yes",
+        "clip,onset,duration\na,0:00.2,0.3",
+        "file,startFrame,stopFrame,label\na.mp4,2,5,1.0",
+        "file,first_frame,last_frame\na.mp4,2,4",
+        "file,frame_start,frame_end\na.mp4,2,4",
+        "file,start1,end1,start2,end2\na.mp4,0.2,0.3,0.3,0.5",
+    ],
+)
+def test_interval_tables(plan, text):
+    assert drawn(plan(text)) == {"a.mp4": "??111?????"}
+
+
+def test_time_outside_the_intervals_is_background_only_if_the_user_says_so(plan):
+    text = "file,start_s,stop_s\na.mp4,0,0.1\na.mp4,0.9,1\nb.mp4,,"
+    assert drawn(plan(text)) == {"a.mp4": "1????????1"}
+    assert drawn(plan(text, rest_is_background=True)) == {"a.mp4": "1000000001", "b.mp4": "0" * 10}
+
+
+def test_a_finding_with_no_usable_time_is_not_painted_over(plan):
+    text = "file,start_s,stop_s,label\na.mp4,0,0.1,fall\na.mp4,0.5,,fall\nb.mp4,,,fall"
+    found = plan(text, rest_is_background=True)
+    assert (drawn(found), found.whole) == ({"a.mp4": "1?????????"}, {"b.mp4": 1})
+
+
+def test_every_row_that_matches_nothing_is_named(plan):
+    rows = ["007,0.8,3", "7,0,1", "c.mp4,0,1", "z/c.mp4,0,1", "b.mp4,2,3", "b.mp4,0.5,0.2"]
+    found = plan("\n".join(["file,start_s,stop_s", *rows]))
+    assert drawn(found) == {"007.mp4": "????????11"}
+    assert "were cut there: 1" in found.notes[0]
+    assert [str(row).removeprefix("labels.csv, ") for row in found.unmatched] == [
+        "line 3 (7): no recording has this name",
+        "line 4 (c.mp4): it could be x/c.mp4 or y/c.mp4; give its folder and extension",
+        "line 5 (z/c.mp4): no recording has this name",
+        "line 6 (b.mp4): it starts outside the recording, which lasts 1.00 s",
+        "line 7 (b.mp4): its stop is not after its start",
+    ]
+
+
+def test_whole_recording_labels(plan):
+    text = "file,fell\na.mp4,Yes\nb.mp4,none\n007.mp4,\nx/c.mp4,0\nx/c.mp4,1"
+    found = plan(text, label_column="fell")
+    assert found.whole == {"a.mp4": 1, "b.mp4": 0}
+    assert [row.where for row in found.unmatched] == ["labels.csv, line 5", "labels.csv, line 6"]
+
+
+@pytest.mark.parametrize(
+    ("text", "question", "answer"),
+    [
+        ("file,start,stop\na.mp4,2,5", "seconds or frames", {"unit": "frames"}),
+        ("file,start_s,stop_s,label\na.mp4,.2,.5,2", "'2'", {"labels": {"2": "fall"}}),
+        ("file,start_s,stop_s,label\na,.2,.5,fall\na,0,1,sit", "'sit'", {"labels": {"sit": None}}),
+    ],
+)
+def test_what_a_table_leaves_open_is_asked(plan, text, question, answer):
+    with pytest.raises(DugongError, match=question):
+        plan(text)
+    assert drawn(plan(text, **answer)) == {"a.mp4": "??111?????"}
+
+
+def test_a_start_with_no_stop_is_not_read_as_a_label_for_the_whole_recording(plan):
+    with pytest.raises(DugongError, match="needs a start and a stop"):
+        plan("file,start_s,label\na.mp4,0.2,fall")
+
+
+BORIS = "Observation id\tMedia file\tTotal length\tBehavior\tBehavior type\tStart (s)\tStop (s)\n"
+
+
+def test_boris_counts_time_across_the_files_of_an_observation(plan):
+    rows = ["a.mp4\t2\tfall\tSTATE\t0.8\t1.2", "b.mp4\t2\tfall\tPOINT\t1.55\t1.55"]
+    found = plan(BORIS + "".join(f"one\t{row}\n" for row in rows), "events.tsv")
+    assert drawn(found) == {"a.mp4": "????????11", "b.mp4": "11???1????"}
+
+
+def test_boris_events_beside_a_file_of_unknown_length_are_not_guessed(plan):
+    rows = ["a.mp4\t3\tfall\tSTATE\t0.1\t0.2", "b.mp4\t3\tfall\tSTATE\t2.1\t2.2"]
+    found = plan(BORIS + "".join(f"one\t{row}\n" for row in rows), "events.tsv")
+    assert not found.frames
+    assert ["plays other files too" in row.reason for row in found.unmatched] == [True, True]
+
+
+def test_boris_tabular_events(plan):
+    text = (
+        "Observation id,one,,,,\n\nMedia file(s),,,,,\nPlayer #1,/v/a.mp4,,,,\n\n"
+        "Time,Media file path,Total length,Subject,Behavior,Status\n"
+        "0.2,/v/a.mp4,1,,fall,START\n0.5,/v/a.mp4,1,,fall,STOP\n0.8,/v/a.mp4,1,,fall,START\n"
+    )
+    found = plan(text)
+    assert drawn(found) == {"a.mp4": "??111?????"}
+    assert found.unmatched[0].where == "labels.csv, line 9"
+
+
+def test_elan_with_a_time_origin_and_a_tier_named_for_the_finding(plan):
+    text = """<ANNOTATION_DOCUMENT><HEADER>
+      <MEDIA_DESCRIPTOR MEDIA_URL="file:///D:/ward%203/a.wav"/>
+      <MEDIA_DESCRIPTOR MEDIA_URL="file:///D:/ward%203/a.mp4" TIME_ORIGIN="100"/></HEADER>
+      <TIME_ORDER><TIME_SLOT TIME_SLOT_ID="t1" TIME_VALUE="100"/>
+        <TIME_SLOT TIME_SLOT_ID="t2" TIME_VALUE="400"/></TIME_ORDER>
+      <TIER TIER_ID="Fall"><ANNOTATION>
+        <ALIGNABLE_ANNOTATION ANNOTATION_ID="a1" TIME_SLOT_REF1="t1" TIME_SLOT_REF2="t2">
+        <ANNOTATION_VALUE/></ALIGNABLE_ANNOTATION></ANNOTATION></TIER></ANNOTATION_DOCUMENT>"""
+    assert drawn(plan(text, "notes.eaf")) == {"a.mp4": "??111?????"}
+
+
+def timeline(start, end):
+    value = {"ranges": [{"start": start, "end": end}], "timelinelabels": ["fall"]}
+    return {"result": [{"type": "timelinelabels", "value": value}]}
+
+
+def test_label_studio_tasks_that_nobody_annotated_stay_unreviewed(plan):
+    choice = {"result": [{"type": "choices", "value": {"choices": ["fall"]}}]}
+    tasks = [
+        {
+            "id": 1,
+            "data": {"video": "/data/upload/3/1a2b3c4d-a.mp4"},
+            "annotations": [timeline(3, 5)],
+        },
+        {"id": 2, "data": {"video": "/data/local-files/?d=x%2Fc.mp4"}, "annotations": [choice]},
+        {"id": 3, "data": {"recording": "b.mp4"}, "predictions": [timeline(1, 2)]},
+        {"id": 4, "data": {"video": "007.mp4"}, "annotations": [{"was_cancelled": True}]},
+    ]
+    found = plan(json.dumps(tasks), "tasks.json", rest_is_background=True)
+    assert (drawn(found), found.whole) == ({"a.mp4": "0011100000"}, {"x/c.mp4": 1})
+
+
+def test_label_studio_frames_are_counted_at_its_own_rate(plan):
+    project = {"label_config": '<Video name="video" frameRate="20"/>'}
+    message = {
+        "annotation": timeline(5, 10),
+        "task": {"data": {"video": "a.mp4"}},
+        "project": project,
+    }
+    assert drawn(plan(json.dumps(message), "one.json")) == {"a.mp4": "??111?????"}
+
+
+@pytest.mark.parametrize("name", ["x.json", "x.eaf"])
+@pytest.mark.parametrize("text", ["", "[1]", "<a>", "<a/>"])
+def test_a_file_of_another_kind_is_refused_by_name(plan, name, text):
+    with pytest.raises(DugongError, match=name):
+        plan(text, name)
+
+
+SHORT = [recording("a.mp4", 3), recording("b.mp4", 1)]
+
+
+def votes(path, content, abstain=-1):
+    path.write_text(content) if isinstance(content, str) else np.save(path, content)
+    return VoteReader(SHORT, Names(SHORT), CLASSES, abstain, {}).read(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "abstain"),
+    [
+        ("L.npy", np.array([[1], [1], [-1], [0]]), -1),
+        ("L.npy", np.array([[1], [1], [0], [-1]]), 0),
+        ("L.csv", ",L_0\n0,1\n1,1\n2,\n3,0", -1),
+        ("L.csv", "recording,frame,L_0\na,1,1\na,0,1\nb,0,0\nz,0,1", -1),
+        ("L.csv", "recording,L_0\na,1\na,1\na,-1\nb,0", -1),
+    ],
+)
+def test_a_snorkel_matrix(tmp_path, name, content, abstain):
+    runs = [("a.mp4", "L_0", 0, 2, 1), ("a.mp4", "L_0", 2, 3, -1), ("b.mp4", "L_0", 0, 1, 0)]
+    assert votes(tmp_path / name, content, abstain).runs == runs
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "abstain", "cause"),
+    [
+        ("L.npy", np.zeros((5, 2)), -1, "5 rows, but the project has 4 frames"),
+        ("L.npy", np.array([[{}]] * 4), -1, "not a matrix of numbers"),
+        ("L.npy", np.array([[1], [2], [0], [0]]), 0, "where 0 abstains, uses labels"),
+        ("L.csv", "recording,frame,x\na,3,1", -1, "line 2: a.mp4 has frames 0 to 2"),
+    ],
+)
+def test_a_matrix_that_does_not_fit_is_refused(tmp_path, name, content, abstain, cause):
+    with pytest.raises(DugongError, match=cause):
+        votes(tmp_path / name, content, abstain)

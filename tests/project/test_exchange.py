@@ -1,0 +1,140 @@
+import csv
+import hashlib
+import json
+import zipfile
+
+import numpy as np
+import pytest
+
+from dugong_core.cli import main
+from dugong_core.errors import DugongError
+from dugong_core.exchange import ExportOptions
+from dugong_core.exchange.exports.options import FORMATS
+from dugong_core.exchange.imports.marks import ImportOptions
+from dugong_core.label_model import LabelModel
+from dugong_core.project.marks import Mark, Marks
+from tests.exchange.study import FRAMES, PATIENTS, copy_of
+
+FIRST = "smith00_0.csv"
+
+
+@pytest.fixture
+def project(study, tmp_path):
+    return copy_of(study, tmp_path / "project")
+
+
+def dugong(*words):
+    return main([str(word) for word in words])
+
+
+def rows(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_label_writes_a_row_for_every_frame(project, tmp_path):
+    project.expert.label_span(FIRST, 0, 2, 1)
+    assert dugong("label", project.folder, "--out", tmp_path / "out") == 0
+    frames = rows(tmp_path / "out" / "frames.csv")
+    assert len(frames) == 2 * PATIENTS * FRAMES
+    assert [row["basis"] for row in frames[:3]] == ["expert", "expert", "votes"]
+    written = [float(row["probability"]) for row in frames]
+    np.testing.assert_allclose(written, project.labels().probabilities[:, 1], atol=1e-6)
+
+
+def test_a_failed_source_stops_label_unless_it_is_skipped(project, tmp_path, capsys):
+    code = "from dugong_core import *\n@recording_source\ndef broken(recording):\n    1 / 0\n"
+    (project.sources_folder / "broken.py").write_text(code)
+    assert dugong("label", project.folder, "--out", tmp_path / "out") == 1
+    assert not (tmp_path / "out").exists()
+    assert dugong("label", project.folder, "--out", tmp_path / "out", "--skip-failed") == 0
+    assert "Left out: Source 'broken'" in capsys.readouterr().err
+    manifest = json.loads((tmp_path / "out" / "manifest.json").read_text())
+    assert manifest["sources"]["failed"] == ["broken"]
+
+
+def test_the_manifest_and_the_recordings_reproduce_the_labels(project, study, tmp_path):
+    for name in ("smith01_1.csv", "smith02_1.csv", "smith03_1.csv"):
+        project.expert.label_span(name, 5, 30, 0)
+    project.update_settings(prior={"prevalence": 0.2})
+    project.exchange.export(tmp_path / "first")
+    manifest = json.loads((tmp_path / "first" / "manifest.json").read_text())
+    data = (study / "data" / FIRST).read_bytes()
+    assert manifest["recordings"][0]["file_checksum"] == hashlib.sha256(data).hexdigest()
+
+    again = copy_of(study, tmp_path / "again")
+    for file in manifest["source_files"]:
+        (again.sources_folder / file["name"]).write_text(file["code"])
+    again.set_prior(LabelModel.from_json(json.dumps(manifest["label_model"])).prior)
+    labelled = [each for each in manifest["recordings"] if "expert_labels" in each]
+    again.expert.edit(
+        {e["name"]: lambda _, e=e: Marks.from_json(e["expert_labels"]) for e in labelled}
+    )
+    again.split.assign({again.recording(e["name"]).group: e["split"] for e in labelled})
+    again.exchange.export(tmp_path / "second")
+    for name, checksum in manifest["files"].items():
+        assert hashlib.sha256((tmp_path / "second" / name).read_bytes()).hexdigest() == checksum
+
+
+def test_with_codes_no_name_is_anywhere_in_the_download(project):
+    (project.sources_folder / "_notes.py").write_text("SKIPPED = 'Smith'\n")
+    project.expert.label_span(FIRST, 0, 2, 1)
+    done = project.exchange.prepare_download(ExportOptions(tuple(FORMATS), None, 2, codes=True))
+    with zipfile.ZipFile(done.folder.with_name("dugong-labels.zip")) as bundle:
+        assert len(bundle.namelist()) == 10 + 4 * PATIENTS + 3
+        for name in bundle.namelist():
+            assert b"smith" not in (name.encode() + bundle.read(name)).lower(), name
+    manifest = json.loads((done.folder / "manifest.json").read_text())
+    assert ["code" in file for file in manifest["source_files"]] == [False, True]
+
+
+def test_codes_last_and_lead_back_to_their_recordings(project, tmp_path):
+    for out in ("first", "second"):
+        assert dugong("export", project.folder, "--out", tmp_path / out, "--codes") == 0
+    coded = rows(tmp_path / "first" / "recordings.csv")
+    assert coded == rows(tmp_path / "second" / "recordings.csv")
+    key = {row["code"]: row["recording"] for row in rows(project.exchange.key_path)}
+    assert [row["recording"] for row in coded] == sorted(key)
+    expected = project.labels().labels
+    project.exchange.import_expert([tmp_path / "first" / "frames.csv"])
+    np.testing.assert_array_equal(project.expert.labels().frames, expected)
+
+
+def test_codes_are_not_written_beside_an_export_with_names(project, tmp_path):
+    project.exchange.export(tmp_path / "out", ExportOptions(("parquet",)))
+    with pytest.raises(DugongError, match="may name recordings"):
+        project.exchange.export(tmp_path / "out", ExportOptions(codes=True))
+    assert not (tmp_path / "out" / "frames.csv").exists()
+
+
+def test_an_import_lies_over_earlier_labels_and_is_one_step_to_undo(project, tmp_path, capsys):
+    project.expert.label_span(FIRST, 0, 10, 0)
+    before, table = dict(project.expert.marks), tmp_path / "labels.csv"
+    table.write_text(f"file,start_s,stop_s\n{FIRST},1,2\nsmith01_0,19,20\njones,1,2\n")
+    assert project.exchange.overruled(project.exchange.plan_import([table], ImportOptions())) == 4
+    assert dugong("import", project.folder, table) == 0
+    assert "labels.csv, line 4 (jones): no recording" in capsys.readouterr().err
+    assert project.expert.of(FIRST).spans == (
+        Mark(0, 4, 0),
+        Mark(4, 8, 1, "import"),
+        Mark(8, 10, 0),
+    )
+    assert project.expert.of("smith01_0.csv").spans == (Mark(76, 80, 1, "import"),)
+    assert dugong("import", project.folder, "--undo") == 0
+    assert project.expert.marks == before
+
+
+def test_an_import_that_matches_nothing_fails(project, tmp_path):
+    (tmp_path / "labels.csv").write_text("file,label\njones,1\n")
+    assert dugong("import", project.folder, tmp_path / "labels.csv") == 1
+    assert not project.expert.marks
+
+
+def test_a_snorkel_matrix_becomes_sources_with_the_same_votes(project, tmp_path):
+    matrix = np.random.default_rng(0).integers(-1, 2, (2 * PATIENTS * FRAMES, 2))
+    np.save(tmp_path / "L.npy", matrix)
+    assert dugong("import", project.folder, tmp_path / "L.npy", "--votes") == 1
+    assert dugong("import", project.folder, tmp_path / "L.npy", "--votes", "--abstain", -1) == 0
+    project.run()
+    imported = project.votes().without(["high_x", "high_y", "high_z"])
+    np.testing.assert_array_equal(imported.on_frames(), matrix)
