@@ -1,0 +1,1 @@
+"""Storing votes and signals, and knowing which of them are still right."""

@@ -1,0 +1,1 @@
+"""Loading users' files, and working out what each function depends on. Runs in workers."""

@@ -1,0 +1,114 @@
+"""Noticing which files users' code reads, so that a change to one makes its results stale."""
+
+import os
+import site
+import sys
+import sysconfig
+from collections.abc import Callable, Iterator
+from contextlib import chdir, contextmanager
+from functools import cache, wraps
+from pathlib import Path
+from typing import Any
+
+import dugong_core
+from dugong_core.sources.cache.stamps import Need, file_stamp
+
+Reads = dict[str, Need]
+
+reads: Reads | None = None
+"""Where files are noted. None while Dugong's own code is running."""
+
+_written: set[str] = set()
+
+
+@contextmanager
+def watching(project: Path) -> Iterator[None]:
+    """Work in the project's folder, and note files in `reads`."""
+    global reads
+    _listen()
+    stat = os.stat
+    os.stat = _noting(stat)  # Python reports opening a file, but not asking whether it exists.
+    try:
+        with chdir(project):
+            yield
+    finally:
+        os.stat, reads = stat, None
+        _written.clear()
+
+
+def watch_opencv() -> None:
+    """OpenCV opens pictures without Python's knowledge."""
+    cv2: Any = sys.modules.get("cv2")
+    if cv2 and not hasattr(cv2.imread, "__wrapped__"):
+        cv2.imread = _noting(cv2.imread)
+
+
+def needs_of(noted: Reads) -> set[Need]:
+    """A file that the code itself writes, such as a log, is no input."""
+    return {need for path, need in noted.items() if path not in _written}
+
+
+def is_installed(path: str) -> bool:
+    """Whether a file belongs to Python, an installed library, or the system."""
+    return path.startswith(_installed_folders()) or "__pycache__" in path
+
+
+def note(file: Any, *, listing: bool = False) -> None:
+    global reads
+    if reads is None or not isinstance(file, str | bytes | os.PathLike):
+        return
+    path = _absolute(file)
+    if is_installed(path + os.sep) or (listing and path in sys.path):
+        return
+    path += os.sep * listing
+    if path not in reads:
+        noted, reads = reads, None
+        name = path.removeprefix(f"{Path.cwd()}{os.sep}") or f".{os.sep}"
+        noted[path] = Need("file", name, file_stamp(path))
+        reads = noted
+
+
+def _absolute(file: Any) -> str:
+    return os.path.abspath(os.fsdecode(file))  # noqa: PTH100 - resolve() would call os.stat
+
+
+@cache
+def _installed_folders() -> tuple[str, ...]:
+    folders = [
+        *(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")),
+        *site.getsitepackages(),
+        site.getusersitepackages(),
+        *dugong_core.__path__,
+        *("/dev", "/proc", "/sys"),
+    ]
+    return tuple(folder + os.sep for folder in folders)
+
+
+def _noting(function: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(function)
+    def noting(*arguments: Any, **options: Any) -> Any:
+        if arguments:
+            note(arguments[0])
+        return function(*arguments, **options)
+
+    return noting
+
+
+@cache
+def _listen() -> None:
+    _installed_folders()
+    sys.addaudithook(_hear)
+
+
+def _hear(event: str, arguments: tuple[Any, ...]) -> None:
+    if reads is None:
+        return
+    if event == "open" and not isinstance(arguments[0], int):
+        if arguments[2] & (os.O_WRONLY | os.O_RDWR):
+            _written.add(_absolute(arguments[0]))
+        else:
+            note(arguments[0])
+    elif event == "sqlite3.connect":
+        note(arguments[0])
+    elif event in ("os.listdir", "os.scandir"):
+        note(arguments[0] or ".", listing=True)

@@ -1,0 +1,1 @@
+"""Running sources and signals over one recording. Runs in workers."""
