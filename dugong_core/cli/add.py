@@ -12,6 +12,7 @@ from dugong_core.errors import DugongError
 
 if TYPE_CHECKING:
     from dugong_core.project.catalog import AddReport
+    from dugong_core.recordings import ReadOptions
 
 _OPTIONS_FOR = {
     "frame_rate": "Give the frames a second with --frame-rate.",
@@ -48,6 +49,9 @@ def register(commands: Commands) -> None:
         type=float,
         help="how far into the recording its transcript or sensor file starts",
     )
+    parser.add_argument(
+        "--preview", action="store_true", help="show how sensor tables would be read; add nothing"
+    )
     add_scheduler(parser)
 
     parser = command(commands, "relink", relink, "find recordings that moved or changed")
@@ -71,6 +75,9 @@ def add(arguments: argparse.Namespace) -> None:
     paths, options = existing(arguments.paths), read_options(arguments)
     if arguments.labels and not options.label_column:
         raise DugongError("--labels says what a column's values mean. Name it with --label-column.")
+    if arguments.preview:
+        _preview(paths, options)
+        return
     folder = arguments.project
     catalog = (Project.open(folder) if Project.exists(folder) else Project.create(folder)).catalog
     if arguments.beside:
@@ -134,6 +141,26 @@ def remove(arguments: argparse.Namespace) -> None:
 
     Project.open(arguments.project).catalog.remove(arguments.names)
     print(f"Removed {len(set(arguments.names)):,} recording(s).")
+
+
+def _preview(paths: list[Path], options: "ReadOptions") -> None:
+    from dugong_core.progress import silent
+    from dugong_core.recordings.finding import find_files
+    from dugong_core.recordings.preview import preview_table
+    from dugong_core.recordings.sorting import sort_files
+
+    files = sort_files(find_files(paths), options, silent, None)
+    tables = [f for f in (*files.candidates, *dict(files.beside)) if f.reader == "table"]
+    if not tables:
+        raise DugongError("There are no sensor tables there to preview.")
+    shown = None
+    for file in tables:
+        preview = preview_table(file.path, options)
+        print(f"{file.name}: {preview.timing}")
+        if preview.layout != shown:
+            for column, cells in preview.top.items():
+                print(f"  {column:<16} {preview.role_of(column):<26} {'  '.join(cells)}")
+        shown = preview.layout
 
 
 def _print(report: "AddReport") -> None:

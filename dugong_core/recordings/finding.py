@@ -120,6 +120,17 @@ def format_of(path: Path) -> str | None:
         return None
 
 
+def is_clutter(name: str) -> bool:
+    """Whether a path below a folder is hidden, or paperwork such as a README.
+
+    >>> is_clutter("scans/.DS_Store"), is_clutter("scans/DICOMDIR"), is_clutter("scans/IM1")
+    (True, True, False)
+    """
+    parts = name.split("/")
+    hidden = any(part.startswith(".") or part in _SYSTEM_FOLDERS for part in parts)
+    return hidden or bool(_PAPERWORK.fullmatch(parts[-1]))
+
+
 def without_suffix(name: str) -> str:
     """Drop a suffix, if it is one that Dugong reads.
 
@@ -158,12 +169,12 @@ def _walk(top: Path, problems: list[Problem]) -> Iterator[Path]:
             continue
         own = _PROJECT_FILES if is_project else ()
         for entry in entries:
-            if entry.name.startswith(".") or entry.name in _SYSTEM_FOLDERS or entry.name in own:
+            is_folder = entry.is_dir()
+            if entry.name in own or is_clutter(entry.name + "/" * is_folder):
                 continue
-            if entry.is_dir():
+            if is_folder:
                 waiting.append(folder / entry.name)
             elif entry.is_file():
-                if not _PAPERWORK.fullmatch(entry.name):
-                    yield folder / entry.name
+                yield folder / entry.name
             elif entry.is_symlink():
                 problems.append(Problem(folder / entry.name, "It is a link that leads nowhere."))

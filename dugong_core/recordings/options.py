@@ -26,7 +26,7 @@ class ReadOptions:
     Attributes:
         frame_rate: Frames a second of pictures whose files hold no timing.
         text_as: Whether .txt files are notes or sensor tables.
-        time_column: A sensor table's column of times, by name or by number from 1.
+        time_column: A sensor table's column of times, by name or by number from 1; "" for none.
         time_unit: That column's unit, a key of `SECONDS_IN`.
         sample_rate: Rows a second of a sensor table that has no column of times.
         channels: The columns that sources may see.

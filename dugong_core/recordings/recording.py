@@ -144,3 +144,14 @@ class Recording:
         frame = self.frame_at(seconds)
         start_s, stop_s = self.seconds((frame, frame + 1))
         return frame + int(seconds - start_s > stop_s - seconds)
+
+
+def duration_text(seconds: float) -> str:
+    """A length of time as people say it.
+
+    >>> duration_text(4.25), duration_text(1140), duration_text(36000)
+    ('4.2 s', '19.0 min', '10.0 h')
+    """
+    if seconds < 120:
+        return f"{seconds:.1f} s"
+    return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"

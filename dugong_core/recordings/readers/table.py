@@ -12,7 +12,7 @@ from dugong_core.recordings import limits
 from dugong_core.recordings.contents import Samples
 from dugong_core.recordings.options import UNIT_NAMES, ReadOptions
 from dugong_core.recordings.probe import Candidate, Probed
-from dugong_core.recordings.readers.table_layout import layout_of, require_timing, times_in
+from dugong_core.recordings.readers.table_layout import Layout, layout_of, require_timing, times_in
 from dugong_core.recordings.readers.traces import Trace, frame_edges, probed
 from dugong_core.recordings.recording import Recording
 from dugong_core.tables import Table, read_table
@@ -21,15 +21,8 @@ from dugong_core.tables import Table, read_table
 def probe(candidate: Candidate, options: ReadOptions) -> list[Probed]:
     table = open_table(candidate.path)
     layout = layout_of(table, options)
-    require_timing(layout, options)
-    how = {
-        "time_column": layout.time_column,
-        "time_unit": layout.time_unit,
-        "sample_rate": None if layout.time_column else options.sample_rate,
-        "channels": list(layout.channels),
-        "label_column": layout.label_column,
-    }
-    trace = _trace(table, how)
+    how = how_to_read(layout, options)
+    trace = trace_of(table, how)
     notes = [
         f"Hid {column!r} from sources, since it looks like labels. Take it as expert labels, or "
         "choose it as a channel."
@@ -49,7 +42,7 @@ def samples(recording: Recording) -> Samples:
 
 
 def read_trace(path: Path, how: Mapping[str, Any]) -> Trace:
-    return _trace(open_table(path), how)
+    return trace_of(open_table(path), how)
 
 
 def label_cells(recording: Recording) -> tuple[list[str], NDArray[np.intp]]:
@@ -58,7 +51,7 @@ def label_cells(recording: Recording) -> tuple[list[str], NDArray[np.intp]]:
     A frame with no rows gets the value "", as an empty cell does.
     """
     table, how = open_table(recording.paths[0]), recording.options
-    trace = _trace(table, {**how, "channels": []})
+    trace = trace_of(table, {**how, "channels": []})
     values, codes = label_values(table, how["label_column"])
     rows = np.diff(trace.bounds(frame_edges(trace, how)))
     frames = np.repeat(np.arange(len(rows)), rows)
@@ -79,6 +72,17 @@ def label_values(table: Table, column: str) -> tuple[list[str], NDArray[np.intp]
     return values, np.array([values.index(value) for value in spelt])[encoded.indices.to_numpy()]
 
 
+def how_to_read(layout: Layout, options: ReadOptions) -> dict[str, Any]:
+    require_timing(layout, options)
+    return {
+        "time_column": layout.time_column,
+        "time_unit": layout.time_unit,
+        "sample_rate": None if layout.time_column else options.sample_rate,
+        "channels": list(layout.channels),
+        "label_column": layout.label_column,
+    }
+
+
 def open_table(path: Path) -> Table:
     limits.check_bytes(path.stat().st_size, limits.MAX_TABLE_BYTES)
     table = read_table(path, numeric=True)
@@ -87,7 +91,7 @@ def open_table(path: Path) -> Table:
     return table
 
 
-def _trace(table: Table, how: Mapping[str, Any]) -> Trace:
+def trace_of(table: Table, how: Mapping[str, Any]) -> Trace:
     if how["time_column"]:
         times = times_in(table, table.require(how["time_column"]), how["time_unit"])
         _check_order(table, how["time_column"], times)

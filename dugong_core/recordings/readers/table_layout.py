@@ -50,8 +50,8 @@ class Layout:
 def layout_of(table: Table, options: ReadOptions) -> Layout:
     """The user's choices, and a guess for each that is left out."""
     label = options.label_column and column_called(table, options.label_column)
-    if options.time_column:
-        time = column_called(table, options.time_column)
+    if options.time_column is not None:
+        time = column_called(table, options.time_column) if options.time_column else None
     else:
         time = _time_column(table, by_values=options.sample_rate is None)
     unit, guessed = options.time_unit, False
@@ -104,7 +104,7 @@ def require_timing(layout: Layout, options: ReadOptions) -> None:
         )
     if layout.time_column and layout.time_unit is None:
         raise NeedsAnswerError(
-            f"{layout.time_column!r} does not show whether it counts seconds, milliseconds or rows.",
+            f"{layout.time_column!r} could count seconds, milliseconds or rows.",
             "sensor_layout",
         )
 

@@ -48,6 +48,10 @@ class Trace:
         rate = (len(self.times) - 1 - len(self.gaps)) / (self.times[-1] - self.gap_seconds)
         return float(f"{rate:.5g}")
 
+    def frame_seconds(self, options: ReadOptions) -> float:
+        """Frames are steps of time, never shorter than the step between samples."""
+        return max(options.frame_seconds or FRAME_SECONDS, float(f"{self.step:.6g}"))
+
     def frames_of(self, frame_seconds: float) -> int:
         count = (self.times[-1] + self._slack) // frame_seconds + 1
         limits.check_frames(count)
@@ -81,9 +85,7 @@ def frame_edges(trace: Trace, how: Mapping[str, Any]) -> NDArray[np.float64]:
 def probed(
     trace: Trace, how: Mapping[str, Any], options: ReadOptions, notes: list[str]
 ) -> list[Probed]:
-    """Frames are steps of time, never shorter than the step between samples."""
-    frame_seconds = max(options.frame_seconds or FRAME_SECONDS, float(f"{trace.step:.4g}"))
-    how = {**how, "frame_seconds": frame_seconds}
+    how = {**how, "frame_seconds": trace.frame_seconds(options)}
     edges = frame_edges(trace, how)
     if len(trace.gaps):
         notes = [

@@ -1,0 +1,75 @@
+"""A look at a sensor table, and at how it would be read, before it is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from dugong_core.errors import DugongError
+from dugong_core.progress import silent
+from dugong_core.recordings.options import UNIT_NAMES, ReadOptions
+from dugong_core.recordings.probe import Candidate, in_workers
+from dugong_core.recordings.readers import table as reader
+from dugong_core.recordings.readers.table_layout import Layout, layout_of
+from dugong_core.recordings.readers.traces import Trace
+from dugong_core.recordings.recording import duration_text
+
+_ROWS_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Preview:
+    """`top` is the first cells of each column. There is either a `trace` or a `fault`."""
+
+    top: dict[str, list[str]]
+    layout: Layout
+    trace: Trace | None
+    fault: str = ""
+
+    @property
+    def timing(self) -> str:
+        """A sentence against which a user can check the time column and its unit."""
+        if self.trace is None:
+            return self.fault
+        trace = self.trace
+        gaps = f"{len(trace.gaps):,} gap(s)" if len(trace.gaps) else "no gaps"
+        return (
+            f"{trace.rate:.4g} samples a second for {duration_text(trace.times[-1])}, with {gaps}."
+        )
+
+    def role_of(self, column: str) -> str:
+        layout = self.layout
+        if column == layout.time_column:
+            return f"time in {UNIT_NAMES.get(layout.time_unit or '', 'an unknown unit')}"
+        if column == layout.label_column:
+            return "expert labels"
+        if column in layout.hidden:
+            return "hidden: looks like labels"
+        return "channel" if column in layout.channels else "not used"
+
+
+def preview_table(path: Path, options: ReadOptions) -> Preview:
+    table = reader.open_table(path)
+    first = table.data.slice(0, _ROWS_SHOWN)
+    top = {name: first[name].cast("string").fill_null("").to_pylist() for name in table.columns}
+    layout = layout_of(table, options)
+    try:
+        trace = reader.trace_of(table, reader.how_to_read(layout, options))
+        trace.frames_of(trace.frame_seconds(options))
+    except DugongError as error:
+        return Preview(top, layout, None, str(error))
+    return Preview(top, layout, trace)
+
+
+def values_in_column(paths: Sequence[Path], column: str) -> list[str]:
+    """Every value that a column of labels holds in any of these files."""
+    files = [Candidate(path.name, "table", (path,), path.parent) for path in paths]
+    found, problems = in_workers(partial(_values, column), files, "Reading labels", silent, None)
+    if problems and not found:
+        raise DugongError(problems[0].message)
+    return sorted({value for _, values in found for value in values} - {""})
+
+
+def _values(column: str, file: Candidate) -> list[str]:
+    table = reader.open_table(file.path)
+    return reader.label_values(table, table.require(column))[0]
