@@ -34,7 +34,9 @@ class TrainingSet:
         assert votes.frame_rates is not None
         stretches = [
             stretch
-            for index, (length, rate) in enumerate(zip(votes.lengths, votes.frame_rates, strict=True))
+            for index, (length, rate) in enumerate(
+                zip(votes.lengths, votes.frame_rates, strict=True)
+            )
             for stretch in np.array_split(
                 votes.frames_of([index]), np.ceil(length / rate / STRETCH_SECONDS)
             )

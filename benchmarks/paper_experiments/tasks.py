@@ -15,6 +15,7 @@ from dugong_core.project import Project
 from dugong_core.recordings import ReadOptions
 
 REAL_SOURCES = Path(__file__).parents[1] / "real_sources"
+REAL = ("gait", "falls")
 GENERATED_RECORDINGS = 60
 GAIT_CHANNELS = [
     f"{place}_{axis}"
@@ -33,9 +34,11 @@ STATED_PRIORS = {
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """Attributes:
-    truth: (frames,) of all recordings, end to end.
-    folds: For each fold, (recordings,) whether each is held out for testing.
+    """A project whose sources have run.
+
+    Attributes:
+        truth: (frames,) of all recordings, end to end.
+        folds: For each fold, (recordings,) whether each is held out for testing.
     """
 
     name: str
@@ -46,6 +49,13 @@ class Task:
     @property
     def prior(self) -> Prior:
         return STATED_PRIORS[self.name]
+
+
+def build(name: str, data: Path, folder: Path) -> Task:
+    """Make the named task's project in `folder`."""
+    if name in REAL:
+        return (gait if name == "gait" else falls)(data, folder)
+    return generated(name, folder)
 
 
 def falls(data: Path, folder: Path) -> Task:
@@ -86,7 +96,9 @@ def generated(kind: str, folder: Path, recordings: int = GENERATED_RECORDINGS) -
     project = write_demo(folder, kind, recordings=recordings)
     truth = {recording.name: np.zeros(recording.frames, bool) for recording in project.recordings}
     for row in _read(project.folder / project.settings.truth):
-        truth[row["recording"]][int(row["start_frame"]) : int(row["stop_frame"])] = int(row["label"])
+        truth[row["recording"]][int(row["start_frame"]) : int(row["stop_frame"])] = int(
+            row["label"]
+        )
     return _ready(kind, project, truth.values(), [np.any(_each_person(project)[2::3], axis=0)])
 
 

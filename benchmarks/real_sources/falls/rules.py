@@ -2,9 +2,9 @@
 
 import numpy as np
 from body import LEAST_MOVEMENT, body_shape, descent, head_level, movement
-from dugong_core.sources import Region, signals, spans
 
 from dugong_core import frame_source, recording_source, signal, span_source, window_source
+from dugong_core.sources import Region, signals, spans
 
 FLOOR = Region(0, 0.75, 1, 1)
 

@@ -5,9 +5,9 @@ nothing in a person at rest, where both are noise.
 """
 
 import numpy as np
-from dugong_core.sources import signals, spans
 
 from dugong_core import frame_source, recording_source, signal, span_source, window_source
+from dugong_core.sources import signals, spans
 
 AT_REST = 200
 

@@ -2,9 +2,9 @@
 
 import cv2
 import numpy as np
-from dugong_core.sources import Region, signals, text
 
 from dugong_core import frame_source, recording_source, signal, window_source
+from dugong_core.sources import Region, signals, text
 
 NEAR_FIELD = Region(0.3, 0.1, 0.7, 0.4)
 UNDER_PLEURA = Region(0.28, 0.35, 0.72, 0.75)

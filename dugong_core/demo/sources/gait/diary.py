@@ -1,8 +1,7 @@
 """What the patient remembers of the whole walk. Some wrote nothing, and some misremember."""
 
-from dugong_core.sources import text
-
 from dugong_core import recording_source
+from dugong_core.sources import text
 
 
 @recording_source

@@ -1,8 +1,7 @@
 """In a freeze the legs tremble at 3 to 8 Hz. Walking is slower, at 0.5 to 3 Hz."""
 
-from dugong_core.sources import signals
-
 from dugong_core import frame_source, signal, window_source
+from dugong_core.sources import signals
 
 
 @signal

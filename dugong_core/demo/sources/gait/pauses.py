@@ -1,9 +1,9 @@
 """Spans of your own: the pauses between bouts of walking."""
 
-from dugong_core.sources import spans
 from freeze_index import swing
 
 from dugong_core import span_source
+from dugong_core.sources import spans
 
 
 @span_source

@@ -1,8 +1,7 @@
 """The minister has white hair and a green jacket. Other guests have one or the other."""
 
-from dugong_core.sources import Region, signals
-
 from dugong_core import frame_source, signal, window_source
+from dugong_core.sources import Region, signals
 
 HEADS = Region(0.15, 0.2, 0.85, 0.3)
 JACKETS = Region(0.1, 0.72, 0.9, 0.87)

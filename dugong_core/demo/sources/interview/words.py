@@ -1,8 +1,7 @@
 """Sources that read. A programme with no captions counts neither for nor against."""
 
-from dugong_core.sources import text
-
 from dugong_core import recording_source, span_source
+from dugong_core.sources import text
 
 
 @span_source

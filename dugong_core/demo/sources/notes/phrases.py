@@ -1,9 +1,9 @@
 """Sources that go by the words around a disorder's name, or by the whole note."""
 
-from dugong_core.sources import spans, text
 from words import EVERYDAY
 
 from dugong_core import recording_source, span_source
+from dugong_core.sources import spans, text
 
 LEAD_INS = ["history of", "admitted with", "diagnosed with", "evidence of", "suspect"]
 

@@ -1,8 +1,7 @@
 """In a note, a frame is a word or a punctuation mark."""
 
-from dugong_core.sources import text
-
 from dugong_core import frame_source, span_source
+from dugong_core.sources import text
 
 KNOWN = ["asthma", "pneumonia", "hypertension", "heart failure", "atrial fibrillation", "stroke"]
 EVERYDAY = {"the", "a", "and", "of", "with", "for", "was", "were", "had", "her", "no", ".", ","}

@@ -1,9 +1,9 @@
 """Three ways to see that a frame differs from the one before. Each is fooled by something else."""
 
 import numpy as np
-from dugong_core.sources import signals
 
 from dugong_core import frame_source, signal
+from dugong_core.sources import signals
 
 
 @signal

@@ -2,9 +2,9 @@
 
 import numpy as np
 from changes import pixel_change
-from dugong_core.sources import signals, spans, text
 
 from dugong_core import recording_source, span_source, window_source
+from dugong_core.sources import signals, spans, text
 
 
 @window_source(frames=6)

@@ -4,10 +4,10 @@ Watch it on the timeline. It is fooled by a high gain and by colour Doppler, whi
 It can stay all the same: Dugong learns how far to trust it from the other sources.
 """
 
-from dugong_core.sources import signals
 from regions import BEHIND_VALVE
 
 from dugong_core import frame_source, signal
+from dugong_core.sources import signals
 
 
 @signal

@@ -3,10 +3,10 @@
 It also fires, for a frame or two, on the puff of blood that a healthy valve sends back as it shuts.
 """
 
-from dugong_core.sources import signals
 from regions import LEFT_ATRIUM
 
 from dugong_core import frame_source, signal
+from dugong_core.sources import signals
 
 
 @signal

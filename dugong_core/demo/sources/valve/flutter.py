@@ -1,9 +1,9 @@
 """A window source sees a stretch of time. True means "somewhere in here", False "nowhere"."""
 
-from dugong_core.sources import signals
 from regions import BEHIND_VALVE
 
 from dugong_core import signal, window_source
+from dugong_core.sources import signals
 
 
 @signal

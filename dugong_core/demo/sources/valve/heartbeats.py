@@ -1,11 +1,11 @@
 """Span sources choose their own stretches. These read heartbeats off the ECG on the screen."""
 
 from doppler import blue_in_atrium
-from dugong_core.sources import spans
 from leaflet import leaflet_echo
 from regions import NEWEST_ECG
 
 from dugong_core import signal, span_source
+from dugong_core.sources import spans
 
 
 @signal

@@ -4,9 +4,8 @@ Some patients have no report, a few reports are wrong, and this rule is taken in
 "tricuspid regurgitation". Can you mend that?
 """
 
-from dugong_core.sources import text
-
 from dugong_core import recording_source
+from dugong_core.sources import text
 
 
 @recording_source

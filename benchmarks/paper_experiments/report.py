@@ -1,0 +1,79 @@
+"""The results as Markdown tables. Every figure is the finding's F1 over frames, from 0 to 100."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from benchmarks.paper_experiments.methods import ABLATIONS, BASELINES, CEILING, DUGONG
+from benchmarks.paper_experiments.runs import AMOUNTS, Results
+from benchmarks.paper_experiments.tasks import REAL, Task
+from dugong_core.evaluation.metrics import f1
+from dugong_core.label_model import LabelModel, Prior, data_programming, majority_vote
+
+
+def label_models(tasks: Sequence[Task]) -> str:
+    """The labels themselves, on all of a task's recordings."""
+    columns = {}
+    for task in tasks:
+        votes = task.project.votes()
+        alone = [100 * f1(task.truth, column) for column in votes.on_frames().T]
+        probabilities = {
+            "majority vote": majority_vote(votes, task.prior),
+            "data programming": data_programming(votes, task.prior),
+            "Dugong, prior from the votes": LabelModel(Prior()).fit(votes).predict_proba(votes),
+            "Dugong, stated prior": LabelModel(task.prior).fit(votes).predict_proba(votes),
+        }
+        columns[task.name] = {
+            "frames": f"{votes.frames:,}",
+            "finding's share": f"{task.truth.mean():.1%}",
+            "best single source": f"{max(alone):.1f}",
+        } | {
+            method: f"{100 * f1(task.truth, values.argmax(axis=1)):.1f}"
+            for method, values in probabilities.items()
+        }
+    rows = [[row, *(column[row] for column in columns.values())] for row in columns[tasks[0].name]]
+    return _table("Label models", ["", *columns], rows)
+
+
+def end_models(results: Results, folds: Mapping[str, int]) -> str:
+    """The comparison, the ablations and the amounts, over the seeds whose folds have all run."""
+
+    def section(title: str, arms: Mapping[str, tuple[str, float]]) -> str:
+        rows = []
+        for heading, (method, amount) in arms.items():
+            scores = {task: _scores(results, task, method, amount, folds[task]) for task in folds}
+            real = [np.mean(scores[task]) for task in REAL if scores.get(task)]
+            mean = f"{np.mean(real):.1f}" if len(real) == len(REAL) else "–"
+            rows.append([heading, *map(_mean_and_spread, scores.values()), mean])
+        return _table(title, ["", *folds, "mean of the real tasks"], rows)
+
+    amounts = {f"{amount:.1%}": (DUGONG, amount) for amount in (*AMOUNTS, 1)}
+    return "\n".join(
+        [
+            section("End models", {name: (name, 1) for name in (*BASELINES, DUGONG, CEILING)}),
+            section("Ablations", {name: (name, 1) for name in (DUGONG, *ABLATIONS)}),
+            section("Amount of unlabelled data", amounts),
+        ]
+    )
+
+
+def _scores(results: Results, task: str, method: str, amount: float, folds: int) -> list[float]:
+    """One F1 a seed, over the held-out frames of all folds together."""
+    by_seed = defaultdict(list)
+    for run, counts in results.items():
+        if (run.task, run.method, run.amount) == (task, method, amount):
+            by_seed[run.seed].append(counts)
+    totals = [np.sum(counts, axis=0) for counts in by_seed.values() if len(counts) == folds]
+    return [200 * total[1, 1] / (total[1].sum() + total[:, 1].sum()) for total in totals]
+
+
+def _mean_and_spread(scores: Sequence[float]) -> str:
+    if len(scores) < 2:
+        return f"{scores[0]:.1f} (1)" if scores else "–"
+    return f"{np.mean(scores):.1f} ± {np.std(scores, ddof=1):.1f} ({len(scores)})"
+
+
+def _table(title: str, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [f"| {' | '.join(cells)} |" for cells in (headings, ["---"] * len(headings), *rows)]
+    return "\n".join([f"## {title}", "", *lines, ""])

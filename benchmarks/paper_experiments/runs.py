@@ -1,0 +1,104 @@
+"""Training one end model for each task, method, fold and seed, and scoring it on held-out people."""
+
+import json
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchmarks.paper_experiments.methods import DUGONG, METHODS, TrainingSet
+from benchmarks.paper_experiments.tasks import Task
+from dugong_core import end_model
+from dugong_core.cli.common import progress_bars
+from dugong_core.evaluation.metrics import confusion
+from dugong_core.recordings import Recording
+from dugong_core.workers import TaskFailure, run_tasks
+
+AMOUNTS = (0.125, 0.25, 0.5)
+
+
+class Run(NamedTuple):
+    """One end model. `amount` is the share of the training recordings' frames that it may use."""
+
+    task: str
+    method: str
+    amount: float
+    seed: int
+    fold: int
+
+
+Results = dict[Run, list[list[int]]]
+"""The held-out frames of each run, counted by (truth, prediction)."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Job:
+    examples: Sequence[end_model.Example]
+    seed: int
+    tests: Sequence[Recording]
+    truth: NDArray[np.int8]
+    cache: Path
+
+
+def plan(tasks: Sequence[Task], seeds: int) -> list[Run]:
+    """Every run, the main comparison first."""
+    arms = [(method, 1.0) for method in METHODS] + [(DUGONG, amount) for amount in AMOUNTS]
+    return [
+        Run(task.name, method, amount, seed, fold)
+        for method, amount in arms
+        for task in tasks
+        for seed in range(seeds)
+        for fold in range(len(task.folds))
+    ]
+
+
+def read_results(path: Path) -> Results:
+    lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
+    return {Run(*run): counts for run, counts in map(json.loads, lines)}
+
+
+def run_missing(
+    tasks: Sequence[Task], runs: Sequence[Run], settings: end_model.Settings, path: Path
+) -> None:
+    """Add to the file at `path` each of `runs` that it lacks, as soon as that run finishes."""
+    by_name, done = {task.name: task for task in tasks}, read_results(path)
+    missing = [run for run in runs if run not in done]
+    jobs = [_prepare(by_name[run.task], run) for run in missing]
+    work = partial(_train_and_score, settings)
+    with progress_bars() as progress, path.open("a", encoding="utf-8") as file:
+        for index, counts in run_tasks(work, jobs, step="Training end models", progress=progress):
+            if isinstance(counts, TaskFailure):
+                print(f"{missing[index]} failed: {counts.message}", file=sys.stderr)
+            else:
+                print(json.dumps([missing[index], counts]), file=file, flush=True)
+
+
+def _prepare(task: Task, run: Run) -> _Job:
+    """Label the training people. Nothing of the held-out people reaches the label model."""
+    votes, recordings = task.project.votes(), task.project.recordings
+    held_out = np.flatnonzero(task.folds[run.fold])
+    kept = np.random.default_rng(run.seed).permutation(np.flatnonzero(~task.folds[run.fold]))
+    frames = np.cumsum(votes.lengths[kept])
+    kept = np.sort(kept[: np.abs(frames - run.amount * frames[-1]).argmin() + 1])
+    data = TrainingSet(votes.select(kept), task.truth[votes.frames_of(kept)], task.prior, run.seed)
+    labels = np.split(METHODS[run.method](data).astype(np.float32), data.votes.offsets[1:-1])
+    examples = [
+        end_model.Example(recordings[index], own, own.sum(axis=1))
+        for index, own in zip(kept, labels, strict=True)
+        if own.any()
+    ]
+    tests = [recordings[index] for index in held_out]
+    truth = task.truth[votes.frames_of(held_out)]
+    return _Job(examples, run.seed, tests, truth, task.project.cache)
+
+
+def _train_and_score(settings: end_model.Settings, job: _Job) -> list[list[int]]:
+    seeded = replace(settings, seed=job.seed)
+    model = end_model.train(job.examples, ("background", "finding"), seeded, job.cache)
+    labels = np.concatenate([model.predict(recording).argmax(axis=1) for recording in job.tests])
+    return confusion(job.truth, labels, 2).tolist()
