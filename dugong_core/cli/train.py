@@ -1,0 +1,60 @@
+"""`dugong train`: from a project to an end model's file."""
+
+import argparse
+import sys
+from dataclasses import fields, replace
+from pathlib import Path
+
+from dugong_core.cli.common import Commands, add_scheduler, add_skip_failed, command, progress_bars
+from dugong_core.cli.label import run_sources
+from dugong_core.errors import DugongError
+
+
+def register(commands: Commands) -> None:
+    parser = command(commands, "train", run, "train an end model on the labels")
+    add = parser.add_argument
+    add("--out", metavar="MODEL", type=Path, required=True, help="the file to write, of any name")
+    add(
+        "--encoder",
+        metavar="NAME",
+        help="start from a pretrained picture encoder, by its name on Hugging Face (such as "
+        "facebook/dinov2-small) or its folder; by default nothing is downloaded",
+    )
+    add(
+        "--loss",
+        choices=("frames", "recordings"),
+        help="answer for each frame, or once for a whole recording; by default as the prior implies",
+    )
+    add("--passes", metavar="N", type=int, help="how often to go over the data at most (30)")
+    add("--picture-size", metavar="PIXELS", type=int, help="the side video is scaled to (96)")
+    add("--rate", metavar="N", type=float, help="pictures a second; by default from the labels")
+    add("--mirror", action="store_true", help="also train on video flipped left to right")
+    add("--seed", metavar="N", type=int, help="the same seed gives the same model (0)")
+    add("--device", metavar="NAME", help="cpu, cuda or mps; by default a GPU if there is one")
+    add_scheduler(parser)
+    add_skip_failed(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    """Run the sources, fit the label model, and train a network on its probabilities, leaving
+    out the test patients. If it is stopped, the same command goes on from the last checkpoint."""
+    from dugong_core.end_model import Settings
+
+    given = {field.name: getattr(arguments, field.name) for field in fields(Settings)}
+    chosen = {name: value for name, value in given.items() if value is not None}
+    Settings(**chosen)  # Refuses a wrong value before any long step.
+    if arguments.out.is_dir():
+        example = arguments.out / "model.dugong"
+        raise DugongError(f"{arguments.out} is a folder. Name a file, such as {example}.")
+    project = run_sources(arguments)
+    training = project.training
+    with progress_bars() as progress:
+        trained = training.train(replace(training.default_settings(), **chosen), progress=progress)
+    training.save_copy(arguments.out)
+    tests = len(project.split.held_out)
+    if others := len(project.recordings) - len(trained.recordings) - tests:
+        print(f"Note: {others:,} recordings of another kind were left out.", file=sys.stderr)
+    left_out = f", leaving out {tests:,} of test patients" if tests else ""
+    seconds = sum(finished.seconds for finished in trained.history)
+    print(f"Trained on {len(trained.recordings):,} recordings in {seconds:.0f} s{left_out}.")
+    print(f"Wrote {arguments.out}")

@@ -1,0 +1,35 @@
+"""One encoder for each kind of recording."""
+
+from dugong_core.end_model.encoders.base import FEATURES, Encoder
+from dugong_core.end_model.encoders.note import NoteEncoder
+from dugong_core.end_model.encoders.pretrained import PretrainedEncoder
+from dugong_core.end_model.encoders.sensor import SensorEncoder, samples_per_step
+from dugong_core.end_model.encoders.video import VideoEncoder
+from dugong_core.end_model.settings import Settings
+from dugong_core.errors import DugongError
+from dugong_core.recordings import Recording
+
+__all__ = ["ENCODERS", "FEATURES", "Encoder", "encoder_for"]
+
+ENCODERS: dict[str, type[Encoder]] = {
+    "video": VideoEncoder,
+    "pretrained": PretrainedEncoder,
+    "sensor": SensorEncoder,
+    "note": NoteEncoder,
+}
+
+
+def encoder_for(recording: Recording, settings: Settings, rate: float) -> Encoder:
+    """An untrained encoder for recordings like this one."""
+    if recording.kind == "video":
+        if settings.encoder:
+            return PretrainedEncoder.fetch(settings.encoder, rate)
+        return VideoEncoder(rate, settings.picture_size, settings.mirror)
+    if settings.encoder:
+        raise DugongError(
+            f"Pretrained encoders are for video, and {recording.name} is a {recording.kind} "
+            "recording. Train without one."
+        )
+    if recording.kind == "sensor":
+        return SensorEncoder(rate, recording.channels, samples_per_step(recording, rate))
+    return NoteEncoder(rate=1.0)

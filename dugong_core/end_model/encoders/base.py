@@ -1,0 +1,121 @@
+"""What every kind of recording gives the rest of the end model."""
+
+import hashlib
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from dugong_core.end_model.steps import step_count
+from dugong_core.files import replacing
+from dugong_core.recordings.recording import Kind, Recording
+
+FEATURES = 64
+
+
+class Encoder(nn.Module, ABC):
+    """Turns a recording into one input a step, and inputs into `FEATURES` numbers a step.
+
+    `forward` takes (clips, steps, ...) and gives (clips, steps, FEATURES).
+
+    Attributes:
+        options: The constructor's arguments, as JSON: the model's preprocessing settings.
+        margin: Steps on either side that a step's features depend on.
+        dilations: Of the temporal head that suits this kind, one a layer.
+        clip_steps, batch_clips: The shape of a training batch.
+        pass_batches: The fewest batches that count as a pass, however little data there is.
+    """
+
+    name: ClassVar[str]
+    kind: ClassVar[Kind]
+    margin: ClassVar[int] = 0
+    dilations: ClassVar[tuple[int, ...]] = (1, 2, 4, 8)
+    clip_steps: ClassVar[int] = 32
+    batch_clips: ClassVar[int] = 16
+    pass_batches: ClassVar[int] = 10
+
+    def __init__(self, rate: float, **options: Any) -> None:
+        super().__init__()
+        self.rate = rate
+        self.options = {"rate": rate, **options}
+
+    @abstractmethod
+    def stream(self, recording: Recording) -> Iterator[NDArray]:
+        """Every step's input in order, a few at a time, from the original file."""
+
+    @abstractmethod
+    def blank(self, steps: int) -> Tensor:
+        """(steps, ...) zeros of an input's shape and type."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """How to make the ONNX graph's input, for the model card."""
+
+    @abstractmethod
+    def augment(self, clips: Tensor, random: torch.Generator) -> Tensor:
+        """The clips as they might also have been recorded."""
+
+    def adapt(self, inputs: Iterable[tuple[str, NDArray]]) -> None:
+        """Take what the first layer needs to know from (patient, inputs) pairs, before training."""
+
+    def prepare(self, recording: Recording, cache: Path, tick: Callable[[], None]) -> Path:
+        """The file in the cache that `read` takes batches from, made if need be."""
+        key = json.dumps([self.name, self.options, recording.checksum], sort_keys=True)
+        digest = hashlib.blake2b(key.encode(), digest_size=16).hexdigest()
+        path = cache / "end_model" / "inputs" / f"{digest}.npy"
+        if not path.exists():
+            blank = self.blank(0).numpy()
+            shape = (step_count(recording, self.rate), *blank.shape[1:])
+            header = {"descr": blank.dtype.str, "fortran_order": False, "shape": shape}
+            with replacing(path, durable=False) as partial, partial.open("wb") as file:
+                np.lib.format.write_array_header_1_0(file, header)
+                for chunk in self.stream(recording):
+                    tick()
+                    file.write(chunk.astype(blank.dtype).tobytes())
+        return path
+
+    def read(self, prepared: Path, recording: Recording, start: int, stop: int) -> NDArray:
+        """The inputs of steps `[start, stop)`."""
+        return np.array(np.load(prepared, mmap_mode="r")[start:stop])
+
+    def portable(self) -> tuple[nn.Module, Tensor]:
+        """What goes before `forward` in the ONNX graph, and a blank clip for it."""
+        return nn.Identity(), self.blank(4)[None]
+
+
+class Standardise(nn.Module):
+    """Scales the last axis by the mean and spread that it had in training."""
+
+    mean: Tensor
+    spread: Tensor
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(channels))
+        self.register_buffer("spread", torch.ones(channels))
+
+    def adapt(self, inputs: Iterable[NDArray]) -> None:
+        sizes, means, variances = [], [], []
+        for values in inputs:
+            rows = values.reshape(-1, len(self.mean)).astype(np.float64)
+            sizes.append(len(rows))
+            means.append(rows.mean(axis=0))
+            variances.append(rows.var(axis=0))
+        mean = np.average(means, axis=0, weights=sizes)
+        spread = np.sqrt(np.average(variances + (means - mean) ** 2, axis=0, weights=sizes))
+        self.mean.copy_(torch.from_numpy(mean))
+        self.spread.copy_(torch.from_numpy(np.where(spread > 1e-9 * abs(mean), spread, 1.0)))
+
+    def forward(self, values: Tensor) -> Tensor:
+        return (values - self.mean) / self.spread
+
+
+def uniform(random: torch.Generator, like: Tensor, *shape: int) -> Tensor:
+    """Numbers between -1 and 1, on the device of `like`."""
+    return (torch.rand(shape, generator=random) * 2 - 1).to(like.device)

@@ -1,0 +1,115 @@
+"""Running a saved model on many recordings, with no project."""
+
+import io
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+
+from numpy.typing import NDArray
+
+from dugong_core.end_model.model import EndModel
+from dugong_core.end_model.threads import in_threads
+from dugong_core.errors import DugongError, explain
+from dugong_core.exchange import write_predictions
+from dugong_core.progress import Progress, silent
+from dugong_core.recordings import Problem, ReadOptions, Recording, load_recordings
+from dugong_core.workers import TaskFailure, run_tasks
+
+STEP = "Running the model"
+AT_ONCE = 64
+NO_OPTIONS = ReadOptions()
+
+
+@dataclass(frozen=True)
+class Predicted:
+    """What `predict_files` wrote into `folder`, and the files that it had to leave out."""
+
+    folder: Path
+    recordings: int
+    frames: int
+    with_finding: int
+    problems: tuple[Problem, ...]
+    notes: tuple[str, ...]
+
+
+def predict_files(
+    model_path: Path,
+    paths: Iterable[Path],
+    out: Path,
+    *,
+    options: ReadOptions = NO_OPTIONS,
+    progress: Progress = silent,
+    scheduler: str | None = None,
+) -> Predicted:
+    """Write frames.csv, episodes.csv and recordings.csv for files and folders.
+
+    A file that cannot be used is reported and the rest go on. If none can, nothing is written.
+    """
+    model = EndModel.load(model_path)
+    loaded = load_recordings(paths, options=options, progress=progress, scheduler=scheduler)
+    problems, lengths, found = list(loaded.problems), [], []
+
+    def predictions() -> Iterator[tuple[Recording, NDArray]]:
+        if scheduler:
+            results = _on_cluster(model_path, loaded.recordings, progress, scheduler)
+        else:
+            results = predict_all(model, loaded.recordings, progress)
+        for recording, result in zip(loaded.recordings, results, strict=True):
+            if isinstance(result, Problem):
+                problems.append(result)
+            else:
+                lengths.append(len(result))
+                found.append(bool(result.argmax(axis=1).any()))
+                yield recording, result
+        if not lengths:
+            reason = problems[0] if problems else "No recordings were found there."
+            raise DugongError(f"Nothing could be labelled. {reason}")
+
+    write_predictions(out, predictions(), model.classes)
+    return Predicted(out, len(lengths), sum(lengths), sum(found), tuple(problems), loaded.notes)
+
+
+def predict_all(
+    model: EndModel, recordings: Sequence[Recording], progress: Progress = silent
+) -> Iterator[NDArray | Problem]:
+    """Each recording's (frames, classes) probabilities, or what prevented them, in order."""
+
+    def predict(recording: Recording, tick: Callable[[], None]) -> NDArray | Problem:
+        try:
+            return model.predict(recording, tick)
+        except (DugongError, OSError) as error:
+            return Problem(recording.paths[0], explain(error))
+
+    def report(before: int, step: str, done: int, total: int) -> None:
+        progress(step, before + done, len(recordings))
+
+    for first in range(0, len(recordings), AT_ONCE):
+        some = recordings[first : first + AT_ONCE]
+        yield from in_threads(predict, some, STEP, partial(report, first))
+
+
+def _on_cluster(
+    model_path: Path, recordings: Sequence[Recording], progress: Progress, scheduler: str
+) -> Iterator[NDArray | Problem]:
+    """The model travels with the tasks, so its file need not be on a shared drive."""
+    task = partial(_predict_with, model_path.read_bytes())
+    early: dict[int, NDArray | Problem] = {}
+    due = 0
+    for index, result in run_tasks(
+        task, recordings, step=STEP, progress=progress, scheduler=scheduler
+    ):
+        path = recordings[index].paths[0]
+        early[index] = Problem(path, result.message) if isinstance(result, TaskFailure) else result
+        while due in early:
+            yield early.pop(due)
+            due += 1
+
+
+def _predict_with(model_file: bytes, recording: Recording) -> NDArray:
+    return _loaded(model_file).predict(recording)
+
+
+@lru_cache(maxsize=1)
+def _loaded(model_file: bytes) -> EndModel:
+    return EndModel.load(io.BytesIO(model_file))

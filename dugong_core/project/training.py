@@ -1,0 +1,247 @@
+"""A project's end model: what it learns from, and whether it is up to date."""
+
+import hashlib
+import json
+import math
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dugong_core.end_model import Example, Round, Settings
+from dugong_core.errors import DugongError
+from dugong_core.files import replacing, write_text
+from dugong_core.label_model import BASIS
+from dugong_core.progress import Progress, silent
+from dugong_core.project.memo import Memo
+from dugong_core.recordings import Problem, ReadOptions, Recording
+
+if TYPE_CHECKING:
+    from dugong_core.end_model.prediction import Predicted
+    from dugong_core.project.project import Project
+
+EXPERT_WEIGHT = 2.0
+UNFINISHED = "training"
+
+
+@dataclass(frozen=True)
+class Trained:
+    """What the project remembers of its model. Unlike the model's file, it names recordings.
+
+    Attributes:
+        id: Of the model's file.
+        labels: A digest of the examples.
+        recordings: Names of all that training or early stopping could use.
+    """
+
+    id: str
+    labels: str
+    recordings: tuple[str, ...]
+    settings: Settings
+    history: tuple[Round, ...]
+    kept_round: int
+
+
+class Training:
+    """Trains on every patient but the test patients.
+
+    Attributes:
+        model_path: The latest model's file, once there is one.
+        curves: Of the run in progress, or the last one that this process made.
+    """
+
+    def __init__(self, project: "Project") -> None:
+        self._project = project
+        self.model_path = project.folder / "end_model" / "model.dugong"
+        self._record_path = self.model_path.with_name("trained.json")
+        self._cache = project.cache / "end_model"
+        self._trained: Memo[Trained] = Memo()
+        self._digest: Memo[str] = Memo()
+        self.curves: Sequence[Round] = ()
+
+    @property
+    def trained(self) -> Trained | None:
+        """None while there is no model."""
+        if not (self.model_path.exists() and self._record_path.exists()):
+            return None
+        text = self._record_path.read_text(encoding="utf-8")
+        return self._trained.get(text, lambda: _parse(text))
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether there is a model, and training now would be on other labels."""
+        trained = self.trained
+        return trained is not None and trained.labels != self._labels_digest()
+
+    @property
+    def seen_test_recordings(self) -> frozenset[str]:
+        """Of patients who joined the test set after the model had learned from them.
+
+        The model must not be scored on these.
+        """
+        project, trained = self._project, self.trained
+        names = set(trained.recordings if trained else ())
+        seen = {each.group for each in project.recordings if each.name in names}
+        return project.split.held_out & {r.name for r in project.recordings if r.group in seen}
+
+    @property
+    def unfinished(self) -> Settings | None:
+        """The settings of a run that is under way or was cut short. `train` resumes it."""
+        values = self._project.drafts.get(UNFINISHED)
+        return None if values is None else Settings(**values)
+
+    def default_settings(self) -> Settings:
+        """One answer a recording where the prior makes the finding a property of it."""
+        prior = self._project.prior
+        lengths = prior.episode_seconds or prior.episode_frames or 0
+        return Settings(loss="recordings" if math.isinf(np.min(lengths)) else "frames")
+
+    def recordings(self) -> list[Recording]:
+        """Those of the project's commonest kind, but for the test patients'."""
+        recordings, held_out = self._project.recordings, self._project.split.held_out
+        kinds = Counter(each.kind for each in recordings)
+        kind = max(kinds, key=kinds.__getitem__, default=None)
+        return [each for each in recordings if each.kind == kind and each.name not in held_out]
+
+    def examples(self) -> list[Example]:
+        """The labels as they stand. With no sources, only the expert's have any weight."""
+        project = self._project
+        labels, votes = project.labels(), project.votes()
+        weights = np.where(
+            labels.basis == BASIS.index("expert"), EXPERT_WEIGHT, 1.0 if votes.names else 0.0
+        )
+        examples = []
+        for recording in self.recordings():
+            start = votes.offsets[project.index(recording.name)]
+            own = slice(start, start + recording.frames)
+            examples.append(Example(recording, labels.probabilities[own], weights[own]))
+        return examples
+
+    def train(self, settings: Settings | None = None, *, progress: Progress = silent) -> Trained:
+        """Train on the votes that have been run. The last model stays until this one is whole."""
+        progress("Loading the network's libraries", 0, 0)
+        from dugong_core.end_model import train
+
+        project, settings = self._project, settings or self.default_settings()
+        classes, examples = project.settings.classes, self.examples()
+        labels = _digest(classes, examples)
+
+        def on_round(history: Sequence[Round]) -> None:
+            self.curves = history
+            if history:
+                project.drafts.put(UNFINISHED, asdict(settings))
+
+        self.curves = ()
+        model = train(
+            examples, classes, settings, project.cache, progress=progress, on_round=on_round
+        )
+        with replacing(self.model_path) as partial:
+            model.save(partial)
+            with partial.open("rb") as file:
+                model_id = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+            self._record_path.unlink(missing_ok=True)
+        names = tuple(example.recording.name for example in examples)
+        kept = model.summary["kept_round"]
+        trained = Trained(model_id, labels, names, settings, model.history, kept)
+        write_text(self._record_path, json.dumps(asdict(trained)))
+        project.drafts.discard(UNFINISHED)
+        shutil.rmtree(self._cache / "predictions", ignore_errors=True)
+        return trained
+
+    def save_copy(self, path: Path) -> None:
+        with replacing(path) as partial:
+            shutil.copyfile(self.model_path, partial)
+
+    def predictions(self, recording: Recording) -> NDArray[np.float32] | None:
+        """The model's (frames, classes) probabilities, if `predict` has worked them out."""
+        trained = self.trained
+        path = trained and self._prediction_path(trained, recording)
+        return np.load(path) if path and path.exists() else None
+
+    def predict(
+        self, recordings: Sequence[Recording], progress: Progress = silent
+    ) -> list[NDArray[np.float32]]:
+        """Each recording's (frames, classes) probabilities, which are then cached."""
+        trained = self.trained
+        if trained is None:
+            raise DugongError("This project has no end model yet. Train one first.")
+        paths = {each: self._prediction_path(trained, each) for each in recordings}
+        if missing := [each for each in recordings if not paths[each].exists()]:
+            from dugong_core.end_model import EndModel
+            from dugong_core.end_model.prediction import predict_all
+
+            results = predict_all(EndModel.load(self.model_path), missing, progress)
+            for recording, result in zip(missing, results, strict=True):
+                if isinstance(result, Problem):
+                    raise DugongError(result.message)
+                with replacing(paths[recording], durable=False) as partial:
+                    np.save(partial, result)
+        return [np.load(paths[each]) for each in recordings]
+
+    def predict_new(
+        self,
+        paths: Sequence[Path],
+        uploads: Sequence[tuple[str, IO[bytes]]],
+        *,
+        model: IO[bytes] | None = None,
+        options: ReadOptions | None = None,
+        progress: Progress = silent,
+    ) -> "Predicted":
+        """Label files that do not join the project, with its model or an uploaded one."""
+        progress("Loading the model", 0, 0)
+        from dugong_core.end_model.prediction import predict_files
+
+        self._cache.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self._cache) as scratch:
+            folder = Path(scratch) / "uploads"
+            for name, stream in uploads:
+                _store(stream, folder / Path(name).name)
+            own = self.model_path if model is None else _store(model, Path(scratch) / "model")
+            return predict_files(
+                own,
+                [*paths, *([folder] if uploads else [])],
+                self._cache / "new_files",
+                options=options or ReadOptions(),
+                progress=progress,
+            )
+
+    def _labels_digest(self) -> str:
+        classes = self._project.settings.classes
+        key = (self._project.labelling.key, classes)
+        return self._digest.get(key, lambda: _digest(classes, self.examples()))
+
+    def _prediction_path(self, trained: Trained, recording: Recording) -> Path:
+        return self._cache / "predictions" / f"{trained.id}-{recording.checksum[:32]}.npy"
+
+
+def _digest(classes: Sequence[str], examples: Sequence[Example]) -> str:
+    digest = hashlib.blake2b(json.dumps(classes).encode(), digest_size=16)
+    for example in examples:
+        digest.update(example.recording.checksum.encode())
+        for values in (example.probabilities, example.weights):
+            digest.update(np.rint(100 * values).astype(np.uint8).tobytes())
+    return digest.hexdigest()
+
+
+def _parse(text: str) -> Trained:
+    values = json.loads(text)
+    values["recordings"] = tuple(values["recordings"])
+    values["settings"] = Settings(**values["settings"])
+    values["history"] = tuple(Round(**finished) for finished in values["history"])
+    return Trained(**values)
+
+
+def _store(stream: IO[bytes], path: Path) -> Path:
+    if path.exists():
+        raise DugongError(f"Two of the files are named {path.name}. Rename one of them.")
+    path.parent.mkdir(exist_ok=True)
+    stream.seek(0)
+    with path.open("wb") as file:
+        shutil.copyfileobj(stream, file)
+    return path
