@@ -1,6 +1,6 @@
 """What the runner tells its callers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -37,6 +37,12 @@ class Failure:
     frame: int | None
     message: str
     others: int = 0
+
+    def of(self, culprit: "SourceInfo | SignalInfo") -> "Failure":
+        """Name the source, and point to it where no line of the user's was at fault."""
+        if self.file:
+            return replace(self, source=culprit.name)
+        return replace(self, source=culprit.name, file=culprit.file, line=culprit.line)
 
     def __str__(self) -> str:
         place = f"{self.file}, line {self.line}" if self.line else self.file

@@ -5,7 +5,6 @@ import secrets
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,9 +18,8 @@ from dugong_core.sources.cache.entry import Checker, Entry
 from dugong_core.sources.cache.ledger import Ledger, Standing
 from dugong_core.sources.cache.stamps import digest
 from dugong_core.sources.cache.store import Store
-from dugong_core.sources.code.describe import MOST_PRINTED
 from dugong_core.sources.code.program import Folder
-from dugong_core.sources.definitions import Index, combine, name_taken
+from dugong_core.sources.definitions import Index
 from dugong_core.sources.dispatch import Dispatch, Order
 from dugong_core.sources.reports import (
     Curves,
@@ -33,9 +31,11 @@ from dugong_core.sources.reports import (
     SourceInfo,
 )
 from dugong_core.sources.running.task import Outcome, Plan, Target, failed_entry, warm_up
+from dugong_core.sources.trial import Trial
 from dugong_core.votes import Votes
 from dugong_core.workers import Limits, run_tasks
 
+_MOST_PASSES = 5
 _RESTLESS = "A file that it reads changed while it ran. Run the sources again."
 
 
@@ -82,7 +82,7 @@ class Runner:
         return RunState(
             digest(f"{self._classes} {self._identify(recordings)} {votes}"),
             tuple(recordings[place] for place in stale),
-            _failures(standings),
+            tuple(each.failure.of(source) for source, each in standings.items() if each.failure),
             {source.name: standing.seconds for source, standing in standings.items()},
         )
 
@@ -94,38 +94,21 @@ class Runner:
         progress: Progress = silent,
         scheduler: str | None = None,
     ) -> RunState:
-        """Compute what is stale, and try again what failed. A stopped run loses nothing."""
+        """Compute what is stale, and try again what failed. A stopped run loses nothing.
+
+        It returns with nothing stale, even if a source was edited while it ran.
+        """
         recordings, names = tuple(recordings), tuple(names)
-        folder, definitions = self._index.current()
-        sources = _chosen(definitions, names)
-        targets = defaultdict(list)
         with self._lock:
-            for number, standing in enumerate(self._standings(recordings, sources).values()):
-                for place in standing.missing:
-                    targets[place].append(number)
-            ledgers = [self._ledger(source) for source in sources]
-            for ledger in ledgers:
+            for ledger in self._ledgers.values():
                 ledger.forget_failures()
-
-        def record(recording: Recording, outcome: Outcome) -> None:
-            checker = Checker(self._project)
-            with self._lock:
-                for number, entry in outcome.entries.items():
-                    failure = outcome.failures.get(number)
-                    if not checker.holds(entry, recording):
-                        entry = failed_entry(recording, set())
-                        failure = failure or Failure("", "", None, recording.name, None, _RESTLESS)
-                    ledgers[number].record(recording, entry, failure)
-
-        def save() -> None:
-            with self._lock:
-                for ledger in ledgers:
-                    ledger.save()
-
-        orders = [Order(recordings[place], tuple(targets[place])) for place in sorted(targets)]
-        plan = self._plan(folder, sources, is_draft=False)
-        Dispatch(plan, self._signals, self._limits, record, save).run(orders, progress, scheduler)
-        return self.state(recordings, names)
+        for _ in range(_MOST_PASSES):
+            if not (state := self.state(recordings, names)).stale:
+                return state
+            self._run_stale(recordings, names, progress, scheduler)
+        raise DugongError(
+            "The sources, or files that they read, kept changing while they ran. Run them again."
+        )
 
     def votes(self, recordings: Sequence[Recording], names: Iterable[str]) -> Votes:
         """From the cache: of those sources that have run on all the recordings without failing."""
@@ -151,7 +134,7 @@ class Runner:
         def record(recording: Recording, outcome: Outcome) -> None:
             for number, entry in outcome.entries.items():
                 if failure := outcome.failures.get(number):
-                    raise DugongError(str(_signed(failure, signals[number])))
+                    raise DugongError(str(failure.of(signals[number])))
                 if not entry.lack:
                     curves[signals[number].name][recording.name] = np.frombuffer(entry.data)
 
@@ -177,51 +160,55 @@ class Runner:
 
         With `among`, all of the project's recordings, a column that none of them has is an error.
         """
-        recordings = tuple(recordings)
         saved, elsewhere = self._index.current()
         folder = Folder(saved.path, saved.files | {file_name: text.encode()})
         description = self._index.describe(folder, [file_name], progress)[file_name]
-        own = combine([description.definitions])
-        others = {source.name: source for source in elsewhere.sources if source.file != file_name}
-        taken = [name_taken(s, others[s.name]) for s in own.sources if s.name in others]
-        own = replace(own, errors=(*own.errors, *taken))
-
-        targets: list[Target] = [*own.sources, *own.signals]
-        ledgers = [Ledger(self._project, None) for _ in targets]
-        curves: Curves = defaultdict(dict)
-        printed: dict[str, str] = defaultdict(str)
-        labels = {signal.key: signal.name for signal in own.signals}
-
-        def record(recording: Recording, outcome: Outcome) -> None:
-            for number, entry in outcome.entries.items():
-                ledgers[number].record(recording, entry, outcome.failures.get(number))
-            for key, (name, data) in outcome.curves.items():
-                label = labels.setdefault(key, _unused(name, labels.values()))
-                curves[label][recording.name] = np.frombuffer(data)
-            printed[recording.name] += outcome.printed
-
-        orders = [Order(each, tuple(range(len(targets)))) for each in recordings if targets]
-        plan = self._plan(folder, targets, is_draft=True)
-        Dispatch(plan, self._signals, self._limits, record).run(orders, progress, None)
-        standings = {
-            t: ledger.standing(recordings, among)
-            for t, ledger in zip(targets, ledgers, strict=True)
-        }
-        failures = {replace(f, source=""): f for f in reversed(_failures(standings))}
-        return Draft(
-            own,
-            assemble(recordings, {s: standings[s] for s in own.sources}, len(self._classes)),
-            dict(curves),
-            (description.printed + "".join(printed[each.name] for each in recordings))[
-                :MOST_PRINTED
-            ],
-            (*own.errors, *reversed(failures.values())),
+        trial = Trial(self._project, description, elsewhere, tuple(recordings))
+        plan = self._plan(folder, trial.targets, is_draft=True)
+        Dispatch(plan, self._signals, self._limits, trial.record).run(
+            trial.orders(), progress, None
         )
+        return trial.result(len(self._classes), among)
 
     def warm_up(self) -> None:
         """Start a worker in the background, so that the first draft need not wait for one."""
         tasks = run_tasks(warm_up, [None], step="")
         threading.Thread(target=list, args=(tasks,), daemon=True).start()
+
+    def _run_stale(
+        self,
+        recordings: Sequence[Recording],
+        names: Iterable[str],
+        progress: Progress,
+        scheduler: str | None,
+    ) -> None:
+        folder, definitions = self._index.current()
+        sources = _chosen(definitions, names)
+        targets = defaultdict(list)
+        with self._lock:
+            for number, standing in enumerate(self._standings(recordings, sources).values()):
+                for place in () if standing.failure else standing.missing:
+                    targets[place].append(number)
+            ledgers = [self._ledger(source) for source in sources]
+
+        def record(recording: Recording, outcome: Outcome) -> None:
+            checker = Checker(self._project)
+            with self._lock:
+                for number, entry in outcome.entries.items():
+                    failure = outcome.failures.get(number)
+                    if not checker.holds(entry, recording):
+                        entry = failed_entry(recording, set())
+                        failure = failure or Failure("", "", None, recording.name, None, _RESTLESS)
+                    ledgers[number].record(recording, entry, failure)
+
+        def save() -> None:
+            with self._lock:
+                for ledger in ledgers:
+                    ledger.save()
+
+        orders = [Order(recordings[place], tuple(targets[place])) for place in sorted(targets)]
+        plan = self._plan(folder, sources, is_draft=False)
+        Dispatch(plan, self._signals, self._limits, record, save).run(orders, progress, scheduler)
 
     def _plan(self, folder: Folder, targets: Sequence[Target], is_draft: bool) -> Plan:
         return Plan(secrets.token_hex(8), folder, self._classes, tuple(targets), is_draft)
@@ -255,25 +242,6 @@ class Runner:
 def _chosen(definitions: Definitions, names: Iterable[str]) -> list[SourceInfo]:
     defined = {source.name: source for source in definitions.sources}
     return [defined[name] for name in dict.fromkeys(names) if name in defined]
-
-
-def _failures(standings: dict) -> tuple[Failure, ...]:
-    return tuple(_signed(s.failure, target) for target, s in standings.items() if s.failure)
-
-
-def _signed(failure: Failure, target: Target) -> Failure:
-    """Name the source, and point to it where no line of the user's was at fault."""
-    if failure.file:
-        return replace(failure, source=target.name)
-    return replace(failure, source=target.name, file=target.file, line=target.line)
-
-
-def _unused(name: str, taken: Iterable[str]) -> str:
-    taken, label, number = set(taken), name, 1
-    while label in taken:
-        number += 1
-        label = f"{name} {number}"
-    return label
 
 
 def _limits_from_environment() -> Limits:

@@ -17,7 +17,8 @@ _REACH_WORDS = 8
 _REACH_CHARACTERS = 200
 _JOIN = r"[\s\-‐‑–]"
 _CLAUSE_END = re.compile(
-    r"[;!?]|\.(?!\d)|\n\s*(?:\n|[-*•])|\n(?=[A-Z])"
+    r"[;!?]|\.(?!\d)|\n\s*(?:\n|[-*•])"
+    r"|(?<!,)(?<!\b(?i:no|or|of))(?<!\band)\n(?=[A-Z])"
     r"|(?i:\b(?:but|however|although|though|except|whereas|apart from|aside from|other than)\b)"
 )
 _NEW_STATEMENT = re.compile(
@@ -85,14 +86,15 @@ def _matches(
 ) -> Iterator[tuple[re.Match[str], bool]]:
     flat = tuple(p for each in phrases for p in ([each] if isinstance(each, str) else each))
     for match in _pattern(flat).finditer(text):
-        before = text[max(0, match.start() - _REACH_CHARACTERS) : match.start()]
+        before = text[max(0, match.start() - _REACH_CHARACTERS) : match.start() + 1]
         yield match, not _is_negated(before, text[match.end() : match.end() + _REACH_CHARACTERS])
 
 
 def _is_negated(before: str, after: str) -> bool:
+    """`before` ends with the phrase's first letter, since a capital can start a new line."""
     if _AFTER.match(after):
         return True
-    clause = _NEW_STATEMENT.split(_CLAUSE_END.split(before)[-1])[-1]
+    clause = _NEW_STATEMENT.split(_CLAUSE_END.split(before)[-1][:-1])[-1]
     if _STATED_AFTER.match(after) and not re.search(r"\bn?or\b", clause, re.I):
         clause = clause.rpartition(",")[2]  # "No effusion, B-lines present."
     clause = re.sub(r"\bnon\b(?![\s-]*$)", "", _NOT_NEGATION.sub("", clause), flags=re.I)

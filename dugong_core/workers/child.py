@@ -4,11 +4,13 @@ import faulthandler
 import mmap
 import os
 import pickle
+import shutil
 import signal
 import struct
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, Any
 
@@ -39,7 +41,7 @@ def messages(pipe: IO[bytes]) -> Iterator[bytes]:
 
 def main(mark_path: str) -> None:
     global mark
-    with open(mark_path, "r+b") as file:  # noqa: PTH123 - pathlib is slow to import
+    with Path(mark_path).open("r+b") as file:
         mark = memoryview(mmap.mmap(file.fileno(), MARK.size)).cast("q")
     requests, replies = _take_pipes()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -48,7 +50,7 @@ def main(mark_path: str) -> None:
         faulthandler.register(signal.SIGTERM, all_threads=True, chain=True)
 
     batches: SimpleQueue[bytes] = SimpleQueue()
-    threading.Thread(target=_listen, args=(requests, batches), daemon=True).start()
+    threading.Thread(target=_listen, args=(requests, batches, mark_path), daemon=True).start()
     while True:
         folder, function, items = pickle.loads(batches.get())
         os.chdir(folder)
@@ -66,10 +68,11 @@ def _take_pipes() -> tuple[IO[bytes], IO[bytes]]:
     return pipes
 
 
-def _listen(requests: IO[bytes], batches: SimpleQueue[bytes]) -> None:
+def _listen(requests: IO[bytes], batches: SimpleQueue[bytes], mark_path: str) -> None:
     """A worker ends with its parent, even in the middle of a task."""
     for message in messages(requests):
         batches.put(message)
+    shutil.rmtree(Path(mark_path).parent, ignore_errors=True)
     os._exit(0)
 
 

@@ -11,13 +11,14 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from dugong_core.workers.task import Backlog, Limits, TaskFailure
-from dugong_core.workers.worker import GIGABYTE, Inbox, Worker, cores
+from dugong_core.workers.worker import GIGABYTE, Inbox, Worker
 
 Results = Generator[tuple[int, Any] | None, None, None]
 """(index, result) as tasks finish, and None now and then while none does."""
 
 _BATCH_SECONDS = 0.1
 _WATCH_SECONDS = 0.1
+_MOST_IDLE = 4
 
 _idle: list[Worker] = []
 _lock = threading.Lock()
@@ -52,7 +53,7 @@ def _borrow() -> Worker:
 
 def _give_back(worker: Worker) -> None:
     with _lock:
-        if len(_idle) < cores() and worker.memory() < GIGABYTE:
+        if len(_idle) < _MOST_IDLE and worker.memory() < GIGABYTE:
             _idle.append(worker)
             return
     worker.stop()

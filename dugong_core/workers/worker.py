@@ -75,8 +75,9 @@ class Worker:
     def send(self, function: bytes, items: list[bytes]) -> None:
         self.note_progress()
         assert self._process.stdin
+        message = pickle.dumps((str(Path.cwd()), function, items))
         with suppress(OSError):  # The process has ended, which the inbox is about to say.
-            send(self._process.stdin, pickle.dumps((str(Path.cwd()), function, items)))
+            send(self._process.stdin, message)
 
     def note_progress(self) -> None:
         self._marked_at = time.monotonic()

@@ -61,7 +61,12 @@ class Fingerprint:
         self._seen: dict[int, tuple[int, object]] = {}
         self._values = 0
         self._hash = hashlib.blake2b(digest_size=16)
-        self._definition(definition)
+        try:
+            self._definition(definition)
+        except RecursionError:
+            self._hash = hashlib.blake2b(definition.name.encode(), digest_size=16)
+            self.opaque = False
+            self._stand_in()
         self.digest = self._hash.hexdigest()
 
     def _write(self, text: object) -> None:
@@ -206,6 +211,9 @@ class Fingerprint:
     def _instance(self, value: Any) -> None:
         if isinstance(value, Enum):
             self._each("member", (type(value), value.name, value.value))
+        elif (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
+            self._write((value.dtype, value.shape))  # Its pickled form holds a memory address.
+            self._array(value.detach().cpu().reshape(-1).contiguous().view(torch.uint8).numpy())
         elif isinstance(value, property):
             self._each("property", (value.fget, value.fset))
         elif isinstance(value, cached_property):

@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import re
 import sys
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -15,6 +16,7 @@ from dugong_core.sources.decorators import Definition
 
 MODULE_PREFIX = "dugong_sources_"
 FILE_PREFIX = "sources/"
+_FILE_NAME = re.compile(r"[^\n\0]{1,250}\.(?!log$|txt$)[A-Za-z]\w{1,10}")
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class Program:
         noted, watch.reads = watch.reads, self.reads
         decorators.collectors.append(partial(self._collect, file))
         try:
+            self._note_named_files(parse(file, self.folder.files[file]))
             exec(_compile(file, self.folder.files[file]), vars(module))
         except BaseException:
             del self._modules[file]
@@ -77,6 +80,12 @@ class Program:
     def trees(self) -> dict[str, ast.Module]:
         return {file: parse(file, self.folder.files[file]) for file in sorted(self._modules)}
 
+    def _note_named_files(self, tree: ast.Module) -> None:
+        """A library written in C opens a model or a table without Python's knowledge."""
+        for name in _file_names(tree):
+            watch.note(name)
+            watch.note(self.folder.path / name)
+
     def _import(
         self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
     ) -> Any:
@@ -98,6 +107,16 @@ class Program:
 @lru_cache(maxsize=256)
 def parse(file: str, text: bytes) -> ast.Module:
     return ast.parse(text, FILE_PREFIX + file)
+
+
+@lru_cache(maxsize=256)
+def _file_names(tree: ast.Module) -> list[str]:
+    """The texts outside functions that look like the name of a file, other than a log."""
+    outer = [step for step in tree.body if not isinstance(step, ast.FunctionDef)]
+    texts = [
+        node.value for step in outer for node in ast.walk(step) if isinstance(node, ast.Constant)
+    ]
+    return [text for text in texts if isinstance(text, str) and _FILE_NAME.fullmatch(text)]
 
 
 @lru_cache(maxsize=256)

@@ -88,7 +88,7 @@ class Library:
         self._shared: dict[str, Loaded] = {}
         self._private: dict[tuple[str, int], Unit | None] = {}
         self._homes: dict[Definition, Unit] = {}
-        self.learned: dict[str, dict[str, Signal]] = {}
+        self.learned: dict[str, dict[str, Measure]] = {}
 
     def shared(self, file: str) -> Loaded:
         if file not in self._shared:

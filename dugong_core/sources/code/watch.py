@@ -19,13 +19,15 @@ reads: Reads | None = None
 """Where files are noted. None while Dugong's own code is running."""
 
 _written: set[str] = set()
+_project = ""
 
 
 @contextmanager
 def watching(project: Path) -> Iterator[None]:
     """Work in the project's folder, and note files in `reads`."""
-    global reads
+    global reads, _project
     _listen()
+    _project = f"{project}{os.sep}"
     stat = os.stat
     os.stat = _noting(stat)  # Python reports opening a file, but not asking whether it exists.
     try:
@@ -62,9 +64,8 @@ def note(file: Any, *, listing: bool = False) -> None:
         return
     path += os.sep * listing
     if path not in reads:
-        noted, reads = reads, None
-        name = path.removeprefix(f"{Path.cwd()}{os.sep}") or f".{os.sep}"
-        noted[path] = Need("file", name, file_stamp(path))
+        noted, reads = reads, None  # Taking the stamp is no reading of the user's.
+        noted[path] = Need("file", path.removeprefix(_project) or f".{os.sep}", file_stamp(path))
         reads = noted
 
 

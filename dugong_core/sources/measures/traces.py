@@ -44,7 +44,7 @@ def around_frames(
     return result
 
 
-def spectrum(rows: Numbers, rate: float) -> tuple[Numbers, Numbers]:
+def spectrum(rows: Numbers, rate: float) -> tuple[NDArray[Any], Numbers]:
     """Frequencies in hertz, and each row's power at them, without its mean and Hann-tapered."""
     length = rows.shape[1]
     tapered = (rows - rows.mean(axis=1, keepdims=True)) * np.hanning(length + 2)[1:-1]
