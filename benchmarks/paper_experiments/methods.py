@@ -1,5 +1,6 @@
 """The ways of labelling training data that are compared."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -32,15 +33,10 @@ class TrainingSet:
         """
         votes, random = self.votes, np.random.default_rng(self.seed)
         assert votes.frame_rates is not None
-        stretches = [
-            stretch
-            for index, (length, rate) in enumerate(
-                zip(votes.lengths, votes.frame_rates, strict=True)
-            )
-            for stretch in np.array_split(
-                votes.frames_of([index]), np.ceil(length / rate / STRETCH_SECONDS)
-            )
-        ]
+        stretches = []
+        recordings = np.split(np.arange(votes.frames), votes.offsets[1:-1])
+        for frames, rate in zip(recordings, votes.frame_rates, strict=True):
+            stretches += np.array_split(frames, math.ceil(len(frames) / rate / STRETCH_SECONDS))
         least = np.bincount(self.truth, minlength=2) * DEV_SHARE / 2
         while True:
             shuffled = np.concatenate([stretches[i] for i in random.permutation(len(stretches))])

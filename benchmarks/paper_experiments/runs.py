@@ -1,4 +1,4 @@
-"""Training one end model for each task, method, fold and seed, and scoring it on held-out people."""
+"""One end model for each task, method, fold and seed, scored on held-out people."""
 
 import json
 import sys
@@ -37,7 +37,7 @@ Results = dict[Run, list[list[int]]]
 
 
 @dataclass(frozen=True, eq=False)
-class _Job:
+class Job:
     examples: Sequence[end_model.Example]
     seed: int
     tests: Sequence[Recording]
@@ -68,7 +68,7 @@ def run_missing(
     """Add to the file at `path` each of `runs` that it lacks, as soon as that run finishes."""
     by_name, done = {task.name: task for task in tasks}, read_results(path)
     missing = [run for run in runs if run not in done]
-    jobs = [_prepare(by_name[run.task], run) for run in missing]
+    jobs = [prepare(by_name[run.task], run) for run in missing]
     work = partial(_train_and_score, settings)
     with progress_bars() as progress, path.open("a", encoding="utf-8") as file:
         for index, counts in run_tasks(work, jobs, step="Training end models", progress=progress):
@@ -78,7 +78,7 @@ def run_missing(
                 print(json.dumps([missing[index], counts]), file=file, flush=True)
 
 
-def _prepare(task: Task, run: Run) -> _Job:
+def prepare(task: Task, run: Run) -> Job:
     """Label the training people. Nothing of the held-out people reaches the label model."""
     votes, recordings = task.project.votes(), task.project.recordings
     held_out = np.flatnonzero(task.folds[run.fold])
@@ -94,10 +94,10 @@ def _prepare(task: Task, run: Run) -> _Job:
     ]
     tests = [recordings[index] for index in held_out]
     truth = task.truth[votes.frames_of(held_out)]
-    return _Job(examples, run.seed, tests, truth, task.project.cache)
+    return Job(examples, run.seed, tests, truth, task.project.cache)
 
 
-def _train_and_score(settings: end_model.Settings, job: _Job) -> list[list[int]]:
+def _train_and_score(settings: end_model.Settings, job: Job) -> list[list[int]]:
     seeded = replace(settings, seed=job.seed)
     model = end_model.train(job.examples, ("background", "finding"), seeded, job.cache)
     labels = np.concatenate([model.predict(recording).argmax(axis=1) for recording in job.tests])

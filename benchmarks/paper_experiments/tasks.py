@@ -71,7 +71,7 @@ def falls(data: Path, folder: Path) -> Task:
 
 
 def gait(data: Path, folder: Path) -> Task:
-    """Daphnet. Each stretch inside the study's protocol is a recording, copied without its label."""
+    """Daphnet. Each stretch inside the protocol is a recording, copied without its label."""
     (folder / "recordings").mkdir(parents=True)
     frozen = {}
     for path in sorted((data / "gait").glob("*.txt")):

@@ -83,7 +83,11 @@ def _item(item: str, cues: int, rng: np.random.Generator) -> Iterator[Image]:
     outdoors = item in ("speech", "footage")
     scene = paint_landscape(2 * WIDTH, 240, rng) if outdoors else _studio(rng)
     light = rng.uniform(0.8, 1.1)
-    views = {"desk": [[_HOST]], "speech": [[guest]], "footage": [[]]}
+    views: dict[str, list[list[_Person]]] = {
+        "desk": [[_HOST]],
+        "speech": [[guest]],
+        "footage": [[]],
+    }
     choices = views.get(item, [[_HOST, guest], [_HOST, guest], [guest], [_HOST]])
     for cue in range(cues):
         people = choices[rng.integers(len(choices))]

@@ -20,7 +20,7 @@ def _colour_scale() -> NDArray[np.uint8]:
     stops = [(90, 235, 255), (10, 90, 250), (10, 20, 110), (110, 10, 10), (240, 40, 10)]
     colours = np.array([*stops, (255, 235, 70)])
     places = [0, 56, 120, 136, 200, 255]
-    return np.uint8([np.interp(range(256), places, colour) for colour in colours.T]).T
+    return np.array([np.interp(range(256), places, colour) for colour in colours.T], np.uint8).T
 
 
 class Display:
@@ -28,12 +28,12 @@ class Display:
 
     def __init__(self, beats: NDArray[np.float64], seconds: float, colour: bool) -> None:
         x, y = np.meshgrid(np.arange(WIDTH) - _APEX[0], np.arange(HEIGHT) - _APEX[1])
-        beam = np.float32((np.arctan2(x, y) / HALF_ANGLE + 1) / 2 * (BEAMS - 1))
-        sample = np.float32(np.hypot(x, y) / _PIXELS_PER_CM / DEPTH_CM * (SAMPLES - 1))
+        beam = ((np.arctan2(x, y) / HALF_ANGLE + 1) / 2 * (BEAMS - 1)).astype(np.float32)
+        sample = (np.hypot(x, y) / _PIXELS_PER_CM / DEPTH_CM * (SAMPLES - 1)).astype(np.float32)
         self._sector = cv2.convertMaps(beam, sample, cv2.CV_16SC2)
         beam, sample = beam - COLOUR_BOX[1].start, sample - COLOUR_BOX[0].start
         rows, columns = (part.stop - part.start for part in COLOUR_BOX)
-        box = np.uint8((beam >= 0) & (beam < columns) & (sample >= 0) & (sample < rows))
+        box = ((beam >= 0) & (beam < columns) & (sample >= 0) & (sample < rows)).astype(np.uint8)
         left, top, width, height = cv2.boundingRect(box)
         self._around_box = (slice(top, top + height), slice(left, left + width))
         self._box = (beam[self._around_box].copy(), sample[self._around_box].copy())
@@ -86,6 +86,8 @@ class Display:
         columns = np.arange(0, shown + seconds * _ECG_PIXELS_PER_SECOND + 1, 0.5)
         lead = electrocardiogram((columns - shown) / _ECG_PIXELS_PER_SECOND, beats)
         strip = np.zeros((HEIGHT - _ECG_BASE + _ECG_HEIGHT + 4, int(columns[-1]) + 1, 3), np.uint8)
-        points = np.column_stack([columns, 4 + _ECG_HEIGHT * (1 - lead)])
-        cv2.polylines(strip, [np.int32(points * 16)], False, (60, 220, 130), 1, cv2.LINE_AA, 4)
+        sixteenths = (16 * np.column_stack([columns, 4 + _ECG_HEIGHT * (1 - lead)])).astype(
+            np.int32
+        )
+        cv2.polylines(strip, [sixteenths], False, (60, 220, 130), 1, cv2.LINE_AA, 4)
         return strip
