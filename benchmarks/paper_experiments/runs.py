@@ -20,6 +20,8 @@ from dugong_core.recordings import Recording
 from dugong_core.workers import TaskFailure, run_tasks
 
 AMOUNTS = (0.125, 0.25, 0.5)
+# Steps a second. Training would choose them from the labels, and give each method its own network.
+RATES = {"gait": 4, "falls": 10, "valve": 25, "shots": 24}
 
 
 class Run(NamedTuple):
@@ -39,7 +41,7 @@ Results = dict[Run, list[list[int]]]
 @dataclass(frozen=True, eq=False)
 class Job:
     examples: Sequence[end_model.Example]
-    seed: int
+    run: Run
     tests: Sequence[Recording]
     truth: NDArray[np.int8]
     cache: Path
@@ -94,11 +96,11 @@ def prepare(task: Task, run: Run) -> Job:
     ]
     tests = [recordings[index] for index in held_out]
     truth = task.truth[votes.frames_of(held_out)]
-    return Job(examples, run.seed, tests, truth, task.project.cache)
+    return Job(examples, run, tests, truth, task.project.cache)
 
 
 def _train_and_score(settings: end_model.Settings, job: Job) -> list[list[int]]:
-    seeded = replace(settings, seed=job.seed)
+    seeded = replace(settings, seed=job.run.seed, rate=RATES[job.run.task])
     model = end_model.train(job.examples, ("background", "finding"), seeded, job.cache)
     labels = np.concatenate([model.predict(recording).argmax(axis=1) for recording in job.tests])
     return confusion(job.truth, labels, 2).tolist()

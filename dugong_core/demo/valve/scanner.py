@@ -61,7 +61,7 @@ def scan(
     breath = 2 * np.pi * times[:, None] / rng.uniform(3, 7, 2) + rng.uniform(0, 7, 2)
     drift = (exam.drift * np.sin(breath) * [1, 0.7]).astype(np.float32)
     aim = rng.uniform(-0.1, 0.6)
-    shown: Field | None = None
+    shown = None
     for frame, squeeze in enumerate(rhythm.contraction):
         at_x, at_y = x + squeeze * across + drift[frame, 0], y + squeeze * along + drift[frame, 1]
         position = heart.map_position(at_x, at_y)
@@ -69,9 +69,9 @@ def scan(
         echo = cv2.remap(valves, *position, cv2.INTER_LINEAR).astype(np.float32)
         wave = cv2.remap(scatterers, *position, cv2.INTER_LINEAR) * cv2.merge([echo, echo])
         wave += haze + hiss[rng.integers(3 * SAMPLES) :][:SAMPLES]
-        wave = cv2.GaussianBlur(wave, (7, 3), sigmaX=1.1, sigmaY=0.6)
-        envelope = cv2.GaussianBlur(cv2.magnitude(*cv2.split(wave)), (3, 3), 0.6)
-        level = np.log1p(envelope * sensitivity, dtype=np.float32)
+        blurred = cv2.GaussianBlur(wave, (7, 3), sigmaX=1.1, sigmaY=0.6)
+        envelope = cv2.GaussianBlur(cv2.magnitude(*cv2.split(blurred)), (3, 3), 0.6)
+        level = np.log1p(envelope * sensitivity)
         shown = level if shown is None else 0.75 * level + 0.25 * shown
         velocity = None
         if exam.colour:
@@ -105,7 +105,7 @@ def _flow(
     """Blood's speed toward the probe: filling, ejection, the puff of closing, and a leak."""
     x, y = x - heart.MITRAL_CENTRE[0], y - heart.MITRAL_CENTRE[1]
 
-    def stream(at_x: float | Field, at_y: float, width: float | Field, length: float) -> Field:
+    def stream(at_x: float | NDArray, at_y: float, width: float | NDArray, length: float) -> Field:
         return np.exp(-(((x - at_x) / width) ** 2) - ((y - at_y) / length) ** 2)
 
     def eddies(rows: int) -> Field:
@@ -117,9 +117,7 @@ def _flow(
     smooth -= 0.8 * rhythm.ejection[frame] * stream(-1.3, -2, 0.8, 1.7)
     smooth += 0.4 * rhythm.ejection[frame] * stream(-0.6, 3.3, 0.6, 1.0)
     smooth -= 1.6 * closing * stream(0.4, 0.7, 0.7, 0.9)
-    leak = stream(
-        np.asarray(0.3 + aim * y, np.float32), 1.2, 0.3 + 0.22 * np.abs(y), 0.9 + 0.9 * jet
-    )
+    leak = stream(0.3 + aim * y, 1.2, 0.3 + 0.22 * np.abs(y), 0.9 + 0.9 * jet)
     leak *= 1.5 * jet * rhythm.leak[frame]
     flash = 0.3 * eddies(6) if rng.random() < 0.03 else 0
     return smooth * (1 + 0.2 * eddies(28)) - leak * (1 + 0.5 * eddies(44)) + flash
