@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from dugong_core.cli.common import Commands, add_scheduler, command, progress_bars
+from dugong_core.cli.reading import add_read_options, read_options
 
 
 def register(commands: Commands) -> None:
@@ -14,6 +15,7 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--out", metavar="DIR", type=Path, required=True, help="the folder to write into"
     )
+    add_read_options(parser)
     add_scheduler(parser)
 
 
@@ -27,6 +29,7 @@ def run(arguments: argparse.Namespace) -> None:
             arguments.model,
             arguments.paths,
             arguments.out,
+            options=read_options(arguments),
             progress=progress,
             scheduler=arguments.scheduler,
         )

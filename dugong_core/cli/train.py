@@ -23,7 +23,7 @@ def register(commands: Commands) -> None:
     add(
         "--loss",
         choices=("frames", "recordings"),
-        help="answer for each frame, or once for a whole recording; by default as the prior implies",
+        help="answer for each frame, or for whole recordings; by default as the prior implies",
     )
     add("--passes", metavar="N", type=int, help="how often to go over the data at most (30)")
     add("--picture-size", metavar="PIXELS", type=int, help="the side video is scaled to (96)")

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
 
@@ -47,6 +47,11 @@ def predict_files(
     A file that cannot be used is reported and the rest go on. If none can, nothing is written.
     """
     model = EndModel.load(model_path)
+    encoder = model.network.encoder
+    if encoder.kind == "sensor" and options.frame_seconds is None:
+        options = replace(options, frame_seconds=round(1 / encoder.rate, 4))
+    if encoder.kind != "video" and options.text_as is None:
+        options = replace(options, text_as=encoder.kind)
     loaded = load_recordings(paths, options=options, progress=progress, scheduler=scheduler)
     problems, lengths, found = list(loaded.problems), [], []
 

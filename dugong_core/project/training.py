@@ -80,15 +80,10 @@ class Training:
         return trained is not None and trained.labels != self._labels_digest()
 
     @property
-    def seen_test_recordings(self) -> frozenset[str]:
-        """Of patients who joined the test set after the model had learned from them.
-
-        The model must not be scored on these.
-        """
-        project, trained = self._project, self.trained
-        names = set(trained.recordings if trained else ())
-        seen = {each.group for each in project.recordings if each.name in names}
-        return project.split.held_out & {r.name for r in project.recordings if r.group in seen}
+    def trained_on(self) -> frozenset[str]:
+        """Names of the recordings that the model has seen."""
+        trained = self.trained
+        return frozenset(trained.recordings if trained else ())
 
     @property
     def unfinished(self) -> Settings | None:
@@ -102,12 +97,17 @@ class Training:
         lengths = prior.episode_seconds or prior.episode_frames or 0
         return Settings(loss="recordings" if math.isinf(np.min(lengths)) else "frames")
 
-    def recordings(self) -> list[Recording]:
-        """Those of the project's commonest kind, but for the test patients'."""
-        recordings, held_out = self._project.recordings, self._project.split.held_out
+    def usable(self) -> list[Recording]:
+        """The recordings of the project's commonest kind, since a model takes only one."""
+        recordings = self._project.recordings
         kinds = Counter(each.kind for each in recordings)
         kind = max(kinds, key=kinds.__getitem__, default=None)
-        return [each for each in recordings if each.kind == kind and each.name not in held_out]
+        return [each for each in recordings if each.kind == kind]
+
+    def recordings(self) -> list[Recording]:
+        """Those to train on: all that are usable, but for the test patients'."""
+        held_out = self._project.split.held_out
+        return [each for each in self.usable() if each.name not in held_out]
 
     def examples(self) -> list[Example]:
         """The labels as they stand. With no sources, only the expert's have any weight."""

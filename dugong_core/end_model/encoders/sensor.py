@@ -12,10 +12,12 @@ from dugong_core.end_model.encoders.base import FEATURES, Encoder, Standardise, 
 from dugong_core.end_model.steps import step_count
 from dugong_core.errors import DugongError
 from dugong_core.recordings import Recording, read_samples
+from dugong_core.tables import loose
 
 CHUNK_SAMPLES = 65_536
 FILTERS = 48
 QUIET = 1e-3
+MOST_RATE_RATIO = 50
 
 
 def samples_per_step(recording: Recording, rate: float) -> int:
@@ -66,15 +68,23 @@ class SensorEncoder(Encoder):
 
     def stream(self, recording: Recording) -> Iterator[NDArray]:
         samples = read_samples(recording)
-        times = np.asarray(samples.times, dtype=np.float64)
+        usual = self.rate * self.samples
+        if not usual / MOST_RATE_RATIO < samples.rate < usual * MOST_RATE_RATIO:
+            raise DugongError(
+                f"{recording.name} has {samples.rate:.4g} samples a second, and the model is for "
+                f"about {usual:.4g}. Check the unit of its times."
+            )
+        times, names = samples.times, [loose(name) for name in samples.channels]
         traces = []
         for channel in self.channels:
-            if channel not in samples.channels:
+            if loose(channel) not in names:
                 raise DugongError(
                     f"{recording.name} has no column {channel!r}. The model needs the same columns "
                     f"in every recording: {', '.join(self.channels)}."
                 )
-            values = samples.values[:, samples.channels.index(channel)]
+            exact = channel in samples.channels
+            column = samples.channels.index(channel) if exact else names.index(loose(channel))
+            values = samples.values[:, column]
             known = np.isfinite(values)
             if not known.any():
                 raise DugongError(f"{recording.name}: the column {channel!r} has no numbers.")

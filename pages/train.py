@@ -1,0 +1,26 @@
+"""The Train screen: teach a network the labels, download it, and run it on new files."""
+
+import streamlit as st
+
+from dugong_core.web.needs import need_votes
+from dugong_core.web.session import current_project
+from dugong_core.web.train import form, new_files, results
+from dugong_core.web.widgets import job_progress
+
+project = current_project()
+st.title("Train", anchor=False)
+learning, using = st.columns([3, 2], gap="large")
+
+# Filled first, since a model from elsewhere can be run even where there is nothing to train on.
+with using:
+    new_files.label_new_files(project)
+
+with learning:
+    st.write("An end model learns from your labels, then labels new recordings with no sources.")
+    if job_progress(project.jobs.get(form.JOB), form.JOB):
+        results.live_curves(project)
+    else:
+        need_votes(project, sources=not project.expert.marks)
+        form.training_form(project)
+        if trained := project.training.trained:
+            results.show_model(project, trained)
