@@ -1,0 +1,55 @@
+/** The Sources screen's player and timeline. For a rule, a region can be drawn on the picture. */
+
+import { loadStyles } from "../load.js";
+import { Viewer } from "../player/viewer.js";
+import { parse } from "../timeline/calls.js";
+import { mounting } from "../timeline/dom.js";
+import { frameAt } from "../timeline/lanes.js";
+import { playhead } from "./playhead.js";
+import { RegionLayer } from "./region.js";
+
+await loadStyles("builder/builder.css");
+
+class Stage {
+  viewer = new Viewer();
+  region = new RegionLayer((box) => this.component.setTriggerValue("region", box));
+  #zoomed = new MutationObserver(([{ target }]) => this.#zoomLike(target));
+
+  constructor(root) {
+    const { player } = this.viewer;
+    this.viewer.fill(root).classList.add("dg-trial");
+    playhead.seek = (seconds) => player.seek(frameAt(player.recording.edges, seconds));
+    player.addEventListener("frame", () => {
+      playhead.seconds = player.recording.edges[player.frame];
+      playhead.dispatchEvent(new Event("moved"));
+    });
+  }
+
+  /** `jump` is a frame to go to, and a number that tells one request for it from the next. */
+  update(component) {
+    const { scene, jump, region } = component.data;
+    this.component = component;
+    this.viewer.show(parse(scene), jump.request === this.request ? undefined : jump.frame);
+    this.request = jump.request;
+    const { video } = this.viewer.player.surface;
+    if (!region || !video) return this.region.element.remove();
+    if (video.nextSibling !== this.region.element) {
+      video.after(this.region.element);
+      this.#zoomed.disconnect();
+      this.#zoomed.observe(video, { attributeFilter: ["style"] });
+      this.#zoomLike(video);
+    }
+    this.region.show(region);
+  }
+
+  close() {
+    this.#zoomed.disconnect();
+    this.viewer.close();
+  }
+
+  #zoomLike(video) {
+    this.region.element.style.transform = video.style.transform;
+  }
+}
+
+export default mounting(Stage);

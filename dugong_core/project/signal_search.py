@@ -1,0 +1,206 @@
+"""Advice for the rule builder. All that it knows of the truth is dev patients' expert labels."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dugong_core.errors import DugongError
+from dugong_core.progress import Progress, silent
+from dugong_core.project import what_if
+from dugong_core.recordings import Recording
+from dugong_core.sources import signals
+from dugong_core.sources.rules import Measure, SignalRule, Thresholds
+from dugong_core.sources.rules.thresholds import best_cut
+from dugong_core.votes import ABSTAIN
+
+if TYPE_CHECKING:
+    from dugong_core.project.project import Project
+
+FEWEST_OF_EACH = 2
+SEARCHED_FRAMES = 6000
+_THIRDS = ((0.0, 0.333), (0.333, 0.667), (0.667, 1.0))
+_QUICK_SIGNALS = ("brightness", "contrast", "motion")
+
+
+@dataclass(frozen=True)
+class Cases:
+    """What a rule compares with its thresholds: one number a frame, window or recording.
+
+    Attributes:
+        values: All finite, (cases,).
+        truth: 1 for the rule's finding, 0 for anything else, -1 where it is not known.
+    """
+
+    values: NDArray[np.float64]
+    truth: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, values: NDArray, truth: NDArray, label: int) -> "Cases":
+        finite = np.isfinite(values)
+        return cls(values[finite], np.where(truth < 0, ABSTAIN, truth == label)[finite])
+
+    def suggestion(self) -> Thresholds | None:
+        """None until the labels hold a few cases with the finding, and a few without."""
+        known = self.truth != ABSTAIN
+        if np.bincount(self.truth[known], minlength=2).min() < FEWEST_OF_EACH:
+            return None
+        return Thresholds.suggested(self.values[known], self.truth[known] == 1)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A signal that may help, as a rule that is ready to try.
+
+    Attributes:
+        mended: The share of the model's mistakes that one threshold on it gets right.
+        kept: The share of the model's right answers that the threshold gets right too.
+    """
+
+    rule: SignalRule
+    mended: float
+    kept: float
+
+
+def label_of(project: "Project", finding: str) -> int:
+    classes = project.settings.classes
+    return classes.index(finding) if finding in classes else 1
+
+
+def signal_cases(project: "Project", rule: SignalRule, curves: Mapping[str, NDArray]) -> Cases:
+    """From the rule's signal on some recordings, by their names."""
+    recordings = [project.recording(name) for name in curves]
+    values, truth = _values_and_truth(project, rule, recordings, curves)
+    return Cases.of(values, truth, label_of(project, rule.finding))
+
+
+def column_cases(project: "Project", column: str, finding: str) -> Cases:
+    """From a column of numbers."""
+    values = np.array([each.metadata.get(column, np.nan) for each in project.recordings], float)
+    truth = what_if.dev_labels(project, project.recordings).recordings
+    return Cases.of(values, truth, label_of(project, finding))
+
+
+def rank_signals(
+    project: "Project", rule: SignalRule, progress: Progress = silent
+) -> list[Candidate]:
+    """Variants of `rule` on other signals, the most useful first.
+
+    As in boosting, the frames that the model gets wrong weigh as much as all that it gets right,
+    so a signal gains nothing by repeating the present sources.
+    """
+    recordings = _searched(project)
+    label, expert = label_of(project, rule.finding), what_if.dev_labels(project, recordings)
+    by_frame = bool((expert.frames == label).any())
+    truth = expert.frames if by_frame else expert.recordings
+    if not ((truth == label).any() and ((truth != label) & (truth != ABSTAIN)).any()):
+        raise DugongError(
+            "Signals are ranked on your own labels. On the Review screen, mark a few stretches "
+            "with the finding and a few without it, in several patients."
+        )
+    labels = project.model().predict(what_if.votes_on(project, recordings))
+    called = labels.labels == label
+    if not by_frame:
+        called = np.logical_or.reduceat(called, what_if.layout_of(recordings).offsets[:-1])
+    wrong = called != (truth == label)
+    rule = SignalRule(rule.name, rule.measure, finding=rule.finding)
+    rule = rule if by_frame else replace(rule, resolution="recording", averaged=True)
+    found = []
+    for measure, curves in _measured(project, rule.measure, recordings, progress).items():
+        values, _ = _values_and_truth(project, rule, recordings, curves)
+        kept = np.isfinite(values) & (truth != ABSTAIN)
+        case = values[kept], truth[kept] == label, wrong[kept]
+        if 0 < case[1].sum() < kept.sum() and np.ptp(case[0]):
+            found.append(_judged(replace(rule, measure=measure), *case))
+    return [candidate for _, candidate in sorted(found, key=lambda pair: -pair[0])]
+
+
+def _judged(
+    rule: SignalRule, values: NDArray, truth: NDArray, wrong: NDArray
+) -> tuple[float, Candidate]:
+    weights = np.zeros(len(values))
+    for is_finding in (False, True):
+        own = truth == is_finding
+        for part in (own & wrong, own & ~wrong):
+            weights[part] = 1 / max(part.sum(), 1)
+        weights[own] /= weights[own].sum()
+    cut, above = best_cut(values, truth, weights)
+    right = (values > cut) == (truth == above)
+    mended, kept = (float(right[part].mean()) if part.any() else np.nan for part in (wrong, ~wrong))
+    rule = replace(rule, thresholds=Thresholds.suggested(values, truth))
+    return float(weights[right].sum()), Candidate(rule, mended, kept)
+
+
+def _searched(project: "Project") -> list[Recording]:
+    """Dev recordings with and without a finding by turns, for as long as the wait stays short."""
+    dev = what_if.sample(project, what_if.dev_recordings(project))
+    affected = what_if.dev_labels(project, dev).recordings > 0
+    turn = np.where(affected, np.cumsum(affected), np.cumsum(~affected))
+    ordered = [dev[at] for at in np.argsort(turn, kind="stable")]
+    pictures = np.cumsum([each.frames * (each.kind == "video") for each in ordered])
+    return ordered[: max(int(np.searchsorted(pictures, SEARCHED_FRAMES)) + 1, 8)]
+
+
+def _measured(
+    project: "Project", chosen: Measure, recordings: Sequence[Recording], progress: Progress
+) -> dict[Measure, Mapping[str, NDArray]]:
+    measures = list(dict.fromkeys(_measures(project, chosen, recordings)))
+    lines = ["from dugong_core import signal", "from dugong_core.sources import Region, signals"]
+    lines += [f"from {each.module} import {each.signal}" for each in measures if each.module]
+    lines += [each.definition(f"_tried_{n}", each.region_code()) for n, each in enumerate(measures)]
+    curves = project.runner.try_draft("ranking.py", "\n".join(lines), recordings, progress).signals
+    return {each: curves.get(f"_tried_{n}", {}) for n, each in enumerate(measures)}
+
+
+def _measures(
+    project: "Project", chosen: Measure, recordings: Sequence[Recording]
+) -> list[Measure]:
+    """The project's signals, and the built-in ones on channels, regions and ninths of a picture."""
+    found = own_measures(project)
+    channels = dict.fromkeys(channel for each in recordings for channel in each.channels)
+    for name, built_in in signals.BUILT_IN.items():
+        if built_in.kind == "sensor":
+            found += [Measure(name, options=(("channel", channel),)) for channel in channels]
+        elif any(each.kind == "video" for each in recordings):
+            found += [Measure(name), Measure(name, chosen.region, chosen.oval)]
+            ninths = product(_THIRDS, _THIRDS) if name in _QUICK_SIGNALS else ()
+            found += [Measure(name, (x[0], y[0], x[1], y[1])) for x, y in ninths]
+    return found
+
+
+def own_measures(project: "Project") -> list[Measure]:
+    """The project's signals that a rule can import."""
+    return [
+        Measure(each.name, module=module)
+        for each in project.runner.definitions().signals
+        if each.name.isidentifier() and (module := each.file.removesuffix(".py")).isidentifier()
+    ]
+
+
+def _values_and_truth(
+    project: "Project",
+    rule: SignalRule,
+    recordings: Sequence[Recording],
+    curves: Mapping[str, NDArray],
+) -> tuple[NDArray[np.float64], NDArray]:
+    if not recordings:
+        return np.empty(0), np.empty(0, np.int8)
+    values = np.concatenate([curves.get(r.name, np.full(r.frames, np.nan)) for r in recordings])
+    expert, layout = what_if.dev_labels(project, recordings), what_if.layout_of(recordings)
+    if rule.resolution in ("frame", "span"):
+        return values, expert.frames
+    start = layout.offsets[:-1]
+    if rule.resolution == "window":
+        windows = np.concatenate([each.times // rule.window_seconds for each in recordings])
+        start = layout.runs(windows)[0]
+    stop = np.append(start[1:], layout.frames)
+    if rule.averaged:
+        summary = np.add.reduceat(values, start) / (stop - start)
+    else:
+        extreme = np.fmin if rule.thresholds and not rule.thresholds.above else np.fmax
+        summary = extreme.reduceat(values, start)
+    claim = "most" if rule.averaged and rule.resolution == "window" else "any"
+    return summary, what_if.span_truth(layout, expert, start, stop, claim)

@@ -1,0 +1,126 @@
+"""Named copies of the sources and the prior, to compare with and to go back to."""
+
+import json
+import time
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dugong_core.errors import DugongError
+from dugong_core.project import what_if
+from dugong_core.project.source_history import difference
+
+if TYPE_CHECKING:
+    from dugong_core.project.project import Project
+
+SETTINGS = ("prior", "disabled", "dependencies", "estimator", "share_parameters")
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """`episodes` are the label model's at the time: `[start, stop, label]` by recording."""
+
+    files: dict[str, str]
+    settings: dict[str, Any]
+    episodes: dict[str, list[list[int]]]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """From one snapshot to another.
+
+    Attributes:
+        files: The diff of each file that differs.
+        settings: Both values of each setting that differs.
+        labels: On the recordings that both have.
+    """
+
+    files: dict[str, str]
+    settings: dict[str, tuple[Any, Any]]
+    labels: what_if.Change
+
+
+class Snapshots:
+    def __init__(self, project: "Project") -> None:
+        self._project = project
+
+    def times(self) -> dict[str, float]:
+        """When each was taken, by name, newest first."""
+        with self._project.database.read() as db:
+            return dict(db.execute("SELECT name, time FROM snapshots ORDER BY -time").fetchall())
+
+    def take(self, name: str) -> None:
+        """Keep the present state. The sources must have been run."""
+        if not name.strip():
+            raise DugongError("Give the snapshot a name, such as “before the Doppler rule”.")
+        now = self.get(None)
+        row = (name.strip(), *map(json.dumps, (now.files, now.settings, now.episodes)), time.time())
+        with self._project.database.write() as db:
+            if not db.execute("INSERT OR IGNORE INTO snapshots VALUES (?,?,?,?,?)", row).rowcount:
+                raise DugongError(f"There is a snapshot named “{row[0]}”. Choose another name.")
+
+    def get(self, name: str | None) -> Snapshot:
+        """A snapshot, or for None the present state."""
+        if name is None:
+            return self._present()
+        with self._project.database.read() as db:
+            query = "SELECT files, settings, episodes FROM snapshots WHERE name = ?"
+            row = db.execute(query, (name,)).fetchone()
+        if row is None:
+            raise DugongError(f"There is no snapshot named “{name}” any more.")
+        return Snapshot(*map(json.loads, row))
+
+    def compare(self, first: str, second: str | None) -> Comparison:
+        old, new = self.get(first), self.get(second)
+        files = {
+            file: difference(old.files.get(file, ""), new.files.get(file, ""))
+            for file in sorted({*old.files, *new.files})
+            if old.files.get(file) != new.files.get(file)
+        }
+        pairs = {key: (old.settings[key], new.settings[key]) for key in SETTINGS}
+        both = old.episodes.keys() & new.episodes.keys()
+        shared = [each for each in self._project.recordings if each.name in both]
+        offsets = what_if.layout_of(shared).offsets
+        labels = np.zeros((2, offsets[-1]), np.int8)
+        for row, snapshot in zip(labels, (old, new), strict=True):
+            for recording, own in zip(shared, np.split(row, offsets[1:-1]), strict=False):
+                for start, stop, label in snapshot.episodes[recording.name]:
+                    own[start:stop] = label
+        change = what_if.Change.between(self._project, shared, *labels)
+        return Comparison(
+            files, {k: pair for k, pair in pairs.items() if pair[0] != pair[1]}, change
+        )
+
+    def restore(self, name: str) -> str:
+        """Go back to a snapshot. Returns the name of a new one, of the state that it replaces."""
+        wanted, files = self.get(name), self._project.source_files
+        backup = f"Before restoring “{name}”"
+        while backup in self.times():
+            backup += " again"
+        self.take(backup)
+        present = self.get(backup).files
+        files.change({**dict.fromkeys(present), **wanted.files}, present)
+        settings = wanted.settings
+        settings["disabled"] = tuple(settings["disabled"])
+        settings["dependencies"] = tuple(map(tuple, settings["dependencies"]))
+        self._project.update_settings(**settings)
+        return backup
+
+    def delete(self, name: str) -> None:
+        with self._project.database.write() as db:
+            db.execute("DELETE FROM snapshots WHERE name = ?", (name,))
+
+    def _present(self) -> Snapshot:
+        project = self._project
+        recordings, votes = project.recordings, project.votes()
+        start, stop, label = votes.runs(project.labels(clamp=False).labels)
+        index = votes.recording_of(start)
+        rows = np.column_stack(
+            [index, start - votes.offsets[index], stop - votes.offsets[index], label]
+        )
+        episodes: dict[str, list[list[int]]] = {each.name: [] for each in recordings}
+        for at, *episode in rows[label > 0].tolist():
+            episodes[recordings[at].name].append(episode)
+        settings = json.loads(json.dumps({key: getattr(project.settings, key) for key in SETTINGS}))
+        return Snapshot(project.source_files.texts(), settings, episodes)

@@ -1,0 +1,151 @@
+"""The files in sources/, which the app, its other tabs and outside editors all may write."""
+
+import itertools
+import re
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from dugong_core.errors import DugongError
+from dugong_core.files import write_text
+from dugong_core.project.source_history import History
+
+if TYPE_CHECKING:
+    from dugong_core.project.project import Project
+    from dugong_core.project.snapshots import Snapshots
+    from dugong_core.project.source_report import SourceReport
+
+
+_DRAFT = "sources/"
+# A file with one of these names would hide a library from sources, or is refused by Windows.
+_RESERVED = {
+    *sys.stdlib_module_names,
+    *("dugong_core", "numpy", "scipy", "pandas", "cv2", "torch", "av"),
+    *("con", "prn", "aux", "nul", *(f"{port}{n}" for port in ("com", "lpt") for n in range(10))),
+}
+
+
+class ConflictError(DugongError):
+    """A file is no longer as it was when the user began to change it."""
+
+
+class Unsaved(NamedTuple):
+    """A draft, and the saved text that it grew from: None for a new file."""
+
+    text: str
+    base: str | None
+
+
+class SourceFiles:
+    """Reads and writes them. Whatever is replaced or deleted stays in `history`."""
+
+    def __init__(self, project: "Project") -> None:
+        self._project = project
+        self.history = History(project.database)
+
+    def texts(self) -> dict[str, str]:
+        """By file name. An edit that was made outside enters the history here."""
+        texts = self._read()
+        if texts != self.history.known():
+            with self._project.database.write() as db:
+                texts = self._read()
+                self.history.catch_up(db, texts)
+        return texts
+
+    def save(self, name: str, text: str | None, base: str | None) -> None:
+        """Write a file, or delete it if `text` is None, provided that it still reads `base`."""
+        self.change({name: text}, {name: base})
+
+    def change(self, texts: Mapping[str, str | None], bases: Mapping[str, str | None]) -> None:
+        """`save` several files: none, if any has changed since its text was `bases[name]`."""
+        paths = {name: self._path(name) for name in texts}
+        with self._project.database.write() as db:
+            current = self._read()
+            for name, text in texts.items():
+                if current.get(name) not in (bases.get(name), text):
+                    raise ConflictError(
+                        f"{name} was changed elsewhere after you opened it. Nothing was "
+                        "overwritten. Compare the two, and choose which to keep."
+                    )
+            self.history.catch_up(db, current)
+            for name, text in texts.items():
+                if text == current.get(name):
+                    continue
+                if text is None:
+                    paths[name].unlink()
+                    self.history.record(db, name, current[name], "deleted")
+                else:
+                    write_text(paths[name], text)
+                    self.history.record(db, name, text, "saved")
+
+    def free_name(self, wanted: str, but: str = "") -> str:
+        """`wanted`, with a number if a source, or a file or draft other than `but`, has it."""
+        files = {*self._read(), *self.drafted()} - {but}
+        defined = self._project.runner.definitions()
+        taken = {file.casefold().removesuffix(".py") for file in files} | _RESERVED
+        taken |= {each.name.casefold() for each in (*defined.sources, *defined.signals)}
+        names = itertools.chain([wanted], (f"{wanted}_{n}" for n in itertools.count(2)))
+        return next(name for name in names if name.casefold() not in taken)
+
+    def drafted(self) -> list[str]:
+        """The files that have a draft."""
+        with self._project.database.read() as db:
+            rows = db.execute("SELECT name FROM drafts WHERE name LIKE ?", (f"{_DRAFT}%",))
+            return [name.removeprefix(_DRAFT) for (name,) in rows]
+
+    def draft(self, name: str) -> Unsaved | None:
+        kept = self._project.drafts.get(_DRAFT + name)
+        return Unsaved(*kept) if kept else None
+
+    def keep_draft(self, name: str, draft: Unsaved, previous: str | None) -> None:
+        """Replace the caller's `previous` draft. Another tab's draft moves to the history."""
+        kept = self.draft(name)
+        if kept and kept.text not in (previous, draft.text):
+            self.set_aside(name, kept.text)
+        self._project.drafts.put(_DRAFT + name, draft)
+
+    def drop_draft(self, name: str, text: str) -> None:
+        """Forget the draft if it reads `text`. If not, it is another tab's."""
+        kept = self.draft(name)
+        if kept and kept.text == text:
+            self._project.drafts.discard(_DRAFT + name)
+
+    def set_aside(self, name: str, text: str) -> None:
+        """Put text that was never saved in the history."""
+        with self._project.database.write() as db:
+            self.history.record(db, name, text, "draft")
+
+    def import_votes(self, path: Path) -> list[str]:
+        """Save a source for each reader or model in a table of votes, and return their names."""
+        from dugong_core.project import vote_tables
+
+        plan = vote_tables.plan(self._project, vote_tables.read(path), vote_tables.VoteOptions())
+        return vote_tables.save(self._project, plan)
+
+    @cached_property
+    def report(self) -> "SourceReport":
+        from dugong_core.project.source_report import SourceReport
+
+        return SourceReport(self._project)
+
+    @cached_property
+    def snapshots(self) -> "Snapshots":
+        from dugong_core.project.snapshots import Snapshots
+
+        return Snapshots(self._project)
+
+    def _read(self) -> dict[str, str]:
+        texts = {}
+        for path in sorted(self._project.sources_folder.glob("[!.]*.py")):
+            # Editors save by renaming, so a file that was just listed may be gone.
+            with suppress(FileNotFoundError):
+                texts[path.name] = path.read_text(encoding="utf-8-sig", errors="replace")
+        return texts
+
+    def _path(self, name: str) -> Path:
+        if not re.fullmatch(r"[^./\\:\0][^/\\:\0]*\.py", name):
+            raise DugongError(f"{name!r} cannot name a file of sources. Use one such as valve.py.")
+        return self._project.sources_folder / name

@@ -1,0 +1,139 @@
+"""Plain warnings about the sources."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dugong_core.recordings import Recording
+from dugong_core.sources.rules.column_rule import columns_of
+from dugong_core.votes import ABSTAIN, Votes, vote_counts
+
+if TYPE_CHECKING:
+    from dugong_core.project.project import Project
+
+SITE_COLUMN = re.compile(
+    "site|cent(re|er)|hospital|institution|origin|scanner|manufacturer|vendor|model|device|"
+    "machine|station|probe|transducer|camera",
+    re.IGNORECASE,
+)
+FEWEST_PATIENTS = 3
+LEAST_GAP = 0.2
+FALSE_ALARM_CHANCE = 0.02
+
+
+class Caution(NamedTuple):
+    """A sentence about some sources. `kind` is also that of the label model's notices."""
+
+    kind: str
+    sources: tuple[str, ...]
+    message: str
+
+
+def cautions(project: "Project") -> list[Caution]:
+    votes = project.votes()
+    if not votes.names:
+        return []
+    found = list(monotonous(votes, project.settings.classes))
+    idle = {name for caution in found for name in caution.sources}
+    found += [
+        Caution(notice.kind, notice.sources, notice.message)
+        for notice in project.model().notices_
+        if not idle.issuperset(notice.sources)
+    ]
+    return [*found, *by_site(votes, project.recordings)]
+
+
+def monotonous(votes: Votes, classes: Sequence[str]) -> Iterator[Caution]:
+    """Sources that never vote, or always vote the same. Voting only yes, now and then, is fine."""
+    for name, row, present in zip(votes.names, votes.on_frames().T, votes.present.T, strict=True):
+        seen = row[np.repeat(present, votes.lengths)]
+        if not (seen != ABSTAIN).any():
+            reason = "Check its thresholds or words" if len(seen) else "No recording has its input"
+            yield Caution("never_votes", (name,), f"“{name}” never votes. {reason}.")
+        elif seen.min() == seen.max() and present.sum() > 1:
+            yield Caution(
+                "always_the_same",
+                (name,),
+                f"“{name}” always votes “{classes[seen[0]]}”, which tells the frames apart no "
+                "better than silence. Check its thresholds.",
+            )
+
+
+def by_site(votes: Votes, recordings: Sequence[Recording]) -> Iterator[Caution]:
+    """Sources that disagree with the rest, or abstain, much more at one site or on one scanner.
+
+    How often a source says yes is not compared: sites differ in their patients too.
+    """
+    sites = list(_sites(recordings))
+    if not sites:
+        return
+    patient = np.unique([each.group for each in recordings], return_inverse=True)[1]
+    chance = FALSE_ALARM_CHANCE / (2 * len(sites) * len(votes.names))
+    counts = vote_counts(votes)
+    for name, row, present in zip(votes.names, votes.on_frames().T, votes.present.T, strict=True):
+        found = []
+        for behaviour, shares in _behaviours(votes, counts, row).items():
+            for column, value, here, elsewhere in sites:
+                known = present & np.isfinite(shares)
+                groups = [_by_patient(shares, patient, known & at) for at in (here, elsewhere)]
+                if _is_higher(groups[0], groups[1], chance):
+                    found.append((*map(np.mean, groups), behaviour, column, value))
+        if found:
+            there, otherwise, behaviour, column, value = max(found, key=lambda f: f[0] - f[1])
+            yield Caution(
+                "differs_by_site",
+                (name,),
+                f"“{name}” behaves differently where {column} is “{value}”: it {behaviour} on "
+                f"{there:.0%} of frames there, and on {otherwise:.0%} elsewhere.",
+            )
+
+
+def _sites(recordings: Sequence[Recording]) -> Iterator[tuple[str, object, NDArray, NDArray]]:
+    """Each site's column and value, and masks of its recordings and of the other sites'."""
+    for column in filter(SITE_COLUMN.search, columns_of(recordings)):
+        members = defaultdict(list)
+        for index, recording in enumerate(recordings):
+            members[recording.metadata.get(column)].append(index)
+        named = np.array([column in each.metadata for each in recordings])
+        for value, indices in members.items():
+            if value is not None and FEWEST_PATIENTS <= len(indices) < named.sum():
+                here = np.isin(np.arange(len(recordings)), indices)
+                yield column, value, here, named & ~here
+
+
+def _behaviours(votes: Votes, counts: NDArray, row: NDArray) -> dict[str, NDArray[np.float64]]:
+    """Shares of each recording's frames; NaN where there is nothing to judge by."""
+
+    def total(mask: NDArray) -> NDArray:
+        return np.add.reduceat(mask, votes.offsets[:-1], dtype=np.int64)
+
+    voted = row != ABSTAIN
+    with_it = counts[np.arange(votes.frames), np.maximum(row, 0)] - 1
+    against = sum(counts.T) - with_it - 1
+    judged = voted & (with_it != against)
+    with np.errstate(invalid="ignore"):
+        outvoted = total(judged & (against > with_it)) / total(judged)
+    behaviours = {"is outvoted by the other sources": outvoted}
+    # The silence of a source that votes only one way follows the finding, and so the patients.
+    if (row == 0).any() and (row > 0).any():
+        behaviours["abstains"] = total(~voted) / votes.lengths
+    return behaviours
+
+
+def _by_patient(shares: NDArray, patient: NDArray, chosen: NDArray) -> NDArray[np.float64]:
+    sizes = np.bincount(patient[chosen])
+    return np.bincount(patient[chosen], shares[chosen])[sizes > 0] / sizes[sizes > 0]
+
+
+def _is_higher(here: NDArray, elsewhere: NDArray, chance: float) -> bool:
+    if min(len(here), len(elsewhere)) < FEWEST_PATIENTS:
+        return False
+    if here.mean() - elsewhere.mean() < LEAST_GAP:
+        return False
+    from scipy.stats import mannwhitneyu
+
+    return bool(mannwhitneyu(here, elsewhere, alternative="greater").pvalue < chance)

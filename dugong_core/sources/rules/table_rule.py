@@ -1,0 +1,82 @@
+"""A rule that repeats the votes of another model or reader."""
+
+import json
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dugong_core.errors import DugongError
+from dugong_core.sources.cache.entry import Lack
+from dugong_core.sources.rules import writing
+from dugong_core.sources.running.inputs import MissingInput
+from dugong_core.sources.views import Frame, RecordingView
+
+
+@dataclass(frozen=True)
+class TableRule:
+    """The votes are patient data, so they stay in `file`, outside the sources folder.
+
+    Attributes:
+        whole_recording: Whether the table gave one vote for each recording.
+        rest_votes_no: Whether frames without a vote, in a recording that the table names, vote no.
+    """
+
+    name: str
+    file: str
+    whole_recording: bool = False
+    rest_votes_no: bool = False
+
+    @property
+    def is_complete(self) -> bool:
+        return True
+
+    def python(self) -> str:
+        resolution = "recording" if self.whole_recording else "frame"
+        vote = f"VOTES.on({resolution})" + (" or False" if self.rest_votes_no else "")
+        source = writing.source(resolution, self.name, "Imported votes.", [f"return {vote}"])
+        return (
+            f"from dugong_core import {resolution}_source\n"
+            "from dugong_core.sources.rules import VoteTable\n\n"
+            f"VOTES = VoteTable({writing.literal(self.file)})\n\n\n{source}"
+        )
+
+
+@dataclass(frozen=True)
+class VoteTable:
+    """A JSON file of `[start, stop, vote]` runs by recording. Its name holds its checksum."""
+
+    file: str
+
+    def on(self, part: Frame | RecordingView) -> int | None:
+        """The vote on a frame or a recording. One that the table never named is missing input."""
+        recording = part.recording
+        votes = _on_frames(Path.cwd(), self.file, recording.name, len(recording))
+        if votes is None:
+            raise MissingInput(Lack("votes"))
+        vote = int(votes[part.span.start])
+        return None if vote < 0 else vote
+
+
+@lru_cache(maxsize=32)
+def _on_frames(folder: Path, file: str, name: str, frames: int) -> NDArray[np.int8] | None:
+    runs = _read(folder / file).get(name)
+    if runs is None:
+        return None
+    votes = np.full(frames, -1, np.int8)
+    for start, stop, vote in runs:
+        votes[start:stop] = vote
+    return votes
+
+
+@lru_cache(maxsize=32)
+def _read(path: Path) -> dict[str, list[list[int]]]:
+    try:
+        return json.loads(path.read_text(encoding="utf-8"))
+    except FileNotFoundError:
+        raise DugongError(
+            f"Its votes, {path.parent.name}/{path.name}, are not in the project's folder. "
+            "Copy that file here, or import the table again."
+        ) from None

@@ -1,0 +1,106 @@
+"""Starting points for sources that are written in Python, and a first look at what is typed."""
+
+import ast
+import inspect
+from typing import NamedTuple
+
+from dugong_core.sources.rules import writing
+
+
+class Template(NamedTuple):
+    """`code` has places for a {name}, the {level} that is measured, and the vote for {yes}."""
+
+    title: str
+    name: str
+    code: str
+
+
+_MEASURED = """\
+from dugong_core import {imported}
+from dugong_core.sources import {tools}
+
+
+@signal
+def {{name}}_level(frame):
+    # A number for each frame. It is measured once, and remembered.
+    return {{level}}
+"""
+_LEVELS = {
+    "video": "signals.motion(frame)",
+    "sensor": "signals.energy(frame)",
+    "note": "len(frame.text)",
+}
+
+
+def _source(resolution: str, tools: str, code: str) -> str:
+    head = _MEASURED.format(imported=f"{resolution}_source, signal", tools=tools)
+    return f"{head}\n\n{inspect.cleandoc(code)}\n"
+
+
+_FRAME = '''
+    @frame_source
+    def {name}(frame):
+        """Votes on each frame."""
+        if {name}_level(frame) > 5:
+            return {yes}
+        if {name}_level(frame) < 2:
+            return False
+        return None  # Abstain.
+'''
+_WINDOW = '''
+    @window_source(seconds=2)
+    def {name}(window):
+        """Yes means somewhere in this window, and no means nowhere in it."""
+        levels = {name}_level(window)  # One number for each frame.
+        if levels.max() > 5:
+            return {yes}
+        return False
+'''
+_SPAN = '''
+    @span_source
+    def {name}(recording):
+        """Chooses its own stretches, and votes on each."""
+        found = spans.where(recording, {name}_level(recording) > 5)
+        for span in spans.at_least(found, seconds=0.2):
+            yield span, {yes}
+'''
+_RECORDING = '''
+    @recording_source
+    def {name}(recording):
+        """Yes means somewhere in this recording, and no means nowhere in it."""
+        # The cells of its row in your table are in recording.metadata["column"].
+        if {name}_level(recording).max() > 5:
+            return {yes}
+        return False
+'''
+
+TEMPLATES = (
+    Template("Frame source", "my_frames", _source("frame", "signals", _FRAME)),
+    Template("Window source", "my_windows", _source("window", "signals", _WINDOW)),
+    Template("Span source", "my_spans", _source("span", "signals, spans", _SPAN)),
+    Template("Recording source", "my_recordings", _source("recording", "signals", _RECORDING)),
+    Template("Signal", "my_signal", _MEASURED.format(imported="signal", tools="signals")),
+)
+
+
+def from_template(template: Template, name: str, kind: str, finding: str) -> str:
+    """A file that runs as it is on recordings of this `kind`."""
+    return template.code.format(name=name, level=_LEVELS[kind], yes=writing.yes(finding))
+
+
+def syntax_error(text: str) -> tuple[int, str] | None:
+    """The line and the reason, if `text` is not Python."""
+    try:
+        ast.parse(text)
+    except SyntaxError as error:
+        return error.lineno or 1, f"Python cannot read this: {error.msg}."
+    return None
+
+
+def first_source(text: str) -> str | None:
+    """The name of the first function in `text` that is a source, or else of the first at all."""
+    if syntax_error(text):
+        return None
+    functions = [node for node in ast.parse(text).body if isinstance(node, ast.FunctionDef)]
+    sources = [f for f in functions if any("_source" in ast.unparse(d) for d in f.decorator_list)]
+    return next((function.name for function in sources + functions), None)

@@ -1,0 +1,1 @@
+"""The Sources screen: writing, trying and comparing sources."""

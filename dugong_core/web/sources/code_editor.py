@@ -1,0 +1,71 @@
+"""The Python editor, and the buttons that try and save what is in it."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import streamlit as st
+
+from dugong_core.project.open_file import OpenFile
+from dugong_core.sources import Failure
+from dugong_core.sources.rules.column_rule import columns_of
+from dugong_core.sources.rules.completions import Word, completions
+from dugong_core.sources.rules.templates import syntax_error
+from dugong_core.web.components import component
+from dugong_core.web.sources.saving import save, save_buttons
+from dugong_core.web.sources.state import Screen, heard
+
+KEY = "sources_editor"
+
+
+def show_editor(screen: Screen, file: OpenFile, failures: Sequence[Failure]) -> None:
+    project = screen.project
+    words = completions(project.runner.definitions().signals, columns_of(project.recordings))
+    _editor(screen, file, failures, words, (screen.tried, file.base, file.edition))
+
+
+@st.fragment
+def _editor(
+    screen: Screen,
+    file: OpenFile,
+    failures: Sequence[Failure],
+    words: Mapping[str, list[Word]],
+    shown: object,
+) -> None:
+    """Typing redraws only this. `shown` is the state that the rest of the screen was drawn for."""
+    if shown != (screen.tried, file.base, file.edition):
+        st.rerun()
+    marks = []
+    if error := syntax_error(file.text):
+        marks = [error]
+    elif file.text == (screen.tried[0] if screen.tried else file.base):
+        marks = [
+            (each.line, each.message) for each in failures if each.file == file.name and each.line
+        ]
+    component("editor/editor.js")(
+        key=KEY,
+        data={
+            "file": f"{screen.project.id} {file.name}",
+            "edition": file.edition,
+            "text": file.text,
+            "line": screen.line,
+            "marks": [{"line": line, "message": message} for line, message in marks],
+            "words": words,
+        },
+        **heard(KEY, "edit", partial(_typed, screen, file)),
+        **heard(KEY, "action", partial(_typed, screen, file)),
+    )
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.button("Try it", help="Ctrl+Enter, or ⌘+Enter", on_click=_try, args=(screen, file))
+        save_buttons(screen, file, shortcut="Ctrl+S, or ⌘+S")
+
+
+def _typed(screen: Screen, file: OpenFile, event: Mapping[str, str]) -> None:
+    if event["edition"] != file.edition:
+        return
+    file.edit(event["text"])
+    if action := event.get("action"):
+        {"try": _try, "save": save}[action](screen, file)
+
+
+def _try(screen: Screen, file: OpenFile) -> None:
+    screen.tried = (file.text, screen.tried[1] + 1 if screen.tried else 0)

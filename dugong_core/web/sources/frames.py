@@ -1,0 +1,68 @@
+"""Stepping through the frames behind a figure."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import streamlit as st
+
+from dugong_core.project import what_if
+from dugong_core.project.what_if import MOST_STRETCHES, Change, Stretch
+from dugong_core.web.sources.state import Screen, close_dialog
+from dugong_core.web.timeline import expert_lane, model_lanes, source_lanes, viewer
+from dugong_core.web.timeline.lanes import SPAN_HEIGHT, spans
+from dugong_core.web.widgets import count, plain, review_url
+
+
+def change_sentence(change: Change, classes: Sequence[str], verb: str = "would change") -> str:
+    """In Markdown, to follow a clause that says where."""
+    if not change.changed:
+        return f"**no label {verb}**."
+    finding = f"“{plain(classes[1])}”" if len(classes) == 2 else "a finding"
+    text = (
+        f"**{count(change.changed, 'label')} {verb}**: {change.gained:,} to {finding}, "
+        f"{change.lost:,} to “{plain(classes[0])}”."
+    )
+    if change.fixed or change.broken:
+        text += (
+            f" By your labels, :green[{change.fixed:,} better] and :red[{change.broken:,} worse]."
+        )
+    return text
+
+
+def open_frames(screen: Screen, title: str, stretches: list[Stretch]) -> None:
+    st.session_state["stretch"] = 0
+    dialog = st.dialog(plain(title), width="large", on_dismiss=close_dialog)(_frames)
+    screen.dialog = partial(dialog, screen, stretches)
+
+
+def _frames(screen: Screen, stretches: list[Stretch]) -> None:
+    if not stretches:
+        st.write("There are no such frames.")
+        return
+    project, at = screen.project, st.session_state["stretch"]
+    name, start, stop = stretches[at]
+    total = (
+        f"the {MOST_STRETCHES} longest"
+        if len(stretches) == MOST_STRETCHES
+        else f"{len(stretches)}, longest first"
+    )
+    with st.container(horizontal=True, vertical_alignment="center"):
+        for label, step in (("Previous", -1), ("Next", 1)):
+            to = {"stretch": (at + step) % len(stretches)}
+            st.button(label, key=f"stretch_{label}", on_click=st.session_state.update, args=(to,))
+        st.markdown(
+            f"**{plain(name)}**, frames {start:,} to {stop - 1:,} "
+            f":gray[(stretch {at + 1} of {total})]",
+            width="stretch",
+        )
+        st.link_button("Open in Review", review_url(name, start))
+    recording = project.recording(name)
+    votes = what_if.votes_on(project, [recording])
+    own = sorted(each[1:] for each in stretches if each.recording == name)
+    marked = spans([first for first, _ in own], [last for _, last in own], [1] * len(own))
+    lanes = [{"id": "these", "title": "These frames", "height": SPAN_HEIGHT, "spans": marked}]
+    lanes += source_lanes(votes, project.runner.definitions().sources)
+    lanes += model_lanes(project.model().predict(votes))[1:]
+    if name in project.expert.marks and name not in project.split.held_out:
+        lanes.append(expert_lane(project.expert.of(name)))
+    viewer(project, recording, lanes, key="stretch_viewer", height=530, frame=start)

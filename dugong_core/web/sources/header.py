@@ -1,0 +1,104 @@
+"""The top of the screen: its views, the run's progress, and the ways to start a source."""
+
+from dataclasses import replace
+from functools import partial
+
+import streamlit as st
+
+from dugong_core.sources.rules import Rule, starting, to_python
+from dugong_core.sources.rules.templates import TEMPLATES, Template, from_template
+from dugong_core.web.needs import keep_votes_fresh
+from dugong_core.web.sources.state import VIEWS, Screen, bound
+from dugong_core.web.sources.vote_import import import_dialog
+from dugong_core.web.widgets import plain
+
+WATCH_SECONDS = 2
+
+
+def follow_address(screen: Screen) -> None:
+    """Open what a link asks for: `source`, or else the `file` that was open before a reload."""
+    files = screen.project.source_files
+    source, file = st.query_params.pop("source", None), st.query_params.get("file")
+    if source is not None and not screen.open_source(source):
+        st.toast(f"There is no source named “{plain(source)}”.")
+    if "sources_visited" in st.session_state:
+        return
+    st.session_state["sources_visited"] = True
+    screen.project.runner.warm_up()
+    if source is None and file and file in (*files.texts(), *files.drafted()):
+        screen.open(file)
+
+
+def keep_address(screen: Screen) -> None:
+    file = screen.file.name if screen.file and screen.view == "Edit" else None
+    if st.query_params.get("file") != file:
+        st.query_params.from_dict({"file": file} if file else {})
+
+
+def show_header(screen: Screen) -> bool:
+    """Returns whether the votes are up to date."""
+    views, status, new = st.columns([5, 6, 2], vertical_alignment="center")
+    with views.container(horizontal=True, vertical_alignment="center", gap="medium"):
+        st.subheader("Sources", anchor=False, width="content")
+        chosen = bound("sources_view", screen.view, partial(setattr, screen, "view"))
+        st.segmented_control("View", VIEWS, required=True, label_visibility="collapsed", **chosen)
+    corner = new.container(horizontal_alignment="right")
+    with corner.popover("New source", type="primary", key="sources_new", on_change="rerun"):
+        _starting_points(screen, "menu")
+    with status:
+        fresh = keep_votes_fresh(screen.project)
+    _watch_folder(screen, screen.project.source_files.texts())
+    return fresh
+
+
+def show_first_steps(screen: Screen) -> None:
+    with st.container(border=True, horizontal_alignment="center", key="empty_state"):
+        st.subheader("No sources yet", anchor=False, width="content")
+        st.markdown(
+            "A source is a rough rule that votes yes or no, or abstains. It need not be right: "
+            "Dugong learns how far to trust it from the others. Three or more work best."
+        )
+        _starting_points(screen, "first")
+
+
+def _starting_points(screen: Screen, key: str) -> None:
+    project = screen.project
+    finding = starting.first_finding(project.settings.classes)
+    rules, code = st.container(width=430).columns([3, 2])
+
+    def offer(label: str, start: partial[None]) -> None:
+        def choose() -> None:
+            st.session_state["sources_new"] = False
+            start()
+
+        st.button(label, key=f"{key}_{label}", on_click=choose, width="stretch")
+
+    with rules:
+        st.caption("With no code")
+        for label, rule in starting.first_rules(project.recordings, finding).items():
+            offer(label, partial(_start_rule, screen, rule))
+        offer(
+            "From a table of votes",
+            partial(setattr, screen, "dialog", partial(import_dialog, screen)),
+        )
+    with code:
+        st.caption("In Python")
+        for template in TEMPLATES:
+            offer(template.title, partial(_start_code, screen, template, finding))
+
+
+def _start_rule(screen: Screen, rule: Rule) -> None:
+    name = screen.project.source_files.free_name(rule.name)
+    screen.open(f"{name}.py", text=to_python(replace(rule, name=name)))
+
+
+def _start_code(screen: Screen, template: Template, finding: str) -> None:
+    name = screen.project.source_files.free_name(template.name)
+    screen.open(f"{name}.py", text=from_template(template, name, screen.recording.kind, finding))
+
+
+@st.fragment(run_every=WATCH_SECONDS)
+def _watch_folder(screen: Screen, seen: dict[str, str]) -> None:
+    """Redraw the screen when a file is changed by another tab or an outside editor."""
+    if screen.project.source_files.texts() != seen:
+        st.rerun()

@@ -1,0 +1,189 @@
+"""What the open file does: its lanes under the player, and what it would change."""
+
+import json
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+from dugong_core.project import what_if
+from dugong_core.project.jobs import Job
+from dugong_core.project.open_file import OpenFile
+from dugong_core.project.trials import Outcome, Trial
+from dugong_core.sources import Draft, Failure
+from dugong_core.web.components import component
+from dugong_core.web.sources import rule_form
+from dugong_core.web.sources.frames import change_sentence
+from dugong_core.web.sources.state import Screen, bound, heard
+from dugong_core.web.timeline import Lane, expert_lane, scene, signal_lane, source_lanes
+from dugong_core.web.timeline.lanes import SPAN_HEIGHT, runs
+from dugong_core.web.widgets import count, job_progress, plain
+
+QUICK_SECONDS = 0.4
+STAGE = "sources_stage"
+
+
+@dataclass(frozen=True)
+class Tried:
+    """How far the trial of the open file has got.
+
+    Attributes:
+        draft: On the open recording. While a newer text is being tried, it is the last one's.
+        outcome: On the sample, once it is there for the present text.
+        job: What is being waited for, or what went wrong.
+        failures: The draft's, or without one the saved file's.
+    """
+
+    trial: Trial | None = None
+    draft: Draft | None = None
+    outcome: Outcome | None = None
+    job: Job | None = None
+    failures: list[Failure] = field(default_factory=list)
+
+
+def try_out(screen: Screen, file: OpenFile, *, is_rule: bool) -> Tried:
+    """A rule is tried at every change, and code only when the user asks."""
+    project, recording = screen.project, screen.recording
+    asked = (file.text, 0) if is_rule else screen.tried
+    if asked is None:
+        screen.on_recording.stop()
+        screen.on_sample.stop()
+        failures = (*project.runner.definitions().errors, *project.run_state().failures)
+        return Tried(failures=[each for each in failures if each.file == file.name])
+    trial = Trial(project, file.name, asked[0])
+    others = {
+        name: text for name, text in project.source_files.texts().items() if name != file.name
+    }
+    job = screen.on_recording.ask((trial, recording, asked, others), partial(trial.on, [recording]))
+    job.wait(QUICK_SECONDS)
+    first: Draft | None = screen.on_recording.result
+    if first is None or first.failures:
+        if screen.on_sample.key and screen.on_sample.key[0] != trial:
+            screen.on_sample.stop()
+        outcome = None
+    else:
+        job = screen.on_sample.ask((trial, asked, others, project.labelling.key), trial.on_sample)
+        job.wait(QUICK_SECONDS)
+        outcome = screen.on_sample.result
+        if outcome and is_rule and rule_form.choose_thresholds(screen, file, outcome):
+            return try_out(screen, file, is_rule=True)
+    key, last = screen.on_recording.finished
+    latest = outcome.draft if outcome else first
+    draft = last if key and key[1] is recording else None
+    return Tried(trial, draft, outcome, job, list(latest.failures) if latest else [])
+
+
+def show_preview(screen: Screen, file: OpenFile, tried: Tried, *, is_rule: bool) -> None:
+    _recording_chooser(screen)
+    recording = screen.recording
+    lanes = _lanes(screen, file, tried, with_signals=not is_rule)
+    component("builder/stage.js")(
+        key=STAGE,
+        data={
+            "scene": json.dumps(scene(screen.project, recording, lanes)),
+            "jump": {"frame": screen.jump[0], "request": screen.jump[1]},
+            "region": rule_form.region_to_draw(file, recording) if is_rule else None,
+        },
+        **heard(STAGE, "region", partial(rule_form.region_drawn, screen, file)),
+    )
+    _result(screen, file, tried, is_rule)
+
+
+def _recording_chooser(screen: Screen) -> None:
+    project = screen.project
+    names = [each.name for each in project.recordings]
+    at = project.index(screen.recording.name)
+    with st.container(horizontal=True, gap="xsmall"):
+        chosen = bound("sources_recording", names[at], screen.show_frame)
+        st.selectbox("Recording", names, label_visibility="collapsed", **chosen)
+        for label, step in (("Previous", -1), ("Next", 1)):
+            st.button(label, on_click=screen.show_frame, args=(names[(at + step) % len(names)],))
+
+
+def _lanes(screen: Screen, file: OpenFile, tried: Tried, *, with_signals: bool) -> list[Lane]:
+    project, recording, draft = screen.project, screen.recording, tried.draft
+    defined, votes = project.runner.definitions(), what_if.votes_on(project, [recording])
+    saved = source_lanes(votes, [each for each in defined.sources if each.file == file.name])
+    is_new = bool(tried.trial and tried.trial.text != file.base)
+    if draft is None:
+        own = [each.name for each in defined.signals if each.file == file.name]
+        curves = {name: project.runner.signal(name, recording) for name in own}
+        lanes = _grouped(saved, "Saved")
+    else:
+        own = [each.name for each in draft.definitions.signals]
+        curves = {name: draft.signals.get(name, {}).get(recording.name) for name in own}
+        lanes = _grouped(
+            source_lanes(draft.votes, draft.definitions.sources), "Draft" if is_new else "Saved"
+        )
+        lanes += _grouped(saved, "Saved") if is_new else []
+    if with_signals:
+        lanes = [signal_lane(*each) for each in curves.items()] + lanes
+    if votes.names:
+        lanes.append(_episodes("labels", "Labels now", project.model().predict(votes).labels))
+    if is_new and tried.trial and draft and tried.outcome and tried.outcome.model:
+        after = tried.trial.labels(recording, draft, tried.outcome.model)
+        lanes.append(_episodes("draft labels", "With the draft", after.labels))
+    if recording.name in project.expert.marks and recording.name not in project.split.held_out:
+        lanes.append(expert_lane(project.expert.of(recording.name)))
+    return lanes
+
+
+def _grouped(lanes: list[Lane], group: str) -> list[Lane]:
+    return [{**lane, "id": f"{group} {lane['id']}", "group": group, "link": None} for lane in lanes]
+
+
+def _episodes(key: str, title: str, labels: Any) -> Lane:
+    lane = {"id": key, "title": title, "group": "Model", "height": SPAN_HEIGHT}
+    return {**lane, "spans": runs(labels, lowest=1), "note": None if labels.any() else "no episode"}
+
+
+def _result(screen: Screen, file: OpenFile, tried: Tried, is_rule: bool) -> None:
+    job_progress(tried.job, "trial")
+    for at, failure in enumerate(tried.failures):
+        st.error(plain(failure))
+        if failure.recording:
+            place = (failure.recording, failure.frame or 0)
+            st.button(
+                "Show that frame", key=f"failure_{at}", on_click=screen.show_frame, args=place
+            )
+    outcome = tried.outcome
+    if tried.job and tried.job.state == "cancelled":
+        st.caption("The trial was cancelled.")
+    elif tried.trial is None and not tried.failures:
+        st.caption(
+            "Change the code and press **Try it** to see what it would do. Nothing is saved."
+        )
+    elif outcome and tried.trial and not tried.failures:
+        if outcome.change and (tried.trial.text != file.base or not is_rule):
+            _change(screen, outcome, outcome.change)
+        elif not outcome.change and not is_rule:
+            st.caption(
+                f"It ran on {count(len(outcome.recordings), 'recording')}, and holds no source."
+            )
+    if tried.draft and tried.draft.printed:
+        st.caption("Printed on this recording")
+        st.code(tried.draft.printed, None, height=150)
+
+
+def _change(screen: Screen, outcome: Outcome, change: what_if.Change) -> None:
+    project = screen.project
+    tried, total = len(outcome.recordings), len(project.recordings)
+    where = (
+        f"On all {count(total, 'recording')}"
+        if tried == total
+        else f"On {tried:,} of {total:,} recordings"
+    )
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown(
+            f"{where}, {change_sentence(change, project.settings.classes)}", width="stretch"
+        )
+        if change.stretches:
+            st.button("Next change", on_click=_next_change, args=(screen, change.stretches))
+
+
+def _next_change(screen: Screen, stretches: list[what_if.Stretch]) -> None:
+    """Go to the longest stretch that changes, and on the next press to the next longest."""
+    places = [(each.recording, each.start) for each in stretches]
+    here = (screen.recording_name, screen.jump[0])
+    screen.show_frame(*places[(places.index(here) + 1) % len(places) if here in places else 0])

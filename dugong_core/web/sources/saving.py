@@ -1,0 +1,44 @@
+"""The buttons below the editor and the builder."""
+
+import streamlit as st
+
+from dugong_core.errors import DugongError
+from dugong_core.project.open_file import OpenFile
+from dugong_core.sources.rules import from_python
+from dugong_core.web.sources.state import Screen, safely
+
+
+def save(screen: Screen, file: OpenFile) -> None:
+    if rule := from_python(file.text):
+        for source in screen.project.runner.definitions().sources:
+            if source.name == rule.name and source.file != file.name:
+                raise DugongError(
+                    f"{source.file} has a source named “{rule.name}”. Choose another name."
+                )
+    file.save(file.base)
+    screen.tried = None
+
+
+def discard(screen: Screen, file: OpenFile) -> None:
+    file.discard()
+    screen.tried = None
+    if file.base is None:
+        screen.close()
+
+
+def save_buttons(screen: Screen, file: OpenFile, *, ready: bool = True, shortcut: str = "") -> bool:
+    """Returns whether one was pressed."""
+    state = "Not saved yet" if file.is_unsaved else "Saved"
+    saved = st.button(
+        "Save and run",
+        type="primary" if file.is_unsaved else "secondary",
+        disabled=not ready,
+        help=shortcut or None,
+        on_click=safely(save),
+        args=(screen, file),
+    )
+    st.caption(state)
+    return saved or (
+        file.is_unsaved
+        and st.button("Discard changes", type="tertiary", on_click=discard, args=(screen, file))
+    )

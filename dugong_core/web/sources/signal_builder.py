@@ -1,0 +1,178 @@
+"""The builder for a rule on a signal."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import streamlit as st
+from numpy.typing import NDArray
+
+from dugong_core.project import signal_search
+from dugong_core.sources import signals
+from dugong_core.sources.rules import Measure, SignalRule, from_python
+from dugong_core.sources.rules.starting import built_in_measures
+from dugong_core.web.sources.ranking import ranking_dialog
+from dugong_core.web.sources.rule_form import Form, takes_region, with_own
+from dugong_core.web.sources.state import Attempt, bound
+from dugong_core.web.sources.threshold_chart import threshold_chart
+from dugong_core.web.widgets import count, plain
+
+RESOLUTIONS = {
+    "frame": "Each frame",
+    "window": "Windows of time",
+    "span": "Each stretch it finds",
+    "recording": "The whole recording",
+}
+_CHOICES = {"colour": signals.COLOURS, "direction": signals.DIRECTIONS}
+_LABELS = {
+    "threshold": "Grey level (empty: automatic)",
+    "dark": "A dark blob",
+    "seconds": "Over (s)",
+    "band": "Band (Hz)",
+    "reference": "Against (Hz)",
+}
+
+
+def signal_builder(form: Form) -> None:
+    rule: SignalRule = form.rule
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        form.name_and_finding()
+        _signal_chooser(form, rule.measure)
+        st.button(
+            "Rank signals",
+            help="Which would help most where the model is wrong?",
+            on_click=_rank,
+            args=(form,),
+        )
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        _settings(form, rule.measure)
+    screen = form.screen
+    curves = _curves(screen.on_sample, rule)
+    cases = signal_search.signal_cases(screen.project, rule, curves)
+    here = _curves(screen.on_recording, rule).get(screen.recording.name)
+    here = np.full(screen.recording.frames, np.nan) if here is None else here
+    unit = {"window": "Windows", "recording": "One value each"}.get(rule.resolution, "Frames")
+    threshold_chart(
+        form, cases, f"{unit} of {count(len(curves), 'recording')}" if curves else "", here
+    )
+    _timing(form, rule)
+
+
+def _curves(attempt: Attempt, rule: SignalRule) -> dict[str, NDArray]:
+    """The rule's signal from the last trial, which holds for as long as the measure is the same."""
+    key, result = attempt.finished
+    earlier = from_python(key[0].text) if key else None
+    if not (isinstance(earlier, SignalRule) and earlier.measure == rule.measure):
+        return {}
+    return getattr(result, "draft", result).signals.get(earlier.signal_name, {})
+
+
+def _rank(form: Form) -> None:
+    form.screen.dialog = partial(ranking_dialog, form)
+
+
+def _signal_chooser(form: Form, measure: Measure) -> None:
+    project = form.screen.project
+    own = [m for m in signal_search.own_measures(project) if f"{m.module}.py" != form.file.name]
+    bare = Measure(measure.signal, module=measure.module)
+
+    def choose(new: Measure) -> None:
+        kept = replace(new, region=measure.region, oval=measure.oval)
+        form.change_measure(kept if takes_region(new) else new)
+
+    built_in = None if measure.module else signals.BUILT_IN.get(measure.signal)
+    st.selectbox(
+        "Signal",
+        with_own([*built_in_measures(project.recordings), *own], bare),
+        format_func=lambda m: str(m).capitalize() + (f" (from {m.module}.py)" if m.module else ""),
+        help=plain(built_in.doc.split("\n\n")[0]) if built_in else None,
+        **bound("rule_signal", bare, choose),
+    )
+
+
+def _settings(form: Form, measure: Measure) -> None:
+    built_in = None if measure.module else signals.BUILT_IN.get(measure.signal)
+    for name, default in built_in.options.items() if built_in else ():
+        if name != "region":
+            _option(form, name, default, dict(measure.options).get(name, default))
+    if not takes_region(measure):
+        return
+    if measure.region is None:
+        st.markdown("Measured on the whole picture. **Drag on it to draw a region.**")
+        return
+
+    def reshape(**changes: Any) -> None:
+        form.change_measure(replace(measure, **changes), same_scale=True)
+
+    st.toggle("Oval region", **bound("rule_oval", measure.oval, lambda oval: reshape(oval=oval)))
+    st.button(
+        "Use the whole picture", type="tertiary", on_click=partial(reshape, region=None, oval=False)
+    )
+
+
+def _option(form: Form, name: str, default: Any, value: Any) -> None:
+    def change(new: Any) -> None:
+        measure = form.rule.measure
+        options = {**dict(measure.options), name: new}
+        kept = tuple(pair for pair in options.items() if pair != (name, default))
+        form.change_measure(replace(measure, options=kept))
+
+    label, key = _LABELS.get(name, name.capitalize()), f"rule_option_{name}"
+    if name == "channel":
+        channels = [c for each in form.screen.project.recordings for c in each.channels]
+        st.selectbox(
+            label,
+            with_own([""], *channels, value or ""),
+            format_func=lambda channel: channel or "All together",
+            accept_new_options=not channels,
+            **bound(key, value or "", lambda channel: change(channel or None)),
+        )
+    elif name in _CHOICES:
+        st.selectbox(label, list(_CHOICES[name]), width=150, **bound(key, value, change))
+    elif isinstance(default, bool):
+        st.checkbox(label, **bound(key, value, change))
+    elif isinstance(default, tuple):
+        st.slider(
+            label, 0.0, 30.0, step=0.5, format="%g", **bound(key, tuple(map(float, value)), change)
+        )
+    else:
+        number = None if value is None else float(value)
+        st.number_input(
+            label,
+            0.05,
+            value=None,
+            step=1.0,
+            format="%g",
+            width=190 if default is None else 90,
+            **bound(key, number, lambda new: change(default if new is None else new)),
+        )
+
+
+def _timing(form: Form, rule: SignalRule) -> None:
+    with st.container(horizontal=True):
+        st.selectbox(
+            "Votes on",
+            RESOLUTIONS,
+            format_func=RESOLUTIONS.get,
+            width=175,
+            **form.field("resolution"),
+        )
+        if rule.resolution == "window":
+            st.number_input(
+                "Length (s)", 0.05, step=0.5, format="%g", width=75, **form.field("window_seconds")
+            )
+        if rule.resolution in ("window", "recording"):
+            judged = {False: "Any moment", True: "Its mean"}
+            st.selectbox(
+                "Judged by", judged, format_func=judged.get, width=130, **form.field("averaged")
+            )
+        if not rule.uses_mean:
+            for label, name in (
+                ("At least (ms)", "at_least_seconds"),
+                ("Join gaps (ms)", "join_seconds"),
+            ):
+                shown = round(1000 * getattr(rule, name))
+                st.number_input(
+                    label, 0, step=50, width=100, **form.field(name, lambda ms: ms / 1000, shown)
+                )

@@ -1,0 +1,156 @@
+"""What one tab has open on the Sources screen, and widgets that show and change it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import wraps
+from typing import Any
+
+import streamlit as st
+
+from dugong_core.errors import explain
+from dugong_core.progress import Progress
+from dugong_core.project import Project, what_if
+from dugong_core.project.jobs import Job
+from dugong_core.project.open_file import OpenFile
+from dugong_core.recordings import Recording
+from dugong_core.sources.rules import Thresholds
+from dugong_core.web.widgets import plain
+
+VIEWS = ("Overview", "Edit", "Agreement", "History")
+
+
+class Attempt:
+    """One piece of background work at a time. Its last result stays until the next is ready."""
+
+    def __init__(self) -> None:
+        self.key: Any = None
+        self.job: Job | None = None
+        self._finished: tuple[Any, Any] = (None, None)
+
+    def ask(self, key: object, work: Callable[[Progress], Any]) -> Job:
+        """Start `work`, in place of what is running, unless that was for the same `key`."""
+        if self.job is None or key != self.key:
+            self.stop()
+            self.key, self.job = key, Job(work)
+        return self.job
+
+    def stop(self) -> None:
+        self._finished = self.finished
+        if self.job:
+            self.job.cancel()
+        self.key = self.job = None
+
+    @property
+    def finished(self) -> tuple[Any, Any]:
+        """The key and the result of the latest work that was completed."""
+        return (
+            (self.key, self.job.result) if self.job and self.job.state == "done" else self._finished
+        )
+
+    @property
+    def result(self) -> Any:
+        """Of the work that was last asked for, or None."""
+        return self.job.result if self.job else None
+
+
+@dataclass
+class Screen:
+    """It outlasts a visit to another screen.
+
+    Attributes:
+        line: Where the editor's cursor starts.
+        tried: The code that the user last asked to try, and how many times they have asked.
+        as_code: Whether a rule is shown as its Python.
+        automatic: The thresholds that the builder chose, which it may choose again.
+        jump: The frame that the player is sent to, and a count of such requests.
+        dialog: Draws the open dialog.
+    """
+
+    project: Project
+    view: str
+    file: OpenFile | None = None
+    line: int = 1
+    tried: tuple[str, int] | None = None
+    as_code: bool = False
+    automatic: Thresholds | None = None
+    recording_name: str = ""
+    jump: tuple[int, int] = (0, 0)
+    dialog: Callable[[], None] | None = None
+    on_recording: Attempt = field(default_factory=Attempt)
+    on_sample: Attempt = field(default_factory=Attempt)
+    ranking: Attempt = field(default_factory=Attempt)
+
+    @property
+    def recording(self) -> Recording:
+        named = (each for each in self.project.recordings if each.name == self.recording_name)
+        recording = next(named, None) or what_if.sample(self.project)[0]
+        self.recording_name = recording.name
+        return recording
+
+    def show_frame(self, recording: str, frame: int = 0) -> None:
+        self.recording_name, self.jump = recording, (frame, self.jump[1] + 1)
+
+    def open(self, name: str, line: int = 1, text: str | None = None) -> None:
+        """Edit the file with this name, or a new one that reads `text`."""
+        self.close()
+        self.file = OpenFile(self.project.source_files, name, text)
+        self.view, self.line = "Edit", line
+
+    def open_source(self, name: str) -> bool:
+        """Edit the file that defines a source. Returns whether there is one."""
+        for source in self.project.runner.definitions().sources:
+            if source.name == name:
+                self.open(source.file, source.line)
+                return True
+        return False
+
+    def close(self) -> None:
+        for attempt in (self.on_recording, self.on_sample, self.ranking):
+            attempt.stop()
+        self.on_recording, self.on_sample = Attempt(), Attempt()
+        self.file = self.tried = self.automatic = None
+        self.as_code = False
+
+
+def current_screen(project: Project) -> Screen:
+    """A new tab starts on unfinished work, if there is any."""
+    screen = st.session_state.get("sources_screen")
+    if screen is None or screen.project is not project:
+        screen = st.session_state["sources_screen"] = Screen(project, "Overview")
+        if drafted := project.source_files.drafted():
+            screen.open(drafted[-1])
+    return screen
+
+
+def close_dialog() -> None:
+    st.session_state["sources_screen"].dialog = None
+
+
+def safely(action: Callable[..., object]) -> Callable[..., None]:
+    """A callback whose refusal is shown briefly, and leaves the screen standing."""
+
+    @wraps(action)
+    def attempt(*arguments: Any) -> None:
+        try:
+            action(*arguments)
+        except (ValueError, OSError) as error:
+            st.toast(plain(explain(error)), duration="long")
+
+    return attempt
+
+
+def bound(key: str, value: object, change: Callable[[Any], object]) -> dict[str, Any]:
+    """Arguments that make a widget show `value`, and call `change` with what the user enters."""
+    if key not in st.session_state or st.session_state[key] != value:
+        st.session_state[key] = value
+    return {"key": key, "on_change": safely(lambda: change(st.session_state[key]))}
+
+
+def heard(key: str, name: str, handle: Callable[[Any], object]) -> dict[str, Any]:
+    """The argument that makes the component `key` call `handle` with each value sent as `name`."""
+
+    def callback() -> None:
+        if (value := st.session_state[key].get(name)) is not None:
+            handle(value)
+
+    return {f"on_{name}_change": safely(callback)}

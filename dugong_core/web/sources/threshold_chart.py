@@ -1,0 +1,116 @@
+"""The chart on which thresholds are dragged, and the controls that go with it."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import streamlit as st
+from numpy.typing import NDArray
+
+from dugong_core.project.signal_search import Cases, label_of
+from dugong_core.sources.rules import Thresholds
+from dugong_core.sources.rules.thresholds import resolution_of
+from dugong_core.web.components import component
+from dugong_core.web.sources.rule_form import Form
+from dugong_core.web.sources.state import bound, heard
+from dugong_core.web.timeline.calls import thinned
+
+KEY = "rule_thresholds_chart"
+BINS = 36
+CURVE_BINS = 400
+
+
+def threshold_chart(form: Form, cases: Cases, caption: str, curve: NDArray | None = None) -> None:
+    """`curve` is the signal on the open recording, and `caption` says what the `cases` are."""
+    rule, project = form.rule, form.screen.project
+    thresholds: Thresholds | None = rule.thresholds
+    label = label_of(project, rule.finding)
+    low, high = _range(cases.values, curve, thresholds)
+    groups = {
+        None: cases.values,
+        0: cases.values[cases.truth == 0],
+        label: cases.values[cases.truth == 1],
+    }
+    labelled = "; outlines are your labels" if (cases.truth >= 0).any() else ""
+    component("builder/thresholds.js")(
+        key=KEY,
+        data={
+            "curve": None if curve is None else _curve(form, curve),
+            "range": [low, high],
+            "histograms": [
+                {"label": which, "shares": _histogram(values, low, high)}
+                for which, values in groups.items()
+                if len(values)
+            ],
+            "thresholds": thresholds and vars(thresholds),
+            "decimals": resolution_of(np.array([low, high])),
+            "label": label,
+            "captions": [
+                "" if curve is None else "This recording. Drag the lines.",
+                caption + labelled,
+            ],
+        },
+        **heard(KEY, "moved", lambda to: _move(form, to)),
+    )
+    _controls(form, thresholds, cases)
+
+
+def _controls(form: Form, thresholds: Thresholds | None, cases: Cases) -> None:
+    suggestion, shown = cases.suggestion(), thresholds or Thresholds(0, 0)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.segmented_control(
+            "The finding has",
+            [True, False],
+            format_func=lambda above: "High is yes" if above else "Low is yes",
+            required=True,
+            disabled=not thresholds,
+            label_visibility="collapsed",
+            **bound("rule_above", shown.above, lambda _: form.change(thresholds=shown.flipped())),
+        )
+        st.checkbox(
+            "Also vote no",
+            disabled=not thresholds,
+            help="Between the two lines, the source abstains.",
+            width="stretch",
+            **bound(
+                "rule_votes_no",
+                shown.no is not None,
+                lambda on: form.change(thresholds=replace(shown, no=shown.yes if on else None)),
+            ),
+        )
+        st.button(
+            "Suggest thresholds",
+            disabled=suggestion is None,
+            help="From your labels on dev patients: some with the finding, and some without.",
+            on_click=lambda: form.change(thresholds=suggestion),
+        )
+
+
+def _move(form: Form, to: dict[str, Any]) -> None:
+    if thresholds := form.rule.thresholds:
+        form.change(thresholds=thresholds.moved(to["yes"], to["no"]))
+
+
+def _range(values: NDArray, curve: NDArray | None, thresholds: Thresholds | None) -> list[float]:
+    """All but the far tails, with room for the thresholds."""
+    parts = [values, np.empty(0) if curve is None else curve[np.isfinite(curve)]]
+    ends = [end for part in parts if len(part) for end in np.quantile(part, [0.005, 0.995])]
+    ends += (
+        [end for end in (thresholds.yes, thresholds.no) if end is not None] if thresholds else []
+    )
+    low, high = min(ends, default=0), max(ends, default=1)
+    margin = 0.06 * (high - low) or 0.5 * abs(high) or 1
+    return [float(low - margin), float(high + margin)]
+
+
+def _histogram(values: NDArray, low: float, high: float) -> list[float]:
+    """Bars grow with the square root of their counts, so that a rare finding still shows."""
+    counts = np.histogram(values.clip(low, high), BINS, (low, high))[0]
+    return np.sqrt(counts / counts.max()).round(3).tolist()
+
+
+def _curve(form: Form, curve: NDArray) -> dict[str, Any]:
+    recording = form.screen.recording
+    times, values = thinned(recording.times, curve, CURVE_BINS)
+    shown = [value if np.isfinite(value) else None for value in values.tolist()]
+    return {"times": times.tolist(), "values": shown, "duration": recording.duration}

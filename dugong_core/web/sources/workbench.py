@@ -1,0 +1,92 @@
+"""The Edit view: one file as code or as a rule, beside what it does."""
+
+from functools import partial
+
+import streamlit as st
+
+from dugong_core.project.open_file import OpenFile
+from dugong_core.project.source_history import difference
+from dugong_core.sources.rules import from_python
+from dugong_core.web.sources import builder, code_editor, preview
+from dugong_core.web.sources.history import file_history
+from dugong_core.web.sources.state import Screen, bound, safely
+from dugong_core.web.widgets import plain
+
+
+def file_to_edit(screen: Screen) -> tuple[OpenFile | None, bool]:
+    """The open file, or else the first. Also whether its edits clash with a change on disk."""
+    clashes = bool(screen.file and screen.file.refresh())
+    if screen.file and screen.file.base is None and not screen.file.text and not screen.tried:
+        screen.close()
+    files = screen.project.source_files
+    if screen.file is None and (names := [*files.drafted(), *files.texts()]):
+        screen.open(names[0])
+        return file_to_edit(screen) if screen.file and screen.file.text else (screen.file, False)
+    return screen.file, clashes
+
+
+def show_workbench(screen: Screen, file: OpenFile, clashes: bool) -> None:
+    rule = from_python(file.text)
+    left, right = st.columns(2, gap="medium")
+    with left:
+        _toolbar(screen, file, rule is not None)
+        with st.container():
+            if clashes:
+                _conflict(screen, file)
+    rule = None if screen.as_code else rule
+    tried = preview.try_out(screen, file, is_rule=rule is not None)
+    with left:
+        if rule is None:
+            code_editor.show_editor(screen, file, tried.failures)
+        else:
+            builder.show_builder(screen, file)
+    with right:
+        preview.show_preview(screen, file, tried, is_rule=rule is not None)
+
+
+def _toolbar(screen: Screen, file: OpenFile, is_rule: bool) -> None:
+    project = screen.project
+    files = project.source_files
+    drafted = set(files.drafted()) - {file.name}
+    names = sorted({*files.texts(), *drafted, file.name})
+    sources = project.runner.definitions().sources
+
+    def title(name: str) -> str:
+        own = [each.name for each in sources if each.file == name and f"{each.name}.py" != name]
+        return (
+            name + (f"  ·  {', '.join(own)}" if own else "") + "  (not saved)" * (name in drafted)
+        )
+
+    with st.container(horizontal=True, vertical_alignment="center"):
+        chosen = bound("sources_file", file.name, screen.open)
+        st.selectbox("File", names, format_func=title, label_visibility="collapsed", **chosen)
+        if is_rule:
+            st.toggle(
+                "Python",
+                **bound("sources_as_code", screen.as_code, partial(setattr, screen, "as_code")),
+            )
+        if file.base is not None:
+            dialog = partial(file_history, screen, file)
+            st.button(
+                "Versions", type="tertiary", on_click=setattr, args=(screen, "dialog", dialog)
+            )
+            st.button("Delete", type="tertiary", on_click=safely(_delete), args=(screen, file))
+
+
+def _delete(screen: Screen, file: OpenFile) -> None:
+    file.delete()
+    screen.close()
+    st.toast(f"{plain(file.name)} is deleted. History can bring it back.")
+
+
+def _conflict(screen: Screen, file: OpenFile) -> None:
+    theirs = screen.project.source_files.texts().get(file.name)
+    what = "deleted" if theirs is None else "changed"
+    st.warning(f"**{plain(file.name)} was {what} elsewhere while you were editing it.**")
+    if theirs is not None:
+        st.caption("Lines with − are in the saved file, and lines with + in yours.")
+        st.code(difference(theirs, file.text), "diff", height=150, wrap_lines=True)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.button("Save mine", on_click=safely(file.save), args=(theirs,))
+        st.button("Take theirs", on_click=file.discard)
+        st.caption("The other stays in the history.")

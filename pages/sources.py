@@ -1,0 +1,35 @@
+"""Sources: write rules, try them on the recordings, and see how they compare."""
+
+import streamlit as st
+
+from dugong_core.web.needs import need_recordings
+from dugong_core.web.session import current_project
+from dugong_core.web.sources import header, workbench
+from dugong_core.web.sources.agreement import show_agreement
+from dugong_core.web.sources.history import show_history
+from dugong_core.web.sources.overview import show_overview
+from dugong_core.web.sources.state import current_screen
+
+project = current_project()
+need_recordings(project)
+screen = current_screen(project)
+header.follow_address(screen)
+fresh = header.show_header(screen)
+file, clashes = workbench.file_to_edit(screen) if screen.view == "Edit" else (None, False)
+defined = project.runner.definitions()
+
+with st.container(key=f"sources_{screen.view.lower()}"):
+    if file:
+        workbench.show_workbench(screen, file, clashes)
+    elif screen.view == "History":
+        show_history(screen, fresh)
+    elif not (defined.sources or defined.errors):
+        header.show_first_steps(screen)
+    elif screen.view == "Overview":
+        show_overview(screen, fresh)
+    elif fresh:
+        show_agreement(project)
+
+header.keep_address(screen)
+if screen.dialog:
+    screen.dialog()
