@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from dugong_core.cli.common import Commands, add_scheduler, command, progress_bars
 from dugong_core.cli.reading import add_read_options, read_options
 from dugong_core.errors import DugongError
+from dugong_core.wording import count
 
 if TYPE_CHECKING:
     from dugong_core.project.catalog import AddReport
@@ -120,8 +121,9 @@ def relink(arguments: argparse.Namespace) -> None:
         if arguments.folder:
             report = catalog.relink(arguments.folder, progress)
             _print(report)
-            print(f"Relinked {len(report.updated):,} recording(s).")
-        print(f"Read {len(catalog.refresh(progress).updated):,} changed recording(s) again.")
+            print(f"Relinked {count(len(report.updated), 'recording')}.")
+        if changed := catalog.refresh(progress).updated:
+            print(f"Read {count(len(changed), 'changed recording')} again.")
     for name in dict.fromkeys(each.recording for each in catalog.held_labels()):
         if not arguments.restore_labels:
             print(f"{name} has expert labels set aside. --restore-labels puts them back.")
@@ -131,7 +133,8 @@ def relink(arguments: argparse.Namespace) -> None:
             print(f"{name}: labels put back.")
     if troubles := catalog.troubles:
         name, trouble = next(iter(troubles.items()))
-        raise DugongError(f"{len(troubles):,} recording(s) cannot be read. {name}: {trouble}")
+        raise DugongError(f"{count(len(troubles), 'recording')} cannot be read. {name}: {trouble}")
+    print("Every recording's files are in place.")
 
 
 def remove(arguments: argparse.Namespace) -> None:
@@ -140,7 +143,7 @@ def remove(arguments: argparse.Namespace) -> None:
     from dugong_core.project.project import Project
 
     Project.open(arguments.project).catalog.remove(arguments.names)
-    print(f"Removed {len(set(arguments.names)):,} recording(s).")
+    print(f"Removed {count(len(set(arguments.names)), 'recording')}.")
 
 
 def _preview(paths: list[Path], options: "ReadOptions") -> None:

@@ -58,7 +58,7 @@ def purpose_of(
         distinct = set(texts)
         if path.stem.isdigit() and all(map(str.isdigit, distinct)):
             continue  # A count of rows, among sensor files that are themselves numbered.
-        naming = sum(_names_a_file(text, matcher) for text in distinct)
+        naming = sum(_names_a_file(text, matcher) for text in distinct - {path.stem, path.name})
         headed = loose(column) == "recording" or (naming and loose(column) in FILE_HEADINGS[:-1])
         constant = len(distinct) == 1 and len(texts) > 10
         if (headed or naming > 0.3 * len(distinct)) and not constant:
@@ -129,6 +129,8 @@ def _typed(table: Table, column: str, as_text: bool) -> Sequence[Any]:
         return [None if text.casefold() in cells.MISSING else text for text in texts]
     if padded or _ID_HEADING.search(column):
         return [text or None for text in texts]
+    if {text.casefold() for text in texts} <= cells.MISSING:
+        return [text if text.casefold() == "none" else None for text in texts]
     try:
         return [_number(value) for value in table.numbers(column).tolist()]
     except DugongError:

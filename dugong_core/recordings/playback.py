@@ -24,6 +24,7 @@ from dugong_core.recordings.recording import Recording
 COPY_SIDE = 1280
 THUMBNAIL_SIDE = 320
 _READ_IN_ORDER_UP_TO = 30
+_SAFE_WIDTH = 384
 
 
 def playback_rate(recording: Recording) -> float:
@@ -60,14 +61,30 @@ def read_batch(
     copy: Path, indices: Sequence[int] | NDArray[np.integer], size: tuple[int, int] | None = None
 ) -> Pixels:
     """(len(indices), height, width, 3) RGB frames of a copy, scaled to `size` (width, height)."""
+    from decord import DECORDError
+
+    wanted, order = np.unique(np.asarray(indices, dtype=np.int64), return_inverse=True)
+    try:
+        batch = _decoded(copy, wanted, size or (-1, -1))
+    except DECORDError:
+        # At a few small widths, such as 48 and 72, decord takes a row's padding for a channel.
+        import av
+        import cv2
+
+        with av.open(f"file:{copy}") as container:
+            size = size or (container.streams.video[0].width, container.streams.video[0].height)
+        wide = _decoded(copy, wanted, (_SAFE_WIDTH, size[1]))
+        batch = np.stack([cv2.resize(each, size, interpolation=cv2.INTER_AREA) for each in wide])
+    return batch if np.array_equal(wanted, indices) else batch[order]
+
+
+def _decoded(copy: Path, indices: NDArray[np.int64], size: tuple[int, int]) -> Pixels:
     import decord
 
-    width, height = size or (-1, -1)
-    reader = decord.VideoReader(str(copy), width=width, height=height, num_threads=1)
-    wanted, order = np.unique(np.asarray(indices, dtype=np.int64), return_inverse=True)
-    batch: Pixels = reader.get_batch(wanted.tolist()).asnumpy()
+    reader = decord.VideoReader(str(copy), width=size[0], height=size[1], num_threads=1)
+    batch: Pixels = reader.get_batch(indices.tolist()).asnumpy()
     reader.seek(0)  # Otherwise decord goes on decoding the rest into memory.
-    return batch if np.array_equal(wanted, indices) else batch[order]
+    return batch
 
 
 def thumbnail(recording: Recording, cache: Path, frame: int | None = None) -> Path:

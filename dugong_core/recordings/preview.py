@@ -13,6 +13,7 @@ from dugong_core.recordings.readers import table as reader
 from dugong_core.recordings.readers.table_layout import Layout, layout_of
 from dugong_core.recordings.readers.traces import Trace
 from dugong_core.recordings.recording import duration_text
+from dugong_core.wording import count
 
 _ROWS_SHOWN = 5
 
@@ -32,7 +33,7 @@ class Preview:
         if self.trace is None:
             return self.fault
         trace = self.trace
-        gaps = f"{len(trace.gaps):,} gap(s)" if len(trace.gaps) else "no gaps"
+        gaps = count(len(trace.gaps), "gap") if len(trace.gaps) else "no gaps"
         return (
             f"{trace.rate:.4g} samples a second for {duration_text(trace.times[-1])}, with {gaps}."
         )

@@ -22,7 +22,7 @@ def captions(path: Path) -> list[tuple[float, float, str]]:
         raise DugongError("It is not an SRT or WebVTT transcript. Export it again.") from error
     return [
         (_seconds(caption.start), _seconds(caption.end), " ".join(caption.text.split()))
-        for caption in parsed
+        for caption in parsed.captions
     ]
 
 

@@ -75,7 +75,8 @@ def read_in(
     """Probe the jobs' files in workers, and store the results in one transaction."""
     if not jobs:
         return
-    store, done = project.catalog.store, {}
+    store = project.catalog.store
+    done: dict[Candidate, Opened] = {}
     salt = store.salt()
     for options in dict.fromkeys(job.options for job in jobs):
         candidates = [job.candidate for job in jobs if job.options == options]

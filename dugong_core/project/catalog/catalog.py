@@ -10,7 +10,7 @@ from dugong_core.errors import DugongError
 from dugong_core.progress import Progress, silent
 from dugong_core.project.catalog import adding, held, sides, tables, uploads, watching
 from dugong_core.project.catalog.column_labels import take_labels
-from dugong_core.project.catalog.report import AddReport, counted
+from dugong_core.project.catalog.report import AddReport
 from dugong_core.project.catalog.store import TOPIC, Contents, Role, Store
 from dugong_core.project.memo import Memo
 from dugong_core.recordings.finding import existing, find_files, find_transcripts, format_of
@@ -18,6 +18,7 @@ from dugong_core.recordings.options import NO_OPTIONS, ReadOptions
 from dugong_core.recordings.probe import Candidate, Problem
 from dugong_core.recordings.recording import Recording
 from dugong_core.recordings.sorting import Sorted, sort_files
+from dugong_core.wording import count
 
 if TYPE_CHECKING:
     from dugong_core.project.project import Project
@@ -92,7 +93,7 @@ class Catalog:
                 tables.attach(project, path, patient_column, report)
             except DugongError as error:
                 report.problems.append(Problem(path, str(error)))
-        if options.label_column:
+        if options.label_column and labels != {}:
             self._add_labels(report, labels)
         return report
 
@@ -206,7 +207,7 @@ class Catalog:
         else:
             report.attached.append(
                 f"Took {chosen[0].options['label_column']!r} as expert labels for "
-                f"{counted(frames, 'frame')}. Sources cannot see it."
+                f"{count(frames, 'frame')}. Sources cannot see it."
             )
 
 

@@ -1,8 +1,10 @@
 """What a change to the catalog did."""
 
+from collections.abc import Sized
 from dataclasses import dataclass, field
 
 from dugong_core.recordings.probe import Problem
+from dugong_core.wording import count
 
 
 @dataclass
@@ -34,14 +36,10 @@ class AddReport:
         >>> AddReport(added=["a"], unchanged=["b", "c"]).summary
         'Added 1 recording; 2 already in the project.'
         """
-        counts = {
+        counts: dict[str, Sized] = {
             "updated": self.updated,
             "already in the project": self.unchanged,
             "not added": self.problems,
         }
         others = [f"{len(names):,} {words}" for words, names in counts.items() if names]
-        return "; ".join([f"Added {counted(len(self.added), 'recording')}", *others]) + "."
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+        return "; ".join([f"Added {count(len(self.added), 'recording')}", *others]) + "."

@@ -7,11 +7,12 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from dugong_core.progress import Progress
-from dugong_core.project.catalog.report import AddReport, counted
+from dugong_core.project.catalog.report import AddReport
 from dugong_core.project.catalog.store import TOPIC, Role, Side, stamp_of
 from dugong_core.recordings.loading import merged_notes
 from dugong_core.recordings.options import NO_OPTIONS, ReadOptions
 from dugong_core.recordings.probe import Candidate, Problem, digest, in_workers, reader_of
+from dugong_core.wording import count
 
 if TYPE_CHECKING:
     from dugong_core.project.project import Project
@@ -60,7 +61,7 @@ def read_sides(
             options = ReadOptions.from_dict(old.options).updated(options)
             offset = old.offset if offset is None else offset
         chosen[key] = replace(item, options=options, offset=offset)
-    done = {}
+    done: dict[Candidate, tuple[Side, Sequence[str]]] = {}
     for options in dict.fromkeys(item.options for item in chosen.values()):
         files = [item.file for item in chosen.values() if item.options == options]
         task = partial(_read, options=options)
@@ -74,7 +75,7 @@ def read_sides(
             for (host, role), side in changed.items():
                 project.catalog.store.put_side(db, host, role, side)
     counts = Counter(role for _, role in sides)
-    report.attached += [_TAKEN[role].format(counted(n, "recording")) for role, n in counts.items()]
+    report.attached += [_TAKEN[role].format(count(n, "recording")) for role, n in counts.items()]
     report.notes += merged_notes(
         (item.file.path.name, note) for item in read.values() for note in done[item.file][1]
     )

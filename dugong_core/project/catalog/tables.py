@@ -4,10 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dugong_core.project.catalog.report import AddReport, counted
+from dugong_core.project.catalog.report import AddReport
 from dugong_core.project.catalog.store import TOPIC, Contents, MetadataTable, stamp_of
 from dugong_core.recordings.matching import Matcher
 from dugong_core.recordings.sorting import listed
+from dugong_core.wording import count
 
 if TYPE_CHECKING:
     from dugong_core.project.project import Project
@@ -33,7 +34,7 @@ def attach(project: "Project", path: Path, patient_column: str | None, report: A
         project.catalog.store.put_table(db, table)
     report.attached.append(describe(table))
     if table.unmatched:
-        unused = counted(len(table.unmatched), "row")
+        unused = count(len(table.unmatched), "row")
         report.notes.append(f"{path.name}: {unused} not used: {listed(table.unmatched, 10)}.")
 
 
@@ -48,11 +49,11 @@ def rematch(project: "Project", besides: list[Path]) -> None:
 
 
 def describe(table: MetadataTable) -> str:
-    text = f"{table.path.name} gives metadata for {counted(len(table.matches), 'recording')}"
+    text = f"{table.path.name} gives metadata for {count(len(table.matches), 'recording')}"
     if not table.patient_column:
         return f"{text}. No column was taken as the patient."
     patients = {table.rows[place][2].get(table.patient_column) for place in table.matches.values()}
-    named = counted(len(patients - {None}), "patient")
+    named = count(len(patients - {None}), "patient")
     return f"{text}; its column {table.patient_column!r} names {named}."
 
 

@@ -81,7 +81,7 @@ def _probe_loops(candidate: Candidate, header: Dataset, options: ReadOptions) ->
 
         video = probe_video(_video_inside(candidate.path), options)
         return [replace(video, options={**video.options, "holds_video": True})]
-    unique = {}
+    unique: dict[object, dicom_tags.FrameTags] = {}
     for path in candidate.paths:
         own = header if path == candidate.paths[0] else _header(path)
         for frame in dicom_tags.frame_tags(path, own):

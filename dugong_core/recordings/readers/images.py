@@ -33,7 +33,7 @@ def probe(candidate: Candidate, options: ReadOptions) -> list[Probed]:
     count = len(paths) if len(paths) > 1 else pages_in(paths[0])
     limits.check_frames(count)
     if len(paths) == 1 and (step := _imagej_step(paths[0])):
-        times, duration = np.arange(count) * step, count * step
+        times, duration = np.arange(count, dtype=float) * step, count * step
     else:
         times, duration = stated_timing(count, options)
     size, ends = None, []
@@ -47,7 +47,8 @@ def probe(candidate: Candidate, options: ReadOptions) -> list[Probed]:
         ends.append(arrays.EIGHT_BITS if stored.dtype == np.uint8 else arrays.value_range([stored]))
     assert size is not None
     how = {"window": list(arrays.value_range([np.array(ends)])), "seconds": duration}
-    return [Probed("video", times, duration, *size, options=how, notes=_missing_numbers(paths))]
+    notes = _missing_numbers(paths)
+    return [Probed("video", times, duration, size[0], size[1], options=how, notes=notes)]
 
 
 def frames(recording: Recording) -> Iterator[Picture]:

@@ -42,7 +42,9 @@ def probe(candidate: Candidate, options: ReadOptions) -> list[Probed]:
         sides, spacing = voxels.shape[:2], np.linalg.norm(image.affine[:3, :2], axis=0)
         if not transposed:
             sides, spacing = sides[::-1], spacing[::-1]
-        size = arrays.square_size(*sides, spacing[0] / spacing[1] if spacing.all() else 1)
+        size = arrays.square_size(
+            sides[0], sides[1], spacing[0] / spacing[1] if spacing.all() else 1
+        )
         windows = _windows(voxels)
     how = {"transposed": transposed, "across": across, "down": down, "seconds": duration}
     return [

@@ -65,7 +65,7 @@ def layout_of(table: Table, options: ReadOptions) -> Layout:
         hidden = [name for name in free if _looks_like_labels(table, name)]
         channels = [name for name in free if name not in hidden and _is_channel(table, name)]
     if options.sample_rate and not options.time_column and not unit:
-        time = None
+        time, guessed = None, False
     return Layout(time, unit, tuple(channels), label or None, tuple(hidden), guessed)
 
 

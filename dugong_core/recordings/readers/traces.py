@@ -13,6 +13,7 @@ from dugong_core.recordings import limits
 from dugong_core.recordings.contents import Samples, read_only
 from dugong_core.recordings.options import FRAME_SECONDS, ReadOptions
 from dugong_core.recordings.probe import Probed
+from dugong_core.wording import count
 
 _GAP_STEPS = 2.5
 _STEPS_SAMPLED = 20_000
@@ -53,9 +54,9 @@ class Trace:
         return max(options.frame_seconds or FRAME_SECONDS, float(f"{self.step:.6g}"))
 
     def frames_of(self, frame_seconds: float) -> int:
-        count = (self.times[-1] + self._slack) // frame_seconds + 1
-        limits.check_frames(count)
-        return int(count)
+        frames = (self.times[-1] + self._slack) // frame_seconds + 1
+        limits.check_frames(frames)
+        return int(frames)
 
     def bounds(self, edges: NDArray[np.float64]) -> NDArray[np.intp]:
         """The first sample at or after each time."""
@@ -79,7 +80,7 @@ class Trace:
 
 
 def frame_edges(trace: Trace, how: Mapping[str, Any]) -> NDArray[np.float64]:
-    return np.arange(trace.frames_of(how["frame_seconds"]) + 1) * float(how["frame_seconds"])
+    return np.arange(trace.frames_of(how["frame_seconds"]) + 1, dtype=float) * how["frame_seconds"]
 
 
 def probed(
@@ -90,8 +91,8 @@ def probed(
     if len(trace.gaps):
         notes = [
             *notes,
-            f"Time has {len(trace.gaps):,} gap(s), {trace.gap_seconds:,.4g} s in all, the first "
-            f"at {trace.times[trace.gaps[0]]:,.2f} s. Nothing was filled in: sources see no "
+            f"Time has {count(len(trace.gaps), 'gap')}, {trace.gap_seconds:,.2f} s in all, the "
+            f"first at {trace.times[trace.gaps[0]]:,.2f} s. Nothing was filled in: sources see no "
             "samples there.",
         ]
     return [

@@ -40,7 +40,8 @@ def probe_video(source: Path | BytesIO, options: ReadOptions) -> Probed:
         stream = _video_stream(container)
         limits.check_picture(stream.width, stream.height)
         limits.check_frames(stream.frames)
-        stamps, size, last_step = [], (0, 0), 0.0
+        stamps: list[float] = []
+        size, last_step = (0, 0), 0.0
         tick = float(stream.time_base or 0)
         for frame in _decode(container, stream):
             if not stamps:
@@ -119,7 +120,7 @@ def _is_cut_short(container: InputContainer, stream: av.VideoStream, reached: fl
     name = container.format.name
     if name.startswith("mov") and len(stream.index_entries):
         last = stream.index_entries[-1]
-        return last.pos + last.size > container.size
+        return last.pos + last.size > (container.size or np.inf)
     if name == "avi":
         promised = stream.frames * float(stream.time_base or 0)
     elif name.startswith("matroska"):

@@ -16,7 +16,8 @@ from dugong_core.recordings import Problem, ReadOptions
 from dugong_core.recordings.finding import existing, is_clutter
 from dugong_core.recordings.probe import Need
 from dugong_core.web.chooser import typed_path
-from dugong_core.web.widgets import count, job_progress, plain
+from dugong_core.web.widgets import job_progress, plain
+from dugong_core.wording import count
 
 JOB = "recordings"
 _QUICK_SECONDS = 0.3
@@ -104,13 +105,16 @@ def show_outcome(project: Project) -> None:
             reason = "" if report.problems else " No recordings were found there."
             st.warning(f"**Nothing was added.**{reason}")
         st.button("Dismiss", type="tertiary", on_click=project.jobs.forget, args=(JOB,))
+    if waiting := outcome.asking("frame_rate"):
+        _ask_frame_rate(project, outcome, waiting)
+    if waiting := outcome.asking("sensor_layout"):
+        files = count(len(waiting), "sensor file")
+        st.warning(f"**{files} not added yet.** Say how time is kept, under Sensor columns below.")
     if bad := [problem for problem in report.problems if not problem.needs]:
         lines = [f"**{plain(short_name(p.path, outcome))}**: {plain(p.message)}" for p in bad]
         show_lines(st.error, f"{count(len(bad), 'file')} could not be added", lines)
     if report.notes:
         show_lines(st.info, "Please check", [plain(note) for note in report.notes])
-    if waiting := outcome.asking("frame_rate"):
-        _ask_frame_rate(project, outcome, waiting)
 
 
 def show_lines(box: Any, title: str, lines: Sequence[str]) -> None:

@@ -14,7 +14,8 @@ from dugong_core.recordings.recording import duration_text
 from dugong_core.web.chooser import typed_path
 from dugong_core.web.recordings.adding import start_adding
 from dugong_core.web.routes import thumbnail_url
-from dugong_core.web.widgets import count, plain, review_url
+from dugong_core.web.widgets import plain, review_url
+from dugong_core.wording import count
 
 _FORMATS = {
     "video": "Video",
@@ -92,9 +93,10 @@ def _columns(recordings: Sequence[Recording]) -> dict[str, list[Any]]:
         "Transcript": [each.transcript and each.transcript.path.name for each in recordings],
         "Sensor": [each.side_sensor and each.side_sensor.path.name for each in recordings],
     }
-    headings = dict.fromkeys(heading for each in recordings for heading in each.metadata)
+    rows = [dict(each.metadata.items()) for each in recordings]
+    headings = dict.fromkeys(heading for row in rows for heading in row)
     for heading in list(headings)[:_MOST_METADATA_COLUMNS]:
-        values = [dict.get(each.metadata, heading) for each in recordings]
+        values = [row.get(heading) for row in rows]
         if any(isinstance(value, str) for value in values):
             values = ["" if value is None else str(value) for value in values]
         if values not in (columns["Recording"], columns["Patient"]):

@@ -8,7 +8,8 @@ from dugong_core.project.catalog.store import MetadataTable
 from dugong_core.project.catalog.tables import describe
 from dugong_core.web.chooser import typed_path
 from dugong_core.web.recordings.adding import show_lines
-from dugong_core.web.widgets import count, plain
+from dugong_core.web.widgets import plain
+from dugong_core.wording import count
 
 
 def metadata_tables(project: Project) -> None:

@@ -17,7 +17,8 @@ from dugong_core.recordings.options import FRAME_SECONDS, UNIT_NAMES
 from dugong_core.recordings.preview import Preview, preview_table, values_in_column
 from dugong_core.recordings.sorting import listed
 from dugong_core.web.recordings.adding import is_busy, last_outcome, start_adding
-from dugong_core.web.widgets import count, plain
+from dugong_core.web.widgets import plain
+from dugong_core.wording import count
 
 _NO_LABEL = "No label"
 _SECONDS_DRAWN = 10
@@ -116,6 +117,7 @@ def _choose(guess: Preview, group: Group) -> ReadOptions:
         "Channels that sources see",
         free,
         [column for column in layout.channels if column in free],
+        wrap=True,
         key=f"channels_{key}{time}{label}",
     )
     if not channels:
@@ -133,7 +135,7 @@ def _meanings(project: Project, group: Group, column: str | None) -> dict[str, s
         for value in values:
             chosen = st.selectbox(
                 f"“{plain(value)}” means",
-                [None, *classes],
+                ["", *classes],
                 (class_called(value, classes) or 0) + 1 if plain_classes else 0,
                 format_func=lambda name: name or _NO_LABEL,
                 key=f"meaning_{column}_{value}",

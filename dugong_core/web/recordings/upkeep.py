@@ -10,7 +10,8 @@ from dugong_core.recordings.finding import existing
 from dugong_core.recordings.recording import duration_text
 from dugong_core.web.chooser import typed_path
 from dugong_core.web.recordings.adding import is_busy, show_lines
-from dugong_core.web.widgets import count, job_progress, plain
+from dugong_core.web.widgets import job_progress, plain
+from dugong_core.wording import count
 
 _CHECK, _RELINK = "check files", "relink"
 _CHECK_EVERY_SECONDS = 15

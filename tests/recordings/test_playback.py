@@ -1,0 +1,53 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import psutil
+import pytest
+from PIL import Image
+
+from dugong_core.progress import Cancelled
+from dugong_core.recordings import playback_copy, read_batch, read_frames, thumbnail
+from tests.clips import clip_recording, frame_number
+
+
+@pytest.mark.parametrize("frame", [0, 17, 59])
+def test_a_thumbnail_shows_its_frame(frame, tmp_path):
+    recording = clip_recording(tmp_path / "a.mp4", frames=60)
+    assert frame_number(np.asarray(Image.open(thumbnail(recording, tmp_path, frame)))) == frame
+
+
+def test_a_copy_is_made_once_for_many_askers_and_never_left_half_made(tmp_path):
+    recording, started = clip_recording(tmp_path / "a.mp4"), []
+
+    def cancel(step, done, total):
+        if done:
+            raise Cancelled
+
+    def ask(_):
+        return playback_copy(recording, tmp_path, lambda step, done, total: started.append(done))
+
+    with pytest.raises(Cancelled):
+        playback_copy(recording, tmp_path, cancel)
+    assert not list((tmp_path / "playback").glob("*.mp4"))
+    with ThreadPoolExecutor(4) as pool:
+        (copy,) = set(pool.map(ask, range(4)))
+    assert started.count(0) == 1
+    assert copy.exists()
+
+
+@pytest.mark.parametrize(("width", "size"), [(72, None), (96, (48, 32)), (96, (112, 112))])
+def test_batches_come_at_any_size(width, size, tmp_path):
+    copy = playback_copy(clip_recording(tmp_path / "a.mp4", width=width), tmp_path)
+    batch = read_batch(copy, [21, 3, 21], size)
+    assert batch.shape[2:0:-1] == (size or (width, 64))
+    assert [frame_number(pixels) for pixels in batch] == [21, 3, 21]
+
+
+def test_memory_stays_flat_over_many_clips(tmp_path):
+    recording = clip_recording(tmp_path / "a.mp4", frames=4, width=320, height=240)
+    copy, sizes = playback_copy(recording, tmp_path), []
+    for _ in range(150):
+        assert len([picture.pixels for picture in read_frames(recording)]) == 4
+        read_batch(copy, [1])
+        sizes.append(psutil.Process().memory_info().rss)
+    assert sizes[-1] - sizes[30] < 25 * 2**20

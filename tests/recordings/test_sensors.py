@@ -1,0 +1,141 @@
+import edfio
+import numpy as np
+import pandas as pd
+import pytest
+
+from dugong_core.errors import DugongError
+from dugong_core.recordings import ReadOptions, load_recordings, probe_file, read_samples
+
+TIMES = np.arange(80) / 20
+VALUES = np.round(np.stack([np.sin(TIMES), 10 * np.cos(TIMES)], axis=1), 3)
+CLEAN = pd.DataFrame({"time": TIMES, "x": VALUES[:, 0], "y": VALUES[:, 1]})
+DATES = pd.Timestamp("2024-03-01 23:59:58") + pd.to_timedelta(TIMES, "s")
+CLOCK = [f"{int(t + 58) // 60}:{(t + 58) % 60:05.2f}" for t in TIMES]
+
+
+def csv(table, **style):
+    return table.to_csv(index=False, lineterminator="\n", **style)
+
+
+SPELLINGS = {
+    "clean.csv": csv(CLEAN),
+    "tabs.tsv": csv(CLEAN, sep="\t"),
+    "european.csv": "\ufeffWalk test\n\n" + csv(CLEAN, sep=";", decimal=",") + ";;\n",
+    "milliseconds.csv": csv(CLEAN.assign(time=TIMES * 1000).rename(columns={"time": "Time (ms)"})),
+    "clock.csv": csv(CLEAN.assign(time=CLOCK)),
+    "dates.csv": csv(CLEAN.assign(time=DATES)),
+    "since_1970.csv": csv(CLEAN.assign(time=1_700_000_000_000 + np.arange(80) * 50)),
+    "with_index.csv": CLEAN.to_csv(lineterminator="\n"),
+    "with_words.csv": csv(CLEAN.assign(side="left")),
+}
+
+
+def assert_is_the_clean_trace(recording):
+    samples = read_samples(recording)
+    assert (recording.frames, recording.duration, samples.rate) == (16, 4, 20)
+    assert samples.times == pytest.approx(TIMES, abs=1e-6)
+    assert samples.values == pytest.approx(VALUES, abs=1e-3)
+    assert samples.bounds.tolist() == list(range(0, 81, 5))
+
+
+def written(path, text):
+    path.write_text(text, encoding="utf-8")
+    return path
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_a_table_as_people_save_it_gives_the_clean_trace(name, tmp_path):
+    (recording,) = probe_file(written(tmp_path / name, SPELLINGS[name]))
+    assert recording.channels == ("x", "y")
+    assert_is_the_clean_trace(recording)
+
+
+def test_workbooks_and_parquet_give_the_clean_trace(tmp_path):
+    CLEAN.to_excel(tmp_path / "a.xlsx", index=False)
+    CLEAN.assign(time=DATES).to_parquet(tmp_path / "a.parquet")
+    for path in tmp_path.iterdir():
+        assert_is_the_clean_trace(probe_file(path)[0])
+
+
+def test_a_bare_text_table_says_what_was_assumed_and_hides_its_labels(tmp_path):
+    table = CLEAN.assign(time=np.arange(80) * 50 + 15, code=np.repeat([1, 2], 40))
+    written(tmp_path / "walk.txt", csv(table, sep=" ", header=False))
+    loaded = load_recordings([tmp_path])
+    assert loaded.recordings[0].channels == ("column 2", "column 3")
+    assert_is_the_clean_trace(loaded.recordings[0])
+    assert "Hid 'column 4'" in loaded.notes[0]
+    assert "milliseconds, which gives 20 samples a second" in loaded.notes[1]
+
+
+@pytest.mark.parametrize("table", [CLEAN[["x", "y"]], CLEAN.assign(time=range(80))])
+def test_no_rate_is_invented(table, tmp_path):
+    path = written(tmp_path / "a.csv", csv(table))
+    assert [problem.needs for problem in load_recordings([path]).problems] == ["sensor_layout"]
+    (recording,) = probe_file(path, ReadOptions(sample_rate=20))
+    assert_is_the_clean_trace(recording)
+
+
+def test_the_column_of_labels_cannot_be_chosen_as_a_channel(tmp_path):
+    options = ReadOptions(channels=("X", "3"), label_column="y")
+    assert probe_file(written(tmp_path / "a.csv", csv(CLEAN)), options)[0].channels == ("x",)
+
+
+def test_a_gap_is_reported_and_its_frames_hold_no_samples(tmp_path):
+    written(tmp_path / "a.csv", csv(CLEAN.drop(range(20, 40))))
+    loaded = load_recordings([tmp_path])
+    samples = read_samples(loaded.recordings[0])
+    assert np.diff(samples.bounds).tolist() == [5] * 4 + [0] * 4 + [5] * 8
+    assert samples.rate == 20
+    assert "1 gap" in loaded.notes[-1]
+
+
+def test_frames_are_never_shorter_than_a_sample(tmp_path):
+    path = written(tmp_path / "a.csv", "time_s,spo2\n0,97\n2,96\n4,91\n")
+    (recording,) = probe_file(path)
+    assert recording.times.tolist() == [0, 2, 4]
+    assert read_samples(recording).bounds.tolist() == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("0.1,1,2", "line 82: time goes backwards"),
+        (",1,2", "line 82 has no time"),
+        ("4,oops,2", "line 82: 'x' holds 'oops'"),
+        ("1e9,1,2", "limit is 10,000,000"),
+    ],
+)
+def test_a_bad_row_is_explained(row, message, tmp_path):
+    with pytest.raises(DugongError, match=message):
+        probe_file(written(tmp_path / "a.csv", csv(CLEAN) + row))
+
+
+def write_edf(path, **header):
+    x = edfio.EdfSignal(VALUES[:, 0], 20, label="x")
+    edfio.Edf([x, edfio.EdfSignal(VALUES[::2, 1], 10, label="slow")], **header).write(path)
+    return path
+
+
+def test_edf_channels_share_the_fastest_clock_and_the_patient_is_coded(tmp_path):
+    patient = edfio.Patient(code="MRN4711", name="Quillfeather")
+    (recording,) = probe_file(write_edf(tmp_path / "a.edf", patient=patient, annotations=()))
+    samples = read_samples(recording)
+    assert (samples.channels, samples.rate, recording.frames) == (("x", "slow"), 20, 16)
+    assert samples.values[:, 0] == pytest.approx(VALUES[:, 0], abs=1e-3)
+    assert samples.values[1::2, 1] == pytest.approx(VALUES[::2, 1], abs=1e-3)
+    assert recording.patient
+    assert "MRN4711" not in repr(recording)
+
+
+def test_a_discontinuous_edf_keeps_its_gap(tmp_path):
+    path = write_edf(tmp_path / "a.edf", annotations=())
+    path.write_bytes(path.read_bytes().replace(b"EDF+C", b"EDF+D").replace(b"+3\x14", b"+7\x14"))
+    rows = np.diff(read_samples(probe_file(path)[0]).bounds)
+    assert rows.tolist() == [5] * 12 + [0] * 16 + [5] * 4
+
+
+def test_an_edf_that_is_cut_short_is_refused(tmp_path):
+    path = write_edf(tmp_path / "a.edf")
+    path.write_bytes(path.read_bytes()[:-70])
+    with pytest.raises(DugongError, match="cut short"):
+        probe_file(path)
