@@ -10,7 +10,18 @@ from dugong_core import __version__
 from dugong_core.cli.common import Parser
 from dugong_core.errors import explain
 
-MODULES = ("open", "demo", "add", "label", "import_", "export", "evaluate", "train", "predict")
+MODULES = (
+    "open",
+    "demo",
+    "add",
+    "label",
+    "import_",
+    "export",
+    "evaluate",
+    "train",
+    "predict",
+    "cache",
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -26,8 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"dugong {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", prog="dugong")
     for module in MODULES:
-        if __import__("importlib.util").util.find_spec(f"{__name__}.{module}"):
-            import_module(f"{__name__}.{module}").register(commands)
+        import_module(f"{__name__}.{module}").register(commands)
     if not words or words[0] not in {*commands.choices, "-h", "--help", "--version"}:
         words.insert(0, "open")
     return _run(parser.parse_args(words))

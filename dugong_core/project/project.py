@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from dugong_core.errors import DugongError
 from dugong_core.files import write_text
 from dugong_core.progress import Progress, silent
-from dugong_core.project import user
+from dugong_core.project import cache, user
 from dugong_core.project.database import Database
 from dugong_core.project.drafts import Drafts
 from dugong_core.project.expert import ExpertStore
@@ -121,6 +121,13 @@ class Project:
         with self.database.write():  # Keeps other processes' updates out.
             replace(self.settings, **changes).write(self.folder / FILE_NAME)
 
+    def name_classes(self, classes: Iterable[str]) -> None:
+        """Rename the classes in order, or add some at the end, which resets the prior."""
+        names, before = tuple(name.strip() for name in classes), self.settings.classes
+        if len(names) < len(before):
+            raise DugongError("A class cannot be removed, since labels refer to it by its place.")
+        self.update_settings(classes=names, **({"prior": {}} if len(names) > len(before) else {}))
+
     @property
     def prior(self) -> "Prior":
         from dugong_core.label_model import Prior
@@ -176,6 +183,7 @@ class Project:
         """
         if not self.recordings:
             raise DugongError(f"{self.folder} has no recordings yet. Add some first.")
+        self.trim_cache()
         self.catalog.refresh(progress)
         state = self.runner.run(
             self.recordings, self.source_names(), progress=progress, scheduler=scheduler
@@ -205,6 +213,10 @@ class Project:
         Expert labels overrule the model on their frames. To score it, pass `clamp=False`.
         """
         return self.labelling.labels(indices, prior, clamp)
+
+    def trim_cache(self) -> None:
+        """Bring the cache down to `Settings.cache_limit_gb`."""
+        cache.trim(self.cache, self.settings.cache_limit_gb * 1e9)
 
     @property
     def runner(self) -> "Runner":

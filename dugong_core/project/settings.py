@@ -48,6 +48,8 @@ class Settings:
                 f"A project needs from 2 to {MOST_CLASSES} classes, each with a name of its own: "
                 "the background first, then the findings."
             )
+        if not self.cache_limit_gb > 0:
+            raise DugongError("The cache's limit must be above 0 GB.")
 
     @classmethod
     def parse(cls, text: str, path: Path) -> "Settings":

@@ -30,6 +30,7 @@ def show(page: StreamlitPage) -> None:
     if not ready:
         choose_project()
         return
+    _trim_cache(folder)
     try:
         page.run()
     except (DugongError, OSError) as error:
@@ -42,6 +43,13 @@ def show_error(error: Exception) -> bool:
         logging.getLogger(__name__).error("A screen failed", exc_info=error)
     st.error(plain(explain(error)))
     return True
+
+
+@st.cache_resource(ttl="5m", show_spinner=False)
+def _trim_cache(folder: Path) -> None:
+    """Playback copies pile up while the app is in use, so the limit is applied now and then."""
+    project = session.current_project()
+    project.jobs.start("trim", lambda progress: project.trim_cache())
 
 
 def _demo_is_ready(folder: Path) -> bool:

@@ -1,0 +1,56 @@
+"""Keeping cache/ within bounds. Any file in it can be deleted, and is made again when needed."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+IN_USE_SECONDS = 3600
+
+
+def size(cache: Path) -> int:
+    """In bytes."""
+    return sum(status.st_size for _, status in _files(str(cache)))
+
+
+def clear(cache: Path) -> None:
+    for path, _ in _files(str(cache)):
+        _remove(path)
+
+
+def trim(cache: Path, limit: float) -> None:
+    """Delete files until at most `limit` bytes are left: the longest unused first, votes last.
+
+    What was written in the last hour stays, since a running step may be about to read it.
+    """
+    files = list(_files(str(cache)))
+    excess = sum(status.st_size for _, status in files) - limit
+    votes, recent = f"{cache / 'sources'}{os.sep}", time.time() - IN_USE_SECONDS
+    files.sort(
+        key=lambda file: (file[0].startswith(votes), max(file[1].st_atime, file[1].st_mtime))
+    )
+    for path, status in files:
+        if excess <= 0:
+            return
+        if status.st_mtime < recent:
+            _remove(path)
+            excess -= status.st_size
+
+
+def _files(folder: str) -> Iterator[tuple[str, os.stat_result]]:
+    """Never follows a link, so nothing outside the cache can be deleted through one."""
+    if Path(folder).is_symlink():
+        return
+    with suppress(FileNotFoundError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                yield from _files(entry.path)
+            else:
+                with suppress(FileNotFoundError):
+                    yield entry.path, entry.stat(follow_symlinks=False)
+
+
+def _remove(path: str) -> None:
+    with suppress(OSError):  # Gone already, or open in another program on Windows.
+        Path(path).unlink()

@@ -1,0 +1,115 @@
+"""The parts of the Project screen."""
+
+import streamlit as st
+
+from dugong_core.errors import DugongError
+from dugong_core.project import Project, cache, overview, user
+from dugong_core.web.needs import keep_votes_fresh, show_failures
+from dugong_core.web.widgets import plain
+from dugong_core.wording import count
+
+STEPS = (
+    ("recordings", "1. Add recordings", "Videos, traces or notes"),
+    ("sources", "2. Write rough rules", "With or without Python"),
+    ("review", "3. Watch and correct", "Nothing reviewed yet"),
+    ("prior", "4. Say how common it is", "Estimated from the votes"),
+    ("evaluate", "5. Check the labels", "Against expert labels"),
+    ("export", "6. Take the labels", "Or train a model on them"),
+)
+
+
+def show_results(project: Project) -> None:
+    with st.container():
+        if not (project.recordings and project.source_names() and keep_votes_fresh(project)):
+            return
+        show_failures(project)
+        if not project.votes().names:
+            return
+        found = overview.found(project)
+        findings = " or ".join(f"**{plain(name)}**" for name in project.settings.classes[1:])
+        with st.container(horizontal=True, vertical_alignment="center", key="results"):
+            st.markdown(
+                f"The labels show {findings} in **{found.recordings:,} of "
+                f"{count(len(project.recordings), 'recording')}**: "
+                f"{count(found.episodes, 'episode')}, {found.share_of_frames:.1%} of the time.",
+                width="stretch",
+            )
+            if st.button("Watch the votes", type="primary", icon=":material/play_arrow:"):
+                st.switch_page("pages/review.py")
+
+
+def show_steps(project: Project) -> None:
+    recordings, sources = len(project.recordings), len(project.source_names())
+    reviewed = len(project.expert.marks)
+    done = {
+        "recordings": recordings and count(recordings, "recording"),
+        "sources": sources and count(sources, "source"),
+        "review": reviewed and f"{reviewed:,} with expert labels",
+        "prior": project.settings.prior and "Your own prior",
+    }
+    for column, (page, action, hint) in zip(st.columns(len(STEPS)), STEPS, strict=True):
+        with column.container(border=True, gap=None, height="stretch"):
+            st.page_link(f"pages/{page}.py", label=f"**{action}**")
+            st.caption(f"&ensp;:green[✓] {done[page]}" if done.get(page) else f"&ensp;{hint}")
+
+
+def show_settings(project: Project) -> None:
+    classes, storage, cluster = st.tabs(
+        ["Classes", "Storage", "Cluster"], key="settings", on_change="rerun"
+    )
+    with classes:
+        _classes(project)
+    if storage.open:
+        with storage:
+            _storage(project)
+    with cluster:
+        _cluster()
+
+
+def _classes(project: Project) -> None:
+    with st.form("classes", border=False):
+        names = st.text_area(
+            "One name a line, the background first",
+            "\n".join(project.settings.classes),
+            help="A new name on the same line keeps that line's labels. A new line adds a class.",
+        )
+        if st.form_submit_button("Save names"):
+            try:
+                project.name_classes(name for name in names.splitlines() if name.strip())
+            except DugongError as error:
+                st.error(plain(error))
+            else:
+                st.rerun()
+
+
+def _storage(project: Project) -> None:
+    st.markdown(f"The project is in {plain(project.folder)}")
+    st.number_input(
+        "Largest size of the cache, in GB",
+        min_value=0.001,
+        value=max(float(project.settings.cache_limit_gb), 0.001),
+        step=5.0,
+        format="%g",
+        key="cache_limit",
+        on_change=lambda: project.update_settings(cache_limit_gb=st.session_state.cache_limit),
+    )
+    st.button(
+        f"Clear the cache ({cache.size(project.cache) / 1e6:,.0f} MB)",
+        help="No work is lost. Votes and playback copies are made again when needed.",
+        on_click=cache.clear,
+        args=(project.cache,),
+    )
+
+
+def _cluster() -> None:
+    st.text_input(
+        "Address of a Dask scheduler",
+        user.scheduler() or "",
+        placeholder="Leave empty to work on this computer",
+        key="scheduler",
+        on_change=lambda: user.set_scheduler(st.session_state.scheduler.strip()),
+    )
+    st.caption(
+        "Adding recordings, running sources and predicting then happen on that cluster. Its "
+        "workers must see your files under the same paths. Use only a cluster that you trust."
+    )

@@ -1,0 +1,23 @@
+"""The Project screen: where the work stands, what to do next, and other projects."""
+
+import streamlit as st
+
+from dugong_core.web import home
+from dugong_core.web.chooser import choose_project
+from dugong_core.web.session import current_project
+from dugong_core.web.widgets import plain
+
+project = current_project()
+
+st.title(plain(project.name), anchor=False)
+if project.settings.description:
+    st.markdown(plain(project.settings.description))
+
+home.show_results(project)
+home.show_steps(project)
+
+left, right = st.columns([3, 2], gap="large")
+with left:
+    choose_project()
+with right:
+    home.show_settings(project)
