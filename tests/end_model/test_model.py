@@ -1,0 +1,104 @@
+import json
+import zipfile
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+
+from dugong_core.end_model import EndModel, model
+from dugong_core.end_model.encoders import sensor, video
+from dugong_core.end_model.steps import step_count
+from dugong_core.errors import DugongError
+from dugong_core.recordings import playback_copy, probe_file
+from tests.clips import AWKWARD, frame_number
+from tests.end_model.samples import spot_clip
+
+KINDS = [("video_model", "clips"), ("sensor_model", "traces"), ("note_model", "notes")]
+
+
+def run_onnx(path, inputs):
+    with zipfile.ZipFile(path) as archive:
+        session = onnxruntime.InferenceSession(archive.read("model.onnx"))
+    return session.run(["probabilities"], {"inputs": inputs[None]})[0][0]
+
+
+@pytest.fixture(scope="module")
+def saved(video_model, folder):
+    video_model.save(folder / "my model")
+    return folder / "my model"
+
+
+@pytest.mark.parametrize(("kind", "data"), KINDS)
+def test_the_file_and_its_onnx_graph_agree_with_torch(request, kind, data, tmp_path):
+    trained, recording = request.getfixturevalue(kind), request.getfixturevalue(data)[0].recording
+    trained.save(tmp_path / "model.pt")
+    loaded = EndModel.load(tmp_path / "model.pt", "cpu")
+    expected = loaded.predict(recording)
+    np.testing.assert_allclose(expected, trained.predict(recording), atol=2e-3)
+    inputs = np.concatenate(list(loaded.network.encoder.stream(recording)))
+    np.testing.assert_allclose(run_onnx(tmp_path / "model.pt", inputs), expected, atol=1e-4)
+    assert run_onnx(tmp_path / "model.pt", inputs[:1]).shape == (1, 2)
+
+
+@pytest.mark.parametrize(("kind", "data"), KINDS[:2])
+def test_prediction_in_small_chunks_changes_nothing(request, kind, data, monkeypatch):
+    trained, recording = request.getfixturevalue(kind), request.getfixturevalue(data)[0].recording
+    inputs = torch.from_numpy(np.concatenate(list(trained.network.encoder.stream(recording))))
+    with torch.no_grad():
+        at_once = trained.network(inputs[None].to(trained.network.device))[0].softmax(1).cpu()
+    monkeypatch.setattr(video, "CHUNK_STEPS", 7)
+    monkeypatch.setattr(sensor, "CHUNK_SAMPLES", 48)
+    monkeypatch.setattr(model, "HEAD_STEPS", 5)
+    np.testing.assert_allclose(trained.predict(recording), at_once, atol=1e-3)
+
+
+def test_an_original_and_its_playback_copy_agree(video_model, tmp_path):
+    original = spot_clip(tmp_path / "new.mp4", size=(127, 63), seed=5).recording
+    copy = probe_file(playback_copy(original, tmp_path))[0]
+    np.testing.assert_allclose(video_model.predict(original), video_model.predict(copy), atol=0.03)
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+def test_training_and_prediction_see_the_same_frames(name, tmp_path):
+    recording = probe_file(AWKWARD[name].write(tmp_path / name))[0]
+    encoder = video.VideoEncoder(recording.frame_rate, 96, mirror=False)
+    prepared = encoder.prepare(recording, tmp_path, lambda: None)
+    trained_on = encoder.read(prepared, recording, 3, step_count(recording, encoder.rate))
+    numbers = [frame_number(each) for chunk in encoder.stream(recording) for each in chunk]
+    assert [frame_number(each) for each in trained_on] == numbers[3:]
+    if not AWKWARD[name].milliseconds:
+        assert numbers == AWKWARD[name].numbers
+
+
+def test_the_file_names_no_recording_and_holds_no_text(saved, note_model, folder, tmp_path):
+    note_model.save(tmp_path / "notes")
+    for path in (saved, tmp_path / "notes"):
+        with zipfile.ZipFile(path) as archive:
+            names = archive.namelist()
+        assert names == ["model.json", "MODEL_CARD.md", "weights.safetensors", "model.onnx"]
+        content = path.read_bytes().lower()
+        assert b"preprocessing" in content  # Nothing is compressed, so a search would find it.
+        for secret in ("jane roe", "zebedee", "asthma", folder.name, "site-packages"):
+            assert secret.encode() not in content
+
+
+def test_a_wrong_file_is_explained(saved, tmp_path):
+    def altered(name, **changes):
+        with zipfile.ZipFile(saved) as old, zipfile.ZipFile(tmp_path / name, "w") as new:
+            new.writestr("model.json", json.dumps(json.loads(old.read("model.json")) | changes))
+            new.writestr("weights.safetensors", old.read("weights.safetensors"))
+
+    (tmp_path / "cut").write_bytes(saved.read_bytes()[:5000])
+    torch.save({"weights": torch.zeros(1)}, tmp_path / "pickled")
+    altered("newer", format=99)
+    altered("other", classes=["a", "b", "c"])
+    for name, words in [
+        ("absent", "cannot be opened"),
+        ("cut", "damaged"),
+        ("pickled", "not a Dugong model"),
+        ("newer", "newer Dugong"),
+        ("other", "damaged"),
+    ]:
+        with pytest.raises(DugongError, match=words):
+            EndModel.load(tmp_path / name)

@@ -1,0 +1,67 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+import transformers
+
+from dugong_core.end_model import EndModel, Settings, train
+from dugong_core.end_model.encoders import pretrained
+from dugong_core.end_model.encoders.video import pictures
+from dugong_core.errors import DugongError
+from tests.end_model.samples import CLASSES, accuracy, spot_clip
+from tests.end_model.test_model import run_onnx
+
+TINY = {
+    "resnet": {"embedding_size": 8, "hidden_sizes": [8, 16], "depths": [1, 1]},
+    "dinov2": {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2},
+}
+
+
+def tiny_encoder(folder, architecture):
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        config = transformers.AutoConfig.for_model(architecture, **TINY[architecture])
+        model = transformers.AutoModel.from_config(config)
+    model.save_pretrained(folder)
+    (folder / "preprocessor_config.json").write_text("{}", encoding="utf-8")
+    return model
+
+
+@pytest.mark.parametrize("architecture", TINY)
+def test_a_folder_trains_once_and_is_then_not_needed(architecture, clips, tmp_path, monkeypatch):
+    monkeypatch.setattr(pretrained, "SIZE", 56)
+    folder = tmp_path / "private folder"
+    tiny_encoder(folder, architecture)
+    settings = Settings(encoder=str(folder))
+    train(clips, CLASSES, Settings(encoder=str(folder), passes=1), tmp_path)
+    with monkeypatch.context() as patch:
+        patch.delattr(pretrained, "pictures")
+        train(clips, CLASSES, settings, tmp_path).save(tmp_path / "model")
+    shutil.rmtree(folder)
+
+    model, new = EndModel.load(tmp_path / "model", "cpu"), spot_clip(tmp_path / "new.mp4", seed=9)
+    assert accuracy(model, new) > 0.9
+    assert b"private folder" not in (tmp_path / "model").read_bytes()
+    inputs = np.concatenate(list(pictures(new.recording, model.network.encoder.rate, 56, 64)))
+    expected = model.predict(new.recording)
+    np.testing.assert_allclose(run_onnx(tmp_path / "model", inputs), expected, atol=2e-3)
+
+
+def test_pickled_weights_are_refused(clips, tmp_path):
+    model = tiny_encoder(tmp_path, "resnet")
+    (tmp_path / "model.safetensors").unlink()
+    torch.save(model.state_dict(), tmp_path / "pytorch_model.bin")
+    with pytest.raises(DugongError, match="could not be loaded"):
+        train(clips, CLASSES, Settings(encoder=str(tmp_path)), tmp_path)
+
+
+def test_a_folders_own_code_is_not_run(clips, tmp_path):
+    tiny_encoder(tmp_path, "resnet")
+    (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')", encoding="utf-8")
+    config = {"model_type": "own", "auto_map": {"AutoConfig": "own.A", "AutoModel": "own.B"}}
+    (tmp_path / "config.json").write_text(json.dumps(config), encoding="utf-8")
+    with pytest.raises(DugongError, match="could not be loaded"):
+        train(clips, CLASSES, Settings(encoder=str(tmp_path)), tmp_path)
+    assert not (tmp_path / "ran").exists()

@@ -1,0 +1,185 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from dugong_core.end_model import Example, Round, Settings, batches, train
+from dugong_core.end_model.encoders import NoteEncoder
+from dugong_core.end_model.pieces import cut, hold_out
+from dugong_core.end_model.steps import choose_rate
+from dugong_core.end_model.trainer import best_round, has_finished
+from dugong_core.errors import DugongError
+from dugong_core.progress import Cancelled
+from tests.end_model.samples import (
+    CLASSES,
+    QUICK,
+    accuracy,
+    as_patients,
+    example,
+    note,
+    spot_clip,
+    tremor_trace,
+)
+
+
+def same_weights(first, second):
+    ours, theirs = first.network.state_dict(), second.network.state_dict()
+    return all(torch.equal(ours[name], theirs[name]) for name in ours)
+
+
+@pytest.mark.parametrize(("rate", "size"), [(25, (64, 48)), (12, (127, 63)), (60, (80, 80))])
+def test_video_is_learned_and_found_at_any_rate_and_size(video_model, tmp_path, rate, size):
+    new = spot_clip(tmp_path / "new.mp4", 0.5, 1.5, rate=rate, size=size, seed=9)
+    assert accuracy(video_model, new) > 0.93
+
+
+def test_sensor_is_learned_whatever_the_rate_and_order_of_columns(sensor_model, tmp_path):
+    new = tremor_trace(tmp_path / "new.csv", rate=200, seed=9, columns=("Y", "X"))
+    assert 0.1 < new.probabilities[:, 1].mean() < 0.9
+    assert accuracy(sensor_model, new) > 0.95
+
+
+def test_a_missing_channel_is_named(sensor_model, tmp_path):
+    with pytest.raises(DugongError, match=r"new\.csv has no column 'y'"):
+        sensor_model.predict(tremor_trace(tmp_path / "new.csv", columns=("x",)).recording)
+
+
+def test_notes_are_tagged_by_context(note_model, tmp_path):
+    assert accuracy(note_model, note(tmp_path / "new.txt", seed=9)) > 0.98
+
+
+def test_a_name_seen_in_training_is_like_any_unknown_word(note_model, tmp_path):
+    seen, unseen = (note(tmp_path / f"{name}.txt", 9, name) for name in ("Zebedee", "Winnifred"))
+    assert np.array_equal(note_model.predict(seen.recording), note_model.predict(unseen.recording))
+
+
+def test_a_rare_finding_keeps_its_probability(notes, tmp_path):
+    soft = [
+        replace(n, probabilities=np.array([[0.99, 0.01], [0.6, 0.4]])[n.probabilities.argmax(1)])
+        for n in notes
+    ]
+    model = train(soft, CLASSES, Settings(passes=60), tmp_path)
+    new = note(tmp_path / "new.txt", seed=9)
+    predicted, finding = model.predict(new.recording)[:, 1], new.probabilities[:, 1] == 1
+    assert predicted[finding].mean() == pytest.approx(0.4, abs=0.08)
+    assert predicted[~finding].mean() == pytest.approx(0.01, abs=0.01)
+
+
+def test_three_classes(notes, tmp_path):
+    def three(each):
+        labels = each.probabilities.argmax(1)
+        labels[np.flatnonzero(labels) - 1] = 2
+        return replace(each, probabilities=np.eye(3)[labels])
+
+    model = train([three(each) for each in notes], ("a", "b", "c"), Settings(), tmp_path)
+    assert accuracy(model, three(note(tmp_path / "new.txt", seed=9))) > 0.95
+
+
+def test_whole_recordings_get_one_answer(clips, tmp_path):
+    model = train(clips, CLASSES, replace(QUICK, loss="recordings", passes=20), tmp_path)
+    with_spot = model.predict(spot_clip(tmp_path / "yes.mp4", seed=8).recording)[:, 1]
+    without = model.predict(spot_clip(tmp_path / "no.mp4", 0, 0, seed=9).recording)[:, 1]
+    assert np.ptp(with_spot) == 0
+    assert with_spot[0] > 0.5 > without[0]
+
+
+def test_frames_of_no_weight_teach_nothing(notes, tmp_path):
+    def trained(ignored):
+        weights = (np.arange(notes[0].recording.frames) < 60).astype(float)
+        examples = [
+            Example(n.recording, np.where(weights[:, None], n.probabilities, ignored), weights)
+            for n in notes
+        ]
+        return train(examples, CLASSES, Settings(passes=2, device="cpu"), tmp_path)
+
+    assert same_weights(trained([0, 1]), trained([1, 0]))
+
+
+def test_the_seed_alone_decides_the_model(clips, folder):
+    settings = replace(QUICK, passes=1, device="cpu")
+    first = train(clips, CLASSES, settings, folder / "cache")
+    torch.rand(1)
+    assert same_weights(first, train(clips, CLASSES, settings, folder / "cache"))
+    assert not same_weights(
+        first, train(clips, CLASSES, replace(settings, seed=1), folder / "cache")
+    )
+
+
+def test_a_cancelled_run_resumes_to_the_same_model(notes, tmp_path):
+    examples, settings = as_patients(notes, 14), Settings(passes=3, device="cpu")
+    whole = train(examples, CLASSES, settings, tmp_path)
+    reached = []
+
+    def cancel(step, done, total):
+        if step == "Training" and done > total * 0.6:
+            raise Cancelled
+
+    with pytest.raises(Cancelled):
+        train(examples, CLASSES, settings, tmp_path, progress=cancel)
+    resumed = train(examples, CLASSES, settings, tmp_path, on_round=reached.append)
+    assert len(reached[0]) > 5
+    assert same_weights(whole, resumed)
+    assert not list(tmp_path.rglob("*.safetensors"))
+
+
+def test_patients_are_held_out_whole(notes):
+    twice = [*as_patients(notes, 21), *as_patients(notes[::-1], 21)]
+    used, held = hold_out(cut(twice, 1, "frames"), 10_000, np.random.default_rng(0))
+    patients = {piece.recording.patient for piece in held}
+    assert (len(patients), len(held), len(used)) == (3, 6, 36)
+    assert not patients & {piece.recording.patient for piece in used}
+
+
+def test_stopping_waits_a_third_of_the_rounds_for_an_improvement():
+    losses = [0.1, 0.9, 0.8, 0.5, 0.6, 0.7, 0.6, 0.6]
+    history = [Round(i + 1, 9, 0, loss, 0, 0) for i, loss in enumerate(losses)]
+    assert best_round(history).number == 4
+    assert not has_finished(history[:7])
+    assert has_finished(history)
+
+
+def test_data_beyond_memory_is_all_seen_a_window_at_a_time(notes, tmp_path, monkeypatch):
+    monkeypatch.setattr(batches, "MEMORY_BYTES", 1)
+    held, seen, load = [], set(), batches.Reader.load
+
+    def watched(reader, *arguments):
+        inputs = load(reader, *arguments)
+        held.append(sum(map(len, inputs.values())))
+        seen.update(piece.recording.name for piece in inputs)
+        return inputs
+
+    monkeypatch.setattr(batches.Reader, "load", watched)
+    examples = [
+        replace(e, recording=replace(e.recording, patient="one")) for e in as_patients(notes, 60)
+    ]
+    train(examples, CLASSES, Settings(passes=3), tmp_path)
+    assert max(held) <= batches.steps_in_memory(NoteEncoder(1)) < 60 * 121 / 5
+    assert len(seen) == 60
+
+
+def test_long_episodes_lower_the_rate(clips):
+    recording = clips[0].recording
+    assert choose_rate([clips[0]]) == 25
+    assert choose_rate([example(recording, recording.times > 0.5)]) == 10
+    assert choose_rate([example(recording, recording.times >= 0)]) == 25
+
+
+def test_one_frame_is_enough(tmp_path):
+    only = spot_clip(tmp_path / "one.mp4", seconds=0.04)
+    assert np.isfinite(train([only], CLASSES, QUICK, tmp_path).predict(only.recording)).all()
+
+
+def test_what_cannot_be_trained_on_is_explained(clips, notes, tmp_path):
+    clip = clips[0]
+    for examples, settings, words in [
+        ([], QUICK, "no recordings"),
+        ([clip, notes[0]], QUICK, "one kind"),
+        ([replace(clip, weights=0 * clip.weights)], QUICK, "No frame has a label"),
+        ([replace(clip, weights=clip.weights[1:])], QUICK, "has 60 frames"),
+        ([replace(clip, weights=np.nan * clip.weights)], QUICK, "missing"),
+        (notes, Settings(encoder="a/b"), "are for video"),
+        (notes, Settings(device="abacus"), "no device"),
+    ]:
+        with pytest.raises(DugongError, match=words):
+            train(examples, CLASSES, settings, tmp_path)
