@@ -58,6 +58,9 @@ def project_key(folder: Path) -> str:
 
 
 def project_with_key(key: str) -> Project | None:
+    """An open project. A tab that outlived a server finds its project before it reruns."""
+    if key not in _server.projects and key == project_key(_server.latest):
+        return _opened(_server.latest) if Project.exists(_server.latest) else None
     return _server.projects.get(key)
 
 

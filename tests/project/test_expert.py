@@ -1,0 +1,65 @@
+import pytest
+
+from dugong_core import DugongError, Project
+from dugong_core.project.marks import UNREVIEWED, UNSURE
+from tests.exchange.study import FRAMES, PATIENTS, copy_of
+
+FIRST = "smith00_0.csv"
+
+
+@pytest.fixture
+def project(study, tmp_path):
+    return copy_of(study, tmp_path / "project")
+
+
+def label_everyone(project):
+    for recording in project.recordings:
+        project.expert.label_span(recording.name, 0, 5, 0)
+
+
+def test_labels_and_their_undo_survive_reopening(project):
+    project.expert.label_span(FIRST, 0, 3, 1)
+    project.expert.label_span(FIRST, 2, FRAMES, UNSURE)
+    expert = Project.open(project.folder).expert
+    assert expert.labels().frames[:4].tolist() == [1, 1, UNREVIEWED, UNREVIEWED]
+    assert expert.undo() == [FIRST]
+    assert project.expert.labels().frames[:4].tolist() == [1, 1, 1, UNREVIEWED]
+    expert.undo()
+    assert (expert.marks, expert.undo(), expert.steps()) == ({}, [], (0, 2))
+    expert.redo()
+    expert.label_recording(FIRST, 0)
+    assert expert.steps() == (2, 0)
+    assert expert.labels().recordings[:2].tolist() == [0, UNREVIEWED]
+
+
+@pytest.mark.parametrize("span", [(-1, 2, 1), (3, 3, 1), (0, FRAMES + 1, 1), (0, 2, 2)])
+def test_impossible_labels_change_nothing(project, span):
+    with pytest.raises(DugongError, match=FIRST):
+        project.expert.label_span(FIRST, *span)
+    assert not project.expert.marks
+
+
+def test_a_third_of_labelled_patients_are_held_out_whole(project):
+    assert not project.split.held_out
+    label_everyone(project)
+    sides = project.split.sides
+    assert list(sides.values()).count("test") == PATIENTS // 3
+    assert project.split.held_out == {
+        each.name for each in project.recordings if sides[each.patient] == "test"
+    }
+
+
+def test_a_patient_keeps_their_side(project):
+    label_everyone(project)
+    sides = project.split.sides
+    while project.expert.undo():
+        pass
+    for recording in reversed(project.recordings):
+        project.expert.label_span(recording.name, 0, 1, 1)
+    assert project.split.sides == sides
+
+
+def test_someone_must_be_left_to_learn_from(project):
+    label_everyone(project)
+    with pytest.raises(DugongError, match="At least one patient"):
+        project.split.assign(dict.fromkeys(project.split.sides, "test"))
