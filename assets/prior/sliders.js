@@ -68,7 +68,7 @@ export class Sliders {
       const reset = button(`Unset ${title}`, () => this.handlers.save({ name, value: null }), "Unset");
       const basis = make("small");
       const head = make("header", {}, make("b", {}, title), basis, reset);
-      const element = make("div.dg-group", { title: help }, head);
+      const element = make("div.dg-group", {}, head, make("small", {}, help));
       this.element.append(element);
       this.#groups.set(name, { element, basis, reset });
     }

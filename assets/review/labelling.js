@@ -2,7 +2,7 @@
 
 import { swatch } from "../player/viewer.js";
 import { button, icon, make, select } from "../timeline/dom.js";
-import { spanAt, UNREVIEWED, UNSURE } from "../timeline/lanes.js";
+import { lastUpTo, spanAt, UNREVIEWED, UNSURE } from "../timeline/lanes.js";
 
 export class Labelling {
   element = make("div.dg-bar.dg-labelling", { role: "toolbar", "aria-label": "Your labels" });
@@ -64,6 +64,15 @@ export class Labelling {
     if (label < this.#classes.length) this.send("whole", { label });
   }
 
+  /** Calls the unreviewed frames background, among those marked or else those in view. */
+  labelRest() {
+    const { axis, view } = this.timeline;
+    const inView = view.map((time) => lastUpTo(axis.edges, time + 1e-6));
+    const [start, stop] = this.player.selection ?? inView;
+    this.send("rest", { start, stop });
+    this.unmark();
+  }
+
   accept() {
     const episode = spanAt(this.timeline.lane("labels"), this.player.frame);
     if (episode) this.send("span", episode);
@@ -87,6 +96,7 @@ export class Labelling {
       const key = label < 10 && String(label);
       return keyed(`Label as ${name}`, key, () => this.label(label), swatch(label), text);
     };
+    const rest = `Label the unreviewed frames in view as ${classes[0]}`;
     const wholes = [
       [UNREVIEWED, "not labelled"],
       ...classes.map((name, label) => [label, `${name} ${label ? "somewhere" : "throughout"}`]),
@@ -103,6 +113,7 @@ export class Labelling {
       keyed("Erase your labels here", "X", () => this.label(UNREVIEWED), "Erase"),
       make("span.dg-gap"),
       this.#accept,
+      keyed(rest, "R", () => this.labelRest(), make("span.dg-clip", {}, `Rest is ${classes[0]}`)),
       make("span.dg-fill"),
       make("label", {}, "Whole recording ", this.#whole),
       this.#undo,

@@ -43,7 +43,7 @@ def results(project: "Project") -> pd.DataFrame:
         }
     ).dropna(axis=1, how="all")
     metadata = pd.DataFrame([dict(each.metadata) for each in recordings], index=own.index)
-    return own.join(metadata, rsuffix=" (your table)")
+    return own.join(metadata.rename(columns={name: f"{name} (your table)" for name in own}))
 
 
 def narrowed(

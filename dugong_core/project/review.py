@@ -43,6 +43,26 @@ class Review:
             db.execute("DELETE FROM receipts WHERE id <= ? - ?", (stored.lastrowid, RECEIPTS_KEPT))
             yield stored.rowcount == 1
 
+    def label_whole(self, name: str, label: int, origin: str = "manual") -> None:
+        """`UNREVIEWED` takes back the label of the whole, or where there is none, all labels."""
+        if label == UNREVIEWED:
+            self._project.expert.edit({name: _without_whole})
+        else:
+            self._project.expert.label_recording(name, label, origin)
+
+    def label_rest(self, name: str, start: int, stop: int, origin: str = "manual") -> None:
+        """Call frames `[start, stop)` background, but for those that have a label."""
+        frames = self._project.recording(name).frames
+
+        def filled(marks: Marks) -> Marks:
+            ends = [0, *(edge for mark in marks.spans for edge in mark[:2]), frames]
+            for first, last in zip(ends[::2], ends[1::2], strict=True):
+                if (first := max(first, start)) < (last := min(last, stop)):
+                    marks = marks.painted(Mark(first, last, 0, origin), frames)
+            return marks
+
+        self._project.expert.edit({name: filled})
+
     def move_edge(self, name: str, edge: int, to: int, origin: str = "manual") -> None:
         """Move a boundary between expert labels. The frames that it passes take the label from
         behind it, or become unreviewed where there is none."""
@@ -97,6 +117,10 @@ def _unreviewed(recording: Recording, marks: Marks | None) -> NDArray[np.bool_]:
     for mark in marks.spans if marks else ():
         waiting[mark.start : mark.stop] = False
     return waiting
+
+
+def _without_whole(marks: Marks) -> Marks:
+    return Marks(() if marks.somewhere == UNREVIEWED else marks.spans)
 
 
 def _with_edge_moved(marks: Marks, edge: int, to: int, frames: int, origin: str) -> Marks:

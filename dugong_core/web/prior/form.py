@@ -19,7 +19,7 @@ _ROUND = (1, 1.1, 1.2, 1.3, 1.5, 1.7, 2, 2.2, 2.5, 2.8, 3, 3.5, 4, 4.5, 5, 5.5, 
 
 HELP = {
     "prevalence": "Of all the time in all recordings, unaffected ones included.",
-    "episode": "The mean length. At the far right, a recording has it throughout or not at all.",
+    "episode": "Its mean length. Far right: all of a recording, or none of it.",
     "shortest": "Anything briefer is taken for noise.",
     "affected": "How many recordings hold at least one episode.",
 }

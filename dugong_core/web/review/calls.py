@@ -8,7 +8,7 @@ import numpy as np
 from dugong_core.evaluation.queue import Stop, dissent
 from dugong_core.label_model import majority_vote
 from dugong_core.project import Project
-from dugong_core.project.marks import UNREVIEWED, Marks
+from dugong_core.project.marks import UNREVIEWED
 from dugong_core.project.review import Queue
 from dugong_core.recordings import Recording
 from dugong_core.web.timeline import expert_lane, model_lanes, scene, signal_lane, source_lanes
@@ -34,7 +34,6 @@ def open_recording(
     index = 0 if recording is None else project.index(recording)
     chosen, votes = project.recordings[index], project.votes().select([index])
     definitions = project.runner.definitions()
-    known = [signal.name for signal in definitions.signals]
     expert = _expert(project, chosen)
     lanes = [
         expert["lane"],
@@ -45,10 +44,11 @@ def open_recording(
         lane = probability_lane("end model", "End model", predicted, "Compare")
         lanes.append({**lane, "height": SPAN_HEIGHT + 7})
     lanes += source_lanes(votes, definitions.sources)
-    lanes += [_signal(project, name, chosen) for name in known if name in signals]
+    curves = project.runner.measure(signals, [chosen]) if signals else {}
+    lanes += [signal_lane(name, values.get(chosen.name)) for name, values in curves.items()]
     return scene(project, chosen, lanes) | {
         "expert": expert,
-        "signals": known,
+        "signals": [signal.name for signal in definitions.signals],
         "conflicts": runs((dissent(votes) > 0).astype(np.int8), lowest=1),
         "stale": bool(project.run_state().stale),
     }
@@ -68,7 +68,8 @@ def edit(
     chosen, expert = project.recording(recording), project.expert
     actions: dict[str, Callable[[], list[str] | None]] = {
         "span": lambda: expert.label_span(chosen.name, **details),
-        "whole": lambda: _label_whole(project, chosen, **details),
+        "whole": lambda: project.review.label_whole(chosen.name, **details),
+        "rest": lambda: project.review.label_rest(chosen.name, **details),
         "edge": lambda: project.review.move_edge(chosen.name, **details),
         "undo": expert.undo,
         "redo": expert.redo,
@@ -121,21 +122,6 @@ def _where(recording: Recording, stop: Stop) -> str:
         return f"from token {stop.start:,}"
     minutes, seconds = divmod(int(recording.times[stop.start]), 60)
     return f"from {minutes}:{seconds:02}"
-
-
-def _signal(project: Project, name: str, recording: Recording) -> dict[str, Any]:
-    """A signal that no source uses has never been measured."""
-    values = project.runner.signal(name, recording)
-    if values is None:
-        values = project.runner.measure([name], [recording]).get(name, {}).get(recording.name)
-    return signal_lane(name, values)
-
-
-def _label_whole(project: Project, recording: Recording, label: int, origin: str) -> None:
-    if label == UNREVIEWED:
-        project.expert.edit({recording.name: lambda _: Marks()})
-    else:
-        project.expert.label_recording(recording.name, label, origin)
 
 
 def _expert(project: Project, recording: Recording) -> dict[str, Any]:

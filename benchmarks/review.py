@@ -1,0 +1,201 @@
+"""How fast the Review and Prior screens answer, in Chromium, on large generated projects.
+
+python -m benchmarks.review [--projects FOLDER] [--peers PYTHON]
+
+It needs Playwright, as the browser tests do. Building the projects takes most of the first run.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+from playwright.sync_api import Browser, Page
+
+from benchmarks.large_project import RATE, large_project
+from dugong_core.project import Project
+from tests.browser.driver import chromium, new_page, running_app
+
+ROUNDS, MOVES_A_ROUND = 5, 12
+PLAY_SECONDS = 10
+PARTS = ("slider", "open", "play")
+
+# The app, but a preview answers with labels that were computed before it was asked for.
+WITHOUT_MODEL = """
+import itertools, sys
+from dugong_core.cli import main
+from dugong_core.project import Project
+from dugong_core.web.prior import calls
+project = Project.open(sys.argv[1])
+answers = itertools.cycle([
+    calls.preview(project, project.recordings[0].id, {"name": "prevalence", "value": share})
+    for share in (0.1, 0.2)
+])
+calls.CALLS["preview"] = lambda *_, **__: next(answers)
+main()
+"""
+SNORKEL = """
+import sys, time, numpy as np, snorkel.labeling.model
+from benchmarks.label_model.peers import snorkel
+matrix, seconds = np.load(sys.argv[1]).astype(int), []
+for _ in range(3):
+    began = time.perf_counter()
+    snorkel(matrix, np.array([0.88, 0.12]))
+    seconds.append(time.perf_counter() - began)
+print(min(seconds))
+"""
+
+# Each clock stops once the browser has painted the frame in which Plotly's drawing changed.
+PAINTED = """
+  const plot = document.querySelector('[aria-label="Timeline"] .js-plotly-plot');
+  const painted = () => new Promise(done => requestAnimationFrame(() => setTimeout(done)));
+  const redrawn = () => new Promise(done => plot.once("plotly_afterplot", done)).then(painted);
+  const rest = () => new Promise(done => setTimeout(done, 150 + 17 * Math.random()));
+  const times = [];
+"""
+SLIDE = f"""async (slider, positions) => {{ {PAINTED}
+  for (const position of positions) {{
+    const [began, finished] = [performance.now(), redrawn()];
+    slider.value = position;
+    slider.dispatchEvent(new Event("input"));
+    await finished;
+    times.push(performance.now() - began);
+    await rest();
+  }}
+  return times;
+}}"""
+OPEN = f"""async (frame, keys) => {{ {PAINTED}
+  for (const key of keys) {{
+    const [began, finished] = [performance.now(), redrawn()];
+    document.body.dispatchEvent(new KeyboardEvent("keydown", {{ key, bubbles: true }}));
+    await finished;
+    while (frame.value === "") await painted();
+    times.push(performance.now() - began);
+    await rest();
+  }}
+  return times;
+}}"""
+PLAY = """async (frame, seconds) => {
+  const numbers = new Set();
+  let first = null;
+  while (!first || performance.now() - first.at < 1000 * seconds) {
+    await new Promise(requestAnimationFrame);
+    first ??= { at: performance.now(), frame: frame.valueAsNumber };
+    numbers.add(frame.value);
+  }
+  const elapsed = (performance.now() - first.at) / 1000;
+  return [(frame.valueAsNumber - first.frame) / elapsed, (numbers.size - 1) / elapsed];
+}"""
+
+Row = tuple[str, str, str]
+
+
+@contextmanager
+def screen(browser: Browser, project: Project, name: str, model: bool = True) -> Iterator[Page]:
+    """A screen, open on the project's first recording."""
+    words = [sys.executable, "-c", WITHOUT_MODEL, str(project.folder), "--no-browser", "--port=0"]
+    with running_app(project.folder, command=None if model else words) as server:
+        page = new_page(browser)
+        page.goto(server.url(name))
+        if name == "prior":
+            page.get_by_text("Labels show").wait_for()
+            page.get_by_label("Recording", exact=True).select_option(index=0)
+        else:
+            page.get_by_text("Neighbouring frames").wait_for()
+            page.locator("[aria-current=true]").wait_for()
+        page.wait_for_function("document.querySelector('video')?.readyState > 1")
+        page.wait_for_timeout(1000)
+        yield page
+        page.context.close()
+
+
+def in_turns(pages: Sequence[Page], measure: Callable[[Page, int], list[float]]) -> list[float]:
+    """Each page's median, in milliseconds. Round 0 only warms up."""
+    rounds = [[measure(page, turn) for page in pages] for turn in range(ROUNDS + 1)]
+    return [median(t for times in own[1:] for t in times) for own in zip(*rounds, strict=True)]
+
+
+def slider(browser: Browser, project: Project, peers: Path | None) -> list[Row]:
+    def slide(page: Page, turn: int) -> list[float]:
+        positions = [15 + turn * MOVES_A_ROUND + move for move in range(MOVES_A_ROUND)]
+        return page.get_by_role("slider", name="Share of time").evaluate(SLIDE, positions)
+
+    with ExitStack() as stack:
+        pages = [stack.enter_context(screen(browser, project, "prior", on)) for on in (True, False)]
+        refit, floor = in_turns(pages, slide)
+    rows = [
+        ("Slider to repainted timeline", f"{refit:.0f} ms", ""),
+        ("The same with no model behind it", f"{floor:.0f} ms", f"ours is {refit / floor:.2f}×"),
+    ]
+    if peers:
+        peer = snorkel_ms(project, peers)
+        rows.append(("One Snorkel refit", f"{peer:,.0f} ms", f"{peer / refit:.0f}× ours"))
+    return rows
+
+
+def snorkel_ms(project: Project, python: Path) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(matrix := Path(folder) / "votes.npy", project.votes().on_frames())
+        return 1000 * float(subprocess.check_output([python, "-c", SNORKEL, matrix]))
+
+
+def opening(browser: Browser, large: Project, small: Project) -> list[Row]:
+    def visit(page: Page, turn: int) -> list[float]:
+        return frame_box(page).evaluate(OPEN, ["np"[turn % 2]] * MOVES_A_ROUND)
+
+    with screen(browser, large, "review") as one, screen(browser, small, "review") as other:
+        many, few = in_turns([one, other], visit)
+    return [
+        (
+            f"Open a recording among {len(large.recordings):,}",
+            f"{many:.0f} ms",
+            f"{many / few:.2f}×",
+        ),
+        (f"Open a recording among {len(small.recordings)}", f"{few:.0f} ms", ""),
+    ]
+
+
+def playback(browser: Browser, project: Project) -> list[Row]:
+    with screen(browser, project, "review") as page:
+        page.keyboard.press("Space")
+        page.wait_for_timeout(500)
+        pace, shown = frame_box(page).evaluate(PLAY, PLAY_SECONDS)
+    what = f"Play {project.recordings[0].frames:,} frames at {RATE} a second"
+    return [(what, f"{pace:.1f} a second", f"{shown:.1f} a second reach the screen")]
+
+
+def frame_box(page: Page) -> Any:
+    return page.get_by_role("spinbutton", name="Frame")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--projects", type=Path, help="keep the generated projects here")
+    parser.add_argument("--peers", type=Path, help="a Python that has Snorkel")
+    parser.add_argument("--only", choices=PARTS)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
+        folder = arguments.projects or Path(scratch)
+
+        def project(recordings: int, frames: int = 500) -> Project:
+            return large_project(folder / f"{recordings}x{frames}", recordings, frames)
+
+        parts = {
+            "slider": lambda: slider(browser, project(2000), arguments.peers),
+            "open": lambda: opening(browser, project(2000), project(20)),
+            "play": lambda: playback(browser, project(1, 100_000)),
+        }
+        print("| what | measured | beside it |\n| --- | --- | --- |")
+        for name in [arguments.only] if arguments.only else PARTS:
+            for row in parts[name]():
+                print(f"| {' | '.join(row)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

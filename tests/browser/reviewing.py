@@ -1,0 +1,68 @@
+"""Driving the Review and Prior screens."""
+
+import io
+
+from PIL import Image
+from playwright.sync_api import expect
+
+from tests.clips import frame_number
+
+_PICTURE = """video => {
+  const box = video.getBoundingClientRect();
+  const scale = Math.min(box.width / video.videoWidth, box.height / video.videoHeight);
+  const [width, height] = [video.videoWidth * scale, video.videoHeight * scale];
+  const [x, y] = [box.x + (box.width - width) / 2, box.y + (box.height - height) / 2];
+  return { x, y: y + height / 4 - 2, width, height: 4 };
+}"""
+_POINT = """(timeline, [title, share]) => {
+  const name = timeline.querySelector(`.dg-names [title="${title}"]`).getBoundingClientRect();
+  const track = timeline.querySelector(".dg-track").getBoundingClientRect();
+  return [track.x + share * track.width, name.y + name.height / 2];
+}"""
+
+
+def frame_box(page):
+    return page.get_by_role("spinbutton", name="Frame")
+
+
+def at_frame(page, frame):
+    expect(frame_box(page)).to_have_value(str(frame))
+
+
+def showing(page, name):
+    expect(page.get_by_role("heading", name=name, exact=True)).to_be_visible()
+    expect(frame_box(page)).not_to_have_value("")
+
+
+def open_review(page, server, name, frame=0):
+    page.goto(server.url("review", recording=name, frame=frame))
+    showing(page, name)
+
+
+def number_on_screen(page):
+    """Read a numbered clip's bars from a screenshot."""
+    shot = page.screenshot(clip=page.locator("video").evaluate(_PICTURE), caret="initial")
+    return frame_number(Image.open(io.BytesIO(shot)).convert("L"))
+
+
+def press(page, keys):
+    """Keys with spaces between them, as fast as the browser takes them."""
+    for key in keys.split():
+        page.keyboard.press(key)
+
+
+def saved(page):
+    expect(page.get_by_role("status", name="Saving")).to_have_text("✓ Saved")
+
+
+def on_lane(page, title, share):
+    """The point so far along a lane of the timeline."""
+    return page.get_by_role("group", name="Timeline").evaluate(_POINT, [title, share])
+
+
+def drawn(page, name):
+    """The x and y of the timeline's Plotly trace of that name, such as "line 1"."""
+    plot = page.get_by_role("group", name="Timeline").locator(".js-plotly-plot")
+    return plot.evaluate(
+        "(plot, name) => plot.data.filter(t => t.name === name).flatMap(t => [t.x, t.y])", name
+    )

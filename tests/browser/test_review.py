@@ -1,0 +1,212 @@
+"""Labelling on the Review screen, and the sliders of the Prior screen: none of it is ever lost."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.driver import go_to, running_app
+from tests.browser.reviewing import at_frame, drawn, on_lane, open_review, press, saved, showing
+from tests.project.traces import (
+    EPISODE,
+    FINDING,
+    FRAMES,
+    ODD_NAME,
+    spans_of,
+    start_afresh,
+    write_traces,
+)
+
+
+@pytest.fixture(scope="module")
+def traces(tmp_path_factory):
+    return write_traces(tmp_path_factory.mktemp("traces"))
+
+
+@pytest.fixture(scope="module")
+def server(traces):
+    with running_app(traces.folder) as started:
+        yield started
+
+
+@pytest.fixture
+def project(traces):
+    return start_afresh(traces)
+
+
+def drag(page, start, end):
+    page.mouse.move(*start)
+    page.mouse.down()
+    page.mouse.move(*end, steps=3)
+
+
+def slider(page, name):
+    return page.get_by_role("slider", name=name, exact=True)
+
+
+def along(control, share):
+    box = control.bounding_box()
+    return box["x"] + share * box["width"], box["y"] + box["height"] / 2
+
+
+def open_prior(page, server):
+    page.goto(server.url("prior"))
+    expect(page.get_by_role("status", name="Whole project")).to_contain_text("Labels show")
+
+
+def test_labels_by_keyboard_and_mouse(page, server, project):
+    open_review(page, server, "t1.csv", frame=5)
+    at_frame(page, 5)
+    press(page, "i ArrowRight ArrowRight o u Home 1 End 0")
+    saved(page)
+    ends = [(0, 1, 1), (5, 8, -2), (FRAMES - 1, FRAMES, 0)]
+    assert spans_of(project, "t1.csv") == ends
+
+    page.mouse.click(*on_lane(page, "Probability", 0.5))
+    expect(page.get_by_role("region", name="Why this label?")).to_contain_text("frame 40")
+    press(page, "a")
+    saved(page)
+    assert (*EPISODE, 1) in spans_of(project, "t1.csv")
+
+    drag(page, on_lane(page, "Your labels", 50 / FRAMES), on_lane(page, "Your labels", 60 / FRAMES))
+    page.mouse.up()
+    press(page, "r")
+    saved(page)
+    rest = [(0, 1, 1), (1, 5, 0), (5, 8, -2), (8, 30, 0), (30, 60, 1), (60, FRAMES, 0)]
+    assert spans_of(project, "t1.csv") == rest
+
+    press(page, "z z Control+z y z")
+    saved(page)
+    assert spans_of(project, "t1.csv") == ends
+    link = page.get_by_role("region", name="Why this label?").get_by_role("link", name="high_x")
+    expect(link).to_have_attribute("href", "/sources?source=high_x")
+
+
+def test_keys_ahead_of_the_screen_act_on_the_recording_that_they_were_meant_for(
+    page, server, project
+):
+    open_review(page, server, "t0.csv")
+    held = []
+    page.route("**/review/open", lambda route: held.append(route), times=1)
+    press(page, "Shift+0 n Shift+1 n Shift+u n")
+    while not held:
+        page.wait_for_timeout(20)
+    held[0].continue_()
+    showing(page, "t3.csv")
+    saved(page)
+    wholes = [project.expert.of(f"t{number}.csv") for number in range(4)]
+    assert [(marks.somewhere, len(marks.spans)) for marks in wholes] == [
+        (-1, 1),
+        (1, 0),
+        (-2, 0),
+        (-1, 0),
+    ]
+
+
+def test_an_edit_whose_answer_is_lost_is_done_once(page, server, project):
+    open_review(page, server, "t0.csv")
+    press(page, "1 End 1")
+    saved(page)
+    page.route("**/review/edit", lambda route: (route.fetch(), route.abort()), times=2)
+    press(page, "z")
+    saved(page)
+    assert spans_of(project, "t0.csv") == [(0, 1, 1)]
+
+
+def test_labels_and_sliders_outlive_a_killed_server(page, serve, project):
+    first = serve(project.folder)
+    open_prior(page, first)
+    slider(page, "Share of time").press("PageUp")
+    saved(page)
+    share = project.prior.prevalence
+    go_to(page, "Review")
+    page.get_by_role("button", name="t2.csv").click()
+    showing(page, "t2.csv")
+    press(page, "1")
+    saved(page)
+
+    first.kill()
+    press(page, "ArrowRight u ArrowRight 0 ArrowRight 1 z")
+    expect(page.get_by_role("status", name="Saving")).to_contain_text("4 not saved yet")
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.goto("about:blank")
+    open_review(page, serve(project.folder, port=first.port), "t2.csv")
+    saved(page)
+    assert spans_of(project, "t2.csv") == [(0, 1, 1), (1, 2, -2), (2, 3, 0)]
+    go_to(page, "Prior")
+    expect(slider(page, "Share of time")).to_have_attribute("aria-valuetext", f"{share:.0%}")
+
+
+def test_a_queue_is_recorded_as_the_origin_and_the_gallery_is_not(page, server, project):
+    open_review(page, server, "t0.csv")
+    first = project.recordings[project.review.queue("random")[0].recording].name
+    page.get_by_label("Queue").select_option("random")
+    showing(page, first)
+    press(page, "Shift+0 g")
+    gallery = page.get_by_role("dialog")
+    gallery.get_by_label("Search").fill("&AMP;")
+    page.keyboard.press("Enter")
+    expect(gallery).to_contain_text("1 of 8 recordings")
+    gallery.get_by_role("button", name=ODD_NAME).click()
+    expect(gallery).to_be_hidden()
+    showing(page, ODD_NAME)
+    page.get_by_role("button", name=f"Label as {FINDING}").click()
+    saved(page)
+    assert project.expert.of(first).spans[0].origin == "random"
+    assert project.expert.of(ODD_NAME).spans[0].origin == "manual"
+    expect(page.locator(".dg b", has_text=re.compile("^x$"))).to_have_count(0)
+
+    page.wait_for_url(re.compile("recording=%3D1"))
+    page.reload()
+    showing(page, ODD_NAME)
+
+
+def test_a_sensor_shows_its_channels_and_a_note_its_tokens(page, server, project):
+    page.goto(server.url("review", recording="gone.mp4"))
+    expect(page.get_by_role("alert")).to_contain_text("no recording named 'gone.mp4'")
+    expect(page.get_by_role("group", name="Channels").locator(".dg-names")).to_have_text(
+        "Signalxyz"
+    )
+    page.get_by_role("button", name="Signals").click()
+    page.get_by_role("checkbox", name="level").check()
+    expect(page.get_by_role("group", name="Timeline")).to_contain_text("level")
+    assert drawn(page, "line null")
+
+    page.get_by_role("button", name="u.txt").click()
+    note = page.get_by_role("document", name="Note")
+    expect(note).to_contain_text("No <i>murmur</i> was heard.")
+    drag(page, along(note.get_by_text("mild"), 0.5), along(note.get_by_text("asthma"), 0.5))
+    page.mouse.up()
+    press(page, "1")
+    saved(page)
+    frames = project.recording("u.txt").frames
+    assert spans_of(project, "u.txt") == [(frames - 4, frames - 2, 1)]
+
+
+def test_a_slider_refits_while_it_is_held_and_saves_when_let_go(page, server, project):
+    open_prior(page, server)
+    expect(page.get_by_text("estimated from the votes")).to_have_count(3)
+    page.get_by_role("button", name="Play").click()
+    before, episode = drawn(page, "line 1"), slider(page, "Typical episode")
+    drag(page, along(episode, 0.5), along(episode, 0.04))
+    expect(page.get_by_text("set by you")).to_have_count(1)
+    assert drawn(page, "line 1") != before
+    assert project.settings.prior == {}
+    page.mouse.up()
+    expect(page.get_by_role("status", name="Whole project")).to_contain_text("change flipped")
+    assert list(project.settings.prior) == ["episode_seconds"]
+    expect(page.get_by_role("button", name="Pause")).to_be_visible()
+
+    kept = project.settings.prior
+    slider(page, "Shortest episode").press("End")
+    expect(page.get_by_role("alert")).to_contain_text(re.compile("is longer than.*not saved"))
+    expect(slider(page, "Shortest episode")).to_have_value("0")
+    assert project.settings.prior == kept
+
+    slider(page, f"Pattern {FINDING}, {FINDING}, {FINDING}").press("PageUp")
+    expect(page.get_by_text("from the pattern table")).to_have_count(3)
+    saved(page)
+    assert list(project.settings.prior) == ["patterns"]
+    page.get_by_role("button", name="Undo").dblclick()
+    expect(page.get_by_text("estimated from the votes")).to_have_count(3)
+    assert project.settings.prior == {}
