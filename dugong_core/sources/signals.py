@@ -27,13 +27,13 @@ Numbers = NDArray[np.float64]
 @built_in("video")
 def brightness(frame: Frame, region: Region | None = None) -> float:
     """Mean grey level, from 0 to 255."""
-    return pictures.mean_and_spread(frame, region)[0]
+    return pictures.mean(frame, region)
 
 
 @built_in("video")
 def contrast(frame: Frame, region: Region | None = None) -> float:
     """Standard deviation of the grey levels."""
-    return pictures.mean_and_spread(frame, region)[1]
+    return pictures.spread(frame, region)
 
 
 @built_in("video")

@@ -55,6 +55,7 @@ def decoded(monkeypatch):
 @pytest.fixture
 def too_long_to_keep(monkeypatch):
     monkeypatch.setattr(film, "_MOST_BYTES", 0)
+    monkeypatch.setattr(film, "_BATCH_FRAMES", 2)
 
 
 @pytest.mark.usefixtures("too_long_to_keep")

@@ -8,6 +8,8 @@ from types import CodeType
 
 from dugong_core.sources.cache.stamps import digest
 
+_REFLECTIVE = frozenset({"setattr", "__setattr__", "__dict__", "vars", "globals", "exec"})
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -17,6 +19,7 @@ class Summary:
         globals: Each global that it loads, with the attribute that it then takes, if any.
         names: All globals, attributes and modules that it mentions.
         assigns: Whether it rebinds a global, or a variable of a function around it.
+        sets_attributes: Whether it may, on anything.
     """
 
     digest: str
@@ -25,6 +28,7 @@ class Summary:
     names: frozenset[str]
     locals: frozenset[str]
     assigns: bool
+    sets_attributes: bool
 
 
 @lru_cache(maxsize=4096)
@@ -56,6 +60,9 @@ def summarise(code: CodeType) -> Summary:
         frozenset(code.co_names).union(*(part.names for part in inner)),
         frozenset(code.co_varnames + code.co_cellvars).union(*(part.locals for part in inner)),
         assigns or any(part.assigns for part in inner),
+        any(step.opname in ("STORE_ATTR", "DELETE_ATTR") for step in steps)
+        or not _REFLECTIVE.isdisjoint(code.co_names)
+        or any(part.sets_attributes for part in inner),
     )
 
 

@@ -27,6 +27,7 @@ Settled = dict[int, tuple[object, bytes]]
 """By id: large values, with their digests, that are not looked through again."""
 
 _PLAIN = frozenset({type(None), bool, int, float, complex, str, bytes, range, Region})
+_CODE = FunctionType | type | ModuleType | BuiltIn
 _LARGE = 2000
 _BYTES_PER_VALUE = 2000
 _NOT_BEHAVIOUR = frozenset(
@@ -48,6 +49,7 @@ class Fingerprint:
         opaque: It holds something that cannot be looked into, so its files stand in for that.
         assigns: It rebinds a variable that outlives the call.
         remembers: It calls a function under `functools.cache`.
+        changeable: It has any means of keeping state.
     """
 
     def __init__(self, definition: Definition, program: Program, settled: Settled) -> None:
@@ -55,7 +57,7 @@ class Fingerprint:
         self.functions: list[FunctionType] = []
         self.library: list[Any] = []
         self.names: set[str] = set()
-        self.opaque = self.assigns = self.remembers = False
+        self.opaque = self.assigns = self.remembers = self.changeable = False
         self.large: Settled = {}
         self._program, self._settled = program, settled
         self._seen: dict[int, tuple[int, object]] = {}
@@ -129,6 +131,7 @@ class Fingerprint:
 
     def _look_into(self, value: Any) -> None:
         kind = type(value)
+        self.changeable |= not isinstance(value, _CODE | Definition)
         if kind is list:
             self._each("list", value)
         elif kind in (dict, MappingProxyType):
@@ -143,7 +146,7 @@ class Fingerprint:
             self._attributes(value)
         elif isinstance(value, Source):
             self._definition(value)
-        elif isinstance(value, FunctionType | type | ModuleType | BuiltIn):
+        elif isinstance(value, _CODE):
             self._code(value)
         else:
             self._instance(value)
@@ -189,6 +192,7 @@ class Fingerprint:
         self.functions.append(function)
         self.names |= summary.names
         self.assigns |= summary.assigns
+        self.changeable |= summary.assigns or summary.sets_attributes
         self._write(summary.digest)
         self._variable("defaults", (function.__defaults__, function.__kwdefaults__))
         self._namespace(closure(function) | vars(function))
@@ -242,7 +246,7 @@ class Fingerprint:
 
     def _stand_in(self) -> None:
         if not self.opaque:
-            self.opaque = True
+            self.opaque = self.changeable = True
             self._write([ast.dump(tree) for tree in self._program.trees().values()])
             self._write(sorted(self._program.reads.values()))
 

@@ -23,7 +23,7 @@ class Unit:
         self.definition, self.loaded = definition, loaded
         self.fingerprint = Fingerprint(definition, loaded.program, {})
         self.measures, self.foreseen = foresee(self.fingerprint, loaded.program)
-        self.looks = bool(self.fingerprint.names & _PICTURE_NAMES)
+        self.looks = self.fingerprint.opaque or bool(self.fingerprint.names & _PICTURE_NAMES)
         self.remembered: watch.Reads = {}
         self._settled: Settled = {}
 
@@ -118,7 +118,9 @@ class Library:
 
         Returns whether several functions changed one program, and so may have disturbed each other.
         """
-        changed = [unit for unit in ran if unit.has_changed()]
+        changed = [unit for unit in ran if unit.fingerprint.changeable and unit.has_changed()]
+        if changed:  # What one has set, another may have read.
+            changed += [u for u in ran if not u.fingerprint.changeable and u.has_changed()]
         for unit in changed:
             self._private[_place(unit)] = None
             if self._shared.get(unit.loaded.file) is unit.loaded:

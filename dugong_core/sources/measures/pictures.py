@@ -17,7 +17,8 @@ from dugong_core.sources.region import Region
 from dugong_core.sources.views import Frame
 
 SIDE = 256
-FLOW_SIDE = 128
+COLOUR_SIDE = 128
+FLOW_SIDE = 64
 HUES = {
     "red": (340, 20),
     "orange": (20, 45),
@@ -63,11 +64,14 @@ def _shared(derive: Callable[..., Derived]) -> Callable[..., Derived]:
     return shared
 
 
-@_shared
-def mean_and_spread(frame: Frame, region: Region | None) -> tuple[float, float]:
+def mean(frame: Frame, region: Region | None) -> float:
     gray = _crop(frame.gray, region)
-    mean, spread = _opencv().meanStdDev(gray, mask=_mask(gray, region))
-    return mean.item(), spread.item()
+    return _opencv().mean(gray, _mask(gray, region))[0]
+
+
+def spread(frame: Frame, region: Region | None) -> float:
+    gray = _crop(frame.gray, region)
+    return _opencv().meanStdDev(gray, mask=_mask(gray, region))[1].item()
 
 
 def change(frame: Frame, before: Frame, region: Region | None) -> float:
@@ -92,7 +96,7 @@ def colour_share(frame: Frame, region: Region | None, colour: str) -> float:
 def speed(frame: Frame, before: Frame, region: Region | None, direction: str) -> float:
     flow = _flow(frame, before.index, region)
     if direction == "any":
-        moved = np.hypot(flow[..., 0], flow[..., 1])
+        moved = np.abs(flow.view(np.complex64)[..., 0])
     else:
         along = flow[..., int(direction in ("up", "down"))]
         moved = np.maximum(-along if direction in ("up", "left") else along, 0)
@@ -135,20 +139,24 @@ def largest_blob(frame: Frame, region: Region | None, threshold: float | None, d
         return Blob(0.0, 0.0, 0.0)
     outline = max(outlines, key=cv2.contourArea)
     moments = cv2.moments(outline)
-    spread = moments["mu20"] + moments["mu02"]
+    total = moments["mu20"] + moments["mu02"]
     difference = math.hypot(moments["mu20"] - moments["mu02"], 2 * moments["mu11"])
     return Blob(
         moments["m00"] / _pixels(gray, mask),
         cv2.arcLength(outline, True) / math.sqrt(gray.size),
-        math.sqrt(2 * difference / (spread + difference)) if spread > 0 else 0.0,
+        math.sqrt(2 * difference / (total + difference)) if total > 0 else 0.0,
     )
 
 
 @_shared
 def _small(frame: Frame, region: Region | None) -> Pixels:
+    gray = _crop(frame.gray, region)
+    return _resize(gray, _fit(gray, SIDE))
+
+
+def _resize(gray: Pixels, size: tuple[int, int]) -> Pixels:
     """Halving averages every pixel, and is many times quicker than averaging in one step."""
-    cv2, gray = _opencv(), _crop(frame.gray, region)
-    size = _fit(gray, SIDE)
+    cv2 = _opencv()
     while gray.shape[1] >= 2 * size[0] and gray.shape[0] >= 2 * size[1]:
         height, width = gray.shape[0] // 2, gray.shape[1] // 2
         gray = cv2.resize(
@@ -159,15 +167,15 @@ def _small(frame: Frame, region: Region | None) -> Pixels:
 
 @_shared
 def _tiny(frame: Frame, region: Region | None) -> Pixels:
-    cv2, gray = _opencv(), _small(frame, region)
-    size = [max(side, _LEAST_FLOW_SIDE) for side in _fit(gray, FLOW_SIDE)]
-    return cv2.resize(gray, size, interpolation=cv2.INTER_LINEAR)
+    gray = _small(frame, region)
+    width, height = (max(side, _LEAST_FLOW_SIDE) for side in _fit(gray, FLOW_SIDE))
+    return _resize(gray, (width, height))
 
 
 @_shared
 def _hsv(frame: Frame, region: Region | None) -> Pixels:
     cv2, pixels = _opencv(), _crop(frame.pixels, region)
-    sample = cv2.resize(pixels, _fit(pixels, SIDE), interpolation=cv2.INTER_NEAREST)
+    sample = cv2.resize(pixels, _fit(pixels, COLOUR_SIDE), interpolation=cv2.INTER_NEAREST)
     return cv2.cvtColor(sample, cv2.COLOR_RGB2HSV)
 
 
@@ -185,7 +193,7 @@ def _flow_finder(shape: tuple[int, int]) -> Any:
     """Dense inverse search. One for each size, since it adapts to the first that it sees."""
     cv2 = _opencv()
     finder = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
-    finder.setFinestScale(1)
+    finder.setFinestScale(0)
     return finder
 
 

@@ -92,11 +92,12 @@ class Session:
         views.current = self.view
         try:
             self._in_step = True
-            for stop in range(1, self.frames + 1):
+            batch = self.inputs.film.batch
+            for start in range(0, self.frames, batch):
                 if all(job.lack or job.failure for job in self._together):
                     break
                 for job in self._together:
-                    job.advance(stop)
+                    job.advance(min(start + batch, self.frames))
             self._in_step = False
             for job in jobs:
                 job.advance(self.frames)
