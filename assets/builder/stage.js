@@ -17,7 +17,8 @@ class Stage {
 
   constructor(root) {
     const { player } = this.viewer;
-    this.viewer.fill(root).classList.add("dg-trial");
+    this.root = this.viewer.fill(root);
+    root.classList.add("dg-trial");
     playhead.seek = (seconds) => player.seek(frameAt(player.recording.edges, seconds));
     player.addEventListener("frame", () => {
       playhead.seconds = player.recording.edges[player.frame];
@@ -27,7 +28,8 @@ class Stage {
 
   /** `jump` is a frame to go to, and a number that tells one request for it from the next. */
   update(component) {
-    const { scene, jump, region } = component.data;
+    const { scene, jump, region, below } = component.data;
+    this.root.style.setProperty("--below", `${below}px`);
     this.component = component;
     this.viewer.show(parse(scene), jump.request === this.request ? undefined : jump.frame);
     this.request = jump.request;

@@ -8,7 +8,7 @@ import { place, shape } from "./svg.js";
 
 await Promise.all([loadStyles("timeline/timeline.css"), loadStyles("builder/builder.css")]);
 
-const [WIDTH, HEIGHT, GAP] = [640, 150, 10];
+const [WIDTH, HEIGHT, GAP] = [640, 200, 10];
 
 /**
  * @typedef {object} Data

@@ -12,6 +12,7 @@ class OpenFile:
     Attributes:
         base: The saved text that the edits grew from. None while the file is new.
         text: What the user sees.
+        is_gone: Whether it is neither on disk nor a draft any more.
         edition: Changes whenever `text` is replaced other than by typing.
     """
 
@@ -25,6 +26,7 @@ class OpenFile:
             self.edit(text)
         elif draft := files.draft(name):
             self.text, self.base = draft
+        self.is_gone = self.base is None and files.draft(name) is None
 
     @property
     def is_unsaved(self) -> bool:
@@ -81,5 +83,5 @@ class OpenFile:
 
     def _become(self, saved: str | None) -> None:
         self._files.drop_draft(self.name, self.text)
-        self.base, self.text = saved, saved or ""
+        self.base, self.text, self.is_gone = saved, saved or "", saved is None
         self.edition = secrets.token_hex(4)

@@ -151,8 +151,10 @@ def _measured(
     lines = ["from dugong_core import signal", "from dugong_core.sources import Region, signals"]
     lines += [f"from {each.module} import {each.signal}" for each in measures if each.module]
     lines += [each.definition(f"_tried_{n}", each.region_code()) for n, each in enumerate(measures)]
-    curves = project.runner.try_draft("ranking.py", "\n".join(lines), recordings, progress).signals
-    return {each: curves.get(f"_tried_{n}", {}) for n, each in enumerate(measures)}
+    draft = project.runner.try_draft("signal-ranking.py", "\n".join(lines), recordings, progress)
+    if draft.failures and not draft.signals:
+        raise DugongError(f"The signals could not be measured. {draft.failures[0].message}")
+    return {each: draft.signals.get(f"_tried_{n}", {}) for n, each in enumerate(measures)}
 
 
 def _measures(
@@ -172,11 +174,13 @@ def _measures(
 
 
 def own_measures(project: "Project") -> list[Measure]:
-    """The project's signals that a rule can import."""
+    """The project's signals that another file can import by their names."""
+    texts = project.source_files.texts()
     return [
         Measure(each.name, module=module)
         for each in project.runner.definitions().signals
-        if each.name.isidentifier() and (module := each.file.removesuffix(".py")).isidentifier()
+        if f"\ndef {each.name}(" in texts.get(each.file, "")
+        and (module := each.file.removesuffix(".py")).isidentifier()
     ]
 
 

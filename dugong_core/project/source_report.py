@@ -57,7 +57,8 @@ class SourceReport:
         return self._figures.get(self._project.labelling.key, self._measure)
 
     def cautions(self) -> list[Caution]:
-        return self._cautions.get(self._project.labelling.key, lambda: cautions(self._project))
+        project = self._project
+        return self._cautions.get(project.labelling.key, lambda: cautions(project, self.figures()))
 
     def agreement(self) -> NDArray[np.float64]:
         """In the order of the votes' names."""

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from dugong_core.votes import ABSTAIN, Votes, vote_counts
 
 if TYPE_CHECKING:
     from dugong_core.project.project import Project
+    from dugong_core.project.source_report import Figures
 
 SITE_COLUMN = re.compile(
     "site|cent(re|er)|hospital|institution|origin|scanner|manufacturer|vendor|model|device|"
@@ -21,6 +22,7 @@ SITE_COLUMN = re.compile(
     re.IGNORECASE,
 )
 FEWEST_PATIENTS = 3
+FEWEST_REVIEWED = 5
 LEAST_GAP = 0.2
 FALSE_ALARM_CHANCE = 0.02
 
@@ -33,7 +35,7 @@ class Caution(NamedTuple):
     message: str
 
 
-def cautions(project: "Project") -> list[Caution]:
+def cautions(project: "Project", figures: Mapping[str, "Figures"]) -> list[Caution]:
     votes = project.votes()
     if not votes.names:
         return []
@@ -44,6 +46,8 @@ def cautions(project: "Project") -> list[Caution]:
         for notice in project.model().notices_
         if not idle.issuperset(notice.sources)
     ]
+    flagged = {name for each in found if each.kind == "looks_inverted" for name in each.sources}
+    found += inverted({name: own for name, own in figures.items() if name not in flagged})
     return [*found, *by_site(votes, project.recordings)]
 
 
@@ -63,16 +67,33 @@ def monotonous(votes: Votes, classes: Sequence[str]) -> Iterator[Caution]:
             )
 
 
-def by_site(votes: Votes, recordings: Sequence[Recording]) -> Iterator[Caution]:
-    """Sources that disagree with the rest, or abstain, much more at one site or on one scanner.
+def inverted(figures: Mapping[str, "Figures"]) -> Iterator[Caution]:
+    """Sources that the expert labels show to say yes to the background more than to the finding."""
+    for name, own in figures.items():
+        if min(own.sensitivity.of, own.specificity.of) < FEWEST_REVIEWED:
+            continue
+        hits = own.sensitivity.right / own.sensitivity.of
+        alarms = 1 - own.specificity.right / own.specificity.of
+        if alarms - hits > 2 * LEAST_GAP:
+            yield Caution(
+                "looks_inverted",
+                (name,),
+                f"“{name}” looks inverted: by your labels it votes yes on {alarms:.0%} of the "
+                f"background, and on only {hits:.0%} of the finding. Check its rule.",
+            )
 
-    How often a source says yes is not compared: sites differ in their patients too.
+
+def by_site(votes: Votes, recordings: Sequence[Recording]) -> Iterator[Caution]:
+    """Sources that err or abstain much more at one site, or on one scanner.
+
+    Sites differ in their patients too, so like is compared with like: frames on which the other
+    sources see the finding, and frames on which they do not. Each patient counts once.
     """
     sites = list(_sites(recordings))
     if not sites:
         return
     patient = np.unique([each.group for each in recordings], return_inverse=True)[1]
-    chance = FALSE_ALARM_CHANCE / (2 * len(sites) * len(votes.names))
+    chance = FALSE_ALARM_CHANCE / (3 * len(sites) * len(votes.names))
     counts = vote_counts(votes)
     for name, row, present in zip(votes.names, votes.on_frames().T, votes.present.T, strict=True):
         found = []
@@ -87,8 +108,8 @@ def by_site(votes: Votes, recordings: Sequence[Recording]) -> Iterator[Caution]:
             yield Caution(
                 "differs_by_site",
                 (name,),
-                f"“{name}” behaves differently where {column} is “{value}”: it {behaviour} on "
-                f"{there:.0%} of frames there, and on {otherwise:.0%} elsewhere.",
+                f"“{name}” behaves differently where {column} is “{value}”. There it "
+                f"{behaviour.format(there)}; elsewhere, {otherwise:.0%}.",
             )
 
 
@@ -106,22 +127,20 @@ def _sites(recordings: Sequence[Recording]) -> Iterator[tuple[str, object, NDArr
 
 
 def _behaviours(votes: Votes, counts: NDArray, row: NDArray) -> dict[str, NDArray[np.float64]]:
-    """Shares of each recording's frames; NaN where there is nothing to judge by."""
+    """Shares of each recording's frames on which the other sources concur; NaN without any."""
 
-    def total(mask: NDArray) -> NDArray:
-        return np.add.reduceat(mask, votes.offsets[:-1], dtype=np.int64)
+    def share(mask: NDArray, among: NDArray) -> NDArray[np.float64]:
+        part, whole = (np.add.reduceat(m, starts, dtype=np.int64) for m in (mask & among, among))
+        return np.divide(part, whole, out=np.full(len(whole), np.nan), where=whole > 0)
 
-    voted = row != ABSTAIN
-    with_it = counts[np.arange(votes.frames), np.maximum(row, 0)] - 1
-    against = sum(counts.T) - with_it - 1
-    judged = voted & (with_it != against)
-    with np.errstate(invalid="ignore"):
-        outvoted = total(judged & (against > with_it)) / total(judged)
-    behaviours = {"is outvoted by the other sources": outvoted}
-    # The silence of a source that votes only one way follows the finding, and so the patients.
-    if (row == 0).any() and (row > 0).any():
-        behaviours["abstains"] = total(~voted) / votes.lengths
-    return behaviours
+    starts, fewest = votes.offsets[:-1], min(len(votes.names) - 1, 2)
+    yes, no = sum(counts.T[1:]) - (row > 0), counts[:, 0] - (row == 0)
+    finding, clear = (yes >= fewest) & (yes > 2 * no), (no >= fewest) & (no > 2 * yes)
+    return {
+        "abstains on {:.0%} of the frames that the others clear": share(row == ABSTAIN, clear),
+        "votes yes on {:.0%} of the frames that the others clear": share(row > 0, clear),
+        "misses {:.0%} of the finding that the others see": share(row <= 0, finding),
+    }
 
 
 def _by_patient(shares: NDArray, patient: NDArray, chosen: NDArray) -> NDArray[np.float64]:

@@ -30,7 +30,8 @@ if TYPE_CHECKING:
 FOLDER = "vote_tables"
 VOTE_COLUMNS = ("vote", "prediction", *LABEL_COLUMNS, "probability", "score")
 READER_COLUMNS = ("source", "reader", "rater", "annotator", "model")
-_NO_VOTE = {"-1", "-1.0", "abstain", "unsure", *MISSING} - {"none"}
+_BLANK = MISSING - {"none"}
+_NO_VOTE = {"-1", "-1.0", "abstain", "unsure", *_BLANK}
 
 
 @dataclass(frozen=True)
@@ -104,13 +105,16 @@ def save(project: "Project", votes: VoteImport, *, rest_votes_no: bool = False) 
         reason = votes.unmatched[0] if votes.unmatched else "The table has no rows"
         raise DugongError(f"No votes were imported. {reason}.")
     files, saved = project.source_files, []
+    taken = {source.name for source in project.runner.definitions().sources}
     for reader, own in votes.readers.items():
         stored = json.dumps({name: _runs(frames) for name, frames in sorted(own.frames.items())})
         file = f"{FOLDER}/{hashlib.sha256(stored.encode()).hexdigest()[:16]}.json"
         write_text(project.folder / file, stored)
-        name = files.free_name(identifier(reader))
+        stem = files.free_name(identifier(reader))
+        name = stem if reader in taken else reader
+        taken.add(name)
         rule = TableRule(name, file, own.whole_recording, rest_votes_no)
-        files.save(f"{name}.py", to_python(rule), None)
+        files.save(f"{stem}.py", to_python(rule), None)
         saved.append(name)
     return saved
 
@@ -153,7 +157,9 @@ def _place(votes: ReaderVotes, recording: Recording, mark: Mark, vote: int) -> s
         start, stop = recording.span_at(mark.start, mark.stop)
     elif mark.kind == "frames":
         start, stop = int(mark.start), int(mark.stop)
-    elif votes.whole_recording and not mark.label:
+    elif mark.kind == "listed":
+        vote = ABSTAIN
+    elif votes.whole_recording and mark.label.casefold() in _BLANK:
         return ""
     elif not votes.whole_recording and vote > 0:
         return "it votes for a finding, but has no start and stop as the other rows do"

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 SAMPLE_FRAMES = 200_000
 MOST_STRETCHES = 200
+AT_HAND = 20
 
 
 class Stretch(NamedTuple):
@@ -56,7 +57,7 @@ class Change:
         cls, project: "Project", recordings: Sequence[Recording], before: NDArray, after: NDArray
     ) -> "Change":
         """Compare two labels for each frame of `recordings`."""
-        truth, differs = dev_frames(project, recordings), before != after
+        truth, differs = dev_labels(project, recordings).frames, before != after
         return cls(
             len(before),
             int((differs & (after > 0)).sum()),
@@ -77,10 +78,6 @@ def dev_labels(project: "Project", recordings: Sequence[Recording]) -> ExpertLab
     return labels
 
 
-def dev_frames(project: "Project", recordings: Sequence[Recording]) -> NDArray[np.int8]:
-    return dev_labels(project, recordings).frames
-
-
 def dev_recordings(project: "Project") -> list[Recording]:
     """Those that have expert labels, and are not a test patient's."""
     marks, held_out = project.expert.marks, project.split.held_out
@@ -99,6 +96,15 @@ def sample(project: "Project", among: Sequence[Recording] | None = None) -> list
     ranked = sorted((pair for group in groups for pair in enumerate(group)), key=lambda p: p[0])
     frames = np.cumsum([recording.frames for _, recording in ranked])
     return [recording for _, recording in ranked[: np.searchsorted(frames, SAMPLE_FRAMES) + 1]]
+
+
+def example(project: "Project") -> Recording:
+    """A recording to start on: one that seems to hold the finding, if there is one at hand."""
+    few = sample(project)[:AT_HAND]
+    affected = dev_labels(project, few).recordings > 0
+    if not affected.any() and project.votes().names:
+        return few[project.model().predict(votes_on(project, few)).recording_probabilities.argmax()]
+    return few[affected.argmax()]
 
 
 def votes_on(project: "Project", recordings: Sequence[Recording]) -> Votes:

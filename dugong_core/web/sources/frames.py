@@ -46,7 +46,7 @@ def _frames(screen: Screen, stretches: list[Stretch]) -> None:
         if len(stretches) == MOST_STRETCHES
         else f"{len(stretches)}, longest first"
     )
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         for label, step in (("Previous", -1), ("Next", 1)):
             to = {"stretch": (at + step) % len(stretches)}
             st.button(label, key=f"stretch_{label}", on_click=st.session_state.update, args=(to,))

@@ -43,8 +43,10 @@ def show_header(screen: Screen) -> bool:
         chosen = bound("sources_view", screen.view, partial(setattr, screen, "view"))
         st.segmented_control("View", VIEWS, required=True, label_visibility="collapsed", **chosen)
     corner = new.container(horizontal_alignment="right")
-    with corner.popover("New source", type="primary", key="sources_new", on_change="rerun"):
-        _starting_points(screen, "menu")
+    menu = corner.popover("New source", type="primary", key="sources_new", on_change="rerun")
+    if menu.open:
+        with menu:
+            _starting_points(screen, "menu")
     with status:
         fresh = keep_votes_fresh(screen.project)
     _watch_folder(screen, screen.project.source_files.texts())

@@ -104,7 +104,7 @@ def _snapshots(screen: Screen) -> None:
 
 def _comparison(screen: Screen, comparison: Comparison, name: str) -> None:
     change = comparison.labels
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         sentence = change_sentence(change, screen.project.settings.classes, "changed")
         st.markdown(f"From “{plain(name)}”, {sentence}", width="stretch")
         if change.stretches:

@@ -110,7 +110,7 @@ def _failure(screen: Screen, failure: Failure, at: int) -> None:
         if failure.recording:
             screen.show_frame(failure.recording, failure.frame or 0)
 
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         st.error(plain(failure))
         st.button("Fix it", key=f"fix_{at}", on_click=go)
 

@@ -21,6 +21,7 @@ from dugong_core.web.timeline.lanes import SPAN_HEIGHT, runs
 from dugong_core.web.widgets import count, job_progress, plain
 
 QUICK_SECONDS = 0.4
+PRINTED_HEIGHT = 110
 STAGE = "sources_stage"
 
 
@@ -83,11 +84,18 @@ def show_preview(screen: Screen, file: OpenFile, tried: Tried, *, is_rule: bool)
         data={
             "scene": json.dumps(scene(screen.project, recording, lanes)),
             "jump": {"frame": screen.jump[0], "request": screen.jump[1]},
+            "below": _room_below(tried),
             "region": rule_form.region_to_draw(file, recording) if is_rule else None,
         },
         **heard(STAGE, "region", partial(rule_form.region_drawn, screen, file)),
     )
     _result(screen, file, tried, is_rule)
+
+
+def _room_below(tried: Tried) -> int:
+    """The pixels that the player gives up, so that errors and printed output stay in view."""
+    printed = bool(tried.draft and tried.draft.printed)
+    return 30 * bool(tried.failures) + (PRINTED_HEIGHT + 15) * printed
 
 
 def _recording_chooser(screen: Screen) -> None:
@@ -141,12 +149,11 @@ def _episodes(key: str, title: str, labels: Any) -> Lane:
 def _result(screen: Screen, file: OpenFile, tried: Tried, is_rule: bool) -> None:
     job_progress(tried.job, "trial")
     for at, failure in enumerate(tried.failures):
-        st.error(plain(failure))
+        row = st.container(horizontal=True, vertical_alignment="center", wrap=False)
+        row.error(plain(failure))
         if failure.recording:
             place = (failure.recording, failure.frame or 0)
-            st.button(
-                "Show that frame", key=f"failure_{at}", on_click=screen.show_frame, args=place
-            )
+            row.button("Show it", key=f"failure_{at}", on_click=screen.show_frame, args=place)
     outcome = tried.outcome
     if tried.job and tried.job.state == "cancelled":
         st.caption("The trial was cancelled.")
@@ -162,8 +169,7 @@ def _result(screen: Screen, file: OpenFile, tried: Tried, is_rule: bool) -> None
                 f"It ran on {count(len(outcome.recordings), 'recording')}, and holds no source."
             )
     if tried.draft and tried.draft.printed:
-        st.caption("Printed on this recording")
-        st.code(tried.draft.printed, None, height=150)
+        st.code(tried.draft.printed, None, height=PRINTED_HEIGHT)
 
 
 def _change(screen: Screen, outcome: Outcome, change: what_if.Change) -> None:
@@ -174,7 +180,7 @@ def _change(screen: Screen, outcome: Outcome, change: what_if.Change) -> None:
         if tried == total
         else f"On {tried:,} of {total:,} recordings"
     )
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         st.markdown(
             f"{where}, {change_sentence(change, project.settings.classes)}", width="stretch"
         )

@@ -22,23 +22,18 @@ def save(screen: Screen, file: OpenFile) -> None:
 def discard(screen: Screen, file: OpenFile) -> None:
     file.discard()
     screen.tried = None
-    if file.base is None:
-        screen.close()
 
 
-def save_buttons(screen: Screen, file: OpenFile, *, ready: bool = True, shortcut: str = "") -> bool:
-    """Returns whether one was pressed."""
-    state = "Not saved yet" if file.is_unsaved else "Saved"
-    saved = st.button(
+def save_buttons(screen: Screen, file: OpenFile, *, ready: bool = True, shortcut: str = "") -> None:
+    st.button(
         "Save and run",
+        key="sources_save",
         type="primary" if file.is_unsaved else "secondary",
         disabled=not ready,
         help=shortcut or None,
         on_click=safely(save),
         args=(screen, file),
     )
-    st.caption(state)
-    return saved or (
-        file.is_unsaved
-        and st.button("Discard changes", type="tertiary", on_click=discard, args=(screen, file))
-    )
+    st.caption("Not saved yet" if file.is_unsaved else "Saved")
+    if file.is_unsaved:
+        st.button("Discard changes", type="tertiary", on_click=discard, args=(screen, file))

@@ -83,7 +83,7 @@ class Screen:
     @property
     def recording(self) -> Recording:
         named = (each for each in self.project.recordings if each.name == self.recording_name)
-        recording = next(named, None) or what_if.sample(self.project)[0]
+        recording = next(named, None) or what_if.example(self.project)
         self.recording_name = recording.name
         return recording
 

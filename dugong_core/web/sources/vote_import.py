@@ -7,11 +7,12 @@ from pathlib import Path
 import streamlit as st
 
 from dugong_core.errors import DugongError
-from dugong_core.exchange.imports.intervals import MissingUnitError
+from dugong_core.exchange.imports.intervals import MissingColumnError, MissingUnitError
 from dugong_core.exchange.imports.marks import UNITS
 from dugong_core.project import Project, vote_tables
 from dugong_core.project.vote_tables import VoteImport, VoteOptions
 from dugong_core.tables import TABLE_SUFFIXES, Table
+from dugong_core.web.sources.rule_form import with_own
 from dugong_core.web.sources.state import Screen, close_dialog
 from dugong_core.web.widgets import count, plain
 
@@ -52,27 +53,24 @@ def import_dialog(screen: Screen) -> None:
 
 def _questions(project: Project, table: Table) -> VoteImport:
     """Ask only what the table leaves open."""
-    columns = ["", *table.columns]
-    with st.container(horizontal=True):
-        vote, reader = (
-            st.selectbox(
-                label,
-                columns,
-                columns.index(table.find(*usual) or ""),
-                lambda column, empty=empty: column or empty,
-            )
-            for label, usual, empty in (
-                ("Column of votes", vote_tables.VOTE_COLUMNS, "None: each row marks the finding"),
-                (
-                    "Column of readers or models",
-                    vote_tables.READER_COLUMNS,
-                    "None: there is only one",
-                ),
-            )
-        )
+    usual_vote = table.find(*vote_tables.VOTE_COLUMNS, *project.settings.classes[1:])
+    usual_reader = table.find(*vote_tables.READER_COLUMNS)
+    row = st.container(horizontal=True)
+    vote = row.selectbox(
+        "Column of votes",
+        with_own([usual_vote or ""], *table.columns),
+        format_func=lambda column: column or "None: each row marks the finding",
+    )
+    reader = row.selectbox(
+        "Column of readers or models",
+        with_own([usual_reader or "", ""], *table.columns),
+        format_func=lambda column: column or "None: there is only one",
+    )
     options = VoteOptions(vote, reader)
     try:
         plan = vote_tables.plan(project, table, options)
+    except MissingColumnError:
+        raise DugongError("The table has no start and stop. Choose its column of votes.") from None
     except MissingUnitError:
         unit = st.radio("Start and stop are in", UNITS, index=None, horizontal=True)
         if unit is None:

@@ -9,20 +9,25 @@ from dugong_core.project.source_history import difference
 from dugong_core.sources.rules import from_python
 from dugong_core.web.sources import builder, code_editor, preview
 from dugong_core.web.sources.history import file_history
+from dugong_core.web.sources.saving import discard
 from dugong_core.web.sources.state import Screen, bound, safely
 from dugong_core.web.widgets import plain
 
 
 def file_to_edit(screen: Screen) -> tuple[OpenFile | None, bool]:
     """The open file, or else the first. Also whether its edits clash with a change on disk."""
-    clashes = bool(screen.file and screen.file.refresh())
-    if screen.file and screen.file.base is None and not screen.file.text and not screen.tried:
-        screen.close()
+    if screen.file and not screen.file.is_gone:
+        edition = screen.file.edition
+        clashes = screen.file.refresh()
+        if screen.file.edition != edition:
+            screen.tried = None
+        if not screen.file.is_gone:
+            return screen.file, clashes
+    screen.close()
     files = screen.project.source_files
-    if screen.file is None and (names := [*files.drafted(), *files.texts()]):
+    if names := [*files.drafted(), *files.texts()]:
         screen.open(names[0])
-        return file_to_edit(screen) if screen.file and screen.file.text else (screen.file, False)
-    return screen.file, clashes
+    return screen.file, bool(screen.file and screen.file.refresh())
 
 
 def show_workbench(screen: Screen, file: OpenFile, clashes: bool) -> None:
@@ -75,7 +80,6 @@ def _toolbar(screen: Screen, file: OpenFile, is_rule: bool) -> None:
 
 def _delete(screen: Screen, file: OpenFile) -> None:
     file.delete()
-    screen.close()
     st.toast(f"{plain(file.name)} is deleted. History can bring it back.")
 
 
@@ -88,5 +92,5 @@ def _conflict(screen: Screen, file: OpenFile) -> None:
         st.code(difference(theirs, file.text), "diff", height=150, wrap_lines=True)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.button("Save mine", on_click=safely(file.save), args=(theirs,))
-        st.button("Take theirs", on_click=file.discard)
+        st.button("Take theirs", on_click=discard, args=(screen, file))
         st.caption("The other stays in the history.")

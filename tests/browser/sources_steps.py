@@ -1,0 +1,54 @@
+"""What a user does on the Sources screen."""
+
+from playwright.sync_api import expect
+
+from tests.browser.driver import settle
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).last.click()
+
+
+def show_view(page, name):
+    page.get_by_role("radio", name=name, exact=True).click()
+
+
+def editor(page):
+    return page.get_by_role("textbox", name="Source code")
+
+
+def start_source(page, kind):
+    """`kind` is a button of the New source menu."""
+    page.get_by_role("button", name="New source").click()
+    page.get_by_test_id("stPopoverBody").get_by_role("button", name=kind, exact=True).click()
+    expect(page.get_by_text("Not saved yet")).to_be_visible()
+    settle(page)
+
+
+def save(page):
+    press(page, "Save and run")
+    expect(page.get_by_text("Saved", exact=True).first).to_be_visible()
+    expect(page.get_by_text("Not saved yet")).to_have_count(0)
+    settle(page)
+
+
+def write_source(page, code):
+    """Type `code` into a new file, and save it."""
+    start_source(page, "Frame source")
+    expect(editor(page)).to_contain_text("my_frames")
+    editor(page).fill(code)
+    save(page)
+
+
+def choose(page, label, option):
+    page.get_by_role("combobox", name=label).click()
+    page.get_by_role("option", name=option, exact=True).click()
+
+
+def drag(page, box, start, end):
+    """Between two places, given as shares of the `box` on the screen."""
+    points = [(box["x"] + x * box["width"], box["y"] + y * box["height"]) for x, y in (start, end)]
+    page.mouse.move(*points[0])
+    page.mouse.down()
+    page.mouse.move(*points[1], steps=3)
+    page.mouse.up()

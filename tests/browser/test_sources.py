@@ -1,0 +1,250 @@
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from dugong_core.project import Project
+from dugong_core.sources.rules import from_python
+from tests import lamps
+from tests.browser.driver import go_to, running_app, settle
+from tests.browser.sources_steps import (
+    choose,
+    drag,
+    editor,
+    press,
+    save,
+    show_view,
+    start_source,
+    write_source,
+)
+from tests.clips import Clip
+
+LIT = lamps.frame_source("glow", "lit")
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    project = lamps.lamp_project(tmp_path_factory.mktemp("sources"), clips=4)
+    lamps.label_truly(project, ["dev", "dev"])
+    with running_app(project.folder) as server:
+        yield project, server
+
+
+@pytest.fixture
+def project(served):
+    """With one source, and no drafts."""
+    project, _ = served
+    files = project.source_files
+    files.change({**dict.fromkeys(files.texts()), "glow.py": LIT}, files.texts())
+    for name in files.drafted():
+        files.drop_draft(name, files.draft(name).text)
+    project.update_settings(disabled=(), dependencies=())
+    project.run()
+    return project
+
+
+@pytest.fixture
+def visit(served, project, page):
+    def visit(tab=page, **query):
+        tab.goto(served[1].url("sources", **query))
+        settle(tab)
+
+    return visit
+
+
+def type_at_end(page, text):
+    editor(page).click()
+    page.keyboard.press("ControlOrMeta+End")
+    page.keyboard.type(text)
+
+
+def picture_on_screen(page):
+    """Where the video's own pixels are, worked out without the layer that takes the drag."""
+    page.wait_for_function("document.querySelector('video')?.videoWidth > 0")
+    expect(page.get_by_role("img", name="Drag to draw a region")).to_be_visible()
+    return page.locator("video").evaluate("""(video) => {
+        const { x, y, width, height } = video.getBoundingClientRect();
+        const scale = Math.min(width / video.videoWidth, height / video.videoHeight);
+        const [w, h] = [scale * video.videoWidth, scale * video.videoHeight];
+        return { x: x + (width - w) / 2, y: y + (height - h) / 2, width: w, height: h };
+    }""")
+
+
+def test_a_working_source_from_a_drawn_region_with_no_code(page, project, visit):
+    visit()
+    start_source(page, "From a region of the picture")
+    drag(page, picture_on_screen(page), lamps.LAMP[:2], lamps.LAMP[2:])
+    expect(page.get_by_text("Oval region")).to_be_visible()
+    yes = page.get_by_label("Threshold for yes")
+    expect(yes).to_be_visible()
+    expect(page.get_by_text("On all 4 recordings")).to_be_visible()
+    suggested = yes.input_value()
+    drag(page, page.get_by_text("yes above").bounding_box(), (0.5, 0.5), (0.5, -0.5))
+    expect(yes).not_to_have_value(suggested)
+    dragged = float(yes.input_value())
+    for label, value in (("At least (ms)", "200"), ("Name", "Lamp on")):
+        page.get_by_label(label, exact=True).fill(value)
+        page.keyboard.press("Enter")
+    save(page)
+
+    rule = from_python(project.source_files.texts()["lamp_on.py"])
+    assert rule.thresholds.yes == dragged > float(suggested)
+    project.run()
+    assert ((lamps.votes_of(project.votes(), "Lamp on") == 1) == lamps.truth(4)).all()
+    visit(source="Lamp on")
+    expect(page.get_by_label("At least (ms)")).to_have_value("200")
+
+
+def test_a_region_lands_where_drawn_on_turned_video_with_wide_pixels(page, serve, tmp_path):
+    project = Project.create(tmp_path / "project")
+    project.add(Clip(rotation=90, pixel_aspect=2).write(tmp_path / "turned.mp4"))
+    page.goto(serve(project.folder).url("sources"))
+    press(page, "From a region of the picture")
+    choose(page, "Signal", "Colour share")
+    choose(page, "Colour", "red")
+    drag(page, picture_on_screen(page), (0.21, 0.96), (0.03, 0.8))  # Inside the red mark.
+    expect(page.get_by_text("Oval region")).to_be_visible()
+    expect(page.get_by_label("Threshold for yes")).to_have_value("1")
+    save(page)
+    [text] = project.source_files.texts().values()
+    assert from_python(text).measure.region == pytest.approx((0.03, 0.8, 0.21, 0.96), abs=0.01)
+    assert (
+        project.runner.measure(["my_rule_level"], project.recordings)["my_rule_level"][
+            "turned.mp4"
+        ].min()
+        == 1
+    )
+
+
+def test_rules_from_words_a_column_and_a_table_of_votes(page, project, visit):
+    visit()
+    start_source(page, "From words in a text")
+    page.get_by_label("Words or phrases").fill("glowing, <b>x</b>")
+    page.keyboard.press("Enter")
+    save(page)
+    start_source(page, "From a column of the table")
+    choose(page, "Column", "ward")
+    choose(page, "Yes where it is", "east")
+    page.keyboard.press("Escape")
+    save(page)
+    page.get_by_role("button", name="New source").click()
+    press(page, "From a table of votes")
+    table = b"file,reader,vote\nc0.mp4,Kim,yes\nc1.mp4,Kim,no\n"
+    upload = {"name": "kim.csv", "mimeType": "text/csv", "buffer": table}
+    page.locator("input[type=file]").set_input_files(upload)
+    press(page, "Make the sources")
+    expect(page.get_by_label("Name", exact=True)).to_have_value("Kim")
+
+    project.run()
+    first = {
+        name: lamps.votes_of(project.votes(), name)[:, 0].tolist() for name in project.votes().names
+    }
+    assert first["my_words"] == [1, 0, 1, 0]
+    assert first["my_column"] == [1, -1, 1, -1]
+    assert first["Kim"] == [1, 0, -1, -1]
+
+
+def test_a_draft_shows_its_error_its_output_and_its_effect_before_it_is_saved(page, project, visit):
+    visit(source="glow")
+    editor(page).fill(lamps.frame_source("glow", "1 / (frame.index - 7) > 0"))
+    page.keyboard.press("ControlOrMeta+Enter")
+    expect(page.get_by_text(re.compile(r"line 8\) failed on c\d.mp4, frame 7"))).to_be_visible()
+    expect(page.locator(".cm-lintRange-error").first).to_contain_text("return")
+    press(page, "Show it")
+    expect(page.get_by_role("spinbutton", name="Frame")).to_have_value("7")
+
+    editor(page).fill(lamps.frame_source("glow", "print('saw', frame.index) or lit and clip == 0"))
+    press(page, "Try it")
+    expect(page.get_by_text("saw 49")).to_be_attached()
+    expect(page.get_by_text("12 labels would change")).to_be_visible()
+    expect(page.get_by_role("group", name="Timeline")).to_contain_text("With the draft")
+    assert project.source_files.texts() == {"glow.py": LIT}
+
+    type_at_end(page, "sign")
+    page.get_by_role("option", name="signals").click()
+    page.keyboard.type(".bri")
+    page.get_by_role("option", name="brightness").click()
+    expect(editor(page)).to_contain_text("from dugong_core.sources import signals")
+    expect(editor(page)).to_contain_text("signals.brightness")
+
+
+def test_half_typed_code_survives_a_reload_a_page_change_and_a_killed_server(page, project, serve):
+    server = serve(project.folder)
+    page.goto(server.url("sources", source="glow"))
+    type_at_end(page, "half = one")
+    page.reload()
+    expect(editor(page)).to_contain_text("half = one")
+    type_at_end(page, " + two +")
+    go_to(page, "Recordings")
+    go_to(page, "Sources")
+    expect(editor(page)).to_contain_text("half = one + two +")
+    type_at_end(page, " three")
+    expect(page.locator(".cm-lintRange-error")).to_have_count(0)
+    type_at_end(page, " +")
+    expect(page.locator(".cm-lintRange-error")).to_be_visible()  # The server has seen it.
+    server.kill()
+    page.goto(serve(project.folder).url("sources"))
+    expect(editor(page)).to_contain_text("half = one + two + three +")
+    assert project.source_files.texts() == {"glow.py": LIT}
+
+
+def test_two_tabs_and_an_outside_editor_never_overwrite_each_other_unseen(page, project, visit):
+    path, other = project.sources_folder / "glow.py", page.context.new_page()
+    visit(source="glow")
+    visit(other, source="glow")
+    path.write_text(LIT + "# outside\n", encoding="utf-8")
+    for tab in (page, other):
+        expect(editor(tab)).to_contain_text("# outside")
+    for tab, comment in ((other, "# second tab"), (page, "# first tab")):
+        type_at_end(tab, comment)
+        expect(tab.get_by_text("Not saved yet")).to_be_visible()
+    save(page)
+    press(other, "Save and run")
+    expect(other.get_by_text("was changed elsewhere while you were editing")).to_be_visible()
+    assert path.read_text(encoding="utf-8").endswith("# first tab")
+    press(other, "Save mine")
+    expect(editor(page)).to_contain_text("# second tab")
+
+    press(page, "Versions")
+    expect(page.get_by_role("dialog")).to_contain_text("-# first tab")
+    press(page, "Restore that version")
+    expect(editor(page)).to_contain_text("# first tab")
+    assert path.read_text(encoding="utf-8").endswith("# first tab")
+
+
+def test_the_table_the_graph_and_the_history(page, project, visit):
+    visit()
+    odd = lamps.frame_source("late", "lit and frame.index > 22")
+    write_source(page, odd.replace("@frame_source", '@frame_source(name="<b>late</b>")'))
+    show_view(page, "Overview")
+    press(page, "On your labels Sensitivity of <b>late</b>: 75%")
+    expect(page.get_by_role("dialog")).to_contain_text("c0.mp4, frames 20 to 22")
+    expect(page.get_by_role("spinbutton", name="Frame")).to_have_value("20")
+    press(page, "Close")
+
+    show_view(page, "Agreement")
+    expect(page.locator(".ytick").get_by_text("<b>late</b>")).to_be_visible()
+    for name in ("glow", "<b>late</b>"):
+        choose(page, "Two sources that err together", name)
+        page.keyboard.press("Escape")
+    press(page, "Link them")
+    expect(page.get_by_role("button", name="Remove", exact=True)).to_be_visible()
+    assert project.settings.dependencies == (("glow", "<b>late</b>"),)
+
+    show_view(page, "History")
+    page.get_by_label("Snapshot's name").fill("both")
+    press(page, "Take a snapshot")
+    expect(page.get_by_text("no label changed")).to_be_visible()
+    show_view(page, "Overview")
+    page.get_by_role("switch", name="Use glow").click()
+    expect(page.get_by_text("Switched off")).to_be_visible()
+    press(page, "Edit <b>late</b>")
+    press(page, "Delete")
+    expect(page.get_by_text("late.py is deleted")).to_be_visible()
+    show_view(page, "History")
+    press(page, "Restore")
+    expect(page.get_by_text("Restored.")).to_be_visible()
+    assert (project.settings.disabled, set(project.source_files.texts())) == (
+        (),
+        {"glow.py", "late.py"},
+    )

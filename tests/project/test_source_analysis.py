@@ -1,0 +1,183 @@
+"""Trials, the table of sources, advice for the builder, and snapshots, on one small project."""
+
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from dugong_core.errors import DugongError
+from dugong_core.label_model import Prior
+from dugong_core.project import Project, signal_search, what_if
+from dugong_core.project.trials import Trial
+from dugong_core.sources.rules import Measure, SignalRule, Thresholds, to_python
+from tests import lamps
+
+SOURCES = {
+    "early": "lit or (clip % 2 == 0 and frame.index in (18, 19))",
+    "late": "None if frame.index < 10 else lit and frame.index > 22",
+}
+REPORT = """
+from dugong_core import recording_source
+
+@recording_source
+def report(recording):
+    return recording.name in ("c0.mp4", "c1.mp4", "c4.mp4")
+"""
+RULE = SignalRule("lamp", Measure("brightness", lamps.LAMP))
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    project = lamps.lamp_project(tmp_path_factory.mktemp("analysis"))
+    for name, expression in SOURCES.items():
+        project.source_files.save(f"{name}.py", lamps.frame_source(name, expression), None)
+    project.source_files.save("report.py", REPORT, None)
+    lamps.label_truly(project, ["dev", "dev", "dev", "dev", "test"])
+    project.run()
+    return project
+
+
+@pytest.fixture
+def project(original, tmp_path):
+    project = Project.open(shutil.copytree(original.folder, tmp_path / "copy"))
+    project.run()
+    return project
+
+
+def test_a_trial_foretells_what_saving_changes_and_saves_nothing(project):
+    files, learning = project.source_files, [0, 1, 2, 3, 5]
+    before, texts = project.labels(learning, clamp=False).labels, files.texts()
+    text = lamps.frame_source("late", "print('at', frame.index) or lit")
+    trial = Trial(project, "late.py", text)
+    assert "at 49" in trial.on(project.recordings[:1]).printed
+    outcome = trial.on_sample()
+    assert files.texts() == texts
+    assert "c4.mp4" not in [each.name for each in outcome.recordings]
+
+    files.save("late.py", text, texts["late.py"])
+    project.run()
+    after, truth = project.labels(learning, clamp=False).labels, lamps.truth()[learning].ravel()
+    assert outcome.change.changed == (before != after).sum() > 0
+    assert outcome.change.fixed == ((before != truth) & (after == truth))[:200].sum() > 0
+
+
+def test_a_failing_draft_names_its_line_recording_and_frame(original):
+    outcome = Trial(
+        original, "new.py", lamps.frame_source("new", "1 / (7 - frame.index) > 0")
+    ).on_sample()
+    [failure] = outcome.draft.failures
+    assert (failure.source, failure.line, failure.frame) == ("new", 8, 7)
+    assert failure.recording.endswith(".mp4")
+    assert outcome.change is None
+
+
+def test_scores_count_dev_patients_frames_or_spans(original):
+    figures = original.source_files.report.figures()
+    assert (figures["early"].sensitivity, figures["early"].specificity) == ((24, 24), (172, 176))
+    assert (figures["late"].sensitivity, figures["late"].specificity) == ((18, 24), (176, 176))
+    assert (figures["report"].sensitivity, figures["report"].specificity) == ((1, 2), (1, 2))
+    assert figures["late"].coverage == pytest.approx(0.8)
+
+
+def test_a_figure_opens_its_frames(original):
+    frames = original.source_files.report.frames
+    assert frames("late", "missed") == [("c0.mp4", 20, 23), ("c2.mp4", 20, 23)]
+    assert frames("early", "false_alarms") == [("c0.mp4", 18, 20), ("c2.mp4", 18, 20)]
+    assert frames("report", "false_alarms") == [("c1.mp4", 0, 50)]
+    assert frames("late", "coverage") == [(f"c{clip}.mp4", 10, 50) for clip in range(6)]
+
+
+def test_leaving_out_agrees_with_switching_off(project):
+    report, learning = project.source_files.report, [0, 1, 2, 3, 5]
+    before, changes = project.labels(learning, clamp=False).labels, report.left_out()
+    for name, change in changes.items():
+        report.switch(name, on=False)
+        assert name not in report.figures()
+        assert change.changed == (project.labels(learning, clamp=False).labels != before).sum()
+        report.switch(name, on=True)
+    assert any(change.changed for change in changes.values())
+
+
+def test_a_declared_dependency_reaches_the_model_and_can_be_taken_back(project):
+    report = project.source_files.report
+    report.declare("early", "late", True)
+    assert [pair.declared for pair in project.model().dependencies_].count(True) == 1
+    report.declare("late", "early", False)
+    assert project.settings.dependencies == ()
+
+
+def test_each_kind_of_bad_source_gets_its_warning(project):
+    bad = {"mute": "None", "stuck": "True", "twin": SOURCES["early"], "backwards": "not lit"}
+    for name, expression in bad.items():
+        project.source_files.save(f"{name}.py", lamps.frame_source(name, expression), None)
+    project.run()
+    found = {
+        (each.kind, name)
+        for each in project.source_files.report.cautions()
+        for name in each.sources
+    }
+    kinds = ("never_votes", "always_the_same", "near_copy", "looks_inverted")
+    assert set(zip(kinds, bad, strict=True)) <= found
+
+
+def test_suggestions_never_see_a_test_patients_labels(project):
+    curves = Trial(project, "lamp.py", to_python(RULE)).on(project.recordings).signals["lamp_level"]
+    cases = signal_search.signal_cases(project, RULE, dict(sorted(curves.items())))
+    suggested = cases.suggestion()
+    assert suggested.above
+    assert 60 < suggested.no <= suggested.yes < 195
+    assert (cases.truth.reshape(6, -1)[4:] == -1).all()
+
+    project.split.assign({"c0.mp4": "test", "c2.mp4": "test"})
+    assert signal_search.signal_cases(project, RULE, curves).suggestion() is None
+    assert signal_search.column_cases(project, "watts", "").truth.tolist() == [-1, 0, -1, 0, -1, -1]
+    with pytest.raises(DugongError, match="mark a few stretches"):
+        signal_search.rank_signals(project, RULE)
+
+
+def test_cases_follow_the_rules_resolution(original):
+    curves = {"c0.mp4": np.arange(50.0)}
+    rule = replace(RULE, resolution="window", window_seconds=1.0, thresholds=Thresholds(1, 1))
+    cases = signal_search.signal_cases(original, rule, curves)
+    assert (cases.values.tolist(), cases.truth.tolist()) == ([24, 49], [1, 1])
+    cases = signal_search.signal_cases(original, replace(rule, averaged=True), curves)
+    assert (cases.values.tolist(), cases.truth.tolist()) == ([12, 37], [0, 0])
+
+
+def test_the_ranking_finds_where_in_the_picture_the_finding_is(original):
+    best = signal_search.rank_signals(original, replace(RULE, measure=Measure("motion")))[0]
+    assert best.rule.measure.region in [(0.667, 0, 1, 0.333), (0, 0.667, 0.333, 1)]
+    assert best.mended == 1
+    assert best.kept > 0.95
+
+
+def test_a_sample_starts_with_labelled_recordings_and_is_bounded(original, monkeypatch):
+    monkeypatch.setattr(what_if, "SAMPLE_FRAMES", 100)
+    names = [each.name for each in what_if.sample(original)]
+    assert names[0] in original.expert.marks
+    assert names[1:] == ["c5.mp4"]
+
+
+def test_a_snapshot_compares_and_restores_without_losing_the_present(project):
+    files, snapshots = project.source_files, project.source_files.snapshots
+    texts, labels = files.texts(), project.labels(clamp=False).labels
+    snapshots.take("first")
+    with pytest.raises(DugongError, match="Choose another name"):
+        snapshots.take(" first ")
+    files.save("early.py", None, texts["early.py"])
+    files.save("true.py", lamps.frame_source("true", "lit"), None)
+    project.set_prior(Prior(prevalence=0.2))
+    project.run()
+
+    comparison = snapshots.compare("first", None)
+    assert list(comparison.files) == ["early.py", "true.py"]
+    assert "+def true(frame):" in comparison.files["true.py"]
+    assert comparison.settings == {"prior": ({}, {"prevalence": 0.2})}
+    assert comparison.labels.changed == (project.labels(clamp=False).labels != labels).sum() > 0
+
+    backup = snapshots.restore("first")
+    project.run()
+    assert (files.texts(), project.prior) == (texts, Prior())
+    assert (project.labels(clamp=False).labels == labels).all()
+    assert "true.py" in snapshots.get(backup).files

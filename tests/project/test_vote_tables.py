@@ -1,0 +1,75 @@
+import shutil
+
+import pytest
+
+from dugong_core.errors import DugongError
+from dugong_core.project import Project, vote_tables
+from dugong_core.project.vote_tables import VoteOptions
+from tests import lamps
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    return lamps.lamp_project(tmp_path_factory.mktemp("votes"), clips=3)
+
+
+@pytest.fixture
+def project(original, tmp_path):
+    return Project.open(shutil.copytree(original.folder, tmp_path / "copy"))
+
+
+@pytest.fixture
+def plan(project, tmp_path):
+    def read(text, **options):
+        (tmp_path / "votes.csv").write_text(text, encoding="utf-8")
+        table = vote_tables.read(tmp_path / "votes.csv")
+        return vote_tables.plan(project, table, VoteOptions(**options))
+
+    return read
+
+
+def test_each_source_of_a_list_is_absent_where_it_has_no_rows(project, tmp_path):
+    rows = ["c0.mp4,Reader 1,2,5,1", "c0.mp4,Reader 1,5,9,0", "c1.mp4,Reader 1,0,50,-1"]
+    rows += ["c2.mp4,読影者,0,3,1"]
+    path = tmp_path / "votes.csv"
+    path.write_text("\n".join(["recording,source,start_frame,stop_frame,vote", *rows]), "utf-8")
+    assert project.source_files.import_votes(path) == ["Reader 1", "読影者"]
+    path.unlink()
+    project.run()
+    votes = project.votes()
+    assert [part.tolist() for part in votes.spans("Reader 1")] == [[2, 5], [5, 9], [1, 0]]
+    assert votes.present.T.tolist() == [[True, True, False], [False, False, True]]
+    assert not any(".mp4" in text for text in project.source_files.texts().values())
+
+
+def test_a_readers_intervals_can_stand_for_all_that_they_watched(project, plan):
+    found = plan("Video;Start (s);End (s)\nc0;0,8;1,28\nc1;;\nc9;1;2\nc2;7;8\n")
+    assert [row.recording for row in found.unmatched] == ["c9", "c2"]
+    [name] = vote_tables.save(project, found, rest_votes_no=True)
+    project.run()
+    votes = lamps.votes_of(project.votes(), name)
+    assert (votes[:2] == lamps.truth(2)).all()
+    assert (votes[2] == -1).all()
+
+
+def test_a_models_probabilities_for_whole_recordings(project, plan):
+    found = plan("file,probability\nc0.mp4,0.9\nc1.mp4,0.1\nc2.mp4,0.5\n", cuts=(0.3, 0.7))
+    [name] = vote_tables.save(project, found)
+    project.run()
+    assert project.runner.definitions().sources[0].resolution == "recording"
+    assert lamps.votes_of(project.votes(), name)[:, 0].tolist() == [1, 0, -1]
+
+
+def test_an_unknown_vote_must_be_explained(project, plan):
+    text = "recording,frame,prediction\nc0.mp4,3,bright\nc0.mp4,4,Dark\n"
+    with pytest.raises(DugongError, match="'bright' is not a class"):
+        vote_tables.save(project, plan(text))
+    [votes] = plan(text, labels={"bright": "lit"}).readers.values()
+    assert votes.frames["c0.mp4"][2:6].tolist() == [-1, 1, 0, -1]
+
+
+def test_a_rule_without_its_votes_fails_and_says_why(project, plan):
+    vote_tables.save(project, plan("recording,vote\nc0.mp4,1\n"))
+    shutil.rmtree(project.folder / vote_tables.FOLDER)
+    with pytest.raises(DugongError, match="import the table again"):
+        project.run()

@@ -1,0 +1,215 @@
+import ast
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dugong_core.project import Project
+from dugong_core.sources import signals
+from dugong_core.sources.rules import (
+    ColumnRule,
+    Measure,
+    SignalRule,
+    TableRule,
+    Thresholds,
+    WordRule,
+    from_python,
+    to_python,
+)
+from dugong_core.sources.rules.column_rule import is_measurement, shared_values
+from dugong_core.sources.rules.completions import completions
+from dugong_core.sources.rules.templates import TEMPLATES, from_template, syntax_error
+from tests import lamps
+
+LAMP = SignalRule("lamp", Measure("brightness", lamps.LAMP), Thresholds(150, 100))
+TRUTH = lamps.truth(2)
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    return lamps.lamp_project(tmp_path_factory.mktemp("rules"), clips=2)
+
+
+def tried(project, rule):
+    text = to_python(rule)
+    assert from_python(text) == rule
+    draft = project.runner.try_draft("rule.py", text, project.recordings)
+    assert not draft.failures
+    return draft
+
+
+def votes(project, rule):
+    return lamps.votes_of(tried(project, rule).votes, rule.name)
+
+
+def test_a_rule_votes_yes_above_no_below_and_abstains_between(project):
+    lit = TRUTH | (np.arange(lamps.FRAMES) == lamps.BLINK)
+    assert (votes(project, LAMP) == lit).all()
+    assert (votes(project, replace(LAMP, thresholds=Thresholds(250, 100))) == -lit).all()
+    assert (votes(project, replace(LAMP, thresholds=Thresholds(150, None))) == 2 * lit - 1).all()
+    assert (votes(project, replace(LAMP, thresholds=LAMP.thresholds.flipped())) == 1 - lit).all()
+
+
+def test_a_blink_that_is_too_short_is_no_yes_unless_its_gap_is_joined(project):
+    lasting = replace(LAMP, at_least_seconds=0.2)
+    assert ((votes(project, lasting) == 1) == TRUTH).all()
+    joined = votes(project, replace(lasting, join_seconds=0.6))
+    assert np.flatnonzero(joined[0] == 1).tolist() == list(range(lamps.BLINK, lamps.LIT.stop))
+    assert (joined[1] < 1).all()
+
+
+@pytest.mark.parametrize(
+    ("changes", "claim", "first_clip"),
+    [
+        ({"resolution": "window", "window_seconds": 0.4}, "any", [1, 0, 1, 1, 0]),
+        (
+            {"resolution": "window", "window_seconds": 0.4, "averaged": True},
+            "most",
+            [0, 0, 1, 0, 0],
+        ),
+        (
+            {"resolution": "window", "window_seconds": 0.4, "at_least_seconds": 0.2},
+            "any",
+            [0, 1, 1, 0],
+        ),
+        ({"resolution": "span"}, "most", [0, 1, 0, 1, 0]),
+        ({"resolution": "recording"}, "any", [1]),
+        ({"resolution": "recording", "averaged": True}, "most", [0]),
+    ],
+)
+def test_coarser_resolutions(project, changes, claim, first_clip):
+    draft = tried(project, replace(LAMP, **changes))
+    [source] = draft.definitions.sources
+    assert (source.resolution, source.claim) == (changes["resolution"], claim)
+    assert draft.votes.select([0]).spans("lamp")[2].tolist() == first_clip
+
+
+@pytest.mark.parametrize(
+    "name", [n for n, each in signals.BUILT_IN.items() if each.kind == "video"]
+)
+def test_every_picture_signal_makes_a_rule(project, name):
+    rule = replace(LAMP, measure=Measure(name, lamps.LAMP, oval=True))
+    assert np.isfinite(tried(project, rule).signals["lamp_level"]["c0.mp4"]).all()
+
+
+def test_a_sensor_rule_names_its_channel_and_one_of_several_findings(tmp_path):
+    times = np.arange(800) / 50
+    shaking = np.sin(2 * np.pi * 5 * times) * (times >= 8)
+    rows = [f"{time:.2f},0,{value:.3f}" for time, value in zip(times, shaking, strict=True)]
+    (tmp_path / "walk.csv").write_text("\n".join(["time_s,hip,ankle", *rows]), encoding="utf-8")
+    project = Project.create(tmp_path / "project", ("rest", "walk", "tremor"))
+    project.add(tmp_path / "walk.csv")
+    measure = Measure("peak_to_peak", options=(("channel", "ankle"), ("seconds", 0.5)))
+    [row] = tried(project, SignalRule("shakes", measure, Thresholds(1, 1), "tremor")).votes.rows
+    assert (set(row[:30]), set(row[34:])) == ({0}, {2})
+
+
+@pytest.mark.parametrize(
+    ("rule", "expected"),
+    [
+        (ColumnRule("r", "ward", yes_values=("east", "north")), [1, -1]),
+        (ColumnRule("r", "ward", no_values=("west",)), [-1, 0]),
+        (ColumnRule("r", "ward", yes_values=("west",), others_vote_no=True), [0, 1]),
+        (ColumnRule("r", "watts", thresholds=Thresholds(1, 1, above=False)), [1, 0]),
+        (WordRule("r", ("glow*",), "report"), [1, 0]),
+        (WordRule("r", ("lamp",), "report"), [1, -1]),
+        (WordRule("r", ("lamp",), "report", silence_votes_no=True), [1, 0]),
+    ],
+)
+def test_rules_on_the_table(project, rule, expected):
+    assert votes(project, rule)[:, 0].tolist() == expected
+
+
+def test_words_in_a_note_vote_on_their_place_or_on_all_of_it(tmp_path):
+    (tmp_path / "a.txt").write_text("No B-lines seen. Later a B-line appeared.", encoding="utf-8")
+    project = Project.create(tmp_path / "project")
+    project.add(tmp_path / "a.txt")
+    rule = WordRule("said", ("b-line",))
+    start, stop, vote = tried(project, rule).votes.spans("said")
+    assert vote.tolist() == [0, 1]
+    wider = tried(project, replace(rule, margin_seconds=1.0)).votes.spans("said")
+    assert (wider[0].tolist(), wider[1].tolist()) == ((start - 1).tolist(), (stop + 1).tolist())
+    assert tried(project, replace(rule, whole_recording=True)).votes.spans("said")[2] == [1]
+
+
+def rules_with(text):
+    measure = Measure("energy", options=(("channel", text),))
+    return [
+        SignalRule(text, measure, Thresholds(1, 0), text, "span"),
+        ColumnRule(text, text, text, (text,), (text, 2)),
+        WordRule(text, (text,), text, text),
+        TableRule(text, text),
+    ]
+
+
+def skeleton(rule):
+    tree = ast.parse(to_python(rule))
+    return [type(node) for node in ast.walk(tree)]
+
+
+@settings(max_examples=60)
+@given(st.text(st.sampled_from("\"'\\\n\r\0#{}()é心 a") | st.characters(), max_size=12))
+def test_users_text_is_only_ever_data(text):
+    for rule, tame in zip(rules_with(f"A{text}"), rules_with("A tame"), strict=True):
+        assert skeleton(rule) == skeleton(tame)
+        assert from_python(to_python(rule)) == rule
+
+
+def test_a_file_reopens_only_until_it_is_edited_by_hand():
+    text = to_python(LAMP)
+    assert from_python(text + "\n") == LAMP
+    assert from_python(text.replace("> 150.0", "> 160.0")) is None
+    assert from_python(text.replace("SignalRule(", "print(")) is None
+    assert from_python(text[:-9]) is None
+    assert from_python(text + "print(1)\n") is None
+
+
+def test_a_threshold_that_passes_the_other_pushes_it_along():
+    assert Thresholds(5, 3).moved(2, 3) == Thresholds(2, 2)
+    assert Thresholds(5, 3).moved(5, 7) == Thresholds(7, 7)
+    assert Thresholds(3, 5, above=False).moved(3, 1) == Thresholds(1, 1, above=False)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_suggested_thresholds_abstain_where_the_classes_mix(sign):
+    truth = np.arange(4000) < 400
+    values = sign * np.random.default_rng(0).normal(truth * 1.5)
+    found = Thresholds.suggested(values, truth)
+    assert found.above == (sign > 0)
+    assert sign * found.yes == pytest.approx(1.28, abs=0.15)
+    assert sign * found.no == pytest.approx(0.22, abs=0.15)
+
+
+def test_one_patients_own_value_is_never_offered(project):
+    first, second = project.recordings
+    named = [
+        replace(first, patient="p1", metadata={"who": "Ada", "ward": "east"}),
+        replace(second, patient="p1", metadata={"who": "Ada", "ward": "east"}),
+        replace(second, patient="p2", metadata={"who": "Bo", "ward": "east"}),
+    ]
+    assert (shared_values(named, "who"), shared_values(named, "ward")) == ([], ["east"])
+    assert [is_measurement(cells) for cells in ([0, 1], [0.5, 1], range(9), ["a"])] == [0, 1, 1, 0]
+
+
+@pytest.mark.parametrize("template", TEMPLATES, ids=lambda each: each.title)
+def test_a_template_runs_as_it_is(project, template):
+    text = from_template(template, "mine", "video", "")
+    draft = project.runner.try_draft("mine.py", text, project.recordings)
+    assert not draft.failures
+    kinds = [f"{source.resolution.title()} source" for source in draft.definitions.sources]
+    assert (kinds or ["Signal"]) == [template.title]
+
+
+def test_a_syntax_error_has_its_line():
+    assert syntax_error("x = 1\nif x\n    pass")[0] == 2
+    assert syntax_error("x = 1") is None
+
+
+def test_completions_follow_the_api():
+    words = {owner: [w["label"] for w in own] for owner, own in completions([], ["ward"]).items()}
+    assert words["signals"] == list(signals.BUILT_IN)
+    assert {"gray", "previous"} <= set(words["frame"])
+    assert "merge" in words["spans"]
+    assert words["metadata"] == ["ward"]
