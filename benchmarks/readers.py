@@ -1,6 +1,7 @@
 """Each reader against its bare library, and the catalog at 20,000 recordings.
 
-Both sides of a row go from a file's path to the same arrays. The files are generated.
+Both sides of a row go from a file's path to the same arrays. The files are generated. A row is
+the least processor time of several alternating rounds.
 """
 
 import argparse
@@ -114,10 +115,10 @@ def picture_cases(folder: Path) -> Iterator[Case]:
             with Image.open(path) as image:
                 drain(np.asarray(page) for page in ImageSequence.Iterator(image))
 
-    first, *rest = images = [Image.fromarray(frame) for frame in loop]
+    first, *rest = [Image.fromarray(frame) for frame in loop]
     (numbered := folder / "numbered").mkdir()
-    for number, image in enumerate(images):
-        image.save(numbered / f"{number}.png")
+    for number, frame in enumerate(loop):
+        Image.fromarray(frame).save(numbered / f"{number}.png")
     yield "PNG, 100 files × 256² (Pillow)", numbered, "gray", partial(pillow, [*numbered.iterdir()])
     first.save(stack := folder / "a.tif", save_all=True, append_images=rest)
     yield "TIFF, 100 pages × 256² (Pillow)", stack, "gray", partial(pillow, [stack])
@@ -154,10 +155,10 @@ def sensor_cases(folder: Path) -> Iterator[Case]:
     yield "EDF, 1 h at 100 Hz (edfio)", edf, "", edf_arrays
 
 
-def seconds_of(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
+def seconds_of(work: Callable[[], object], clock: Callable[[], float] = time.process_time) -> float:
+    start = clock()
     work()
-    return time.perf_counter() - start
+    return clock() - start
 
 
 def compare(title: str, path: Path, form: str, bare: Callable[[], object]) -> None:
@@ -194,7 +195,7 @@ def catalog_times(folder: Path) -> None:
     print(f"| {CATALOG_SIZE:,} clips of 30 small frames | seconds |\n| --- | ---: |")
     for title, step in steps.items():
         len(project.recordings)
-        print(f"| {title} | {seconds_of(step):.3f} |", flush=True)
+        print(f"| {title} | {seconds_of(step, time.perf_counter):.3f} |", flush=True)
 
 
 def main() -> None:
@@ -205,9 +206,8 @@ def main() -> None:
         folder = Path(name)
         os.environ["DUGONG_HOME"] = str(folder / "home")
         if only != "catalog":
-            print(
-                "| file (library) | library, ms | Dugong, ms | ratio |\n| --- | ---: | ---: | ---: |"
-            )
+            print("| file (library) | library, ms | Dugong, ms | ratio |")
+            print("| --- | ---: | ---: | ---: |")
             for cases in (video_cases, dicom_cases, picture_cases, sensor_cases):
                 for case in cases(folder):
                     compare(*case)

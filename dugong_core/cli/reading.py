@@ -21,6 +21,7 @@ def add_read_options(parser: Parser) -> None:
     add("--time-unit", metavar="UNIT", help="that column's unit: s, ms, us, ns, min or h")
     add("--sample-rate", metavar="HZ", type=float, help="of a sensor table with no times")
     add("--channels", metavar="COLUMN", nargs="+", help="what sources see (default: all numbers)")
+    add("--channel-names", metavar="NAME", nargs="+", help="for a table with no header, in order")
     add("--label-column", metavar="COLUMN", help="a column of labels, which sources never see")
     add("--frame-seconds", metavar="S", type=float, help="a sensor frame's length (default: 0.25)")
 

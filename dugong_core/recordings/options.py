@@ -30,6 +30,7 @@ class ReadOptions:
         time_unit: That column's unit, a key of `SECONDS_IN`.
         sample_rate: Rows a second of a sensor table that has no column of times.
         channels: The columns that sources may see.
+        channel_names: What to call the channels, in order, where the table has no header.
         label_column: A column of expert labels, which sources never see.
         frame_seconds: The length of a sensor frame.
     """
@@ -40,6 +41,7 @@ class ReadOptions:
     time_unit: str | None = None
     sample_rate: float | None = None
     channels: tuple[str, ...] | None = None
+    channel_names: tuple[str, ...] | None = None
     label_column: str | None = None
     frame_seconds: float | None = None
 
@@ -58,8 +60,10 @@ class ReadOptions:
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> "ReadOptions":
-        channels = values.get("channels")
-        return cls(**{**values, "channels": tuple(channels) if channels else None})
+        frozen: dict[str, Any] = {
+            name: tuple(own) if isinstance(own, list) else own for name, own in values.items()
+        }
+        return cls(**frozen)
 
     def to_dict(self) -> dict[str, Any]:
         """The options that were given."""

@@ -21,6 +21,7 @@ def test_a_mixed_folder_is_added_with_its_questions_answered(tmp_path, serve, pa
     (folder / "_bad_.mp4").touch()
     rows = [f"{np.sin(row):.2f} {np.cos(row):.2f} {1 + row // 40}" for row in range(80)]
     (folder / "walk.txt").write_text("\n".join(rows))
+    page.set_viewport_size({"width": 1366, "height": 1400})  # Scrolling closes an open list.
     page.goto(serve(project.folder).url("recordings"))
 
     page.get_by_label("Folder or file on this computer").fill(f'"{folder}"')

@@ -80,6 +80,14 @@ def test_the_column_of_labels_cannot_be_chosen_as_a_channel(tmp_path):
     assert probe_file(written(tmp_path / "a.csv", csv(CLEAN)), options)[0].channels == ("x",)
 
 
+def test_channels_can_be_given_names(tmp_path):
+    path = written(tmp_path / "a.csv", csv(CLEAN, header=False))
+    (recording,) = probe_file(path, ReadOptions(channel_names=("hip", "knee")))
+    assert read_samples(recording).channels == recording.channels == ("hip", "knee")
+    with pytest.raises(DugongError, match="2 channels one name each"):
+        probe_file(path, ReadOptions(channel_names=("hip",)))
+
+
 def test_a_gap_is_reported_and_its_frames_hold_no_samples(tmp_path):
     written(tmp_path / "a.csv", csv(CLEAN.drop(range(20, 40))))
     loaded = load_recordings([tmp_path])

@@ -9,6 +9,7 @@ from typing import Any
 import nibabel
 import numpy as np
 from nibabel.filebasedimages import ImageFileError
+from nibabel.openers import ImageOpener
 from nibabel.spatialimages import HeaderDataError
 from numpy.lib.recfunctions import structured_to_unstructured
 from numpy.typing import NDArray
@@ -22,30 +23,29 @@ from dugong_core.recordings.readers import arrays
 from dugong_core.recordings.recording import Recording
 
 _SECONDS_IN = {"sec": 1.0, "msec": 1e-3, "usec": 1e-6}
-_BLOCK_BYTES = 32 * 2**20
+_LARGEST_MASK_VALUE = 15
 _SLOWEST_LIKELY_S = 60
 
 
 def probe(candidate: Candidate, options: ReadOptions) -> list[Probed]:
-    with _opened(candidate.path) as (image, voxels):
-        *_, slices, count = voxels.shape
+    with _opened(candidate.path) as image:
+        x, y, slices, count = _shape(image)
         limits.check_frames(count)
-        limits.check_bytes(
-            int(np.prod(voxels.shape, dtype=float)) * voxels.dtype.itemsize, limits.MAX_VOLUME_BYTES
-        )
+        stored_bytes = x * y * slices * count * image.get_data_dtype().itemsize
+        limits.check_bytes(stored_bytes, limits.MAX_VOLUME_BYTES)
         step, note = _time_step(image)
         if step is None or (note and options.frame_rate):
             (times, duration), note = stated_timing(count, options), None
         else:
             times, duration = np.arange(count) * step, count * step
         transposed, across, down = _orientation(image.affine)
-        sides, spacing = voxels.shape[:2], np.linalg.norm(image.affine[:3, :2], axis=0)
+        sides, spacing = (x, y), np.linalg.norm(image.affine[:3, :2], axis=0)
         if not transposed:
             sides, spacing = sides[::-1], spacing[::-1]
         size = arrays.square_size(
             sides[0], sides[1], spacing[0] / spacing[1] if spacing.all() else 1
         )
-        windows = _windows(voxels)
+        windows = _windows(image)
     how = {"transposed": transposed, "across": across, "down": down, "seconds": duration}
     return [
         Probed(
@@ -63,50 +63,60 @@ def probe(candidate: Candidate, options: ReadOptions) -> list[Probed]:
 
 def frames(recording: Recording) -> Iterator[Picture]:
     how, size = recording.options, (recording.width, recording.height)
-    with _opened(recording.paths[0]) as (_, voxels):
-        for block in _blocks(voxels, slice(how["slice"], how["slice"] + 1)):
-            for index in range(block.shape[3]):
-                stored = block[:, :, 0, index]
-                stored = stored.swapaxes(0, 1) if how["transposed"] else stored
-                yield arrays.picture(stored[:: how["down"], :: how["across"]], size, how["window"])
+    with _opened(recording.paths[0]) as image:
+        *_, slices, count = _shape(image)
+        for stored in _planes(image, range(how["slice"], slices * count, slices)):
+            stored = stored.swapaxes(0, 1) if how["transposed"] else stored
+            upright = stored[:: how["down"], :: how["across"]]
+            yield arrays.picture(upright, size, how["window"], rescale=_rescale(image))
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
-    """The image, and its voxels as (x, y, slices, frames), still on disk."""
+def _opened(path: Path) -> Iterator[Any]:
     try:
-        image: Any = nibabel.load(path, mmap=False, keep_file_open=True)
-        x, y, *rest = (*image.shape, 1) if len(image.shape) < 3 else image.shape
-        if np.prod(rest[2:]) > 1 or image.get_data_dtype().kind == "c":
-            raise DugongError("It holds several values a voxel. Save each as a file of its own.")
-        slices, count = rest[:2] if _has_time_axis(image) else (1, rest[0])
-        yield image, image.dataobj.reshape((x, y, slices, count))
+        yield nibabel.load(path)
     except (DugongError, FileNotFoundError, PermissionError):
         raise
     except (ImageFileError, HeaderDataError, OSError, EOFError, ValueError, zlib.error) as error:
         raise DugongError("The NIfTI file is cut short or damaged. Export it again.") from error
 
 
+def _shape(image: Any) -> tuple[int, int, int, int]:
+    """(x, y, slices, frames)."""
+    x, y, third, fourth, *rest = (*map(int, image.shape), 1, 1, 1)
+    if max(rest, default=1) > 1 or image.get_data_dtype().kind == "c":
+        raise DugongError("It holds several values a voxel. Save each as a file of its own.")
+    return (x, y, third, fourth) if _has_time_axis(image) else (x, y, 1, third)
+
+
 def _has_time_axis(image: Any) -> bool:
     return len(image.shape) > 3 and image.shape[3] > 1
 
 
-def _blocks(voxels: Any, slices: slice) -> Iterator[NDArray[Any]]:
-    """Real values a few frames at a time, with a last axis of three for colour."""
-    x, y, depth, count = voxels.shape
-    at_once = max(1, _BLOCK_BYTES // (8 * x * y * len(range(depth)[slices])))
-    for first in range(0, count, at_once):
-        block = voxels[:, :, slices, first : first + at_once]
-        yield structured_to_unstructured(block)[..., :3] if block.dtype.names else block
+def _rescale(image: Any) -> tuple[float, float]:
+    return float(image.dataobj.slope), float(image.dataobj.inter)
 
 
-def _windows(voxels: Any) -> list[tuple[float, float]]:
-    ranges = []
-    for block in _blocks(voxels, slice(None)):
-        ranges.append([arrays.value_range([block[:, :, z]]) for z in range(block.shape[2])])
-    windows = [arrays.value_range([ends]) for ends in np.array(ranges).swapaxes(0, 1)]
-    is_picture = block.dtype == np.uint8 and max(high for _, high in windows) > 15
-    return [arrays.EIGHT_BITS] * len(windows) if is_picture else windows
+def _planes(image: Any, places: range) -> Iterator[NDArray[Any]]:
+    """Stored (x, y) planes, or (x, y, 3) in colour, one at a time so that memory stays flat."""
+    (x, y, *_), dtype = _shape(image), image.get_data_dtype()
+    size = x * y * dtype.itemsize
+    with ImageOpener(image.get_filename()) as file:
+        for place in places:
+            file.seek(image.dataobj.offset + place * size)
+            plane = np.frombuffer(file.read(size), dtype).reshape(y, x).T
+            yield structured_to_unstructured(plane)[..., :3] if dtype.names else plane
+
+
+def _windows(image: Any) -> list[tuple[float, float]]:
+    """One a slice. Eight-bit pictures are shown as they are, but masks are stretched."""
+    *_, slices, count = _shape(image)
+    slope, intercept = _rescale(image)
+    ends = np.array([arrays.value_range([p]) for p in _planes(image, range(slices * count))])
+    eight_bits = image.get_data_dtype() == np.uint8 or image.get_data_dtype().names
+    if eight_bits and (slope, intercept) == (1, 0) and ends.max() > _LARGEST_MASK_VALUE:
+        return [arrays.EIGHT_BITS] * slices
+    return [arrays.value_range([ends[z::slices] * slope + intercept]) for z in range(slices)]
 
 
 def _time_step(image: Any) -> tuple[float | None, str | None]:

@@ -74,7 +74,11 @@ def label_values(table: Table, column: str) -> tuple[list[str], NDArray[np.intp]
 
 def how_to_read(layout: Layout, options: ReadOptions) -> dict[str, Any]:
     require_timing(layout, options)
+    names = options.channel_names or layout.channels
+    if not len(names) == len(set(names)) == len(layout.channels):
+        raise DugongError(f"Give its {len(layout.channels)} channels one name each, all different.")
     return {
+        "names": list(names),
         "time_column": layout.time_column,
         "time_unit": layout.time_unit,
         "sample_rate": None if layout.time_column else options.sample_rate,
@@ -100,7 +104,7 @@ def trace_of(table: Table, how: Mapping[str, Any]) -> Trace:
     values = np.empty((len(table), len(how["channels"])), np.float32, order="F")
     for place, channel in enumerate(how["channels"]):
         values[:, place] = table.numbers(table.require(channel))
-    return Trace(times, values, tuple(how["channels"]))
+    return Trace(times, values, tuple(how.get("names", how["channels"])))
 
 
 def _check_order(table: Table, column: str, times: NDArray[np.float64]) -> None:

@@ -122,7 +122,20 @@ def _choose(guess: Preview, group: Group) -> ReadOptions:
     )
     if not channels:
         raise DugongError("Choose at least one channel.")
-    return replace(timing, channels=tuple(channels), label_column=label, frame_seconds=seconds)
+    names = st.text_input(
+        "Names for these channels (optional)",
+        ", ".join(group.options.channel_names or ()),
+        placeholder="ankle forward, ankle vertical, …",
+        help="In the same order, with commas between them.",
+        key=f"names_{key}",
+    )
+    return replace(
+        timing,
+        channels=tuple(channels),
+        channel_names=tuple(name.strip() for name in names.split(",") if name.strip()),
+        label_column=label,
+        frame_seconds=seconds,
+    )
 
 
 def _meanings(project: Project, group: Group, column: str | None) -> dict[str, str]:
