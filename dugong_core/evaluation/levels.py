@@ -1,6 +1,6 @@
 """What counts as one case when frames, episodes or recordings are scored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from dugong_core.evaluation.metrics import Outcomes
 from dugong_core.votes import ExpertLabels
+from dugong_core.votes.spans import ranges
 
 Level = Literal["frames", "episodes", "recordings"]
 LEVELS: tuple[Level, ...] = ("frames", "episodes", "recordings")
@@ -39,6 +40,11 @@ class Prediction:
         """For a method that speaks only of frames: a recording is as suspect as its worst one."""
         highest = np.maximum.reduceat(1 - probabilities[:, 0], offsets[:-1])
         return cls(probabilities, labels, highest, np.maximum.reduceat(labels, offsets[:-1]) > 0)
+
+    def take(self, recordings: NDArray[np.int64], frames: NDArray[np.int64]) -> "Prediction":
+        """Keep these recordings, whose frames are given too."""
+        of_recordings = self.recording_probabilities[recordings], self.recording_calls[recordings]
+        return Prediction(self.probabilities[frames], self.labels[frames], *of_recordings)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +100,30 @@ class Reference:
             np.diff(self.recording_of, prepend=-1) > 0
         )
 
+    def known(self, level: Level) -> NDArray[np.bool_]:
+        """(recordings,) whether each has anything to score at this level."""
+        if level == "recordings":
+            return self.recordings >= 0
+        return np.maximum.reduceat(self.frames, self.offsets[:-1]) >= 0
+
+    def frames_of(self, recordings: NDArray[np.int64]) -> NDArray[np.int64]:
+        return ranges(self.offsets[recordings], self.offsets[recordings + 1])
+
+    def take(self, recordings: NDArray[np.int64]) -> "Reference":
+        """Keep these recordings, and number their patients anew."""
+        frames, wholes = self.labels.frames[self.frames_of(recordings)], self.labels.recordings
+        patient = np.unique(self.patient[recordings], return_inverse=True)[1]
+        labels = ExpertLabels(frames, wholes[recordings])
+        return Reference(labels, self.lengths[recordings], patient, self.classes)
+
+    def any_finding(self, level: Level, prediction: Prediction) -> Outcomes:
+        """Ask only whether there is a finding, of whichever class: for curves and thresholds."""
+        merged = ExpertLabels(np.minimum(self.frames, 1), self.recordings)
+        finding = prediction.probabilities[:, 1:].sum(1).round(6)
+        both = np.column_stack([1 - finding, finding])
+        plain = replace(prediction, probabilities=both, labels=np.minimum(prediction.labels, 1))
+        return Reference(merged, self.lengths, self.patient, 2).questions(level, plain)[0]
+
     def questions(self, level: Level, prediction: Prediction) -> list[Outcomes]:
         """Return the yes-or-no questions whose scores are averaged: one a class, or just one."""
         if level == "recordings":
@@ -118,21 +148,25 @@ class Reference:
 
         A true negative is a stretch between episodes that no false alarm touches. AUROC and
         average precision rank the true episodes and those stretches by their mean probability.
+        A sliver, such as the two frames left after an episode whose end was rounded, is no case.
         """
         true_start, true_run = self._runs(truth)
         called_start, called_run = self._runs(called)
         found, confirmed = _pair(true_run, called_run, truth & called)
         is_episode, alarm = truth[true_start], called[called_start] & ~confirmed
         disturbed = np.bincount(true_run, alarm[called_run], len(true_start)) > 0
+        sizes = np.bincount(true_run)
+        usual = [np.median(sizes[kind]) for kind in (is_episode, ~is_episode) if kind.any()]
+        is_case = is_episode | (sizes >= min(usual, default=0) / 2)
         cells = [
             true_start[found],
             called_start[alarm],
             true_start[is_episode & ~found],
-            true_start[~is_episode & ~disturbed],
+            true_start[is_case & ~is_episode & ~disturbed],
         ]
         counts = np.column_stack([np.bincount(patient[at], minlength=patients) for at in cells])
-        mean = np.bincount(true_run, score) / np.bincount(true_run)
-        return Outcomes(counts, is_episode, mean.round(9), patient[true_start])
+        mean = (np.bincount(true_run, score) / sizes).round(9)
+        return Outcomes(counts, is_episode[is_case], mean[is_case], patient[true_start[is_case]])
 
     def _runs(self, values: NDArray) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Return where each run of reviewed frames starts, and each frame's run."""

@@ -28,9 +28,14 @@ class Estimate(NamedTuple):
 
     @classmethod
     def of(cls, samples: NDArray[np.float64]) -> "Estimate":
-        """Summarise a score under `draw_patients`' weights, the first of which is the data."""
+        """Summarise a score under `draw_patients`' weights, the first of which is the data.
+
+        Draws that all agree, as when nothing was missed, do not show certainty: no interval.
+        """
         drawn = samples[1:][np.isfinite(samples[1:])]
         low, high = np.percentile(drawn, [2.5, 97.5]) if len(drawn) else (np.nan, np.nan)
+        if high - low < 1e-12:
+            low = high = np.nan
         return cls(float(samples[0]), float(low), float(high))
 
 
@@ -171,7 +176,7 @@ def threshold_for(truth: NDArray[np.bool_], score: NDArray, sensitivity: float) 
 
 
 class Calibration(NamedTuple):
-    """For each tenth of the probability scale that holds cases."""
+    """For each band of the probability scale."""
 
     stated: NDArray[np.float64]
     observed: NDArray[np.float64]
@@ -179,11 +184,20 @@ class Calibration(NamedTuple):
 
 
 def calibration(truth: NDArray[np.bool_], probability: NDArray) -> Calibration:
-    """Compare the probabilities stated with how often the finding was really there."""
+    """Compare the probabilities stated with how often the finding was really there.
+
+    The bands are tenths. One with too few cases to show anything but noise joins the next.
+    """
     tenth = np.clip(probability * 10, 0, 9).astype(np.int64)
-    cases = np.bincount(tenth)
-    stated, observed = (np.bincount(tenth, part)[cases > 0] for part in (probability, truth))
-    return Calibration(stated / cases[cases > 0], observed / cases[cases > 0], cases[cases > 0])
+    sizes, fewest = np.bincount(tenth), np.sqrt(len(tenth))
+    first = [0]
+    for at in range(1, len(sizes)):
+        if min(sizes[first[-1] : at].sum(), sizes[at:].sum()) >= fewest:
+            first.append(at)
+    stated, observed, cases = (
+        np.add.reduceat(np.bincount(tenth, part), first) for part in (probability, truth, None)
+    )
+    return Calibration(stated / cases, observed / cases, cases)
 
 
 def _ratio(top: ArrayLike, bottom: ArrayLike) -> NDArray[np.float64]:

@@ -73,6 +73,16 @@ class Table:
         plain = self._plain_numbers(column)
         return self._parse(column, cells.number, "a number") if plain is None else plain
 
+    def counts(self, column: str) -> NDArray[np.float64]:
+        """Like `numbers`, for a column that should be whole, where 1,200 and 1.200 are 1200."""
+        text = self._strings(column)
+        whole = pc.match_substring_regex(text, r"^(\d*|[1-9]\d{0,2}([.,]\d{3})+)$")
+        three_decimals = pc.match_substring_regex(text, r"^$|[.,]000$")
+        if not pc.all(whole).as_py() or pc.all(three_decimals).as_py():
+            return self.numbers(column)
+        digits = pc.replace_substring_regex(text, "[.,]", "")
+        return pc.if_else(pc.equal(digits, ""), None, digits).cast(pa.float64()).to_numpy()
+
     def seconds(self, column: str, unit: float = 1.0) -> NDArray[np.float64]:
         """Return times such as 62.5, 1:02.5 or "500 ms". A bare number counts `unit` seconds."""
         plain = self._plain_numbers(column)

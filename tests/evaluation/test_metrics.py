@@ -62,10 +62,15 @@ def test_what_the_labels_cannot_tell_is_nan():
     assert np.isnan(found["specificity"].low)
 
 
+def test_a_perfect_score_claims_no_certainty():
+    found = estimates(np.ones(5, bool), np.ones(5), np.arange(5))["sensitivity"]
+    np.testing.assert_array_equal(found, [1, np.nan, np.nan])
+
+
 def test_f1_with_more_classes_is_the_mean_over_those_that_occur():
     assert metrics.f1([0, 0, 1, 1], [0, 1, 1, 1], classes=3) == pytest.approx((2 / 3 + 4 / 5) / 2)
 
 
-def test_calibration_by_tenths():
-    found = metrics.calibration(np.array([0, 1, 1, 1], bool), np.array([0.1, 0.14, 0.9, 1.0]))
-    np.testing.assert_allclose(found, [[0.12, 0.95], [0.5, 1], [2, 2]])
+def test_calibration_joins_tenths_that_hold_too_few_cases():
+    found = metrics.calibration(np.array([0, 1, 1, 1], bool), np.array([0.1, 0.3, 0.9, 1.0]))
+    np.testing.assert_allclose(found, [[0.2, 0.95], [0.5, 1], [2, 2]])

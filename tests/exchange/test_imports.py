@@ -188,7 +188,7 @@ def votes(path, content, abstain=-1):
         ("L.npy", np.array([[1], [1], [0], [-1]]), 0),
         ("L.csv", ",L_0\n0,1\n1,1\n2,\n3,0", -1),
         ("L.csv", "recording,frame,L_0\na,1,1\na,0,1\nb,0,0\nz,0,1", -1),
-        ("L.csv", "recording,L_0\na,1\na,1\na,-1\nb,0", -1),
+        ("L.csv", "recording,L_0,remark\na,1,seen\na,1\na,-1\nb,0", -1),
     ],
 )
 def test_a_snorkel_matrix(tmp_path, name, content, abstain):

@@ -97,6 +97,11 @@ def test_the_rest_of_the_table_settles_a_thousands_mark(tmp_path):
     assert table_of(tmp_path, "a;b\n1,234;7\n").numbers("a").tolist() == [1.234]
 
 
+def test_counts_have_no_decimals_to_mistake_a_thousands_mark_for(tmp_path):
+    table = table_of(tmp_path, "a;b;c\n15;15.000;0.500\n20.000;20.000;1.500\n")
+    assert [table.counts(c).tolist() for c in "abc"] == [[15, 20_000], [15, 20], [0.5, 1.5]]
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

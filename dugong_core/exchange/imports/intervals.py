@@ -75,7 +75,7 @@ def read_intervals(table: Table, classes: Sequence[str], options: ImportOptions)
     if labels is None:
         raise MissingColumnError(table)
     if frame:
-        frames = table.numbers(frame)
+        frames = table.counts(frame)
         marks = _marks(table, recordings, labels, "frames", frames, frames + 1)
         return Annotations("table of frames", [mark for mark in marks if mark.label])
     rows = enumerate(zip(recordings, labels, strict=True))
@@ -161,7 +161,7 @@ def _read_edges(
         )
     step = 0.001 if unit == "milliseconds" else 1.0
     first, last = (
-        table.numbers(column) if unit == "frames" else table.seconds(column, step)
+        table.counts(column) if unit == "frames" else table.seconds(column, step)
         for column in columns
     )
     if "duration" in stop.column.casefold():

@@ -16,6 +16,7 @@ from dugong_core.exchange.imports.names import Names
 from dugong_core.exchange.imports.plan import Unmatched
 from dugong_core.recordings import Recording
 from dugong_core.tables import Table, loose, read_table
+from dugong_core.tables.cells import is_value
 from dugong_core.votes import ABSTAIN
 
 _NOT_SOURCES = ("time", "times", "index", "unnamed0", "label", "truth", "gold", "y")
@@ -67,7 +68,7 @@ class VoteReader:
         """One column a source. Rows name a recording and frame, or are all frames in order."""
         named, frame = table.find(*RECORDING_COLUMNS), table.find("frame")
         sources = [c for c in table.columns if c not in (named, frame)]
-        skipped = [c for c in sources if loose(c) in _NOT_SOURCES or _is_row_number(table, c)]
+        skipped = [c for c in sources if not _is_source(table, c)]
         notes = [f"These columns were not read as sources: {', '.join(skipped)}."] * bool(skipped)
         titles = {
             column: column if table.has_header else f"{Path(table.name).stem}_{at}"
@@ -101,7 +102,7 @@ class VoteReader:
     def _named_rows(
         self, table: Table, named: str, frame: str | None, plan: VotePlan
     ) -> dict[Recording, tuple[NDArray, NDArray]]:
-        numbers = table.numbers(frame) if frame else None
+        numbers = table.counts(frame) if frame else None
         places = {}
         for recording, rows in self._rows_by_recording(table, named, plan).items():
             frames = np.arange(len(rows)) if numbers is None else numbers[rows]
@@ -126,7 +127,7 @@ class VoteReader:
             table.text(table.require("source")),
             self._votes(table, table.require("vote")),
         )
-        start, stop = (table.numbers(table.require(f"{end}_frame")) for end in ("start", "stop"))
+        start, stop = (table.counts(table.require(f"{end}_frame")) for end in ("start", "stop"))
         named = table.require(*RECORDING_COLUMNS)
         for recording, rows in self._rows_by_recording(table, named, plan).items():
             for row in rows.tolist():
@@ -169,9 +170,11 @@ class VoteReader:
         return np.array([known[text] for text in texts], np.int64)[places]
 
 
-def _is_row_number(table: Table, column: str) -> bool:
-    """Whether this is the unnamed index that pandas and R save first."""
-    return table.has_header and column == "column 1"
+def _is_source(table: Table, column: str) -> bool:
+    """Not the unnamed index that pandas and R save first, nor a time, the truth or remarks."""
+    if loose(column) in _NOT_SOURCES or (table.has_header and column == "column 1"):
+        return False
+    return table.is_numeric(column) or any(map(is_value, set(table.text(column))))
 
 
 def _load_array(path: Path) -> Table:

@@ -6,7 +6,7 @@ from pathlib import Path
 import streamlit as st
 
 from dugong_core.exchange.exports.options import FORMATS, ExportOptions
-from dugong_core.exchange.exports.preview import first_rows, first_text
+from dugong_core.exchange.exports.preview import ROWS, first_rows, first_text
 from dugong_core.project import Project
 from dugong_core.project.exchange import BUNDLE, Exported
 from dugong_core.web.derived import derived, is_started
@@ -16,6 +16,8 @@ from dugong_core.wording import count
 JOB = "export"
 AT_ONCE_FRAMES = 2_000_000
 """A larger project waits for a click, since each change of a choice writes every file again."""
+# A table's own download button would save only the rows of the preview.
+_NO_TOOLBAR = '<style>.st-key-preview [data-testid="stElementToolbar"] { display: none }</style>'
 _ABOUT = {
     "episodes": "One row an episode of a finding. `stop_frame` is the first frame after it.",
     "recordings": "One row a recording. `probability` is that of a finding anywhere in it.",
@@ -50,6 +52,7 @@ def choose_options(project: Project) -> ExportOptions:
         selection_mode="multi",
         format_func=FORMATS.__getitem__,
         key="export_formats",
+        wrap=True,
     )
     threshold = st.number_input(
         "Threshold",
@@ -84,7 +87,7 @@ def choose_options(project: Project) -> ExportOptions:
 
 
 def prepared(project: Project, options: ExportOptions) -> Exported | None:
-    key = project.labelling.key, options
+    key = project.labelling.key, project.settings.classes, options
     small = project.votes().frames <= AT_ONCE_FRAMES
     if not (small or is_started(project, JOB, key) or st.button("Write the files", type="primary")):
         return None
@@ -114,7 +117,8 @@ def show_files(project: Project, done: Exported, options: ExportOptions) -> None
             )
             download_link("Key to the codes", project.exchange.key_path)
     titles = [FORMATS.get(kind, kind.capitalize()) for kind in kinds]
-    for kind, tab in zip(kinds, st.tabs(titles), strict=True):
+    st.html(_NO_TOOLBAR)
+    for kind, tab in zip(kinds, st.container(key="preview").tabs(titles), strict=True):
         with tab:
             st.caption(_ABOUT[kind])
             _preview(project, done.folder / names[kind])
@@ -127,4 +131,5 @@ def _preview(project: Project, path: Path) -> None:
     rows = first_rows(path)
     st.dataframe(rows, hide_index=True, height=min(330, 38 + 35 * max(len(rows), 2)))
     classes = ", ".join(f"{at} = {name}" for at, name in enumerate(project.settings.classes))
-    st.caption(f"The first {count(len(rows), 'row')}. Labels and votes: {plain(classes)}.")
+    shown = f"The first {ROWS} rows" if len(rows) == ROWS else count(len(rows), "row")
+    st.caption(f"{shown}. Labels and votes: {plain(classes)}.")

@@ -1,0 +1,203 @@
+"""Dugong's labels beside the baselines', scored against one reference."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dugong_core.evaluation import methods, metrics
+from dugong_core.evaluation.levels import LEVELS, Level, Prediction, Reference
+from dugong_core.evaluation.methods import BEST_SOURCE, DUGONG
+from dugong_core.evaluation.metrics import Estimate, Outcomes
+from dugong_core.recordings import Recording
+from dugong_core.votes import Votes
+
+Against = Literal["test", "simulated", "table"]
+Scores = Mapping[str, Estimate]
+"""By name in `metrics.METRICS`."""
+MOST_GROUPS = 24
+NOT_GIVEN = "(not given)"
+
+
+@dataclass(frozen=True, eq=False)
+class LevelResult:
+    """The scores at one level.
+
+    Attributes:
+        gains: Dugong's F1 less each other method's, from the same draws of patients.
+        finding: Each method's cases, asked only whether there is a finding. For the curves.
+    """
+
+    patients: int
+    scores: Mapping[str, Scores]
+    gains: Mapping[str, Estimate]
+    finding: Mapping[str, Outcomes]
+    best_source: str
+
+    @property
+    def positives(self) -> int:
+        return int(self.finding[DUGONG].truth.sum())
+
+    @property
+    def negatives(self) -> int:
+        return len(self.finding[DUGONG].truth) - self.positives
+
+    @property
+    def positive_patients(self) -> int:
+        cases = self.finding[DUGONG]
+        return len(np.unique(cases.patient[cases.truth]))
+
+    def title(self, method: str) -> str:
+        return f"{method} ({self.best_source})" if method == BEST_SOURCE else method
+
+
+class Stretch(NamedTuple):
+    """Frames `[start, stop)` of a recording, and Dugong's mean probability of a finding there."""
+
+    recording: Recording
+    start: int
+    stop: int
+    probability: float
+
+
+class Group(NamedTuple):
+    """Dugong's scores on the recordings that share a value of a metadata column."""
+
+    value: str
+    recordings: int
+    patients: int
+    scores: Scores
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Everything that the Evaluate screen, the command and the report show.
+
+    Attributes:
+        against: Test patients' expert labels, a demo's simulated truth, or a table.
+        recordings, votes, reference, predictions: Of the recordings that are scored.
+        cautions: What the project knows that weakens these scores.
+    """
+
+    against: Against
+    classes: Sequence[str]
+    recordings: Sequence[Recording]
+    votes: Votes
+    reference: Reference
+    predictions: Mapping[str, Prediction]
+    cautions: list[str] = field(default_factory=list)
+
+    @cached_property
+    def levels(self) -> dict[Level, LevelResult]:
+        """The levels at which there is something to score."""
+        return {level: self._score(level) for level in LEVELS if self.reference.known(level).any()}
+
+    @cached_property
+    def confusion(self) -> NDArray[np.int64]:
+        """Frames by (true class, Dugong's label)."""
+        labels = self.predictions[DUGONG].labels
+        return metrics.confusion(self.reference.frames, labels, len(self.classes))
+
+    def stretches(self, true: int, given: int, most: int) -> tuple[list[Stretch], int]:
+        """Return the longest runs of frames in one cell of `confusion`, and how many it has."""
+        prediction = self.predictions[DUGONG]
+        in_cell = (self.reference.frames == true) & (prediction.labels == given)
+        start, stop, inside = self.votes.runs(in_cell)
+        start, stop, found = start[inside], stop[inside], []
+        for at in np.argsort(start - stop, kind="stable")[:most]:
+            index = int(self.votes.recording_of(start[at]))
+            span = (int(edge[at] - self.votes.offsets[index]) for edge in (start, stop))
+            probability = 1 - prediction.probabilities[start[at] : stop[at], 0].mean()
+            found.append(Stretch(self.recordings[index], next(span), next(span), probability))
+        return found, len(start)
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The metadata columns that the scored recordings have."""
+        return list(dict.fromkeys(key for each in self.recordings for key in each.metadata))
+
+    def by_column(self, column: str, level: Level) -> list[Group]:
+        """Score Dugong within each value of a column, or each quarter of its numbers."""
+        known = np.flatnonzero(self.reference.known(level))
+        values = _grouped([self.recordings[at].metadata.get(column) for at in known.tolist()])
+        groups = []
+        for value, places in values.items():
+            chosen = known[places]
+            reference = self.reference.take(chosen)
+            prediction = self.predictions[DUGONG].take(chosen, self.reference.frames_of(chosen))
+            scores = summarise(_samples(reference, level, prediction))
+            groups.append(Group(value, len(chosen), reference.patients, scores))
+        return groups
+
+    def _score(self, level: Level) -> LevelResult:
+        chosen = np.flatnonzero(self.reference.known(level))
+        reference, frames = self.reference.take(chosen), self.reference.frames_of(chosen)
+        predictions = {name: each.take(chosen, frames) for name, each in self.predictions.items()}
+        best, predictions[BEST_SOURCE] = _best_source(self.votes.select(chosen), reference, level)
+        samples = {name: _samples(reference, level, each) for name, each in predictions.items()}
+        return LevelResult(
+            reference.patients,
+            {name: summarise(each) for name, each in samples.items()},
+            {
+                n: Estimate.of(samples[DUGONG]["f1"] - s["f1"])
+                for n, s in samples.items()
+                if n != DUGONG
+            },
+            {name: reference.any_finding(level, each) for name, each in predictions.items()},
+            best,
+        )
+
+
+def summarise(samples: Mapping[str, NDArray[np.float64]]) -> Scores:
+    return {name: Estimate.of(values) for name, values in samples.items()}
+
+
+def _samples(reference: Reference, level: Level, prediction: Prediction) -> dict[str, NDArray]:
+    weights = metrics.draw_patients(reference.patients)
+    samples = metrics.sample_scores(reference.questions(level, prediction), weights)
+    if np.isnan(samples["specificity"][0]):
+        # Where only findings were reviewed no false alarm can show, and these would flatter.
+        samples |= dict.fromkeys(("ppv", "f1", "average_precision"), np.full(len(weights), np.nan))
+    return samples
+
+
+def _best_source(votes: Votes, reference: Reference, level: Level) -> tuple[str, Prediction]:
+    """Pick it with hindsight, on the labels that it is scored on, which favours it."""
+    rows, everyone = votes.on_frames().T, np.ones((1, reference.patients))
+
+    def believed(at: int) -> Prediction:
+        return methods.of_source(rows[at], votes.classes, votes.offsets)
+
+    def f1(at: int) -> float:
+        return np.nan_to_num(metrics.sample_f1(reference.questions(level, believed(at)), everyone))[
+            0
+        ]
+
+    best = max(range(len(rows)), key=f1)
+    return votes.names[best], believed(best)
+
+
+def _grouped(values: Sequence[object]) -> dict[str, NDArray[np.int64]]:
+    """Return the places that belong to each group, in the order to show them.
+
+    >>> {name: at.tolist() for name, at in _grouped(["b", None, "a", "b"]).items()}
+    {'a': [2], 'b': [0, 3], '(not given)': [1]}
+    """
+    given = Counter(value for value in values if value is not None)
+    numbers = [value for value in values if isinstance(value, int | float)]
+    names: dict[object, str]
+    if len(numbers) == given.total() and len(given) > 5:
+        edges = np.quantile(numbers, [0.25, 0.5, 0.75], method="lower")
+        quarters = [[n for n in sorted(numbers) if (n > edges).sum() == at] for at in range(4)]
+        names = {n: f"{each[0]:g} to {each[-1]:g}" for each in quarters for n in each}
+    else:
+        common = sorted((value for value, _ in given.most_common(MOST_GROUPS)), key=str)
+        names = {value: str(value) for value in common}
+        names |= {value: "(all others)" for value in given if value not in names}
+    each = np.array([names.get(value, NOT_GIVEN) for value in values])
+    order = dict.fromkeys([*names.values(), NOT_GIVEN])
+    return {name: np.flatnonzero(each == name) for name in order if name in each}

@@ -1,0 +1,44 @@
+"""The methods that are compared, each as a `Prediction`."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dugong_core.evaluation.levels import Prediction
+from dugong_core.label_model import Labels, Prior, data_programming, majority_vote
+from dugong_core.votes import ABSTAIN, Votes
+
+DUGONG = "Dugong"
+END_MODEL = "End model"
+MAJORITY_VOTE = "Majority vote"
+DATA_PROGRAMMING = "Data programming"
+BEST_SOURCE = "Best single source"
+
+
+def of_labels(labels: Labels, offsets: NDArray[np.int64]) -> Prediction:
+    """The label model's. A recording is called as recordings.csv calls it."""
+    shown = np.maximum.reduceat(labels.labels, offsets[:-1]) > 0
+    likely = labels.recording_probabilities
+    return Prediction(labels.probabilities, labels.labels, likely, shown | (likely >= 0.5))
+
+
+def of_probabilities(probabilities: NDArray, offsets: NDArray[np.int64]) -> Prediction:
+    return Prediction.from_frames(probabilities, probabilities.argmax(1), offsets)
+
+
+def baselines(
+    votes: Votes, chosen: list[int], stated: Prior, fitted: Prior
+) -> dict[str, Prediction]:
+    """Label the `chosen` recordings. Data programming learns from the votes on all of them."""
+    some = votes.select(chosen)
+    independent = data_programming(votes, stated)[votes.frames_of(chosen)]
+    return {
+        MAJORITY_VOTE: of_probabilities(majority_vote(some, fitted), some.offsets),
+        DATA_PROGRAMMING: of_probabilities(independent, some.offsets),
+    }
+
+
+def of_source(row: NDArray[np.int8], classes: int, offsets: NDArray[np.int64]) -> Prediction:
+    """One source, believed. Its silence is background, and ranks between a no and a yes."""
+    table = np.vstack([np.eye(classes), np.full(classes, 1 / classes)]).astype(np.float32)
+    labels = np.where(row == ABSTAIN, 0, row)
+    return Prediction.from_frames(table[row], labels, offsets)

@@ -1,0 +1,68 @@
+"""ROC, precision-recall and calibration plots."""
+
+import numpy as np
+import plotly.graph_objects as go
+from numpy.typing import NDArray
+
+from dugong_core.evaluation import methods, metrics
+from dugong_core.evaluation.comparison import LevelResult
+
+_LINES = {
+    methods.DUGONG: {"color": "#1a93a8", "width": 3},
+    methods.END_MODEL: {"color": "#9467bd", "width": 2},
+    methods.MAJORITY_VOTE: {"color": "#e69f00", "width": 1.5, "dash": "dash"},
+    methods.DATA_PROGRAMMING: {"color": "#d55e00", "width": 1.5, "dash": "dot"},
+    methods.BEST_SOURCE: {"color": "#8a949b", "width": 1.5, "dash": "dashdot"},
+}
+_AT = "%{x:.0%}, %{y:.0%} at threshold %{customdata:.3g}"
+
+
+def plots(result: LevelResult) -> list[go.Figure]:
+    """Return the three plots, or none where the labels are all of one kind."""
+    if not result.positives or not result.negatives:
+        return []
+    roc = _figure("ROC", "False alarms (1 − specificity)", "Sensitivity", diagonal=True)
+    precision = _figure("Precision–recall", "Sensitivity", "PPV", diagonal=False)
+    calibration = _figure(
+        "Calibration", "Stated probability", "Share with a finding", diagonal=True
+    )
+    for method, cases in result.finding.items():
+        style = {"name": method, "line": _LINES[method], "zorder": int(method == methods.DUGONG)}
+        curve = metrics.curve(cases.truth, cases.score).thinned()
+        along = {**style, "mode": "lines", "hovertemplate": _AT}
+        along["customdata"], found = _from(1, curve.thresholds), _from(0, curve.sensitivity)
+        roc.add_scatter(x=_from(0, 1 - curve.specificity), y=found, **along)
+        precision.add_scatter(x=found, y=_from(curve.ppv[0], curve.ppv), line_shape="vh", **along)
+        if method != methods.BEST_SOURCE:  # A source states no probabilities.
+            stated, observed, sizes = metrics.calibration(cases.truth, cases.score)
+            calibration.add_scatter(
+                x=stated,
+                y=observed,
+                customdata=sizes,
+                mode="lines+markers",
+                marker_size=4 + 10 * (sizes / sizes.max()) ** 0.5,
+                hovertemplate="%{x:.0%} stated, %{y:.0%} seen, in %{customdata:,} cases",
+                **style,
+            )
+    return [roc, precision, calibration]
+
+
+def _from(first: float, values: NDArray) -> NDArray:
+    return np.concatenate([[first], values])
+
+
+def _figure(title: str, across: str, up: str, *, diagonal: bool) -> go.Figure:
+    axis = {"range": [-0.02, 1.02], "tickformat": ".0%", "dtick": 0.25, "fixedrange": True}
+    figure = go.Figure(
+        layout={
+            "title": {"text": title, "font": {"size": 15}},
+            "xaxis": {"title": across, **axis},
+            "yaxis": {"title": up, **axis},
+            "height": 400,
+            "margin": {"l": 60, "r": 15, "t": 40, "b": 120},
+            "legend": {"orientation": "h", "y": -0.25, "yanchor": "top", "font": {"size": 11}},
+        }
+    )
+    if diagonal:
+        figure.add_shape(type="line", x0=0, y0=0, x1=1, y1=1, line={"color": "#8884", "width": 1})
+    return figure

@@ -1,0 +1,133 @@
+"""The scores, and the ways of looking into them."""
+
+from dataclasses import replace
+from html import escape
+
+import streamlit as st
+
+from dugong_core.errors import DugongError
+from dugong_core.evaluation import markup, summary
+from dugong_core.evaluation.comparison import Comparison, Stretch
+from dugong_core.evaluation.levels import Level
+from dugong_core.evaluation.plots import plots
+from dugong_core.evaluation.thresholds import Suggestion, ThresholdLevel
+from dugong_core.project import Project
+from dugong_core.project.evaluation import Truth
+from dugong_core.web.widgets import download_link, plain, review_url
+from dugong_core.wording import count
+
+MOST_STRETCHES = 25
+
+
+def scores(comparison: Comparison, level: Level) -> None:
+    result = comparison.levels[level]
+    for caution in filter(None, [summary.too_few(result, level), *comparison.cautions]):
+        st.warning(plain(caution))
+    st.markdown(plain(summary.verdict(result, level)))
+    _table(markup.table(summary.score_rows(result), compared=True))
+    st.caption(summary.how_to_read(comparison, level))
+
+
+def curves(comparison: Comparison, level: Level) -> None:
+    figures = plots(comparison.levels[level])
+    if not figures:
+        st.info("Curves need labels both with and without a finding.")
+    for column, figure in zip(st.columns(3), figures, strict=False):
+        column.plotly_chart(figure, config={"displayModeBar": False})
+
+
+def mistakes(comparison: Comparison) -> None:
+    """The confusion matrix of frames. A click on a cell lists its stretches, with links."""
+    if "frames" not in comparison.levels:
+        st.info("This needs labels on frames. Only whole recordings are labelled so far.")
+        return
+    classes, table = [plain(name) for name in comparison.classes], comparison.confusion
+    matrix, listed = st.columns([2, 3] if len(classes) < 4 else [3, 2], gap="large")
+    true, given = st.session_state.setdefault("confusion_cell", (1, 0))
+    with matrix:
+        for column, name in zip(st.columns(len(classes) + 1)[1:], classes, strict=True):
+            column.caption(f"Dugong says {name}", text_alignment="center")
+        for row, name in enumerate(classes):
+            title, *cells = st.columns(len(classes) + 1, vertical_alignment="center")
+            title.caption(f"Truly {name}")
+            for at, cell in enumerate(cells):
+                cell.button(
+                    f"{table[row, at]:,}",
+                    key=f"cell_{row}_{at}",
+                    type="primary" if (row, at) == (true, given) else "secondary",
+                    width="stretch",
+                    on_click=st.session_state.__setitem__,
+                    args=("confusion_cell", (row, at)),
+                )
+        st.caption(
+            "Counts are frames. Click one to list them. Rules that you fit to these mistakes will "
+            "score better here than on new patients."
+        )
+    with listed:
+        found, total = comparison.stretches(true, given, MOST_STRETCHES)
+        shown = f"The longest {len(found)} of {total:,}" if total > len(found) else f"All {total}"
+        st.markdown(f"**Truly {classes[true]}, and Dugong says {classes[given]}**")
+        st.caption(f"{shown}. Each opens in a new tab." if found else "No frames.")
+        if found:
+            head = "<tr><th>Recording</th><th>From</th><th>Length</th><th>Probability</th></tr>"
+            _table(f'<table class="scores">{head}{"".join(map(_stretch_row, found))}</table>')
+
+
+def threshold(project: Project, level: Level, truth: Truth | None) -> Suggestion | None:
+    of: ThresholdLevel = "recordings" if level == "recordings" else "frames"
+    wanted = st.slider(f"Sensitivity wanted, on {of}", 50, 100, 90, format="%d%%", width=420)
+    try:
+        suggestion = project.evaluation.suggest_threshold(wanted / 100, of, truth)
+    except DugongError as error:
+        st.info(plain(error))
+        return None
+    st.markdown(summary.suggested(suggestion))
+    exchange = project.exchange
+    if st.button("Use this threshold on the Export screen"):
+        exchange.saved_options = replace(exchange.saved_options, threshold=suggestion.threshold)
+        st.switch_page("pages/export.py")
+    return suggestion
+
+
+def by_column(comparison: Comparison, level: Level) -> list[str]:
+    """Returns the column that was chosen, if one was."""
+    if not comparison.columns:
+        st.info("Attach a table on the Recordings screen to compare sites, devices or ages.")
+        return []
+    column = st.selectbox("Dugong's scores by", comparison.columns, None, width=320)
+    if column is None:
+        return []
+    _table(markup.table(summary.group_rows(column, comparison.by_column(column, level))))
+    return [column]
+
+
+def report(
+    project: Project, truth: Truth | None, suggestion: Suggestion | None, columns: list[str]
+) -> None:
+    st.markdown(
+        "One HTML file with the scores, the plots, the threshold, any column chosen under "
+        "*Subgroups*, and a description of the data, sources, prior and statistics."
+    )
+    if st.button("Write the report", type="primary"):
+        path = project.cache / "evaluation-report.html"
+        project.evaluation.write_report(path, truth, suggestion, columns)
+        download_link("evaluation-report.html", path)
+
+
+def _stretch_row(stretch: Stretch) -> str:
+    recording = stretch.recording
+    start_s, stop_s = recording.seconds((stretch.start, stretch.stop))
+    place = [f"{start_s:.1f} s", f"{stop_s - start_s:.2f} s"]
+    if recording.kind == "note":
+        place = [f"word {stretch.start + 1}", count(stretch.stop - stretch.start, "word")]
+    url = escape(review_url(recording.name, stretch.start))
+    cells = [
+        f'<a href="{url}" target="_blank">{escape(recording.name)}</a>',
+        *place,
+        f"{stretch.probability:.0%}",
+    ]
+    return f"<tr>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>"
+
+
+def _table(html: str) -> None:
+    st.html(f"<div><style>{markup.TABLE_STYLE}</style>{html}</div>")

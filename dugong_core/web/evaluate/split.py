@@ -1,0 +1,59 @@
+"""Seeing and changing which labelled patients are held out."""
+
+import streamlit as st
+
+from dugong_core.project import Project
+from dugong_core.project.split import Side
+from dugong_core.wording import count
+
+
+def show_split(project: Project) -> None:
+    patients = project.evaluation.patients()
+    if not patients:
+        st.info("No patient has expert labels yet. One in three who get some is held out.")
+        return
+    tests = sum(patient.side == "test" for patient in patients)
+    st.markdown(
+        f"**{count(len(patients) - tests, 'dev patient')}**, whose labels help to fit the label "
+        f"model, to suggest thresholds and to train, and **{count(tests, 'test patient')}**, who "
+        "only score. Settle this early: moving patients after seeing scores flatters them."
+    )
+    rows = [
+        {
+            "Test": patient.side == "test",
+            "Patient": patient.patient,
+            "Labelled recordings": patient.recordings,
+            "Seconds reviewed": round(patient.reviewed_seconds, 1),
+            "Finding": "yes" if patient.has_finding else "no",
+        }
+        for patient in patients
+    ]
+    key = f"split_{project.expert.revision}"
+    edited = st.data_editor(rows, disabled=list(rows[0])[1:], hide_index=True, key=key, width=760)
+    moved: dict[str, Side] = {
+        str(new["Patient"]): "test" if new["Test"] else "dev"
+        for old, new in zip(rows, edited, strict=True)
+        if old["Test"] != new["Test"]
+    }
+    if st.button("Save the split", disabled=not moved):
+        project.split.assign(moved)
+        st.rerun()
+
+
+def no_test_labels(project: Project) -> None:
+    """The empty state: what scoring needs, and the two ways to supply it."""
+    with st.container(border=True, horizontal_alignment="center", key="empty_state"):
+        st.subheader("No test labels yet", anchor=False, width="content")
+        st.markdown(
+            "To learn how good the labels are, label some frames of three or more patients "
+            "yourself. Every third patient is held out for scoring."
+        )
+        st.page_link("pages/review.py", label="Label some frames", icon=":material/arrow_forward:")
+        st.page_link(
+            "pages/export.py",
+            label="Import labels that you already have",
+            icon=":material/arrow_forward:",
+            query_params={"view": "import"},
+        )
+    if project.split.sides:
+        show_split(project)

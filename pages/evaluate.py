@@ -1,0 +1,53 @@
+"""The Evaluate screen: how good the labels are, beside the baselines."""
+
+import streamlit as st
+
+from dugong_core.evaluation import summary
+from dugong_core.web.derived import derived
+from dugong_core.web.evaluate import results, split
+from dugong_core.web.needs import need_votes
+from dugong_core.web.session import current_project
+
+project = current_project()
+evaluation = project.evaluation
+top = st.container(horizontal=True, vertical_alignment="center", gap="large")
+top.title("Evaluate", anchor=False, width="content")
+need_votes(project)
+
+truth = evaluation.simulated_truth
+if truth and project.split.held_out and top.toggle("Score against my own labels"):
+    truth = None
+if not truth and not project.split.held_out:
+    split.no_test_labels(project)
+    st.stop()
+
+comparison = derived(
+    project, "evaluate", evaluation.key(truth), lambda bar: evaluation.evaluate(truth, progress=bar)
+)
+if comparison is None:
+    st.stop()
+
+levels = list(comparison.levels)
+level = top.segmented_control(
+    "Score",
+    levels,
+    default=levels[0],
+    required=True,
+    format_func=str.capitalize,
+    label_visibility="collapsed",
+)
+st.caption(summary.scope(comparison))
+tabs = st.tabs(["Scores", "Mistakes", "Threshold", "Subgroups", "Dev and test patients", "Report"])
+with tabs[0]:
+    results.scores(comparison, level)
+    results.curves(comparison, level)
+with tabs[1]:
+    results.mistakes(comparison)
+with tabs[2]:
+    suggestion = results.threshold(project, level, truth)
+with tabs[3]:
+    columns = results.by_column(comparison, level)
+with tabs[4]:
+    split.show_split(project)
+with tabs[5]:
+    results.report(project, truth, suggestion, columns)

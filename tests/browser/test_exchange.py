@@ -1,0 +1,80 @@
+"""The Export and Evaluate screens, from importing expert labels to a coded export."""
+
+import csv
+import io
+import zipfile
+
+from playwright.sync_api import expect
+
+from dugong_core.project import Project
+from tests.browser.driver import go_to, settle
+from tests.exchange.study import FRAMES, PATIENTS, write_study
+
+
+def download(page, name):
+    with page.expect_download() as started:
+        page.get_by_role("link", name=name).click()
+    return started.value.path().read_bytes()
+
+
+def import_table(page, path):
+    page.locator("input[type=file]").set_input_files(path)
+    expect(page.get_by_text("<b>FoG</b> (12 rows)")).to_be_visible()
+    page.get_by_role("combobox", name="FoG").click()
+    page.get_by_role("option", name="freeze").click()
+    expect(page.get_by_text("1 row matched nothing")).to_be_visible()
+    settle(page)
+    page.get_by_role("button", name="Import", exact=True).click()
+    expect(page.get_by_text("Imported 12 intervals on 24 recordings.")).to_be_visible()
+
+
+def test_import_evaluate_and_export(page, serve, tmp_path):
+    truth, table = write_study(tmp_path), tmp_path / "labels.csv"
+    project = Project.open(tmp_path / "project")
+    rows = ["Freezes;;;", "File;Start (s);Stop (s);Label", "jones;0;1;freeze"]
+    for name, labels in truth.items():
+        start = labels.argmax() / 4
+        cells = f"{start};{start + 5};<b>FoG</b>" if labels.any() else ";;"
+        rows.append(f"{name};{cells.replace('.', ',')}")
+    table.write_text("\n".join(rows))
+
+    page.goto(serve(project.folder).url("evaluate"))
+    page.get_by_role("link", name="Import labels that you already have").click()
+    page.get_by_text("Background: these recordings were watched").click()
+    settle(page)
+    import_table(page, table)
+    page.get_by_role("button", name="Undo this import").click()
+    expect(page.get_by_text("The import was undone.")).to_be_visible()
+    assert not project.expert.marks
+    import_table(page, table)
+    assert project.expert.labels().frames.tolist() == [c for row in truth.values() for c in row]
+
+    go_to(page, "Evaluate")
+    expect(page.get_by_text("Too few labels to tell: 4 patients")).to_be_visible()
+    expect(page.get_by_role("cell", name="Majority vote")).to_be_visible()
+    page.get_by_role("tab", name="Mistakes").click()
+    page.locator(".st-key-cell_1_1 button").click()
+    expect(page.get_by_text("Truly freeze, and Dugong says freeze")).to_be_visible()
+    (longest,), _ = project.evaluation.evaluate().stretches(1, 1, most=1)
+    expect(page.locator(".scores a").first).to_have_attribute(
+        "href", f"/review?recording={longest.recording.name}&frame={longest.start}"
+    )
+    page.get_by_role("tab", name="Report").click()
+    page.get_by_role("button", name="Write the report").click()
+    (tmp_path / "report.html").write_bytes(download(page, "evaluation-report.html"))
+
+    page.get_by_role("tab", name="Threshold").click()
+    page.get_by_role("button", name="Use this threshold").click()
+    expect(page.get_by_role("link", name="frames.csv")).to_be_visible()
+    threshold = project.evaluation.suggest_threshold(0.9).threshold
+    assert float(page.get_by_role("spinbutton", name="Threshold").input_value()) == threshold
+    page.get_by_text("Replace names by codes").click()
+    key = download(page, "Key to the codes").decode()
+    settle(page)
+    with zipfile.ZipFile(io.BytesIO(download(page, "Everything (zip)"))) as bundle:
+        frames = list(csv.DictReader(bundle.read("frames.csv").decode().splitlines()))
+    assert len(frames) == 2 * PATIENTS * FRAMES
+    assert f"{frames[0]['recording']},smith" in key
+
+    page.goto((tmp_path / "report.html").as_uri())
+    expect(page.locator(".plots .js-plotly-plot")).to_have_count(9)
