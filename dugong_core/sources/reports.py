@@ -39,10 +39,12 @@ class Failure:
     others: int = 0
 
     def of(self, culprit: "SourceInfo | SignalInfo") -> "Failure":
-        """Name the source, and point to it where no line of the user's was at fault."""
+        """Name the source. A failure that has no file yet counts its line from the source's."""
         if self.file:
             return replace(self, source=culprit.name)
-        return replace(self, source=culprit.name, file=culprit.file, line=culprit.line)
+        return replace(
+            self, source=culprit.name, file=culprit.file, line=culprit.line + (self.line or 0)
+        )
 
     def __str__(self) -> str:
         place = f"{self.file}, line {self.line}" if self.line else self.file

@@ -4,13 +4,11 @@ import faulthandler
 import mmap
 import os
 import pickle
-import shutil
 import signal
 import struct
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, Any
 
@@ -39,10 +37,10 @@ def messages(pipe: IO[bytes]) -> Iterator[bytes]:
         yield message
 
 
-def main(mark_path: str) -> None:
+def main() -> None:
+    """Standard error is a file that the parent shares: the mark, and then the log."""
     global mark
-    with Path(mark_path).open("r+b") as file:
-        mark = memoryview(mmap.mmap(file.fileno(), MARK.size)).cast("q")
+    mark = memoryview(mmap.mmap(2, MARK.size)).cast("q")
     requests, replies = _take_pipes()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     faulthandler.enable(all_threads=False)
@@ -50,7 +48,7 @@ def main(mark_path: str) -> None:
         faulthandler.register(signal.SIGTERM, all_threads=True, chain=True)
 
     batches: SimpleQueue[bytes] = SimpleQueue()
-    threading.Thread(target=_listen, args=(requests, batches, mark_path), daemon=True).start()
+    threading.Thread(target=_listen, args=(requests, batches), daemon=True).start()
     while True:
         folder, function, items = pickle.loads(batches.get())
         os.chdir(folder)
@@ -68,11 +66,10 @@ def _take_pipes() -> tuple[IO[bytes], IO[bytes]]:
     return pipes
 
 
-def _listen(requests: IO[bytes], batches: SimpleQueue[bytes], mark_path: str) -> None:
+def _listen(requests: IO[bytes], batches: SimpleQueue[bytes]) -> None:
     """A worker ends with its parent, even in the middle of a task."""
     for message in messages(requests):
         batches.put(message)
-    shutil.rmtree(Path(mark_path).parent, ignore_errors=True)
     os._exit(0)
 
 

@@ -4,9 +4,10 @@ Each Dask thread hands its batch to a worker process of ours, so limits and cras
 as on a laptop, and a bad task never costs the cluster a worker.
 """
 
+import logging
 import time
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -24,7 +25,7 @@ def run_on_cluster(
     backlog = Backlog(len(items), _BATCH_SECONDS)
     running: dict[Any, list[int]] = {}
     finished: SimpleQueue[Any] = SimpleQueue()
-    with _connect(scheduler) as client:
+    with _without_tracebacks(), _connect(scheduler) as client:
         threads, counted = 1, 0.0
         while backlog or running:
             if time.monotonic() - counted > 1:  # Workers come and go during a run.
@@ -64,6 +65,21 @@ class _Batch:
                 if isinstance(result, TaskFailure) and result.cause != "error":
                     break
         return results, time.monotonic() - started
+
+
+@contextmanager
+def _without_tracebacks() -> Iterator[None]:
+    """Dask logs pages about a lost scheduler, which the error here says in a line."""
+
+    def plain(record: logging.LogRecord) -> bool:
+        return not record.exc_info
+
+    logger = logging.getLogger("distributed.client")
+    logger.addFilter(plain)
+    try:
+        yield
+    finally:
+        logger.removeFilter(plain)
 
 
 def _connect(scheduler: str) -> Any:

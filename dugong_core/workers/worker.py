@@ -1,9 +1,9 @@
 """The parent's handle on one worker process."""
 
+import mmap
 import os
 import pickle
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -23,8 +23,8 @@ Inbox = SimpleQueue[tuple["Worker", bytes | None]]
 # Not multiprocessing, whose workers run the caller's main script again. Under Streamlit that is
 # a page, and a clinician's script seldom has a `__main__` guard.
 _START = (
-    "import sys; sys.path[:] = sys.argv[2:]; "
-    "from dugong_core.workers.child import main; main(sys.argv.pop(1))"
+    "import sys; sys.path[:] = sys.argv[1:]; del sys.argv[1:]; "
+    "from dugong_core.workers.child import main; main()"
 )
 _ONE_THREAD = (
     "OMP_NUM_THREADS",
@@ -35,6 +35,7 @@ _ONE_THREAD = (
     "OPENCV_FOR_THREADS_NUM",
 )
 _STACK_LINE = re.compile(r'^  File "(.+)", line (\d+) in ', re.MULTILINE)
+_LOG_TAIL = 2**16
 GIGABYTE = 2**30
 
 
@@ -52,17 +53,16 @@ class Worker:
 
     def __init__(self) -> None:
         self.inbox: Inbox = SimpleQueue()
-        self._folder = Path(tempfile.mkdtemp(prefix="dugong-worker-"))
-        self._mark = self._folder / "mark"
-        self._mark.write_bytes(bytes(MARK.size))
-        with (self._folder / "log").open("wb") as log:
-            self._process = subprocess.Popen(
-                [sys.executable, "-c", _START, self._mark, *map(os.path.abspath, sys.path)],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                env=os.environ | dict.fromkeys(_ONE_THREAD, "1"),
-            )
+        self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - closed in `stop`
+        self._log.write(bytes(MARK.size))
+        self._mark = mmap.mmap(self._log.fileno(), MARK.size)
+        self._process = subprocess.Popen(
+            [sys.executable, "-c", _START, *map(os.path.abspath, sys.path)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            env=os.environ | dict.fromkeys(_ONE_THREAD, "1"),
+        )
         self._ended_for: tuple[Cause, str] | None = None
         self._last_mark = (0, 0)
         self._marked_at = time.monotonic()
@@ -93,7 +93,7 @@ class Worker:
 
     def enforce(self, limits: Limits) -> None:
         """End the process if it is past a limit. Replies that it has sent still arrive."""
-        mark = self._read_mark()
+        mark = MARK.unpack(self._mark)
         if mark != self._last_mark or not mark[0]:
             self._last_mark = mark
             self.note_progress()
@@ -108,11 +108,10 @@ class Worker:
         self._wait_or_kill()
         crashed = f"crashed its worker (exit code {self._process.returncode})"
         cause, message = self._ended_for or ("crash", crashed)
-        log = ""
-        with suppress(OSError):
-            log = (self._folder / "log").read_text(encoding="utf-8", errors="replace")
+        self._log.seek(max(MARK.size, self._log.seek(0, os.SEEK_END) - _LOG_TAIL))
+        log = self._log.read().decode(errors="replace")
         stack = tuple((file, int(line)) for file, line in _STACK_LINE.findall(log))
-        failure = TaskFailure(message, cause, self._read_mark(), stack)
+        failure = TaskFailure(message, cause, MARK.unpack(self._mark), stack)
         self.stop()
         return failure
 
@@ -122,7 +121,8 @@ class Worker:
         assert self._process.stdin
         with suppress(OSError):
             self._process.stdin.close()
-        shutil.rmtree(self._folder, ignore_errors=True)
+        self._mark.close()
+        self._log.close()
 
     def _end(self, cause: Cause, message: str) -> None:
         self._ended_for = cause, message
@@ -134,12 +134,6 @@ class Worker:
             self._process.wait(2)
         self._process.kill()
         self._process.wait()
-
-    def _read_mark(self) -> tuple[int, int]:
-        try:
-            return MARK.unpack(self._mark.read_bytes())
-        except FileNotFoundError:  # Something has cleared out the temporary folder.
-            return 0, 0
 
     def _listen(self) -> None:
         assert self._process.stdout

@@ -150,8 +150,19 @@ def test_a_file_that_it_reads(bench, clips, code):
         bench.restart()
 
 
-def test_a_log_that_it_writes_is_no_input(bench, clips):
-    bench.write(RULE + "print(frame.index, file=open('log.txt', 'a'))").votes(clips)
+def test_what_it_writes_is_no_input(bench, clips):
+    bench.write("""
+        import os, pathlib, tempfile
+
+        @recording_source
+        def it(recording):
+            if not os.path.exists("debug"):
+                os.makedirs("debug", exist_ok=True)
+            print(recording.name, file=open("debug/log.txt", "a"))
+            with tempfile.TemporaryDirectory() as folder:
+                pathlib.Path(folder, "note").write_text("x")
+                return pathlib.Path(folder, "note").read_text() == "x"
+        """).votes(clips)
     assert stale(bench, clips) == {}
 
 

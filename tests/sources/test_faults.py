@@ -19,16 +19,18 @@ GOOD = "@frame_source\ndef good(frame): return frame.gray.mean() > 0"
 
 
 def limits(fault):
-    return Limits(seconds=2 if fault.startswith("loops") else 60, memory=600 * 2**20)
+    return Limits(seconds=1.5 if fault.startswith("loops") else 60, memory=600 * 2**20)
 
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_bad_source_is_located_and_the_others_go_on(bench, clips, fault):
     statement, message = FAULTS[fault]
-    bench.write(GOOD, "good.py").write(f"""
+    # Under a short time limit nothing is decoded, since a busy machine is slow to load a decoder.
+    work = "True" if fault.startswith("loops") else "frame.gray.any()"
+    bench.write(f"@frame_source\ndef good(frame): return {work}", "good.py").write(f"""
         @frame_source
         def bad(frame):
-            if frame.gray.any() and (frame.recording.name, frame.index) == ("b.mp4", 4):
+            if {work} and (frame.recording.name, frame.index) == ("b.mp4", 4):
                 {statement}
         """)
     assert len(bench.names) == 2

@@ -70,6 +70,12 @@ def test_definitions_say_what_and_where(bench):
     assert bench.runner.definitions() is definitions
 
 
+def test_a_file_as_a_windows_editor_saves_it(bench, clips):
+    code = bench.code("@frame_source\ndef règle(frame):\n\treturn 'é' != 'e'\n")
+    (bench.folder / "sources" / "Règle 1.py").write_text(code, "utf-8-sig", newline="\r\n")
+    assert bench.rows(clips) == {"règle": [1] * 30}
+
+
 def test_no_sources_and_no_recordings(bench, clips):
     assert bench.votes(clips).frames == 30
     bench.write("@frame_source\ndef a(frame): pass\n@recording_source\ndef b(recording): pass")
@@ -236,6 +242,9 @@ def test_a_column_that_no_recording_has_is_an_error_until_one_does(bench, clips)
     assert [str(failure) for failure in bench.run(clips).failures] == [expected]
     assert [str(failure) for failure in bench.restart().state(clips).failures] == [expected]
     assert bench.runner.votes(clips, bench.names).names == ()
+    file = bench.folder / "sources" / "rules.py"
+    file.write_text("# One line further down.\n" + file.read_text())
+    assert bench.state(clips).failures[0].line == 5
     mended = (replace(clips[0], metadata={"Reprot": 2}), *clips[1:])
     assert bench.votes(mended).present.ravel().tolist() == [True, False, False]
 

@@ -27,12 +27,11 @@ class Entry(NamedTuple):
 
 
 class Lack(NamedTuple):
-    """Which input was missing, and where the function asked for it."""
+    """Which input was missing, and how far below its decorator the function asked for it."""
 
     kind: str
     name: str = ""
-    file: str = ""
-    line: int | None = None
+    lines_down: int = 0
     choices: tuple[str, ...] = ()
 
 

@@ -132,4 +132,4 @@ def _unknown(lack: Lack, known: set[str], otherwise: str) -> Failure:
     else:
         advice = otherwise
     message = f"No recording has a {lack.kind} {lack.name!r}. {advice}"
-    return Failure("", lack.file, lack.line, None, None, message)
+    return Failure("", "", lack.lines_down, None, None, message)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from dugong_core.errors import DugongError
 from dugong_core.sources.code.program import FILE_PREFIX
+from dugong_core.sources.decorators import Definition
 from dugong_core.workers import TaskFailure
 
 _HINTS = {
@@ -15,6 +16,8 @@ _HINTS = {
     ),
     "'NoneType' object has no attribute 'gray'": "frame.previous is None on the first frame.",
     "'NoneType' object has no attribute 'pixels'": "frame.previous is None on the first frame.",
+    "'Window' object has no": "Its frames are window[0], window[-1], or `for frame in window`.",
+    "'RecordingView' object has no": "Its frames are recording[0], or `for frame in recording`.",
     "between instances of 'Signal'": "Call the signal, as in brightness(frame).",
     "between instances of 'BuiltIn'": "Call the signal, as in signals.brightness(frame).",
 }
@@ -34,6 +37,14 @@ def place_of(error: BaseException, otherwise: Place) -> Place:
         (frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)
     ]
     return innermost(reversed(calls), otherwise)
+
+
+def lines_down(error: BaseException, definition: Definition) -> int:
+    """From a function's decorator to its line that was running. Moving it does not change this."""
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        if frame.f_code.co_filename == FILE_PREFIX + definition.file:
+            return line - definition.line
+    return 0
 
 
 def innermost(calls: Iterable[tuple[str, int]], otherwise: Place) -> Place:

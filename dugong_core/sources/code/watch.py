@@ -109,6 +109,8 @@ def _hear(event: str, arguments: tuple[Any, ...]) -> None:
             _written.add(_absolute(arguments[0]))
         else:
             note(arguments[0])
+    elif event in ("os.mkdir", "os.rmdir"):
+        _written.add(_absolute(arguments[0]) + os.sep * (event == "os.rmdir"))
     elif event == "sqlite3.connect":
         note(arguments[0])
     elif event in ("os.listdir", "os.scandir"):

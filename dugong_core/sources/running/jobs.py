@@ -74,10 +74,7 @@ class FunctionJob(Job):
         try:
             self._run(stop)
         except MissingInput as missing:
-            file, line = blame.place_of(missing, ("", None))
-            self.lack = (
-                missing.lack if missing.lack.file else missing.lack._replace(file=file, line=line)
-            )
+            self.lack = missing.lack._replace(lines_down=blame.lines_down(missing, self.definition))
         except NoSamples:
             self.lack = Lack("sensor")
         except Halt:

@@ -201,9 +201,8 @@ class Session:
 
     def _foresee(self, job: FunctionJob, unit: Unit, in_step: bool) -> None:
         """Start the signals that the function is known to use, ahead of it."""
-        for signal in (*unit.measures, *self._library.learned.get(job.key, {}).values()):
-            self._signal(signal)
-        for signal in unit.fingerprint.signals:
+        learned = self._library.learned.get(job.key, {}).values()
+        for signal in (*unit.measures, *learned, *unit.fingerprint.signals):
             self._signal(signal)
         if unit.looks and in_step:
             self._together.append(job)
