@@ -3,6 +3,8 @@
 import argparse
 import os
 import shutil
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -18,8 +20,9 @@ import numpy as np
 from benchmarks import sources_peers
 from benchmarks.sources_cluster import local_cluster
 from dugong_core.recordings import Recording, load_recordings, write_video
-from dugong_core.sources import Runner, signals
+from dugong_core.sources import Runner
 from dugong_core.workers import run_tasks
+from dugong_core.workers.local import stop_idle_workers
 
 HEADER = "from dugong_core import *\nfrom dugong_core.sources import signals\n"
 TRIVIAL = """
@@ -95,6 +98,7 @@ def main() -> None:
         sets = video_sets(arguments.data, folder)
         if "decoding" in arguments.only:
             against_decoding(folder, sets)
+            starting(folder, next(iter(sets.values()))[:1])
         if "snorkel" in arguments.only and find_spec("snorkel"):
             against_snorkel(folder, sets)
         if "scale" in arguments.only:
@@ -166,6 +170,23 @@ def _decoding_figures(parent: Path, recordings: Recordings) -> list[float]:
     return [bare, grey, first, first / bare, first / grey, again, first / again, 1000 * draft]
 
 
+def starting(parent: Path, recordings: Recordings) -> None:
+    folder = Folder(parent, TRIVIAL)
+
+    def cold() -> None:
+        stop_idle_workers()
+        folder.first_pass(recordings)
+
+    floor, first, warm = race(
+        lambda: subprocess.run([sys.executable, "-c", "import numpy, av, cv2"], check=True),
+        cold,
+        lambda: folder.first_pass(recordings),
+        rounds=5,
+    )
+    heading("frames", "warm worker (s)", "new worker (s)", "importing NumPy, PyAV, OpenCV (s)")
+    row(recordings[0].frames, warm, first, floor)
+
+
 @contextmanager
 def one_worker() -> Iterator[None]:
     os.environ["DUGONG_WORKERS"] = "1"
@@ -177,7 +198,6 @@ def one_worker() -> Iterator[None]:
 
 def against_snorkel(parent: Path, sets: dict[str, Recordings]) -> None:
     """On one core each, decoding included, on every eighth video."""
-    assert set(sources_peers.OBVIOUS) <= set(signals.BUILT_IN)
     heading(
         *("videos", "frames", "Snorkel (s)", "built-in signals (s)", "times faster"),
         *("same functions (s)", "times faster", "new threshold (s)", "times faster"),
