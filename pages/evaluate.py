@@ -27,11 +27,10 @@ comparison = derived(
 if comparison is None:
     st.stop()
 
-levels = list(comparison.levels)
 level = top.segmented_control(
     "Score",
-    levels,
-    default=levels[0],
+    list(comparison.levels),
+    default=comparison.main_level,
     required=True,
     format_func=str.capitalize,
     label_visibility="collapsed",

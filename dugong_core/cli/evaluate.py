@@ -12,7 +12,6 @@ from dugong_core.errors import DugongError
 if TYPE_CHECKING:
     from dugong_core.evaluation.comparison import Comparison
     from dugong_core.evaluation.summary import Rows
-    from dugong_core.evaluation.thresholds import ThresholdLevel
 
 
 def register(commands: Commands) -> None:
@@ -54,8 +53,9 @@ def run(arguments: argparse.Namespace) -> None:
         raise DugongError(f"There is no column {unknown.pop()!r}. The columns are: {known}.")
     suggestion = None
     if arguments.sensitivity is not None:
-        level: ThresholdLevel = "frames" if "frames" in comparison.levels else "recordings"
-        suggestion = evaluation.suggest_threshold(arguments.sensitivity, level, truth)
+        suggestion = evaluation.suggest_threshold(
+            arguments.sensitivity, comparison.main_level, truth
+        )
     _print(comparison, arguments.by)
     if suggestion:
         print(f"\n{summary.suggested(suggestion)}")

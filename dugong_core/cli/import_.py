@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from dugong_core.cli.common import Commands, Parser, command
 from dugong_core.errors import DugongError
 from dugong_core.exchange.imports.marks import UNITS, ImportOptions
+from dugong_core.wording import count
 
 if TYPE_CHECKING:
     from dugong_core.project import Project
@@ -69,8 +70,9 @@ def run(arguments: argparse.Namespace) -> None:
 
     project = Project.open(arguments.project)
     if arguments.undo:
-        names = project.expert.undo()
-        print(f"Took back the last change. Recordings that it touched: {len(names):,}.")
+        if not (names := project.expert.undo()):
+            raise DugongError("There is no change to the expert labels to take back.")
+        print(f"Took back the last change, which touched {count(len(names), 'recording')}.")
     elif not arguments.files:
         raise DugongError("Name a file to import.")
     elif arguments.votes:

@@ -96,6 +96,15 @@ class Comparison:
         """The levels at which there is something to score."""
         return {level: self._score(level) for level in LEVELS if self.reference.known(level).any()}
 
+    @property
+    def main_level(self) -> Literal["frames", "recordings"]:
+        """Frames, unless findings were marked only on whole recordings."""
+        return (
+            "frames"
+            if self.reference.frames.max() > 0 or "recordings" not in self.levels
+            else "recordings"
+        )
+
     @cached_property
     def confusion(self) -> NDArray[np.int64]:
         """Frames by (true class, Dugong's label)."""

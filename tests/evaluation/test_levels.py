@@ -41,5 +41,14 @@ def test_episodes_are_paired_one_to_one(truth, labels, expected):
     assert counts("episodes", truth, labels) == expected
 
 
+def test_with_more_classes_the_wrong_finding_is_a_miss_but_still_a_finding():
+    expert, given = ExpertLabels(frames_of("0112"), frames_of("?")), frames_of("0111")
+    reference = Reference(expert, np.array([4]), np.array([0]), 3)
+    prediction = Prediction.from_frames(np.eye(3)[given], given, reference.offsets)
+    each = [question.counts[0].tolist() for question in reference.questions("frames", prediction)]
+    assert each == [[1, 0, 0, 3], [2, 1, 0, 1], [0, 0, 1, 3]]
+    assert reference.any_finding("frames", prediction).counts.tolist() == [[3, 0, 0, 1]]
+
+
 def test_a_recording_is_negative_only_if_all_of_it_was_reviewed():
     assert counts("recordings", "0?|00|?1|??|??", "11|01|00|10|00", [-1, -1, -1, 1, 0]) == [1] * 4
