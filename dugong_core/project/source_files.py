@@ -86,7 +86,8 @@ class SourceFiles:
         files = {*self._read(), *self.drafted()} - {but}
         defined = self._project.runner.definitions()
         taken = {file.casefold().removesuffix(".py") for file in files} | _RESERVED
-        taken |= {each.name.casefold() for each in (*defined.sources, *defined.signals)}
+        taken |= {source.name.casefold() for source in defined.sources}
+        taken |= {signal.name.casefold() for signal in defined.signals}
         names = itertools.chain([wanted], (f"{wanted}_{n}" for n in itertools.count(2)))
         return next(name for name in names if name.casefold() not in taken)
 

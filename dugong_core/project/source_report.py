@@ -141,6 +141,7 @@ class SourceReport:
 def _judged(votes: Votes, expert: ExpertLabels, name: str) -> tuple[NDArray, ...]:
     """A source's `start, stop, vote, truth`. The truth is -1 where the source lacked its input."""
     index = votes.index(name)
+    truth: NDArray
     if index < len(votes.frame_names):
         start = np.arange(votes.frames)
         stop, vote, truth = start + 1, votes.rows[index], expert.frames

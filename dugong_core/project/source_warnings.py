@@ -102,7 +102,7 @@ def by_site(votes: Votes, recordings: Sequence[Recording]) -> Iterator[Caution]:
                 known = present & np.isfinite(shares)
                 groups = [_by_patient(shares, patient, known & at) for at in (here, elsewhere)]
                 if _is_higher(groups[0], groups[1], chance):
-                    found.append((*map(np.mean, groups), behaviour, column, value))
+                    found.append((groups[0].mean(), groups[1].mean(), behaviour, column, value))
         if found:
             there, otherwise, behaviour, column, value = max(found, key=lambda f: f[0] - f[1])
             yield Caution(

@@ -98,8 +98,8 @@ def best_cut(
 
 def resolution_of(values: NDArray[np.floating]) -> int:
     """The decimal places that tell a few hundred steps apart in the bulk of `values`."""
-    low, high = np.quantile(values, [0.05, 0.95]) if len(values) else (0, 1)
-    return 2 - math.floor(math.log10((high - low) or np.ptp(values) or 1))
+    low, high = np.quantile(values, [0.05, 0.95])
+    return 2 - math.floor(math.log10((high - low) or np.ptp(values) or abs(high) or 1))
 
 
 def rounded(value: float, values: NDArray[np.floating]) -> float:

@@ -45,10 +45,10 @@ def show_agreement(project: Project) -> None:
 
 def agreement_map(names: Sequence[str], agreement: np.ndarray) -> go.Figure:
     labels = [html.escape(name) for name in names]
-    shown = np.where(np.eye(len(names), dtype=bool) | np.isnan(agreement), None, agreement)
-    text = [["" if share is None else f"{share:.0%}" for share in row] for row in shown]
+    shown = np.where(np.eye(len(names), dtype=bool), np.nan, agreement)
+    text = [["" if np.isnan(share) else f"{share:.0%}" for share in row] for row in shown]
     heatmap = go.Heatmap(
-        z=shown.tolist(),
+        z=shown,
         x=labels,
         y=labels,
         text=text,
@@ -118,7 +118,8 @@ def _pairs(project: Project, names: Sequence[str], pairs: Sequence[Dependency]) 
                 )
 
     def add() -> None:
-        declare(*st.session_state["own_pair"], True)
+        first, second = st.session_state["own_pair"]
+        declare(first, second, True)
         st.session_state["own_pair"] = []
 
     with st.container(horizontal=True):

@@ -6,6 +6,7 @@ from dugong_core.project import signal_search
 from dugong_core.project.open_file import OpenFile
 from dugong_core.sources.rules import ColumnRule, SignalRule, TableRule, Thresholds, WordRule
 from dugong_core.sources.rules.column_rule import (
+    Cell,
     cells_of,
     columns_of,
     is_measurement,
@@ -59,7 +60,7 @@ def _column_builder(form: Form) -> None:
     st.text(f"In this recording: {here}")
 
 
-def _values(form: Form, rule: ColumnRule, cells: list[object]) -> None:
+def _values(form: Form, rule: ColumnRule, cells: list[Cell]) -> None:
     offered = shared_values(form.screen.project.recordings, rule.column)
     by_text = {str(cell): cell for cell in cells}
 

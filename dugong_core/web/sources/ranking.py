@@ -13,6 +13,7 @@ from dugong_core.web.sources.state import close_dialog
 from dugong_core.web.widgets import job_progress, plain
 
 SHOWN = 8
+_HEADINGS = ("Signal", "Right where the model is wrong", "Right where it is right", "")
 _ROWS, _COLUMNS = ("top", "middle", "bottom"), ("left", "centre", "right")
 
 
@@ -34,12 +35,8 @@ def ranking_dialog(form: Form) -> None:
         "With few labels, the best may be best by luck: watch it on other recordings."
     )
     widths = [5, 3, 3, 2]
-    for column, title in zip(
-        st.columns(widths),
-        ("Signal", "Right where the model is wrong", "Right where it is right"),
-        strict=False,
-    ):
-        column.caption(title)
+    for column, heading in zip(st.columns(widths), _HEADINGS, strict=True):
+        column.caption(heading)
     others = [each for each in job.result if f"{each.rule.measure.module}.py" != form.file.name]
     for at, candidate in enumerate(others[:SHOWN]):
         title, mended, kept, use = st.columns(widths, vertical_alignment="center")

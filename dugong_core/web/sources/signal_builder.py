@@ -154,7 +154,7 @@ def _timing(form: Form, rule: SignalRule) -> None:
         st.selectbox(
             "Votes on",
             RESOLUTIONS,
-            format_func=RESOLUTIONS.get,
+            format_func=RESOLUTIONS.__getitem__,
             width=175,
             **form.field("resolution"),
         )
@@ -165,7 +165,11 @@ def _timing(form: Form, rule: SignalRule) -> None:
         if rule.resolution in ("window", "recording"):
             judged = {False: "Any moment", True: "Its mean"}
             st.selectbox(
-                "Judged by", judged, format_func=judged.get, width=130, **form.field("averaged")
+                "Judged by",
+                judged,
+                format_func=judged.__getitem__,
+                width=130,
+                **form.field("averaged"),
             )
         if not rule.uses_mean:
             for label, name in (

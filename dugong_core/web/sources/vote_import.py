@@ -43,7 +43,7 @@ def import_dialog(screen: Screen) -> None:
             "Make the sources", type="primary", disabled=not plan.readers or bool(plan.unknown)
         ):
             first, *others = vote_tables.save(project, plan, rest_votes_no=rest)
-            screen.open(f"{first}.py")
+            screen.open_source(first)
             screen.view = "Overview" if others else "Edit"
             close_dialog()
             st.rerun()
@@ -84,13 +84,16 @@ def _questions(project: Project, table: Table) -> VoteImport:
         raise DugongError(
             f"“{vote}” has {len(plan.unknown):,} values that are no class. Choose another."
         )
-    labels = {}
+    labels: dict[str, str | None] = {}
     for text in plan.unknown:
-        meanings = dict(enumerate([*project.settings.classes, None]))
-        chosen = st.selectbox(
-            f"“{plain(text)}” means", meanings, None, lambda at, m=meanings: m[at] or "(abstain)"
+        meaning = st.selectbox(
+            f"“{plain(text)}” means",
+            [*project.settings.classes, ""],
+            index=None,
+            format_func=lambda name: name or "(abstain)",
         )
-        labels |= {} if chosen is None else {text: meanings[chosen]}
+        if meaning is not None:
+            labels[text] = meaning or None
     return vote_tables.plan(project, table, replace(options, labels=labels)) if labels else plan
 
 
