@@ -41,7 +41,6 @@ Case = tuple[str, Path, str, Callable[[], object]]
 """What is read, from where, which form of it Dugong is asked for, and the bare library's call."""
 
 ROUNDS = 7
-CATALOG_SIZE = 20_000
 
 
 def drain(items: Iterable[object]) -> None:
@@ -174,14 +173,14 @@ def compare(title: str, path: Path, form: str, bare: Callable[[], object]) -> No
     print(f"| {title} | {theirs * 1000:.1f} | {mine * 1000:.1f} | {mine / theirs:.2f} |")
 
 
-def catalog_times(folder: Path) -> None:
+def catalog_times(folder: Path, size: int) -> None:
     clips = folder / "clips"
     write_video(model := folder / "model.mp4", moving_speckle(30, 32, 32), 25)
     clips.mkdir()
-    for number in range(CATALOG_SIZE):
+    for number in range(size):
         # An MP4 may end in a free box. This one makes each file's bytes its own.
         (clips / f"{number}.mp4").write_bytes(model.read_bytes() + b"\0\0\0\x10free%08d" % number)
-    lines = (f"{number}.mp4,p{number // 4},{number % 90}" for number in range(CATALOG_SIZE))
+    lines = (f"{number}.mp4,p{number // 4},{number % 90}" for number in range(size))
     (clips / "clips.csv").write_text("\n".join(["file,patient,age", *lines]), encoding="utf-8")
     project = Project.create(folder / "project")
     steps: dict[str, Callable[[], object]] = {
@@ -192,7 +191,7 @@ def catalog_times(folder: Path) -> None:
         "check every file for changes": project.catalog.refresh,
         "add one more": lambda: project.add(model),
     }
-    print(f"| {CATALOG_SIZE:,} clips of 30 small frames | seconds |\n| --- | ---: |")
+    print(f"| {size:,} clips of 30 small frames | seconds |\n| --- | ---: |")
     for title, step in steps.items():
         len(project.recordings)
         print(f"| {title} | {seconds_of(step, time.perf_counter):.3f} |", flush=True)
@@ -201,7 +200,9 @@ def catalog_times(folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=("readers", "catalog"))
-    only = parser.parse_args().only
+    parser.add_argument("--recordings", type=int, default=20_000, help="the catalog's size")
+    arguments = parser.parse_args()
+    only = arguments.only
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         os.environ["DUGONG_HOME"] = str(folder / "home")
@@ -213,7 +214,7 @@ def main() -> None:
                     compare(*case)
             print()
         if only != "readers":
-            catalog_times(folder)
+            catalog_times(folder, arguments.recordings)
 
 
 if __name__ == "__main__":

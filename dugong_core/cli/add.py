@@ -122,7 +122,9 @@ def relink(arguments: argparse.Namespace) -> None:
             report = catalog.relink(arguments.folder, progress)
             _print(report)
             print(f"Relinked {count(len(report.updated), 'recording')}.")
-        if changed := catalog.refresh(progress).updated:
+        report = catalog.refresh(progress)
+        _print(report)
+        if changed := report.updated:
             print(f"Read {count(len(changed), 'changed recording')} again.")
     for name in dict.fromkeys(each.recording for each in catalog.held_labels()):
         if not arguments.restore_labels:

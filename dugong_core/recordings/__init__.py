@@ -6,7 +6,6 @@ from dugong_core.recordings.loading import Loaded, load_recordings, probe_file
 from dugong_core.recordings.options import ReadOptions
 from dugong_core.recordings.playback import (
     playback_copy,
-    playback_path,
     playback_rate,
     read_batch,
     thumbnail,
@@ -35,7 +34,6 @@ __all__ = [
     "Token",
     "load_recordings",
     "playback_copy",
-    "playback_path",
     "playback_rate",
     "probe_file",
     "read_batch",

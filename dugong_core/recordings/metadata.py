@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -26,25 +25,22 @@ PATIENT_HEADINGS = (
 )
 _ID_HEADING = re.compile(r"(?i:(^|[\W_])(id|mrn|accession))$|[a-z]I[Dd]$")
 _EXPORTED = ("probability", "vote", "startframe")
+_EDGE = re.compile("(start|onset|begin)|(stop|end|offset)")
 _ROWS_SAMPLED = 200
 
-
-@dataclass(frozen=True)
-class MetadataRow:
-    """A row's line in its file, the cell that names a recording, and its filled cells."""
-
-    line: int
-    key: str
-    values: dict[str, Any]
+MetadataRow = tuple[int, str, dict[str, Any]]
+"""A row's line in its file, the cell that names a recording, and its filled cells."""
 
 
 def naming_columns(path: Path) -> dict[str, list[str]]:
-    """The first cells of each column that could name recordings or marks an export."""
+    """The first cells of each column that could name recordings or marks a table of labels."""
     table = read_table(path, expect=FILE_HEADINGS[:7], rows=_ROWS_SAMPLED)
     return {
         column: [cell for cell in table.text(column) if cell]
         for column in table.columns
-        if loose(column) in FILE_HEADINGS + _EXPORTED or not table.is_numeric(column)
+        if loose(column) in FILE_HEADINGS + _EXPORTED
+        or _EDGE.match(loose(column))
+        or not table.is_numeric(column)
     }
 
 
@@ -56,14 +52,15 @@ def purpose_of(
         return "labels"
     for column, texts in columns.items():
         distinct = set(texts)
-        if path.stem.isdigit() and all(map(str.isdigit, distinct)):
-            continue  # A count of rows, among sensor files that are themselves numbered.
+        if _EDGE.match(loose(column)) or (path.stem.isdigit() and all(map(str.isdigit, distinct))):
+            continue  # Times, or a count of rows among sensor files that are themselves numbered.
         naming = sum(_names_a_file(text, matcher) for text in distinct - {path.stem, path.name})
         headed = loose(column) == "recording" or (naming and loose(column) in FILE_HEADINGS[:-1])
         constant = len(distinct) == 1 and len(texts) > 10
         if (headed or naming > 0.3 * len(distinct)) and not constant:
             return "metadata" if len(distinct) > 0.75 * len(texts) else "labels"
-    return "sensor"
+    edges = {edge.lastindex for column in columns if (edge := _EDGE.match(loose(column)))}
+    return "labels" if len(edges) == 2 else "sensor"
 
 
 def read_metadata(
@@ -87,7 +84,7 @@ def read_metadata(
         for column in table.columns
     }
     rows = [
-        MetadataRow(
+        (
             int(line),
             columns[key][row] or "",
             {column: own[row] for column, own in columns.items() if own[row] is not None},
@@ -123,7 +120,7 @@ def _key_column(table: Table, matcher: Matcher) -> str:
 
 def _typed(table: Table, column: str, as_text: bool) -> Sequence[Any]:
     """Numbers where most of the column is numbers and none is an id; None for an empty cell."""
-    texts = table.text(column)
+    texts = [text.replace("\xa0", " ") for text in table.text(column)]
     padded = any(re.fullmatch(r"0\d+|\d{16,}", text) for text in texts)
     if as_text:
         return [None if text.casefold() in cells.MISSING else text for text in texts]
@@ -135,7 +132,7 @@ def _typed(table: Table, column: str, as_text: bool) -> Sequence[Any]:
         return [_number(value) for value in table.numbers(column).tolist()]
     except DugongError:
         parsed = {text: _parsed(text, table.delimiter) for text in set(texts)}
-        if None not in parsed.values():
+        if None not in parsed.values() and not any(text.startswith("#") for text in parsed):
             raise  # Every cell is a number, and one can be read in two ways.
     filled = [parsed[text] for text in texts if text.casefold() not in cells.MISSING]
     if filled.count(None) >= len(filled) / 2:
@@ -144,6 +141,8 @@ def _typed(table: Table, column: str, as_text: bool) -> Sequence[Any]:
 
 
 def _parsed(text: str, delimiter: str) -> float | None:
+    if re.fullmatch(r"#[A-Z/0]+[!?]", text):  # A spreadsheet's error, such as #DIV/0!
+        return math.nan
     values = (cells.number(text, mark) for mark in (",." if delimiter == ";" else ".,"))
     return next((value for value in values if value is not None), None)
 

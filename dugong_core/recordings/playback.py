@@ -25,6 +25,7 @@ COPY_SIDE = 1280
 THUMBNAIL_SIDE = 320
 _READ_IN_ORDER_UP_TO = 30
 _SAFE_WIDTH = 384
+_JPEG_END = b"\xff\xd9"
 
 
 def playback_rate(recording: Recording) -> float:
@@ -32,15 +33,10 @@ def playback_rate(recording: Recording) -> float:
     return float(exact_rate(recording.frame_rate))
 
 
-def playback_path(recording: Recording, cache: Path) -> Path:
-    """Where the copy is, or will be."""
-    return cache / "playback" / f"{recording.checksum[:32]}.mp4"
-
-
 def playback_copy(recording: Recording, cache: Path, progress: Progress = silent) -> Path:
     """The copy's path. It is made at most once, however many threads and processes ask."""
-    path = playback_path(recording, cache)
-    if path.exists():
+    path = cache / "playback" / f"{recording.checksum[:32]}.mp4"
+    if _is_whole_video(path):
         return path
     from filelock import FileLock
 
@@ -52,9 +48,25 @@ def playback_copy(recording: Recording, cache: Path, progress: Progress = silent
 
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):
-        if not path.exists():
+        if not _is_whole_video(path):
             write_video(path, pictures(), recording.frame_rate, longest_side=COPY_SIDE)
     return path
+
+
+def _is_whole_video(path: Path) -> bool:
+    """Whether the file ends where its last box, the pictures, says. A power cut can shorten it."""
+    try:
+        with path.open("rb") as file:
+            start = 0
+            while len(head := file.read(16)) == 16:
+                size = int.from_bytes(head[:4])
+                start += int.from_bytes(head[8:]) if size == 1 else size
+                if head[4:8] == b"mdat" or size == 0:
+                    return start == path.stat().st_size
+                file.seek(start)
+    except FileNotFoundError:
+        pass
+    return False
 
 
 def read_batch(
@@ -94,7 +106,7 @@ def thumbnail(recording: Recording, cache: Path, frame: int | None = None) -> Pa
     if not 0 <= frame < recording.frames:
         raise DugongError(f"{recording.name} has frames 0 to {recording.frames - 1}, not {frame}.")
     path = cache / "thumbnails" / f"{recording.checksum[:32]}-{frame}.jpg"
-    if path.exists():
+    if path.exists() and path.read_bytes().endswith(_JPEG_END):
         return path
     from PIL import Image
 

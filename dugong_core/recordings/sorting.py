@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -101,7 +102,10 @@ class _Hosts:
 
     def __init__(self, candidates: Iterable[Candidate]) -> None:
         self._firsts = {str(each.paths[0]): each for each in candidates}
-        self._matcher = Matcher((key, each.path) for key, each in self._firsts.items())
+
+    @cached_property
+    def _matcher(self) -> Matcher:
+        return Matcher((key, each.path) for key, each in self._firsts.items())
 
     def of(self, path: Path) -> Path | None:
         """The recording's first file. A transcript's name may end in a language: a.en.srt."""

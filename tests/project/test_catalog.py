@@ -122,6 +122,7 @@ def test_labels_of_a_changed_file_are_set_aside_and_can_go_back_by_time(project,
 
     assert project.catalog.refresh().updated == ["a.mp4"]
     assert "set aside" in caplog.text
+    assert "a.mp4" not in caplog.text
     project.expert.undo()
     assert (project.recording("a.mp4").frames, spans(project)) == (60, [])
 

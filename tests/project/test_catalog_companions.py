@@ -96,8 +96,16 @@ def test_an_edited_table_is_noticed_and_keeps_the_chosen_patient_column(project,
 def test_tables_of_labels_are_neither_metadata_nor_sensors(project, clips):
     written(clips / "intervals.csv", "file,start,stop\n" + "a.mp4,0,1\nb.mp4,1,2\n" * 3)
     written(clips / "recordings.csv", "recording,probability,label\na.mp4,0.9,1\n")
+    written(clips / "a.csv", "start_s,end_s,grade\n0.1,0.2,1\n0.5,0.7,2\n0.9,1,1\n")
     report = project.add(clips)
-    assert (len(report.added), len(report.notes), report.attached) == (2, 2, [])
+    assert (len(report.added), len(report.notes), report.attached) == (2, 3, [])
+
+
+def test_a_word_among_numbers_is_pointed_out_and_a_formulas_error_is_missing(project, clips):
+    rows = "".join(f"x{number}.mp4,{number},{number}\n" for number in range(3))
+    written(clips / "t.csv", f"file,age,ef\na.mp4,over 90,#DIV/0!\n{rows}")
+    assert "line 2: 'age' holds numbers, but also 'over 90'" in project.add(clips).notes[0]
+    assert project.recordings[0].metadata == {"file": "a.mp4", "age": "over 90"}
 
 
 def test_transcripts_and_reports_beside_videos(project, clips):

@@ -43,6 +43,16 @@ def test_batches_come_at_any_size(width, size, tmp_path):
     assert [frame_number(pixels) for pixels in batch] == [21, 3, 21]
 
 
+@pytest.mark.parametrize("kept", [0, 0.1, 0.9])
+def test_cached_files_that_were_cut_short_are_made_again(kept, tmp_path):
+    recording = clip_recording(tmp_path / "a.mp4")
+    for make in (playback_copy, thumbnail):
+        path = make(recording, tmp_path)
+        whole = path.read_bytes()
+        path.write_bytes(whole[: int(kept * len(whole))])
+        assert make(recording, tmp_path).read_bytes() == whole
+
+
 def test_memory_stays_flat_over_many_clips(tmp_path):
     recording = clip_recording(tmp_path / "a.mp4", frames=4, width=320, height=240)
     copy, sizes = playback_copy(recording, tmp_path), []

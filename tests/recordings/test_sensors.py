@@ -26,6 +26,7 @@ SPELLINGS = {
     "dates.csv": csv(CLEAN.assign(time=DATES)),
     "since_1970.csv": csv(CLEAN.assign(time=1_700_000_000_000 + np.arange(80) * 50)),
     "with_index.csv": CLEAN.to_csv(lineterminator="\n"),
+    "with_units.csv": csv(CLEAN).replace("\n", "\ns,g,m/s2\n", 1),
     "with_words.csv": csv(CLEAN.assign(side="left")),
 }
 

@@ -92,7 +92,7 @@ def read_in(
             if job.candidate in done:
                 writer.put(job, done[job.candidate])
     for name in writer.recut:
-        restore_labels(project, name)
+        restore_labels(project, name, latest_only=True)
     report.notes += merged_notes(writer.notes)
 
 

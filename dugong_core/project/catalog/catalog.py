@@ -87,7 +87,7 @@ class Catalog:
         adding.read_in(project, jobs, report, progress, scheduler)
         self._add_sides(files, options, _finite(offset), report, progress, scheduler)
         if report.added or report.updated:
-            tables.rematch(project, besides=files.tables)
+            tables.rematch(project)
         for path in files.tables:
             try:
                 tables.attach(project, path, patient_column, report)
@@ -100,11 +100,14 @@ class Catalog:
     def store_upload(self, name: str, stream: BinaryIO) -> Path:
         """Keep an uploaded file in the project, ready to `add`.
 
-        A newer version of a metadata table takes its place. Nothing else is overwritten.
+        A newer metadata table or side file takes the old one's place. A recording never does.
         """
         path = uploads.upload_path(self.uploads, name)
-        is_table = any(table.path == path for table in self.contents.tables)
-        return uploads.store_upload(self.uploads, name, stream, overwrite=is_table)
+        contents = self.contents
+        known = [table.path for table in contents.tables] + [
+            s.path for s in contents.sides.values()
+        ]
+        return uploads.store_upload(self.uploads, name, stream, overwrite=path in known)
 
     def attach_table(self, path: Path, patient_column: str | None = None) -> AddReport:
         """Take a table as metadata. None takes an obvious column of patients, and "" none."""
@@ -147,13 +150,16 @@ class Catalog:
             in_use = "(SELECT file_set FROM recordings WHERE NOT removed)"
             db.execute(f"DELETE FROM file_sets WHERE name NOT IN {in_use}")
             db.execute(f"DELETE FROM side_files WHERE file_set NOT IN {in_use}")
-        tables.rematch(self._project, besides=[])
+        tables.rematch(self._project)
 
     def refresh(self, progress: Progress = silent) -> AddReport:
         """Take in files that have changed, and note those that have gone in `troubles`."""
         report = watching.refresh(self._project, progress)
-        for line in (*report.notes, *map(str, report.problems)):
-            logging.getLogger("dugong").warning(line)
+        log = logging.getLogger(__name__)  # A log names no file, since that may name a patient.
+        if any(adding.SET_ASIDE in note for note in report.notes):
+            log.warning("Expert labels of changed files were set aside. See `dugong relink`.")
+        if report.problems:
+            log.warning("Some files have changed and cannot be read. See `dugong relink`.")
         return report
 
     def relink(self, folder: Path, progress: Progress = silent) -> AddReport:

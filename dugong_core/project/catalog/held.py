@@ -69,7 +69,7 @@ def held_labels(project: "Project") -> list[Held]:
     ]
 
 
-def restore_labels(project: "Project", name: str) -> int:
+def restore_labels(project: "Project", name: str, *, latest_only: bool = False) -> int:
     """Put held labels back at their old times, beneath any newer ones.
 
     Returns how many spans end after the recording now does. While any do, a copy stays held.
@@ -79,7 +79,7 @@ def restore_labels(project: "Project", name: str) -> int:
         query = "SELECT * FROM held_labels WHERE recording = ? ORDER BY id DESC"
         rows = db.execute(query, (name,)).fetchall()
     beyond = 0
-    for row in rows:
+    for row in rows[:1] if latest_only else rows:
         marks = Marks.from_json(json.loads(row["marks"]))
         before = replace(
             recording, times=np.frombuffer(row["times"], "<f8"), duration=row["duration"]

@@ -1,5 +1,6 @@
 """Metadata tables: kept as a copy, and matched to the recordings whenever either changes."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,36 +17,33 @@ if TYPE_CHECKING:
 
 def attach(project: "Project", path: Path, patient_column: str | None, report: AddReport) -> None:
     """Read a table, in place of an earlier copy. None keeps the earlier column of patients."""
-    from dugong_core.recordings.metadata import read_metadata
-
     contents = project.catalog.contents
-    old = next((table for table in contents.tables if _replaces(path, table)), None)
-    stamp, matcher = stamp_of([path]), _matcher(contents)
-    read, columns, patients = read_metadata(path, matcher, patient_column)
-    if patient_column is None and old and old.patient_column in ("", *columns):
-        patients = old.patient_column or ("" if old.columns == list(columns) else patients)
-        read, columns, patients = read_metadata(path, matcher, patients)
-    rows = [(row.line, row.key, row.values) for row in read]
-    table = MetadataTable(path, stamp, list(columns), patients, rows, {}, [])
-    table = _matched(table, contents, matcher)
-    with project.database.write(TOPIC, "expert") as db:
-        if old and old.path != path:
-            project.catalog.store.drop_table(db, old.path)
-        project.catalog.store.put_table(db, table)
+    table = old = next((table for table in contents.tables if _replaces(path, table)), None)
+    same = old and (old.path, old.stamp) == (path, stamp_of([path])) and old.matches
+    if table is None or not same or patient_column not in (None, table.patient_column):
+        table = _read(path, patient_column, old, contents)
+        with project.database.write(TOPIC, "expert") as db:
+            if old and old.path != path:
+                project.catalog.store.drop_table(db, old.path)
+            project.catalog.store.put_table(db, table)
     report.attached.append(describe(table))
+    report.notes += _words_among_numbers(table)
     if table.unmatched:
         unused = count(len(table.unmatched), "row")
         report.notes.append(f"{path.name}: {unused} not used: {listed(table.unmatched, 10)}.")
 
 
-def rematch(project: "Project", besides: list[Path]) -> None:
-    """Match the tables, but for those at `besides`, to the recordings as they now are."""
+def rematch(project: "Project") -> None:
+    """Match the tables to the recordings as they now are."""
     contents = project.catalog.contents
-    if tables := [table for table in contents.tables if table.path not in besides]:
-        matcher = _matcher(contents)
+    if not contents.tables:
+        return
+    matcher = _matcher(contents)
+    tables = [_matched(table, contents, matcher) for table in contents.tables]
+    if changed := [new for new, old in zip(tables, contents.tables, strict=True) if new != old]:
         with project.database.write(TOPIC, "expert") as db:
-            for table in tables:
-                project.catalog.store.put_table(db, _matched(table, contents, matcher))
+            for table in changed:
+                project.catalog.store.put_table(db, table)
 
 
 def describe(table: MetadataTable) -> str:
@@ -55,6 +53,33 @@ def describe(table: MetadataTable) -> str:
     patients = {table.rows[place][2].get(table.patient_column) for place in table.matches.values()}
     named = count(len(patients - {None}), "patient")
     return f"{text}; its column {table.patient_column!r} names {named}."
+
+
+def _read(
+    path: Path, patient_column: str | None, old: MetadataTable | None, contents: Contents
+) -> MetadataTable:
+    from dugong_core.recordings.metadata import read_metadata
+
+    stamp, matcher = stamp_of([path]), _matcher(contents)
+    rows, columns, patients = read_metadata(path, matcher, patient_column)
+    if patient_column is None and old and old.patient_column != patients:
+        chose_none = not old.patient_column and patients in old.columns
+        if chose_none or old.patient_column in columns:
+            rows, columns, patients = read_metadata(path, matcher, old.patient_column)
+    table = MetadataTable(path, stamp, list(columns), patients, rows, {}, [])
+    return _matched(table, contents, matcher)
+
+
+def _words_among_numbers(table: MetadataTable) -> Iterator[str]:
+    for column in table.columns:
+        cells = [(line, values[column]) for line, _, values in table.rows if column in values]
+        words = [(line, cell) for line, cell in cells if isinstance(cell, str)]
+        if 0 < len(words) < len(cells):
+            line, word = words[0]
+            yield (
+                f"{table.path.name}, line {line}: {column!r} holds numbers, but also {word!r}, "
+                "which sources will see as text."
+            )
 
 
 def _replaces(path: Path, table: MetadataTable) -> bool:

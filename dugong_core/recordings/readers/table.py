@@ -1,6 +1,7 @@
 """Sensor tables: delimited text, Excel workbooks and Parquet."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from dugong_core.recordings.readers.table_layout import Layout, layout_of, requi
 from dugong_core.recordings.readers.traces import Trace, frame_edges, probed
 from dugong_core.recordings.recording import Recording
 from dugong_core.tables import Table, read_table
+from dugong_core.tables.cells import is_value
 
 
 def probe(candidate: Candidate, options: ReadOptions) -> list[Probed]:
@@ -28,6 +30,9 @@ def probe(candidate: Candidate, options: ReadOptions) -> list[Probed]:
         "choose it as a channel."
         for column in layout.hidden
     ]
+    used = {layout.time_column, layout.label_column, *layout.channels, *layout.hidden}
+    if not options.channels and (unused := [repr(c) for c in table.columns if c not in used]):
+        notes.append(f"Left out what holds no readings: {', '.join(unused)}.")
     if layout.guessed_time:
         notes.append(
             f"Took {layout.time_column!r} as the time in {UNIT_NAMES[how['time_unit']]}, which "
@@ -90,6 +95,8 @@ def how_to_read(layout: Layout, options: ReadOptions) -> dict[str, Any]:
 def open_table(path: Path) -> Table:
     limits.check_bytes(path.stat().st_size, limits.MAX_TABLE_BYTES)
     table = read_table(path, numeric=True)
+    if len(table) > 2 and _is_units_row(table):
+        table = replace(table, data=table.data.slice(1), lines=table.lines[1:])
     if len(table) < 2:
         raise DugongError("It has fewer than two rows of readings.")
     return table
@@ -105,6 +112,12 @@ def trace_of(table: Table, how: Mapping[str, Any]) -> Trace:
     for place, channel in enumerate(how["channels"]):
         values[:, place] = table.numbers(table.require(channel))
     return Trace(times, values, tuple(how.get("names", how["channels"])))
+
+
+def _is_units_row(table: Table) -> bool:
+    """Loggers put a row such as "s, g, m/s2" under the header."""
+    first, second = ([str(cell) for cell in row.values()] for row in table.data[:2].to_pylist())
+    return table.has_header and not any(map(is_value, first)) and any(map(is_value, second))
 
 
 def _check_order(table: Table, column: str, times: NDArray[np.float64]) -> None:

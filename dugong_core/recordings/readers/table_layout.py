@@ -116,9 +116,17 @@ def _time_column(table: Table, by_values: bool) -> str | None:
         if named and ("time" in spelling or _holds_dates(table, name) or _rises(table, name)):
             return name
     first = table.columns[0]
-    if _holds_dates(table, first) or (by_values and _rises(table, first)):
+    if _holds_dates(table, first) or (by_values and _ticks(table, first)):
         return first
     return None
+
+
+def _ticks(table: Table, column: str) -> bool:
+    """Whether a column rises as evenly as a clock, which a column of ids does not."""
+    if loose(column).endswith("id") or not _rises(table, column):
+        return False
+    steps = np.diff(table.seconds(column)[:2000])
+    return bool(np.mean(np.abs(steps - np.median(steps)) <= np.median(steps) / 2) > 0.7)
 
 
 def _time_unit(table: Table, column: str) -> tuple[str | None, bool]:
