@@ -25,7 +25,6 @@ from dugong_core.progress import Progress, silent
 
 ROUNDS = 15
 RAREST_SHARE = 1e-4
-MOST_REPEATS = 4
 
 
 def train(
@@ -140,7 +139,7 @@ def _plan(encoder: Encoder, settings: Settings, steps: int, in_memory: int) -> t
     clips = encoder.batch_clips
     length = encoder.clip_steps * (3 if settings.loss == "recordings" else 1)
     needed = steps / (clips * length)
-    in_a_pass = max(needed, min(encoder.pass_batches, MOST_REPEATS * needed))
+    in_a_pass = max(needed, min(encoder.pass_batches, encoder.most_repeats * needed))
     batches = max(1, round(settings.passes * in_a_pass))
     # The window of pieces in memory moves by at most a quarter of its width in a round.
     rounds = min(batches, max(ROUNDS, 4 * steps // in_memory + 1))

@@ -35,7 +35,7 @@ class Trained:
     """What the project remembers of its model. Unlike the model's file, it names recordings.
 
     Attributes:
-        id: Of the model's file.
+        id: A digest of the model's file. The record is saved under it, before the model.
         labels: A digest of the examples.
         recordings: Names of all that training or early stopping could use.
     """
@@ -59,19 +59,18 @@ class Training:
     def __init__(self, project: "Project") -> None:
         self._project = project
         self.model_path = project.folder / "end_model" / "model.dugong"
-        self._record_path = self.model_path.with_name("trained.json")
         self._cache = project.cache / "end_model"
-        self._trained: Memo[Trained] = Memo()
+        self._trained: Memo[Trained | None] = Memo()
         self._digest: Memo[str] = Memo()
         self.curves: Sequence[Round] = ()
 
     @property
     def trained(self) -> Trained | None:
         """None while there is no model."""
-        if not (self.model_path.exists() and self._record_path.exists()):
+        if not self.model_path.exists():
             return None
-        text = self._record_path.read_text(encoding="utf-8")
-        return self._trained.get(text, lambda: _parse(text))
+        file = self.model_path.stat()
+        return self._trained.get((file.st_ino, file.st_mtime_ns, file.st_size), self._read_record)
 
     @property
     def is_stale(self) -> bool:
@@ -141,15 +140,15 @@ class Training:
         model = train(
             examples, classes, settings, project.cache, progress=progress, on_round=on_round
         )
-        with replacing(self.model_path) as partial:
-            model.save(partial)
-            with partial.open("rb") as file:
-                model_id = hashlib.file_digest(file, "sha256").hexdigest()[:16]
-            self._record_path.unlink(missing_ok=True)
         names = tuple(example.recording.name for example in examples)
         kept = model.summary["kept_round"]
-        trained = Trained(model_id, labels, names, settings, model.history, kept)
-        write_text(self._record_path, json.dumps(asdict(trained)))
+        with replacing(self.model_path) as partial:
+            model.save(partial)
+            trained = Trained(_id_of(partial), labels, names, settings, model.history, kept)
+            record = self.model_path.with_name(f"{trained.id}.json")
+            write_text(record, json.dumps(asdict(trained)))
+        for older in set(record.parent.glob("[0-9a-f]*.json")) - {record}:
+            older.unlink(missing_ok=True)
         project.drafts.discard(UNFINISHED)
         shutil.rmtree(self._cache / "predictions", ignore_errors=True)
         return trained
@@ -161,8 +160,12 @@ class Training:
     def predictions(self, recording: Recording) -> NDArray[np.float32] | None:
         """The model's (frames, classes) probabilities, if `predict` has worked them out."""
         trained = self.trained
-        path = trained and self._prediction_path(trained, recording)
-        return np.load(path) if path and path.exists() else None
+        if trained is None:
+            return None
+        try:
+            return np.load(self._prediction_path(trained, recording))
+        except (OSError, ValueError, EOFError):  # Not there yet, or cut short.
+            return None
 
     def predict(
         self, recordings: Sequence[Recording], progress: Progress = silent
@@ -171,8 +174,8 @@ class Training:
         trained = self.trained
         if trained is None:
             raise DugongError("This project has no end model yet. Train one first.")
-        paths = {each: self._prediction_path(trained, each) for each in recordings}
-        if missing := [each for each in recordings if not paths[each].exists()]:
+        found = {each: own for each in recordings if (own := self.predictions(each)) is not None}
+        if missing := [each for each in recordings if each not in found]:
             from dugong_core.end_model import EndModel
             from dugong_core.end_model.prediction import predict_all
 
@@ -180,9 +183,10 @@ class Training:
             for recording, result in zip(missing, results, strict=True):
                 if isinstance(result, Problem):
                     raise DugongError(result.message)
-                with replacing(paths[recording], durable=False) as partial:
+                with replacing(self._prediction_path(trained, recording), durable=False) as partial:
                     np.save(partial, result)
-        return [np.load(paths[each]) for each in recordings]
+                found[recording] = result
+        return [found[each] for each in recordings]
 
     def predict_new(
         self,
@@ -211,6 +215,16 @@ class Training:
                 progress=progress,
             )
 
+    def _read_record(self) -> Trained | None:
+        path = self.model_path.with_name(f"{_id_of(self.model_path)}.json")
+        if not path.exists():
+            return None
+        values = json.loads(path.read_text(encoding="utf-8"))
+        values["recordings"] = tuple(values["recordings"])
+        values["settings"] = Settings(**values["settings"])
+        values["history"] = tuple(Round(**finished) for finished in values["history"])
+        return Trained(**values)
+
     def _labels_digest(self) -> str:
         classes = self._project.settings.classes
         key = (self._project.labelling.key, classes)
@@ -229,12 +243,9 @@ def _digest(classes: Sequence[str], examples: Sequence[Example]) -> str:
     return digest.hexdigest()
 
 
-def _parse(text: str) -> Trained:
-    values = json.loads(text)
-    values["recordings"] = tuple(values["recordings"])
-    values["settings"] = Settings(**values["settings"])
-    values["history"] = tuple(Round(**finished) for finished in values["history"])
-    return Trained(**values)
+def _id_of(model_path: Path) -> str:
+    with model_path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 def _store(stream: IO[bytes], path: Path) -> Path:

@@ -4,13 +4,21 @@ from dataclasses import replace
 
 import numpy as np
 
+from dugong_core import Project
 from dugong_core.end_model import Example, Settings
 from dugong_core.recordings import probe_file, write_video
 
 CLASSES = ("background", "finding")
-QUICK = Settings(picture_size=32, passes=8)
+QUICK = Settings(picture_size=32, passes=16)
 DISORDERS = ["asthma", "gout", "angina", "eczema"]
 OTHERS = ["tea", "sleep", "walks", "music", "golf"]
+SPOT_SOURCE = """
+from dugong_core import frame_source
+
+@frame_source
+def spot(frame):
+    return frame.gray.max() > 160
+"""
 
 
 def example(recording, truth):
@@ -28,6 +36,17 @@ def spot_clip(path, start_s=0.8, stop_s=1.4, *, rate=25, size=(64, 48), seconds=
     path.parent.mkdir(parents=True, exist_ok=True)
     write_video(path, frames, rate)
     return example(probe_file(path)[0], truth)
+
+
+def spot_project(folder):
+    """Four clips, and a source that has been run on them."""
+    for seed, (start_s, stop_s) in enumerate([(0.8, 1.4), (0.2, 0.9), (1.5, 2.2), (0, 0)]):
+        spot_clip(folder / "clips" / f"{seed}.mp4", start_s, stop_s, seed=seed)
+    project = Project.create(folder / "project")
+    (project.sources_folder / "spot.py").write_text(SPOT_SOURCE, encoding="utf-8")
+    project.add(folder / "clips")
+    project.run()
+    return project
 
 
 def tremor_trace(path, *, rate=64, seed=0, columns=("x", "y")):

@@ -77,7 +77,7 @@ def test_three_classes(notes, tmp_path):
 
 
 def test_whole_recordings_get_one_answer(clips, tmp_path):
-    model = train(clips, CLASSES, replace(QUICK, loss="recordings", passes=20), tmp_path)
+    model = train(clips, CLASSES, replace(QUICK, loss="recordings", passes=40), tmp_path)
     with_spot = model.predict(spot_clip(tmp_path / "yes.mp4", seed=8).recording)[:, 1]
     without = model.predict(spot_clip(tmp_path / "no.mp4", 0, 0, seed=9).recording)[:, 1]
     assert np.ptp(with_spot) == 0

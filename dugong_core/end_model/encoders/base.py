@@ -29,7 +29,8 @@ class Encoder(nn.Module, ABC):
         margin: Steps on either side that a step's features depend on.
         dilations: Of the temporal head that suits this kind, one a layer.
         clip_steps, batch_clips: The shape of a training batch.
-        pass_batches: The fewest batches that count as a pass, however little data there is.
+        pass_batches, most_repeats: Little data is gone over several times in a pass, up to
+            `most_repeats`, so that the pass has `pass_batches`.
     """
 
     name: ClassVar[str]
@@ -39,6 +40,7 @@ class Encoder(nn.Module, ABC):
     clip_steps: ClassVar[int] = 32
     batch_clips: ClassVar[int] = 16
     pass_batches: ClassVar[int] = 10
+    most_repeats: ClassVar[int] = 4
 
     def __init__(self, rate: float, **options: Any) -> None:
         super().__init__()
@@ -69,7 +71,9 @@ class Encoder(nn.Module, ABC):
         key = json.dumps([self.name, self.options, recording.checksum], sort_keys=True)
         digest = hashlib.blake2b(key.encode(), digest_size=16).hexdigest()
         path = cache / "end_model" / "inputs" / f"{digest}.npy"
-        if not path.exists():
+        try:
+            np.load(path, mmap_mode="r")
+        except (OSError, ValueError, EOFError):  # Not there yet, or cut short.
             blank = self.blank(0).numpy()
             shape = (step_count(recording, self.rate), *blank.shape[1:])
             header = {"descr": blank.dtype.str, "fortran_order": False, "shape": shape}

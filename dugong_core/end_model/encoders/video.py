@@ -46,6 +46,7 @@ class VideoEncoder(Encoder):
     clip_steps = 16
     batch_clips = 8
     pass_batches = 25
+    most_repeats = 2
     dilations = (1, 2, 4)
 
     def __init__(self, rate: float, size: int, mirror: bool) -> None:

@@ -1,0 +1,50 @@
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from dugong_core.end_model import EndModel
+from dugong_core.progress import Cancelled
+from tests.browser.driver import settle
+from tests.end_model.samples import QUICK, spot_clip, spot_project
+
+
+def download(page, name):
+    with page.expect_download() as started:
+        page.get_by_role("link", name=name).click()
+    return started.value.path()
+
+
+def stop_half_way(step, done, total):
+    if step == "Training" and done > total / 2:
+        raise Cancelled
+
+
+def test_resuming_labelling_a_new_file_reloading_and_cancelling(serve, page, tmp_path):
+    project = spot_project(tmp_path / "study")
+    with pytest.raises(Cancelled):
+        project.training.train(QUICK, progress=stop_half_way)
+    page.goto(serve(project.folder).url("train"))
+    page.get_by_role("button", name="Resume training").click()
+    expect(page.get_by_text("The model is ready")).to_be_visible()
+    expect(page.get_by_text("Round of training")).to_be_visible()
+    assert EndModel.load(download(page, "Download the model")).classes == project.settings.classes
+
+    new = spot_clip(tmp_path / "new.mp4", 1.0, 1.6, seed=7).recording.paths[0]
+    page.locator("input[type=file]").first.set_input_files(new)
+    expect(page.get_by_role("button", name="Remove new.mp4")).to_be_visible()
+    page.get_by_role("button", name="Run the model").click()
+    (episode,) = pd.read_csv(download(page, "episodes.csv")).itertuples()
+    assert episode.recording == "new.mp4"
+    assert (episode.start_s, episode.stop_s) == pytest.approx((1.0, 1.6), abs=0.1)
+
+    project.expert.label_span("0.mp4", 50, 55, 1)
+    page.get_by_text("More settings").click()
+    page.get_by_role("spinbutton", name="Most passes").fill("1000000")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("This model is older than the labels")).to_be_visible()
+    settle(page)
+    page.get_by_role("button", name="Train again").click()
+    expect(page.get_by_role("button", name="Cancel")).to_be_visible()
+    page.reload()
+    page.get_by_role("button", name="Cancel").click()
+    expect(page.get_by_text("This model is older than the labels")).to_be_visible()

@@ -1,0 +1,65 @@
+import shutil
+
+import pandas as pd
+import pytest
+
+from benchmarks.sources_cluster import local_cluster
+from dugong_core.cli import main
+from tests.end_model.samples import note, spot_clip, spot_project
+
+
+def dugong(*words):
+    return main([str(word) for word in words])
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    """Trained by the command, and then left without its project."""
+    folder = tmp_path_factory.mktemp("train")
+    project = spot_project(folder / "study")
+    out = folder / "models" / "spot.pt"
+    assert dugong("train", project.folder, "--out", out, "--picture-size=32", "--passes=16") == 0
+    shutil.rmtree(folder / "study")
+    return out
+
+
+def test_predict_writes_a_row_for_every_frame_and_names_what_it_left(model, tmp_path, capsys):
+    spot_clip(tmp_path / "new" / "ward" / "a.mp4", 1.0, 1.6, rate=50, size=(90, 60), seed=7)
+    spot_clip(tmp_path / "new" / "b.mp4", 0, 0, seed=8)
+    (tmp_path / "new" / "empty.mp4").touch()
+    note(tmp_path / "new" / "letter.txt")
+    assert dugong("predict", model, tmp_path / "new", "--out", tmp_path / "out") == 0
+    frames = pd.read_csv(tmp_path / "out" / "frames.csv")
+    assert frames.groupby("recording").size().to_dict() == {"b.mp4": 60, "ward/a.mp4": 120}
+    (episode,) = pd.read_csv(tmp_path / "out" / "episodes.csv").itertuples()
+    assert (episode.start_s, episode.stop_s) == pytest.approx((1.0, 1.6), abs=0.1)
+    assert pd.read_csv(tmp_path / "out" / "recordings.csv").label.tolist() == [0, 1]
+    errors = capsys.readouterr().err
+    assert "empty.mp4" in errors
+    assert "letter.txt" in errors
+
+
+def test_a_cluster_gives_the_same_tables(model, tmp_path):
+    for seed in range(3):
+        spot_clip(tmp_path / "new" / f"{seed}.mp4", seed=seed)
+    predict = ("predict", model, tmp_path / "new", "--out")
+    assert dugong(*predict, tmp_path / "here") == 0
+    with local_cluster(tmp_path, 1) as cluster:
+        assert dugong(*predict, tmp_path / "there", "--scheduler", cluster.address) == 0
+    tables = [pd.read_csv(tmp_path / name / "frames.csv") for name in ("here", "there")]
+    pd.testing.assert_frame_equal(*tables, atol=1e-3)
+
+
+def test_mistakes_get_one_line_and_write_nothing(model, tmp_path, capsys):
+    letter, out = note(tmp_path / "letter.txt").recording.paths[0], tmp_path / "out"
+    for words, expected in [
+        (("predict", letter, letter, "--out", out), "not a Dugong model"),
+        (("predict", model, letter, "--out", out), "trained on video"),
+        (("predict", model, tmp_path / "absent", "--out", out), "absent"),
+        (("train", tmp_path, "--out", out, "--passes=0"), "at least 1 pass"),
+        (("train", tmp_path, "--out", tmp_path), "is a folder"),
+    ]:
+        assert dugong(*words) == 1
+        (line,) = capsys.readouterr().err.splitlines()
+        assert expected in line
+        assert not out.exists()

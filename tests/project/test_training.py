@@ -1,0 +1,105 @@
+import io
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from dugong_core import Prior, Project
+from dugong_core.end_model import EndModel, Settings
+from dugong_core.errors import DugongError
+from dugong_core.progress import Cancelled
+from tests.end_model.samples import spot_project
+
+BRIEF = Settings(picture_size=32, passes=1, device="cpu")
+
+
+@pytest.fixture(scope="module")
+def trained_folder(tmp_path_factory):
+    project = spot_project(tmp_path_factory.mktemp("spots"))
+    project.training.train(BRIEF)
+    return project.folder
+
+
+@pytest.fixture
+def project(trained_folder, tmp_path):
+    return Project.open(shutil.copytree(trained_folder, tmp_path / "copy"))
+
+
+def weights(project):
+    return torch.cat(
+        [w.flatten() for w in EndModel.load(project.training.model_path).network.parameters()]
+    )
+
+
+def test_the_model_is_older_only_while_the_labels_differ(project):
+    assert project.training.trained.settings == BRIEF
+    assert not project.training.is_stale
+    project.expert.label_span("0.mp4", 0, 5, 1)
+    assert project.training.is_stale
+    project.expert.undo()
+    assert not project.training.is_stale
+
+
+def test_test_patients_do_not_reach_training(project):
+    def trained_with(label):
+        project.expert.label_span("1.mp4", 0, 60, label)
+        project.split.assign({"1.mp4": "test"})
+        project.training.train(BRIEF)
+        return weights(project)
+
+    assert torch.equal(trained_with(0), trained_with(1))
+    assert project.training.trained_on == {"0.mp4", "2.mp4", "3.mp4"}
+
+
+def test_expert_labels_overrule_and_weigh_more(project):
+    project.expert.label_span("0.mp4", 50, 55, 1)
+    first = project.training.examples()[0]
+    assert first.probabilities[50:55, 1].tolist() == [1] * 5
+    assert first.weights[48:56].tolist() == [1, 1, 2, 2, 2, 2, 2, 1]
+    project.update_settings(disabled=("spot",))
+    assert np.flatnonzero(project.training.examples()[0].weights).tolist() == [50, 51, 52, 53, 54]
+
+
+def test_a_finding_of_the_whole_recording_chooses_that_loss(project):
+    assert project.training.default_settings().loss == "frames"
+    project.set_prior(Prior(episode_frames=np.inf))
+    assert project.training.default_settings().loss == "recordings"
+
+
+def test_cancelling_keeps_the_last_model_and_the_way_to_resume(project):
+    def cancel(step, done, total):
+        if step == "Training" and done > 3:
+            raise Cancelled
+
+    before, settings = project.training.trained, Settings(picture_size=32, passes=2)
+    with pytest.raises(Cancelled):
+        project.training.train(settings, progress=cancel)
+    training = Project.open(project.folder).training
+    assert (training.trained, training.unfinished) == (before, settings)
+    training.train(training.unfinished)
+    assert (training.trained.settings, training.unfinished) == (settings, None)
+
+
+def test_predictions_are_cached_and_a_damaged_cache_is_rebuilt(project):
+    training, recording = project.training, project.recordings[0]
+    assert training.predictions(recording) is None
+    (first,) = training.predict([recording])
+    assert np.array_equal(training.predictions(recording), first)
+    for path in (project.cache / "end_model").rglob("*.npy"):
+        path.write_bytes(path.read_bytes()[:200])
+    assert np.array_equal(training.predict([recording])[0], first)
+
+
+def test_uploads_are_labelled_and_not_kept(project):
+    clip = project.recordings[0].paths[0].read_bytes()
+    uploads = [("../new.mp4", io.BytesIO(clip)), ("bad.mp4", io.BytesIO(b"no video"))]
+    model = io.BytesIO(project.training.model_path.read_bytes())
+    project.training.model_path.unlink()
+    done = project.training.predict_new([], uploads, model=model)
+    assert pd.read_csv(done.folder / "frames.csv").recording.tolist() == ["new.mp4"] * 60
+    assert [problem.path.name for problem in done.problems] == ["bad.mp4"]
+    assert not list(project.folder.rglob("new.mp4"))
+    with pytest.raises(DugongError, match="no end model yet"):
+        project.training.predict(project.recordings)
