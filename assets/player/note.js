@@ -36,7 +36,10 @@ export class NoteSurface {
     if (first !== this.#first) {
       this.#first = first;
       const page = tokens.slice(first, first + PAGE_TOKENS);
-      const parts = page.flatMap((text, i) => [gaps[first + i], make("span", { frame: first + i }, text)]);
+      const parts = page.flatMap((text, i) => [
+        gaps[first + i],
+        make("span", { frame: first + i }, text),
+      ]);
       element.replaceChildren(...parts, first + PAGE_TOKENS < tokens.length ? " …" : "");
       this.paint();
     }

@@ -2,7 +2,7 @@
 
 import { call, latest } from "../timeline/calls.js";
 import { clamp, make } from "../timeline/dom.js";
-import { frameAt } from "../timeline/lanes.js";
+import { frameAt, lastUpTo } from "../timeline/lanes.js";
 import { Timeline } from "../timeline/timeline.js";
 
 const RULER_HEIGHT = 22;
@@ -14,14 +14,19 @@ export class TraceSurface {
   #page = [0, 0];
   #frames = 40;
   #lanes = [];
-  #closed = false;
+  #open = new AbortController();
 
   /** @param {import("./player.js").Player} player */
   constructor(player) {
     const { edges } = player.recording;
     this.player = player;
+    const frameOf = (sample) => frameAt(edges, this.chart.axis.edges[sample]);
     this.chart = new Timeline({
-      seek: (sample) => player.seek(frameAt(edges, this.chart.axis.edges[sample])),
+      seek: (sample) => player.seek(frameOf(sample)),
+      select: (samples) => {
+        const [first, last] = [samples[0], samples[1] - 1].map(frameOf);
+        player.set({ selection: [first, last + 1] });
+      },
       zoom: (factor) => {
         this.#frames = clamp(this.#frames / factor, FEWEST_FRAMES, MOST_FRAMES);
         this.#turn();
@@ -33,6 +38,7 @@ export class TraceSurface {
     this.element = make("div.dg-trace", {}, this.chart.element, this.notice);
     this.resizing = new ResizeObserver(() => this.chart.axis && this.#draw());
     this.resizing.observe(this.element);
+    player.addEventListener("state", () => this.#mark(), this.#open);
   }
 
   seek(frame) {
@@ -43,30 +49,41 @@ export class TraceSurface {
   }
 
   close() {
-    this.#closed = true;
+    this.#open.abort();
     this.resizing.disconnect();
     this.chart.close();
   }
 
   #turn = latest(
     async () => {
-      if (this.#closed) return;
+      if (this.#open.signal.aborted) return;
       const { recording, frame } = this.player;
       const frames = Math.min(Math.round(this.#frames), recording.frames);
       const start = clamp(frame - Math.floor(frames / 4), 0, recording.frames - frames);
       const body = { recording: recording.id, start, stop: start + frames };
       const { lanes, edges } = await call(recording.api, "timeline/channels", body);
-      if (this.#closed) return;
+      if (this.#open.signal.aborted) return;
       [this.#page, this.#lanes, this.notice.hidden] = [[start, body.stop], lanes, true];
       this.#draw({ edges, classes: [] });
+      this.#mark();
       this.seek(this.player.frame);
     },
     (error) => Object.assign(this.notice, { hidden: false, textContent: error.message }),
   );
 
+  #mark() {
+    const [{ axis }, { selection, recording }] = [this.chart, this.player];
+    const sampleAt = (edge) => Math.max(0, lastUpTo(axis.edges, recording.edges[edge] + 1e-9));
+    const samples = axis && selection?.map(sampleAt);
+    this.chart.setSelection(samples?.[0] < samples?.[1] ? samples : null);
+  }
+
   #draw(axis) {
     const room = (this.element.clientHeight - RULER_HEIGHT) / this.#lanes.length;
     const height = Math.max(Math.floor(room), LOWEST_LANE);
-    this.chart.show(this.#lanes.map((lane) => ({ ...lane, height })), axis);
+    this.chart.show(
+      this.#lanes.map((lane) => ({ ...lane, height })),
+      axis,
+    );
   }
 }

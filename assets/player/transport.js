@@ -1,6 +1,6 @@
 /** The row of controls under the picture. */
 
-import { button, icon, make, select } from "../timeline/dom.js";
+import { button, icon, make, popup, select } from "../timeline/dom.js";
 import { clock } from "../timeline/lanes.js";
 
 const SPEEDS = [0.1, 0.25, 0.5, 1, 2, 4, 8, 16];
@@ -69,15 +69,15 @@ function pictureControls(player) {
     const changed = light !== 1 || contrast !== 1;
     const filter = changed ? `brightness(${light}) contrast(${contrast})` : "none";
     player.element.style.setProperty("--picture", filter);
-    toggle.ariaPressed = changed;
+    anchor.firstChild.ariaPressed = changed;
   };
   const reset = button("Reset", () => {
     sliders.forEach((slider) => (slider.value = 1));
     apply();
   });
   const rows = sliders.map((slider) => make("label", {}, slider.ariaLabel, slider));
-  const panel = make("div.dg-pop", { hidden: true, oninput: apply }, ...rows, reset);
+  const panel = make("div.dg-pop", { oninput: apply }, ...rows, reset);
   panel.onpointerup = ({ target }) => target.blur();
-  const toggle = button("Adjust the picture", () => (panel.hidden = !panel.hidden), icon("sun"));
-  return make("span.dg-anchor", {}, toggle, panel);
+  const anchor = popup("Adjust the picture", panel, icon("sun"));
+  return anchor;
 }

@@ -89,7 +89,10 @@ export class VideoSurface {
   async #explain(src) {
     const response = await fetch(src, { headers: { Range: "bytes=0-0" } }).catch(() => null);
     const reason = response?.status === 404 ? await response.text() : "Open it again to retry.";
-    Object.assign(this.notice, { hidden: false, textContent: `The video cannot be shown. ${reason}` });
+    Object.assign(this.notice, {
+      hidden: false,
+      textContent: `The video cannot be shown. ${reason}`,
+    });
   }
 
   #followPointer() {
@@ -108,7 +111,9 @@ export class VideoSurface {
     };
     element.onpointerdown = (press) => {
       const { scale, x, y } = this.#zoom;
-      drag(press, (to) => place(scale, x + to.clientX - press.clientX, y + to.clientY - press.clientY));
+      drag(press, (to) =>
+        place(scale, x + to.clientX - press.clientX, y + to.clientY - press.clientY),
+      );
     };
     element.ondblclick = () => place(1, 0, 0);
   }

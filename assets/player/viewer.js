@@ -93,7 +93,8 @@ export class Viewer {
     element.classList.add("dg-viewer");
     element.append(this.player.element, this.transport, this.timeline.element);
     element.tabIndex = -1;
-    element.onpointerup = (event) => !takesKeys(event.target) && element.focus({ preventScroll: true });
+    element.onpointerup = (event) =>
+      !takesKeys(event.target) && element.focus({ preventScroll: true });
     element.onkeydown = (event) => {
       const modified = event.ctrlKey || event.metaKey || event.altKey;
       const command = !modified && !takesKeys(event.target, event.key) && this.command(event);

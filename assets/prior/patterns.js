@@ -21,7 +21,14 @@ export class Patterns {
     this.size = select("Frames in a pattern", [], (frames) => resize(Number(frames)));
     const unset = () => handlers.save({ name: "pattern", value: null });
     this.reset = button("Unset Pattern table", unset, "Unset");
-    const head = make("header", {}, make("b", {}, "Pattern table"), this.#basis, this.reset, this.size);
+    const head = make(
+      "header",
+      {},
+      make("b", {}, "Pattern table"),
+      this.#basis,
+      this.reset,
+      this.size,
+    );
     this.element = make("section.dg-panel", { "aria-label": "Pattern table" }, head, this.#bars);
   }
 
@@ -34,8 +41,16 @@ export class Patterns {
       const columns = bars.map(({ labels }, index) => {
         const name = `Pattern ${labels.map((label) => classes[label]).join(", ")}`;
         const changeAt = (position) => ({ name: "pattern", index, frames, value: stops[position] });
-        const input = Object.assign(rangeInput(name, changeAt, this.handlers), { max: stops.length - 1 });
-        return make("div", { title: name }, make("small"), input, make("span", {}, ...labels.map(swatch)));
+        const input = Object.assign(rangeInput(name, changeAt, this.handlers), {
+          max: stops.length - 1,
+        });
+        return make(
+          "div",
+          { title: name },
+          make("small"),
+          input,
+          make("span", {}, ...labels.map(swatch)),
+        );
       });
       this.#bars.replaceChildren(...columns);
     }

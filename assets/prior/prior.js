@@ -44,7 +44,10 @@ class PriorScreen {
     this.#layOut(root);
 
     const until = this.#mounted;
-    const refused = ({ detail }) => (this.#say(detail.answer, " It was not saved."), this.#settle());
+    const refused = ({ detail }) => (
+      this.#say(detail.answer, " It was not saved."),
+      this.#settle()
+    );
     this.outbox.addEventListener("saved", () => (this.#say(), this.#settle()), until);
     this.outbox.addEventListener("refused", refused, until);
     addEventListener("focus", () => !this.#dragging && this.#open(this.#chooser.value), until);
@@ -75,8 +78,12 @@ class PriorScreen {
       const scene = await call(this.api, "prior/open", { recording });
       if (this.#mounted.signal.aborted) return;
       if (scene.stale) this.rerun();
-      if (recall(this.project).recording !== recording) remember(this.project, { recording, frame: 0 });
-      this.viewer.show(scene);
+      if (recall(this.project).recording !== recording)
+        remember(this.project, { recording, frame: 0 });
+      this.viewer.show(
+        scene,
+        this.viewer.player.recording ? undefined : recall(this.project).frame,
+      );
       await this.#refresh();
       this.#count();
     },

@@ -60,12 +60,17 @@ export class Sliders {
       group.element.dataset.basis = slider.basis;
     }
     if (classes.length > 2 && !this.#boxes.length) this.element.append(this.#transitions(classes));
-    for (const box of this.#boxes) box.checked = !forbidden.some((pair) => `${pair}` === `${box.pair}`);
+    for (const box of this.#boxes)
+      box.checked = !forbidden.some((pair) => `${pair}` === `${box.pair}`);
   }
 
   #row({ name, index, title, help, of }) {
     if (!this.#groups.has(name)) {
-      const reset = button(`Unset ${title}`, () => this.handlers.save({ name, value: null }), "Unset");
+      const reset = button(
+        `Unset ${title}`,
+        () => this.handlers.save({ name, value: null }),
+        "Unset",
+      );
       const basis = make("small");
       const head = make("header", {}, make("b", {}, title), basis, reset);
       const element = make("div.dg-group", {}, head, make("small", {}, help));

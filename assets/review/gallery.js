@@ -11,9 +11,11 @@ function card({ id, name, kind, picture, probability, facts }) {
   return make(
     "button.dg-card",
     { type: "button", title: name, onclick },
-    picture ? make("img", { src: picture, alt: "", loading: "lazy" }) : make("div", {}, KINDS[kind]),
+    picture
+      ? make("img", { src: picture, alt: "", loading: "lazy" })
+      : make("div", {}, KINDS[kind]),
     make("span.dg-meter", {}, bar),
-    make("b.dg-clip", {}, name),
+    make("b", {}, name),
     make("small.dg-clip", {}, `${percent(probability)} · ${facts}`),
   );
 }

@@ -69,7 +69,12 @@ export function keyHelp() {
     make("dt", {}, ...keys.split(" ").map((key) => make("kbd", {}, key))),
     make("dd", {}, text),
   ]);
-  const card = make("div.dg-keys", { popover: "auto" }, make("dl", {}, ...rows), make("small", {}, MOUSE));
+  const card = make(
+    "div.dg-keys",
+    { popover: "auto" },
+    make("dl", {}, ...rows),
+    make("small", {}, MOUSE),
+  );
   const open = button("Keys", null);
   open.popoverTargetElement = card;
   return make("span", {}, open, card);

@@ -7,8 +7,8 @@ import { lastUpTo, spanAt, UNREVIEWED, UNSURE } from "../timeline/lanes.js";
 export class Labelling {
   element = make("div.dg-bar.dg-labelling", { role: "toolbar", "aria-label": "Your labels" });
   #scope = make("span.dg-scope", { role: "status", "aria-label": "Marked frames" });
-  #undo = button("Undo", () => this.send("undo"), icon("undo"));
-  #redo = button("Redo", () => this.send("redo"), icon("redo"));
+  undo = button("Undo", () => this.act(() => this.send("undo")), icon("undo"));
+  redo = button("Redo", () => this.act(() => this.send("redo")), icon("redo"));
   #accept = null;
   #whole = null;
   #classes = [];
@@ -20,10 +20,10 @@ export class Labelling {
    * @param {object} screen
    * @param {(action: string, details?: object) => void} screen.send
    * @param {(message: string) => void} screen.say
-   * @param {(command: () => void) => void} screen.inTurn
+   * @param {(command: () => void) => void} screen.act
    */
-  constructor({ player, timeline }, { send, say, inTurn }) {
-    Object.assign(this, { player, timeline, send, say, inTurn });
+  constructor({ player, timeline }, { send, say, act }) {
+    Object.assign(this, { player, timeline, send, say, act });
     player.addEventListener("frame", () => this.#describe());
     player.addEventListener("state", () => this.#describe());
   }
@@ -84,13 +84,13 @@ export class Labelling {
     const { classes } = this.timeline.axis;
     if (String(classes) !== String(this.#classes)) this.#build((this.#classes = classes));
     this.#whole.value = whole;
-    [this.#undo.disabled, this.#redo.disabled] = [!undos, !redos];
+    [this.undo.disabled, this.redo.disabled] = [!undos, !redos];
     this.#describe();
   }
 
   #build(classes) {
     const keyed = (name, key, command, ...content) =>
-      button(name, () => this.inTurn(command), ...content, key && make("kbd", {}, key));
+      button(name, () => this.act(command), ...content, key && make("kbd", {}, key));
     const ofClass = (name, label) => {
       const text = make("span.dg-clip", {}, name);
       const key = label < 10 && String(label);
@@ -116,8 +116,6 @@ export class Labelling {
       keyed(rest, "R", () => this.labelRest(), make("span.dg-clip", {}, `Rest is ${classes[0]}`)),
       make("span.dg-fill"),
       make("label", {}, "Whole recording ", this.#whole),
-      this.#undo,
-      this.#redo,
     );
   }
 

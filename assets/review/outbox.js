@@ -39,7 +39,10 @@ class Outbox extends EventTarget {
   send(name, details) {
     const body = { ...details, receipt: crypto.randomUUID() };
     this.#last = Math.max(Date.now(), this.#last + 1);
-    localStorage.setItem(`${this.prefix}${this.#last} ${body.receipt}`, JSON.stringify({ name, body }));
+    localStorage.setItem(
+      `${this.prefix}${this.#last} ${body.receipt}`,
+      JSON.stringify({ name, body }),
+    );
     this.#emit("change");
     this.#flush();
   }
@@ -47,7 +50,7 @@ class Outbox extends EventTarget {
   async #flush() {
     if (this.#sending) return;
     this.#sending = true;
-    for (let edit; (edit = this.pending[0]); ) {
+    for (let edit; (edit = this.pending[0]);) {
       const answer = await call(this.api, edit.name, edit.body).catch((error) => error);
       const refused = answer instanceof Refusal;
       this.trouble = answer instanceof Error && !refused ? answer.message : "";

@@ -5,8 +5,16 @@ import { make, select } from "../timeline/dom.js";
 
 const QUEUES = {
   all: ["All recordings", "", ""],
-  uncertainty: ["Most uncertain", "Where the model is least sure.", "The model is sure of the rest."],
-  conflict: ["Sources in conflict", "Where sources vote against each other.", "No conflict is left."],
+  uncertainty: [
+    "Most uncertain",
+    "Where the model is least sure.",
+    "The model is sure of the rest.",
+  ],
+  conflict: [
+    "Sources in conflict",
+    "Where sources vote against each other.",
+    "No conflict is left.",
+  ],
   disagreement: [
     "Model against my labels",
     "Dev patients whose labels the model would get wrong.",
@@ -106,7 +114,7 @@ export class Queue {
       const current = entry === entries[at] && entry.id === this.#recording;
       const details = [entry.where, entry.reason].filter(Boolean).join(", ");
       const properties = { title: entry.name, "aria-current": current, type: "button" };
-      const name = make("span.dg-clip", {}, entry.done && "✓ ", entry.name);
+      const name = make("span", {}, entry.done && "✓ ", entry.name);
       const row = make("button", properties, name, details && make("small.dg-clip", {}, details));
       row.onclick = () => this.handlers.open(entry);
       row.onmousedown = (event) => event.preventDefault();

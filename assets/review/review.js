@@ -3,7 +3,7 @@
 import { loadStyles } from "../load.js";
 import { takesKeys, Viewer } from "../player/viewer.js";
 import { call, latest, Refusal } from "../timeline/calls.js";
-import { button, icon, make, mounting } from "../timeline/dom.js";
+import { button, icon, make, mounting, popup } from "../timeline/dom.js";
 import { lastUpTo, UNREVIEWED } from "../timeline/lanes.js";
 import { commandFor, keyHelp } from "./keys.js";
 import { Labelling } from "./labelling.js";
@@ -20,12 +20,14 @@ export class Review {
   viewer = new Viewer({ moveEdge: (edge, to) => this.#moveEdge(edge, to) });
   #mounted = new AbortController();
   #turn = Promise.resolve();
-  #scene = null;
+  #conflicts = null;
+  /** The recording that the user asked for could not be opened. */
+  #lost = false;
   #answers = 0;
   #addressing = 0;
   #title = make("h2.dg-clip");
   #message = make("span.dg-fill.dg-clip.dg-message", { role: "alert" });
-  #signals = make("div.dg-pop", { hidden: true });
+  #signals = make("div.dg-pop.dg-signals");
 
   constructor(root, { data }) {
     Object.assign(this, { api: data.api, project: data.project, votes: data.votes });
@@ -34,12 +36,15 @@ export class Review {
     this.why = new Why(this.viewer);
     this.labelling = new Labelling(this.viewer, this);
     this.queue = new Queue(this.api, {
-      open: (entry) => this.inTurn(() => this.#enter(entry)),
-      choose: (name) => this.inTurn(() => this.#choose(name)),
+      open: (entry) => this.act(() => this.#enter(entry)),
+      choose: (name) => this.act(() => this.#choose(name)),
     });
     this.#layOut(root);
 
-    addEventListener("keydown", (event) => this.#press(event), { signal: until.signal, capture: true });
+    addEventListener("keydown", (event) => this.#press(event), {
+      signal: until.signal,
+      capture: true,
+    });
     addEventListener("focus", () => this.inTurn(() => this.#reload()), until);
     addEventListener("dugong-open", ({ detail }) => this.#pick(detail), until);
     player.addEventListener("frame", () => this.#address());
@@ -65,26 +70,34 @@ export class Review {
     this.#turn = this.#turn.then(run).catch((error) => this.say(error.message));
   };
 
+  /** A command of the user's, which needs a recording and clears the last message. */
+  act = (command) => this.inTurn(() => this.viewer.player.recording && (this.say(""), command()));
+
   say = (message) => {
     this.#message.textContent = this.#message.title = message;
   };
 
   /** Sends an edit of the open recording, with the queue that led to those frames as its origin. */
   send = (action, details) => {
-    if (!this.#scene) return this.say("No recording is open, so nothing was labelled.");
+    if (this.#lost) return this.say("Nothing was labelled: the next recording did not open.");
     const [{ id }, { led }] = [this.viewer.player.recording, recall(this.project)];
     const [from, to] = led?.span ?? [0, Infinity];
     const { edge = from, start = edge - 1, stop = edge + 1 } = details ?? {};
     const origin = led?.id === id && start < to && stop > from ? led.queue : "manual";
-    this.outbox.send("review/edit", { recording: id, action, ...(details && { ...details, origin }) });
+    this.outbox.send("review/edit", {
+      recording: id,
+      action,
+      ...(details && { ...details, origin }),
+    });
     if (details) this.queue.tick(id, action !== "whole" || details.label !== UNREVIEWED);
   };
 
   /** @param {"episode" | "conflict"} what */
   jump(what, direction) {
     const { player, timeline } = this.viewer;
-    const { start } = what === "episode" ? timeline.lane("labels").spans : this.#scene.conflicts;
-    const frame = start[direction > 0 ? lastUpTo(start, player.frame) + 1 : lastUpTo(start, player.frame - 1)];
+    const { start } = what === "episode" ? timeline.lane("labels").spans : this.#conflicts;
+    const frame =
+      start[direction > 0 ? lastUpTo(start, player.frame) + 1 : lastUpTo(start, player.frame - 1)];
     if (frame !== undefined) player.step(frame - player.frame);
     else this.say(`No ${what} begins ${direction > 0 ? "after" : "before"} this frame.`);
   }
@@ -125,18 +138,12 @@ export class Review {
       await this.#open(id, frame, entry);
     } catch (error) {
       // Keys that were meant for the next recording must not label this one.
-      this.#turnAway();
+      this.root.classList.toggle("dg-lost", (this.#lost = true));
       throw error;
     }
     remember(this.project, { led: queue === "all" ? null : { queue, id, span } });
     const [from, to] = (span ?? []).map((edge) => timeline.axis.edges[edge]);
     if (span) timeline.moveTo(from, to - from);
-  }
-
-  #turnAway() {
-    this.#scene = null;
-    this.viewer.player.set({ playing: false });
-    this.root.classList.add("dg-lost");
   }
 
   #reload() {
@@ -150,8 +157,8 @@ export class Review {
     if (this.#mounted.signal.aborted) return;
     if (scene.stale) this.ask("rerun");
     const moved = scene.recording.id !== this.viewer.player.recording?.id;
-    this.#scene = scene;
-    this.root.classList.remove("dg-lost");
+    this.#conflicts = scene.conflicts;
+    this.root.classList.toggle("dg-lost", (this.#lost = false));
     this.viewer.show(scene, frame);
     if (moved) this.labelling.unmark();
     this.labelling.show(scene.expert);
@@ -204,7 +211,7 @@ export class Review {
     if (event.key !== "Escape") event.preventDefault();
     // Streamlit has keys of its own, such as C to clear its caches.
     event.stopPropagation();
-    this.inTurn(() => (this.say(""), command()));
+    this.act(command);
   }
 
   #address() {
@@ -231,25 +238,51 @@ export class Review {
 
   #layOut(root) {
     const { viewer } = this;
-    const later = (command) => () => this.inTurn(() => (this.say(""), command()));
+    const later = (command) => () => this.act(command);
     const jumps = (what) => [
-      button(`Previous ${what}`, later(() => this.jump(what, -1)), icon("back")),
+      button(
+        `Previous ${what}`,
+        later(() => this.jump(what, -1)),
+        icon("back"),
+      ),
       make("small", {}, what),
-      button(`Next ${what}`, later(() => this.jump(what, 1)), icon("forward")),
+      button(
+        `Next ${what}`,
+        later(() => this.jump(what, 1)),
+        icon("forward"),
+      ),
       make("span.dg-gap"),
     ];
-    const signals = button("Signals", () => (this.#signals.hidden = !this.#signals.hidden));
-    const anchor = make("span.dg-anchor.dg-signals", {}, signals, this.#signals);
-    viewer.extras.append(...jumps("episode"), ...jumps("conflict"), anchor);
+    viewer.extras.append(
+      ...jumps("episode"),
+      ...jumps("conflict"),
+      popup("Signals", this.#signals),
+    );
     const head = make(
       "div.dg-bar.dg-top",
       {},
-      button("Previous recording", later(() => this.advance(-1)), icon("back")),
-      button("Next recording", later(() => this.advance(1)), "Next", make("kbd", {}, "N")),
+      button(
+        "Previous recording",
+        later(() => this.advance(-1)),
+        icon("back"),
+      ),
+      button(
+        "Next recording",
+        later(() => this.advance(1)),
+        "Next",
+        make("kbd", {}, "N"),
+      ),
       button("Gallery", () => this.ask("gallery"), icon("grid"), "Gallery"),
-      ...[this.#title, this.#message, savedSign(this.outbox, this.#mounted), keyHelp()],
+      ...[this.#title, this.#message, savedSign(this.outbox, this.#mounted)],
+      ...[this.labelling.undo, this.labelling.redo, keyHelp()],
     );
-    const middle = make("div.dg-middle", {}, this.queue.element, viewer.player.element, this.why.element);
+    const middle = make(
+      "div.dg-middle",
+      {},
+      this.queue.element,
+      viewer.player.element,
+      this.why.element,
+    );
     this.root = root;
     root.classList.add("dg-screen", "dg-review");
     root.append(head, middle, viewer.transport, viewer.timeline.element, this.labelling.element);

@@ -1,10 +1,11 @@
 /** "Why this label?": how far each piece of evidence pushed the frame at the playhead. */
 
 import { call, latest } from "../timeline/calls.js";
-import { make } from "../timeline/dom.js";
+import { clamp, make } from "../timeline/dom.js";
 import { colour, percent, spanAt } from "../timeline/lanes.js";
 
-const LEAST_SCALE = 4;
+// In log odds. A label next door can push without limit, and would flatten every other bar.
+const [LEAST_SCALE, MOST_SCALE] = [3, 8];
 const PAUSE_WHILE_PLAYING_MS = 300;
 
 export class Why {
@@ -33,11 +34,12 @@ export class Why {
   #show({ label, probability, clamped, pushes }, frame) {
     const { timeline } = this.viewer;
     const { classes, tokens } = timeline.axis;
-    const scale = Math.max(LEAST_SCALE, ...pushes.map(({ push }) => Math.abs(push)));
+    const strongest = Math.max(...pushes.map(({ push }) => Math.abs(push)));
+    const scale = clamp(strongest, LEAST_SCALE, MOST_SCALE);
     const row = ({ title, push, lane, link }) => {
       const vote = spanAt(timeline.lane(lane), frame)?.label;
       const said = vote === undefined ? "–" : ({ 0: "no", [label]: "yes" }[vote] ?? classes[vote]);
-      const width = (50 * Math.abs(push)) / scale;
+      const width = 50 * Math.min(Math.abs(push) / scale, 1);
       const shape = `left:${push < 0 ? 50 - width : 50}%;width:${width}%`;
       const bar = make("i", { style: `${shape};background:${colour(push < 0 ? 0 : label)}` });
       return make(
@@ -49,11 +51,19 @@ export class Why {
       );
     };
     const verdict = make("p", {}, make("b", {}, percent(probability)), ` ${classes[label]}`);
-    const sides = make("span.dg-sides", {}, make("small", {}, "← against"), make("small", {}, "for →"));
+    const sides = make(
+      "span.dg-sides",
+      {},
+      make("small", {}, "← against"),
+      make("small", {}, "for →"),
+    );
     const overruled = clamped && make("p.dg-overruled", {}, "Your label holds here. Without it:");
     const legend = make("div.dg-push", {}, make("span"), make("small", {}, "vote"), sides);
     this.#title.textContent = `${tokens ? "token" : "frame"} ${frame}`;
     this.#body.replaceChildren(overruled || "", verdict, legend, ...pushes.map(row));
+    if (pushes.some(({ lane }) => lane)) return;
+    const write = make("a", { href: "/sources" }, "Write a source");
+    this.#body.append(make("p", {}, "Nothing votes yet, so this is only a guess. ", write));
   }
 }
 

@@ -75,6 +75,28 @@ export function select(name, options, choose) {
 }
 
 /**
+ * A button that shows `panel` above itself, until a press lands elsewhere.
+ * @param {string} name
+ * @param {HTMLElement} panel
+ * @param {...(Node | string)} content
+ */
+export function popup(name, panel, ...content) {
+  const away = ({ target }) => !anchor.contains(target) && show(false);
+  const show = (open) => {
+    panel.hidden = !open;
+    window[open ? "addEventListener" : "removeEventListener"]("pointerdown", away);
+  };
+  const anchor = make(
+    "span.dg-anchor",
+    {},
+    button(name, () => show(panel.hidden), ...content),
+    panel,
+  );
+  show(false);
+  return anchor;
+}
+
+/**
  * Follows the pointer from a press until its release.
  * @param {PointerEvent} press
  * @param {(event: PointerEvent) => void} move

@@ -44,6 +44,9 @@ export function percent(share) {
   return share < 1 && share >= 0.995 ? ">99%" : `${Math.round(share * 100)}%`;
 }
 
+/** @type {(value: number, digits?: number) => string} */
+export const short = (value, digits = 3) => String(Number(value.toPrecision(digits)));
+
 /** Such as 1:02.50, or 1:00:02 with no decimals. */
 export function clock(seconds, decimals = 2) {
   const total = Number(seconds.toFixed(decimals));
@@ -92,7 +95,7 @@ export function describe(lane, frame, classes) {
   if (lane.curves) {
     const words = ({ values, label }) => {
       if (Number.isNaN(values[frame])) return "no value";
-      if (label === null) return String(Number(values[frame].toPrecision(4)));
+      if (label === null) return short(values[frame], 5);
       return `${classes[label]} ${percent(values[frame])}`;
     };
     return lane.curves.map(words).join(", ");

@@ -52,7 +52,11 @@ export function followPointer(timeline) {
       drag(press, (event) => timeline.moveTo(held - shareAt(event) * length()));
     } else if (edge !== undefined) {
       let to = edge;
-      drag(press, (event) => (to = stretch(edge, event)), () => handlers.moveEdge(edge, to));
+      drag(
+        press,
+        (event) => (to = stretch(edge, event)),
+        () => handlers.moveEdge(edge, to),
+      );
     } else if (marked !== undefined || marks) {
       const other = timeline.selection?.find((each) => marked !== undefined && each !== marked);
       const fixed = other ?? edgeUnder(press);
@@ -69,16 +73,19 @@ export function followPointer(timeline) {
     if (span) handlers.select?.([span.start, span.stop]);
   };
 
-  track.onwheel = ruler.onwheel = overview.onwheel = (event) => {
-    if (!timeline.axis) return;
-    event.preventDefault();
-    const sideways = event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY);
-    const factor = Math.exp(-event.deltaY * (event.ctrlKey ? 0.01 : 0.003));
-    const share = (event.deltaX || event.deltaY) / track.clientWidth;
-    if (sideways) timeline.moveTo(timeline.view[0] + share * length());
-    else if (handlers.zoom) handlers.zoom(factor);
-    else timeline.zoom(factor, timeAt(event));
-  };
+  track.onwheel =
+    ruler.onwheel =
+    overview.onwheel =
+      (event) => {
+        if (!timeline.axis) return;
+        event.preventDefault();
+        const sideways = event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY);
+        const factor = Math.exp(-event.deltaY * (event.ctrlKey ? 0.01 : 0.003));
+        const share = (event.deltaX || event.deltaY) / track.clientWidth;
+        if (sideways) timeline.moveTo(timeline.view[0] + share * length());
+        else if (handlers.zoom) handlers.zoom(factor);
+        else timeline.zoom(factor, timeAt(event));
+      };
 
   overview.onpointerdown = (press) => {
     if (!timeline.axis) return;

@@ -4,7 +4,9 @@ import { make } from "./dom.js";
 import { clock } from "./lanes.js";
 import { tracesOf } from "./shapes.js";
 
-const SECONDS = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600];
+const SECONDS = [
+  0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600,
+];
 const TOKENS = [1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10000];
 const TICK_PIXELS = 70;
 
@@ -17,7 +19,8 @@ const TICK_PIXELS = 70;
 export function ticks([from, to], width, tokens) {
   const least = ((to - from) * TICK_PIXELS) / width;
   const steps = tokens ? TOKENS : SECONDS;
-  const step = steps.find((each) => each >= least) ?? Math.ceil(least / steps.at(-1)) * steps.at(-1);
+  const step =
+    steps.find((each) => each >= least) ?? Math.ceil(least / steps.at(-1)) * steps.at(-1);
   const decimals = Math.max(0, -Math.floor(Math.log10(step)));
   const marks = [];
   for (let i = Math.ceil(from / step); i * step < to - least / 2; i++) {
@@ -40,7 +43,9 @@ export function drawStrip(canvas, lane, edges, width, height) {
   const whole = [edges[0], edges[edges.length - 1]];
   for (const { x, y, fillcolor, line } of tracesOf([{ ...lane, height }], edges, whole, width)) {
     pen.beginPath();
-    x.forEach((left, i) => left !== null && pen[x[i - 1] == null ? "moveTo" : "lineTo"](left, y[i]));
+    x.forEach(
+      (left, i) => left !== null && pen[x[i - 1] == null ? "moveTo" : "lineTo"](left, y[i]),
+    );
     Object.assign(pen, { fillStyle: fillcolor, strokeStyle: line.color });
     if (fillcolor) pen.fill();
     if (line.width) pen.stroke();

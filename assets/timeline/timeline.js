@@ -2,6 +2,7 @@
 
 import { loadPlotly, loadStyles } from "../load.js";
 import { clamp, make } from "./dom.js";
+import { short } from "./lanes.js";
 import { followPointer } from "./pointer.js";
 import { drawStrip, ticks } from "./ruler.js";
 import { tracesOf } from "./shapes.js";
@@ -135,8 +136,14 @@ export class Timeline {
       const first = lane.group !== this.lanes[i - 1]?.group;
       const row = (...children) =>
         make(first ? "div.dg-first" : "div", { style: `height:${lane.height}px` }, ...children);
-      const title = make(lane.link ? "a" : "span", { href: lane.link, title: lane.title }, lane.title);
-      return [row(make("small", {}, first && lane.group), title), row(lane.note)];
+      const title = make(
+        lane.link ? "a" : "span",
+        { href: lane.link, title: lane.title },
+        lane.title,
+      );
+      const ends = lane.curves?.[0].label === null ? lane.range : [];
+      const scale = make("span.dg-scale", {}, ...ends.map((end) => make("span", {}, short(end))));
+      return [row(make("small", {}, first && lane.group), title, scale), row(lane.note)];
     });
     this.names.replaceChildren(...rows.map(([name]) => name));
     this.rows.replaceChildren(...rows.map(([, row]) => row));
@@ -148,7 +155,10 @@ export class Timeline {
     const width = this.#width;
     if (!this.axis || !width) return;
     const { edges, tokens } = this.axis;
-    const height = Math.max(10, this.lanes.reduce((sum, lane) => sum + lane.height, 0));
+    const height = Math.max(
+      10,
+      this.lanes.reduce((sum, lane) => sum + lane.height, 0),
+    );
     const layout = {
       width,
       height,
@@ -175,7 +185,11 @@ export class Timeline {
     cover(this.playhead, this.#playing, this.view);
     this.marked.hidden = !this.selection;
     if (this.selection) {
-      cover(this.marked, this.selection.map((edge) => this.axis.edges[edge]), this.view);
+      cover(
+        this.marked,
+        this.selection.map((edge) => this.axis.edges[edge]),
+        this.view,
+      );
     }
   }
 }

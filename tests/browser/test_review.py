@@ -125,11 +125,13 @@ def test_labels_and_sliders_outlive_a_killed_server(page, serve, project):
     press(page, "1")
     saved(page)
 
-    first.kill()
+    page.route("**/review/edit", lambda route: route.abort())
     press(page, "ArrowRight u ArrowRight 0 ArrowRight 1 z")
     expect(page.get_by_role("status", name="Saving")).to_contain_text("4 not saved yet")
+    first.kill()
     page.on("dialog", lambda dialog: dialog.accept())
     page.goto("about:blank")
+    page.unroute("**/review/edit")
     open_review(page, serve(project.folder, port=first.port), "t2.csv")
     saved(page)
     assert spans_of(project, "t2.csv") == [(0, 1, 1), (1, 2, -2), (2, 3, 0)]

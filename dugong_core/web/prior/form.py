@@ -55,7 +55,8 @@ def duration_text(length: float, unit: Unit) -> str:
     if not math.isfinite(length):
         return "whole recording" if length > 0 else "–"
     if unit == "frames":
-        return f"{round(length, 1):g} token{'' if round(length, 1) == 1 else 's'}"
+        tokens = round(length, 1 if length < 10 else None)
+        return f"{tokens:,g} token{'' if tokens == 1 else 's'}"
     size, word = (3600, "h") if length >= 7200 else (60, "min") if length >= 120 else (1, "s")
     return f"{float(f'{length / size:.{2 if length < 100 * size else 3}g}'):g} {word}"
 

@@ -10,7 +10,7 @@ from dugong_core.web.components import component
 from dugong_core.web.routes import thumbnail_url
 from dugong_core.wording import count
 
-CARDS_A_PAGE = 24
+CARDS_A_PAGE = 21
 
 
 @st.dialog("Gallery", width="large")
