@@ -27,6 +27,7 @@ class Agreements:
         independent: 0 for a source with itself, a copy or a declared partner, and otherwise 1.
         copies: how many sources are alike to each, itself included; (sources,).
         length: the mean length of a source's spans, 1 for a frame source; (sources,).
+        memory: for how many frames its vote tends to stay as it is, (sources,).
         against_majority, against_expert: frames by that row's symbol and the source's,
             (sources, symbols, symbols).
     """
@@ -40,6 +41,7 @@ class Agreements:
     independent: NDArray[np.float64]
     copies: NDArray[np.float64]
     length: NDArray[np.float64]
+    memory: NDArray[np.float64]
     against_majority: NDArray[np.float64]
     against_expert: NDArray[np.float64]
 
@@ -76,9 +78,15 @@ class Agreements:
             ((kappa < IDENTICAL) & ~declared).astype(float),
             (kappa > ALIKE).sum(axis=1).astype(float),
             length,
+            memory,
             counts[MAJORITY, :, :MAJORITY].transpose(1, 0, 2),
             counts[EXPERT, :, :MAJORITY].transpose(1, 0, 2),
         )
+
+    @property
+    def beside(self) -> NDArray[np.float64]:
+        """The share of source j's frames on which source k is present too."""
+        return self.together / np.maximum(self.together.diagonal(), 1)[:, None]
 
 
 def half_variogram(
@@ -103,15 +111,10 @@ def _memory(
     together: NDArray[np.float64],
     length: NDArray[np.float64],
 ) -> NDArray[np.float64]:
-    """Return for how many frames each source's vote tends to stay as it is."""
     variance = np.einsum("jaja->j", covariance[:, :-1, :, :-1]) * together.diagonal()
     flips = np.einsum("ljaja->j", moments.changes[:1]) / 2
-    recordings = np.maximum(
-        moments.recordings.sum() * together.diagonal() / max(moments.frames, 1), 1
-    )
-    longest = np.maximum(together.diagonal() / recordings, 1)
-    stays = np.where(flips > 0, variance / np.maximum(flips, TINY), longest)
-    return np.maximum(np.minimum(stays, longest), length)
+    stays = np.where(flips > 0, variance / np.maximum(flips, TINY), np.inf)
+    return np.maximum(np.minimum(stays, moments.mean_length), length)
 
 
 def _absent_if_silent(moments: Moments, counts: NDArray[np.int64]) -> NDArray[np.bool_]:

@@ -50,7 +50,8 @@ class Chain:
         shares = np.append(0, shares[1:] / susceptible)
         shares[0] = max(1 - shares.sum(), LEAK)
         forced = np.append(0, np.round(shortest[1:]) - 1).astype(np.int64)
-        episode = np.maximum(episode, forced + 1)
+        # Episodes are never briefer than chance makes them: that would forbid a second frame.
+        episode = np.maximum(episode, forced + 1 / np.maximum(1 - shares, 1e-6))
         flow = shares / episode
         flow[0] = _background_flow(flow, shares[0])
         episode[0] = shares[0] / flow[0] if flow[0] else np.inf

@@ -49,8 +49,13 @@ def complete(
     return prior
 
 
-def chain_of(prior: Prior, classes: int, rate: float | None, susceptible: float = 1.0) -> Chain:
-    """Compile a prior that `complete` has filled in, for recordings of this frame rate."""
+def chain_of(
+    prior: Prior, classes: int, rate: float | None, susceptible: float = 1.0, echo: float = 1.0
+) -> Chain:
+    """Compile a prior that `complete` has filled in, for recordings of this frame rate.
+
+    `echo` divides the chain's memory, which is the sum of its autocorrelations over all lags.
+    """
     allowed = ~np.eye(classes, dtype=bool)
     for pair in prior.forbidden:
         if max(pair) >= classes:
@@ -67,11 +72,13 @@ def chain_of(prior: Prior, classes: int, rate: float | None, susceptible: float 
     assert shares is not None
     assert episode is not None
     shortest = np.ones(classes) if shortest is None else shortest
+    by_chance = 1 / (1 - shares)
+    episode = (episode - by_chance / 2) / echo + by_chance / 2
     return Chain.of_episodes(shares, episode, shortest, allowed, susceptible)
 
 
 def susceptible_for(
-    chain: Chain, lengths: NDArray, counts: NDArray, affected: float | None, otherwise: float = 1.0
+    chain: Chain, lengths: NDArray, counts: NDArray, affected: float | None
 ) -> float:
     """Return the share of recordings that must follow the chain for `affected` to hold episodes.
 
@@ -79,12 +86,10 @@ def susceptible_for(
     `counts` recordings have each of the `lengths`. If no share is enough, it is 1.
     """
     finding, onsets = -np.expm1(chain.quiet[0]), -np.expm1(chain.quiet[-1]) * np.exp(chain.quiet[0])
-    if onsets < 1e-50:
+    least = (finding + onsets) / 0.98
+    if affected is None or onsets < 1e-50 or least >= 1 or not counts.any():
         return 1.0
-    least = min((finding + onsets) / 0.98, 1)
-    if affected is None or not counts.any():
-        return max(otherwise, least)
-    trial = np.geomspace(least, 1, 200)[:, None]
+    trial = np.geomspace(least, 1, 100)[:, None]
     stay = np.maximum(1 - onsets / np.maximum(trial - finding, 1e-12), 0)
     quiet = (1 - finding / trial) * stay ** (lengths[counts > 0] - 1)
     reached = trial[:, 0] * (1 - quiet @ counts[counts > 0] / counts.sum())

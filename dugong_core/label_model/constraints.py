@@ -14,33 +14,34 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.label_model.agreements import TINY, Agreements
+from dugong_core.label_model.agreements import ALIKE, TINY, Agreements
 from dugong_core.label_model.chain import Chain
-from dugong_core.label_model.moments import LENGTHS, Moments
+from dugong_core.label_model.moments import Moments
+from dugong_core.label_model.tasks import Tasks
 
-# Before any check, a source is believed to be this share of the best that its rates allow...
-BELIEVED = 0.85
+# Before any check, a source is believed to reach this share of the best that its rates allow...
+_BELIEVED = 0.95
 # ...give or take this share.
-DOUBT = 0.15
+_DOUBT = 0.3
 # No symbol is rarer in a class than this share of its overall rate.
-RAREST = 0.01
-FLOOR = 0.0
-NU = 1.0
-EXPERT_WORTH = 1.0
+_RAREST = 0.04
 
 
 @dataclass(frozen=True, eq=False)
 class Constraints:
-    """What both estimators solve. Effects are (sources, classes - 1, symbols).
+    """What both estimators solve. Effects are (sources, findings, symbols).
 
     Attributes:
         agreements: what was observed.
         scale: the root of each symbol's rate, (sources, symbols).
         observed: the scaled covariances, (sources, sources x symbols, symbols).
         shares: the prior of each source's task, (sources, classes).
-        tasks: Cov(z_j, z_k) without the background, (sources, sources, classes - 1, classes - 1).
-        believed: the effects where agreements say nothing.
-        belief: how firmly they are held, (sources,).
+        tasks: Cov(z_j, z_k) of the findings, (sources, sources, findings, findings).
+        believed: the effects if nothing checks them.
+        belief, expertise: the precision of that belief and of the expert labels' measurement,
+            (sources, findings, findings).
+        goal: the effects that belief and expert labels together point to.
+        specialists: the pairs that may have been written to find different cases.
         counted: how far each pair counts; a group of copies counts once. (sources, sources)
     """
 
@@ -51,6 +52,9 @@ class Constraints:
     tasks: NDArray[np.float64]
     believed: NDArray[np.float64]
     belief: NDArray[np.float64]
+    expertise: NDArray[np.float64]
+    goal: NDArray[np.float64]
+    specialists: NDArray[np.bool_]
     counted: NDArray[np.float64]
 
     @classmethod
@@ -60,43 +64,59 @@ class Constraints:
         scale = np.sqrt(np.maximum(agreements.rates, TINY))
         scaled = agreements.covariance / np.multiply.outer(scale, scale)
         observed = scaled.reshape(sources, symbols, sources * symbols).transpose(0, 2, 1).copy()
-        shares, tasks = _tasks(moments, chain)
-        best = _effects_of(_best_accuracy(agreements.rates, shares), scale)
-        own = np.einsum("jjcd->jcd", tasks)
+        tasks = Tasks.of(moments, agreements, chain)
+        own = np.einsum("jjcd->jcd", tasks.covariance)
+
+        best = _effects_of(_best_accuracy(agreements.rates, tasks.shares), scale)
         strength = np.einsum("jca,jcd,jda->j", best, own, best) / (moments.classes - 1)
-        belief = 1 / (DOUBT**2 * strength + TINY) / agreements.copies
-        counted = agreements.independent / np.outer(agreements.copies, agreements.copies)
-        counted *= agreements.together > 0
-        return cls(agreements, scale, observed, shares, tasks, BELIEVED * best, belief, counted)
+        belief = own / ((_DOUBT**2 * strength + TINY) * agreements.copies)[:, None, None]
+        measured, expertise = _measured(agreements, tasks, scale, strength)
+        goal = np.linalg.solve(belief + expertise, belief @ best * _BELIEVED + expertise @ measured)
+
+        specialists = _specialists(agreements, tasks.shares)
+        counted = agreements.independent * ~specialists * (agreements.together > 0)
+        return cls(
+            agreements=agreements,
+            scale=scale,
+            observed=observed,
+            shares=tasks.shares,
+            tasks=tasks.covariance,
+            believed=_BELIEVED * best,
+            belief=belief,
+            expertise=expertise,
+            goal=goal,
+            specialists=specialists,
+            counted=counted / np.outer(agreements.copies, agreements.copies),
+        )
 
     @property
     def own(self) -> NDArray[np.float64]:
-        """Each task's own covariance, (sources, classes - 1, classes - 1)."""
+        """Each task's own covariance, (sources, findings, findings)."""
         return np.einsum("jjcd->jcd", self.tasks)
 
     def partners(self, effects: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Return Cov(z_j, z_k) D_k for all k side by side: (sources, sources x symbols, c - 1)."""
+        """Return Cov(z_j, z_k) D_k for all k end to end: (sources, sources x symbols, findings)."""
         sources, findings, symbols = effects.shape
         products = np.einsum("jkcd,kda->jkac", self.tasks, effects)
         return products.reshape(sources, sources * symbols, findings)
 
     def residuals(self, effects: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Return the agreement that is left unexplained, in the shape of `observed`."""
-        return self.observed - self.partners(effects) @ effects
+        """Return the agreement that is left unexplained, (j, k, k's symbol, j's symbol)."""
+        sources, _, symbols = effects.shape
+        left = self.observed - self.partners(effects) @ effects
+        return left.reshape(sources, sources, symbols, symbols)
 
     def pair_weights(self, effects: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Weigh each pair by its precision under Student's t, so that dependent ones drop out.
+        """Weigh each pair by its precision under a Cauchy law, so that dependent ones drop out.
 
         Real sources are never quite independent, so beside sampling error each pair has an
         error as large as the typical pair's.
         """
-        sources, findings, symbols = effects.shape
-        misfit = (self.residuals(effects) ** 2).reshape(sources, sources, symbols**2).sum(axis=2)
-        used = np.maximum((self.agreements.rates > 0).sum(axis=1) - 1, 1)
-        misfit /= np.outer(used, used) if CELLS else findings
+        free = np.maximum((self.agreements.rates > 0).sum(axis=1) - 1, 1)
+        misfit = (self.residuals(effects) ** 2).sum(axis=(2, 3)) / np.outer(free, free)
         sampling = 1 / np.maximum(self.agreements.samples, TINY)
-        typical = weighted_median(misfit, self.counted * self.agreements.samples) + FLOOR**2
-        return self.counted * (NU + 1) / (NU * (sampling + typical) + misfit)
+        typical = weighted_median(misfit, self.counted * self.agreements.samples)
+        return 2 * self.counted / (sampling + typical + misfit)
 
     def accuracy(self, effects: NDArray[np.float64]) -> NDArray[np.float64]:
         """Turn products into joints (section 3.1.3), and those into the paper's mu.
@@ -106,16 +126,13 @@ class Constraints:
         rates, shares = self.scale[:, None] ** 2, self.shares[:, None]
         change = effects * self.scale[:, None]
         background = rates - shares[..., 1:] @ change
-        accuracy = np.maximum(np.concatenate([background, background + change], 1), RAREST * rates)
+        accuracy = np.maximum(np.concatenate([background, background + change], 1), _RAREST * rates)
         accuracy *= rates / (shares @ accuracy)
         return accuracy / accuracy.sum(axis=2, keepdims=True)
 
     def bounded(self, effects: NDArray[np.float64]) -> NDArray[np.float64]:
         """Return nearby effects that make every accuracy a probability."""
         return _effects_of(self.accuracy(effects), self.scale)
-
-
-CELLS = True
 
 
 def weighted_median(values: NDArray[np.float64], weights: NDArray[np.float64]) -> float:
@@ -143,27 +160,34 @@ def _best_accuracy(rates: NDArray[np.float64], shares: NDArray[np.float64]) -> N
     return (right + spare_classes[..., None] * spare_votes[:, None]) / shares[..., None]
 
 
-def _tasks(moments: Moments, chain: Chain) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Return the prior of each source's task, and the covariance of each two.
+def _specialists(agreements: Agreements, shares: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Mark pairs that never say no, and that together fire at most twice as often as the finding.
 
-    The task of a source that claims "any" is background if its whole span is. Two such tasks are
-    both background if the union of their spans is, which is how one resolution checks another.
+    Such rules often catch different cases by design, so how little they overlap says nothing about
+    how often they are right.
     """
-    frame = np.maximum(chain.patterns(1), 1e-9)
-    frame /= frame.sum()
-    spanning = np.flatnonzero(np.array(moments.claims) == "any")
-    among = spanning - moments.claims.count("frame")
-    unions = moments.unions[np.ix_(among, among)]
-    covered = unions.sum(axis=2)
-    clear_union = unions @ chain.clear(LENGTHS) / np.maximum(covered, TINY)
-    clear = np.full(len(moments.names), frame[0])
-    clear[spanning] = np.clip(clear_union.diagonal(), 1e-3, frame[0])
-    both = np.minimum.outer(clear, clear)
-    block = np.ix_(spanning, spanning)
-    both[block] = np.where(covered > 0, np.minimum(clear_union, both[block]), both[block])
-    np.fill_diagonal(both, clear)
-    mix = frame[1:] / frame[1:].sum()
-    shares = np.column_stack([clear, np.outer(1 - clear, mix)])
-    neither = 1 - np.add.outer(clear, clear) + both
-    tasks = np.multiply.outer(neither, np.diag(mix))
-    return shares, tasks - np.einsum("jc,kd->jkcd", shares[:, 1:], shares[:, 1:])
+    never_denies = agreements.rates[:, 0] == 0
+    reach = agreements.rates[:, 1:-1] / shares[:, 1:]
+    crowd = (reach[:, None] + reach) * ((reach[:, None] > 0) & (reach > 0))
+    room = (crowd < 2).all(axis=2) & (agreements.kappa < ALIKE)
+    return np.outer(never_denies, never_denies) & room
+
+
+def _measured(
+    agreements: Agreements, tasks: Tasks, scale: NDArray[np.float64], strength: NDArray[np.float64]
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return the effects as counted on expert labels, and their precision.
+
+    Only rates within a class are used, so it does no harm that users label findings more often
+    than the background. The frames of one episode count as one observation.
+    """
+    counts = agreements.against_expert[:, :-1]
+    frames = counts.sum(axis=2)
+    effects = _effects_of(counts / np.maximum(frames, 1)[..., None], scale) / tasks.dilution
+    total = np.maximum(frames.sum(axis=1), 1)
+    shares = frames[:, 1:] / total[:, None]
+    spread = shares[..., None] * (np.eye(shares.shape[1]) - shares[:, None])
+    # A rare vote varies more within the class that it marks than its overall rate suggests.
+    noise = 1 + strength / (4 * tasks.shares[:, 1:].mean(axis=1))
+    samples = total / np.maximum(agreements.memory, tasks.episode) / noise * (frames[:, 0] > 0)
+    return effects, spread * samples[:, None, None]

@@ -7,6 +7,8 @@ from dugong_core.label_model.agreements import ALIKE, TINY
 from dugong_core.label_model.constraints import Constraints
 
 _ROUNDS, _STEPS = 6, 4
+# Until the pairs' misfit is known, none counts for more than so many observations.
+_MOST_SAMPLES = 100
 _SGD_STEPS, _LEARNING_RATE = 150, 0.05
 
 
@@ -27,7 +29,7 @@ def by_sgd(constraints: Constraints) -> NDArray[np.float64]:
     c = constraints
     sources, _, symbols = c.believed.shape
     start = c.bounded(_agreements_to_products(c))
-    tasks, own, believed, belief = map(torch.tensor, (c.tasks, c.own, c.believed, c.belief))
+    tasks, goal, anchor = map(torch.tensor, (c.tasks, c.goal, c.belief + c.expertise))
     observed = torch.tensor(c.observed).reshape(sources, sources, symbols, symbols)
     effects = torch.tensor(start, requires_grad=True)
     for round_ in range(_ROUNDS):
@@ -37,8 +39,8 @@ def by_sgd(constraints: Constraints) -> NDArray[np.float64]:
             optimiser.zero_grad()
             implied = torch.einsum("jca,jkcd,kdb->jkba", effects, tasks, effects)
             misfit = (weights * (observed - implied).square().sum((2, 3))).sum() / 2
-            away = effects - believed
-            (misfit + torch.einsum("j,jca,jcd,jda->", belief, away, own, away)).backward()
+            away = effects - goal
+            (misfit + torch.einsum("jca,jcd,jda->", away, anchor, away)).backward()
             optimiser.step()
             with torch.no_grad():
                 effects.copy_(torch.tensor(c.bounded(effects.detach().numpy())))
@@ -59,17 +61,15 @@ def _agreements_to_products(constraints: Constraints) -> NDArray[np.float64]:
     expected = (c.partners(c.believed) @ c.believed).reshape(sources, sources, -1)
     size = (expected**2).sum(axis=2)
     product = (expected * c.observed.reshape(sources, sources, -1)).sum(axis=2) / (size + TINY)
-    trust = (
-        size * c.counted * (c.agreements.kappa < ALIKE) / (0.01 + 1 / (c.agreements.samples + TINY))
-    )
+    checks = c.counted * (c.agreements.kappa < ALIKE)
+    trust = size * checks / (1 / _MOST_SAMPLES + 1 / (c.agreements.samples + TINY))
     weights = trust * np.minimum(product**2, 1)
     anchor = 1 / c.agreements.copies
     system = weights + np.diag(weights.sum(axis=1) + anchor)
     logs = np.linalg.solve(system, (weights * np.log(np.abs(product) + TINY)).sum(axis=1))
     direction = np.linalg.eigh(trust * product + anchor.mean() / sources)[1][:, -1]
-    signs = np.where(
-        direction * np.sign(anchor @ np.sign(direction) + TINY * direction.sum()) < 0, -1, 1
-    )
+    lean = anchor @ np.sign(direction) + TINY * direction.sum()
+    signs = np.where(direction * lean < 0, -1, 1)
     return c.believed * (signs * np.exp(logs))[:, None, None]
 
 
@@ -80,6 +80,6 @@ def _best_reply(
     c = constraints
     partners = c.partners(effects)
     weighted = partners.transpose(0, 2, 1) * np.repeat(weights, effects.shape[2], axis=1)[:, None]
-    anchor = c.belief[:, None, None] * c.own
-    system, goal = weighted @ partners + anchor, weighted @ c.observed + anchor @ c.believed
+    anchor = c.belief + c.expertise
+    system, goal = weighted @ partners + anchor, weighted @ c.observed + anchor @ c.goal
     return c.bounded(np.linalg.solve(system, goal))

@@ -70,8 +70,7 @@ class Testimony:
 
     def _log_ratios(self, j: int) -> NDArray[np.float64]:
         """Return each finding against the background, (positions, classes - 1, symbols)."""
-        logs = np.log(self._parameters.accuracy[:, self._places[j]])
-        return (logs[:, 1:] - logs[:, :1]) * self._parameters.weight[self._places[j]]
+        return self._parameters.log_ratio[:, self._places[j]]
 
     def _present(self, j: int, row: NDArray[np.int8]) -> NDArray[np.bool_]:
         present = self._votes.present[:, j]
@@ -112,7 +111,7 @@ class Testimony:
                 self._add_flat(low, high, ratios[at, :, symbol], 1 / (high - low))
             return
         claimed = np.maximum(vote, 0).astype(np.int64) * (votes.classes > 2)
-        log_ratio = _hit_ratios(parameters, place)[position, vote]
+        log_ratio = ratios[position, 0, vote]
         self.factors.append(Factors(start, stop, claimed, log_ratio))
 
     def _add_flat(self, start: NDArray, stop: NDArray, values: NDArray, scale: NDArray) -> None:
@@ -145,21 +144,6 @@ def _episode(parameters: Parameters, rate: float | None) -> NDArray[np.float64]:
     episode = parameters.prior.durations("episode", parameters.classes, rate)
     patterned = parameters.prior.patterns is not None
     return np.full(parameters.classes, 4.0) if episode is None or patterned else episode
-
-
-def _hit_ratios(parameters: Parameters, place: int) -> NDArray[np.float64]:
-    """Return how much likelier each symbol is on a span that is hit: (positions, symbols).
-
-    A vote for a finding is about that finding. The other symbols are about any finding.
-    """
-    classes, shares = parameters.classes, parameters.shares[place]
-    hits = np.eye(classes, classes + 1)
-    hits[:, [0, -1]] = (np.arange(classes) > 0)[:, None]
-    means = [
-        (parameters.accuracy[:, place] * weights / weights.sum(axis=0)).sum(axis=1)
-        for weights in (hits * shares[:, None], (1 - hits) * shares[:, None])
-    ]
-    return np.log(means[0] / means[1]) * parameters.weight[place]
 
 
 @njit(cache=True, nogil=True)

@@ -1,12 +1,12 @@
 """From moments and a prior to parameters. Its cost does not depend on the number of frames."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.label_model.agreements import TINY, Agreements
+from dugong_core.label_model.agreements import Agreements
 from dugong_core.label_model.chain import Chain
 from dugong_core.label_model.completion import chain_of, complete, described, susceptible_for
 from dugong_core.label_model.constraints import Constraints
@@ -15,9 +15,12 @@ from dugong_core.label_model.moments import LENGTHS, Moments
 from dugong_core.label_model.parameters import Parameters
 from dugong_core.label_model.prior import Prior
 from dugong_core.label_model.suggestion import Suggestion
+from dugong_core.label_model.weighting import Weighting
 
 Estimator = Callable[[Constraints], NDArray[np.float64]]
-IMAGINED = 1.0
+# False alarms make every long recording look affected, so some always stay open to be clear.
+_MOST_SUSCEPTIBLE = 0.95
+_IMAGINED = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,63 +39,79 @@ class Fit:
 
 def fit(moments: Moments, prior: Prior, declared: NDArray[np.bool_], estimator: Estimator) -> Fit:
     """Estimate accuracies and weights. `declared` marks dependent pairs, (sources, sources)."""
-    key = declared.tobytes()
-    if key not in moments.derived:
-        agreements = Agreements.of(moments, declared)
-        suggestion = Suggestion.of(moments, agreements)
-        moments.derived[key] = agreements, suggestion, _settle(Prior(), suggestion, moments)[2]
-    agreements, suggestion, votes_prior = moments.derived[key]
-    filled, chain, stated = _settle(prior, suggestion, moments)
+    agreements, suggestion, votes_prior = _free_of_prior(moments, declared)
+    filled, chain, stated = _settled(prior, suggestion, moments)
+    if prior.prevalence is not None and prior.patterns is None:
+        # Accuracies are sensitive to a wrong prevalence, so the votes may correct it for them.
+        nearest = suggestion.nearest(filled.shares(moments.classes))
+        chain = _chain(
+            replace(filled, prevalence=nearest, affected=None), suggestion, moments, prior.affected
+        )
 
     constraints = Constraints.of(moments, agreements, chain)
     effects = estimator(constraints)
     if len(moments.pairs) == 1:
-        accuracy = [_smoothed(constraints, effects)]
+        accuracy = _smoothed(constraints, effects)[None]
     else:
-        apart = [
-            Constraints.of(moments, Agreements.of(moments, declared, position), chain)
-            for position in range(len(moments.pairs))
-        ]
-        accuracy = [_smoothed(each, estimator(each)) for each in apart]
+        positions = (Agreements.of(moments, declared, at) for at in range(len(moments.pairs)))
+        apart = (Constraints.of(moments, each, chain) for each in positions)
+        accuracy = np.stack([_smoothed(each, estimator(each)) for each in apart])
 
     errors = Errors(moments, constraints, effects)
-    overlap = np.maximum(moments.spans[1] / np.maximum(moments.spans[2], 1), 1)
-    episode = stated.durations("episode", moments.classes, None)
-    shares = chain.patterns(1)[1:]
-    typical = shares.sum() / (np.sum(shares / episode[1:]) + TINY)
-    repeats = errors.redundancy(declared) * errors.persistence(typical) * overlap
+    weighting = Weighting.of(moments, stated, constraints, accuracy, errors, declared)
     parameters = Parameters(
-        moments.names,
-        moments.claims,
-        moments.classes,
-        filled,
-        chain.susceptible,
-        moments.rate,
-        np.stack(accuracy),
-        constraints.shares,
-        1 / repeats,
-        agreements.length,
-        agreements.absent_if_silent,
+        names=moments.names,
+        claims=moments.claims,
+        classes=moments.classes,
+        prior=filled,
+        susceptible=_chain(filled, suggestion, moments, prior.affected, weighting.echo).susceptible,
+        rate=moments.rate,
+        echo=weighting.echo,
+        accuracy=accuracy,
+        log_ratio=weighting.log_ratio,
+        weight=weighting.weight,
+        length=agreements.length,
+        absent_if_silent=agreements.absent_if_silent,
     )
     return Fit(
         parameters, stated, votes_prior, moments, constraints, effects, errors.correlation, declared
     )
 
 
-def _settle(prior: Prior, suggestion: Suggestion, moments: Moments) -> tuple[Prior, Chain, Prior]:
+def _free_of_prior(
+    moments: Moments, declared: NDArray[np.bool_]
+) -> tuple[Agreements, Suggestion, Prior]:
+    """Do the work that a moved slider does not change, and keep it with the moments."""
+    key = declared.tobytes()
+    if key not in moments.derived:
+        agreements = Agreements.of(moments, declared)
+        suggestion = Suggestion.of(moments, agreements)
+        moments.derived[key] = agreements, suggestion, _settled(Prior(), suggestion, moments)[2]
+    return moments.derived[key]
+
+
+def _settled(prior: Prior, suggestion: Suggestion, moments: Moments) -> tuple[Prior, Chain, Prior]:
     """Return the prior filled in, its chain, and the prior with every figure stated."""
-    classes, rate, sizes = moments.classes, moments.rate, (LENGTHS, moments.recordings)
-    filled = complete(prior, suggestion.shares, suggestion.episode, rate)
-    chain = chain_of(filled, classes, rate)
-    otherwise = suggestion.susceptible if prior.patterns is None else 1.0
-    susceptible = susceptible_for(chain, *sizes, prior.affected, otherwise)
-    if susceptible < 1:
-        chain = chain_of(filled, classes, rate, susceptible)
-    return filled, chain, described(filled, chain, rate, *sizes)
+    filled = complete(prior, suggestion.shares, suggestion.episode, moments.rate)
+    chain = _chain(filled, suggestion, moments, prior.affected)
+    return filled, chain, described(filled, chain, moments.rate, LENGTHS, moments.recordings)
+
+
+def _chain(
+    prior: Prior, suggestion: Suggestion, moments: Moments, affected: float | None, echo: float = 1
+) -> Chain:
+    """Compile a filled-in prior so that this share of the recordings, or the votes', is affected."""
+    chain = chain_of(prior, moments.classes, moments.rate, echo=echo)
+    susceptible = susceptible_for(chain, LENGTHS, moments.recordings, affected)
+    if affected is None and prior.patterns is None and moments.found[0]:
+        suggested = susceptible_for(chain, LENGTHS, moments.recordings, suggestion.affected)
+        least = min(-2 * np.expm1(chain.quiet[0]), 1)
+        susceptible = max(min(suggested, _MOST_SUSCEPTIBLE), least)
+    return chain_of(prior, moments.classes, moments.rate, susceptible, echo)
 
 
 def _smoothed(constraints: Constraints, effects: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Add one imagined observation of a fair source, which matters only in a tiny project."""
+    """Add half an imagined observation of a fair source, which matters only in a tiny project."""
     agreements, classes = constraints.agreements, constraints.shares.shape[1]
     fair = np.full((classes, classes + 1), 1 / (classes - 1))
     fair[:, -1] = 3
@@ -100,7 +119,7 @@ def _smoothed(constraints: Constraints, effects: NDArray[np.float64]) -> NDArray
     shown = agreements.rates > 0
     shown |= shown.sum(axis=1, keepdims=True) < 2
     imagined = fair * np.where(shown, 1, 1e-6)[:, None]
-    imagined *= IMAGINED / imagined.sum(axis=2, keepdims=True)
+    imagined *= _IMAGINED / imagined.sum(axis=2, keepdims=True)
     seen = agreements.samples.diagonal()[:, None] * constraints.shares
     counts = constraints.accuracy(effects) * seen[..., None] + imagined
     return counts / counts.sum(axis=2, keepdims=True)

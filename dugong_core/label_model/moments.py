@@ -17,6 +17,7 @@ from dugong_core.votes.spans import ranges
 LENGTHS = np.unique(np.round(2 ** np.arange(0, 32, 0.25)))
 MAJORITY, EXPERT = -2, -1
 _SILENT, _MISSING = -2, -3
+_MOST_TRIPLES = 1 << 22
 _LAGS = 2 ** np.arange(14)
 
 
@@ -30,6 +31,8 @@ class Moments:
     Attributes:
         claims: "frame", "any" or "most" for each source.
         pairs: frames with each two symbols, (positions, rows, symbols, rows, symbols).
+        triples: frames on which three frame sources all vote for a class, and lastly all speak;
+            (classes + 1, frame sources, frame sources, frame sources). Empty if there are many.
         changes: products of the changes in two sources' votes for two classes over 1, 2, 4, ...
             frames, (lags, sources, classes, sources, classes).
         lagged: the pairs of frames that lie so far apart in one recording, (lags,).
@@ -39,6 +42,8 @@ class Moments:
         spans: each source's spans or frames, their total length, and the frames that they cover,
             (3, sources).
         speaking: recordings in which each source votes, (sources,).
+        won: frames that each finding wins by majority if claims of "any" are left out, (findings,).
+        found: the recordings in which a finding wins any frame by majority, (1,).
         timed: the frames of recordings with a frame rate, and their seconds, (2,).
     """
 
@@ -46,12 +51,15 @@ class Moments:
     claims: tuple[str, ...]
     classes: int
     pairs: NDArray[np.int64]
+    triples: NDArray[np.int64]
     changes: NDArray[np.int64]
     lagged: NDArray[np.int64]
     unions: NDArray[np.float64]
     recordings: NDArray[np.float64]
     spans: NDArray[np.int64]
     speaking: NDArray[np.int64]
+    won: NDArray[np.int64]
+    found: NDArray[np.int64]
     timed: NDArray[np.float64]
     derived: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
@@ -64,35 +72,29 @@ class Moments:
         labels = ExpertLabels.of(votes, expert).on_frames(votes)
         owned = [_owned(source) for source in votes.span_sources]
         rows = [*votes.rows, *(source.on_frames(votes.frames) for source in owned)]
-        speaking = np.zeros(len(rows), np.int64)
-        for j, row in enumerate(rows):
-            speaks = speaks_in(votes, row) & votes.present[:, j]
-            speaking[j] = np.count_nonzero(speaks & (votes.lengths > 0))
-            if not speaks.all():
-                instead = np.where(votes.present[:, j], _SILENT, _MISSING).astype(np.int8)
-                silent = np.repeat(~speaks, votes.lengths)
-                rows[j] = np.where(silent, np.repeat(instead, votes.lengths), row)
+        speaks = [speaks_in(votes, row) & votes.present[:, j] for j, row in enumerate(rows)]
+        rows = [_marked(votes, j, row, speaks[j]) for j, row in enumerate(rows)]
+        claims, majority = claims_of(votes), _plurality(votes, rows)
+        local = [row for row, claim in zip(rows, claims, strict=True) if claim != "any"]
+        local_majority = majority if len(local) == len(rows) else _plurality(votes, local)
         symbols = np.array([*range(votes.classes), ABSTAIN, _SILENT], np.int8)[:, None]
-        bits = np.stack(
-            [as_bits(row == symbols) for row in (*rows, _plurality(votes, rows), labels)]
-        )
+        bits = np.stack([as_bits(row == symbols) for row in (*rows, majority, labels)])
         changes, lagged = _changes(votes, bits[:MAJORITY, : votes.classes])
-        rates = (
-            np.full(len(votes.lengths), np.nan) if votes.frame_rates is None else votes.frame_rates
-        )
-        timed = np.isfinite(rates)
         return cls(
-            votes.names,
-            claims_of(votes),
-            votes.classes,
-            _pairs(votes, bits, positions),
-            changes,
-            lagged,
-            _unions(votes.span_sources, owned),
-            _histogram(votes.lengths[votes.lengths > 0], 1),
-            _span_totals(votes, owned),
-            speaking,
-            np.array([votes.lengths[timed].sum(), (votes.lengths / rates)[timed].sum()]),
+            names=votes.names,
+            claims=claims,
+            classes=votes.classes,
+            pairs=_pairs(votes, bits, positions),
+            triples=_triples(bits[: len(votes.rows)]),
+            changes=changes,
+            lagged=lagged,
+            unions=_unions(votes.span_sources, owned),
+            recordings=_histogram(votes.lengths[votes.lengths > 0], 1),
+            spans=_span_totals(votes, owned),
+            speaking=np.array([(each & (votes.lengths > 0)).sum() for each in speaks], np.int64),
+            won=np.array([np.count_nonzero(local_majority == c) for c in range(1, votes.classes)]),
+            found=(per_recording(majority, votes.offsets, np.maximum) > 0).sum(keepdims=True),
+            timed=_timed(votes),
         )
 
     def __add__(self, other: "Moments") -> "Moments":
@@ -117,6 +119,22 @@ class Moments:
     def frames(self) -> int:
         """The frames that were counted."""
         return int(self.pairs[:, EXPERT, :, EXPERT].sum())
+
+    @property
+    def mean_length(self) -> float:
+        """The frames of the mean recording."""
+        return max(self.frames / max(float(self.recordings.sum()), 1), 1)
+
+    @property
+    def majority(self) -> NDArray[np.int64]:
+        """The frames that each class wins by majority, with ties going to the background."""
+        won = np.einsum("paa->a", self.pairs[:, MAJORITY, :, MAJORITY])[1 : self.classes]
+        return np.append(self.frames - won.sum(), won)
+
+    @property
+    def claims_any(self) -> NDArray[np.bool_]:
+        """Which sources claim "any", (sources,)."""
+        return np.array([claim == "any" for claim in self.claims], bool)
 
     @property
     def lags(self) -> NDArray[np.int64]:
@@ -160,6 +178,21 @@ def _owned(source: SpanVotes) -> SpanVotes:
     return replace(source, start=start, stop=stop)
 
 
+def _marked(votes: Votes, j: int, row: NDArray[np.int8], speaks: NDArray) -> NDArray[np.int8]:
+    """Mark the recordings on which source j is silent throughout, or lacked its input."""
+    if speaks.all():
+        return row
+    instead = np.where(votes.present[:, j], _SILENT, _MISSING).astype(np.int8)
+    return np.where(np.repeat(speaks, votes.lengths), row, np.repeat(instead, votes.lengths))
+
+
+def _timed(votes: Votes) -> NDArray[np.float64]:
+    if votes.frame_rates is None:
+        return np.zeros(2)
+    seconds = votes.lengths / votes.frame_rates
+    return np.array([votes.lengths[np.isfinite(seconds)].sum(), np.nansum(seconds)])
+
+
 def _plurality(votes: Votes, rows: list[NDArray[np.int8]]) -> NDArray[np.int8]:
     """Return each frame's commonest vote, abstaining on a tie."""
     counts = np.zeros((votes.classes, votes.frames), np.min_scalar_type(len(rows)))
@@ -179,6 +212,17 @@ def _pairs(votes: Votes, bits: NDArray[np.uint64], positions: int) -> NDArray[np
         valid = np.ones(votes.frames, bool) if where is None else where == position
         add_products(flat, as_bits(valid), 0, sums[position])
     return sums.reshape(positions, *bits.shape[:2], *bits.shape[:2])
+
+
+def _triples(bits: NDArray[np.uint64]) -> NDArray[np.int64]:
+    kinds = bits[:, :-1].transpose(1, 0, 2).copy()
+    kinds[-1] = np.bitwise_or.reduce(kinds, axis=0)
+    sources = len(bits) if len(kinds) * len(bits) ** 3 <= _MOST_TRIPLES else 0
+    sums = np.zeros((len(kinds), sources, sources, sources), np.int64)
+    for rows, total in zip(kinds, sums, strict=True):
+        for j in range(sources):
+            add_products(rows, rows[j], 0, total[j])
+    return sums
 
 
 def _changes(votes: Votes, bits: NDArray[np.uint64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

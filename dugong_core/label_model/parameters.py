@@ -22,8 +22,10 @@ class Parameters:
         prior: filled in, with each duration in the unit that it was given in.
         susceptible: see `Chain`.
         rate: the frame rate for recordings that have none.
+        echo: see `Weighting`.
         accuracy: the paper's mu, P(symbol | task); (positions, sources, classes, symbols).
-        shares: the prior of each source's task, (sources, classes).
+        log_ratio: what a symbol says for each finding against the background, once weighted;
+            (positions, sources, findings, symbols). For a claim of "any": for a hit against a miss.
         weight: the share of each source's log likelihood that counts, (sources,).
         length: the mean length of each source's spans, (sources,).
         absent_if_silent: whether a recording without a vote says nothing, (sources,).
@@ -35,15 +37,16 @@ class Parameters:
     prior: Prior
     susceptible: float
     rate: float | None
+    echo: float
     accuracy: NDArray[np.float64]
-    shares: NDArray[np.float64]
+    log_ratio: NDArray[np.float64]
     weight: NDArray[np.float64]
     length: NDArray[np.float64]
     absent_if_silent: NDArray[np.bool_]
 
     def chain(self, rate: float | None) -> Chain:
         """Compile the prior for recordings of this frame rate."""
-        return chain_of(self.prior, self.classes, rate, self.susceptible)
+        return chain_of(self.prior, self.classes, rate, self.susceptible, self.echo)
 
     def rates_of(self, votes: Votes) -> NDArray[np.float64]:
         """Return the rate at which to compile the prior for each recording; 0 stands for none."""

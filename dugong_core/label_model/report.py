@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.label_model.agreements import IDENTICAL, TINY
+from dugong_core.label_model.constraints import Constraints
 from dugong_core.label_model.evidence import MOST_TALLIES
 from dugong_core.label_model.fitting import Fit
 
@@ -73,10 +74,7 @@ def source_estimates(fit: Fit) -> tuple[SourceEstimate, ...]:
         1 / (gap * (1 - share) ** 2 / (value * (1 - value) + TINY) + 1 / (samples * share + 1))
         for value, share in ((sensitivity, finding), (specificity, 1 - finding))
     ]
-    partners = ((c.counted > 0) / c.agreements.copies).sum(axis=1)
-    assumed = (checked < believed) | (
-        (partners < 1.5) & ~c.agreements.against_expert[:, 1:-1].any(axis=(1, 2))
-    )
+    assumed = checked < believed
     return tuple(
         SourceEstimate(
             name,
@@ -121,23 +119,31 @@ def notices(
             "would. Its votes are read the other way round. Check its rule."
         )
         found.append(Notice("looks_inverted", (name,), message))
-    if assumed := tuple(source.name for source in sources if source.assumed):
+    if alone := tuple(
+        sources[j].name for j in np.flatnonzero(~_checkable(c)) if sources[j].assumed
+    ):
         message = (
-            f"Too few independent sources overlap with {_listed(assumed)} to check them, so their "
-            "accuracy is assumed. Add sources that look at something else, or expert labels."
+            f"It takes two other independent sources to check a source, so the accuracy of "
+            f"{_listed(alone)} is assumed. Add sources that look at something else, or expert labels."
         )
-        found.append(Notice("too_few_sources", assumed, message))
+        found.append(Notice("too_few_sources", alone, message))
     return (*found, *_disagreements(fit), *_approximations(fit))
 
 
+def _checkable(constraints: Constraints) -> NDArray[np.bool_]:
+    """Mark the sources that overlap two independent others (the assumption of section 3.1.2)."""
+    return ((constraints.counted > 0) / constraints.agreements.copies).sum(axis=1) > 1.5
+
+
 def _information(fit: Fit) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Return the precision that each source's correlation with its task gets from the other
-    sources, and from belief."""
+    """Return the precision that each source's correlation with its task gets from checks, by
+    other sources and expert labels, and from belief."""
     c = fit.constraints
-    partners = c.partners(fit.effects)
     weights = np.repeat(c.pair_weights(fit.effects) / 2, fit.effects.shape[2], axis=1)
-    checked = np.einsum("jb,jbc->j", weights, partners**2) / np.einsum("jcc->j", c.own)
-    return checked * c.agreements.copies, c.belief * c.agreements.copies
+    checked = np.einsum("jb,jbc->j", weights, c.partners(fit.effects) ** 2) * _checkable(c)
+    own, expertise, belief = (np.einsum("jcc->j", t) for t in (c.own, c.expertise, c.belief))
+    copies = c.agreements.copies
+    return (checked * copies + expertise) / own, belief * copies / own
 
 
 def _wilson(value: float, samples: float) -> tuple[float, float]:
@@ -176,7 +182,7 @@ def _disagreements(fit: Fit) -> list[Notice]:
 
 def _approximations(fit: Fit) -> list[Notice]:
     moments = fit.moments
-    spanning = np.flatnonzero(np.array(moments.claims) == "any")
+    spanning = np.flatnonzero(moments.claims_any)
     depth = np.ceil(moments.spans[1, spanning] / max(moments.frames, 1) - 0.01).sum()
     groups = 1 if moments.classes == 2 else min(moments.classes, max(depth, 1))
     if (depth / groups + 1) ** groups <= MOST_TALLIES:

@@ -69,12 +69,13 @@ def _parameters(saved: dict[str, Any]) -> Parameters:
     sources, classes, positions = len(saved["names"]), saved["classes"], len(saved["accuracy"])
     shapes = {
         "accuracy": (positions, sources, classes, classes + 1),
-        "shares": (sources, classes),
+        "log_ratio": (positions, sources, classes - 1, classes + 1),
         "weight": (sources,),
         "length": (sources,),
     }
     arrays = {name: np.array(saved[name], float).reshape(shape) for name, shape in shapes.items()}
-    if not all(((0 < array) & (array < np.inf)).all() for array in arrays.values()):
+    plausible = 0 < saved["susceptible"] <= 1 <= saved["echo"] and (arrays["length"] >= 1).all()
+    if not (plausible and all(np.isfinite(array).all() for array in arrays.values())):
         raise DugongError("it holds a number that no fit can give")
     absent = np.array(saved["absent_if_silent"], bool).reshape(sources)
     rebuilt = {"prior": Prior.from_dict(saved["prior"]), "absent_if_silent": absent, **arrays}

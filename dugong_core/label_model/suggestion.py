@@ -6,68 +6,130 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.label_model.agreements import TINY, Agreements, half_variogram
-from dugong_core.label_model.dependence import checking_pairs
-from dugong_core.label_model.moments import MAJORITY, Moments
+from dugong_core.label_model.chain import Chain
+from dugong_core.label_model.constraints import Constraints
+from dugong_core.label_model.dependence import Errors, label_variogram
+from dugong_core.label_model.estimators import by_moments
+from dugong_core.label_model.moments import Moments
+from dugong_core.label_model.skewness import shares_from_triples
 
-_DECAYS = np.geomspace(0.05, 1e5, 160)
+_DECAYS = np.geomspace(0.05, 1e6, 180)
 _PLATEAUS = np.linspace(0, 0.9, 19)
-LAGPOWER = 0.5
+# The correlations of errors at which trust fades: in one pair, and in third moments as a whole.
+_PAIR_DEPENDENT, _ALL_DEPENDENT = 0.15, 0.05
+_FURTHEST = np.log(2)
 
 
 @dataclass(frozen=True, eq=False)
 class Suggestion:
-    """Shares of time and episode lengths in frames, each (classes,), and `Chain.susceptible`."""
+    """The votes' figures for what a prior can state.
+
+    Attributes:
+        shares, episode: shares of time, and mean episodes in frames; (classes,).
+        affected: the share of recordings in which the majority finds anything.
+        lowest, highest: the log odds that the votes leave open for each class, (classes,).
+    """
 
     shares: NDArray[np.float64]
     episode: NDArray[np.float64]
-    susceptible: float
+    affected: float
+    lowest: NDArray[np.float64]
+    highest: NDArray[np.float64]
 
     @classmethod
     def of(cls, moments: Moments, agreements: Agreements) -> "Suggestion":
-        """Read the prior off the moments."""
-        shares = _shares(moments, agreements)
-        decay, plateau = _time_course(moments, agreements)
-        finding = 1 - shares[0]
-        susceptible = finding / (finding + plateau * shares[0])
-        if len(shares) > 2 or not PLATEAU:
-            susceptible = 1.0
-        within = np.append(1 - finding / susceptible, shares[1:] / susceptible)
-        episode = 1 / (-np.expm1(-1 / decay) * (1 - within))
-        return cls(shares, episode, float(susceptible))
+        """Start from majority vote, fit once to see which sources are independent, and refine.
+
+        Third moments are exact for independent sources, but dependent ones inflate them. So they
+        may lower the majority's figure freely, and raise it only where errors look independent
+        or the sources are a panel, each of whom saw a few recordings.
+        """
+        shares, classes = _majority_shares(moments), moments.classes
+        episode = _episodes(moments, agreements, agreements.independent, shares)
+        chain = Chain.of_episodes(shares, episode, np.ones(classes), ~np.eye(classes, dtype=bool))
+        constraints = Constraints.of(moments, agreements, chain)
+        effects = by_moments(constraints)
+        squared = Errors(moments, constraints, effects).correlation ** 2
+        squared = np.maximum(squared - 1 / (agreements.samples + TINY), 0)
+        independent = constraints.counted / (1 + squared / _PAIR_DEPENDENT**2) ** 2
+
+        majority = _logit(shares)
+        third, precision = shares_from_triples(moments, constraints, effects, independent)
+        gap = np.where(precision > 0, third - majority, 0)
+        trust = np.where(gap < 0, 1, _independence(moments, constraints, squared))
+        shares = _shares(majority + gap * trust * precision / (precision + 2), agreements)
+        doubt = np.abs(gap) + 1 / np.sqrt(precision + TINY)
+        independent *= np.outer(agreements.copies, agreements.copies)
+        return cls(
+            shares,
+            _episodes(moments, agreements, independent, shares),
+            float((moments.found[0] + 1) / (moments.recordings.sum() + 1)),
+            majority + gap / 2 - doubt,
+            majority + gap / 2 + doubt,
+        )
+
+    def nearest(self, shares: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Move a user's shares towards what the votes leave open, by at most 2x in the odds."""
+        given = _logit(np.maximum(shares, TINY))
+        step = np.clip(given, self.lowest, self.highest) - given
+        moved = 1 / (1 + np.exp(-given - np.clip(step, -_FURTHEST, _FURTHEST)))
+        return moved / moved.sum()
 
 
-PLATEAU = True
+def _logit(shares: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.log(shares / (1 - shares))
 
 
-def _shares(moments: Moments, agreements: Agreements) -> NDArray[np.float64]:
-    won = np.einsum("paa->a", moments.pairs[:, MAJORITY, :, MAJORITY]).astype(float)
-    counts = won[: moments.classes]
-    counts[counts.argmax() if agreements.rates[:, 0].any() and False else 0] += won[moments.classes]
-    counts += 1
+def _shares(log_odds: NDArray[np.float64], agreements: Agreements) -> NDArray[np.float64]:
+    shares = 1 / (1 + np.exp(-log_odds))
+    if len(shares) == 2 or not agreements.rates[:, 0].any():
+        shares[0] = max(1 - shares[1:].sum(), 1e-3)
+    return shares / shares.sum()
+
+
+def _majority_shares(moments: Moments) -> NDArray[np.float64]:
+    """A yes on a whole span is no yes on each frame, so the other sources may lower the count."""
+    findings = moments.majority[1:].astype(float)
+    if moments.won.any():
+        findings = np.clip(moments.won, findings / 3, findings)
+    counts = np.append(moments.frames - findings.sum(), findings) + 1
     return counts / counts.sum()
 
 
-def _time_course(moments: Moments, agreements: Agreements) -> tuple[NDArray[np.float64], float]:
+def _independence(
+    moments: Moments, constraints: Constraints, squared: NDArray[np.float64]
+) -> float:
+    """Judge from 0 to 1 whether the frame sources err independently. Three cannot show it."""
+    agreements, n = constraints.agreements, moments.triples.shape[1]
+    if n <= 3:
+        return 0.0
+    if np.median(agreements.together.diagonal()[:n]) < moments.frames / 2:
+        return 1.0
+    weights = (constraints.counted * agreements.samples)[:n, :n]
+    typical = np.sum(squared[:n, :n] * weights) / (weights.sum() + TINY)
+    return float(1 / (1 + typical / _ALL_DEPENDENT**2))
+
+
+def _episodes(
+    moments: Moments,
+    agreements: Agreements,
+    independent: NDArray[np.float64],
+    shares: NDArray[np.float64],
+) -> NDArray[np.float64]:
     """Fit `plateau + (1 - plateau) exp(-lag / decay)` to each class's autocorrelation.
 
-    Independent sources' errors cancel between them, so how their agreement fades with lag is how
-    the labels do. What never fades is the difference between recordings.
+    The plateau is the difference between recordings, which never fades.
     """
     classes, sources = moments.classes, len(moments.names)
-    features = np.broadcast_to(np.eye(classes, classes + 1), (sources, classes, classes + 1))
-    if classes == 2:
-        features = features[:, 1:] - features[:, :1]
-    covariance = np.einsum(
-        "jfa,jakb,kfb->fjk", features, agreements.covariance, features, optimize=True
-    )
+    marks = np.eye(classes, classes + 1)[: 1 if classes == 2 else classes]
+    marks[0, 1:-1] = -1
+    covariance = np.einsum("fa,jakb,fb->fjk", marks, agreements.covariance, marks, optimize=True)
+    features = np.broadcast_to(marks, (sources, *marks.shape))
     fallen = half_variogram(moments, agreements.together, features)
     curves = (1 - _PLATEAUS[:, None, None]) * -np.expm1(-moments.lags / _DECAYS[:, None])
-    decay, plateau = np.empty(len(covariance)), 0.0
+    decay = np.empty(len(marks))
     for f, table in enumerate(covariance):
-        weights = checking_pairs(agreements, table)
-        measured = np.einsum("ljk,jk->l", fallen[:, f], weights) / (np.sum(weights * table) + TINY)
-        worth = moments.lagged / moments.lags**LAGPOWER
-        misfit = (curves - np.clip(measured, 0, 1)) ** 2 @ worth
-        level, speed = np.unravel_index(misfit.argmin(), misfit.shape)
-        decay[f], plateau = _DECAYS[speed], _PLATEAUS[level]
-    return np.broadcast_to(decay, classes), plateau
+        measured = label_variogram(agreements, independent, table, fallen[:, f])
+        misfit = (curves - measured) ** 2 @ (moments.lagged / np.sqrt(moments.lags))
+        decay[f] = _DECAYS[misfit.argmin() % len(_DECAYS)]
+    return 1 / (-np.expm1(-1 / decay) * (1 - shares))

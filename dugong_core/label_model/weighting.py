@@ -1,0 +1,115 @@
+"""Counting evidence once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dugong_core.label_model.agreements import TINY
+from dugong_core.label_model.constraints import Constraints
+from dugong_core.label_model.dependence import Errors
+from dugong_core.label_model.moments import Moments
+from dugong_core.label_model.prior import Prior
+
+# Errors are followed over this share of an episode, and over at least so many frames.
+_HORIZON, _SHORTEST_HORIZON = 0.75, 8
+_COST = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Weighting:
+    """How far each source is discounted, because others share its errors or it repeats them.
+
+    Repeated errors can be met in two ways. Discounting the votes suits weak sources, whose
+    evidence must be pooled over many frames, but it loses brief episodes. So votes are discounted
+    only for the repetition within the *window* that it takes to overturn the prior. What errors
+    repeat beyond that is taken off the chain's memory instead, as its `echo`.
+
+    Attributes:
+        weight: the share of each source's log likelihood that counts, (sources,).
+        echo: see above; 1 leaves the prior as it is.
+        log_ratio: see `Parameters`.
+    """
+
+    weight: NDArray[np.float64]
+    echo: float
+    log_ratio: NDArray[np.float64]
+
+    @classmethod
+    def of(
+        cls,
+        moments: Moments,
+        prior: Prior,
+        constraints: Constraints,
+        accuracy: NDArray[np.float64],
+        errors: Errors,
+        declared: NDArray[np.bool_],
+    ) -> "Weighting":
+        """Weigh sources of this accuracy under a prior that states every figure."""
+        overlap = np.maximum(moments.spans[1] / np.maximum(moments.spans[2], 1), 1)
+        once = 1 / (errors.redundancy(declared) * overlap)
+        shares = prior.shares(moments.classes)
+        strength = once * _divergence(moments, constraints, accuracy.mean(axis=0), shares)
+        window, horizon = _window(moments, prior, constraints, strength.sum())
+        near, far = errors.persistence(window), errors.persistence(horizon)
+        echo = (strength / near).sum() / ((strength / far).sum() + TINY)
+        ratios = _log_ratios(moments, constraints, accuracy) * (once / near)[:, None, None]
+        return cls(once / near, max(float(echo), 1.0), _pooled(moments, constraints, ratios))
+
+
+def _divergence(
+    moments: Moments, constraints: Constraints, accuracy: NDArray[np.float64], shares: NDArray
+) -> NDArray[np.float64]:
+    """Return how far a frame source's log ratio moves between background and finding, a frame."""
+    gap, ratio = accuracy[:, 1:] - accuracy[:, :1], np.log(accuracy[:, 1:] / accuracy[:, :1])
+    divergence = np.einsum("jca,c->j", gap * ratio, shares[1:] / shares[1:].sum())
+    present = constraints.agreements.together.diagonal() / max(moments.frames, 1)
+    return divergence * present * (constraints.agreements.length == 1)
+
+
+def _window(
+    moments: Moments, prior: Prior, constraints: Constraints, strength: float
+) -> tuple[float, float]:
+    """Return the frames that it takes to overturn the prior, and the horizon of errors."""
+    shares = prior.shares(moments.classes)
+    episodes, shortest = (
+        prior.durations(kind, moments.classes, None) for kind in ("episode", "shortest")
+    )
+    onsets = np.sum(shares[1:] / episodes[1:])
+    if not onsets:
+        return moments.mean_length, moments.mean_length
+    episode = shares[1:].sum() / onsets
+    horizon = min(max(_HORIZON * episode, _SHORTEST_HORIZON), moments.mean_length)
+    if prior.patterns is not None:
+        return horizon, horizon
+    cost = np.log1p(episode * shares[0] / onsets)
+    # Votes on frames are weighed against votes on spans, and pooled over the shortest episode.
+    window = max(
+        _COST * cost / (strength + TINY), shortest[1:].max(), *constraints.agreements.length
+    )
+    return min(window, horizon), horizon
+
+
+def _log_ratios(
+    moments: Moments, constraints: Constraints, accuracy: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """On a span, a vote for a finding is about that finding, and the other symbols about any."""
+    hits = np.eye(moments.classes, moments.classes + 1)
+    hits[:, [0, -1]] = (np.arange(moments.classes) > 0)[:, None]
+    hit, miss = (
+        (accuracy * weights).sum(axis=2) / weights.sum(axis=1)
+        for weights in (side * constraints.shares[..., None] for side in (hits, 1 - hits))
+    )
+    on_frames = np.log(accuracy[:, :, 1:] / accuracy[:, :, :1])
+    return np.where(moments.claims_any[:, None, None], np.log(hit / miss)[:, :, None], on_frames)
+
+
+def _pooled(
+    moments: Moments, constraints: Constraints, ratios: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """Let a specialist's vote cancel the silence of the others, who look for other cases."""
+    agreements = constraints.agreements
+    on_frames = np.array(moments.claims) == "frame"
+    others = constraints.specialists * on_frames * agreements.beside / agreements.copies[:, None]
+    silence = others @ np.minimum(ratios[..., -1], 0) * ~moments.claims_any[:, None]
+    return ratios - silence[..., None] * np.eye(moments.classes, moments.classes + 1)[1:]
