@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from dugong_core.label_model import LabelModel, Labels
-from dugong_core.progress import Progress, silent
+from dugong_core.progress import Cancelled, Progress, silent
 from dugong_core.project import what_if
 from dugong_core.recordings import Recording
 from dugong_core.sources import Draft
@@ -17,7 +18,13 @@ if TYPE_CHECKING:
 
 FIRST_SAMPLE = 8
 GROWTH = 4
-PATIENCE_SECONDS = 2.5
+PATIENCE_SECONDS = 1.5
+
+Sizes = dict[tuple[str, ...], int]
+
+
+class _TooSlow(Cancelled):
+    """Ends the search for a larger sample."""
 
 
 @dataclass(frozen=True)
@@ -49,16 +56,24 @@ class Trial:
             self.file, self.text, recordings, progress, among=project.recordings
         )
 
-    def on_sample(self, progress: Progress = silent) -> Outcome:
-        """Take as many recordings as a moment's wait allows: all, where signals are cached."""
-        order, size = what_if.sample(self.project), FIRST_SAMPLE
-        while True:
-            recordings, began = order[:size], time.monotonic()
+    def on_sample(self, progress: Progress = silent, sizes: Sizes | None = None) -> Outcome:
+        """Take as many recordings as a moment's wait allows.
+
+        `sizes` remembers that number for the draft's signals. They are cached on those
+        recordings alone, so a new threshold keeps to them, and decodes nothing.
+        """
+        order, sizes = what_if.sample(self.project), {} if sizes is None else sizes
+        recordings, began = order[:FIRST_SAMPLE], time.monotonic()
+        draft = self.on(recordings, progress)
+        keys = (signal.key for signal in draft.definitions.signals)
+        measured = (self.project.run_state().key, *keys)
+        if not draft.failures and measured not in sizes:
+            recordings, draft = self._grown(order, draft, time.monotonic() - began, progress)
+            if draft.definitions.signals and not draft.failures:
+                sizes[measured] = len(recordings)
+        elif not draft.failures and sizes[measured] > len(recordings):
+            recordings = order[: sizes[measured]]
             draft = self.on(recordings, progress)
-            took, size = time.monotonic() - began, min(size * GROWTH, len(order))
-            too_slow = took * size / len(recordings) > PATIENCE_SECONDS
-            if draft.failures or too_slow or size <= len(recordings):
-                break
         before, after = self._votes(recordings, draft)
         if draft.failures or not draft.votes.names:
             return Outcome(recordings, draft)
@@ -70,6 +85,26 @@ class Trial:
     def labels(self, recording: Recording, draft: Draft, model: LabelModel) -> Labels:
         """One recording's labels with the `draft` that was tried on it."""
         return model.predict(self._votes([recording], draft)[1])
+
+    def _grown(
+        self, order: list[Recording], draft: Draft, took: float, progress: Progress
+    ) -> tuple[list[Recording], Draft]:
+        """Try more of `order` while that promises to be quick, and give up if it is not."""
+        size, deadline = len(draft.votes.lengths), time.monotonic() + 2 * PATIENCE_SECONDS
+
+        def impatient(step: str, done: int, total: int) -> None:
+            progress(step, done, total)
+            if time.monotonic() > deadline:
+                raise _TooSlow
+
+        with suppress(_TooSlow):
+            while size < len(order) and not draft.failures:
+                larger, began = min(size * GROWTH, len(order)), time.monotonic()
+                if took * larger / size > PATIENCE_SECONDS:
+                    break
+                draft, size = self.on(order[:larger], impatient), larger
+                took = time.monotonic() - began
+        return order[:size], draft
 
     def _votes(self, recordings: Sequence[Recording], draft: Draft) -> tuple[Votes, Votes]:
         project = self.project

@@ -8,7 +8,7 @@ import pytest
 
 from dugong_core.errors import DugongError
 from dugong_core.label_model import Prior
-from dugong_core.project import Project, signal_search, what_if
+from dugong_core.project import Project, signal_search, trials, what_if
 from dugong_core.project.trials import Trial
 from dugong_core.sources.rules import Measure, SignalRule, Thresholds, to_python
 from tests import lamps
@@ -60,6 +60,21 @@ def test_a_trial_foretells_what_saving_changes_and_saves_nothing(project):
     after, truth = project.labels(learning, clamp=False).labels, lamps.truth()[learning].ravel()
     assert outcome.change.changed == (before != after).sum() > 0
     assert outcome.change.fixed == ((before != truth) & (after == truth))[:200].sum() > 0
+
+
+def test_a_sample_that_was_slow_to_measure_keeps_its_size_for_a_new_threshold(
+    original, monkeypatch
+):
+    def sampled(yes, sizes):
+        text = to_python(replace(RULE, thresholds=Thresholds(yes, 0)))
+        return len(Trial(original, "lamp.py", text).on_sample(sizes=sizes).recordings)
+
+    sizes = {}
+    monkeypatch.setattr(trials, "FIRST_SAMPLE", 2)
+    monkeypatch.setattr(trials, "PATIENCE_SECONDS", 0)
+    assert sampled(100, sizes) == 2
+    monkeypatch.setattr(trials, "PATIENCE_SECONDS", 1000)
+    assert (sampled(120, sizes), sampled(120, {})) == (2, 5)
 
 
 def test_a_failing_draft_names_its_line_recording_and_frame(original):

@@ -13,7 +13,7 @@ from dugong_core.sources.rules.word_rule import WordRule
 
 Rule = SignalRule | ColumnRule | WordRule | TableRule
 
-_MARK = "\n\n\n# The rule builder can open this file until it is edited by hand. Its settings:\n# "
+_MARK = "\n\n\n# The rule builder opens this file until it is edited by hand:\n# "
 _KINDS: dict[str, Any] = {
     kind.__name__: kind
     for kind in (SignalRule, ColumnRule, WordRule, TableRule, Measure, Thresholds)

@@ -42,7 +42,7 @@ def built_in_measures(recordings: Sequence[Recording]) -> list[Measure]:
 def text_places(recordings: Sequence[Recording]) -> list[str]:
     """Where words can be looked for: "" for notes and transcripts, then the wordiest columns."""
     spaces = {
-        column: sum(cell.count(" ") for cell in cells)
+        column: sum(cell.count(" ") for cell in set(cells))
         for column in columns_of(recordings)
         if (cells := [cell for cell in cells_of(recordings, column) if isinstance(cell, str)])
     }

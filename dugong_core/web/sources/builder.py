@@ -4,6 +4,7 @@ import streamlit as st
 
 from dugong_core.project import signal_search
 from dugong_core.project.open_file import OpenFile
+from dugong_core.project.trials import Outcome
 from dugong_core.sources.rules import ColumnRule, SignalRule, TableRule, Thresholds, WordRule
 from dugong_core.sources.rules.column_rule import (
     Cell,
@@ -13,15 +14,16 @@ from dugong_core.sources.rules.column_rule import (
     shared_values,
 )
 from dugong_core.sources.rules.starting import text_places
+from dugong_core.web.sources.overview import percent
 from dugong_core.web.sources.rule_form import Form, with_own
 from dugong_core.web.sources.saving import save_buttons
 from dugong_core.web.sources.signal_builder import signal_builder
 from dugong_core.web.sources.state import Screen, bound
 from dugong_core.web.sources.threshold_chart import threshold_chart
-from dugong_core.web.widgets import count
+from dugong_core.web.widgets import count, plain
 
 
-def show_builder(screen: Screen, file: OpenFile) -> None:
+def show_builder(screen: Screen, file: OpenFile, outcome: Outcome | None) -> None:
     form = Form(screen, file)
     builders = {
         SignalRule: signal_builder,
@@ -33,6 +35,12 @@ def show_builder(screen: Screen, file: OpenFile) -> None:
         builders[type(form.rule)](form)
     with st.container(horizontal=True, vertical_alignment="center"):
         save_buttons(screen, file, ready=form.rule.is_complete)
+        if outcome and outcome.draft.votes.names:
+            row = outcome.draft.votes.on_frames()[:, 0]
+            shares = (
+                f"Yes on {percent((row > 0).mean())} of frames, no on {percent((row == 0).mean())}"
+            )
+            st.caption(plain(shares), width="content")
 
 
 def _column_builder(form: Form) -> None:

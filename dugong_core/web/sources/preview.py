@@ -64,7 +64,8 @@ def try_out(screen: Screen, file: OpenFile, *, is_rule: bool) -> Tried:
             screen.on_sample.stop()
         outcome = None
     else:
-        job = screen.on_sample.ask((trial, asked, others, project.labelling.key), trial.on_sample)
+        work = partial(trial.on_sample, sizes=screen.sample_sizes)
+        job = screen.on_sample.ask((trial, asked, others, project.labelling.key), work)
         job.wait(QUICK_SECONDS)
         outcome = screen.on_sample.result
         if outcome and is_rule and rule_form.choose_thresholds(screen, file, outcome):

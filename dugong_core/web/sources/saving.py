@@ -34,6 +34,6 @@ def save_buttons(screen: Screen, file: OpenFile, *, ready: bool = True, shortcut
         on_click=safely(save),
         args=(screen, file),
     )
-    st.caption("Not saved yet" if file.is_unsaved else "Saved")
     if file.is_unsaved:
         st.button("Discard changes", type="tertiary", on_click=discard, args=(screen, file))
+    st.caption("Not saved yet" if file.is_unsaved else "Saved")

@@ -12,6 +12,7 @@ from dugong_core.progress import Progress
 from dugong_core.project import Project, what_if
 from dugong_core.project.jobs import Job
 from dugong_core.project.open_file import OpenFile
+from dugong_core.project.trials import Sizes
 from dugong_core.recordings import Recording
 from dugong_core.sources.rules import Thresholds
 from dugong_core.web.widgets import plain
@@ -79,6 +80,7 @@ class Screen:
     on_recording: Attempt = field(default_factory=Attempt)
     on_sample: Attempt = field(default_factory=Attempt)
     ranking: Attempt = field(default_factory=Attempt)
+    sample_sizes: Sizes = field(default_factory=dict)
 
     @property
     def recording(self) -> Recording:

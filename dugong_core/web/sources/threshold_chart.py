@@ -32,6 +32,7 @@ def threshold_chart(form: Form, cases: Cases, caption: str, curve: NDArray | Non
         label: cases.values[cases.truth == 1],
     }
     labelled = "; outlines are your labels" if (cases.truth >= 0).any() else ""
+    advice = "Drag the lines." if thresholds else "Measuring others…"
     component("builder/thresholds.js")(
         key=KEY,
         data={
@@ -46,7 +47,7 @@ def threshold_chart(form: Form, cases: Cases, caption: str, curve: NDArray | Non
             "decimals": resolution_of(np.array([low, high])),
             "label": label,
             "captions": [
-                "" if curve is None else "This recording. Drag the lines.",
+                "" if curve is None else f"This recording. {advice}",
                 caption + labelled,
             ],
         },

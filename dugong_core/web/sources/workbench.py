@@ -44,7 +44,7 @@ def show_workbench(screen: Screen, file: OpenFile, clashes: bool) -> None:
         if rule is None:
             code_editor.show_editor(screen, file, tried.failures)
         else:
-            builder.show_builder(screen, file)
+            builder.show_builder(screen, file, tried.outcome)
     with right:
         preview.show_preview(screen, file, tried, is_rule=rule is not None)
 
@@ -62,14 +62,14 @@ def _toolbar(screen: Screen, file: OpenFile, is_rule: bool) -> None:
             name + (f"  ·  {', '.join(own)}" if own else "") + "  (not saved)" * (name in drafted)
         )
 
+    def show_code(on: bool) -> None:
+        screen.as_code, screen.tried = on, (file.text, 0) if on else None
+
     with st.container(horizontal=True, vertical_alignment="center"):
         chosen = bound("sources_file", file.name, screen.open)
         st.selectbox("File", names, format_func=title, label_visibility="collapsed", **chosen)
         if is_rule:
-            st.toggle(
-                "Python",
-                **bound("sources_as_code", screen.as_code, partial(setattr, screen, "as_code")),
-            )
+            st.toggle("Python", **bound("sources_as_code", screen.as_code, show_code))
         if file.base is not None:
             dialog = partial(file_history, screen, file)
             st.button(
