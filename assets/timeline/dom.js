@@ -127,7 +127,8 @@ export function mounting(Screen) {
       screens.set(parent, new Screen(parent.appendChild(make("div.dg")), component));
     }
     screens.get(parent).update?.(component);
-    return () => screens.get(parent).close?.();
+    // Streamlit also cleans up after a call that a rerun overtook, while the element stays.
+    return () => parent.isConnected || screens.get(parent).close?.();
   };
 }
 
