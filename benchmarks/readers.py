@@ -74,7 +74,8 @@ def dicom_cases(folder: Path) -> Iterator[Case]:
     def write(path: Path, pixels: np.ndarray, syntax: str | None = None, **tags: Any) -> Path:
         header = pydicom.Dataset()
         header.set_pixel_data(pixels, "MONOCHROME2", 12)
-        header.update({"SOPClassUID": uid.MRImageStorage, **tags})
+        header.update(tags)
+        header.SOPClassUID = uid.MRImageStorage
         if syntax:
             header.compress(syntax)
         header.save_as(path, enforce_file_format=True)

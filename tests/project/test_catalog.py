@@ -43,7 +43,8 @@ def test_adding_again_adds_nothing_and_touches_no_file(project, clips):
 
 def test_a_later_namesake_is_renamed_and_a_twin_is_pointed_out(project, clips, tmp_path):
     project.add(clips)
-    report = project.add(write_clip(tmp_path / "ward" / "a.mp4", 30).parent)
+    (tmp_path / "ward").mkdir()
+    report = project.add(shutil.copy(clips / "a.mp4", tmp_path / "ward"))
     assert names(project) == ["a.mp4", "day2/b.mp4", "ward/a.mp4"]
     assert report.notes == ["ward/a.mp4: The same, byte for byte, as a.mp4."]
 

@@ -41,5 +41,8 @@ class AddReport:
             "already in the project": self.unchanged,
             "not added": self.problems,
         }
+        first = f"Added {count(len(self.added), 'recording')}"
+        if self.updated and not self.added:
+            first = f"Updated {count(len(counts.pop('updated')), 'recording')}"
         others = [f"{len(names):,} {words}" for words, names in counts.items() if names]
-        return "; ".join([f"Added {count(len(self.added), 'recording')}", *others]) + "."
+        return "; ".join([first, *others]) + "."

@@ -37,7 +37,7 @@ def probe(candidate: Candidate, options: ReadOptions) -> list[Probed]:
         if step is None or (note and options.frame_rate):
             (times, duration), note = stated_timing(count, options), None
         else:
-            times, duration = np.arange(count) * step, count * step
+            times, duration = np.arange(count, dtype=float) * step, count * step
         transposed, across, down = _orientation(image.affine)
         sides, spacing = (x, y), np.linalg.norm(image.affine[:3, :2], axis=0)
         if not transposed:

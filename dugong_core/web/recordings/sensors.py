@@ -21,6 +21,7 @@ from dugong_core.web.widgets import plain
 from dugong_core.wording import count
 
 _NO_LABEL = "No label"
+_MEANINGS = "sensor label meanings"
 _SECONDS_DRAWN = 10
 
 
@@ -69,6 +70,8 @@ def sensor_preview(project: Project, groups: list[Group]) -> None:
     label = f"Read {count(len(group.paths), 'file')} this way"
     if choices.button(label, type="primary", disabled=bool(preview.fault) or is_busy(project)):
         outcome = last_outcome(project)
+        if meanings:
+            project.drafts.put(_MEANINGS, {options.label_column: meanings})
         paths = outcome.paths if group.waiting and outcome else group.paths
         start_adding(project, paths, options=options, labels=meanings, only=group.paths)
         st.rerun()
@@ -143,13 +146,16 @@ def _meanings(project: Project, group: Group, column: str | None) -> dict[str, s
         return {}
     classes, meanings = project.settings.classes, {}
     values = _values(group.paths, column, stamp_of(group.paths))
-    plain_classes = all(class_called(value, classes) is not None for value in values)
+    before = project.drafts.get(_MEANINGS, {}).get(column)
+    if before is None and all(class_called(value, classes) is not None for value in values):
+        before = {value: value for value in values}
     with st.container(horizontal=True):
         for value in values:
+            known = class_called((before or {}).get(value, ""), classes)
             chosen = st.selectbox(
                 f"“{plain(value)}” means",
                 ["", *classes],
-                (class_called(value, classes) or 0) + 1 if plain_classes else 0,
+                0 if known is None else known + 1,
                 format_func=lambda name: name or _NO_LABEL,
                 key=f"meaning_{column}_{value}",
                 width=150,
