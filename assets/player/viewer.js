@@ -117,8 +117,7 @@ export class Viewer {
 
 /** Whether a key that is pressed on `target` belongs to it. */
 export function takesKeys(target, key = "") {
-  const activates = key === " " || key === "Enter";
-  return Boolean(target.closest(`input, select, textarea${activates ? ", button, a" : ""}`));
+  return Boolean(target.closest(`input, select, textarea${key === " " ? ", button" : ""}`));
 }
 
 /** A class's colour. */

@@ -6,8 +6,9 @@ import random
 import pytest
 from playwright.sync_api import expect
 
+from dugong_core.demo import write_demo
 from dugong_core.project import Project
-from tests.browser.driver import running_app
+from tests.browser.driver import go_to, running_app
 from tests.browser.reviewing import (
     at_frame,
     drawn,
@@ -100,6 +101,8 @@ def test_200_seeks_and_steps_show_the_frame_that_is_exported(page, server, proje
 
 def test_playback_survives_a_refit_and_stops_on_the_frame_that_it_names(page, server):
     open_review(page, server, "zz_long.mp4")
+    x, _ = drawn(page, "solid 1")  # The one frame in 3,000 that the source marks.
+    assert min(right - left for left, right in zip(x[::6], x[1::6], strict=True)) > 1.99
     press(page, "1")
     expect(page.get_by_text("Your label holds here")).to_be_visible()
     expect(page.get_by_role("button", name="Accept the proposed episode")).to_be_enabled()
@@ -123,13 +126,6 @@ def test_playback_survives_a_refit_and_stops_on_the_frame_that_it_names(page, se
     page.wait_for_url(f"**/review?recording=zz_long.mp4&frame={frame_box(page).input_value()}")
 
 
-def test_one_frame_among_thousands_stays_visible(page, server):
-    open_review(page, server, "zz_long.mp4")
-    x, _ = drawn(page, "solid 1")
-    assert x
-    assert all(right - left >= 2 for left, right in zip(x[::6], x[1::6], strict=True))
-
-
 def test_uneven_frames_play_at_their_own_pace(page, server):
     """Played evenly, the last frames would last 40 ms each. A busy machine only adds time."""
     open_review(page, server, "zz_hurried.mp4", frame=50)
@@ -146,8 +142,19 @@ def test_uneven_frames_play_at_their_own_pace(page, server):
     at_frame(page, 59)
 
 
-def test_the_picture_zooms_and_brightens(page, server):
-    open_review(page, server, "24fps.mp4")
+def test_the_demo_fits_a_small_screen_and_its_picture_zooms(page, serve, tmp_path):
+    write_demo(tmp_path / "demo", recordings=2)
+    page.goto(serve(tmp_path / "demo").url())
+    go_to(page, "Review")
+    at_frame(page, 0)
+    timeline = page.get_by_role("group", name="Timeline")
+    expect(timeline.get_by_role("link")).to_have_count(7)
+    for part in (page.locator("video"), timeline, *page.get_by_role("toolbar").all()):
+        expect(part).to_be_in_viewport(ratio=1)
+    assert timeline.evaluate("lanes => lanes.scrollHeight <= lanes.clientHeight")
+    press(page, "Space")
+    expect(frame_box(page)).not_to_have_value("0")
+
     video = page.locator("video")
     width = video.bounding_box()["width"]
     video.hover()

@@ -115,7 +115,7 @@ def _examples(now: Figures, recording: Recording) -> dict[str, Any]:
 def _score_text(score: DevScore | None) -> str:
     parts = []
     if score and score.frames:
-        f1 = f"F1 {100 * score.f1:.0f}, " if math.isfinite(score.f1) else ""
+        f1 = f"F1 {score.f1:.0%}, " if math.isfinite(score.f1) else ""
         parts.append(f"{f1}{score.frames_right:,} of {count(score.frames, 'frame')} right")
     if score and score.recordings:
         parts.append(f"{score.recordings_right:,} of {count(score.recordings, 'recording')} right")
