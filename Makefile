@@ -10,8 +10,8 @@ run: $(VENV)/.app
 
 # Browser tests use the Chromium or Chrome on the path, or else Playwright's own.
 test: $(VENV)/.dev
-	@[ -n "$$CHROMIUM" ] || command -v chromium || command -v chromium-browser \
-		|| command -v google-chrome || $(BIN)/playwright install chromium
+	@$(BIN)/python -c "from tests.browser.driver import find_chromium as f; assert f()" 2>/dev/null \
+		|| $(BIN)/playwright install chromium
 	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: $(VENV)/.dev

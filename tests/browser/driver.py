@@ -14,6 +14,7 @@ from playwright.sync_api import Page, expect, sync_playwright
 
 DUGONG = [sys.executable, "-m", "dugong_core.cli"]
 PATIENCE_MS = 60_000
+BROWSERS = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 
@@ -57,14 +58,17 @@ def running_app(project=None, *, port=0, command=None, **popen):
             kill_tree(process)
 
 
+def find_chromium():
+    """The program named by `CHROMIUM`, or the first found on the path."""
+    return os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, BROWSERS)), None)
+
+
 @contextmanager
 def chromium():
-    """The Chromium named by `CHROMIUM` or found on the path, or else Playwright's own."""
-    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
-    path = os.environ.get("CHROMIUM") or next(found, None)
+    """The installed Chromium, or else Playwright's own."""
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+        yield playwright.chromium.launch(executable_path=find_chromium(), args=QUIET)
 
 
 def new_page(browser, color_scheme="light") -> Page:

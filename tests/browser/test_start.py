@@ -1,0 +1,78 @@
+"""Ways into the app: the first start, a project from elsewhere, and installed copies."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from playwright.sync_api import expect
+
+from dugong_core import Project
+from dugong_core.app_folder import APP_FOLDER
+from tests.browser.driver import go_to, settle
+from tests.browser.reviewing import number_on_screen, open_review
+from tests.clips import write_clip
+
+SOURCE = "from dugong_core import frame_source\n@frame_source\ndef late(f): return f.index > 20\n"
+PIP = [sys.executable, "-m", "pip", "--quiet"]
+OFFLINE = ["--no-deps", "--no-build-isolation", "--no-index"]
+SCREENS = ["Recordings", "Sources", "Review", "Prior", "Evaluate", "Train", "Export"]
+
+
+def test_the_first_start_generates_the_demo_and_every_screen_opens(page, serve, tmp_path):
+    page.goto(serve(env={"DUGONG_HOME": str(tmp_path)}).url())
+    expect(page.get_by_text("Generating the demo")).to_be_visible()
+    expect(page.get_by_role("button", name="Watch the votes")).to_be_visible(timeout=240_000)
+    for title in SCREENS:
+        go_to(page, title)
+        expect(page.get_by_test_id("stAlertContentError")).to_have_count(0)
+
+
+def test_an_empty_project_leads_to_its_first_step(page, serve, tmp_path):
+    page.goto(serve(Project.create(tmp_path).folder).url())
+    settle(page)
+    for title in SCREENS[1:]:
+        go_to(page, title)
+        expect(page.get_by_role("link", name="Add recordings").first).to_be_visible()
+
+
+def test_sources_from_elsewhere_do_not_run_until_trusted(page, serve, tmp_path):
+    made = Project.create(tmp_path / "theirs")
+    assert not made.add(write_clip(tmp_path / "clip.mp4")).problems
+    ran = tmp_path / "ran"
+    (made.sources_folder / "rule.py").write_text(f"open({str(ran)!r}, 'w').close()\n{SOURCE}")
+    server = serve(shutil.copytree(made.folder, tmp_path / "received"))
+    for screen in ("", "sources", "review"):
+        page.goto(server.url(screen))
+        expect(page.get_by_text("Do you trust this project?")).to_be_visible()
+        settle(page)
+    assert not ran.exists()
+    page.get_by_role("button", name="Trust it and run its sources").click()
+    expect(page.get_by_role("link", name="late").first).to_be_visible()
+    assert ran.exists()
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_an_installed_copy_labels_and_opens(page, serve, tmp_path, origin):
+    if origin == "wheel":
+        subprocess.run([*PIP, "wheel", *OFFLINE, "-w", tmp_path, APP_FOLDER], check=True)
+        (package,) = tmp_path.glob("*.whl")
+    elif (APP_FOLDER / ".git").exists():
+        package = f"git+{APP_FOLDER.as_uri()}"
+    else:
+        pytest.skip("this copy of the code is not a git checkout")
+    site = tmp_path / "site"
+    subprocess.run([*PIP, "install", *OFFLINE, "--target", site, package], check=True)
+    outside = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": str(site)}}
+    where = "from dugong_core.app_folder import ASSETS; print(ASSETS)"
+    assert str(site) in subprocess.check_output([sys.executable, "-c", where], text=True, **outside)
+
+    dugong = shutil.which("dugong", path=site / "bin")
+    subprocess.run([dugong, "add", "study", write_clip(tmp_path / "a.mp4")], check=True, **outside)
+    (tmp_path / "study/sources/rule.py").write_text(SOURCE)
+    subprocess.run([dugong, "label", "study", "--out", "labels"], check=True, **outside)
+    assert "a.mp4,21,30," in (tmp_path / "labels/episodes.csv").read_text().replace('"', "")
+    server = serve(command=[dugong, "study", "--no-browser", "--port=0"], **outside)
+    open_review(page, server, "a.mp4", 7)
+    assert number_on_screen(page) == 7
