@@ -1,4 +1,4 @@
-"""Each reader against its bare library, and the catalog at 20,000 recordings.
+"""Each reader against its bare library, their memory, and the catalog at 20,000 recordings.
 
 Both sides of a row go from a file's path to the same arrays. The files are generated. A row is
 the least processor time of several alternating rounds.
@@ -20,6 +20,7 @@ import edfio
 import nibabel
 import numpy as np
 import pandas as pd
+import psutil
 import pyarrow.csv
 import pyarrow.parquet
 import pydicom
@@ -32,6 +33,8 @@ from dugong_core.project import Project
 from dugong_core.recordings import (
     ReadOptions,
     load_recordings,
+    playback_copy,
+    read_batch,
     read_frames,
     read_samples,
     write_video,
@@ -198,23 +201,57 @@ def catalog_times(folder: Path, size: int) -> None:
         print(f"| {title} | {seconds_of(step, time.perf_counter):.3f} |", flush=True)
 
 
+def memory_use(folder: Path) -> None:
+    def megabytes() -> float:
+        return float(psutil.Process().memory_info().rss / 2**20)
+
+    write_video(clip := folder / "small.mp4", moving_speckle(4, 240, 320), 25)
+    times = np.arange(10 * 3600 * 100) / 100
+    channels = {name: np.sin(times * hz).round(3) for hz, name in enumerate("xyz", start=1)}
+    pyarrow.csv.write_csv(
+        pyarrow.table({"time_s": times, **channels}), trace := folder / "long.csv"
+    )
+    sensor, video = load_recordings([trace, clip]).recordings
+    copy = playback_copy(video, folder)
+
+    def open_clip() -> None:
+        drain(picture.pixels for picture in read_frames(video))
+        read_batch(copy, [1])
+
+    print("| read again and again | first read, MB | later reads, MB |\n| --- | ---: | ---: |")
+    for title, read, repeats in (
+        ("a clip and its copy, 2,000 times", open_clip, 2000),
+        ("10 h at 100 Hz, 3 channels, 5 times", partial(read_samples, sensor), 5),
+    ):
+        before = megabytes()
+        held = read()
+        first = megabytes()
+        for _ in range(repeats - 1):
+            del held
+            held = read()
+        print(f"| {title} | {first - before:+.0f} | {megabytes() - first:+.0f} |")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=("readers", "catalog"))
+    parser.add_argument("--only", choices=("readers", "memory", "catalog"))
     parser.add_argument("--recordings", type=int, default=20_000, help="the catalog's size")
     arguments = parser.parse_args()
     only = arguments.only
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         os.environ["DUGONG_HOME"] = str(folder / "home")
-        if only != "catalog":
+        if only in (None, "readers"):
             print("| file (library) | library, ms | Dugong, ms | ratio |")
             print("| --- | ---: | ---: | ---: |")
             for cases in (video_cases, dicom_cases, picture_cases, sensor_cases):
                 for case in cases(folder):
                     compare(*case)
             print()
-        if only != "readers":
+        if only in (None, "memory"):
+            memory_use(folder)
+            print()
+        if only in (None, "catalog"):
             catalog_times(folder, arguments.recordings)
 
 

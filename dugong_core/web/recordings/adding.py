@@ -52,17 +52,19 @@ def start_adding(
     before = last_outcome(project)
 
     def work(progress: Progress) -> Outcome:
-        given = [*paths]
+        given = dict.fromkeys(paths)
         for done, upload in enumerate(uploads):
             progress("Saving uploads", done, len(uploads))
-            given.append(project.catalog.store_upload(upload.name, upload))
+            stored = project.catalog.store_upload(upload.name, upload)
+            top = stored.relative_to(project.catalog.uploads).parts[0]
+            given[project.catalog.uploads / top] = None  # An uploaded folder is added as one.
         report = project.catalog.add(
             given, progress=progress, scheduler=user.scheduler(), **choices
         )
         if before and "only" in choices:
             report.problems += [p for p in before.report.problems if p.path not in choices["only"]]
             return replace(before, report=report)
-        return Outcome(given, report)
+        return Outcome([*given], report)
 
     project.jobs.start(JOB, work).wait(_QUICK_SECONDS)
 
@@ -82,7 +84,7 @@ def add_panel(project: Project) -> None:
         turn = st.session_state.setdefault("upload_turn", 0)
         whole_folder = st.session_state.get("upload_folder", False)
         uploads = st.file_uploader(
-            f"Or upload copies of {'a folder' if whole_folder else 'files'} into the project",
+            f"Or upload {'a folder' if whole_folder else 'files'}, to keep a copy in the project",
             accept_multiple_files="directory" if whole_folder else True,
             key=f"upload_{turn}_{whole_folder}",
         )
