@@ -94,7 +94,9 @@ def verdict(result: LevelResult, level: Level) -> str:
     baselines = (MAJORITY_VOTE, DATA_PROGRAMMING, BEST_SOURCE)
     rival = min(baselines, key=lambda method: result.gains[method].value)
     gain = result.gains[rival]
-    if too_few(result, level) or not (gain.low > 0 or gain.high < 0):
+    if too_few(result, level):
+        finding = "There are too few patients to be sure of this"
+    elif not (gain.low > 0 or gain.high < 0):
         finding = "These labels cannot tell the two apart"
     else:
         finding = f"Dugong is {'better' if gain.low > 0 else 'worse'}, beyond chance"

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import zipfile
 
 from playwright.sync_api import expect
@@ -59,6 +60,13 @@ def test_import_evaluate_and_export(page, serve, tmp_path):
     expect(page.locator(".scores a").first).to_have_attribute(
         "href", f"/review?recording={longest.recording.name}&frame={longest.start}"
     )
+    page.get_by_role("tab", name="Dev and test patients").click()
+    page.get_by_role("combobox", name="Test patients").click()
+    page.get_by_role("option").filter(has_text="smith").first.click()
+    page.keyboard.press("Escape")
+    page.get_by_role("button", name="Save the split").click()
+    expect(page.get_by_text("nothing was fitted on: 5 patients")).to_be_visible()
+    settle(page)
     page.get_by_role("tab", name="Report").click()
     page.get_by_role("button", name="Write the report").click()
     (tmp_path / "report.html").write_bytes(download(page, "evaluation-report.html"))
@@ -67,12 +75,14 @@ def test_import_evaluate_and_export(page, serve, tmp_path):
     page.get_by_role("button", name="Use this threshold").click()
     expect(page.get_by_role("link", name="frames.csv")).to_be_visible()
     threshold = project.evaluation.suggest_threshold(0.9).threshold
-    assert float(page.get_by_role("spinbutton", name="Threshold").input_value()) == threshold
+    expect(page.get_by_role("spinbutton", name="Threshold")).not_to_have_value("")
     page.get_by_text("Replace names by codes").click()
     key = download(page, "Key to the codes").decode()
     settle(page)
     with zipfile.ZipFile(io.BytesIO(download(page, "Everything (zip)"))) as bundle:
         frames = list(csv.DictReader(bundle.read("frames.csv").decode().splitlines()))
+        manifest = json.loads(bundle.read("manifest.json"))
+    assert manifest["options"]["threshold"] == threshold
     assert len(frames) == 2 * PATIENTS * FRAMES
     assert f"{frames[0]['recording']},smith" in key
 

@@ -20,22 +20,26 @@ def show_split(project: Project) -> None:
     )
     rows = [
         {
-            "Test": patient.side == "test",
             "Patient": patient.patient,
+            "Side": patient.side,
             "Labelled recordings": patient.recordings,
             "Seconds reviewed": round(patient.reviewed_seconds, 1),
             "Finding": "yes" if patient.has_finding else "no",
         }
         for patient in patients
     ]
-    key = f"split_{project.expert.revision}"
-    edited = st.data_editor(rows, disabled=list(rows[0])[1:], hide_index=True, key=key, width=760)
-    moved: dict[str, Side] = {
-        str(new["Patient"]): "test" if new["Test"] else "dev"
-        for old, new in zip(rows, edited, strict=True)
-        if old["Test"] != new["Test"]
-    }
-    if st.button("Save the split", disabled=not moved):
+    listed, editor = st.columns([3, 2], gap="large")
+    listed.dataframe(rows, hide_index=True)
+    sides = project.split.sides
+    chosen = editor.multiselect(
+        "Test patients",
+        list(sides),
+        [patient for patient, side in sides.items() if side == "test"],
+        key=f"split_{project.expert.revision}",
+    )
+    wanted: dict[str, Side] = {each: "test" if each in chosen else "dev" for each in sides}
+    moved = {patient: side for patient, side in wanted.items() if side != sides[patient]}
+    if editor.button("Save the split", disabled=not moved):
         project.split.assign(moved)
         st.rerun()
 

@@ -1,7 +1,9 @@
 """Choosing what to export, previewing it and downloading it."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import streamlit as st
 
@@ -36,25 +38,28 @@ _ABOUT = {
 
 
 def choose_options(project: Project) -> ExportOptions:
-    """The choices are saved in the project, so they survive a reload."""
-    saved, state = project.exchange.saved_options, st.session_state
-    first = {
-        "formats": list(saved.formats),
-        "threshold": saved.threshold,
-        "window": saved.window_seconds,
-        "codes": saved.codes,
-    }
-    for name, value in first.items():
-        state.setdefault(f"export_{name}", value)
-    formats = st.pills(
+    """The choices live in the project, so they survive a reload and are the same in every tab."""
+    options = project.exchange.saved_options
+
+    def save(name: str) -> None:
+        value = st.session_state[f"export_{name}"]
+        change: dict[str, Any] = {name: tuple(value or ["csv"]) if name == "formats" else value}
+        project.exchange.saved_options = replace(project.exchange.saved_options, **change)
+
+    def bound(name: str) -> dict[str, Any]:
+        value = getattr(options, name)
+        st.session_state[f"export_{name}"] = list(value) if name == "formats" else value
+        return {"key": f"export_{name}", "on_change": partial(save, name)}
+
+    st.pills(
         "Formats",
         FORMATS,
         selection_mode="multi",
         format_func=FORMATS.__getitem__,
-        key="export_formats",
         wrap=True,
+        **bound("formats"),
     )
-    threshold = st.number_input(
+    st.number_input(
         "Threshold",
         0.000001,
         1.0,
@@ -62,27 +67,24 @@ def choose_options(project: Project) -> ExportOptions:
         step=0.05,
         format="%g",
         placeholder="The likeliest class",
-        key="export_threshold",
         help="A frame is labelled a finding where its probability is at least this. Lower finds "
         "more, with more false alarms. The Evaluate screen suggests one.",
+        **bound("threshold"),
     )
-    window = st.number_input(
+    st.number_input(
         "Also a table of windows, of this many seconds",
         0.01,
         value=None,
         step=1.0,
         format="%g",
         placeholder="No windows",
-        key="export_window",
+        **bound("window_seconds"),
     )
-    codes = st.toggle(
+    st.toggle(
         "Replace names by codes",
-        key="export_codes",
         help="File names often hold patients' names. The key stays in the project's folder.",
+        **bound("codes"),
     )
-    options = ExportOptions(tuple(formats or ["csv"]), threshold, window, codes)
-    if options != saved:
-        project.exchange.saved_options = options
     return options
 
 
