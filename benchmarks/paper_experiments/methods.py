@@ -17,7 +17,7 @@ STRETCH_SECONDS = 30
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
-    """What a method may use. Only "dev set" and "all truth" methods look at `truth`."""
+    """What a method may use. Only the dev set and the ceiling are made from `truth`."""
 
     votes: Votes
     truth: NDArray[np.int8]
@@ -67,9 +67,8 @@ def _independent_frames(prior: Prior) -> Prior:
     return Prior(prevalence=prior.prevalence, episode_frames=1 / shares[0], affected=1)
 
 
-DUGONG = "Dugong"
-BASELINES: dict[str, Method] = {
-    "dev set only": lambda data: _certain(data.dev),
+DEV, DUGONG, CEILING = "dev set only", "Dugong", "all truth"
+WEAK_BASELINES: dict[str, Method] = {
     "majority vote": lambda data: _certain(majority_vote(data.votes, data.prior).argmax(axis=1)),
     "data programming": lambda data: data_programming(data.votes, data.prior),
 }
@@ -80,9 +79,9 @@ ABLATIONS: dict[str, Method] = {
     "dev-set prior": lambda data: _dugong(data, Prior.from_expert(data.votes, data.dev)),
     "prior from the votes": lambda data: _dugong(data, Prior()),
 }
-CEILING = "all truth"
 METHODS: dict[str, Method] = {
-    **BASELINES,
+    DEV: lambda data: _certain(data.dev),
+    **WEAK_BASELINES,
     DUGONG: lambda data: _dugong(data, data.prior),
     CEILING: lambda data: _certain(data.truth),
     **ABLATIONS,

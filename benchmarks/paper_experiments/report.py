@@ -5,11 +5,18 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from benchmarks.paper_experiments.methods import ABLATIONS, BASELINES, CEILING, DUGONG
+from benchmarks.paper_experiments.methods import (
+    ABLATIONS,
+    CEILING,
+    DEV,
+    DUGONG,
+    METHODS,
+    WEAK_BASELINES,
+    TrainingSet,
+)
 from benchmarks.paper_experiments.runs import AMOUNTS, Results
 from benchmarks.paper_experiments.tasks import REAL, Task
 from dugong_core.evaluation.metrics import f1
-from dugong_core.label_model import LabelModel, Prior, data_programming, majority_vote
 
 
 def label_models(tasks: Sequence[Task]) -> str:
@@ -18,19 +25,14 @@ def label_models(tasks: Sequence[Task]) -> str:
     for task in tasks:
         votes = task.project.votes()
         alone = [100 * f1(task.truth, column) for column in votes.on_frames().T]
-        probabilities = {
-            "majority vote": majority_vote(votes, task.prior),
-            "data programming": data_programming(votes, task.prior),
-            "Dugong, prior from the votes": LabelModel(Prior()).fit(votes).predict_proba(votes),
-            "Dugong, stated prior": LabelModel(task.prior).fit(votes).predict_proba(votes),
-        }
+        data = TrainingSet(votes, task.truth, task.prior, seed=0)
         columns[task.name] = {
             "frames": f"{votes.frames:,}",
             "finding's share": f"{task.truth.mean():.1%}",
             "best single source": f"{max(alone):.1f}",
         } | {
-            method: f"{100 * f1(task.truth, values.argmax(axis=1)):.1f}"
-            for method, values in probabilities.items()
+            method: f"{100 * f1(task.truth, METHODS[method](data).argmax(axis=1)):.1f}"
+            for method in (*WEAK_BASELINES, DUGONG, *ABLATIONS)
         }
     rows = [[row, *(column[row] for column in columns.values())] for row in columns[tasks[0].name]]
     return _table("Label models", ["", *columns], rows)
@@ -51,7 +53,9 @@ def end_models(results: Results, folds: Mapping[str, int]) -> str:
     amounts = {f"{amount:.1%}": (DUGONG, amount) for amount in (*AMOUNTS, 1)}
     return "\n".join(
         [
-            section("End models", {name: (name, 1) for name in (*BASELINES, DUGONG, CEILING)}),
+            section(
+                "End models", {name: (name, 1) for name in (DEV, *WEAK_BASELINES, DUGONG, CEILING)}
+            ),
             section("Ablations", {name: (name, 1) for name in (DUGONG, *ABLATIONS)}),
             section("Amount of unlabelled data", amounts),
         ]

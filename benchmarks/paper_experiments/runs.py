@@ -48,13 +48,13 @@ class Job:
 
 
 def plan(tasks: Sequence[Task], seeds: int) -> list[Run]:
-    """Every run, the main comparison first."""
+    """Every run, seed by seed, so that a benchmark that is cut short has whole tables."""
     arms = [(method, 1.0) for method in METHODS] + [(DUGONG, amount) for amount in AMOUNTS]
     return [
         Run(task.name, method, amount, seed, fold)
+        for seed in range(seeds)
         for method, amount in arms
         for task in tasks
-        for seed in range(seeds)
         for fold in range(len(task.folds))
     ]
 
