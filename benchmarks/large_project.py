@@ -62,10 +62,7 @@ def large_project(
 ) -> Project:
     """The project in `folder`, with its sources run. One that is there already is reused."""
     if not Project.exists(folder):
-        files = folder / "recordings"
-        files.mkdir(parents=True, exist_ok=True)
-        for number in range(recordings):
-            _write_recording(files / f"case_{number:05}", frames, number, number < videos)
+        files = write_recordings(folder, recordings, frames, videos)
         project = Project.create(folder)
         (project.sources_folder / "levels.py").write_text(SOURCES, encoding="utf-8")
         project.add(files, options=ReadOptions(frame_seconds=1 / RATE))
@@ -73,6 +70,14 @@ def large_project(
     project.trust()
     project.run()
     return project
+
+
+def write_recordings(folder: Path, recordings: int, frames: int, videos: int = 20) -> Path:
+    files = folder / "recordings"
+    files.mkdir(parents=True, exist_ok=True)
+    for number in range(recordings):
+        _write_recording(files / f"case_{number:05}", frames, number, number < videos)
+    return files
 
 
 def _write_recording(stem: Path, frames: int, seed: int, is_video: bool) -> None:
