@@ -108,30 +108,47 @@ def rank_signals(
     wrong = called != (truth == label)
     rule = SignalRule(rule.name, rule.measure, finding=rule.finding)
     rule = rule if by_frame else replace(rule, resolution="recording", averaged=True)
+    recording = np.repeat(
+        np.arange(len(recordings)), [r.frames if by_frame else 1 for r in recordings]
+    )
     found = []
     for measure, curves in _measured(project, rule.measure, recordings, progress).items():
         values, _ = _values_and_truth(project, rule, recordings, curves)
         kept = np.isfinite(values) & (truth != ABSTAIN)
-        case = values[kept], truth[kept] == label, wrong[kept]
+        case = values[kept], truth[kept] == label, wrong[kept], recording[kept]
         if 0 < case[1].sum() < kept.sum() and np.ptp(case[0]):
             found.append(_judged(replace(rule, measure=measure), *case))
     return [candidate for _, candidate in sorted(found, key=lambda pair: -pair[0])]
 
 
 def _judged(
-    rule: SignalRule, values: NDArray, truth: NDArray, wrong: NDArray
+    rule: SignalRule, values: NDArray, truth: NDArray, wrong: NDArray, recording: NDArray
 ) -> tuple[float, Candidate]:
+    """The score is the worse of two: over all cases, and within recordings that hold both classes.
+
+    The second keeps out a signal that only tells recordings apart, such as a scanner's caption.
+    """
+    score, right = _best_score(values, truth, wrong)
+    sizes = np.maximum(np.bincount(recording), 1)
+    mixed = (np.bincount(recording, truth) / sizes % 1 > 0)[recording]
+    if mixed.any():
+        centred = values - (np.bincount(recording, values) / sizes)[recording]
+        score = min(score, _best_score(centred[mixed], truth[mixed], wrong[mixed])[0])
+    mended, kept = (float(right[part].mean()) if part.any() else np.nan for part in (wrong, ~wrong))
+    rule = replace(rule, thresholds=Thresholds.suggested(values, truth))
+    return score, Candidate(rule, mended, kept)
+
+
+def _best_score(values: NDArray, truth: NDArray, wrong: NDArray) -> tuple[float, NDArray]:
+    """The weight that the best threshold gets right, and which cases those are."""
     weights = np.zeros(len(values))
-    for is_finding in (False, True):
-        own = truth == is_finding
+    for own in (truth, ~truth):
         for part in (own & wrong, own & ~wrong):
             weights[part] = 1 / max(part.sum(), 1)
         weights[own] /= weights[own].sum()
     cut, above = best_cut(values, truth, weights)
     right = (values > cut) == (truth == above)
-    mended, kept = (float(right[part].mean()) if part.any() else np.nan for part in (wrong, ~wrong))
-    rule = replace(rule, thresholds=Thresholds.suggested(values, truth))
-    return float(weights[right].sum()), Candidate(rule, mended, kept)
+    return float(weights[right].sum()), right
 
 
 def _searched(project: "Project") -> list[Recording]:

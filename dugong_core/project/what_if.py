@@ -70,11 +70,16 @@ class Change:
 
 
 def dev_labels(project: "Project", recordings: Sequence[Recording]) -> ExpertLabels:
-    """The expert labels of `recordings`, with the test patients' blanked out."""
+    """The expert labels of `recordings`, with the test patients' blanked out.
+
+    A recording in which a finding has been marked counts as having it.
+    """
     labels, held_out = project.expert.labels(recordings), project.split.held_out
     hidden = np.array([each.name in held_out for each in recordings], bool)
     labels.frames[np.repeat(hidden, [each.frames for each in recordings])] = ABSTAIN
     labels.recordings[hidden] = ABSTAIN
+    marked = np.maximum.reduceat(labels.frames, layout_of(recordings).offsets[:-1])
+    labels.recordings[marked > 0] = marked[marked > 0]
     return labels
 
 

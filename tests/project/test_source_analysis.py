@@ -144,6 +144,8 @@ def test_suggestions_never_see_a_test_patients_labels(project):
     assert 60 < suggested.no <= suggested.yes < 195
     assert (cases.truth.reshape(6, -1)[4:] == -1).all()
 
+    assert signal_search.column_cases(project, "watts", "").truth.tolist() == [1, 0, 1, 0, -1, -1]
+
     project.split.assign({"c0.mp4": "test", "c2.mp4": "test"})
     assert signal_search.signal_cases(project, RULE, curves).suggestion() is None
     assert signal_search.column_cases(project, "watts", "").truth.tolist() == [-1, 0, -1, 0, -1, -1]
@@ -165,6 +167,29 @@ def test_the_ranking_finds_where_in_the_picture_the_finding_is(original):
     assert best.rule.measure.region in [(0.667, 0, 1, 0.333), (0, 0.667, 0.333, 1)]
     assert best.mended == 1
     assert best.kept > 0.95
+
+
+def test_a_signal_that_only_tells_recordings_apart_ranks_low(project):
+    caption = """
+from dugong_core import signal
+
+@signal
+def caption(frame):
+    return int(frame.recording.name[1]) % 2 == 0
+"""
+    project.source_files.save("caption.py", caption, None)
+    project.expert.label_span("c0.mp4", 0, 45, 1)
+    project.expert.label_span("c2.mp4", 0, 45, 1)
+    ranked = [each.rule.measure.signal for each in signal_search.rank_signals(project, RULE)]
+    assert ranked.index("caption") > len(ranked) / 2
+
+
+def test_whole_recording_labels_alone_rank_signals_by_their_means(project):
+    for index in (0, 2):
+        project.expert.label_span(f"c{index}.mp4", 0, lamps.FRAMES, -1)
+        project.expert.label_recording(f"c{index}.mp4", 1)
+    best = signal_search.rank_signals(project, RULE)[0]
+    assert (best.rule.resolution, best.rule.averaged, best.kept) == ("recording", True, 1)
 
 
 def test_a_sample_starts_with_labelled_recordings_and_is_bounded(original, monkeypatch):

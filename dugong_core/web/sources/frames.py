@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from functools import partial
 
+import numpy as np
 import streamlit as st
 
 from dugong_core.project import what_if
 from dugong_core.project.what_if import MOST_STRETCHES, Change, Stretch
 from dugong_core.web.sources.state import Screen, close_dialog
 from dugong_core.web.timeline import expert_lane, model_lanes, source_lanes, viewer
-from dugong_core.web.timeline.lanes import SPAN_HEIGHT, spans
+from dugong_core.web.timeline.lanes import runs
 from dugong_core.web.widgets import count, plain, review_url
 
 
@@ -58,9 +59,13 @@ def _frames(screen: Screen, stretches: list[Stretch]) -> None:
         st.link_button("Open in Review", review_url(name, start))
     recording = project.recording(name)
     votes = what_if.votes_on(project, [recording])
-    own = sorted(each[1:] for each in stretches if each.recording == name)
-    marked = spans([first for first, _ in own], [last for _, last in own], [1] * len(own))
-    lanes = [{"id": "these", "title": "These frames", "height": SPAN_HEIGHT, "spans": marked}]
+    marked = np.zeros(recording.frames, np.int8)
+    for stretch in stretches:
+        if stretch.recording == name:
+            marked[stretch.start : stretch.stop] = 1
+    lanes = [
+        {"id": "these", "title": "These frames", "height": 22, "spans": runs(marked, lowest=1)}
+    ]
     lanes += source_lanes(votes, project.runner.definitions().sources)
     lanes += model_lanes(project.model().predict(votes))[1:]
     if name in project.expert.marks and name not in project.split.held_out:

@@ -12,8 +12,8 @@ from dugong_core.project.what_if import Change
 from dugong_core.sources import Failure
 from dugong_core.web.components import component
 from dugong_core.web.sources.frames import open_frames
-from dugong_core.web.sources.state import Screen, heard
-from dugong_core.web.widgets import count, job_progress, plain
+from dugong_core.web.sources.state import Screen, follow, heard
+from dugong_core.web.widgets import count, plain
 
 KEY = "sources_table"
 QUICK_SECONDS = 0.3
@@ -101,7 +101,7 @@ def show_overview(screen: Screen, fresh: bool) -> None:
         st.caption("Click a name to edit the source, or an underlined figure to see those frames.")
     for caution in cautions:
         st.warning(plain(caution.message))
-    job_progress(job, "left_out")
+    follow(job, "left_out", awaited=not left_out)
 
 
 def _failure(screen: Screen, failure: Failure, at: int) -> None:

@@ -15,10 +15,10 @@ from dugong_core.sources import Draft, Failure
 from dugong_core.web.components import component
 from dugong_core.web.sources import rule_form
 from dugong_core.web.sources.frames import change_sentence
-from dugong_core.web.sources.state import Screen, bound, heard
+from dugong_core.web.sources.state import Screen, bound, follow, heard
 from dugong_core.web.timeline import Lane, expert_lane, scene, signal_lane, source_lanes
 from dugong_core.web.timeline.lanes import SPAN_HEIGHT, runs
-from dugong_core.web.widgets import count, job_progress, plain
+from dugong_core.web.widgets import count, plain
 
 QUICK_SECONDS = 0.4
 PRINTED_HEIGHT = 110
@@ -148,7 +148,7 @@ def _episodes(key: str, title: str, labels: Any) -> Lane:
 
 
 def _result(screen: Screen, file: OpenFile, tried: Tried, is_rule: bool) -> None:
-    job_progress(tried.job, "trial")
+    follow(tried.job, "trial", awaited=not (tried.outcome or tried.failures))
     for at, failure in enumerate(tried.failures):
         row = st.container(horizontal=True, vertical_alignment="center", wrap=False)
         row.error(plain(failure))

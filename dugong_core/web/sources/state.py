@@ -15,7 +15,7 @@ from dugong_core.project.open_file import OpenFile
 from dugong_core.project.trials import Sizes
 from dugong_core.recordings import Recording
 from dugong_core.sources.rules import Thresholds
-from dugong_core.web.widgets import plain
+from dugong_core.web.widgets import job_progress, plain
 
 VIEWS = ("Overview", "Edit", "Agreement", "History")
 
@@ -51,7 +51,7 @@ class Attempt:
     @property
     def result(self) -> Any:
         """Of the work that was last asked for, or None."""
-        return self.job.result if self.job else None
+        return self.job.result if self.job and self.job.state == "done" else None
 
 
 @dataclass
@@ -126,6 +126,12 @@ def current_screen(project: Project) -> Screen:
 
 def close_dialog() -> None:
     st.session_state["sources_screen"].dialog = None
+
+
+def follow(job: Job | None, key: str, *, awaited: bool) -> None:
+    """Show a job's progress. `awaited` says that the screen was drawn without its result."""
+    if not job_progress(job, key) and awaited and job and job.state == "done":
+        st.rerun()
 
 
 def safely(action: Callable[..., object]) -> Callable[..., None]:
