@@ -224,11 +224,11 @@ def memory_use(folder: Path) -> None:
         ("10 h at 100 Hz, 3 channels, 5 times", partial(read_samples, sensor), 5),
     ):
         before = megabytes()
-        held = read()
+        held = [read()]
         first = megabytes()
         for _ in range(repeats - 1):
-            del held
-            held = read()
+            held.clear()
+            held.append(read())
         print(f"| {title} | {first - before:+.0f} | {megabytes() - first:+.0f} |")
 
 

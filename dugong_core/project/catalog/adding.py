@@ -87,7 +87,7 @@ def read_in(
     if not done:
         return
     with project.database.write(TOPIC, "expert") as db:
-        writer = _Writer(db, store, store.read(), report)
+        writer = _Writer(db, store, project.catalog.contents, report)
         for job in jobs:
             if job.candidate in done:
                 writer.put(job, done[job.candidate])
