@@ -75,7 +75,7 @@ def video_cases(folder: Path) -> Iterator[Case]:
 
 def dicom_cases(folder: Path) -> Iterator[Case]:
     def write(path: Path, pixels: np.ndarray, syntax: str | None = None, **tags: Any) -> Path:
-        header = pydicom.Dataset()
+        header: Any = pydicom.Dataset()
         header.set_pixel_data(pixels, "MONOCHROME2", 12)
         header.update(tags)
         header.SOPClassUID = uid.MRImageStorage
