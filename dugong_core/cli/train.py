@@ -25,7 +25,7 @@ def register(commands: Commands) -> None:
         choices=("frames", "recordings"),
         help="answer for each frame, or for whole recordings; by default as the prior implies",
     )
-    add("--passes", metavar="N", type=int, help="how often to go over the data at most (30)")
+    add("--passes", metavar="N", type=int, help="most passes over the data (30; sensors 8)")
     add("--picture-size", metavar="PIXELS", type=int, help="the side video is scaled to (96)")
     add("--rate", metavar="N", type=float, help="pictures a second; by default from the labels")
     add("--mirror", action="store_true", help="also train on video flipped left to right")

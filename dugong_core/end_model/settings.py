@@ -36,7 +36,8 @@ class Settings:
         encoder: A pretrained picture encoder's name on Hugging Face, or its folder. None trains
             Dugong's own small network, which downloads nothing.
         loss: Whether the network answers for each frame or once for the whole recording.
-        passes: How often the network sees each frame, unless it stops improving sooner.
+        passes: How often the network sees each frame, unless it stops improving sooner. None
+            takes what suits the kind of recording.
         picture_size: Side in pixels of the square that Dugong's own network scales video to.
         mirror: Also train on video flipped left to right. Wrong where the side matters.
         rate: Pictures a second that the network sees. None chooses it from the labels.
@@ -45,7 +46,7 @@ class Settings:
 
     encoder: str | None = None
     loss: Loss = "frames"
-    passes: int = 30
+    passes: int | None = None
     picture_size: int = 96
     mirror: bool = False
     rate: float | None = None
@@ -55,7 +56,7 @@ class Settings:
     def __post_init__(self) -> None:
         if self.loss not in ("frames", "recordings"):
             raise DugongError(f"The loss is 'frames' or 'recordings', not {self.loss!r}.")
-        if self.passes < 1:
+        if self.passes is not None and self.passes < 1:
             raise DugongError(f"Training needs at least 1 pass, not {self.passes}.")
         if not 32 <= self.picture_size <= 512:
             raise DugongError(f"The picture size is 32 to 512 pixels, not {self.picture_size}.")

@@ -103,7 +103,7 @@ def train(
         "held_out_patients": len({piece.recording.group for piece in held_out}),
         "steps": sum(map(len, pieces)),
         "shares": [round(float(share), 4) for share in totals / totals.sum()],
-        "passes": settings.passes,
+        "passes": settings.passes or encoder.passes,
         "seed": settings.seed,
         "device": device.type,
         "kept_round": best_round(trainer.history).number,
@@ -140,7 +140,7 @@ def _plan(encoder: Encoder, settings: Settings, steps: int, in_memory: int) -> t
     length = encoder.clip_steps * (3 if settings.loss == "recordings" else 1)
     needed = steps / (clips * length)
     in_a_pass = max(needed, min(encoder.pass_batches, encoder.most_repeats * needed))
-    batches = max(1, round(settings.passes * in_a_pass))
+    batches = max(1, round((settings.passes or encoder.passes) * in_a_pass))
     # The window of pieces in memory moves by at most a quarter of its width in a round.
     rounds = min(batches, max(ROUNDS, 4 * steps // in_memory + 1))
     return rounds, -(-batches // rounds), clips, length

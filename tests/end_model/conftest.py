@@ -38,7 +38,7 @@ def video_model(clips, folder):
 
 @pytest.fixture(scope="package")
 def sensor_model(traces, folder):
-    return train(traces, CLASSES, Settings(passes=15), folder / "cache")
+    return train(traces, CLASSES, Settings(), folder / "cache")
 
 
 @pytest.fixture(scope="package")

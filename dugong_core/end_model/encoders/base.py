@@ -29,6 +29,7 @@ class Encoder(nn.Module, ABC):
         margin: Steps on either side that a step's features depend on.
         dilations: Of the temporal head that suits this kind, one a layer.
         clip_steps, batch_clips: The shape of a training batch.
+        passes: Over the data, unless the user says otherwise.
         pass_batches, most_repeats: Little data is gone over several times in a pass, up to
             `most_repeats`, so that the pass has `pass_batches`.
     """
@@ -39,6 +40,7 @@ class Encoder(nn.Module, ABC):
     dilations: ClassVar[tuple[int, ...]] = (1, 2, 4, 8)
     clip_steps: ClassVar[int] = 32
     batch_clips: ClassVar[int] = 16
+    passes: ClassVar[int] = 30
     pass_batches: ClassVar[int] = 10
     most_repeats: ClassVar[int] = 4
 

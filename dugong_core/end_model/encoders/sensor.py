@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from dugong_core.end_model.encoders.base import FEATURES, Encoder, Standardise, uniform
 from dugong_core.end_model.steps import step_count
@@ -15,8 +16,11 @@ from dugong_core.recordings import Recording, read_samples
 from dugong_core.tables import loose
 
 CHUNK_SAMPLES = 65_536
-FILTERS = 48
-QUIET = 1e-3
+BANDS = 12
+FILTERS = 16
+SHARED = 32
+OWN = 8
+QUIET = 1e-4
 MOST_RATE_RATIO = 50
 
 
@@ -26,45 +30,61 @@ def samples_per_step(recording: Recording, rate: float) -> int:
 
 
 class SensorEncoder(Encoder):
-    """Learned filters, summarised over each step by their power and by a second layer's mean."""
+    """Sees each step three ways: power in frequency bands, learned waveforms, and mean level."""
 
     name = "sensor"
     kind = "sensor"
     margin = 4
-    clip_steps = 64
+    dilations = (1, 2, 4)
+    batch_clips = 32
+    passes = 8
+    pass_batches = 20
+    most_repeats = 16
+    wavelets: Tensor
 
     def __init__(self, rate: float, channels: Sequence[str], samples: int) -> None:
         super().__init__(rate, channels=list(channels), samples=samples)
         self.channels = tuple(channels)
         self.samples = samples
         self.standardise = Standardise(len(channels))
-        kernel = min(2 * samples, 64) + 1
-        stride = min(max(1, samples // 8), 8)
-        self.filters = nn.Conv1d(len(channels), FILTERS, kernel, stride, kernel // 2, bias=False)
+        self.register_buffer("wavelets", _wavelets(min(4 * samples, 64)), persistent=False)
         self.shapes = nn.Sequential(
-            nn.BatchNorm1d(FILTERS),
+            nn.Conv1d(len(channels), FILTERS, 9, 2, 4),
             nn.ReLU(),
             nn.Conv1d(FILTERS, FILTERS, 5, 2, 2),
             nn.ReLU(),
+            nn.AvgPool1d(samples // 4),
         )
-        self.per_step = samples // stride
-        self.mix = nn.Sequential(
-            nn.BatchNorm1d(2 * FILTERS + len(channels)),
-            nn.Conv1d(2 * FILTERS + len(channels), FEATURES, 1),
+        self.spectrum = nn.Sequential(
+            nn.BatchNorm1d(BANDS + 1), nn.Conv1d(BANDS + 1, SHARED, 1), nn.ReLU()
         )
+        self.own = nn.Conv1d(SHARED, OWN, 1)
+        width = 2 * SHARED + (OWN + 1) * len(channels) + FILTERS
+        self.mix = nn.Sequential(nn.BatchNorm1d(width), nn.Conv1d(width, FEATURES, 1))
 
     def forward(self, clips: Tensor) -> Tensor:
         scaled = self.standardise(clips)
-        trace = scaled.flatten(1, 2).transpose(1, 2)
-        # Filters that sum to zero ignore a sensor's offset, which the level then carries alone.
-        weight = self.filters.weight - self.filters.weight.mean(dim=2, keepdim=True)
-        edge = self.filters.kernel_size[0] // 2
-        padded = nn.functional.pad(trace, (edge, edge), mode="replicate")
-        waves = nn.functional.conv1d(padded, weight, stride=self.filters.stride)
-        power = (nn.functional.avg_pool1d(waves.square(), self.per_step) + QUIET).log()
-        shapes = nn.functional.avg_pool1d(self.shapes(waves), self.per_step // 2)
-        level = scaled.mean(dim=2).transpose(1, 2)
-        return self.mix(torch.cat([power, shapes, level], dim=1)).transpose(1, 2)
+        level = scaled.mean(dim=2, keepdim=True)
+        shapes = self.shapes((scaled - level).flatten(1, 2).transpose(1, 2))
+        views = [self._spectra(scaled), shapes, level[:, :, 0].transpose(1, 2)]
+        return self.mix(torch.cat(views, dim=1)).transpose(1, 2)
+
+    def _spectra(self, clips: Tensor) -> Tensor:
+        """(clips, features, steps). One small network reads every channel's spectrum, so what is
+        learned on one axis of one person's sensor carries over to another."""
+        traces = clips.flatten(1, 2).transpose(1, 2).flatten(0, 1)[:, None]
+        stride = min(self.samples // 2, 8)
+        reach = self.wavelets.shape[2] // 2
+        padded = F.pad(traces, (reach - stride // 2, reach + stride // 2 - 1), mode="replicate")
+        real, imaginary = F.conv1d(padded, self.wavelets, stride=stride).square().split(BANDS, 1)
+        power = F.avg_pool1d(real + imaginary, self.samples // stride)
+        bands = (power + QUIET).log()
+        loudness = bands.mean(dim=1, keepdim=True)
+        read = self.spectrum(torch.cat([bands - loudness, loudness], dim=1))
+        count, channels = clips.shape[0], len(self.channels)
+        shared = read.reshape(count, channels, SHARED, -1)
+        own = self.own(read).reshape(count, channels * OWN, -1)
+        return torch.cat([shared.mean(dim=1), shared.amax(dim=1), own], dim=1)
 
     def stream(self, recording: Recording) -> Iterator[NDArray]:
         samples = read_samples(recording)
@@ -107,11 +127,18 @@ class SensorEncoder(Encoder):
         self.standardise.adapt(values for _, values in inputs)
 
     def augment(self, clips: Tensor, random: torch.Generator) -> Tensor:
-        """Change each channel's gain and offset, as another sensor or placement would."""
-        shape = (len(clips), 1, 1, len(self.channels))
-        mean, spread = self.standardise.mean, self.standardise.spread
-        gain = (0.3 * uniform(random, clips, *shape)).exp()
-        return (clips - mean) * gain + mean + 0.3 * spread * uniform(random, clips, *shape)
+        """Blend the channels a little and change their swing, as another placement would."""
+        count, channels = len(clips), len(self.channels)
+        leaks = uniform(random, clips, count, 1, channels, channels) * 0.75 / math.sqrt(channels)
+        own = torch.eye(channels, device=clips.device)
+        blended = self.standardise(clips) @ (own + leaks * (1 - own))
+        level = blended.mean(dim=(1, 2), keepdim=True)
+        swing = uniform(random, clips, count, 1, 1, channels) + uniform(
+            random, clips, count, 1, 1, 1
+        )
+        offset = 0.3 * uniform(random, clips, count, 1, 1, channels)
+        changed = (blended - level) * (swing / 2).exp() + level + offset
+        return changed * self.standardise.spread + self.standardise.mean
 
     def describe(self) -> str:
         return (
@@ -119,6 +146,17 @@ class SensorEncoder(Encoder):
             f"that `model.json` lists, in their order and original units, interpolated to "
             f"{self.samples} samples a step."
         )
+
+
+def _wavelets(reach: int) -> Tensor:
+    """(2 x BANDS, 1, 2 x reach + 1) Morlet filters, cosines then sines, that ignore an offset."""
+    times = torch.arange(-reach, reach + 1.0)
+    cycles = torch.logspace(math.log10(0.75 / reach), math.log10(0.4), BANDS)[:, None]
+    window = (-0.5 * (times / (1 / cycles).clamp(max=reach / 2)) ** 2).exp().repeat(2, 1)
+    window = window / window.sum(dim=1, keepdim=True)
+    phase = 2 * math.pi * cycles * times
+    waves = torch.cat([phase.cos(), phase.sin()])
+    return (window * (waves - (window * waves).sum(dim=1, keepdim=True)))[:, None]
 
 
 def _interpolate(wanted: NDArray, times: NDArray, values: NDArray) -> NDArray:

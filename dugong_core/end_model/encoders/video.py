@@ -63,7 +63,12 @@ class VideoEncoder(Encoder):
     def forward(self, clips: Tensor) -> Tensor:
         green = clips[..., 1:2]
         before = torch.cat([green[:, :1], green[:, :-1]], dim=1)
-        planes = torch.cat([clips, before], dim=-1).flatten(0, 1).float().permute(0, 3, 1, 2)
+        features = self.look(torch.cat([clips, before], dim=-1).flatten(0, 1))
+        return features.reshape(clips.shape[0], clips.shape[1], FEATURES)
+
+    def look(self, pictures: Tensor) -> Tensor:
+        """(n, size, size, 4) red, green, blue and the step before's green, to (n, FEATURES)."""
+        planes = pictures.float().permute(0, 3, 1, 2)
         # The fourth filter is for the change in green. Subtracting filters, and not pictures,
         # gives the same and spares most of the traffic to memory.
         r, g, b, change = (self.patches.weight / 64).split(1, dim=1)
@@ -71,7 +76,7 @@ class VideoEncoder(Encoder):
         patches = nn.functional.conv2d(planes, filters, stride=self.patches.stride)
         maps = self.late(self.early(patches) + self.place).flatten(2)
         pooled = torch.cat([maps.mean(dim=2), maps.amax(dim=2)], dim=1)
-        return self.mix(pooled).reshape(clips.shape[0], clips.shape[1], FEATURES)
+        return self.mix(pooled)
 
     def stream(self, recording: Recording) -> Iterator[NDArray]:
         return pictures(recording, self.rate, self.size, CHUNK_STEPS)

@@ -78,7 +78,9 @@ def _more_settings(settings: Settings, *, own: bool) -> Settings:
             help="Whole recordings suit a finding that is always there, like a valve's shape.",
         )
         with st.container(horizontal=True):
-            passes = st.number_input("Most passes over the data", 1, value=settings.passes)
+            passes = st.number_input(
+                "Most passes over the data", 1, value=settings.passes, placeholder="Automatic"
+            )
             seed = st.number_input(
                 "Random seed",
                 0,
