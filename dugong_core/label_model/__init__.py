@@ -2,7 +2,8 @@
 
 from dugong_core.label_model.baselines import data_programming, majority_vote
 from dugong_core.label_model.completion import example_labels, pattern_table
-from dugong_core.label_model.labels import BASIS, Explanation, Labels
+from dugong_core.label_model.explanation import Explanation
+from dugong_core.label_model.labels import BASIS, Labels
 from dugong_core.label_model.model import LabelModel
 from dugong_core.label_model.moments import Moments
 from dugong_core.label_model.prior import Prior

@@ -120,8 +120,8 @@ def _memory(
 def _absent_if_silent(moments: Moments, counts: NDArray[np.int64]) -> NDArray[np.bool_]:
     """Tell a reader who skipped recordings from a rule that found nothing in them.
 
-    A source was absent if it usually says yes or no wherever it speaks at all. It was also absent
-    if it speaks too often to pass a whole recording by chance, while the other sources find as
+    A source was absent if it usually says yes or no wherever it speaks at all, or no on every
+    frame there. It was also absent if it speaks too often to pass a whole recording by chance, while the other sources find as
     much in those recordings as elsewhere.
     """
     sources = len(moments.names)
@@ -135,4 +135,9 @@ def _absent_if_silent(moments: Moments, counts: NDArray[np.int64]) -> NDArray[np
     in_silence = found[:, -1] / np.maximum(seen[:, -1], 1)
     elsewhere = found[:, :-1].sum(axis=1) / np.maximum(seen[:, :-1].sum(axis=1), 1)
     as_much = (1.5 * in_silence > elsewhere) & (in_silence < 1.5 * elsewhere)
-    return (two_sided & thorough) | ((silent > 0) & (runs > 2.5 * moments.speaking) & as_much)
+    found_nothing = (own[:, 0] == spoken) & (np.array(moments.claims, str) == "frame")
+    return (
+        (two_sided & thorough)
+        | found_nothing
+        | ((silent > 0) & (runs > 2.5 * moments.speaking) & as_much)
+    )

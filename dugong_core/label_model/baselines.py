@@ -1,12 +1,9 @@
 """The paper's baselines (section 4.2). Both label each frame alone, with span votes copied on."""
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.label_model.model import LabelModel
-from dugong_core.label_model.moments import Moments
 from dugong_core.label_model.prior import Prior
 from dugong_core.votes import ABSTAIN, Votes, vote_counts
 
@@ -20,8 +17,9 @@ def majority_vote(votes: Votes, prior: Prior | None = None) -> NDArray[np.float6
     >>> majority_vote(Votes.from_matrix([[1, 1, 0], [1, 0, -1], [-1, -1, -1]])).argmax(1).tolist()
     [1, 0, 0]
     """
-    shares = None if prior is None else prior.shares(votes.classes)
-    order = np.arange(votes.classes) if shares is None else np.argsort(-shares, kind="stable")
+    order = np.arange(votes.classes)
+    if prior is not None and prior.prevalence is not None:
+        order = np.argsort(-prior.shares(votes.classes), kind="stable")
     counts = vote_counts(votes).astype(float)
     counts[~counts.any(axis=1), order[0]] = 1
     counts[:, order] *= 1 - 1e-6 * np.arange(votes.classes)
@@ -37,10 +35,8 @@ def data_programming(votes: Votes, prior: Prior | None = None) -> NDArray[np.flo
     flat = Votes.from_matrix(
         votes.on_frames(), votes.lengths, votes.classes, votes.names, present=votes.present
     )
-    model = LabelModel(replace(Prior(), prevalence=prior and prior.prevalence))
-    model.fit_moments(Moments.of(flat))
+    model = LabelModel(Prior(None if prior is None else prior.prevalence)).fit(flat)
     shares = model.prior_.shares(votes.classes)
-    assert shares is not None
     scores = np.tile(np.log(np.maximum(shares, 1e-12)), (votes.frames, 1))
     for row, accuracy in zip(flat.rows, model.parameters_.accuracy[0], strict=True):
         voted = row != ABSTAIN

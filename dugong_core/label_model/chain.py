@@ -128,6 +128,11 @@ class Chain:
             susceptible,
         )
 
+    @property
+    def classes(self) -> int:
+        """How many classes there are."""
+        return int(self.label.max()) + 1
+
     def log_quiet(self, lengths: ArrayLike) -> NDArray[np.float64]:
         """Return the log probability that the chain stays background for so many frames."""
         known = len(self.quiet)
@@ -140,7 +145,7 @@ class Chain:
 
     def patterns(self, frames: int) -> NDArray[np.float64]:
         """Return the probability of each sequence of labels on so many frames, counting order."""
-        of_class = np.eye(self.label.max() + 1)[self.label].T
+        of_class = np.eye(self.classes)[self.label].T
         joint = self.start * of_class
         for _ in range(frames - 1):
             moved = np.zeros_like(joint)

@@ -19,34 +19,30 @@ def complete(
     classes = len(shares)
     if prior.patterns is not None:
         return prior
-    given, typical = prior.shares(classes), prior.durations("episode", classes, rate)
-    if given is not None:
-        shares = given
+    typical, shortest = prior.episodes(classes, rate), prior.shortest(classes, rate)
+    check_order(typical, shortest)
+    if prior.prevalence is not None:
+        shares = prior.shares(classes)
+        if classes == 2 and shares[1] > typical[1] * shares[0] * (1 + 1e-9):
+            raise DugongError(
+                f"Episodes of {typical[1]:.3g} frames cannot fill {shares[1]:.1%} of the time: the "
+                "gaps between them would be shorter than a frame. Lower “Share of time” or "
+                "lengthen “Typical episode”."
+            )
     elif prior.affected is not None:
-        whole = typical is not None and np.isinf(typical[1:]).all()
-        finding = prior.affected if whole else min(1 - shares[0], 0.9 * prior.affected)
-        finding = min(finding, 1 - 1e-6)
-        shares = np.append(1 - finding, shares[1:] * finding / shares[1:].sum())
-    shortest = prior.durations("shortest", classes, rate)
-    if typical is None:
-        if shortest is not None:
-            episode = np.fmax(episode, 2 * shortest - 1)
-        episode = np.maximum(episode, np.maximum(shares[1] / shares[0], 1) if classes == 2 else 1)
-        if rate is None:
-            prior = replace(prior, episode_frames=in_user_form(episode))
-        else:
-            prior = replace(prior, episode_seconds=in_user_form(episode / rate))
-    elif shortest is not None:
-        check_order(typical, shortest)
-    if given is None:
-        return replace(prior, prevalence=in_user_form(shares))
-    if classes == 2 and typical is not None and shares[1] > typical[1] * shares[0] * (1 + 1e-9):
-        raise DugongError(
-            f"Episodes of {typical[1]:.3g} frames cannot fill {shares[1]:.1%} of the time: the gaps "
-            "between them would be shorter than a frame. Lower “Share of time” or lengthen "
-            "“Typical episode”."
+        whole = np.isinf(typical[1:]).all()
+        finding = (
+            min(prior.affected, 1 - 1e-6) if whole else min(1 - shares[0], 0.9 * prior.affected)
         )
-    return prior
+        shares = np.append(1 - finding, shares[1:] * finding / shares[1:].sum())
+    if prior.prevalence is None:
+        prior = replace(prior, prevalence=in_user_form(shares))
+    if not np.isnan(typical[1]):
+        return prior
+    episode = np.maximum.reduce([episode, 2 * shortest - 1, 1 / (1 - shares)])
+    if rate is None:
+        return replace(prior, episode_frames=in_user_form(episode))
+    return replace(prior, episode_seconds=in_user_form(episode / rate))
 
 
 def chain_of(
@@ -67,14 +63,10 @@ def chain_of(
     table = prior.table(classes)
     if table is not None:
         return Chain.of_patterns(table, allowed, max(susceptible, 1 - table.flat[0]))
-    shares, episode = prior.shares(classes), prior.durations("episode", classes, rate)
-    shortest = prior.durations("shortest", classes, rate)
-    assert shares is not None
-    assert episode is not None
-    shortest = np.ones(classes) if shortest is None else shortest
+    shares, episode = prior.shares(classes), prior.episodes(classes, rate)
     by_chance = 1 / (1 - shares)
     episode = (episode - by_chance / 2) / echo + by_chance / 2
-    return Chain.of_episodes(shares, episode, shortest, allowed, susceptible)
+    return Chain.of_episodes(shares, episode, prior.shortest(classes, rate), allowed, susceptible)
 
 
 def susceptible_for(
@@ -100,30 +92,28 @@ def described(
     prior: Prior, chain: Chain, rate: float | None, lengths: NDArray, counts: NDArray
 ) -> Prior:
     """Return a completed prior with every figure stated, in frames and in seconds."""
-    classes = chain.label.max() + 1
-    values = {}
-    if prior.patterns is None:
-        episode = prior.durations("episode", classes, rate)
-        shortest = prior.durations("shortest", classes, rate)
-    else:
-        pairs = chain.patterns(2).reshape(classes, classes)
-        values["prevalence"] = in_user_form(np.clip(pairs.sum(axis=1), 1e-9, 1 - 1e-9))
-        episode = pairs.sum(axis=1) / (pairs - np.diag(pairs.diagonal())).sum(axis=1)
-        shortest = None
-    for kind, frames in (
-        ("episode", episode),
-        ("shortest", np.ones(1) if shortest is None else shortest),
-    ):
-        assert frames is not None
-        given = float(frames[-1]) if np.isnan(frames[0]) or len(frames) < 3 else tuple(frames)
-        values[f"{kind}_frames"] = given
-        values[f"{kind}_seconds"] = None if rate is None else np.divide(given, rate)
-    affected = prior.affected
-    if affected is None:
-        affected = 1 - chain.clear(lengths) @ counts / counts.sum() if counts.any() else 1.0
-        share = Prior(prevalence=values.get("prevalence", prior.prevalence)).shares(classes)
-        affected = float(np.clip(affected, 1 - share[0], 1))
-    return replace(prior, affected=affected, **values)
+    classes = chain.classes
+    episode, shortest = prior.episodes(classes, rate), prior.shortest(classes, rate)
+    prevalence = prior.prevalence
+    if prior.patterns is not None:
+        steps = chain.patterns(2).reshape(classes, classes)
+        shares = np.maximum(steps.sum(axis=1), 1e-9)
+        prevalence = in_user_form(shares / shares.sum())
+        episode = shares / (steps - np.diag(steps.diagonal())).sum(axis=1)
+        shortest = np.ones(classes)
+    least = 1 - Prior(prevalence).shares(classes)[0]
+    affected = 1 - chain.clear(lengths) @ counts / counts.sum() if counts.any() else 1.0
+    typical = float(episode[1]) if np.isnan(episode[0]) else in_user_form(episode)
+    briefest = in_user_form(shortest) if np.ptp(shortest[1:]) else float(shortest[1])
+    return replace(
+        prior,
+        prevalence=prevalence,
+        episode_frames=typical,
+        episode_seconds=None if rate is None else np.divide(typical, rate),
+        shortest_frames=briefest,
+        shortest_seconds=None if rate is None else np.divide(briefest, rate),
+        affected=float(np.clip(prior.affected or affected, least, 1)),
+    )
 
 
 def example_labels(

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
+from numba import int64, njit
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -13,11 +13,13 @@ _WORDS_AT_ONCE = 128
 def as_bits(marks: NDArray[np.bool_]) -> NDArray[np.uint64]:
     """Pack the last axis, frames, into words: frame t is bit t % 64 of word t // 64.
 
+    The last word is always spare.
+
     >>> as_bits(np.array([True, False, True])).tolist()
-    [5]
+    [5, 0]
     """
     packed = np.packbits(marks, axis=-1, bitorder="little")
-    words = np.zeros((*packed.shape[:-1], packed.shape[-1] // 8 + 1), "<u8")
+    words = np.zeros((*packed.shape[:-1], packed.shape[-1] // 8 + 2), "<u8")
     words.view(np.uint8)[..., : packed.shape[-1]] = packed
     return words
 
@@ -30,7 +32,7 @@ def shifted(bits: NDArray[np.uint64], lag: int) -> NDArray[np.uint64]:
 
 @intrinsic
 def _ones(context: Any, word: Any) -> Any:
-    return word(word), lambda context, builder, signature, values: builder.ctpop(values[0])
+    return int64(word), lambda context, builder, signature, values: builder.ctpop(values[0])
 
 
 @njit(cache=True, nogil=True)
@@ -44,28 +46,23 @@ def add_products(bits: NDArray, valid: NDArray, lag: int, sums: NDArray) -> None
     marked = np.empty((rows, _WORDS_AT_ONCE), np.uint64)
     signs = np.empty((rows, _WORDS_AT_ONCE), np.uint64)
     busy = np.empty(rows, np.int64)
-    for low in range(0, words, _WORDS_AT_ONCE):
-        size, count = min(_WORDS_AT_ONCE, words - low), 0
+    for low in range(0, words - skip - 1, _WORDS_AT_ONCE):
+        size, count = min(_WORDS_AT_ONCE, words - skip - 1 - low), 0
         for row in range(rows):
-            seen = np.uint64(0)
+            now, later, mask, seen = bits[row, low:], bits[row, low + skip :], valid[low:], False
             for i in range(size):
-                word = bits[row, low + i]
-                signs[count, i] = word
-                if lag and low + i + skip < words:
-                    word ^= bits[row, low + i + skip] >> right
-                    word ^= bits[row, min(low + i + skip + 1, words - 1)] << np.uint64(1) << left
-                marked[count, i] = word & valid[low + i]
-                seen |= marked[count, i]
+                change = now[i] ^ (later[i] >> right | later[i + 1] << np.uint64(1) << left)
+                signs[count, i] = now[i]
+                marked[count, i] = (change if lag else now[i]) & mask[i]
+                seen |= marked[count, i] != 0
             busy[count] = row
-            count += seen != 0
+            count += seen
         for j in range(count):
             for k in range(j + 1):
-                both, opposed = np.uint64(0), np.uint64(0)
+                total = 0
                 for i in range(size):
-                    word = marked[j, i] & marked[k, i]
-                    both += _ones(word)
-                    opposed += _ones(word & (signs[j, i] ^ signs[k, i]))
-                total = np.int64(both) - 2 * np.int64(opposed)
+                    both = marked[j, i] & marked[k, i]
+                    total += _ones(both) - 2 * _ones(both & (signs[j, i] ^ signs[k, i]))
                 sums[busy[j], busy[k]] += total
                 if k < j:
                     sums[busy[k], busy[j]] += total

@@ -10,127 +10,110 @@ from dugong_core.label_model.parameters import Parameters
 from dugong_core.votes import ABSTAIN, ExpertLabels, SpanVotes, Votes
 from dugong_core.votes.checks import read_only
 
-# Inference is exact while the spans open at once need no more tallies than this.
+# Inference is exact while the spans that are open at once need no more tallies than this.
 MOST_TALLIES = 64
 
 
-class Testimony:
-    """The evidence on some recordings, gathered one source at a time.
+def hear(parameters: Parameters, votes: Votes, name: str, frames: NDArray[np.float64]) -> Factors:
+    """Add one source's log ratios to `frames`, (classes, frames). Return its claims of "any"."""
+    j, place = votes.index(name), parameters.names.index(name)
+    ratios, present = parameters.log_ratio[:, place], votes.present[:, j]
+    if j < len(votes.rows):
+        if parameters.absent_if_silent[place]:
+            present = present & speaks_in(votes, votes.rows[j])
+        _hear_frames(votes, votes.rows[j], present, ratios, frames)
+        return Factors.joined()
 
-    Attributes:
-        frames: each class's log likelihood against the background's, (classes, frames).
-        factors: the claims of "any", one entry a source.
-    """
+    source = votes.span_sources[j - len(votes.rows)]
+    recording = votes.recording_of(source.start)
+    if parameters.absent_if_silent[place]:
+        present = present & (np.bincount(recording, source.vote != ABSTAIN, len(present)) > 0)
+    # A frame outside every span has its share of one abstention.
+    start, stop, silence = _said(votes, *_gaps(votes, source), present, ratios)
+    _add_flat(start, stop, silence / parameters.length[place], frames)
+    start, stop, said = _said(votes, source.start, source.stop, source.vote, present, ratios)
+    if source.claim == "most":
+        _add_flat(start, stop, said / (stop - start)[:, None], frames)
+        return Factors.joined()
+    claimed = np.maximum(source.vote[present[recording]], 0) * (votes.classes > 2)
+    return Factors(start, stop, claimed.astype(np.int64), said[:, 0])
 
-    def __init__(self, parameters: Parameters, votes: Votes, rate: float | None) -> None:
-        self._parameters, self._votes = parameters, votes
-        self._places = parameters.sources_of(votes)
-        self._episode = _episode(parameters, rate)
-        self.frames = np.zeros((votes.classes, votes.frames))
-        self.factors: list[Factors] = []
 
-    def hear(self, sources: range | list[int] | None = None) -> "Testimony":
-        """Add these sources of the votes, or all of them."""
-        votes = self._votes
-        for j in range(len(votes.names)) if sources is None else sources:
-            if j < len(votes.rows):
-                self._hear_frames(j, votes.rows[j])
-            else:
-                self._hear_spans(j, votes.span_sources[j - len(votes.rows)])
-        return self
+def evidence_of(
+    parameters: Parameters, votes: Votes, rate: float | None, expert: ExpertLabels | None
+) -> Evidence:
+    """Gather all the evidence on recordings that share a frame rate."""
+    frames = np.zeros((votes.classes, votes.frames))
+    factors = [hear(parameters, votes, name, frames) for name in parameters.order(votes)]
+    return settled(parameters, votes, rate, expert, frames, Factors.joined(*factors))
 
-    def evidence(self, expert: ExpertLabels | None = None) -> Evidence:
-        """Close the hearing. Expert labels clamp their frames and recordings."""
-        votes, factors = self._votes, Factors.joined(*self.factors).merged()
-        crowded = crowded_spans(factors)
-        self._spread(factors[crowded])
+
+def settled(
+    parameters: Parameters,
+    votes: Votes,
+    rate: float | None,
+    expert: ExpertLabels | None,
+    frames: NDArray[np.float64],
+    factors: Factors,
+) -> Evidence:
+    """Make what was heard ready for inference, with expert labels as certainties."""
+    episode = parameters.episode(rate)
+    factors = factors.merged()
+    if len(factors.start):
+        crowded = _crowded(factors)
+        _spread(factors[crowded], episode, frames)
         factors = factors[~crowded]
-        whole = np.isinf(self._episode[1:]).all()
-        if whole:
-            # Only the sum matters here, and evenly spread it cannot underflow on the way.
-            mean = per_recording(self.frames, votes.offsets) / np.maximum(votes.lengths, 1)
-            self.frames = np.repeat(mean, votes.lengths, axis=1)
-        if expert is not None:
-            labels = expert.on_frames(votes)
-            if whole:
-                found = np.maximum(
-                    per_recording(labels, votes.offsets, np.maximum), expert.recordings
-                )
-                found = np.where(votes.lengths > 0, found, ABSTAIN)
-                labels = np.where(labels == ABSTAIN, np.repeat(found, votes.lengths), labels)
-            known = np.flatnonzero(labels != ABSTAIN)
-            self.frames[:, known] = -np.inf
-            self.frames[labels[known], known] = 0
-            claimed = np.flatnonzero((expert.recordings > 0) & (votes.lengths > 0))
-            classes = expert.recordings[claimed] * (votes.classes > 2)
-            certain = np.full(len(claimed), CERTAIN)
-            claims = Factors(votes.offsets[claimed], votes.offsets[claimed + 1], classes, certain)
-            factors = Factors.joined(factors, claims)
-        return Evidence(votes.offsets, self.frames, factors)
-
-    def _log_ratios(self, j: int) -> NDArray[np.float64]:
-        """Return each finding against the background, (positions, classes - 1, symbols)."""
-        return self._parameters.log_ratio[:, self._places[j]]
-
-    def _present(self, j: int, row: NDArray[np.int8]) -> NDArray[np.bool_]:
-        present = self._votes.present[:, j]
-        if self._parameters.absent_if_silent[self._places[j]]:
-            return present & speaks_in(self._votes, row)
-        return present
-
-    def _hear_frames(self, j: int, row: NDArray[np.int8]) -> None:
-        self._add_row(row, self._present(j, row), self._log_ratios(j))
-
-    def _add_row(self, row: NDArray[np.int8], present: NDArray, tables: NDArray) -> None:
-        first, lengths = self._votes.offsets[:-1][present], self._votes.lengths[present]
-        for position, table in enumerate(tables):
-            start, stop = (
-                first - (-lengths * part // len(tables)) for part in (position, position + 1)
-            )
-            _add_lookups(
-                start, stop, read_only(row), table.copy(), np.ones(len(start)), self.frames
-            )
-
-    def _hear_spans(self, j: int, source: SpanVotes) -> None:
-        votes, parameters, place = self._votes, self._parameters, self._places[j]
-        covered = source.depth(votes.frames, source.vote != ABSTAIN) > 0
-        present = self._present(j, covered.view(np.int8) - np.int8(1))
-        ratios = self._log_ratios(j)
-        # A frame outside every span has its share of one abstention.
-        gaps = (source.depth(votes.frames) == 0).view(np.int8)
-        if gaps.any():
-            silence = ratios[..., -1:] / parameters.length[place]
-            self._add_row(gaps, present, silence * [0, 1])
-        kept = present[votes.recording_of(source.start)]
-        start, stop, vote = source.start[kept], source.stop[kept], source.vote[kept]
-        position = position_of(votes, (start + stop - 1) // 2, len(ratios))
-        if source.claim == "most":
-            for at, symbol in np.unique([position, vote], axis=1).T:
-                chosen = (position == at) & (vote == symbol)
-                low, high = start[chosen], stop[chosen]
-                self._add_flat(low, high, ratios[at, :, symbol], 1 / (high - low))
-            return
-        claimed = np.maximum(vote, 0).astype(np.int64) * (votes.classes > 2)
-        log_ratio = ratios[position, 0, vote]
-        self.factors.append(Factors(start, stop, claimed, log_ratio))
-
-    def _add_flat(self, start: NDArray, stop: NDArray, values: NDArray, scale: NDArray) -> None:
-        nothing = read_only(np.zeros(self._votes.frames, np.int8))
-        _add_lookups(start, stop, nothing, values[:, None].copy(), scale, self.frames)
-
-    def _spread(self, factors: Factors) -> None:
-        """Approximate: share each factor among the frames that one episode would cover."""
-        for group in np.unique(factors.claimed):
-            part = factors[factors.claimed == group]
-            hits = (np.arange(1, self._votes.classes) == group) | (group == 0)
-            frames = np.minimum(part.stop - part.start, self._episode[1:][hits].mean())
-            self._add_flat(part.start, part.stop, hits.astype(float), part.log_ratio / frames)
+    whole = np.isinf(episode[1:]).all()
+    if whole:
+        # Only the sum matters here, and evenly spread it cannot underflow on the way.
+        mean = per_recording(frames, votes.offsets) / np.maximum(votes.lengths, 1)
+        frames = np.repeat(mean, votes.lengths, axis=1)
+    if expert is None:
+        return Evidence(votes.offsets, frames, factors)
+    labels = expert.on_frames(votes)
+    if whole:
+        found = np.maximum(per_recording(labels, votes.offsets, np.maximum), expert.recordings)
+        labels = np.where(labels == ABSTAIN, np.repeat(found, votes.lengths), labels)
+    claimed = np.flatnonzero((expert.recordings > 0) & (votes.lengths > 0))
+    classes = expert.recordings[claimed] * (votes.classes > 2)
+    certain = np.full(len(claimed), CERTAIN)
+    claims = Factors(votes.offsets[claimed], votes.offsets[claimed + 1], classes, certain)
+    return Evidence(votes.offsets, frames, Factors.joined(factors, claims), labels)
 
 
-def crowded_spans(factors: Factors) -> NDArray[np.bool_]:
+def _hear_frames(
+    votes: Votes, row: NDArray[np.int8], present: NDArray, ratios: NDArray, frames: NDArray
+) -> None:
+    first, lengths = votes.offsets[:-1][present], votes.lengths[present]
+    edges = first - (-lengths * np.arange(len(ratios) + 1)[:, None] // len(ratios))
+    symbols, by_byte = read_only(row.view(np.uint8)), np.zeros((votes.classes - 1, 256))
+    for position, table in enumerate(ratios):
+        by_byte[:, : votes.classes], by_byte[:, ABSTAIN] = table[:, :-1], table[:, -1]
+        _add_lookups(edges[position], edges[position + 1], symbols, by_byte, frames)
+
+
+def _gaps(votes: Votes, source: SpanVotes) -> tuple[NDArray, NDArray, NDArray]:
+    """Return the stretches that no span covers, as spans that abstain."""
+    start = np.sort(np.append(source.start, votes.offsets))[1:]
+    stop = np.sort(np.append(source.stop, votes.offsets))[:-1]
+    gap = stop < start
+    return stop[gap], start[gap], np.full(gap.sum(), ABSTAIN)
+
+
+def _said(
+    votes: Votes, start: NDArray, stop: NDArray, vote: NDArray, present: NDArray, ratios: NDArray
+) -> tuple[NDArray, NDArray, NDArray]:
+    """Return the spans where the source was present, and their log ratios, (spans, findings)."""
+    kept = present[votes.recording_of(start)]
+    start, stop = start[kept], stop[kept]
+    position = position_of(votes, (start + stop - 1) // 2, len(ratios))
+    return start, stop, ratios[position, :, vote[kept]]
+
+
+def _crowded(factors: Factors) -> NDArray[np.bool_]:
     """Mark the spans that lie where exact inference would need too many tallies."""
-    edges = np.unique([factors.start, factors.stop])
-    low, high = np.searchsorted(edges, factors.start), np.searchsorted(edges, factors.stop)
+    edges = np.sort(np.append(factors.start, factors.stop))
+    low, high = (np.searchsorted(edges, at, "right") - 1 for at in (factors.start, factors.stop))
     log_tallies = np.zeros(len(edges))
     for group in np.unique(factors.claimed):
         chosen = (factors.claimed == group).astype(float)
@@ -140,20 +123,28 @@ def crowded_spans(factors: Factors) -> NDArray[np.bool_]:
     return before[high] > before[low]
 
 
-def _episode(parameters: Parameters, rate: float | None) -> NDArray[np.float64]:
-    episode = parameters.prior.durations("episode", parameters.classes, rate)
-    patterned = parameters.prior.patterns is not None
-    return np.full(parameters.classes, 4.0) if episode is None or patterned else episode
+def _spread(factors: Factors, episode: NDArray[np.float64], frames: NDArray[np.float64]) -> None:
+    """Approximate each factor: an episode that hits its span collects it, a share on each frame."""
+    claimed = factors.claimed[:, None]
+    hits = (claimed == np.arange(1, len(frames))) | (claimed == 0)
+    shares = hits / np.minimum((factors.stop - factors.start)[:, None], episode[1:])
+    _add_flat(factors.start, factors.stop, shares * factors.log_ratio[:, None], frames)
 
 
 @njit(cache=True, nogil=True)
 def _add_lookups(
-    start: NDArray, stop: NDArray, row: NDArray, table: NDArray, scale: NDArray, frames: NDArray
+    start: NDArray, stop: NDArray, symbols: NDArray, table: NDArray, frames: NDArray
 ) -> None:
-    """On each span, add `scale * table[finding, symbol]` for the symbol that `row` shows."""
     for finding in range(len(table)):
         values, sums = table[finding], frames[finding + 1]
         for span in range(len(start)):
-            factor = scale[span]
             for frame in range(np.uint64(start[span]), np.uint64(stop[span])):
-                sums[frame] += factor * values[row[frame]]
+                sums[frame] += values[symbols[frame]]
+
+
+@njit(cache=True, nogil=True)
+def _add_flat(start: NDArray, stop: NDArray, values: NDArray, frames: NDArray) -> None:
+    for span in range(len(start)):
+        for finding in range(values.shape[1]):
+            for frame in range(np.uint64(start[span]), np.uint64(stop[span])):
+                frames[finding + 1, frame] += values[span, finding]

@@ -1,6 +1,6 @@
 """Exact probabilities for frames, spans and recordings, given a chain and the evidence."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -14,7 +14,7 @@ from dugong_core.votes.spans import ranges
 _SUREST_FRAME = 60.0
 CERTAIN = 150.0
 _LONGEST_LEG = 2048
-_VALUES_KEPT = 1 << 22
+_VALUES_KEPT = 1 << 18
 _RECORDING_ENDS, _NOTHING = -1, -2
 
 
@@ -42,6 +42,8 @@ class Factors:
 
     def merged(self) -> "Factors":
         """Return one factor for all that make the same claim on the same frames."""
+        if len(self.start) < 2:
+            return self
         ordered = self[np.lexsort((self.claimed, self.stop, self.start))]
         keys = np.stack([ordered.start, ordered.stop, ordered.claimed])
         new = np.flatnonzero(np.diff(keys, prepend=-1).any(axis=0))
@@ -55,13 +57,15 @@ class Evidence:
 
     Attributes:
         offsets: each recording's first frame, then the total.
-        frames: each class's log likelihood, (classes, frames); -inf rules a class out.
+        frames: each class's log likelihood, (classes, frames).
         factors: what is claimed about spans.
+        certain: each frame's class where it is known, otherwise -1; None if none is known.
     """
 
     offsets: NDArray[np.int64]
     frames: NDArray[np.float64]
     factors: Factors
+    certain: NDArray[np.int8] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,20 +80,23 @@ class Posterior:
 
 def posterior(chain: Chain, evidence: Evidence) -> Posterior:
     """Run forward-backward, in time and memory that are linear in the frames."""
-    frames, hit, log_chain, log_background = _sweep(chain, evidence, best=False)
+    weights, hit, log_chain, log_background = _sweep(chain, evidence, best=False)
     offsets, lengths = evidence.offsets, np.diff(evidence.offsets)
     with np.errstate(divide="ignore"):
         log_chain += np.log(chain.susceptible)
         log_spared = np.log1p(-chain.susceptible) + log_background
     log_total = np.logaddexp(log_chain, log_spared)
     log_none = np.logaddexp(log_spared, _log_quiet(chain, lengths) + log_background)
+    total = weights.sum(axis=0)
     if chain.susceptible < 1:
-        follows = np.exp(log_chain - log_total)
-        frames *= np.repeat(follows, lengths)[:, None]
-        frames[:, 0] += np.repeat(np.exp(log_spared - log_total), lengths)
-        np.minimum(frames, 1, out=frames)
+        spared, follows = np.exp(log_spared - log_total), np.exp(log_chain - log_total)
         hit *= follows[np.searchsorted(offsets, evidence.factors.start, side="right") - 1]
-    return Posterior(frames, np.maximum(-np.expm1(log_none - log_total), 0), hit)
+        weights *= np.repeat(follows, lengths)
+        total *= np.repeat(spared, lengths)
+        weights[0] += total
+        weights.sum(axis=0, out=total)
+    weights /= total
+    return Posterior(weights.T, np.maximum(-np.expm1(log_none - log_total), 0), hit)
 
 
 def likeliest(chain: Chain, evidence: Evidence) -> NDArray[np.int8]:
@@ -98,12 +105,12 @@ def likeliest(chain: Chain, evidence: Evidence) -> NDArray[np.int8]:
     # Each frame is labelled by the best path through it, so tied paths must not be mixed.
     place = ranges(np.zeros_like(lengths), lengths)
     nudge = 1e-7 * np.sin(np.arange(len(evidence.frames))[:, None] * (place + 1.0) ** 1.5)
-    nudged = Evidence(evidence.offsets, evidence.frames + nudge, evidence.factors)
+    nudged = replace(evidence, frames=evidence.frames + nudge)
     frames, _, log_best, log_background = _sweep(chain, nudged, best=True)
     with np.errstate(divide="ignore"):
         log_none = np.logaddexp(np.log1p(-chain.susceptible), _log_quiet(chain, lengths))
     affected = np.log(chain.susceptible) + log_best > log_none + log_background
-    return (frames.argmax(axis=1) * np.repeat(affected, lengths)).astype(np.int8)
+    return (frames.argmax(axis=0) * np.repeat(affected, lengths)).astype(np.int8)
 
 
 def per_recording(values: NDArray, offsets: NDArray[np.int64], ufunc: np.ufunc = np.add) -> NDArray:
@@ -119,43 +126,67 @@ def _log_quiet(chain: Chain, lengths: NDArray[np.int64]) -> NDArray[np.float64]:
 
 
 def _sweep(chain: Chain, evidence: Evidence, best: bool) -> tuple[NDArray, ...]:
-    """Return the chain's probabilities of frames and of hits, then for each recording the log
-    weight of all its paths and the log likelihood of the background."""
+    """Return the chain's weights, (classes, frames), and its probabilities of hits; then for each
+    recording the log weight of all its paths and the log likelihood of the background."""
     likelihood = evidence.frames - evidence.frames.max(axis=0)
-    np.maximum(likelihood, -_SUREST_FRAME, out=likelihood, where=likelihood > -np.inf)
+    np.maximum(likelihood, -_SUREST_FRAME, out=likelihood)
+    if evidence.certain is not None:
+        known = np.flatnonzero(evidence.certain >= 0)
+        likelihood[:, known] = -np.inf
+        likelihood[evidence.certain[known], known] = 0
     log_background = per_recording(likelihood[0], evidence.offsets)
     np.exp(likelihood, out=likelihood)
+    weights, hits = np.zeros(likelihood.shape), np.zeros(len(evidence.factors.start))
+    if len(chain.label) == 2 and not len(hits) and not best:
+        offsets = evidence.offsets.copy()
+        log_chain = passes.two_states(offsets, chain.start, chain.chance, likelihood, weights)
+    else:
+        log_chain = _pass_by_stretches(chain, evidence, likelihood, best, weights, hits)
+    return weights, hits, log_chain, log_background
+
+
+def _pass_by_stretches(
+    chain: Chain,
+    evidence: Evidence,
+    likelihood: NDArray[np.float64],
+    best: bool,
+    weights: NDArray[np.float64],
+    hits: NDArray[np.float64],
+) -> NDArray[np.float64]:
+    """Fill `weights` and `hits`, and return each recording's log weight.
+
+    Beliefs are kept for one stretch of legs at a time. A stretch begins with a recording where it
+    can, and otherwise from a checkpoint.
+    """
     legs, event, opens, recording = _legs(evidence)
     edges, _, first = legs[:3]
     machine = chain.label, chain.start, chain.origin, chain.target, chain.chance
     arguments = legs, machine, likelihood, best
-
-    # Beliefs are kept for one stretch of legs at a time, from a checkpoint at its start.
     sizes = np.diff(first) * len(chain.label)
     used = np.append(0, np.cumsum(sizes[:-1] * (np.diff(edges) + 1)))
-    bounds = np.append(np.flatnonzero(np.diff(used[:-1] // _VALUES_KEPT, prepend=-1)), len(event))
+    bounds = np.flatnonzero(np.diff(used[:-1] // _VALUES_KEPT, prepend=-1))
+    begins = np.searchsorted(recording, recording[bounds])
+    bounds = np.unique(np.where(used[bounds] - used[begins] < _VALUES_KEPT, begins, bounds))
+    stretches = list(pairwise([*bounds.tolist(), len(event)]))
     log_scale, hit = np.zeros((2, len(event)))
+    checkpoints: dict[int, NDArray[np.float64]] = {}
 
-    def run_forward(low: int, high: int, belief: NDArray) -> tuple[NDArray, int]:
+    def run_forward(low: int, high: int) -> tuple[NDArray[np.float64], int]:
         kept = np.zeros(used[high] - used[low] + sizes[high])
+        belief = checkpoints.get(low, np.ones(1))
         kept[: len(belief)] = belief
         return kept, passes.forward(low, high, *arguments, kept, log_scale)
 
-    stretches = list(pairwise(bounds.tolist()))
-    checkpoints = [np.ones(1)]
     for low, high in stretches[:-1]:
-        kept, end = run_forward(low, high, checkpoints[-1])
-        checkpoints.append(kept[end:].copy())
-    probabilities, ahead = np.zeros(likelihood.size), np.ones(sizes.max())
+        if recording[high - 1] == recording[high]:
+            kept, end = run_forward(low, high)
+            checkpoints[high] = kept[end:].copy()
+    ahead = np.ones(sizes.max())
     for low, high in reversed(stretches):
-        kept, end = run_forward(low, high, checkpoints.pop())
-        passes.backward(low, high, *arguments, kept, end, ahead, probabilities, hit)
-
+        passes.backward(low, high, *arguments, *run_forward(low, high), ahead, weights, hit)
     closes = (event >= 0) & ~opens
-    hits = np.zeros(len(evidence.factors.start))
     hits[event[closes]] = hit[closes]
-    log_chain = np.bincount(recording, log_scale, len(log_background)).astype(float)
-    return probabilities.reshape(-1, len(likelihood)), hits, log_chain, log_background
+    return np.bincount(recording, log_scale, len(evidence.offsets) - 1).astype(float)
 
 
 def _legs(evidence: Evidence) -> tuple[tuple, NDArray, NDArray, NDArray]:

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from dugong_core.errors import DugongError
 from dugong_core.label_model import fitting, labels, report, saving
 from dugong_core.label_model.estimators import by_moments, by_sgd
-from dugong_core.label_model.labels import Explanation, Labels
+from dugong_core.label_model.explanation import Explanation, explain
+from dugong_core.label_model.labels import Labels
 from dugong_core.label_model.moments import Moments
 from dugong_core.label_model.parameters import Parameters
 from dugong_core.label_model.prior import Prior
@@ -143,7 +144,7 @@ class LabelModel:
         chosen = votes.recording_of([frame])
         known = known and known.select(votes, chosen)
         within = int(frame - votes.offsets[chosen[0]])
-        return labels.explain(parameters, votes.select(chosen), within, known)
+        return explain(parameters, votes.select(chosen), within, known)
 
     def to_json(self) -> str:
         """Return the fitted model as text."""

@@ -31,7 +31,7 @@ class Moments:
     Attributes:
         claims: "frame", "any" or "most" for each source.
         pairs: frames with each two symbols, (positions, rows, symbols, rows, symbols).
-        triples: frames on which three frame sources all vote for a class, and lastly all speak;
+        triples: frames on which three different frame sources vote for a class, and lastly speak;
             (classes + 1, frame sources, frame sources, frame sources). Empty if there are many.
         changes: products of the changes in two sources' votes for two classes over 1, 2, 4, ...
             frames, (lags, sources, classes, sources, classes).
@@ -221,8 +221,10 @@ def _triples(bits: NDArray[np.uint64]) -> NDArray[np.int64]:
     sums = np.zeros((len(kinds), sources, sources, sources), np.int64)
     for rows, total in zip(kinds, sums, strict=True):
         for j in range(sources):
-            add_products(rows, rows[j], 0, total[j])
-    return sums
+            before = np.zeros((j, j), np.int64)
+            add_products(rows[:j], rows[j], 0, before)
+            total[j, :j, :j] = before
+    return sums + sums.transpose(0, 2, 3, 1) + sums.transpose(0, 3, 1, 2)
 
 
 def _changes(votes: Votes, bits: NDArray[np.uint64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

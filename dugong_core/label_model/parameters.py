@@ -59,19 +59,28 @@ class Parameters:
         rounded = np.ldexp(np.round(fraction * 1024) / 1024, exponent)
         return np.where(np.isnan(rounded), usual, rounded)
 
-    def sources_of(self, votes: Votes) -> list[int]:
-        """Return the place here of each of the votes' sources. A source may be lacking there."""
+    def episode(self, rate: float | None) -> NDArray[np.float64]:
+        """Return each class's mean episode in frames. A pattern table's length stands in for it."""
+        table = self.prior.table(self.classes)
+        if table is not None:
+            return np.full(self.classes, float(table.ndim))
+        return self.prior.episodes(self.classes, rate)
+
+    def order(self, votes: Votes) -> list[str]:
+        """Check that the model knows the votes' sources, and return their names, sorted.
+
+        The votes may lack a source, which then says nothing.
+        """
         if votes.classes != self.classes:
             raise DugongError(
                 f"The model was fitted on {self.classes} classes, but these votes have "
                 f"{votes.classes}. Fit it again on these votes."
             )
-        known = {key: j for j, key in enumerate(zip(self.names, self.claims, strict=True))}
-        wanted = list(zip(votes.names, claims_of(votes), strict=True))
-        for name, claim in wanted:
+        known = set(zip(self.names, self.claims, strict=True))
+        for name, claim in zip(votes.names, claims_of(votes), strict=True):
             if (name, claim) not in known:
                 raise DugongError(
                     f"The model was not fitted on the source {name!r} as it is now. "
                     "Fit it again, or leave that source out."
                 )
-        return [known[key] for key in wanted]
+        return sorted(votes.names)

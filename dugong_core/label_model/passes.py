@@ -13,6 +13,11 @@ from numba import njit
 from numpy.typing import NDArray
 
 _compiled = njit(cache=True, nogil=True, error_model="numpy")
+_inlined = njit(inline="always")
+# An unsigned index spares the test for a negative one.
+_u = np.uint64
+# Weights are rescaled when their sum falls below this.
+_FAINT = 1e-20
 
 
 @_compiled
@@ -66,19 +71,9 @@ def fill_tallies(
         count[group] += change
 
 
-@_compiled
+@_inlined
 def _join(best: bool, one: float, other: float) -> float:
     return max(one, other) if best else one + other
-
-
-@_compiled
-def _rescale(values: NDArray, low: int, high: int, best: bool) -> float:
-    total = 0.0
-    for i in range(low, high):
-        total = _join(best, total, values[i])
-    for i in range(low, high):
-        values[i] /= total
-    return total
 
 
 @_compiled
@@ -103,32 +98,44 @@ def forward(
     states, at = len(label), 0
     for leg in range(low, high):
         row, tallies = first[leg], first[leg + 1] - first[leg]
-        size, scale, logs = tallies * states, 1.0, 0.0
+        size, logs, total = tallies * states, 0.0, 0.0
         for frame in range(edges[leg], edges[leg + 1]):
+            total = 0.0
             if frame == opening[leg]:
                 for state in range(states):
-                    to = at + size + after_frame[row, label[state]] * states + state
-                    kept[to] = start[state] * likelihood[label[state], frame]
+                    value = start[state] * likelihood[label[state], frame]
+                    kept[at + size + after_frame[row, label[state]] * states + state] = value
+                    total += value
             else:
                 for step in range(len(origin)):
-                    shown = label[target[step]]
-                    weight = chance[step] * likelihood[shown, frame]
+                    shown, old, new = (
+                        _u(label[target[step]]),
+                        at + origin[step],
+                        at + size + target[step],
+                    )
+                    weight = chance[step] * likelihood[shown, _u(frame)]
                     for tally in range(tallies):
-                        to = at + size + after_frame[row + tally, shown] * states + target[step]
-                        value = weight * kept[at + tally * states + origin[step]]
+                        to = _u(new + after_frame[_u(row + tally), shown] * states)
+                        value = weight * kept[_u(old + tally * states)]
                         kept[to] = _join(best, kept[to], value)
+                        total += value
             at += size
-            scale *= _rescale(kept, at, at + size, best)
-            if scale < 1e-30:
-                scale, logs = 1.0, logs + np.log(scale)
+            if not _FAINT < total < 1 / _FAINT:
+                logs += np.log(total)
+                for i in range(at, at + size):
+                    kept[i] /= total
         for tally in range(tallies):
             for state in range(states):
                 to = at + size + after_event[row + tally] * states + state
                 value = factor[row + tally] * kept[at + tally * states + state]
                 kept[to] = _join(best, kept[to], value)
         at += size
-        scale *= _rescale(kept, at, at + (first[leg + 2] - first[leg + 1]) * states, best)
-        log_scale[leg] = logs + np.log(scale)
+        size, total = (first[leg + 2] - first[leg + 1]) * states, 0.0
+        for i in range(at, at + size):
+            total = _join(best, total, kept[i])
+        for i in range(at, at + size):
+            kept[i] /= total
+        log_scale[leg] = logs + np.log(total)
     return at
 
 
@@ -143,46 +150,78 @@ def backward(
     kept: NDArray,
     at: int,
     ahead: NDArray,
-    probabilities: NDArray,
+    weights: NDArray,
     hit: NDArray,
 ) -> None:
     """Run back over the legs that `forward` kept, carrying the weight of what lies `ahead`.
 
-    Fills `probabilities`, (frames x classes, flat and 0), and `hit[leg]`, the probability that
-    the span which closes the leg was hit.
+    Fills `weights`, (classes, frames), which are probabilities up to each frame's sum, and
+    `hit[leg]`, the probability that the span which closes the leg was hit.
     """
     edges, opening, first, after_frame, after_event, scored, factor = legs
     label, _, origin, target, chance = chain
-    states, classes = len(label), len(likelihood)
-    fresh = np.empty_like(ahead)
+    states, fresh = len(label), np.empty_like(ahead)
     for leg in range(high - 1, low - 1, -1):
         row, tallies = first[leg], first[leg + 1] - first[leg]
-        size, hits, total = tallies * states, 0.0, 0.0
+        size, hits, paths, total = tallies * states, 0.0, 0.0, 0.0
         at -= size
         for tally in range(tallies):
             for state in range(states):
                 i = tally * states + state
                 fresh[i] = factor[row + tally] * ahead[after_event[row + tally] * states + state]
-                total += fresh[i] * kept[at + i]
+                total += fresh[i]
+                paths += fresh[i] * kept[at + i]
                 hits += fresh[i] * kept[at + i] * scored[row + tally]
-        hit[leg] = hits / total
-        for frame in range(edges[leg + 1] - 1, edges[leg] - 2, -1):
-            _rescale(fresh, 0, size, best)
-            for i in range(size):
-                ahead[i] = fresh[i]
-                fresh[i] = 1.0 if frame == opening[leg] else 0.0
-            if frame < edges[leg]:
-                break
-            for tally in range(tallies):
-                for state in range(states):
-                    i, to = tally * states + state, frame * classes + label[state]
-                    probabilities[to] = _join(best, probabilities[to], kept[at + i] * ahead[i])
-            _rescale(probabilities, frame * classes, (frame + 1) * classes, False)
-            at -= size
-            for step in range(0 if frame == opening[leg] else len(origin)):
-                shown = label[target[step]]
-                weight = chance[step] * likelihood[shown, frame]
+        hit[leg] = hits / paths
+        for frame in range(edges[leg + 1] - 1, edges[leg] - 1, -1):
+            scale = 1.0 if _FAINT < total < 1 / _FAINT else 1 / total
+            for state in range(states):
+                weight = weights[_u(label[state]), _u(frame)]
                 for tally in range(tallies):
-                    i = tally * states + origin[step]
-                    value = weight * ahead[after_frame[row + tally, shown] * states + target[step]]
+                    i = _u(tally * states + state)
+                    ahead[i], fresh[i] = fresh[i] * scale, 0.0
+                    weight = _join(best, weight, kept[_u(at) + i] * ahead[i])
+                weights[_u(label[state]), _u(frame)] = weight
+            at, total = at - size, 0.0
+            for step in range(len(origin)):
+                shown, old, new = _u(label[target[step]]), origin[step], target[step]
+                weight = chance[step] * likelihood[shown, _u(frame)]
+                for tally in range(tallies):
+                    i = _u(old + tally * states)
+                    value = weight * ahead[_u(new + after_frame[_u(row + tally), shown] * states)]
                     fresh[i] = _join(best, fresh[i], value)
+                    total += value
+        for i in range(size):
+            ahead[i] = 1.0 if edges[leg] == opening[leg] else fresh[i] / total
+
+
+@_compiled
+def two_states(
+    offsets: NDArray, start: NDArray, chance: NDArray, likelihood: NDArray, weights: NDArray
+) -> NDArray:
+    """Do both passes for the commonest case, two states and no spans, which fits in registers.
+
+    Fills `weights` as `backward` does, and returns each recording's log weight.
+    """
+    stay, onset, end, persist = chance[0], chance[1], chance[2], chance[3]
+    logs = np.zeros(len(offsets) - 1)
+    for recording in range(len(logs)):
+        low, high = offsets[recording], offsets[recording + 1]
+        off, on, total, lifts = start[0], start[1], 1.0, 0
+        for frame in range(_u(low), _u(high)):
+            off, on = off * likelihood[0, frame], on * likelihood[1, frame]
+            while 0 < off + on < _FAINT:
+                off, on, lifts = off / _FAINT, on / _FAINT, lifts + 1
+            weights[0, frame], weights[1, frame], total = off, on, off + on
+            off, on = off * stay + on * end, off * onset + on * persist
+        logs[recording] = np.log(total) + lifts * np.log(_FAINT)
+        off, on = 1.0, 1.0
+        for back in range(high - low):
+            frame = _u(high - 1 - back)
+            weights[0, frame] *= off
+            weights[1, frame] *= on
+            off, on = off * likelihood[0, frame], on * likelihood[1, frame]
+            off, on = off * stay + on * onset, off * end + on * persist
+            while 0 < off + on < _FAINT:
+                off, on = off / _FAINT, on / _FAINT
+    return logs

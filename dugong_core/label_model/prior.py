@@ -121,34 +121,20 @@ class Prior:
                 raise DugongError(f"The prior has no setting {name!r}. Use: {', '.join(known)}.")
         return cls(**values)
 
-    def shares(self, classes: int) -> NDArray[np.float64] | None:
-        """Return each class's share of time, (classes,), or None if it is left out."""
-        if self.prevalence is None:
-            return None
-        given = np.atleast_1d(self.prevalence)
+    def shares(self, classes: int) -> NDArray[np.float64]:
+        """Return each class's share of time, (classes,). It must have been given."""
+        given = np.array(self.prevalence, float, ndmin=1)
         shares = np.append(1 - given, given) if given.size == 1 else given
         _check_count("prevalence", shares, classes)
         return shares / shares.sum()
 
-    def durations(self, kind: str, classes: int, rate: float | None) -> NDArray[np.float64] | None:
-        """Return each class's "episode" or "shortest" in frames at this rate, (classes,).
+    def episodes(self, classes: int, rate: float | None = None) -> NDArray[np.float64]:
+        """Return each class's mean episode in frames at this rate, (classes,); NaN if left out."""
+        return self.durations("episode", classes, rate)
 
-        The background's is NaN unless it is listed. None means that it is left out.
-        """
-        frames, seconds = getattr(self, f"{kind}_frames"), getattr(self, f"{kind}_seconds")
-        if seconds is not None and rate is not None:
-            frames = np.multiply(seconds, rate)
-        if frames is None:
-            if seconds is None:
-                return None
-            raise DugongError(
-                f"“{SLIDERS[f'{kind}_seconds']}” is in seconds, but no recording has a frame "
-                "rate. Give it in frames, or give the recordings their frame rates."
-            )
-        if np.size(frames) == 1:
-            frames = np.append(np.nan, np.full(classes - 1, frames))
-        _check_count(f"{kind}_frames", frames, classes)
-        return np.maximum(frames, 1.0)
+    def shortest(self, classes: int, rate: float | None = None) -> NDArray[np.float64]:
+        """Return each class's shortest episode in frames at this rate, (classes,)."""
+        return np.fmax(self.durations("shortest", classes, rate), 1)
 
     def table(self, classes: int) -> NDArray[np.float64] | None:
         """Return the pattern table as probabilities, with one axis a frame."""
@@ -161,6 +147,22 @@ class Prior:
                 f"{classes}, {classes**2}, … up to {classes ** longest_pattern(classes)}."
             )
         return np.reshape(self.patterns, (classes,) * frames) / np.sum(self.patterns)
+
+    def durations(self, kind: str, classes: int, rate: float | None) -> NDArray[np.float64]:
+        """Return each class's "episode" or "shortest" in frames; NaN where it is left out."""
+        frames, seconds = getattr(self, f"{kind}_frames"), getattr(self, f"{kind}_seconds")
+        if seconds is not None and rate is not None:
+            frames = np.multiply(seconds, rate)
+        elif seconds is not None and frames is None:
+            raise DugongError(
+                f"“{SLIDERS[f'{kind}_seconds']}” is in seconds, but no recording has a frame "
+                "rate. Give it in frames, or give the recordings their frame rates."
+            )
+        frames = np.array(frames, float, ndmin=1)
+        if frames.size == 1:
+            frames = np.append(np.nan, np.repeat(frames, classes - 1))
+        _check_count(f"{kind}_frames", frames, classes)
+        return np.maximum(frames, 1.0)
 
     def _check_ranges(self) -> None:
         for name in SLIDERS:

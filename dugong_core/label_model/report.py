@@ -14,8 +14,8 @@ from dugong_core.label_model.fitting import Fit
 NoticeKind = Literal[
     "near_copy", "looks_inverted", "too_few_sources", "prior_disagrees", "approximate_inference"
 ]
-_DEPENDENT, _NEAR_COPY = 0.2, 0.8
-_DISAGREES = 2.0
+_DEPENDENT, _NEAR_COPY = 0.2, 0.7
+_ODDS_DISAGREE, _LENGTHS_DISAGREE, _AFFECTED_DISAGREE = 2.0, 4.0, 0.4
 
 
 @dataclass(frozen=True)
@@ -41,12 +41,19 @@ class SourceEstimate:
 
 @dataclass(frozen=True)
 class Dependency:
-    """Two sources that err together. `strength` is their errors' correlation, from -1 to 1."""
+    """Two sources that err together.
+
+    Attributes:
+        strength: their errors' correlation, from -1 to 1.
+        joint: for a declared pair, the paper's phi (equation 2), P(first's symbol, second's | class),
+            flattened from (classes, symbols, symbols). Symbols are the classes, then abstention.
+    """
 
     first: str
     second: str
     strength: float
     declared: bool
+    joint: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -94,9 +101,13 @@ def dependencies(fit: Fit) -> tuple[Dependency, ...]:
     agreements, names = fit.constraints.agreements, fit.parameters.names
     strength = np.where(agreements.kappa >= IDENTICAL, agreements.kappa, fit.correlation)
     clear = (strength > _DEPENDENT) & (strength**2 * agreements.samples > 3**2)
+    clear &= ~fit.constraints.specialists
+    listed = np.triu(clear | fit.declared | (agreements.kappa >= IDENTICAL), 1)
     pairs = [
-        Dependency(names[j], names[k], float(strength[j, k]), bool(fit.declared[j, k]))
-        for j, k in np.argwhere(np.triu(clear | fit.declared | (agreements.kappa >= IDENTICAL), 1))
+        Dependency(names[j], names[k], float(strength[j, k]), True, _joint(fit, j, k))
+        if fit.declared[j, k]
+        else Dependency(names[j], names[k], float(strength[j, k]), False)
+        for j, k in np.argwhere(listed)
     ]
     return tuple(sorted(pairs, key=lambda pair: -pair.strength))
 
@@ -107,7 +118,7 @@ def notices(
     """List what the user should know about this fit."""
     found = [
         Notice("near_copy", group, f"{_listed(group)} are near copies, so they count as about one.")
-        for group in _groups([pair for pair in pairs if pair.strength > _NEAR_COPY])
+        for group in _groups([pair for pair in pairs if _is_copy(fit, pair)])
     ]
     c = fit.constraints
     leaning = np.einsum("jca,jcd,jda->j", fit.effects, c.own, c.believed)
@@ -128,6 +139,17 @@ def notices(
         )
         found.append(Notice("too_few_sources", alone, message))
     return (*found, *_disagreements(fit), *_approximations(fit))
+
+
+def _joint(fit: Fit, j: int, k: int) -> tuple[float, ...]:
+    """Share what the accuracies leave unexplained among the classes, as one correlation in all."""
+    c = fit.constraints
+    first, second = c.accuracy(fit.effects)[[j, k]]
+    unexplained = c.residuals(fit.effects)[j, k].T * np.outer(c.scale[j], c.scale[k])
+    room = np.sqrt(np.einsum("ca,cb->cab", first * (1 - first), second * (1 - second)))
+    room /= np.tensordot(c.shares[j], room, 1) + TINY
+    joint = np.maximum(np.einsum("ca,cb->cab", first, second) + unexplained * room, 0)
+    return tuple((joint / joint.sum(axis=(1, 2), keepdims=True)).ravel().tolist())
 
 
 def _checkable(constraints: Constraints) -> NDArray[np.bool_]:
@@ -155,28 +177,24 @@ def _wilson(value: float, samples: float) -> tuple[float, float]:
 
 def _disagreements(fit: Fit) -> list[Notice]:
     classes, rate = fit.parameters.classes, fit.parameters.rate
-    if not fit.constraints.agreements.rates[:, :classes].any():
+    if not fit.constraints.agreements.rates[:, 1:classes].any():
         return []
-    found = []
-    yours, theirs = (prior.shares(classes) for prior in (fit.prior, fit.votes_prior))
-    worst = 1 + np.abs(np.log((yours[1:] + TINY) / theirs[1:])).argmax()
-    odds = [share[worst] / (1 - share[worst]) for share in (yours, theirs)]
-    which = f" for class {worst}" if classes > 2 else ""
-    if max(odds) > _DISAGREES * min(odds):
-        found.append(("Share of time", f"{yours[worst]:.1%}{which}", f"{theirs[worst]:.1%}"))
-    yours, theirs = (p.durations("episode", classes, None) for p in (fit.prior, fit.votes_prior))
-    apart = np.abs(np.log(yours[1:] / theirs[1:]))
-    worst = 1 + apart.argmax()
-    if np.log(2 * _DISAGREES) < apart.max() < np.inf:
-        unit, which = "s" if rate else "frames", f" for class {worst}" if classes > 2 else ""
-        lengths = [f"{frames[worst] / (rate or 1):.3g} {unit}" for frames in (yours, theirs)]
-        found.append(("Typical episode", lengths[0] + which, lengths[1]))
-    shares = fit.prior.affected, fit.votes_prior.affected
-    if abs(shares[0] - shares[1]) > 0.4:
-        found.append(("Share of recordings affected", f"{shares[0]:.0%}", f"{shares[1]:.0%}"))
+    priors, found = (fit.prior, fit.votes_prior), []
+    shares = np.maximum([prior.shares(classes) for prior in priors], TINY)
+    episodes = np.array([prior.episodes(classes) for prior in priors])
+    for c in range(1, classes):
+        which = f" for class {c}" if classes > 2 else ""
+        if np.ptp(np.log(shares[:, c] / (1 - shares[:, c]))) > np.log(_ODDS_DISAGREE):
+            found.append((f"“Share of time”{which}", [f"{share:.1%}" for share in shares[:, c]]))
+        if np.log(_LENGTHS_DISAGREE) < np.ptp(np.log(episodes[:, c])) < np.inf:
+            lengths = [f"{n / rate:.3g} s" if rate else f"{n:.3g} frames" for n in episodes[:, c]]
+            found.append((f"“Typical episode”{which}", lengths))
+    affected = np.array([prior.affected for prior in priors], float)
+    if fit.parameters.prior.affected is not None and np.ptp(affected) > _AFFECTED_DISAGREE:
+        found.append(("“Share of recordings affected”", [f"{share:.0%}" for share in affected]))
     return [
-        Notice("prior_disagrees", (), f"“{slider}” is {set_to}, but the votes suggest {suggested}.")
-        for slider, set_to, suggested in found
+        Notice("prior_disagrees", (), f"{slider} is {yours}, but the votes suggest {theirs}.")
+        for slider, (yours, theirs) in found
     ]
 
 
@@ -193,6 +211,11 @@ def _approximations(fit: Fit) -> list[Notice]:
         "A longer step between windows makes them exact."
     )
     return [Notice("approximate_inference", names, message)]
+
+
+def _is_copy(fit: Fit, pair: Dependency) -> bool:
+    j, k = (fit.parameters.names.index(name) for name in (pair.first, pair.second))
+    return pair.strength > _NEAR_COPY and fit.constraints.agreements.kappa[j, k] > _NEAR_COPY
 
 
 def _groups(pairs: list[Dependency]) -> list[tuple[str, ...]]:

@@ -17,6 +17,8 @@ _DECAYS = np.geomspace(0.05, 1e6, 180)
 _PLATEAUS = np.linspace(0, 0.9, 19)
 # The correlations of errors at which trust fades: in one pair, and in third moments as a whole.
 _PAIR_DEPENDENT, _ALL_DEPENDENT = 0.15, 0.05
+# In log odds: how far majority vote may be off, and how far a user's figure may be moved.
+_MAJORITY_DOUBT = 0.4
 _FURTHEST = np.log(2)
 
 
@@ -27,14 +29,13 @@ class Suggestion:
     Attributes:
         shares, episode: shares of time, and mean episodes in frames; (classes,).
         affected: the share of recordings in which the majority finds anything.
-        lowest, highest: the log odds that the votes leave open for each class, (classes,).
+        doubt: how far the log odds of each share may be off, (classes,).
     """
 
     shares: NDArray[np.float64]
     episode: NDArray[np.float64]
     affected: float
-    lowest: NDArray[np.float64]
-    highest: NDArray[np.float64]
+    doubt: NDArray[np.float64]
 
     @classmethod
     def of(cls, moments: Moments, agreements: Agreements) -> "Suggestion":
@@ -55,23 +56,26 @@ class Suggestion:
 
         majority = _logit(shares)
         third, precision = shares_from_triples(moments, constraints, effects, independent)
-        gap = np.where(precision > 0, third - majority, 0)
-        trust = np.where(gap < 0, 1, _independence(moments, constraints, squared))
-        shares = _shares(majority + gap * trust * precision / (precision + 2), agreements)
-        doubt = np.abs(gap) + 1 / np.sqrt(precision + TINY)
+        gap = np.where(precision > 0, third - majority, 0) * precision / (precision + 2)
+        panel = _is_panel(moments, agreements)
+        trust = np.where(gap < 0, 1, panel or _independence(moments, constraints, squared))
+        shares = _shares(majority + gap * trust, agreements)
+        doubt = np.abs(gap) / 4 + 1 / np.sqrt(precision + _MAJORITY_DOUBT**-2)
+        if panel or not agreements.rates[:, 1:-1].any():
+            doubt += np.inf
         independent *= np.outer(agreements.copies, agreements.copies)
         return cls(
             shares,
             _episodes(moments, agreements, independent, shares),
             float((moments.found[0] + 1) / (moments.recordings.sum() + 1)),
-            majority + gap / 2 - doubt,
-            majority + gap / 2 + doubt,
+            doubt,
         )
 
     def nearest(self, shares: NDArray[np.float64]) -> NDArray[np.float64]:
         """Move a user's shares towards what the votes leave open, by at most 2x in the odds."""
         given = _logit(np.maximum(shares, TINY))
-        step = np.clip(given, self.lowest, self.highest) - given
+        step = _logit(self.shares) - given
+        step -= np.clip(step, -self.doubt, self.doubt)
         moved = 1 / (1 + np.exp(-given - np.clip(step, -_FURTHEST, _FURTHEST)))
         return moved / moved.sum()
 
@@ -96,6 +100,12 @@ def _majority_shares(moments: Moments) -> NDArray[np.float64]:
     return counts / counts.sum()
 
 
+def _is_panel(moments: Moments, agreements: Agreements) -> bool:
+    """Whether most of at least four sources saw under half of the frames."""
+    partial = agreements.together.diagonal() < moments.frames / 2
+    return len(partial) > 3 and partial.mean() > 0.5
+
+
 def _independence(
     moments: Moments, constraints: Constraints, squared: NDArray[np.float64]
 ) -> float:
@@ -103,8 +113,6 @@ def _independence(
     agreements, n = constraints.agreements, moments.triples.shape[1]
     if n <= 3:
         return 0.0
-    if np.median(agreements.together.diagonal()[:n]) < moments.frames / 2:
-        return 1.0
     weights = (constraints.counted * agreements.samples)[:n, :n]
     typical = np.sum(squared[:n, :n] * weights) / (weights.sum() + TINY)
     return float(1 / (1 + typical / _ALL_DEPENDENT**2))

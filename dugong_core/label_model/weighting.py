@@ -72,9 +72,7 @@ def _window(
 ) -> tuple[float, float]:
     """Return the frames that it takes to overturn the prior, and the horizon of errors."""
     shares = prior.shares(moments.classes)
-    episodes, shortest = (
-        prior.durations(kind, moments.classes, None) for kind in ("episode", "shortest")
-    )
+    episodes, shortest = prior.episodes(moments.classes), prior.shortest(moments.classes)
     onsets = np.sum(shares[1:] / episodes[1:])
     if not onsets:
         return moments.mean_length, moments.mean_length

@@ -20,6 +20,8 @@ from dugong_core.votes.checks import (
 )
 from dugong_core.votes.spans import Claim, SpanVotes, ranges
 
+_VOTES_IN_CACHE = 1 << 16
+
 
 @dataclass(frozen=True, eq=False)
 class Votes:
@@ -253,8 +255,14 @@ def _as_matrix(L: ArrayLike) -> NDArray:
 
 def _as_rows(matrix: NDArray, classes: int, names: Sequence[str]) -> NDArray[np.int8]:
     try:
-        return np.ascontiguousarray(as_votes(matrix, classes, "A source").T)
+        if matrix.flags.f_contiguous:
+            return as_votes(matrix, classes, "A source").T
+        rows = np.empty(matrix.shape[::-1], np.int8)
+        step = max(_VOTES_IN_CACHE // max(len(rows), 1), 64)
+        for low in range(0, len(matrix), step):
+            rows[:, low : low + step] = as_votes(matrix[low : low + step], classes, "A source").T
     except DugongError:
         for name, column in zip(names, matrix.T, strict=True):
             as_votes(column, classes, f"Source {str(name)!r}")
         raise
+    return rows

@@ -1,0 +1,84 @@
+"""Why a frame has its probability."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dugong_core.label_model.evidence import hear, settled
+from dugong_core.label_model.inference import Factors, posterior
+from dugong_core.label_model.parameters import Parameters
+from dugong_core.votes import ABSTAIN, ExpertLabels, Votes
+
+_LEAST = 1e-300
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """The parts are log odds, and add up to `total`.
+
+    Attributes:
+        label: the class whose odds these are: the likeliest one but the background.
+        probability: that class's, leaving out an expert label on this very frame.
+        prior: the odds before any vote.
+        neighbours: the push of votes and expert labels on the recording's other frames.
+        sources: the push of each source's vote on this frame, or on the spans around it.
+        clamped: whether an expert label overrules all of this.
+    """
+
+    label: int
+    probability: float
+    total: float
+    prior: float
+    neighbours: float
+    sources: dict[str, float]
+    clamped: bool
+
+
+def explain(
+    parameters: Parameters, votes: Votes, frame: int, expert: ExpertLabels | None
+) -> Explanation:
+    """Add the evidence on one frame of one recording piece by piece, and note each push.
+
+    The neighbours come first, then the claims of "any" around the frame, shortest first, and then
+    what is said about the frame itself.
+    """
+    rate = float(parameters.rates_of(votes)[0]) or None
+    chain = parameters.chain(rate)
+    clamped = expert is not None and bool(expert.on_frames(votes)[frame] != ABSTAIN)
+    if expert is not None and clamped:
+        others = expert.on_frames(votes).copy()
+        others[frame] = ABSTAIN
+        expert = ExpertLabels(others, np.where(expert.recordings > 0, expert.recordings, ABSTAIN))
+
+    frames, heard = np.zeros((votes.classes, votes.frames)), Factors.joined()
+    here, around = {}, {}
+    for name in parameters.order(votes):
+        factors = hear(parameters, votes, name, frames)
+        here[name], frames[:, frame] = frames[:, frame].copy(), 0
+        covers = (factors.start <= frame) & (frame < factors.stop)
+        heard = Factors.joined(heard, factors[~covers])
+        if covers.any():
+            around[name] = factors[covers]
+
+    def believed(factors: Factors) -> NDArray[np.float64]:
+        evidence = settled(parameters, votes, rate, expert, frames.copy(), factors)
+        return np.log(np.maximum(posterior(chain, evidence).frames[frame], _LEAST))
+
+    order = sorted(around, key=lambda name: (around[name].stop - around[name].start).mean())
+    steps = [np.log(np.maximum(chain.patterns(1), _LEAST)), believed(heard)]
+    for name in order:
+        heard = Factors.joined(heard, around[name])
+        steps.append(believed(heard))
+    logs = np.concatenate(
+        [steps, steps[-1] + np.cumsum([0 * steps[0], *here.values()], axis=0)[1:]]
+    )
+
+    label = int(logs[-1, 1:].argmax()) + 1
+    odds = logs[:, label] - np.logaddexp.reduce(np.delete(logs, label, axis=1), axis=1)
+    pushes = dict.fromkeys(votes.names, 0.0)
+    for name, push in zip([*order, *here], np.diff(odds[1:]).tolist(), strict=True):
+        pushes[name] += push
+    probability = float(np.exp(-np.logaddexp(0, -odds[-1])))
+    prior, before, total = odds[[0, 1, -1]].tolist()
+    return Explanation(label, probability, total, prior, before - prior, pushes, clamped)
