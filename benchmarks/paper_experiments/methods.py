@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -60,11 +60,13 @@ def _dugong(data: TrainingSet, prior: Prior, share_parameters: bool = True) -> N
     return model.fit(data.votes).predict_proba(data.votes)
 
 
-def _independent_frames(prior: Prior) -> Prior:
-    """The same share of time, where no frame's label says anything of its neighbour's."""
-    shares = prior.shares(2)
+def _frame_by_frame(data: TrainingSet) -> NDArray[np.floating]:
+    """No frame's label says anything of its neighbour's, so span votes are copied onto frames."""
+    votes, shares = data.votes, data.prior.shares(2)
     assert shares is not None
-    return Prior(prevalence=prior.prevalence, episode_frames=1 / shares[0], affected=1)
+    flat = Votes.from_matrix(votes.on_frames(), votes.lengths, present=votes.present)
+    prior = Prior(prevalence=shares[1], episode_frames=1 / shares[0], affected=1)
+    return _dugong(replace(data, votes=flat), prior)
 
 
 DEV, DUGONG, CEILING = "dev set only", "Dugong", "all truth"
@@ -73,7 +75,7 @@ WEAK_BASELINES: dict[str, Method] = {
     "data programming": lambda data: data_programming(data.votes, data.prior),
 }
 ABLATIONS: dict[str, Method] = {
-    "no sequential dependencies": lambda data: _dugong(data, _independent_frames(data.prior)),
+    "no sequential dependencies": _frame_by_frame,
     "no parameter sharing": lambda data: _dugong(data, data.prior, share_parameters=False),
     "uniform prior": lambda data: _dugong(data, Prior.uniform()),
     "dev-set prior": lambda data: _dugong(data, Prior.from_expert(data.votes, data.dev)),
