@@ -7,12 +7,14 @@ from dugong_core.web.session import current_project
 from dugong_core.web.sources import header, workbench
 from dugong_core.web.sources.agreement import show_agreement
 from dugong_core.web.sources.history import show_history
+from dugong_core.web.sources.inputs import take_input
 from dugong_core.web.sources.overview import show_overview
 from dugong_core.web.sources.state import current_screen
 
 project = current_project()
 need_recordings(project)
 screen = current_screen(project)
+take_input()
 header.follow_address(screen)
 fresh = header.show_header(screen)
 file, clashes = workbench.file_to_edit(screen) if screen.view == "Edit" else (None, False)

@@ -2,6 +2,7 @@
 
 import { loadStyles } from "../load.js";
 import { Viewer } from "../player/viewer.js";
+import { tell } from "../sources/tell.js";
 import { parse } from "../timeline/calls.js";
 import { mounting } from "../timeline/dom.js";
 import { frameAt } from "../timeline/lanes.js";
@@ -12,7 +13,7 @@ await loadStyles("builder/builder.css");
 
 class Stage {
   viewer = new Viewer();
-  region = new RegionLayer((box) => this.component.setTriggerValue("region", box));
+  region = new RegionLayer((box) => tell(this.component, "region", box));
   #zoomed = new MutationObserver(([{ target }]) => this.#zoomLike(target));
 
   constructor(root) {

@@ -1,6 +1,7 @@
 /** A signal's curve beside its histogram, with the two thresholds as lines to drag. */
 
 import { loadStyles } from "../load.js";
+import { tell } from "../sources/tell.js";
 import { clamp, drag, make, mounting } from "../timeline/dom.js";
 import { colour } from "../timeline/lanes.js";
 import { playhead } from "./playhead.js";
@@ -97,7 +98,7 @@ class Chart {
       this.data = { ...this.data, thresholds: { ...this.data.thresholds, [side]: value } };
       this.#placeLines();
     };
-    const report = () => this.component.setTriggerValue("moved", this.data.thresholds);
+    const report = () => tell(this.component, "moved", this.data.thresholds);
     input.onchange = () => {
       if (!Number.isFinite(input.valueAsNumber)) return this.#placeLines();
       move(input.valueAsNumber);

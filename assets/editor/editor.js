@@ -1,6 +1,7 @@
 /** The Python editor. It reports what is typed, and the keys that try and save. */
 
 import { loadStyles } from "../load.js";
+import { tell } from "../sources/tell.js";
 import { clamp, mounting } from "../timeline/dom.js";
 import * as cm from "../vendor/codemirror.js";
 import { completer } from "./completion.js";
@@ -114,8 +115,8 @@ class Editor {
     this.#timer = 0;
     const edit = { edition: this.data.edition, text: this.#text };
     this.unsent.keep(edit.text, this.data.text, edit.text);
-    if (action) this.component.setTriggerValue("action", { ...edit, action });
-    else this.component.setStateValue("edit", edit);
+    tell(this.component, "edit", edit);
+    if (action) tell(this.component, "action", action);
   }
 }
 

@@ -2,6 +2,7 @@
 
 import { loadStyles } from "../load.js";
 import { make, mounting } from "../timeline/dom.js";
+import { tell } from "./tell.js";
 
 await Promise.all([loadStyles("timeline/timeline.css"), loadStyles("sources/table.css")]);
 
@@ -27,7 +28,7 @@ class Table {
   /** @param {{data: {columns: Column[], rows: Row[]}}} component */
   update(component) {
     const { columns, rows } = component.data;
-    this.report = (name, what) => component.setTriggerValue("clicked", { name, what });
+    this.report = (name, what) => tell(component, "clicked", { name, what });
     const focused = this.root.querySelector(":focus")?.ariaLabel;
     const body = make("tbody", {}, ...rows.map((row) => this.#row(row, columns)));
     this.root.replaceChildren(make("table", { "aria-label": "Sources" }, head(columns), body));

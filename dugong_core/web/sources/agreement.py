@@ -9,7 +9,7 @@ import streamlit as st
 
 from dugong_core.label_model.report import Dependency
 from dugong_core.project import Project
-from dugong_core.web.sources.state import bound
+from dugong_core.web.sources.inputs import bound
 from dugong_core.web.widgets import plain
 
 MOST_LISTED = 12

@@ -14,11 +14,12 @@ from dugong_core.sources.rules.column_rule import (
     shared_values,
 )
 from dugong_core.sources.rules.starting import text_places
+from dugong_core.web.sources.inputs import bound
 from dugong_core.web.sources.overview import percent
 from dugong_core.web.sources.rule_form import Form, with_own
 from dugong_core.web.sources.saving import save_buttons
 from dugong_core.web.sources.signal_builder import signal_builder
-from dugong_core.web.sources.state import Screen, bound
+from dugong_core.web.sources.state import Screen
 from dugong_core.web.sources.threshold_chart import threshold_chart
 from dugong_core.web.widgets import count, plain
 

@@ -11,8 +11,9 @@ from dugong_core.sources.rules.column_rule import columns_of
 from dugong_core.sources.rules.completions import Word, completions
 from dugong_core.sources.rules.templates import syntax_error
 from dugong_core.web.components import component
+from dugong_core.web.sources.inputs import heard, pressing, take_input
 from dugong_core.web.sources.saving import save, save_buttons
-from dugong_core.web.sources.state import Screen, heard
+from dugong_core.web.sources.state import Screen
 
 KEY = "sources_editor"
 
@@ -32,6 +33,7 @@ def _editor(
     shown: object,
 ) -> None:
     """Typing redraws only this. `shown` is the state that the rest of the screen was drawn for."""
+    take_input()
     if shown != (screen.tried, file.base, file.edition):
         st.rerun()
     marks = []
@@ -51,20 +53,17 @@ def _editor(
             "marks": [{"line": line, "message": message} for line, message in marks],
             "words": words,
         },
-        **heard(KEY, "edit", partial(_typed, screen, file)),
-        **heard(KEY, "action", partial(_typed, screen, file)),
+        **heard(KEY, "edit", partial(_typed, file)),
+        **heard(KEY, "action", lambda action: {"try": _try, "save": save}[action](screen, file)),
     )
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.button("Try it", help="Ctrl+Enter, or ⌘+Enter", on_click=_try, args=(screen, file))
+        st.button("Try it", help="Ctrl+Enter, or ⌘+Enter", on_click=pressing(_try, screen, file))
         save_buttons(screen, file, shortcut="Ctrl+S, or ⌘+S")
 
 
-def _typed(screen: Screen, file: OpenFile, event: Mapping[str, str]) -> None:
-    if event["edition"] != file.edition:
-        return
-    file.edit(event["text"])
-    if action := event.get("action"):
-        {"try": _try, "save": save}[action](screen, file)
+def _typed(file: OpenFile, edit: Mapping[str, str]) -> None:
+    if edit["edition"] == file.edition:
+        file.edit(edit["text"])
 
 
 def _try(screen: Screen, file: OpenFile) -> None:

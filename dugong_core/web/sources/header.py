@@ -8,7 +8,8 @@ import streamlit as st
 from dugong_core.sources.rules import Rule, starting, to_python
 from dugong_core.sources.rules.templates import TEMPLATES, Template, from_template
 from dugong_core.web.needs import keep_votes_fresh
-from dugong_core.web.sources.state import VIEWS, Screen, bound
+from dugong_core.web.sources.inputs import bound
+from dugong_core.web.sources.state import VIEWS, Screen
 from dugong_core.web.sources.vote_import import import_dialog
 from dugong_core.web.widgets import plain
 

@@ -9,7 +9,8 @@ from dugong_core.project.open_file import OpenFile
 from dugong_core.project.snapshots import Comparison
 from dugong_core.project.source_history import Version, difference
 from dugong_core.web.sources.frames import change_sentence, open_frames
-from dugong_core.web.sources.state import Screen, close_dialog, safely
+from dugong_core.web.sources.inputs import safely
+from dugong_core.web.sources.state import Screen, close_dialog
 from dugong_core.web.widgets import plain
 
 _EVENTS = {

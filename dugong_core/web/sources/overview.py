@@ -12,7 +12,8 @@ from dugong_core.project.what_if import Change
 from dugong_core.sources import Failure
 from dugong_core.web.components import component
 from dugong_core.web.sources.frames import open_frames
-from dugong_core.web.sources.state import Screen, follow, heard
+from dugong_core.web.sources.inputs import heard
+from dugong_core.web.sources.state import Screen, follow
 from dugong_core.web.widgets import count, plain
 
 KEY = "sources_table"

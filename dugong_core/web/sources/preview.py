@@ -15,7 +15,8 @@ from dugong_core.sources import Draft, Failure
 from dugong_core.web.components import component
 from dugong_core.web.sources import rule_form
 from dugong_core.web.sources.frames import change_sentence
-from dugong_core.web.sources.state import Screen, bound, follow, heard
+from dugong_core.web.sources.inputs import bound, heard
+from dugong_core.web.sources.state import Screen, follow
 from dugong_core.web.timeline import Lane, expert_lane, scene, signal_lane, source_lanes
 from dugong_core.web.timeline.lanes import SPAN_HEIGHT, runs
 from dugong_core.web.widgets import count, plain

@@ -13,7 +13,8 @@ from dugong_core.project.trials import Outcome
 from dugong_core.recordings import Recording
 from dugong_core.sources import signals
 from dugong_core.sources.rules import Measure, SignalRule, Thresholds, from_python, to_python
-from dugong_core.web.sources.state import Screen, bound
+from dugong_core.web.sources.inputs import bound
+from dugong_core.web.sources.state import Screen
 
 
 @dataclass(frozen=True)

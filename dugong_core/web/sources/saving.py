@@ -5,7 +5,8 @@ import streamlit as st
 from dugong_core.errors import DugongError
 from dugong_core.project.open_file import OpenFile
 from dugong_core.sources.rules import from_python
-from dugong_core.web.sources.state import Screen, safely
+from dugong_core.web.sources.inputs import pressing
+from dugong_core.web.sources.state import Screen
 
 
 def save(screen: Screen, file: OpenFile) -> None:
@@ -31,9 +32,8 @@ def save_buttons(screen: Screen, file: OpenFile, *, ready: bool = True, shortcut
         type="primary" if file.is_unsaved else "secondary",
         disabled=not ready,
         help=shortcut or None,
-        on_click=safely(save),
-        args=(screen, file),
+        on_click=pressing(save, screen, file),
     )
     if file.is_unsaved:
-        st.button("Discard changes", type="tertiary", on_click=discard, args=(screen, file))
+        st.button("Discard changes", type="tertiary", on_click=pressing(discard, screen, file))
     st.caption("Not saved yet" if file.is_unsaved else "Saved")

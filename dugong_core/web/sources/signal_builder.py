@@ -12,9 +12,10 @@ from dugong_core.project import signal_search
 from dugong_core.sources import signals
 from dugong_core.sources.rules import Measure, SignalRule, from_python
 from dugong_core.sources.rules.starting import built_in_measures
+from dugong_core.web.sources.inputs import bound, pressing
 from dugong_core.web.sources.ranking import ranking_dialog
 from dugong_core.web.sources.rule_form import Form, takes_region, with_own
-from dugong_core.web.sources.state import Attempt, bound
+from dugong_core.web.sources.state import Attempt
 from dugong_core.web.sources.threshold_chart import threshold_chart
 from dugong_core.web.widgets import count, plain
 
@@ -78,7 +79,8 @@ def _signal_chooser(form: Form, measure: Measure) -> None:
     bare = Measure(measure.signal, module=measure.module)
 
     def choose(new: Measure) -> None:
-        kept = replace(new, region=measure.region, oval=measure.oval)
+        old = form.rule.measure
+        kept = replace(new, region=old.region, oval=old.oval)
         form.change_measure(kept if takes_region(new) else new)
 
     built_in = None if measure.module else signals.BUILT_IN.get(measure.signal)
@@ -103,11 +105,13 @@ def _settings(form: Form, measure: Measure) -> None:
         return
 
     def reshape(**changes: Any) -> None:
-        form.change_measure(replace(measure, **changes), same_scale=True)
+        form.change_measure(replace(form.rule.measure, **changes), same_scale=True)
 
     st.toggle("Oval region", **bound("rule_oval", measure.oval, lambda oval: reshape(oval=oval)))
     st.button(
-        "Use the whole picture", type="tertiary", on_click=partial(reshape, region=None, oval=False)
+        "Use the whole picture",
+        type="tertiary",
+        on_click=pressing(partial(reshape, region=None, oval=False)),
     )
 
 

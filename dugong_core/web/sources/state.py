@@ -1,13 +1,11 @@
-"""What one tab has open on the Sources screen, and widgets that show and change it."""
+"""What one tab has open on the Sources screen."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import wraps
 from typing import Any
 
 import streamlit as st
 
-from dugong_core.errors import explain
 from dugong_core.progress import Progress
 from dugong_core.project import Project, what_if
 from dugong_core.project.jobs import Job
@@ -15,7 +13,7 @@ from dugong_core.project.open_file import OpenFile
 from dugong_core.project.trials import Sizes
 from dugong_core.recordings import Recording
 from dugong_core.sources.rules import Thresholds
-from dugong_core.web.widgets import job_progress, plain
+from dugong_core.web.widgets import job_progress
 
 VIEWS = ("Overview", "Edit", "Agreement", "History")
 
@@ -132,33 +130,3 @@ def follow(job: Job | None, key: str, *, awaited: bool) -> None:
     """Show a job's progress. `awaited` says that the screen was drawn without its result."""
     if not job_progress(job, key) and awaited and job and job.state == "done":
         st.rerun()
-
-
-def safely(action: Callable[..., object]) -> Callable[..., None]:
-    """A callback whose refusal is shown briefly, and leaves the screen standing."""
-
-    @wraps(action)
-    def attempt(*arguments: Any) -> None:
-        try:
-            action(*arguments)
-        except (ValueError, OSError) as error:
-            st.toast(plain(explain(error)), duration="long")
-
-    return attempt
-
-
-def bound(key: str, value: object, change: Callable[[Any], object]) -> dict[str, Any]:
-    """Arguments that make a widget show `value`, and call `change` with what the user enters."""
-    if key not in st.session_state or st.session_state[key] != value:
-        st.session_state[key] = value
-    return {"key": key, "on_change": safely(lambda: change(st.session_state[key]))}
-
-
-def heard(key: str, name: str, handle: Callable[[Any], object]) -> dict[str, Any]:
-    """The argument that makes the component `key` call `handle` with each value sent as `name`."""
-
-    def callback() -> None:
-        if (value := st.session_state[key].get(name)) is not None:
-            handle(value)
-
-    return {f"on_{name}_change": safely(callback)}

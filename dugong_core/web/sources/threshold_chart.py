@@ -11,8 +11,8 @@ from dugong_core.project.signal_search import Cases, label_of
 from dugong_core.sources.rules import Thresholds
 from dugong_core.sources.rules.thresholds import resolution_of
 from dugong_core.web.components import component
+from dugong_core.web.sources.inputs import bound, heard, pressing
 from dugong_core.web.sources.rule_form import Form
-from dugong_core.web.sources.state import bound, heard
 from dugong_core.web.timeline.calls import thinned
 
 KEY = "rule_thresholds_chart"
@@ -83,7 +83,7 @@ def _controls(form: Form, thresholds: Thresholds | None, cases: Cases) -> None:
             "Suggest thresholds",
             disabled=suggestion is None,
             help="From your labels on dev patients: some with the finding, and some without.",
-            on_click=lambda: form.change(thresholds=suggestion),
+            on_click=pressing(lambda: form.change(thresholds=suggestion)),
         )
 
 

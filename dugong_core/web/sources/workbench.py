@@ -9,8 +9,9 @@ from dugong_core.project.source_history import difference
 from dugong_core.sources.rules import from_python
 from dugong_core.web.sources import builder, code_editor, preview
 from dugong_core.web.sources.history import file_history
+from dugong_core.web.sources.inputs import bound, pressing
 from dugong_core.web.sources.saving import discard
-from dugong_core.web.sources.state import Screen, bound, safely
+from dugong_core.web.sources.state import Screen
 from dugong_core.web.widgets import plain
 
 
@@ -66,8 +67,9 @@ def _toolbar(screen: Screen, file: OpenFile, is_rule: bool) -> None:
         screen.as_code, screen.tried = on, (file.text, 0) if on else None
 
     with st.container(horizontal=True, vertical_alignment="center"):
-        chosen = bound("sources_file", file.name, screen.open)
-        st.selectbox("File", names, format_func=title, label_visibility="collapsed", **chosen)
+        titled = {title(name): name for name in names}
+        chosen = bound("sources_file", title(file.name), lambda new: screen.open(titled[new]))
+        st.selectbox("File", titled, label_visibility="collapsed", **chosen)
         if is_rule:
             st.toggle("Python", **bound("sources_as_code", screen.as_code, show_code))
         if file.base is not None:
@@ -75,10 +77,10 @@ def _toolbar(screen: Screen, file: OpenFile, is_rule: bool) -> None:
             st.button(
                 "Versions", type="tertiary", on_click=setattr, args=(screen, "dialog", dialog)
             )
-            st.button("Delete", type="tertiary", on_click=safely(_delete), args=(screen, file))
+            st.button("Delete", type="tertiary", on_click=pressing(_delete, file))
 
 
-def _delete(screen: Screen, file: OpenFile) -> None:
+def _delete(file: OpenFile) -> None:
     file.delete()
     st.toast(f"{plain(file.name)} is deleted. History can bring it back.")
 
@@ -91,6 +93,6 @@ def _conflict(screen: Screen, file: OpenFile) -> None:
         st.caption("Lines with − are in the saved file, and lines with + in yours.")
         st.code(difference(theirs, file.text), "diff", height=150, wrap_lines=True)
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.button("Save mine", on_click=safely(file.save), args=(theirs,))
-        st.button("Take theirs", on_click=discard, args=(screen, file))
+        st.button("Save mine", on_click=pressing(file.save, theirs))
+        st.button("Take theirs", on_click=pressing(discard, screen, file))
         st.caption("The other stays in the history.")
