@@ -56,7 +56,7 @@ export class Player extends EventTarget {
   set(changes) {
     const was = this.playing;
     Object.assign(this, changes);
-    const [start, stop] = this.#stretch();
+    const [start, stop] = this.stretch;
     const outside = this.frame < start || this.frame >= stop - 1;
     if (this.playing !== was) this.seek(this.playing && outside ? start : this.frame);
     this.#run();
@@ -94,7 +94,7 @@ export class Player extends EventTarget {
 
   /** For surfaces: playback has come to `frame`, or to the end where that is `frames`. */
   advance(frame) {
-    const [start, stop] = this.#stretch();
+    const [start, stop] = this.stretch;
     if (frame < this.recording.frames && (frame < stop || this.frame >= stop)) {
       this.frame = frame;
       this.#emit("frame");
@@ -109,7 +109,8 @@ export class Player extends EventTarget {
     this.surface?.close();
   }
 
-  #stretch() {
+  /** The frames that playback keeps to. */
+  get stretch() {
     return (this.loop && this.selection) || [0, this.recording.frames];
   }
 

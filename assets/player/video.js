@@ -10,7 +10,10 @@ const MOST_ZOOM = 12;
 export class VideoSurface {
   /** @type {number | null} The frame to go to when the seek under way has ended. */
   #next = null;
+  #sought = 0;
   #seeking = true;
+  #painted = -1;
+  #holding = 0;
   #open = new AbortController();
   #zoom = { scale: 1, x: 0, y: 0 };
 
@@ -32,10 +35,12 @@ export class VideoSurface {
     const presented = (_, { mediaTime }) => {
       if (this.#open.signal.aborted) return;
       this.video.requestVideoFrameCallback(presented);
+      // A seek ends a moment before its frame is on screen, so only this names the frame.
+      const frame = (this.#painted = Math.min(Math.round(mediaTime * rate), frames - 1));
+      if (this.notice.hidden) player.present(frame);
       if (!player.playing || this.#seeking) return;
-      const frame = Math.min(Math.round(mediaTime * rate), frames - 1);
-      player.present(frame);
       player.advance(frame);
+      if (frame === player.stretch[1] - 1) this.#hold(frame);
     };
     this.video.requestVideoFrameCallback(presented);
     this.#followPointer();
@@ -48,6 +53,7 @@ export class VideoSurface {
 
   run() {
     const { video, player } = this;
+    clearTimeout(this.#holding);
     if (!player.playing) return video.pause();
     video.playbackRate = player.speed;
     // A pause or another recording interrupts the start of playback, which is no fault.
@@ -67,23 +73,34 @@ export class VideoSurface {
 
   close() {
     this.#open.abort();
+    clearTimeout(this.#holding);
     this.video.removeAttribute("src");
     this.video.load();
   }
 
   #seekNext() {
-    // The middle of a frame: its start can round to the frame before.
-    this.video.currentTime = (this.#next + 0.5) / this.player.recording.rate;
-    [this.sought, this.#next, this.#seeking] = [this.#next, null, true];
+    // Inside the frame: its very start can round to the frame before.
+    const { playing, recording } = this.player;
+    this.video.currentTime = (this.#next + (playing ? 0.1 : 0.5)) / recording.rate;
+    [this.#sought, this.#next, this.#seeking] = [this.#next, null, true];
   }
 
   #arrive() {
     this.notice.hidden = true;
-    this.player.present(this.sought);
+    if (this.#painted === this.#sought) this.player.present(this.#sought);
     if (this.#next !== null) return this.#seekNext();
     this.#seeking = false;
     this.player.resync();
     this.run();
+  }
+
+  /** Waits out the last frame of a loop, so that the one after it never shows. */
+  #hold(frame) {
+    const { edges } = this.player.recording;
+    const seconds = (edges[frame + 1] - edges[frame]) / this.player.speed;
+    this.video.pause();
+    clearTimeout(this.#holding);
+    this.#holding = setTimeout(() => this.player.advance(frame + 1), 1000 * seconds);
   }
 
   async #explain(src) {

@@ -1,5 +1,6 @@
 """Driving the Review and Prior screens."""
 
+import base64
 import io
 
 from PIL import Image
@@ -7,12 +8,13 @@ from playwright.sync_api import expect
 
 from tests.clips import frame_number
 
-_PICTURE = """video => {
+_PICTURE = """() => {
+  const video = document.querySelector("video");
   const box = video.getBoundingClientRect();
   const scale = Math.min(box.width / video.videoWidth, box.height / video.videoHeight);
   const [width, height] = [video.videoWidth * scale, video.videoHeight * scale];
   const [x, y] = [box.x + (box.width - width) / 2, box.y + (box.height - height) / 2];
-  return { x, y: y + height / 4 - 2, width, height: 4 };
+  return { x, y: y + height / 4 - 2, width, height: 4, scale: 1 };
 }"""
 _POINT = """(timeline, [title, share]) => {
   const name = timeline.querySelector(`.dg-names [title="${title}"]`).getBoundingClientRect();
@@ -26,7 +28,8 @@ def frame_box(page):
 
 
 def at_frame(page, frame):
-    expect(frame_box(page)).to_have_value(str(frame))
+    shown = "frame => document.querySelector('[aria-label=Frame]')?.value === frame"
+    page.wait_for_function(shown, arg=str(frame))
 
 
 def showing(page, name):
@@ -41,8 +44,11 @@ def open_review(page, server, name, frame=0):
 
 def number_on_screen(page):
     """Read a numbered clip's bars from a screenshot."""
-    shot = page.screenshot(clip=page.locator("video").evaluate(_PICTURE), caret="initial")
-    return frame_number(Image.open(io.BytesIO(shot)).convert("L"))
+    # Playwright's own screenshots take three times as long.
+    browser = page.context.new_cdp_session(page)
+    shot = browser.send("Page.captureScreenshot", {"clip": page.evaluate(_PICTURE)})
+    browser.detach()
+    return frame_number(Image.open(io.BytesIO(base64.b64decode(shot["data"]))).convert("L"))
 
 
 def press(page, keys):

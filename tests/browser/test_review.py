@@ -166,9 +166,8 @@ def test_a_queue_is_recorded_as_the_origin_and_the_gallery_is_not(page, server, 
 def test_a_sensor_shows_its_channels_and_a_note_its_tokens(page, server, project):
     page.goto(server.url("review", recording="gone.mp4"))
     expect(page.get_by_role("alert")).to_contain_text("no recording named 'gone.mp4'")
-    expect(page.get_by_role("group", name="Channels").locator(".dg-names")).to_have_text(
-        "Signalxyz"
-    )
+    channels = page.get_by_role("group", name="Channels").locator(".dg-names [title]")
+    expect(channels).to_have_text(["x", "y", "z"])
     page.get_by_role("button", name="Signals").click()
     page.get_by_role("checkbox", name="level").check()
     expect(page.get_by_role("group", name="Timeline")).to_contain_text("level")

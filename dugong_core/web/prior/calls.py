@@ -27,7 +27,9 @@ def recordings(project: Project) -> dict[str, Any]:
         doubtful = project.review.queue("uncertainty")
     except DugongError:  # A saved prior that the model refuses must not hide the way to mend it.
         doubtful = []
-    return {"recordings": listed, "suggested": listed[doubtful[0].recording if doubtful else 0][0]}
+    voted_on = project.votes().present.any(axis=1)
+    suggested = next((stop.recording for stop in doubtful if voted_on[stop.recording]), 0)
+    return {"recordings": listed, "suggested": listed[suggested][0]}
 
 
 def open_recording(project: Project, recording: str) -> dict[str, Any]:
