@@ -120,9 +120,9 @@ def _memory(
 def _absent_if_silent(moments: Moments, counts: NDArray[np.int64]) -> NDArray[np.bool_]:
     """Tell a reader who skipped recordings from a rule that found nothing in them.
 
-    A source was absent if it usually says yes or no wherever it speaks at all, or no on every
-    frame there. It was also absent if it speaks too often to pass a whole recording by chance, while the other sources find as
-    much in those recordings as elsewhere.
+    A source was absent if, wherever it speaks at all, it usually says yes or no, or says no on
+    every frame. It was also absent if it speaks too often to pass a whole recording by chance,
+    while the other sources find as much in those recordings as elsewhere.
     """
     sources = len(moments.names)
     own = np.einsum("jaja->ja", counts)[:sources]

@@ -12,6 +12,12 @@ from dugong_core.label_model.prior import Prior, check_order, in_user_form
 _USUAL_SHARE, _USUAL_EPISODE = 0.1, 10.0
 
 
+def usual(classes: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return the shares of time and the episodes, in frames, that stand where nothing is known."""
+    shares = np.append(1 - _USUAL_SHARE, np.full(classes - 1, _USUAL_SHARE / (classes - 1)))
+    return shares, _USUAL_EPISODE * np.append(shares[0] / _USUAL_SHARE, np.ones(classes - 1))
+
+
 def complete(
     prior: Prior, shares: NDArray[np.float64], episode: NDArray[np.float64], rate: float | None
 ) -> Prior:
@@ -150,8 +156,7 @@ def pattern_table(
 
 
 def _chain_alone(prior: Prior, classes: int, rate: float | None, frames: int) -> Chain:
-    shares = np.append(1 - _USUAL_SHARE, np.full(classes - 1, _USUAL_SHARE / (classes - 1)))
-    filled = complete(prior, shares, np.append(np.inf, np.full(classes - 1, _USUAL_EPISODE)), rate)
+    filled = complete(prior, *usual(classes), rate)
     everyone = chain_of(filled, classes, rate)
     susceptible = susceptible_for(everyone, np.array([max(frames, 1)]), np.ones(1), prior.affected)
     return chain_of(filled, classes, rate, susceptible)

@@ -24,15 +24,17 @@ def as_bits(marks: NDArray[np.bool_]) -> NDArray[np.uint64]:
     return words
 
 
-def shifted(bits: NDArray[np.uint64], lag: int) -> NDArray[np.uint64]:
+def shifted(bits: NDArray[np.uint64], lag: int) -> NDArray:
     """Return the bits that lie `lag` frames later."""
     later = np.append(bits, np.zeros(lag // 64 + 1, np.uint64))[lag // 64 :]
     return later[:-1] >> lag % 64 | later[1:] << 1 << 63 - lag % 64
 
 
-@intrinsic
-def _ones(context: Any, word: Any) -> Any:
+def _count_ones(context: Any, word: Any) -> Any:
     return int64(word), lambda context, builder, signature, values: builder.ctpop(values[0])
+
+
+_ones: Any = intrinsic(_count_ones)
 
 
 @njit(cache=True, nogil=True)

@@ -55,7 +55,7 @@ def _agreements_to_products(constraints: Constraints) -> NDArray[np.float64]:
     come from the leading eigenvector, turned so that sources on average beat chance.
     """
     c = constraints
-    sources, _, symbols = c.believed.shape
+    sources = len(c.believed)
     if not sources:
         return c.believed
     expected = (c.partners(c.believed) @ c.believed).reshape(sources, sources, -1)
@@ -82,4 +82,4 @@ def _best_reply(
     weighted = partners.transpose(0, 2, 1) * np.repeat(weights, effects.shape[2], axis=1)[:, None]
     anchor = c.belief + c.expertise
     system, goal = weighted @ partners + anchor, weighted @ c.observed + anchor @ c.goal
-    return c.bounded(np.linalg.solve(system, goal))
+    return c.bounded(np.linalg.solve(system, goal).astype(float))

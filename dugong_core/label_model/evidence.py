@@ -4,14 +4,12 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from dugong_core.label_model.inference import CERTAIN, Evidence, Factors, per_recording
+from dugong_core.label_model.factors import Factors, claimed_by
+from dugong_core.label_model.inference import CERTAIN, Evidence, per_recording
 from dugong_core.label_model.moments import position_of, speaks_in
 from dugong_core.label_model.parameters import Parameters
 from dugong_core.votes import ABSTAIN, ExpertLabels, SpanVotes, Votes
 from dugong_core.votes.checks import read_only
-
-# Inference is exact while the spans that are open at once need no more tallies than this.
-MOST_TALLIES = 64
 
 
 def hear(parameters: Parameters, votes: Votes, name: str, frames: NDArray[np.float64]) -> Factors:
@@ -30,13 +28,17 @@ def hear(parameters: Parameters, votes: Votes, name: str, frames: NDArray[np.flo
         present = present & (np.bincount(recording, source.vote != ABSTAIN, len(present)) > 0)
     # A frame outside every span has its share of one abstention.
     start, stop, silence = _said(votes, *_gaps(votes, source), present, ratios)
-    _add_flat(start, stop, silence / parameters.length[place], frames)
+    _add_flat(
+        start, stop, silence / (1 if parameters.literal else parameters.length[place]), frames
+    )
     start, stop, said = _said(votes, source.start, source.stop, source.vote, present, ratios)
-    if source.claim == "most":
-        _add_flat(start, stop, said / (stop - start)[:, None], frames)
+    if source.claim == "most" or parameters.literal:
+        _add_flat(
+            start, stop, said / (1 if parameters.literal else (stop - start)[:, None]), frames
+        )
         return Factors.joined()
-    claimed = np.maximum(source.vote[present[recording]], 0) * (votes.classes > 2)
-    return Factors(start, stop, claimed.astype(np.int64), said[:, 0])
+    claimed = claimed_by(source.vote[present[recording]], votes.classes)
+    return Factors(start, stop, claimed, said[:, 0])
 
 
 def evidence_of(
@@ -60,7 +62,7 @@ def settled(
     episode = parameters.episode(rate)
     factors = factors.merged()
     if len(factors.start):
-        crowded = _crowded(factors)
+        crowded = factors.crowded()
         _spread(factors[crowded], episode, frames)
         factors = factors[~crowded]
     whole = np.isinf(episode[1:]).all()
@@ -75,7 +77,7 @@ def settled(
         found = np.maximum(per_recording(labels, votes.offsets, np.maximum), expert.recordings)
         labels = np.where(labels == ABSTAIN, np.repeat(found, votes.lengths), labels)
     claimed = np.flatnonzero((expert.recordings > 0) & (votes.lengths > 0))
-    classes = expert.recordings[claimed] * (votes.classes > 2)
+    classes = claimed_by(expert.recordings[claimed], votes.classes)
     certain = np.full(len(claimed), CERTAIN)
     claims = Factors(votes.offsets[claimed], votes.offsets[claimed + 1], classes, certain)
     return Evidence(votes.offsets, frames, Factors.joined(factors, claims), labels)
@@ -108,19 +110,6 @@ def _said(
     start, stop = start[kept], stop[kept]
     position = position_of(votes, (start + stop - 1) // 2, len(ratios))
     return start, stop, ratios[position, :, vote[kept]]
-
-
-def _crowded(factors: Factors) -> NDArray[np.bool_]:
-    """Mark the spans that lie where exact inference would need too many tallies."""
-    edges = np.sort(np.append(factors.start, factors.stop))
-    low, high = (np.searchsorted(edges, at, "right") - 1 for at in (factors.start, factors.stop))
-    log_tallies = np.zeros(len(edges))
-    for group in np.unique(factors.claimed):
-        chosen = (factors.claimed == group).astype(float)
-        opened = np.bincount(low, chosen, len(edges)) - np.bincount(high, chosen, len(edges))
-        log_tallies += np.log1p(np.cumsum(opened))
-    before = np.append(0, np.cumsum(log_tallies > np.log(MOST_TALLIES + 0.5)))
-    return before[high] > before[low]
 
 
 def _spread(factors: Factors, episode: NDArray[np.float64], frames: NDArray[np.float64]) -> None:

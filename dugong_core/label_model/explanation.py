@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.label_model.evidence import hear, settled
-from dugong_core.label_model.inference import Factors, posterior
+from dugong_core.label_model.factors import Factors
+from dugong_core.label_model.inference import posterior
 from dugong_core.label_model.parameters import Parameters
 from dugong_core.votes import ABSTAIN, ExpertLabels, Votes
 

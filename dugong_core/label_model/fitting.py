@@ -59,6 +59,8 @@ def fit(moments: Moments, prior: Prior, declared: NDArray[np.bool_], estimator: 
 
     errors = Errors(moments, constraints, effects)
     weighting = Weighting.of(moments, stated, constraints, accuracy, errors, declared)
+    if prior == Prior():
+        weighting = weighting.at_their_word(moments, constraints)
     parameters = Parameters(
         names=moments.names,
         claims=moments.claims,
@@ -69,6 +71,7 @@ def fit(moments: Moments, prior: Prior, declared: NDArray[np.bool_], estimator: 
         echo=weighting.echo,
         accuracy=accuracy,
         log_ratio=weighting.log_ratio,
+        literal=weighting.literal,
         weight=weighting.weight,
         length=agreements.length,
         absent_if_silent=agreements.absent_if_silent,
@@ -100,7 +103,7 @@ def _settled(prior: Prior, suggestion: Suggestion, moments: Moments) -> tuple[Pr
 def _chain(
     prior: Prior, suggestion: Suggestion, moments: Moments, affected: float | None, echo: float = 1
 ) -> Chain:
-    """Compile a filled-in prior so that this share of the recordings, or the votes', is affected."""
+    """Compile a filled-in prior for this share of recordings affected, or the votes'."""
     chain = chain_of(prior, moments.classes, moments.rate, echo=echo)
     susceptible = susceptible_for(chain, LENGTHS, moments.recordings, affected)
     if affected is None and prior.patterns is None and moments.found[0]:
@@ -118,8 +121,9 @@ def _smoothed(constraints: Constraints, effects: NDArray[np.float64]) -> NDArray
     np.fill_diagonal(fair, 9)
     shown = agreements.rates > 0
     shown |= shown.sum(axis=1, keepdims=True) < 2
-    imagined = fair * np.where(shown, 1, 1e-6)[:, None]
+    imagined = fair * shown[:, None]
     imagined *= _IMAGINED / imagined.sum(axis=2, keepdims=True)
     seen = agreements.samples.diagonal()[:, None] * constraints.shares
     counts = constraints.accuracy(effects) * seen[..., None] + imagined
-    return counts / counts.sum(axis=2, keepdims=True)
+    # A symbol that the source has not shown yet is taken at its word when it comes.
+    return np.where(shown[:, None], counts / counts.sum(axis=2, keepdims=True), 1e-9 * fair)

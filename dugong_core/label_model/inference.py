@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from dugong_core.label_model import passes
 from dugong_core.label_model.chain import Chain
+from dugong_core.label_model.factors import Factors
 from dugong_core.votes.spans import ranges
 
 # Both in natural logs. The first lies well within the chain's leak, so no frame overrules a prior.
@@ -16,39 +17,6 @@ CERTAIN = 150.0
 _LONGEST_LEG = 2048
 _VALUES_KEPT = 1 << 18
 _RECORDING_ENDS, _NOTHING = -1, -2
-
-
-@dataclass(frozen=True, eq=False)
-class Factors:
-    """Spans that multiply the weight of every label sequence which hits them. All are (spans,).
-
-    A span is hit where its claimed class occurs inside it. Claiming 0 stands for any finding.
-    """
-
-    start: NDArray[np.int64]
-    stop: NDArray[np.int64]
-    claimed: NDArray[np.int64]
-    log_ratio: NDArray[np.float64]
-
-    @classmethod
-    def joined(cls, *parts: "Factors") -> "Factors":
-        """Lay factors end to end."""
-        none = np.zeros(0, np.int64)
-        names = ("start", "stop", "claimed", "log_ratio")
-        return cls(*(np.concatenate([none, *(getattr(p, name) for p in parts)]) for name in names))
-
-    def __getitem__(self, chosen: NDArray) -> "Factors":
-        return Factors(*(values[chosen] for values in vars(self).values()))
-
-    def merged(self) -> "Factors":
-        """Return one factor for all that make the same claim on the same frames."""
-        if len(self.start) < 2:
-            return self
-        ordered = self[np.lexsort((self.claimed, self.stop, self.start))]
-        keys = np.stack([ordered.start, ordered.stop, ordered.claimed])
-        new = np.flatnonzero(np.diff(keys, prepend=-1).any(axis=0))
-        start, stop, claimed = keys[:, new]
-        return Factors(start, stop, claimed, np.add.reduceat(ordered.log_ratio, new))
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +68,7 @@ def posterior(chain: Chain, evidence: Evidence) -> Posterior:
 
 
 def likeliest(chain: Chain, evidence: Evidence) -> NDArray[np.int8]:
-    """Return the one likeliest sequence of labels, (frames,)."""
+    """Return the labels along the one likeliest path through the chain, (frames,)."""
     lengths = np.diff(evidence.offsets)
     # Each frame is labelled by the best path through it, so tied paths must not be mixed.
     place = ranges(np.zeros_like(lengths), lengths)

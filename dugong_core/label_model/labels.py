@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from dugong_core.label_model.chain import Chain
 from dugong_core.label_model.evidence import evidence_of
-from dugong_core.label_model.inference import Evidence, Factors, likeliest, posterior
+from dugong_core.label_model.factors import Factors
+from dugong_core.label_model.inference import Evidence, likeliest, posterior
 from dugong_core.label_model.parameters import Parameters
 from dugong_core.votes import ABSTAIN, ExpertLabels, Votes, coverage_mask
 

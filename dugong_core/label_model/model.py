@@ -11,6 +11,7 @@ from dugong_core.errors import DugongError
 from dugong_core.label_model import fitting, labels, report, saving
 from dugong_core.label_model.estimators import by_moments, by_sgd
 from dugong_core.label_model.explanation import Explanation, explain
+from dugong_core.label_model.factors import claimed_by
 from dugong_core.label_model.labels import Labels
 from dugong_core.label_model.moments import Moments
 from dugong_core.label_model.parameters import Parameters
@@ -60,6 +61,10 @@ class LabelModel:
     ) -> None:
         if estimator not in _ESTIMATORS:
             raise DugongError(f"There is no estimator {estimator!r}. Use 'moments' or 'sgd'.")
+        if not isinstance(prior, Prior | None):
+            raise DugongError(
+                f"The prior must be a Prior, as in Prior(prevalence=0.1), not {prior!r}."
+            )
         self.prior = Prior() if prior is None else prior
         self.dependencies = tuple(tuple(pair) for pair in dependencies)
         self.estimator = estimator
@@ -67,11 +72,12 @@ class LabelModel:
 
     def fit(self, votes: Votes, expert: Expert = None) -> Self:
         """Learn from the votes. Expert labels sharpen the accuracies: leave held-out ones out."""
+        _require_votes(votes)
         positions = 1 if self.share_parameters else UNSHARED_POSITIONS
         return self.fit_moments(Moments.of(votes, expert, positions=positions))
 
     def fit_moments(self, moments: Moments) -> Self:
-        """Learn from votes that were counted before, in a time that their number does not affect."""
+        """Learn from votes that were counted before, in a time that does not grow with them."""
         if self.share_parameters != (len(moments.pairs) == 1):
             raise DugongError(
                 "These moments were counted for another setting of `share_parameters`. "
@@ -88,16 +94,19 @@ class LabelModel:
     @cached_property
     def sources_(self) -> tuple[report.SourceEstimate, ...]:
         """Each source's sensitivity, specificity and weight, in the order of the votes' names."""
+        self._require_fit()
         return report.source_estimates(self._fit)
 
     @cached_property
     def dependencies_(self) -> tuple[report.Dependency, ...]:
         """The pairs of sources that err together, declared or learned, strongest first."""
+        self._require_fit()
         return report.dependencies(self._fit)
 
     @cached_property
     def notices_(self) -> tuple[report.Notice, ...]:
         """What the user should know about this fit."""
+        self._require_fit()
         return report.notices(self._fit, self.sources_, self.dependencies_)
 
     def predict_proba(self, votes: Votes, expert: Expert = None) -> NDArray[np.float64]:
@@ -123,7 +132,7 @@ class LabelModel:
         first, last = as_counts(start, "`start`"), as_counts(stop, "`stop`")
         claimed = np.broadcast_to(as_counts(label, "`label`"), first.shape)
         votes.without(votes.names).with_spans("asked for", first, last, claimed)
-        claimed = claimed * (votes.classes > 2)
+        claimed = claimed_by(claimed, votes.classes)
         return labels.span_probabilities(*self._checked(votes, expert), first, last, claimed)
 
     def likeliest_episodes(
@@ -175,4 +184,10 @@ class LabelModel:
         self, votes: Votes, expert: Expert
     ) -> tuple[Parameters, Votes, ExpertLabels | None]:
         self._require_fit()
+        _require_votes(votes)
         return self.parameters_, votes, None if expert is None else ExpertLabels.of(votes, expert)
+
+
+def _require_votes(votes: Votes) -> None:
+    if not isinstance(votes, Votes):
+        raise DugongError("The label model takes Votes. Wrap a matrix in Votes.from_matrix(L).")

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from dugong_core.errors import DugongError
 from dugong_core.label_model.counting import add_products, as_bits, shifted
+from dugong_core.label_model.factors import Factors, claimed_by
 from dugong_core.label_model.inference import per_recording
 from dugong_core.votes import ABSTAIN, ExpertLabels, SpanVotes, Votes
 from dugong_core.votes.spans import ranges
@@ -44,6 +45,7 @@ class Moments:
         speaking: recordings in which each source votes, (sources,).
         won: frames that each finding wins by majority if claims of "any" are left out, (findings,).
         found: the recordings in which a finding wins any frame by majority, (1,).
+        crowded: the claims of "any" that overlap too many others for exact inference, (1,).
         timed: the frames of recordings with a frame rate, and their seconds, (2,).
     """
 
@@ -60,6 +62,7 @@ class Moments:
     speaking: NDArray[np.int64]
     won: NDArray[np.int64]
     found: NDArray[np.int64]
+    crowded: NDArray[np.int64]
     timed: NDArray[np.float64]
     derived: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
@@ -94,6 +97,7 @@ class Moments:
             speaking=np.array([(each & (votes.lengths > 0)).sum() for each in speaks], np.int64),
             won=np.array([np.count_nonzero(local_majority == c) for c in range(1, votes.classes)]),
             found=(per_recording(majority, votes.offsets, np.maximum) > 0).sum(keepdims=True),
+            crowded=_crowded(votes),
             timed=_timed(votes),
         )
 
@@ -184,6 +188,17 @@ def _marked(votes: Votes, j: int, row: NDArray[np.int8], speaks: NDArray) -> NDA
         return row
     instead = np.where(votes.present[:, j], _SILENT, _MISSING).astype(np.int8)
     return np.where(np.repeat(speaks, votes.lengths), row, np.repeat(instead, votes.lengths))
+
+
+def _crowded(votes: Votes) -> NDArray[np.int64]:
+    claims = [
+        Factors(
+            each.start, each.stop, claimed_by(each.vote, votes.classes), np.zeros(len(each.vote))
+        )
+        for each in votes.span_sources
+        if each.claim == "any"
+    ]
+    return Factors.joined(*claims).merged().crowded().sum(keepdims=True)
 
 
 def _timed(votes: Votes) -> NDArray[np.float64]:

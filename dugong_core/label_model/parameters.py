@@ -26,6 +26,7 @@ class Parameters:
         accuracy: the paper's mu, P(symbol | task); (positions, sources, classes, symbols).
         log_ratio: what a symbol says for each finding against the background, once weighted;
             (positions, sources, findings, symbols). For a claim of "any": for a hit against a miss.
+        literal: whether a span's log ratio counts in full on each of its frames.
         weight: the share of each source's log likelihood that counts, (sources,).
         length: the mean length of each source's spans, (sources,).
         absent_if_silent: whether a recording without a vote says nothing, (sources,).
@@ -40,6 +41,7 @@ class Parameters:
     echo: float
     accuracy: NDArray[np.float64]
     log_ratio: NDArray[np.float64]
+    literal: bool
     weight: NDArray[np.float64]
     length: NDArray[np.float64]
     absent_if_silent: NDArray[np.bool_]

@@ -8,6 +8,8 @@ one count a claimed class is enough. The tally is these counts, read as digits o
 Time is cut into *legs*. Each ends with an event: a span opens or closes, or a recording ends.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
@@ -15,7 +17,7 @@ from numpy.typing import NDArray
 _compiled = njit(cache=True, nogil=True, error_model="numpy")
 _inlined = njit(inline="always")
 # An unsigned index spares the test for a negative one.
-_u = np.uint64
+_u: Any = np.uint64
 # Weights are rescaled when their sum falls below this.
 _FAINT = 1e-20
 

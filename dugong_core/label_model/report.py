@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from dugong_core.label_model.agreements import IDENTICAL, TINY
 from dugong_core.label_model.constraints import Constraints
-from dugong_core.label_model.evidence import MOST_TALLIES
 from dugong_core.label_model.fitting import Fit
 
 NoticeKind = Literal[
@@ -45,7 +44,7 @@ class Dependency:
 
     Attributes:
         strength: their errors' correlation, from -1 to 1.
-        joint: for a declared pair, the paper's phi (equation 2), P(first's symbol, second's | class),
+        joint: for a declared pair, the paper's phi (equation 2): P(both symbols | class),
             flattened from (classes, symbols, symbols). Symbols are the classes, then abstention.
     """
 
@@ -135,7 +134,7 @@ def notices(
     ):
         message = (
             f"It takes two other independent sources to check a source, so the accuracy of "
-            f"{_listed(alone)} is assumed. Add sources that look at something else, or expert labels."
+            f"{_listed(alone)} is assumed. Add expert labels, or sources that look elsewhere."
         )
         found.append(Notice("too_few_sources", alone, message))
     return (*found, *_disagreements(fit), *_approximations(fit))
@@ -200,15 +199,12 @@ def _disagreements(fit: Fit) -> list[Notice]:
 
 def _approximations(fit: Fit) -> list[Notice]:
     moments = fit.moments
-    spanning = np.flatnonzero(moments.claims_any)
-    depth = np.ceil(moments.spans[1, spanning] / max(moments.frames, 1) - 0.01).sum()
-    groups = 1 if moments.classes == 2 else min(moments.classes, max(depth, 1))
-    if (depth / groups + 1) ** groups <= MOST_TALLIES:
+    if not moments.crowded[0] or fit.parameters.literal:
         return []
-    names = tuple(moments.names[j] for j in spanning)
+    names = tuple(moments.names[j] for j in np.flatnonzero(moments.claims_any))
     message = (
-        f"So many spans of {_listed(names)} overlap that probabilities may be approximate there. "
-        "A longer step between windows makes them exact."
+        f"{moments.crowded[0]:,} spans of {_listed(names)} overlap so many others that the "
+        "probabilities there are approximate. A longer step between windows makes them exact."
     )
     return [Notice("approximate_inference", names, message)]
 

@@ -78,5 +78,9 @@ def _parameters(saved: dict[str, Any]) -> Parameters:
     if not (plausible and all(np.isfinite(array).all() for array in arrays.values())):
         raise DugongError("it holds a number that no fit can give")
     absent = np.array(saved["absent_if_silent"], bool).reshape(sources)
-    rebuilt = {"prior": Prior.from_dict(saved["prior"]), "absent_if_silent": absent, **arrays}
-    return Parameters(**_with_tuples(saved) | rebuilt)
+    rebuilt: dict[str, Any] = {
+        "prior": Prior.from_dict(saved["prior"]),
+        "absent_if_silent": absent,
+        **arrays,
+    }
+    return Parameters(**{**_with_tuples(saved), **rebuilt})

@@ -7,19 +7,20 @@ from numpy.typing import NDArray
 
 from dugong_core.label_model.agreements import TINY, Agreements, half_variogram
 from dugong_core.label_model.chain import Chain
+from dugong_core.label_model.completion import usual
 from dugong_core.label_model.constraints import Constraints
 from dugong_core.label_model.dependence import Errors, label_variogram
 from dugong_core.label_model.estimators import by_moments
 from dugong_core.label_model.moments import Moments
 from dugong_core.label_model.skewness import shares_from_triples
 
-_DECAYS = np.geomspace(0.05, 1e6, 180)
 _PLATEAUS = np.linspace(0, 0.9, 19)
 # The correlations of errors at which trust fades: in one pair, and in third moments as a whole.
 _PAIR_DEPENDENT, _ALL_DEPENDENT = 0.15, 0.05
 # In log odds: how far majority vote may be off, and how far a user's figure may be moved.
 _MAJORITY_DOUBT = 0.4
 _FURTHEST = np.log(2)
+_COMFORTABLE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,13 +30,14 @@ class Suggestion:
     Attributes:
         shares, episode: shares of time, and mean episodes in frames; (classes,).
         affected: the share of recordings in which the majority finds anything.
-        doubt: how far the log odds of each share may be off, (classes,).
+        lowest, highest: the log odds that the votes leave open for each class, (classes,).
     """
 
     shares: NDArray[np.float64]
     episode: NDArray[np.float64]
     affected: float
-    doubt: NDArray[np.float64]
+    lowest: NDArray[np.float64]
+    highest: NDArray[np.float64]
 
     @classmethod
     def of(cls, moments: Moments, agreements: Agreements) -> "Suggestion":
@@ -45,7 +47,10 @@ class Suggestion:
         may lower the majority's figure freely, and raise it only where errors look independent
         or the sources are a panel, each of whom saw a few recordings.
         """
-        shares, classes = _majority_shares(moments), moments.classes
+        classes = moments.classes
+        if not agreements.rates[:, :classes].any():
+            return cls(*usual(classes), 1.0, np.full(classes, -np.inf), np.full(classes, np.inf))
+        shares = _majority_shares(moments)
         episode = _episodes(moments, agreements, agreements.independent, shares)
         chain = Chain.of_episodes(shares, episode, np.ones(classes), ~np.eye(classes, dtype=bool))
         constraints = Constraints.of(moments, agreements, chain)
@@ -60,22 +65,28 @@ class Suggestion:
         panel = _is_panel(moments, agreements)
         trust = np.where(gap < 0, 1, panel or _independence(moments, constraints, squared))
         shares = _shares(majority + gap * trust, agreements)
-        doubt = np.abs(gap) / 4 + 1 / np.sqrt(precision + _MAJORITY_DOUBT**-2)
+        # A user's figure stands if it is near the votes', or if only the majority is against it.
+        near, far = (np.abs(gap) / 4 + (precision + p) ** -0.5 for p in (_MAJORITY_DOUBT**-2, TINY))
         if panel or not agreements.rates[:, 1:-1].any():
-            doubt += np.inf
+            near = far = far + np.inf
+        centre, (low, high) = _logit(shares), _feasible(moments, constraints, effects)
+        lowest, highest = (
+            np.clip(low, centre - far, centre - near),
+            np.clip(high, centre + near, centre + far),
+        )
         independent *= np.outer(agreements.copies, agreements.copies)
         return cls(
             shares,
             _episodes(moments, agreements, independent, shares),
             float((moments.found[0] + 1) / (moments.recordings.sum() + 1)),
-            doubt,
+            lowest,
+            highest,
         )
 
     def nearest(self, shares: NDArray[np.float64]) -> NDArray[np.float64]:
         """Move a user's shares towards what the votes leave open, by at most 2x in the odds."""
         given = _logit(np.maximum(shares, TINY))
-        step = _logit(self.shares) - given
-        step -= np.clip(step, -self.doubt, self.doubt)
+        step = np.clip(given, self.lowest, self.highest) - given
         moved = 1 / (1 + np.exp(-given - np.clip(step, -_FURTHEST, _FURTHEST)))
         return moved / moved.sum()
 
@@ -98,6 +109,24 @@ def _majority_shares(moments: Moments) -> NDArray[np.float64]:
         findings = np.clip(moments.won, findings / 3, findings)
     counts = np.append(moments.frames - findings.sum(), findings) + 1
     return counts / counts.sum()
+
+
+def _feasible(
+    moments: Moments, constraints: Constraints, effects: NDArray[np.float64]
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return the log odds between which no frame source would have to be nearly perfect.
+
+    Agreements fix each symbol's covariance with the class, whatever its share. The rarer the
+    class, the more often a source must find it to vary that much; the commoner, the fewer false
+    alarms it can afford.
+    """
+    c, n = constraints, moments.claims.count("frame")
+    shares, rates = c.shares[:n, :, None], c.agreements.rates[:n, None]
+    lift = (c.accuracy(effects)[:n] / np.maximum(rates, TINY) - 1) * (rates > 0.01)
+    lift *= np.sqrt(shares / (1 - shares)) / (1 - _COMFORTABLE)
+    return 2 * np.log((-lift).max(axis=(0, 2), initial=TINY)), -2 * np.log(
+        lift.max(axis=(0, 2), initial=TINY)
+    )
 
 
 def _is_panel(moments: Moments, agreements: Agreements) -> bool:
@@ -134,10 +163,11 @@ def _episodes(
     covariance = np.einsum("fa,jakb,fb->fjk", marks, agreements.covariance, marks, optimize=True)
     features = np.broadcast_to(marks, (sources, *marks.shape))
     fallen = half_variogram(moments, agreements.together, features)
-    curves = (1 - _PLATEAUS[:, None, None]) * -np.expm1(-moments.lags / _DECAYS[:, None])
+    decays = np.geomspace(0.05, 20 * moments.mean_length, 160)
+    curves = (1 - _PLATEAUS[:, None, None]) * -np.expm1(-moments.lags / decays[:, None])
     decay = np.empty(len(marks))
     for f, table in enumerate(covariance):
         measured = label_variogram(agreements, independent, table, fallen[:, f])
         misfit = (curves - measured) ** 2 @ (moments.lagged / np.sqrt(moments.lags))
-        decay[f] = _DECAYS[misfit.argmin() % len(_DECAYS)]
+        decay[f] = decays[misfit.argmin() % len(decays)]
     return 1 / (-np.expm1(-1 / decay) * (1 - shares))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.label_model.agreements import TINY
+from dugong_core.label_model.agreements import IDENTICAL, TINY
 from dugong_core.label_model.constraints import Constraints
 from dugong_core.label_model.dependence import Errors
 from dugong_core.label_model.moments import Moments
@@ -13,7 +13,8 @@ from dugong_core.label_model.prior import Prior
 
 # Errors are followed over this share of an episode, and over at least so many frames.
 _HORIZON, _SHORTEST_HORIZON = 0.75, 8
-_COST = 1.0
+# In log odds: more than any estimated prior asks for one episode of one frame.
+_WORD = 50.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,12 +29,13 @@ class Weighting:
     Attributes:
         weight: the share of each source's log likelihood that counts, (sources,).
         echo: see above; 1 leaves the prior as it is.
-        log_ratio: see `Parameters`.
+        log_ratio, literal: see `Parameters`.
     """
 
     weight: NDArray[np.float64]
     echo: float
     log_ratio: NDArray[np.float64]
+    literal: bool = False
 
     @classmethod
     def of(
@@ -55,6 +57,25 @@ class Weighting:
         echo = (strength / near).sum() / ((strength / far).sum() + TINY)
         ratios = _log_ratios(moments, constraints, accuracy) * (once / near)[:, None, None]
         return cls(once / near, max(float(echo), 1.0), _pooled(moments, constraints, ratios))
+
+    def at_their_word(self, moments: Moments, constraints: Constraints) -> "Weighting":
+        """Let the votes stand as they are, if there is nothing to weigh them against.
+
+        That holds for one source, and for two unless one claims "any", until expert labels say
+        more about them than belief does. Where two disagree, the estimates still decide.
+        """
+        agreements, classes = constraints.agreements, moments.classes
+        voting = agreements.rates[:, :classes].any(axis=1)
+        once = voting / (agreements.kappa >= IDENTICAL).sum(axis=1)
+        most = 1 if (voting & moments.claims_any).any() else 2
+        informed = np.einsum("jcc->j", constraints.expertise - constraints.belief) > 0
+        if not 0 < once.sum() < most + 0.5 or informed.any():
+            return self
+        said = np.tile(np.eye(classes, classes + 1)[1:] - np.eye(1, classes + 1), (len(once), 1, 1))
+        only_finds = agreements.rates[:, 0] == 0
+        said[only_finds, :, -1] = -0.5 / once.sum()
+        estimated = self.log_ratio * ~moments.claims_any[:, None, None]
+        return Weighting(once, self.echo, estimated + _WORD * said * once[:, None, None], True)
 
 
 def _divergence(
@@ -82,9 +103,7 @@ def _window(
         return horizon, horizon
     cost = np.log1p(episode * shares[0] / onsets)
     # Votes on frames are weighed against votes on spans, and pooled over the shortest episode.
-    window = max(
-        _COST * cost / (strength + TINY), shortest[1:].max(), *constraints.agreements.length
-    )
+    window = max(cost / (strength + TINY), shortest[1:].max(), *constraints.agreements.length)
     return min(window, horizon), horizon
 
 
