@@ -75,7 +75,7 @@ class Weighting:
         only_finds = agreements.rates[:, 0] == 0
         said[only_finds, :, -1] = -0.5 / once.sum()
         estimated = self.log_ratio * ~moments.claims_any[:, None, None]
-        return Weighting(once, self.echo, estimated + _WORD * said * once[:, None, None], True)
+        return Weighting(once, 1.0, estimated + _WORD * said * once[:, None, None], True)
 
 
 def _divergence(
