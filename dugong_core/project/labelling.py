@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dugong_core.label_model import LabelModel, Labels, Moments, Prior
+from dugong_core.label_model.model import UNSHARED_POSITIONS
 from dugong_core.project.memo import Memo
 from dugong_core.votes import Votes
 
@@ -42,7 +43,9 @@ class Labelling:
 
     def moments(self) -> Moments:
         """Of all recordings but the test patients'."""
-        return self._moments.get(self._evidence_key(), self._sum_batches)
+        return self._moments.get(
+            (self._evidence_key(), self._project.settings.share_parameters), self._sum_batches
+        )
 
     def model(self, prior: Prior | None = None) -> LabelModel:
         def fit() -> LabelModel:
@@ -74,13 +77,16 @@ class Labelling:
         project, votes = self._project, self.votes()
         recordings, marks = project.recordings, project.expert.marks
         held_out = project.split.held_out
+        positions = 1 if project.settings.share_parameters else UNSHARED_POSITIONS
 
         def of_batch(batch: list[int], memo: Memo[Moments]) -> Moments:
             kept = [i for i in batch if recordings[i].name not in held_out]
             own = [recordings[i] for i in kept]
             return memo.get(
-                (kept, [marks.get(recording.name) for recording in own]),
-                lambda: Moments.of(votes.select(kept), project.expert.labels(own)),
+                (kept, positions, [marks.get(recording.name) for recording in own]),
+                lambda: Moments.of(
+                    votes.select(kept), project.expert.labels(own), positions=positions
+                ),
             )
 
         batches = self._batches.get(self._votes_key(), lambda: _batches(votes))
