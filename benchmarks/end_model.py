@@ -109,16 +109,15 @@ def plain_loop(model: EndModel, recording: Recording) -> NDArray:
     encoder, device = model.network.encoder, model.network.device
     assert isinstance(encoder, VideoEncoder)
     repeats = np.bincount(step_frames(recording, encoder.rate), minlength=recording.frames)
-    features, before = [], None
+    features, past = [], None
     converter = av.video.reformatter.VideoReformatter()
     with av.open(str(recording.paths[0])) as container:
         for frame, count in zip(container.decode(video=0), repeats, strict=True):
             for _ in range(count):
                 pixels: NDArray = converter.reformat(frame, format="rgb24").to_ndarray()
-                picture = torch.from_numpy(shrink(pixels, encoder.size)).to(device)
-                green = (picture if before is None else before)[..., 1:2]
-                features.append(encoder.look(torch.cat([picture, green], dim=-1)[None]))
-                before = picture
+                picture = torch.from_numpy(shrink(pixels, encoder.size))[None]
+                planes, past = encoder.motion.advance(picture, past)
+                features.append(encoder(planes[None].to(device))[0])
     probabilities = model.network.head(torch.cat(features)[None])[0].softmax(dim=1)
     return onto_frames(probabilities.cpu().numpy(), recording, encoder.rate)
 

@@ -1,6 +1,7 @@
 """Dugong's own encoder for video and cine loops: small, and trained from nothing."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from dugong_core.recordings import Recording, playback_copy, read_batch, read_fr
 
 CHUNK_STEPS = 64
 DECODED_BYTES = 64_000_000
+MEMORY_SECONDS = 4.0
+PLANES = 5
 
 
 def shrink(pixels: NDArray[np.uint8], size: int) -> NDArray:
@@ -37,12 +40,49 @@ def pictures(recording: Recording, rate: float, size: int, chunk: int) -> Iterat
         yield np.stack(batch)
 
 
+class Motion(nn.Module):
+    """Adds two planes to RGB pictures: how far each pixel's brightness is from the step before's,
+    and from its running mean. Unlike the picture, they look alike in every room and scanner.
+    """
+
+    def __init__(self, rate: float) -> None:
+        super().__init__()
+        self.decay = math.exp(-1 / (MEMORY_SECONDS * rate))
+
+    def forward(self, clips: Tensor) -> Tensor:
+        return self.advance(clips[0], None)[0][None]
+
+    def advance(self, pictures: Tensor, past: Tensor | None) -> tuple[Tensor, Tensor]:
+        """(steps, size, size, 3) to (steps, size, size, PLANES), and the next call's `past`.
+
+        Args:
+            past: (2, pixels) the last step's brightness and running mean. None at the start.
+        """
+        red, green, blue = pictures.flatten(1, 2).unbind(dim=2)
+        gray = (red.float() + green + blue) / 3
+        last, mean = (gray[:1], gray[:1]) if past is None else (past[:1], past[1:])
+        steps = torch.arange(gray.shape[0] + 1.0)[:, None]
+        ages = steps - 1 - steps[:-1].T
+        weights = (1 - self.decay) * self.decay ** ages.clamp(min=0) * (ages >= 0)
+        means = weights @ gray + self.decay**steps * mean
+        changes = torch.stack([gray - torch.cat([last, gray[:-1]]), gray - means[:-1]], dim=2)
+        # The root lifts faint motion, and the 4 keeps it from lifting compression noise as much.
+        planes = ((changes.abs() + 4).sqrt() * 18 - 36).to(torch.uint8)
+        planes = planes.reshape(-1, pictures.shape[1], pictures.shape[2], 2)
+        return torch.cat([pictures, planes], dim=3), torch.cat([gray[-1:], means[-1:]])
+
+    def along(self, chunks: Iterable[NDArray]) -> Iterator[NDArray]:
+        past = None
+        for chunk in chunks:
+            planes, past = self.advance(torch.from_numpy(chunk), past)
+            yield planes.numpy()
+
+
 class VideoEncoder(Encoder):
-    """Four convolutions over each picture and its change since the step before."""
+    """Four convolutions over each picture and its motion."""
 
     name = "video"
     kind = "video"
-    margin = 1
     clip_steps = 16
     batch_clips = 8
     pass_batches = 25
@@ -53,66 +93,60 @@ class VideoEncoder(Encoder):
         super().__init__(rate, size=size, mirror=mirror)
         self.size = size
         self.mirror = mirror
-        self.patches = nn.Conv2d(4, 16, 4, 4, bias=False)
-        self.early = nn.Sequential(nn.BatchNorm2d(16), nn.ReLU(inplace=True), _block(16, 32, 2))
+        self.motion = Motion(rate)
+        self.early = nn.Sequential(_block(PLANES, 16, 4, 4), _block(16, 32, 3, 2))
         side = (size // 4 + 1) // 2
         self.place = nn.Parameter(torch.zeros(1, 32, side, side))
-        self.late = nn.Sequential(_block(32, 48, 2), _block(48, 64, 1))
+        self.late = nn.Sequential(_block(32, 48, 3, 2), _block(48, 64, 3, 1))
         self.mix = nn.Linear(128, FEATURES)
 
     def forward(self, clips: Tensor) -> Tensor:
-        green = clips[..., 1:2]
-        before = torch.cat([green[:, :1], green[:, :-1]], dim=1)
-        features = self.look(torch.cat([clips, before], dim=-1).flatten(0, 1))
-        return features.reshape(clips.shape[0], clips.shape[1], FEATURES)
-
-    def look(self, pictures: Tensor) -> Tensor:
-        """(n, size, size, 4) red, green, blue and the step before's green, to (n, FEATURES)."""
-        planes = pictures.float().permute(0, 3, 1, 2)
-        # The fourth filter is for the change in green. Subtracting filters, and not pictures,
-        # gives the same and spares most of the traffic to memory.
-        r, g, b, change = (self.patches.weight / 64).split(1, dim=1)
-        filters = torch.cat([r, g + 2 * change, b, -2 * change], dim=1)
-        patches = nn.functional.conv2d(planes, filters, stride=self.patches.stride)
-        maps = self.late(self.early(patches) + self.place).flatten(2)
+        planes = clips.flatten(0, 1).float().permute(0, 3, 1, 2)
+        maps = self.late(self.early(planes) + self.place).flatten(2)
         pooled = torch.cat([maps.mean(dim=2), maps.amax(dim=2)], dim=1)
-        return self.mix(pooled)
+        return self.mix(pooled).reshape(clips.shape[0], clips.shape[1], FEATURES)
 
     def stream(self, recording: Recording) -> Iterator[NDArray]:
-        return pictures(recording, self.rate, self.size, CHUNK_STEPS)
+        return self.motion.along(pictures(recording, self.rate, self.size, CHUNK_STEPS))
 
     def prepare(self, recording: Recording, cache: Path, tick: Callable[[], None]) -> Path:
         return playback_copy(recording, cache, lambda *_: tick())
 
     def read(self, prepared: Path, recording: Recording, start: int, stop: int) -> NDArray:
-        frames = step_frames(recording, self.rate)[start:stop]
+        lead = min(start, round(MEMORY_SECONDS * self.rate))  # For the running mean to settle.
+        frames = step_frames(recording, self.rate)[start - lead : stop]
         at_once = max(1, DECODED_BYTES // (3 * recording.width * recording.height))
-        return np.stack(
-            [
-                shrink(pixels, self.size)
-                for first in range(0, len(frames), at_once)
-                for pixels in read_batch(prepared, frames[first : first + at_once])
-            ]
+        batches = (
+            read_batch(prepared, frames[i : i + at_once]) for i in range(0, len(frames), at_once)
         )
+        chunks = (np.stack([shrink(pixels, self.size) for pixels in batch]) for batch in batches)
+        return np.concatenate(list(self.motion.along(chunks)))[lead:].copy()
 
     def blank(self, steps: int) -> Tensor:
-        return torch.zeros(steps, self.size, self.size, 3, dtype=torch.uint8)
+        return torch.zeros(steps, self.size, self.size, PLANES, dtype=torch.uint8)
+
+    def portable(self) -> tuple[nn.Module, Tensor]:
+        return self.motion, self.blank(4)[None, ..., :3]
 
     def augment(self, clips: Tensor, random: torch.Generator) -> Tensor:
         """Shift, zoom, and change gain and tint, alike for all the pictures of a clip."""
         count = len(clips)
-        zoom = 1 + 0.15 * uniform(random, clips, count, 1, 1)
+        zoom = 1 + 0.3 * uniform(random, clips, count, 1, 1)
         zoom = zoom * (1 + 0.05 * uniform(random, clips, count, 2, 1))
         if self.mirror:
             zoom[:, 1] *= uniform(random, clips, count, 1).sign()
         middle = (self.size - 1) / 2
-        centre = middle + 0.1 * self.size * uniform(random, clips, count, 2, 1)
+        centre = middle + 0.2 * self.size * uniform(random, clips, count, 2, 1)
         offsets = torch.arange(self.size, device=clips.device) - middle
         places = (centre + zoom * offsets).round().clamp(0, self.size - 1).long()
         sources = (places[:, 0, :, None] * self.size + places[:, 1, None, :]).flatten(1)
-        sources = (3 * sources[..., None] + torch.arange(3, device=clips.device)).flatten(1)
-        gain = 1 + 0.25 * uniform(random, clips, count, 1, 1)
-        gain = (gain * (1 + 0.05 * uniform(random, clips, count, 1, 3))).repeat(1, 1, self.size**2)
+        sources = (PLANES * sources[..., None] + torch.arange(PLANES, device=clips.device)).flatten(
+            1
+        )
+        gain = 1 + 0.4 * uniform(random, clips, count, 1, 1)
+        gain = (gain * (1 + 0.15 * uniform(random, clips, count, 1, PLANES))).repeat(
+            1, 1, self.size**2
+        )
         changed = torch.empty_like(clips)
         for index, clip in enumerate(clips.flatten(2)):
             moved = clip.gather(1, sources[index].expand_as(clip))
@@ -126,6 +160,7 @@ class VideoEncoder(Encoder):
         )
 
 
-def _block(channels_in: int, channels: int, stride: int) -> nn.Module:
-    convolution = nn.Conv2d(channels_in, channels, 3, stride, padding=1, bias=False)
+def _block(channels_in: int, channels: int, kernel: int, stride: int) -> nn.Module:
+    padding = (kernel - stride + 1) // 2
+    convolution = nn.Conv2d(channels_in, channels, kernel, stride, padding, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(channels), nn.ReLU(inplace=True))
