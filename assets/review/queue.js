@@ -26,7 +26,7 @@ const QUEUES = {
     "Everything has been reviewed.",
   ],
 };
-const ROWS_AROUND = 40;
+const ROWS_AROUND = 25;
 
 /**
  * @typedef {object} Entry

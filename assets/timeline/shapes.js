@@ -7,6 +7,9 @@ import { colour, frameAt } from "./lanes.js";
 
 const THINNEST = 2;
 const WIDE_FRAME = 4;
+// Plotly takes long over each separate shape. So a filled trace is one outline, which goes out to
+// each of its shapes from here and back along the same level line, enclosing nothing on the way.
+const OUTSIDE = -10;
 
 /** One trace a style, however many lanes use it. */
 class Traces extends Map {
@@ -15,9 +18,8 @@ class Traces extends Map {
     const key = `${style} ${label}`;
     if (!this.has(key)) {
       const alpha = { solid: "ff", faint: "59", area: "4d" }[style];
-      const width = { faint: 1, line: 1.5 }[style] ?? 0;
       const fill = alpha && { fill: "toself", fillcolor: colour(label) + alpha };
-      const line = { color: colour(label), width, simplify: false };
+      const line = { color: colour(label), width: alpha ? 0 : 1.5, simplify: false };
       this.set(key, { name: key, type: "scatter", mode: "lines", x: [], y: [], line, ...fill });
     }
     return this.get(key);
@@ -47,14 +49,22 @@ export function tracesOf(lanes, edges, [from, to], width) {
   return [...traces.values()].sort((a, b) => rank(a) - rank(b) || a.name.localeCompare(b.name));
 }
 
+function addBar({ x, y }, left, right, top, bottom) {
+  x.push(OUTSIDE, right, right, left, left, OUTSIDE);
+  y.push(top, top, bottom, bottom, top, top);
+}
+
 function addSpans(traces, lane, { top, bottom, pixel, shown, width }) {
   const { start, stop, label } = lane.spans;
   const open = new Map();
   const close = (value, [left, right]) => {
     const inset = value === 0 && !lane.solid ? (bottom - top) * 0.3 : 0;
-    const { x, y } = traces.of(lane.somewhere && value > 0 ? "faint" : "solid", value);
-    x.push(left, right, right, left, left, null);
-    y.push(top + inset, top + inset, bottom - inset, bottom - inset, top + inset, null);
+    const solid = traces.of("solid", value);
+    addBar(solid, left, right, top + inset, bottom - inset);
+    if (lane.somewhere && value > 0 && right - left > 2 * THINNEST) {
+      addBar(solid, right - 1, left + 1, top + 1, bottom - 1); // Drawn backwards, it cuts a hole.
+      addBar(traces.of("faint", value), left, right, top, bottom);
+    }
   };
   for (let i = 0; i < start.length && start[i] < shown[1]; i++) {
     if (stop[i] <= shown[0]) continue;
@@ -93,8 +103,8 @@ function addCurve(traces, { values, label }, [low, high], { top, bottom, pixel, 
   }
   if (label !== null) {
     const area = traces.of("area", label);
-    area.x.push(x[begin], ...x.slice(begin), x.at(-1), null);
-    area.y.push(bottom, ...y.slice(begin), bottom, null);
+    area.x.push(OUTSIDE, x[begin], ...x.slice(begin), x.at(-1), OUTSIDE);
+    area.y.push(bottom, bottom, ...y.slice(begin), bottom, bottom);
   }
   x.push(null);
   y.push(null);

@@ -20,6 +20,8 @@ from dugong_core.project import Project
 from dugong_core.web import routes, session
 
 _PARTS = ("timeline", "review", "prior")
+# Streamlit would compress each answer, which takes longer than sending it across one computer.
+_HEADERS = {**routes.PATIENT_DATA, "Content-Encoding": "identity"}
 
 
 def api_url(project: Project) -> str:
@@ -40,7 +42,7 @@ def _answer(body: dict[str, Any], key: str, part: str, name: str) -> Response:
     if call is None:
         raise HTTPException(404)
     try:
-        return JSONResponse(call(project, **body), headers=routes.PATIENT_DATA)
+        return JSONResponse(call(project, **body), headers=_HEADERS)
     except Exception as error:
         if not is_expected(error):
             logging.getLogger(__name__).error("A call failed", exc_info=error)
