@@ -209,7 +209,10 @@ class Evaluation:
         cautions = list(plan.notes)
         if plan.unmatched:
             left = count(len(plan.unmatched), "row")
-            cautions.append(f"Not scored: {left} of the table. The first is {plan.unmatched[0]}.")
+            cautions.append(
+                f"Not scored: {left} of the table, the first at {plan.unmatched[0].where}. "
+                "`dugong import --dry-run` lists them, with the reasons."
+            )
         if len(named) > len(chosen):
             left = count(len(named) - len(chosen), "recording")
             cautions.append(f"Not scored: {left} of dev patients, whose labels went into the fit.")

@@ -24,8 +24,8 @@ SUFFIXES = {
 }
 _FORMAT_OF = {suffix: name for name, suffixes in SUFFIXES.items() for suffix in suffixes.split()}
 _PAPERWORK = re.compile(
-    r"(readme|licen[cs]e|copying|notice|changelog|citation|(sha\d+|md5)sums)([._ -]\w+)?"
-    r"(\.(txt|md|rst))?|dicomdir|thumbs\.db|desktop\.ini|~\$.*",
+    r"(readme|licen[cs]e|copying|notice|changelog|citation|(sha\d+|md5)sums)([_ -]\w+)?"
+    r"(\.(txt|md|rst|cff|pdf|html))?|dicomdir|thumbs\.db|desktop\.ini|~\$.*",
     re.IGNORECASE,
 )
 _PROJECT_FILES = ("cache", "sources", "models", "exports", "dugong.toml", "project.sqlite")
@@ -123,7 +123,7 @@ def format_of(path: Path) -> str | None:
 def is_clutter(name: str) -> bool:
     """Whether a path below a folder is hidden, or paperwork such as a README.
 
-    >>> is_clutter("scans/.DS_Store"), is_clutter("scans/DICOMDIR"), is_clutter("scans/IM1")
+    >>> is_clutter("scans/.DS_Store"), is_clutter("scans/DICOMDIR"), is_clutter("notice.mp4")
     (True, True, False)
     """
     parts = name.split("/")

@@ -1,10 +1,9 @@
 """Finding the recording that a table's cell, or a side file's name, refers to."""
 
-import os
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from dugong_core.recordings.finding import without_suffix
@@ -19,11 +18,11 @@ class Matcher:
     """
 
     def __init__(self, recordings: Iterable[tuple[str, Path]]) -> None:
-        self._by_stem: dict[str, list[tuple[str, str, str]]] = defaultdict(list)
-        for name, path in recordings:
-            plain_name, plain_path = _plain(name), _plain(str(path))
-            for stem in {_stem(plain_name), _stem(plain_path)}:
-                self._by_stem[stem].append((name, plain_name, plain_path))
+        self._spellings = {name: (_plain(name), _plain(str(path))) for name, path in recordings}
+        self._by_stem: dict[str, list[str]] = defaultdict(list)
+        for name, spellings in self._spellings.items():
+            for stem in set(map(_stem, spellings)):
+                self._by_stem[stem].append(name)
 
     def find(self, cell: str, near: Path | None = None) -> list[str]:
         """The names that fit best. More than one means that the cell is ambiguous.
@@ -33,13 +32,42 @@ class Matcher:
         """
         wanted, folder = _plain(cell), _plain(str(near or ""))
         ranked = defaultdict(list)
-        for name, plain_name, path in self._by_stem.get(_stem(wanted), ()):
-            if rank := _rank(wanted, folder, plain_name, path):
-                ranked[rank].append(name)
+        for name in self._by_stem.get(_stem(wanted), ()):
+            if rank := _rank(wanted, folder, *self._spellings[name]):
+                ranked[*rank, name == cell].append(name)
         return ranked[max(ranked)] if ranked else []
 
+    def find_all(self, cells: Iterable[str], near: Path | None = None) -> dict[str, list[str]]:
+        """`find` for a whole column, whose other cells can show that a loose match is wrong.
 
-def _rank(wanted: str, folder: str, name: str, path: str) -> tuple[bool, ...] | None:
+        >>> matcher = Matcher([("a.mp4", Path("/north/a.mp4")), ("b.mp4", Path("/north/b.mp4"))])
+        >>> matcher.find_all(["south/a.mp4", "north/b.mp4", "b.avi"])
+        {'south/a.mp4': [], 'north/b.mp4': ['b.mp4'], 'b.avi': []}
+        """
+        found = {cell: self.find(cell, near) for cell in dict.fromkeys(cells)}
+        single = {_plain(cell): names[0] for cell, names in found.items() if len(names) == 1}
+        claims, folders = Counter(single.values()), set(map(_folder, single))
+
+        def means_another(wanted: str, name: str) -> bool:
+            own = self._spellings[name]
+            elsewhere = _folder(wanted) not in ("", *map(_folder, own))
+            respelt = _file(wanted) not in map(_file, (*own, *map(without_suffix, own)))
+            contested = claims[name] > 1
+            return (respelt and contested) or (
+                elsewhere and (contested or _folder(own[1]) in folders)
+            )
+
+        wrong = {wanted for wanted, name in single.items() if means_another(wanted, name)}
+        return {cell: [] if _plain(cell) in wrong else names for cell, names in found.items()}
+
+
+def shared_ending(one: Sequence[str], other: Sequence[str]) -> int:
+    """How many parts two paths have in common at their ends."""
+    pairs = list(zip(reversed(one), reversed(other), strict=False))
+    return next((count for count, (a, b) in enumerate(pairs) if a != b), len(pairs))
+
+
+def _rank(wanted: str, folder: str, name: str, path: str) -> tuple[int, ...] | None:
     bare, bare_name, bare_path = map(without_suffix, (wanted, name, path))
     agrees = (
         "/" not in bare
@@ -51,17 +79,25 @@ def _rank(wanted: str, folder: str, name: str, path: str) -> tuple[bool, ...] | 
     return (
         bare_path in (bare, f"{folder}/{bare}"),
         bool(folder) and path.startswith(f"{folder}/"),
+        _file(wanted) in (_file(name), _file(path)),
         bare == bare_name,
-        f"/{path}".endswith(f"/{wanted}"),
-        bare.rpartition("/")[2] == bare_path.rpartition("/")[2],
+        shared_ending(bare.split("/"), bare_path.split("/")),
     )
 
 
+def _file(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def _folder(path: str) -> str:
+    return _file(path.rpartition("/")[0])
+
+
 def _plain(text: str) -> str:
-    path = unicodedata.normalize("NFC", text).strip().casefold().replace(os.sep, "/")
+    path = unicodedata.normalize("NFC", text).strip().casefold()
     return path.replace("\\", "/").removeprefix("./").rstrip("/")
 
 
 def _stem(path: str) -> str:
     """Spreadsheets drop the zeros in front of a name that is all digits."""
-    return re.sub(r"^0+(?=\d+$)", "", without_suffix(path.rpartition("/")[2]))
+    return re.sub(r"^0+(?=\d+$)", "", without_suffix(_file(path)))

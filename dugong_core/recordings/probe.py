@@ -25,6 +25,7 @@ from dugong_core.workers import TaskFailure, run_tasks
 
 Result = TypeVar("Result")
 Need = Literal["frame_rate", "sensor_layout"]
+CHANGED = "Its file has changed since it was added. Add it again to take in the change."
 
 
 class NeedsAnswerError(DugongError):

@@ -9,10 +9,8 @@ import numpy as np
 from dugong_core.errors import DugongError
 from dugong_core.recordings.contents import Cue, Note, Picture, Samples
 from dugong_core.recordings.finding import format_of
-from dugong_core.recordings.probe import reader_of
+from dugong_core.recordings.probe import CHANGED, reader_of
 from dugong_core.recordings.recording import Kind, Recording
-
-_CHANGED = "Its file has changed since it was added. Add it again to take in the change."
 
 
 def read_frames(recording: Recording) -> Iterator[Picture]:
@@ -24,14 +22,14 @@ def read_frames(recording: Recording) -> Iterator[Picture]:
                 break
             yield picture
         if count != recording.frames:
-            raise DugongError(_CHANGED)
+            raise DugongError(CHANGED)
 
 
 def read_samples(recording: Recording) -> Samples:
     with _reading(recording, "sensor"):
         samples: Samples = reader_of(recording).samples(recording)
         if len(samples.bounds) != recording.frames + 1:
-            raise DugongError(_CHANGED)
+            raise DugongError(CHANGED)
         return samples
 
 
@@ -39,7 +37,7 @@ def read_note(recording: Recording) -> Note:
     with _reading(recording, "note"):
         note: Note = reader_of(recording).note(recording)
         if len(note.tokens) != recording.frames:
-            raise DugongError(_CHANGED)
+            raise DugongError(CHANGED)
         return note
 
 

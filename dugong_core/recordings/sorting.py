@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -63,17 +62,17 @@ def sort_files(
     everything = [*earlier, *pictures, *files["edf"], *notes, *(file for file, _ in tables)]
     sensors = [*files["edf"], *_sort_tables(tables, everything, result)]
 
-    videos = _Hosts([*pictures, *(each for each in earlier if each.shows_pictures)])
+    videos = [*pictures, *(each for each in earlier if each.shows_pictures)]
     result.candidates += pictures
-    for file in sensors:
-        if host := videos.of(file.path):
+    for file, host in zip(sensors, _hosts(sensors, videos), strict=True):
+        if host:
             result.beside.append((file, host))
         else:
             result.candidates.append(file)
-    hosts = _Hosts([*result.candidates, *(each for each in earlier if each.reader != "note")])
-    result.beside += [(file, hosts.of(file.path)) for file in files["transcript"]]
-    for file in notes:
-        if not options.text_as and (host := hosts.of(file.path)):
+    hosts = [*result.candidates, *(each for each in earlier if each.reader != "note")]
+    result.beside += zip(files["transcript"], _hosts(files["transcript"], hosts), strict=True)
+    for file, host in zip(notes, _hosts(notes, hosts), strict=True):
+        if host and not options.text_as:
             result.beside.append((file, host))
         elif options.text_as or file.path in found.named or not (pictures or sensors):
             result.candidates.append(file)
@@ -97,25 +96,50 @@ def listed(names: Iterable[str], most: int = 3) -> str:
     return ", ".join(every[:most]) + (f" and {len(every) - most:,} more" if every[most:] else "")
 
 
-class _Hosts:
-    """Recordings that a side file of the same stem may belong to."""
+def _hosts(files: Sequence[Candidate], recordings: Sequence[Candidate]) -> list[Path | None]:
+    """For each file, the first file of the recording whose side file it is.
 
-    def __init__(self, candidates: Iterable[Candidate]) -> None:
-        self._firsts = {str(each.paths[0]): each for each in candidates}
+    They share a stem, and a transcript's may end in a language: a.en.srt. They may lie in two
+    folders, such as videos/ and captions/, unless that could pair one patient with another.
+    """
+    if not files:
+        return []
+    by_first = {str(each.paths[0]): each for each in recordings}
+    matcher = Matcher((key, each.path) for key, each in by_first.items())
+    namesakes = defaultdict(list)
+    for file in files:
+        namesakes[file.path.name.casefold()].append(file.path)
 
-    @cached_property
-    def _matcher(self) -> Matcher:
-        return Matcher((key, each.path) for key, each in self._firsts.items())
-
-    def of(self, path: Path) -> Path | None:
-        """The recording's first file. A transcript's name may end in a language: a.en.srt."""
+    def host_of(path: Path) -> Path | None:
         stems = [path.stem]
         if path.suffix.lower() in (".srt", ".vtt"):
             stems.append(re.sub(r"\.[a-zA-Z]{2,3}(-\w+)?$", "", path.stem))
         for stem in stems:
-            if len(keys := self._matcher.find(stem, path.parent)) == 1:
-                return self._firsts[keys[0]].paths[0]
+            if len(keys := matcher.find(stem, path.parent)) == 1:
+                host = by_first[keys[0]]
+                paired = _is_paired(path, host.path, namesakes[path.name.casefold()])
+                return host.paths[0] if paired else None
         return None
+
+    return [host_of(file.path) for file in files]
+
+
+def _is_paired(side: Path, recording: Path, namesakes: Sequence[Path]) -> bool:
+    """Whether the side file lies nearer than its namesakes, and not in p2/ for a recording in p1/.
+
+    >>> _is_paired(Path("p1/imu/a.csv"), Path("p1/video/a.mp4"), [Path("p2/imu/a.csv")])
+    True
+    >>> _is_paired(Path("p2/a.csv"), Path("p1/a.mp4"), [])
+    False
+    """
+    if side.parent == recording.parent:
+        return True
+
+    def apart(path: Path) -> set[str]:
+        return set(path.parts[:-1]) ^ set(recording.parts[:-1])
+
+    nearest = all(len(apart(side)) < len(apart(other)) for other in namesakes if other != side)
+    return nearest and len({re.sub(r"\d+", "", part) for part in apart(side)}) == len(apart(side))
 
 
 def _look(file: Candidate) -> Any:

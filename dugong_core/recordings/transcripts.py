@@ -1,29 +1,36 @@
-"""SRT and WebVTT transcripts, through webvtt-py."""
+"""SRT and WebVTT transcripts.
+
+A caption is a line of times and the lines below it. Strict parsers drop the captions of a file that
+was edited by hand, in silence, and take "EF < 40 and HR > 100" for markup.
+"""
 
 import html
-from io import StringIO
+import re
 from pathlib import Path
-
-import webvtt
-from webvtt.errors import MalformedCaptionError, MalformedFileError
 
 from dugong_core.errors import DugongError
 from dugong_core.recordings.contents import Cue
 from dugong_core.recordings.readers.note import read_text
 from dugong_core.recordings.recording import Recording, SideFile
+from dugong_core.tables.cells import seconds
+
+_TIMES = re.compile(r"(?:^ *\d+ *\n)?^ *(\d+:\S*?) *--> *(\S*).*", re.MULTILINE)
+_MARKUP = re.compile(r"</?[a-zA-Z][^<>]*>|<\d+:[\d:.]+>|\{\\[^{}]*\}")
 
 
 def captions(path: Path) -> list[tuple[float, float, str]]:
     """Each caption's start and stop in seconds, and its words on one line without markup."""
-    text = read_text(path).lstrip()
-    try:
-        parsed = webvtt.from_buffer(StringIO(text), "vtt" if text.startswith("WEBVTT") else "srt")
-    except (MalformedFileError, MalformedCaptionError) as error:
-        raise DugongError("It is not an SRT or WebVTT transcript. Export it again.") from error
-    return [
-        (_seconds(caption.start), _seconds(caption.end), " ".join(caption.text.split()))
-        for caption in parsed.captions
-    ]
+    head, *pieces = _TIMES.split(read_text(path))
+    if not pieces and not head.lstrip().startswith("WEBVTT"):
+        raise DugongError("It is not an SRT or WebVTT transcript. Export it again.")
+    found = []
+    for start, stop, below in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=True):
+        start_s, stop_s = seconds(start, "."), seconds(stop, ".")
+        if start_s is None or stop_s is None:
+            raise DugongError(f"Write the times {start} --> {stop} as 00:01:02.500 is written.")
+        if words := html.unescape(_MARKUP.sub("", below.partition("\n\n")[0])).split():
+            found.append((start_s, stop_s, " ".join(words)))
+    return found
 
 
 def read_cues(transcript: SideFile, recording: Recording) -> tuple[Cue, ...]:
@@ -32,10 +39,5 @@ def read_cues(transcript: SideFile, recording: Recording) -> tuple[Cue, ...]:
         start_s, stop_s = start_s + transcript.offset, stop_s + transcript.offset
         span = recording.span_at(start_s, stop_s)
         if span.start < span.stop:
-            cues.append(Cue(span, html.unescape(text), start_s, stop_s))
+            cues.append(Cue(span, text, start_s, stop_s))
     return tuple(cues)
-
-
-def _seconds(stamp: str) -> float:
-    hours, minutes, seconds = stamp.split(":")
-    return int(hours) * 3600 + int(minutes) * 60 + float(seconds)

@@ -1,7 +1,7 @@
 """Users' tables, read as people save them."""
 
 from dugong_core.tables.cells import loose
-from dugong_core.tables.reading import TABLE_SUFFIXES, read_table
+from dugong_core.tables.reading import TABLE_SUFFIXES, read_parts, read_table
 from dugong_core.tables.table import Table
 
-__all__ = ["TABLE_SUFFIXES", "Table", "loose", "read_table"]
+__all__ = ["TABLE_SUFFIXES", "Table", "loose", "read_parts", "read_table"]

@@ -4,6 +4,8 @@ import csv
 import datetime
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any
@@ -23,7 +25,10 @@ from dugong_core.tables.table import Table
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
 SAMPLE_ROWS = 60
 BATCH_ROWS = 50_000
+PARQUET_ROWS = 2**19
 LARGE_BYTES = 200_000
+BLOCK_BYTES = 2**18
+_WORKBOOKS = (".xlsx", ".xlsm")
 
 
 def read_table(
@@ -37,14 +42,41 @@ def read_table(
         numeric: Columns of numbers may lose their spelling, such as leading zeros. Faster.
         rows: Read no more than this many, for a preview.
     """
-    try:
+    with _explained(path):
         if path.suffix.lower() == ".parquet":
-            return _read_parquet(path, rows)
-        if path.suffix.lower() in (".xlsx", ".xlsm"):
+            return _joined(list(islice(_parquet_parts(path, rows or PARQUET_ROWS), rows and 1)))
+        if path.suffix.lower() in _WORKBOOKS:
             return _read_workbook(path, expect, rows)
         if path.suffix.lower() in (".xls", ".ods", ".numbers"):
             raise DugongError(f"{path.name} cannot be read. Save it as .xlsx or as CSV UTF-8.")
-        return _read_text(path, expect, numeric, rows)
+        if rows is None and path.stat().st_size > LARGE_BYTES:
+            with suppress(pa.ArrowInvalid):
+                return _joined(list(_even_parts(path, expect, numeric)))
+        return _read_text(path, expect, rows)
+
+
+def read_parts(path: Path) -> Iterator[Table]:
+    """A `numeric` read, a few rows at a time where the file allows, so that memory stays flat."""
+    reached, top = 0, None
+    with _explained(path):
+        if path.suffix.lower() == ".parquet":
+            yield from _parquet_parts(path, PARQUET_ROWS)
+            return
+        if path.suffix.lower() not in _WORKBOOKS and path.stat().st_size > LARGE_BYTES:
+            with suppress(pa.ArrowInvalid):
+                for part in _even_parts(path, (), numeric=True):
+                    reached = part.lines.max(initial=reached)
+                    yield replace(part, top=top)
+                    top = top or part
+                return
+    whole = read_table(path, numeric=True)
+    yield whole.rows(int(whole.lines.searchsorted(reached, "right")))
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
     except UnicodeDecodeError as error:
         raise DugongError(f"{path.name} is not UTF-8 text. Save it as CSV UTF-8.") from error
     except OSError as error:
@@ -54,25 +86,26 @@ def read_table(
         raise DugongError(f"{path.name} is damaged or not a table. Save it again.") from error
 
 
-def _read_text(path: Path, expect: Sequence[str], numeric: bool, limit: int | None) -> Table:
+@contextmanager
+def _text_rows(path: Path) -> Iterator[tuple[Iterator[Row], str]]:
+    """A text file's rows, and its delimiter."""
     with path.open(encoding="utf-8-sig", newline="") as file:
         head = list(islice(file, SAMPLE_ROWS))
         if any("\0" in line for line in head):
             raise DugongError(f"{path.name} is not UTF-8 text. Save it as CSV UTF-8.")
         delimiter = layout.find_delimiter(head)
-        rows = layout.split(chain(head, file), delimiter)
-        if limit is None and path.stat().st_size > LARGE_BYTES:
-            sample = list(islice(rows, SAMPLE_ROWS))
-            if sample and (table := _read_even(path, sample, expect, delimiter, numeric)):
-                return table
-            rows = chain(sample, rows)
+        yield layout.split(chain(head, file), delimiter), delimiter
+
+
+def _read_text(path: Path, expect: Sequence[str], limit: int | None) -> Table:
+    with _text_rows(path) as (rows, delimiter):
         return _from_rows(path.name, rows, expect, delimiter, limit)
 
 
-def _read_even(
-    path: Path, sample: list[Row], expect: Sequence[str], delimiter: str, numeric: bool
-) -> Table | None:
-    """Read a large file in Arrow's parser. None where its rows differ in length."""
+def _even_parts(path: Path, expect: Sequence[str], numeric: bool) -> Iterator[Table]:
+    """Read a large file in Arrow's parser, which raises `ArrowInvalid` at an uneven row."""
+    with _text_rows(path) as (rows, delimiter):
+        sample = _sample(path.name, rows)
     start, has_header = layout.find_start(sample, expect)
     line, first = sample[start]
     skipped = line if has_header else line - 1
@@ -82,28 +115,37 @@ def _read_even(
     for name, cells in zip(names, columns, strict=False):
         if numeric and all("," not in cell and number(cell, ".") is not None for cell in cells):
             types[name] = pa.float64()
-    try:
-        data = pyarrow.csv.read_csv(
-            path,
-            pyarrow.csv.ReadOptions(skip_rows=skipped, column_names=names),
-            pyarrow.csv.ParseOptions(
-                delimiter=delimiter, ignore_empty_lines=False, newlines_in_values=not numeric
-            ),
-            pyarrow.csv.ConvertOptions(column_types=types),
-        )
-    except pa.ArrowInvalid:
-        return None
-    trimmed = [_trimmed(column) for column in data.columns]
-    lines = np.arange(len(data)) + skipped + 1
-    return _tidy(path.name, trimmed, first if has_header else [], lines, delimiter)
+    with pyarrow.csv.open_csv(
+        path,
+        pyarrow.csv.ReadOptions(skip_rows=skipped, column_names=names, block_size=BLOCK_BYTES),
+        pyarrow.csv.ParseOptions(
+            delimiter=delimiter, ignore_empty_lines=False, newlines_in_values=not numeric
+        ),
+        pyarrow.csv.ConvertOptions(column_types=types),
+    ) as batches:
+        for batch in batches:
+            trimmed = [_trimmed(column) for column in pa.table(batch).columns]
+            lines = np.arange(len(batch)) + skipped + 1
+            yield _tidy(path.name, trimmed, first if has_header else [], lines, delimiter)
+            skipped += len(batch)
+
+
+def _joined(parts: Sequence[Table]) -> Table:
+    data = pa.concat_tables(part.data for part in parts)
+    lines = np.concatenate([part.lines for part in parts])
+    return _without_blank_columns(replace(parts[0], data=data, lines=lines))
+
+
+def _sample(name: str, rows: Iterator[Row]) -> list[Row]:
+    if sample := list(islice(rows, SAMPLE_ROWS)):
+        return sample
+    raise DugongError(f"{name} is empty. Choose a table with a header and some rows.")
 
 
 def _from_rows(
     name: str, rows: Iterator[Row], expect: Sequence[str], delimiter: str, limit: int | None
 ) -> Table:
-    sample = list(islice(rows, SAMPLE_ROWS))
-    if not sample:
-        raise DugongError(f"{name} is empty. Choose a table with a header and some rows.")
+    sample = _sample(name, rows)
     start, has_header = layout.find_start(sample, expect)
     header = sample[start][1] if has_header else []
     below = chain(sample[start + has_header :], rows)
@@ -116,7 +158,8 @@ def _from_rows(
         columns = zip_longest(*(cells for _, cells in batch), fillvalue="")
         batches.append(pa.table({str(at): _text(cells) for at, cells in enumerate(columns)}))
     data = pa.concat_tables(batches, promote_options="default")
-    return _tidy(name, data.columns, header, np.concatenate([np.zeros(0, int), *lines]), delimiter)
+    every = np.concatenate([np.zeros(0, int), *lines])
+    return _without_blank_columns(_tidy(name, data.columns, header, every, delimiter))
 
 
 def _check_widths(name: str, rows: list[Row], width: int, delimiter: str) -> None:
@@ -135,22 +178,27 @@ def _tidy(
     lines: NDArray[np.int64],
     delimiter: str = "",
 ) -> Table:
-    """Name the columns, and leave out empty rows and the empty columns that have no heading."""
-    names = layout.column_names([as_typed(heading) for heading in header], len(columns))
-    kept, used = {}, np.zeros(len(lines), bool)
-    for at, column in enumerate(columns):
-        filled: Any = len(lines) > 0
-        if pa.types.is_string(column.type):
-            filled = pc.not_equal(column, "").fill_null(False).to_numpy()
-        elif column.null_count:
-            filled = column.is_valid().to_numpy()
-        if np.any(filled) or any(header[at : at + 1]):
-            kept[names[at]] = column
-            used |= filled
-    data = pa.table(kept)
+    """Name the columns, and leave out empty rows."""
+    data = pa.table(columns, layout.column_names(list(map(as_typed, header)), len(columns)))
+    used = np.zeros(len(lines), bool)
+    for column in columns:
+        used |= _filled(column)
     if not used.all():
         data, lines = data.filter(used), lines[used]
     return Table(name, data, lines, bool(header), delimiter)
+
+
+def _without_blank_columns(table: Table) -> Table:
+    """Leave out the empty columns that have no heading."""
+    unnamed = set(layout.column_names([], len(table.columns))).intersection(table.columns)
+    blank = [name for name in unnamed if not np.any(_filled(table.data[name]))]
+    return replace(table, data=table.data.drop_columns(blank))
+
+
+def _filled(column: pa.ChunkedArray) -> Any:
+    if pa.types.is_string(column.type):
+        return pc.not_equal(column, "").fill_null(False).to_numpy()
+    return column.is_valid().to_numpy() if column.null_count else len(column) > 0
 
 
 def _text(cells: Iterable[str]) -> pa.Array:
@@ -163,14 +211,18 @@ def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.utf8_trim_whitespace(column.cast(pa.string()))
 
 
-def _read_parquet(path: Path, limit: int | None) -> Table:
+def _parquet_parts(path: Path, rows: int) -> Iterator[Table]:
     from pyarrow.parquet import ParquetFile
 
     with ParquetFile(path) as file:
         names = [field.name for field in file.schema_arrow if not pa.types.is_nested(field.type)]
-        data = file.read(names).slice(0, limit)
-    columns = [_trimmed(column) for column in data.columns]
-    return _tidy(path.name, columns, data.column_names, np.arange(len(data)) + 1)
+        done = 0
+        for batch in (
+            file.iter_batches(rows, columns=names) if file.metadata.num_rows else [file.read(names)]
+        ):
+            columns = [_trimmed(column) for column in pa.table(batch).columns]
+            yield _tidy(path.name, columns, names, np.arange(len(batch)) + done + 1)
+            done += len(batch)
 
 
 def _read_workbook(path: Path, expect: Sequence[str], limit: int | None) -> Table:

@@ -1,7 +1,7 @@
 """A table in memory, whose columns are found by loose name and read as text, numbers or times."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -25,6 +25,7 @@ class Table:
         lines: (rows,) the line of the file that each row came from, counted from 1.
         has_header: False where the columns had no names, and are called "column 1" and so on.
         delimiter: What separated the cells; empty for a workbook or a Parquet file.
+        top: The file's first part, where this is a later one.
     """
 
     name: str
@@ -32,6 +33,7 @@ class Table:
     lines: NDArray[np.int64]
     has_header: bool = True
     delimiter: str = ""
+    top: "Table | None" = None
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -59,6 +61,9 @@ class Table:
                 f"{', '.join(self.columns[:20])}. Add the column, or correct its heading."
             )
         return column
+
+    def rows(self, start: int, stop: int | None = None) -> "Table":
+        return replace(self, data=self.data[start:stop], lines=self.lines[start:stop])
 
     def where(self, row: int) -> str:
         """Say where a row is in the file, to start a message."""
@@ -117,6 +122,8 @@ class Table:
     @cached_property
     def _decimal(self) -> str | None:
         """The decimal mark that the first rows show, or None where they leave it open."""
+        if self.top is not None:
+            return self.top._decimal
         shown: set[str] = set()
         for column in self.data.slice(0, 1000).columns:
             if pa.types.is_string(column.type):

@@ -70,6 +70,10 @@ def test_every_row_that_matches_nothing_is_named(plan):
     ]
 
 
+def test_a_name_whose_zeros_a_spreadsheet_dropped_is_found(plan):
+    assert plan("file,label\n7,1").whole == {"007.mp4": 1}
+
+
 def test_whole_recording_labels(plan):
     text = "file,fell\na.mp4,Yes\nb.mp4,none\n007.mp4,\nx/c.mp4,0\nx/c.mp4,1"
     found = plan(text, label_column="fell")

@@ -155,3 +155,42 @@ def test_a_column_of_labels_becomes_expert_labels_that_follow_a_new_frame_length
     project.add(path, options=ReadOptions(frame_seconds=1))
     assert project.recordings[0].channels == ("column 2",)
     assert project.expert.labels().frames.tolist() == [-1, -1, 0, 0, 1, 1]
+
+
+@pytest.mark.parametrize(("one", "other"), [("p1", "p2"), ("ann", "bob")])
+def test_a_side_file_never_goes_to_another_patients_video(one, other, project, tmp_path):
+    write_clip(tmp_path / "in" / other / "walk.mp4")
+    (tmp_path / "in" / one).mkdir()
+    for patient in (one, other):
+        written(tmp_path / "in" / patient / "walk.csv", "time_s,x\n0,1\n0.1,2\n0.2,3\n")
+    project.add(tmp_path / "in")
+    alone, video = project.recordings
+    assert (alone.name, video.side_sensor.path.parent.name) == (f"{one}/walk.csv", other)
+
+
+def test_side_files_may_have_a_folder_of_their_own(project, clips):
+    (clips / "captions").mkdir()
+    written(clips / "captions" / "b.srt", "1\n00:00:00,000 --> 00:00:00,400\nHello\n")
+    project.add(clips)
+    assert [bool(each.transcript) for each in project.recordings] == [False, True]
+
+
+def test_rows_about_a_site_that_was_not_added_stay_off_its_namesakes(project, clips, tmp_path):
+    project.add(clips)
+    table = written(tmp_path / "t.csv", "file,label\nsouth/a.mp4,1\nclips/a.mp4,0\n")
+    project.catalog.attach_table(table)
+    assert project.recordings[0].metadata["label"] == 0
+    plan = project.exchange.plan_import([table])
+    assert (plan.whole, [row.recording for row in plan.unmatched]) == (
+        {"a.mp4": 0},
+        ["south/a.mp4"],
+    )
+
+
+def test_labels_beside_a_recording_do_not_land_on_its_namesake(project, tmp_path):
+    for site, frames in (("north", 3), ("south", 4)):
+        project.add(write_clip(tmp_path / site / "a.mp4", frames).parent)
+    plan = project.exchange.plan_import(
+        [written(tmp_path / "south" / "t.csv", "file,label\na.mp4,1")]
+    )
+    assert "could be a.mp4 or south/a.mp4" in plan.unmatched[0].reason

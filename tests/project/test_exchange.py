@@ -66,7 +66,13 @@ def test_the_manifest_and_the_recordings_reproduce_the_labels(project, study, tm
     for file in manifest["source_files"]:
         (again.sources_folder / file["name"]).write_text(file["code"])
     again.set_prior(LabelModel.from_json(json.dumps(manifest["label_model"])).prior)
-    labelled = [each for each in manifest["recordings"] if "expert_labels" in each]
+    assert "smith" not in json.dumps(manifest)
+    table = rows(tmp_path / "first" / "recordings.csv")
+    labelled = [
+        each | {"name": row["recording"]}
+        for each, row in zip(manifest["recordings"], table, strict=True)
+        if "expert_labels" in each
+    ]
     again.expert.edit(
         {e["name"]: lambda _, e=e: Marks.from_json(e["expert_labels"]) for e in labelled}
     )

@@ -148,3 +148,31 @@ def test_an_edf_that_is_cut_short_is_refused(tmp_path):
     path.write_bytes(path.read_bytes()[:-70])
     with pytest.raises(DugongError, match="cut short"):
         probe_file(path)
+
+
+@pytest.mark.parametrize("form", ["plain", "european", "dates", "late_na", "bare", "parquet"])
+def test_a_long_table_read_in_parts_gives_every_row(form, tmp_path):
+    rows = np.arange(110_000)
+    table = pd.DataFrame({"time": 5 + rows / 100, "x": rows % 977 + 0.125, "y": rows % 13 / 2})
+    table.loc[20_000:70_000, "y"] = np.nan
+    expected, path = table[["x", "y"]].to_numpy(), tmp_path / "a.csv"
+    if form == "dates":
+        table["time"] = pd.Timestamp("2024-03-01") + pd.to_timedelta(rows * 10, "ms")
+    styles = {
+        "european": {"sep": ";", "decimal": ","},
+        "late_na": {"na_rep": "-"},
+        "bare": {"header": False},
+    }
+    if form == "parquet":
+        table.to_parquet(path := tmp_path / "a.parquet")
+    else:
+        written(path, csv(table, **styles.get(form, {})))
+    samples = read_samples(probe_file(path)[0])
+    np.testing.assert_allclose(samples.times, rows / 100, atol=1e-6)
+    np.testing.assert_array_equal(samples.values, expected)
+
+
+@pytest.mark.parametrize(("name", "seen"), [("z", 1), ("accZ", 1), ("Gyro Z (g)", 1), ("fog", 0)])
+def test_an_axis_that_lies_still_is_not_taken_for_labels(name, seen, tmp_path):
+    path = written(tmp_path / "a.csv", csv(CLEAN.assign(**{name: np.repeat([0, 1], 40)})))
+    assert probe_file(path)[0].channels == ("x", "y", *[name] * seen)

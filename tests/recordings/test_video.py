@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import av
 import numpy as np
 import pytest
 
 from dugong_core.errors import DugongError
 from dugong_core.recordings import (
+    ReadOptions,
     load_recordings,
     playback_copy,
     playback_rate,
@@ -11,6 +14,7 @@ from dugong_core.recordings import (
     read_batch,
     read_frames,
 )
+from dugong_core.recordings.readers.video import probe_video
 from tests.clips import AWKWARD, clip_recording, frame_number, numbered_frame, write_clip
 
 
@@ -76,6 +80,18 @@ def test_bad_files_are_named_and_the_rest_load(tmp_path):
     assert [recording.name for recording in loaded.recordings] == ["good.mp4"]
     named = {problem.path.name for problem in loaded.problems}
     assert named == {path.name for path in tmp_path.iterdir()} - {"good.mp4"}
+
+
+def test_a_cut_file_that_states_no_length_is_named_and_whole_ones_are_not(tmp_path):
+    kinds = ("mpeg2.mpg", "broadcast.ts", "windows.wmv", "animation.gif")
+    for name in (*kinds, "open_gop.mp4", "b_frames_mpeg4.avi"):
+        whole = replace(AWKWARD[name], frames=100, size=(192, 128)).write(tmp_path / name)
+        if name in kinds:
+            (tmp_path / f"cut_{name}").write_bytes(
+                whole.read_bytes()[: whole.stat().st_size * 2 // 3]
+            )
+    named = {path.name for path in tmp_path.iterdir() if probe_video(path, ReadOptions()).notes}
+    assert named == {f"cut_{name}" for name in kinds}
 
 
 @pytest.mark.parametrize("frames", [20, 40])

@@ -35,11 +35,10 @@ def checksum(path: Path) -> str:
 
 
 def describe_recording(recording: Recording) -> dict[str, Any]:
-    """Say what the sources were given, by checksums, so that no patient's details are repeated."""
+    """Say what the sources were given, by checksums, so that no name or detail is repeated."""
     details = json.dumps(dict(recording.metadata), sort_keys=True, default=str)
     sides = {"transcript": recording.transcript, "side_sensor": recording.side_sensor}
     return {
-        "name": recording.name,
         "frames": recording.frames,
         "duration_s": recording.duration,
         "checksum": recording.checksum,
@@ -83,8 +82,8 @@ def with_codes(
     ]
     described = (
         {key: value for key, value in each.items() if "checksum" not in key}
-        | {"name": codes[each["name"]]}
-        for each in manifest["recordings"]
+        | {"name": codes[recording.name]}
+        for each, recording in zip(manifest["recordings"], recordings, strict=True)
     )
     coded = sorted(described, key=lambda each: each["name"])
     return {**manifest, "source_files": files, "recordings": coded}

@@ -82,9 +82,9 @@ def plan_import(
     read = [_read(file, names, classes, options) for file in files]
     plan = ImportPlan(", ".join(dict.fromkeys(each.kind for each in read)))
     plan.notes += dict.fromkeys(note for each in read for note in each.notes)
-    matched = _by_recording([mark for each in read for mark in each.marks], names, plan)
-    marks = (mark for each in matched.values() for mark in each)
-    used = Counter(mark.label for mark in marks if _has_label(mark))
+    near = files[0].parent.resolve() if len(files) == 1 else None
+    matched = _by_recording([mark for each in read for mark in each.marks], names, near, plan)
+    used = Counter(mark.label for own in matched.values() for mark in own if _has_label(mark))
     numbers = class_numbers(used, classes, options.labels)
     if unknown := {label: rows for label, rows in used.items() if label not in numbers}:
         raise UnknownLabelsError(files[0].name, unknown, classes)
@@ -110,10 +110,13 @@ def _read(path: Path, names: Names, classes: Sequence[str], options: ImportOptio
     return read_boris(table, names) if is_boris(table) else read_intervals(table, classes, options)
 
 
-def _by_recording(marks: list[Mark], names: Names, plan: ImportPlan) -> dict[Recording, list[Mark]]:
+def _by_recording(
+    marks: list[Mark], names: Names, near: Path | None, plan: ImportPlan
+) -> dict[Recording, list[Mark]]:
     matched = defaultdict(list)
+    fitting = names.matching_all((mark.recording for mark in marks), near)
     for mark in marks:
-        found = names.matching(mark.recording)
+        found = fitting[mark.recording]
         if len(found) == 1:
             matched[found[0]].append(mark)
         else:

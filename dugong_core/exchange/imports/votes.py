@@ -146,8 +146,9 @@ class VoteReader:
         by_recording: dict[Recording, list[int]] = defaultdict(list)
         for row, name in enumerate(table.text(named)):
             by_name[name].append(row)
-        for name, rows in by_name.items():
-            if len(found := self.names.matching(name)) == 1:
+        for name, found in self.names.matching_all(by_name).items():
+            rows = by_name[name]
+            if len(found) == 1:
                 by_recording[found[0]] += rows
             else:
                 where = table.where(rows[0]) + f" and {len(rows) - 1:,} more" * (len(rows) > 1)

@@ -99,13 +99,13 @@ def _matched(table: MetadataTable, contents: Contents, matcher: Matcher) -> Meta
     for name, owner in contents.owners.items():
         if name != owner:
             members.setdefault(owner, []).append(name)
-    folder = table.path.parent
+    fitting = matcher.find_all((key for _, key, _ in table.rows), table.path.parent)
     matches = {name: place for name, place in table.matches.items() if name in contents.owners}
     settled, unmatched = set(matches.values()), []
     for place, (line, key, values) in enumerate(table.rows):
         if place in settled:
             continue
-        found = matcher.find(key, folder)
+        found = fitting[key]
         names = members[found[0]] if len(found) == 1 else []
         names = [name for name in names if not _has_own_table(name, table, contents)]
         repeated = [table.rows[matches[name]] for name in names if name in matches]

@@ -12,6 +12,7 @@ from dugong_core.project.catalog import adding, sides, tables
 from dugong_core.project.catalog.report import AddReport
 from dugong_core.project.catalog.store import TOPIC, FileSet, stamp_of
 from dugong_core.recordings.finding import find_files
+from dugong_core.recordings.matching import shared_ending
 from dugong_core.recordings.probe import Candidate, Problem, digest, in_workers
 
 if TYPE_CHECKING:
@@ -130,8 +131,7 @@ def _namesakes(paths: Sequence[Path], by_name: dict[str, list[Path]]) -> Iterato
 
 
 def _shared_ending(one: Path, other: Path) -> int:
-    pairs = zip(reversed(one.parts), reversed(other.parts), strict=False)
-    return next((count for count, (a, b) in enumerate(pairs) if a != b), len(one.parts))
+    return shared_ending(one.parts, other.parts)
 
 
 def _digests(candidates: Sequence[Candidate], progress: Progress) -> dict[tuple[Path, ...], str]:

@@ -1,7 +1,7 @@
 """Sensor tables: delimited text, Excel workbooks and Parquet."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +12,14 @@ from dugong_core.errors import DugongError
 from dugong_core.recordings import limits
 from dugong_core.recordings.contents import Samples
 from dugong_core.recordings.options import UNIT_NAMES, ReadOptions
-from dugong_core.recordings.probe import Candidate, Probed
-from dugong_core.recordings.readers.table_layout import Layout, layout_of, require_timing, times_in
+from dugong_core.recordings.probe import CHANGED, Candidate, Probed
+from dugong_core.recordings.readers.table_layout import Layout, clock_in, layout_of, require_timing
 from dugong_core.recordings.readers.traces import Trace, frame_edges, probed
 from dugong_core.recordings.recording import Recording
-from dugong_core.tables import Table, read_table
+from dugong_core.tables import Table, read_parts, read_table
 from dugong_core.tables.cells import is_value
+
+_LONG_ROWS = 100_000
 
 
 def probe(candidate: Candidate, options: ReadOptions) -> list[Probed]:
@@ -25,6 +27,8 @@ def probe(candidate: Candidate, options: ReadOptions) -> list[Probed]:
     layout = layout_of(table, options)
     how = how_to_read(layout, options)
     trace = trace_of(table, how)
+    if len(table) > _LONG_ROWS:
+        how["rows"] = len(table)
     notes = [
         f"Hid {column!r} from sources, since it looks like labels. Take it as expert labels, or "
         "choose it as a channel."
@@ -47,7 +51,11 @@ def samples(recording: Recording) -> Samples:
 
 
 def read_trace(path: Path, how: Mapping[str, Any]) -> Trace:
-    return trace_of(open_table(path), how)
+    """A long table, whose rows were counted and checked when it was added, is read in parts."""
+    if "rows" not in how:
+        return trace_of(open_table(path), how)
+    parts = read_parts(path)
+    return _gathered(chain([_readings(next(parts))], parts), how["rows"], how)
 
 
 def label_cells(recording: Recording) -> tuple[list[str], NDArray[np.intp]]:
@@ -94,24 +102,42 @@ def how_to_read(layout: Layout, options: ReadOptions) -> dict[str, Any]:
 
 def open_table(path: Path) -> Table:
     limits.check_bytes(path.stat().st_size, limits.MAX_TABLE_BYTES)
-    table = read_table(path, numeric=True)
-    if len(table) > 2 and _is_units_row(table):
-        table = replace(table, data=table.data.slice(1), lines=table.lines[1:])
-    if len(table) < 2:
-        raise DugongError("It has fewer than two rows of readings.")
-    return table
+    return _readings(read_table(path, numeric=True))
 
 
 def trace_of(table: Table, how: Mapping[str, Any]) -> Trace:
-    if how["time_column"]:
-        times = times_in(table, table.require(how["time_column"]), how["time_unit"])
-        _check_order(table, how["time_column"], times)
-    else:
-        times = np.arange(len(table)) / how["sample_rate"]
-    values = np.empty((len(table), len(how["channels"])), np.float32, order="F")
-    for place, channel in enumerate(how["channels"]):
-        values[:, place] = table.numbers(table.require(channel))
+    trace = _gathered([table], len(table), how)
+    _check_order(table, how["time_column"], trace.times)
+    return trace
+
+
+def _gathered(parts: Iterable[Table], rows: int, how: Mapping[str, Any]) -> Trace:
+    """Keep only the times and the float32 readings of a table that comes in parts."""
+    times, values = np.empty(rows), np.empty((rows, len(how["channels"])), np.float32, order="F")
+    stop, origin = 0, None
+    for part in filter(len, parts):
+        start, stop = stop, stop + len(part)
+        if stop > rows:
+            break
+        if column := how["time_column"]:
+            ticks, per_second = clock_in(part, part.require(column), how["time_unit"])
+            origin = ticks[0] if origin is None else origin
+            times[start:stop] = (ticks - origin) / per_second
+        else:
+            times[start:stop] = np.arange(start, stop) / how["sample_rate"]
+        for place, channel in enumerate(how["channels"]):
+            values[start:stop, place] = part.numbers(part.require(channel))
+    if stop != rows:
+        raise DugongError(CHANGED)
     return Trace(times, values, tuple(how.get("names", how["channels"])))
+
+
+def _readings(table: Table) -> Table:
+    if len(table) > 2 and _is_units_row(table):
+        table = table.rows(1)
+    if len(table) < 2:
+        raise DugongError("It has fewer than two rows of readings.")
+    return table
 
 
 def _is_units_row(table: Table) -> bool:

@@ -1,7 +1,9 @@
 """Working out which columns of a sensor table are its times, channels and labels."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +28,7 @@ _TIME_NAME = re.compile(
     rf"(?:in)?({'|'.join(_UNIT_OF)})?(?:elapsed)?"
 )
 _LABEL_NAME = re.compile(r"(expert|true|ground)?(labels?|annotations?|class|truth|target)")
+_AXIS_NAME = re.compile(r"(?i:^[agm]?|[\W_]|acc|accel|gyro?|mag)[xyzXYZ](\W|_|$)|[a-z][XYZ]$")
 _COUNTERS = ("index", "sample", "samples", "row", "frame", "n")
 _MOST_LABEL_VALUES = 8
 _SHORTEST_MEAN_RUN = 20
@@ -76,20 +79,15 @@ def column_called(table: Table, name: str) -> str:
     return table.require(name)
 
 
-def times_in(table: Table, column: str, unit: str) -> NDArray[np.float64]:
-    """Seconds from the first row, from numbers, times such as 1:02.5, or ISO dates and times."""
-    if _holds_dates(table, column):
-        for zone in (None, "UTC"):
-            try:
-                stamps = table.data[column].cast(pa.timestamp("ns", zone)).cast(pa.int64())
-            except pa.ArrowInvalid:
-                continue
-            return (stamps.to_numpy() - stamps[0].as_py()) / 1e9
-        raise DugongError(
-            f"{table.name}: write every time in {column!r} like 2024-03-01 14:05:09.250."
-        )
-    seconds = table.seconds(column, SECONDS_IN[unit])
-    return seconds - seconds[0]
+def clock_in(table: Table, column: str, unit: str) -> tuple[NDArray[Any], float]:
+    """Times such as 62.5, 1:02.5 or an ISO date, and how many of their ticks make a second."""
+    if not _holds_dates(table, column):
+        return table.seconds(column, SECONDS_IN[unit]), 1
+    for zone in (None, "UTC"):
+        with suppress(pa.ArrowInvalid):
+            stamps = table.data[column].cast(pa.timestamp("ns", zone))
+            return stamps.cast(pa.int64()).to_numpy(), 1e9
+    raise DugongError(f"{table.name}: write every time in {column!r} like 2024-03-01 14:05:09.250.")
 
 
 def require_timing(layout: Layout, options: ReadOptions) -> None:
@@ -159,8 +157,7 @@ def _rises(table: Table, column: str) -> bool:
 
 def _is_channel(table: Table, column: str) -> bool:
     """Mostly numbers at the top. A stray word further down is then reported, not passed over."""
-    top = Table(table.name, table.data.slice(0, 3), table.lines[:3], True, table.delimiter)
-    if not (top.is_numeric(column) or table.is_numeric(column)):
+    if not (table.rows(0, 3).is_numeric(column) or table.is_numeric(column)):
         return False
     values = table.numbers(column)
     is_counter = loose(column) in _COUNTERS or column == "column 1"
@@ -168,10 +165,15 @@ def _is_channel(table: Table, column: str) -> bool:
 
 
 def _looks_like_labels(table: Table, column: str) -> bool:
-    """A heading such as "label", or a last column of a few small codes that seldom change."""
+    """A heading such as "label", or a last column of a few small codes that seldom change.
+
+    An axis such as acc_z is a reading, however still it is.
+    """
     if _LABEL_NAME.fullmatch(loose(column)):
         return True
     if column != table.columns[-1] or len(table.columns) < 3 or not table.is_numeric(column):
+        return False
+    if _AXIS_NAME.search(column):
         return False
     values = table.numbers(column)
     starts = values[np.flatnonzero(np.diff(values, prepend=np.nan))]

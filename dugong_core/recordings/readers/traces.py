@@ -38,7 +38,9 @@ class Trace:
     @cached_property
     def gaps(self) -> NDArray[np.intp]:
         """The samples after which time jumps."""
-        return np.flatnonzero(np.diff(self.times) > _GAP_STEPS * self.step)
+        starts = range(0, len(self.times), _STEPS_SAMPLED)  # In pieces, to spare memory.
+        steps = (np.diff(self.times[at : at + _STEPS_SAMPLED + 1]) for at in starts)
+        return np.flatnonzero(np.concatenate([own > _GAP_STEPS * self.step for own in steps]))
 
     @property
     def gap_seconds(self) -> float:

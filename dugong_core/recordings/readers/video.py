@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from io import BytesIO
+from io import SEEK_END, BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,11 @@ _FORMATS = "mov,avi,matroska,mpeg,mpegts,mpegvideo,asf,gif,flv,ogg,mxf,dv,m4v,h2
 _WITHOUT_CLOCK = ("h264", "hevc")
 _THREADED_FROM_PIXELS = 500_000
 _CUT_SHORT = "The video is cut short or damaged. Copy or export it again."
+_PARTLY_READ = (
+    "The video is cut short or damaged, and only the frames that could be read were taken. Copy or "
+    "export it again, unless it was recorded that way."
+)
+_TS_PACKET_BYTES = (188, 192, 204)
 
 
 def probe(candidate: Candidate, options: ReadOptions) -> list[Probed]:
@@ -41,23 +46,23 @@ def probe_video(source: Path | BytesIO, options: ReadOptions) -> Probed:
         limits.check_picture(stream.width, stream.height)
         limits.check_frames(stream.frames)
         stamps: list[float] = []
-        size, last_step = (0, 0), 0.0
+        size, last_step, damaged = (0, 0), 0.0, False
         tick = float(stream.time_base or 0)
         for frame in _decode(container, stream):
             if not stamps:
                 size = _Converter(stream, frame).upright_size
             stamps.append(np.nan if frame.pts is None else frame.pts * tick)
-            last_step = frame.duration * tick
+            last_step, damaged = frame.duration * tick, damaged or frame.is_corrupt
             limits.check_frames(len(stamps))
         if not stamps:
             raise DugongError("It holds no pictures that can be read. Copy or export it again.")
+        notes = (_PARTLY_READ,) if damaged or _ends_abruptly(container, source) else ()
         if container.format.name in _WITHOUT_CLOCK or not stream.guessed_rate:
             times, duration = stated_timing(len(stamps), options)
-            return Probed(
-                "video", times, duration, *size, options={"frame_rate": options.frame_rate}
-            )
+            how = {"frame_rate": options.frame_rate}
+            return Probed("video", times, duration, *size, options=how, notes=notes)
         times, duration = _timing(np.array(stamps), 1 / float(stream.guessed_rate), last_step)
-    return Probed("video", times, duration, *size)
+    return Probed("video", times, duration, *size, notes=notes)
 
 
 def video_frames(source: Path | BytesIO) -> Iterator[Picture]:
@@ -128,6 +133,22 @@ def _is_cut_short(container: InputContainer, stream: av.VideoStream, reached: fl
     else:
         return False
     return reached < 0.95 * promised - 3 / float(stream.guessed_rate or 1)
+
+
+def _ends_abruptly(container: InputContainer, source: Path | BytesIO) -> bool:
+    """For formats that a recorder may leave unfinished, and that are of use all the same."""
+    name = container.format.name
+    if name == "gif" and isinstance(source, Path):
+        with source.open("rb") as file:
+            file.seek(-2, SEEK_END)
+            return file.read() != b"\0;"
+    if name == "mpeg" and isinstance(source, Path):
+        with _open(source) as again:
+            return any(packet.is_corrupt for packet in again.demux())
+    if name == "mpegts":
+        return all((container.size or 0) % size for size in _TS_PACKET_BYTES)
+    # FFmpeg withholds a WMV's duration where the file is not the size that its header states.
+    return name == "asf" and container.duration is None
 
 
 def _timing(

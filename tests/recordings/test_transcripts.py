@@ -1,0 +1,31 @@
+import pytest
+
+from dugong_core.errors import DugongError
+from dugong_core.recordings.transcripts import captions
+
+FIRST, SECOND = "00:00:01,000 --> 00:00:02,000", "00:00:03,500 --> 00:00:04,000"
+WORDS = "EF < 40 and HR > 100"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"1\n{FIRST}\n{WORDS}\n\n2\n{SECOND}\n<i>120</i>\n",
+        f"1 \r\n{FIRST}\r\n{WORDS}\r\n \r\n2 \r\n{SECOND}\r\n120",
+        f"1\n{FIRST}\n{WORDS}\n\n{SECOND}\n120\n\n3\n{SECOND}\n\n",
+        f"1\n{FIRST}\n{WORDS}\n2\n0:00:03,5 --> 0:00:04\n{{\\an8}}120",
+        f"WEBVTT\n00:01.000 --> 00:02.000 align:start\n \n{WORDS}\n\nNOTE x\n\nb\n{SECOND}\n120",
+    ],
+)
+def test_captions_edited_by_hand_are_all_read(text, tmp_path):
+    (path := tmp_path / "a.srt").write_bytes(text.encode())
+    assert captions(path) == [(1, 2, WORDS), (3.5, 4, "120")]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [("Hello", "not an SRT"), ("1\n00:00:0x,000 --> 00:00:02,000\nA", "00:0x")]
+)
+def test_a_transcript_that_cannot_be_read_says_why(text, cause, tmp_path):
+    (path := tmp_path / "a.srt").write_text(text)
+    with pytest.raises(DugongError, match=cause):
+        captions(path)
