@@ -23,7 +23,7 @@ def main() -> None:
         if arguments.labels_only:
             return
         results = arguments.results or Path(scratch, "results.jsonl")
-        settings = Settings(passes=arguments.passes, device=arguments.device)
+        settings = Settings(picture_size=arguments.picture_size, device=arguments.device)
         runs.run_missing(chosen, runs.plan(chosen, arguments.seeds), settings, results)
         folds = {task.name: len(task.folds) for task in chosen}
         print("Mean ± s.d. (seeds).\n")
@@ -38,7 +38,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--tasks", nargs="+", choices=names, default=names)
     parser.add_argument("--labels-only", action="store_true", help="train no end model")
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--passes", type=int, default=Settings.passes)
+    parser.add_argument("--picture-size", type=int, default=Settings.picture_size)
     parser.add_argument("--device", help="a torch device (default: a GPU where there is one)")
     parser.add_argument(
         "--results", type=Path, help="keep each run in this file, and skip those already in it"
