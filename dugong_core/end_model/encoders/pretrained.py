@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from types import ModuleType
 from typing import Any, Self
 
 import torch
@@ -72,9 +71,10 @@ class PretrainedEncoder(Encoder):
             rate, config=config, size=size, mean=mean, spread=spread, fingerprint=fingerprint
         )
         if model is None:
-            library = _transformers()
-            settings = library.AutoConfig.for_model(**_architecture(config))
-            model = library.AutoModel.from_config(settings, trust_remote_code=False)
+            import transformers
+
+            settings = transformers.AutoConfig.for_model(**_architecture(config))
+            model = transformers.AutoModel.from_config(settings, trust_remote_code=False)
         self.size = size
         self.backbone = Backbone(model, mean, spread)
         with torch.no_grad():
@@ -85,16 +85,17 @@ class PretrainedEncoder(Encoder):
     @classmethod
     def fetch(cls, source: str, rate: float) -> Self:
         """Load by name or from a folder: safetensors only, and none of the publisher's code."""
-        library = _transformers()
+        import transformers
+
         if (folder := Path(source).expanduser()).is_dir():
             source = str(folder)
         try:
-            model = library.AutoModel.from_pretrained(
+            model = transformers.AutoModel.from_pretrained(
                 source, use_safetensors=True, trust_remote_code=False, dtype=torch.float32
             )
             if model.main_input_name != "pixel_values":
                 raise ValueError("it does not take pictures")
-            described = library.utils.cached_file(source, "preprocessor_config.json")
+            described = transformers.utils.cached_file(source, "preprocessor_config.json")
             scaling = IMAGENET | json.loads(Path(described).read_text(encoding="utf-8"))
             config = json.loads(model.config.to_json_string(use_diff=False))
             flexible = config["model_type"].startswith("dinov2")
@@ -139,17 +140,6 @@ class PretrainedEncoder(Encoder):
             f"scaled whole to {self.size} × {self.size} pixels by area averaging. The graph holds "
             f"the pretrained {self.options['config']['model_type']} encoder, under its licence."
         )
-
-
-def _transformers() -> ModuleType:
-    try:
-        import transformers
-    except ImportError:
-        raise DugongError(
-            "Pretrained encoders need the transformers package. "
-            "Install it with: pip install transformers"
-        ) from None
-    return transformers
 
 
 def _architecture(config: dict[str, Any]) -> dict[str, Any]:

@@ -30,7 +30,7 @@ def training_form(project: Project) -> None:
     recordings, trained, unfinished = training.recordings(), training.trained, training.unfinished
     default = training.default_settings()
     last = unfinished or (replace(trained.settings, loss=default.loss) if trained else default)
-    is_video = recordings[0].kind == "video"
+    is_video = training.usable()[0].kind == "video"
     encoder = _choose_encoder(last.encoder) if is_video else None
     settings = _more_settings(
         replace(last, encoder=encoder or None), own=is_video and encoder is None
