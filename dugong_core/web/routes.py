@@ -21,7 +21,9 @@ from dugong_core.project import Project
 from dugong_core.recordings import Recording
 from dugong_core.web import session
 
-PATIENT_DATA = {"Cache-Control": "no-store"}
+# Streamlit would compress each response, which on loopback costs more time than it saves.
+_AS_IT_IS = {"Content-Encoding": "identity"}
+PATIENT_DATA = {"Cache-Control": "no-store", **_AS_IT_IS}
 
 _downloads: dict[str, tuple[Path, str]] = {}
 
@@ -72,7 +74,7 @@ def _plotly(request: Request) -> Response:
     spec = importlib.util.find_spec("plotly")
     assert spec is not None
     script = Path(str(spec.origin)).parent / "package_data" / "plotly.min.js"
-    return FileResponse(script, headers={"Cache-Control": "private, max-age=86400"})
+    return FileResponse(script, headers={"Cache-Control": "private, max-age=86400", **_AS_IT_IS})
 
 
 ROUTES: list[BaseRoute] = [
