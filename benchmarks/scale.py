@@ -21,7 +21,8 @@ import psutil
 from playwright.sync_api import Browser
 
 from benchmarks.large_project import RATE, SOURCES, large_project, write_recordings
-from benchmarks.steps.screens import READY, visit, wait_for
+from benchmarks.steps.screens import READY, visit, wait_for, with_labels
+from dugong_core import Project
 from tests.browser.driver import DUGONG, chromium, new_page, running_app
 
 INTERACTIONS = 2000
@@ -72,7 +73,7 @@ def costs(browser: Browser, folder: Path, recordings: int, frames: int) -> dict[
     (folder / "sources" / "levels.py").write_text(SOURCES, encoding="utf-8")
     for name in ("label, running 12 sources", "label, from cached votes"):
         found[name] = command("label", folder, "--out", folder / "labels")
-    with running_app(folder) as server:
+    with running_app(with_labels(Project.open(folder)).folder) as server:
         page = new_page(browser)
         with watching(server.process.pid) as found["open the app"]:
             page.goto(server.url())
@@ -88,7 +89,7 @@ def costs(browser: Browser, folder: Path, recordings: int, frames: int) -> dict[
 def long_day(browser: Browser, folder: Path) -> None:
     """Each round of 20: 8 screens opened, then 4 steps, 4 labels and 4 moves of a slider."""
     print("\n| interactions | the server's memory, MB |\n| ---: | ---: |")
-    with running_app(large_project(folder, 20).folder) as server:
+    with running_app(with_labels(large_project(folder, 20)).folder) as server:
         page = new_page(browser)
         page.goto(server.url("recordings"))
         for done in range(20, INTERACTIONS + 1, 20):

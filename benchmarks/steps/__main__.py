@@ -22,7 +22,7 @@ from playwright.sync_api import Browser
 
 from benchmarks.large_project import large_project
 from benchmarks.steps import floors
-from benchmarks.steps.screens import READY, empty_app, seconds_until, visit, wait_for
+from benchmarks.steps.screens import READY, empty_app, seconds_until, visit, wait_for, with_labels
 from dugong_core import Project
 from dugong_core.exchange import ExportOptions
 from tests.browser.driver import DUGONG, chromium, new_page, running_app
@@ -174,7 +174,7 @@ def main() -> None:
         for videos in ("falls", "lung_ultrasound"):
             steps.videos((arguments.data / videos).resolve())
         for project in (small, large):
-            steps.labels(project)
+            steps.labels(with_labels(project))
         steps.end_model(small)
 
 

@@ -11,6 +11,7 @@ from playwright.sync_api import Browser, Page
 
 from benchmarks.steps.floors import EMPTY_APP
 from dugong_core.app_folder import APP_FOLDER
+from dugong_core.project import Project
 from tests.browser.driver import new_page, settle
 
 READY = {
@@ -19,16 +20,29 @@ READY = {
     "Sources": "Coverage",
     "Review": "Neighbouring frames",
     "Prior": "Labels show",
-    "Evaluate": "test patients",
+    "Evaluate": "Subgroups",
     "Train": "Train a model",
     "Export": "frames.csv",
 }
 _CLICK_AND_WAIT = """async (element, text) => {
   const began = performance.now();
   element.click();
-  while (!document.body.textContent.includes(text)) await new Promise(requestAnimationFrame);
+  while (!document.body.textContent.includes(text)) {
+    if (performance.now() - began > 180_000) throw new Error(`The page never showed "${text}"`);
+    await new Promise(requestAnimationFrame);
+  }
   return (performance.now() - began) / 1000;
 }"""
+
+
+def with_labels(project: Project) -> Project:
+    """Copy the model's labels for 12 recordings, so that Evaluate has something to score."""
+    for index, recording in enumerate(project.recordings[:12]):
+        if recording.name not in project.expert.marks:
+            runs = project.votes().select([index]).runs(project.labels([index]).labels)
+            for start, stop, label in zip(*runs, strict=True):
+                project.expert.label_span(recording.name, start, stop, label, "import")
+    return project
 
 
 def seconds_until(page: Page, role: str, name: str, text: str) -> float:
