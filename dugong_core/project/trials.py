@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 FIRST_SAMPLE = 8
 GROWTH = 4
-PATIENCE_SECONDS = 1.5
+PATIENCE_SECONDS = 1.0
 
 Sizes = dict[tuple[str, ...], int]
 
@@ -63,17 +63,18 @@ class Trial:
         recordings alone, so a new threshold keeps to them, and decodes nothing.
         """
         order, sizes = what_if.sample(self.project), {} if sizes is None else sizes
-        recordings, began = order[:FIRST_SAMPLE], time.monotonic()
+        recordings = order[: FIRST_SAMPLE // 2]  # Starts the workers, which is not to be timed.
         draft = self.on(recordings, progress)
+        if draft.failures:
+            return Outcome(recordings, draft)
         keys = (signal.key for signal in draft.definitions.signals)
         measured = (self.project.run_state().key, *keys)
-        if not draft.failures and measured not in sizes:
+        recordings, began = order[: sizes.get(measured, FIRST_SAMPLE)], time.monotonic()
+        draft = self.on(recordings, progress)
+        if measured not in sizes:
             recordings, draft = self._grown(order, draft, time.monotonic() - began, progress)
             if draft.definitions.signals and not draft.failures:
                 sizes[measured] = len(recordings)
-        elif not draft.failures and sizes[measured] > len(recordings):
-            recordings = order[: sizes[measured]]
-            draft = self.on(recordings, progress)
         before, after = self._votes(recordings, draft)
         if draft.failures or not draft.votes.names:
             return Outcome(recordings, draft)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -82,12 +83,14 @@ def plan(project: "Project", table: Table, options: VoteOptions) -> VoteImport:
         for reader, rows in _by_reader(table, options).items()
     }
     result = VoteImport()
-    spelt = {mark.label for own in marks.values() for mark in own if mark.kind != "unusable"}
+    usable = (mark for own in marks.values() for mark in own if mark.kind != "unusable")
+    spelt = {mark.label for mark in usable if names.matching(mark.recording)}
     meanings = _meanings(spelt, classes, options, result)
     for reader, own in marks.items():
         votes = ReaderVotes(whole_recording=all(mark.kind == "whole" for mark in own))
+        fitting = names.matching_all(mark.recording for mark in own)
         for mark in own:
-            found = names.matching(mark.recording)
+            found = fitting[mark.recording]
             vote = meanings.get(mark.label, ABSTAIN)
             fault = _place(votes, found[0], mark, vote) if len(found) == 1 else names.why_not(found)
             if fault:
@@ -123,9 +126,13 @@ def _by_reader(table: Table, options: VoteOptions) -> dict[str, Table]:
     column = table.find(*READER_COLUMNS) if options.reader_column is None else options.reader_column
     if not column:
         return {"imported_votes": table}
-    rows = defaultdict(list)
-    for row, reader in enumerate(table.text(column)):
-        rows[reader or "imported_votes"].append(row)
+    readers, rows = table.text(column), defaultdict(list)
+    spelling: dict[str, str] = {"": "imported_votes"}
+    for reader in dict.fromkeys(readers):
+        same = unicodedata.normalize("NFKC", reader).casefold().rstrip(".")
+        spelling[reader] = spelling.setdefault(same, reader)
+    for row, reader in enumerate(readers):
+        rows[spelling[reader]].append(row)
     return {
         reader: replace(table, data=table.data.take(own), lines=table.lines[own])
         for reader, own in rows.items()

@@ -22,6 +22,7 @@ def start_source(page, kind):
     page.get_by_role("button", name="New source").click()
     page.get_by_test_id("stPopoverBody").get_by_role("button", name=kind, exact=True).click()
     expect(page.get_by_text("Not saved yet")).to_be_visible()
+    expect(page.get_by_test_id("stPopoverBody")).to_be_hidden()
     settle(page)
 
 

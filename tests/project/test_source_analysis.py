@@ -122,6 +122,14 @@ def test_a_declared_dependency_reaches_the_model_and_can_be_taken_back(project):
     assert project.settings.dependencies == ()
 
 
+@pytest.mark.parametrize("switch", [{"share_parameters": False}, {"estimator": "sgd"}])
+def test_the_label_models_two_switches(project, switch):
+    before = project.labels(clamp=False).probabilities
+    project.update_settings(**switch)
+    assert set(project.source_files.report.figures()) == {"early", "late", "report"}
+    assert (project.labels(clamp=False).probabilities != before).any()
+
+
 def test_each_kind_of_bad_source_gets_its_warning(project):
     bad = {"mute": "None", "stuck": "True", "twin": SOURCES["early"], "backwards": "not lit"}
     for name, expression in bad.items():

@@ -60,6 +60,12 @@ def test_a_models_probabilities_for_whole_recordings(project, plan):
     assert lamps.votes_of(project.votes(), name)[:, 0].tolist() == [1, 0, -1]
 
 
+def test_a_reader_is_one_source_however_typed_and_a_total_is_no_vote(plan):
+    found = plan("file,reader,score\nc0,Kim,0.9\nc1,KIM.,0.2\nc2,kim,0.6\nTotal,,1.7\n")
+    assert {name: len(own.frames) for name, own in found.readers.items()} == {"Kim": 3}
+    assert (found.are_probabilities, found.unknown) == (True, [])
+
+
 def test_an_unknown_vote_must_be_explained(project, plan):
     text = "recording,frame,prediction\nc0.mp4,3,bright\nc0.mp4,4,Dark\n"
     with pytest.raises(DugongError, match="'bright' is not a class"):

@@ -21,18 +21,19 @@ _ESTIMATORS = {"moments": "Method of moments", "sgd": "Gradient descent"}
 
 def show_agreement(project: Project) -> None:
     names = project.votes().names
-    if len(names) < 2:
-        st.info("Agreement needs at least two working sources that are switched on.")
+    left, right = st.columns(2, gap="large")
+    picture = left.container()
+    with left:
         _model_settings(project)
+    if len(names) < 2:
+        picture.info("Agreement needs at least two working sources that are switched on.")
         return
     pairs = project.model().dependencies_
-    left, right = st.columns(2, gap="large")
-    with left:
+    with picture:
         st.markdown("**How often two sources agree, where both vote**")
         st.plotly_chart(
             agreement_map(names, project.source_files.report.agreement()), config=_QUIET
         )
-        _model_settings(project)
     with right:
         st.markdown("**Sources that err together**")
         st.plotly_chart(dependency_graph(names, pairs), config=_QUIET)
@@ -137,9 +138,7 @@ def _pairs(project: Project, names: Sequence[str], pairs: Sequence[Dependency]) 
 def _model_settings(project: Project) -> None:
     settings, update = project.settings, project.update_settings
     with st.expander("Label model settings"):
-        st.caption(
-            "These reproduce the paper's variants. The first choice of each is best for most work."
-        )
+        st.caption("These reproduce the paper's variants. The defaults suit most work.")
         estimator = bound("estimator", settings.estimator, lambda name: update(estimator=name))
         st.radio(
             "Estimator", _ESTIMATORS, format_func=_ESTIMATORS.get, horizontal=True, **estimator

@@ -127,10 +127,12 @@ def _lanes(screen: Screen, file: OpenFile, tried: Tried, *, with_signals: bool) 
             source_lanes(draft.votes, draft.definitions.sources), "Draft" if is_new else "Saved"
         )
         lanes += _grouped(saved, "Saved") if is_new else []
+    if lanes:
+        lanes[0]["id"] = "labels"  # The lane of this name colours a note's words.
     if with_signals:
         lanes = [signal_lane(*each) for each in curves.items()] + lanes
     if votes.names:
-        lanes.append(_episodes("labels", "Labels now", project.model().predict(votes).labels))
+        lanes.append(_episodes("now", "Labels now", project.model().predict(votes).labels))
     if is_new and tried.trial and draft and tried.outcome and tried.outcome.model:
         after = tried.trial.labels(recording, draft, tried.outcome.model)
         lanes.append(_episodes("draft labels", "With the draft", after.labels))
@@ -170,6 +172,11 @@ def _result(screen: Screen, file: OpenFile, tried: Tried, is_rule: bool) -> None
             st.caption(
                 f"It ran on {count(len(outcome.recordings), 'recording')}, and holds no source."
             )
+    own = {
+        each.name for each in screen.project.runner.definitions().sources if each.file == file.name
+    }
+    for name in sorted(own.intersection(screen.project.settings.disabled)):
+        st.caption(f"“{plain(name)}” is switched off in the Overview, so it changes no label.")
     if tried.draft and tried.draft.printed:
         st.code(tried.draft.printed, None, height=PRINTED_HEIGHT)
 

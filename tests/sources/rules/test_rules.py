@@ -22,6 +22,7 @@ from dugong_core.sources.rules.column_rule import is_measurement, shared_values
 from dugong_core.sources.rules.completions import completions
 from dugong_core.sources.rules.templates import TEMPLATES, from_template, syntax_error
 from tests import lamps
+from tests.clips import write_clip
 
 LAMP = SignalRule("lamp", Measure("brightness", lamps.LAMP), Thresholds(150, 100))
 TRUTH = lamps.truth(2)
@@ -132,6 +133,16 @@ def test_words_in_a_note_vote_on_their_place_or_on_all_of_it(tmp_path):
     wider = tried(project, replace(rule, margin_seconds=1.0)).votes.spans("said")
     assert (wider[0].tolist(), wider[1].tolist()) == ((start - 1).tolist(), (stop + 1).tolist())
     assert tried(project, replace(rule, whole_recording=True)).votes.spans("said")[2] == [1]
+
+
+def test_spoken_words_vote_with_their_class_around_their_time(tmp_path):
+    write_clip(tmp_path / "talk.mp4", frames=100)
+    cues = "1\n00:00:01,000 --> 00:00:02,000\nA murmur here.\n"
+    (tmp_path / "talk.srt").write_text(cues, encoding="utf-8")
+    project = Project.create(tmp_path / "project", ("quiet", "rub", "murmur"))
+    project.add([tmp_path / "talk.mp4", tmp_path / "talk.srt"])
+    rule = WordRule("said", ("murmur",), finding="murmur", margin_seconds=0.4)
+    assert np.ravel(tried(project, rule).votes.spans("said")).tolist() == [15, 60, 2]
 
 
 def rules_with(text):
