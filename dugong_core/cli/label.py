@@ -42,8 +42,10 @@ def run(arguments: argparse.Namespace) -> None:
 def run_sources(arguments: argparse.Namespace) -> "Project":
     """Open the project, bring its votes up to date, and name the sources that were skipped."""
     from dugong_core.project import Project
+    from dugong_core.project.warm_up import warm_up
 
     project = Project.open(arguments.project)
+    warm_up()
     with progress_bars() as progress:
         state = project.run(
             progress=progress, scheduler=arguments.scheduler, skip_failed=arguments.skip_failed

@@ -13,6 +13,7 @@ from urllib.parse import urlencode
 import streamlit as st
 
 from dugong_core.app_folder import APP_FOLDER
+from dugong_core.project.warm_up import warm_up
 from dugong_core.web import session
 
 TOKEN = os.environ.get("DUGONG_TOKEN") or secrets.token_urlsafe(24)
@@ -38,4 +39,5 @@ async def lifespan(app: st.App) -> AsyncIterator[None]:
     print(f"Dugong is at {address}\nPress Ctrl+C to stop it.", flush=True)
     if not st.get_option("server.headless"):
         threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+    warm_up()
     yield
