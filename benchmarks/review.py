@@ -1,26 +1,29 @@
 """How fast the Review and Prior screens answer, in Chromium, on large generated projects.
 
-python -m benchmarks.review [--projects FOLDER] [--peers PYTHON]
+python -m benchmarks.review [--projects FOLDER] [--only PART]
 
-It needs Playwright, as the browser tests do. Building the projects takes most of the first run.
+It needs Playwright, and Snorkel from benchmarks/requirements.txt.
+Building the projects takes most of the first run.
 """
 
 import argparse
-import subprocess
 import sys
 import tempfile
+import timeit
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
-from typing import Any
 
 import numpy as np
 from playwright.sync_api import Browser, Page
 
+from benchmarks.label_model.peers import snorkel
 from benchmarks.large_project import RATE, large_project
 from dugong_core.project import Project
 from tests.browser.driver import chromium, new_page, running_app
+from tests.browser.reviewing import frame_box
 
 ROUNDS, MOVES_A_ROUND = 5, 12
 PLAY_SECONDS = 10
@@ -39,16 +42,6 @@ answers = itertools.cycle([
 ])
 calls.CALLS["preview"] = lambda *_, **__: next(answers)
 main()
-"""
-SNORKEL = """
-import sys, time, numpy as np, snorkel.labeling.model
-from benchmarks.label_model.peers import snorkel
-matrix, seconds = np.load(sys.argv[1]).astype(int), []
-for _ in range(3):
-    began = time.perf_counter()
-    snorkel(matrix, np.array([0.88, 0.12]))
-    seconds.append(time.perf_counter() - began)
-print(min(seconds))
 """
 
 # Each clock stops once the browser has painted the frame in which Plotly's drawing changed.
@@ -121,7 +114,7 @@ def in_turns(pages: Sequence[Page], measure: Callable[[Page, int], list[float]])
     return [median(t for times in own[1:] for t in times) for own in zip(*rounds, strict=True)]
 
 
-def slider(browser: Browser, project: Project, peers: Path | None) -> list[Row]:
+def slider(browser: Browser, project: Project) -> list[Row]:
     def slide(page: Page, turn: int) -> list[float]:
         positions = [15 + turn * MOVES_A_ROUND + move for move in range(MOVES_A_ROUND)]
         return page.get_by_role("slider", name="Share of time").evaluate(SLIDE, positions)
@@ -129,20 +122,18 @@ def slider(browser: Browser, project: Project, peers: Path | None) -> list[Row]:
     with ExitStack() as stack:
         pages = [stack.enter_context(screen(browser, project, "prior", on)) for on in (True, False)]
         refit, floor = in_turns(pages, slide)
-    rows = [
+    peer = snorkel_ms(project)
+    return [
         ("Slider to repainted timeline", f"{refit:.0f} ms", ""),
         ("The same with no model behind it", f"{floor:.0f} ms", f"ours is {refit / floor:.2f}×"),
+        ("One Snorkel refit", f"{peer:,.0f} ms", f"{peer / refit:.0f}× ours"),
     ]
-    if peers:
-        peer = snorkel_ms(project, peers)
-        rows.append(("One Snorkel refit", f"{peer:,.0f} ms", f"{peer / refit:.0f}× ours"))
-    return rows
 
 
-def snorkel_ms(project: Project, python: Path) -> float:
-    with tempfile.TemporaryDirectory() as folder:
-        np.save(matrix := Path(folder) / "votes.npy", project.votes().on_frames())
-        return 1000 * float(subprocess.check_output([python, "-c", SNORKEL, matrix]))
+def snorkel_ms(project: Project) -> float:
+    """The best of three, so that its import is left out."""
+    matrix, shares = project.votes().on_frames().astype(int), np.array([0.88, 0.12])
+    return 1000 * min(timeit.repeat(lambda: snorkel(matrix, shares), number=1, repeat=3))
 
 
 def opening(browser: Browser, large: Project, small: Project) -> list[Row]:
@@ -170,16 +161,13 @@ def playback(browser: Browser, project: Project) -> list[Row]:
     return [(what, f"{pace:.1f} a second", f"{shown:.1f} a second reach the screen")]
 
 
-def frame_box(page: Page) -> Any:
-    return page.get_by_role("spinbutton", name="Frame")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--projects", type=Path, help="keep the generated projects here")
-    parser.add_argument("--peers", type=Path, help="a Python that has Snorkel")
     parser.add_argument("--only", choices=PARTS)
     arguments = parser.parse_args()
+    if arguments.only in (None, "slider") and not find_spec("snorkel"):
+        parser.error("Snorkel is missing: pip install -r benchmarks/requirements.txt")
     with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
         folder = arguments.projects or Path(scratch)
 
@@ -187,7 +175,7 @@ def main() -> None:
             return large_project(folder / f"{recordings}x{frames}", recordings, frames)
 
         parts = {
-            "slider": lambda: slider(browser, project(2000), arguments.peers),
+            "slider": lambda: slider(browser, project(2000)),
             "open": lambda: opening(browser, project(2000), project(20)),
             "play": lambda: playback(browser, project(1, 100_000)),
         }
