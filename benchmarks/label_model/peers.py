@@ -13,7 +13,7 @@ def snorkel(matrix: NDArray, shares: NDArray[np.float64]) -> NDArray[np.float64]
     """Run Snorkel's LabelModel with its defaults and the class balance."""
     from snorkel.labeling.model import LabelModel
 
-    logging.disable(logging.INFO)
+    logging.disable(logging.WARNING)
     model = LabelModel(cardinality=len(shares), verbose=False)
     model.fit(matrix, class_balance=shares, seed=0, progress_bar=False)
     return model.predict_proba(matrix)
@@ -23,6 +23,7 @@ def flyingsquid(matrix: NDArray, shares: NDArray[np.float64]) -> NDArray[np.floa
     """Run FlyingSquid with its defaults and the class balance. It takes two classes only."""
     from flyingsquid.label_model import LabelModel
 
+    logging.disable(logging.WARNING)
     signed = np.array([-1, 1, 0])[matrix]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")

@@ -22,9 +22,11 @@ from dugong_core.label_model.tasks import Tasks
 # Before any check, a source is believed to reach this share of the best that its rates allow...
 _BELIEVED = 0.95
 # ...give or take this share.
-_DOUBT = 0.3
-# No symbol is rarer in a class than this share of its overall rate.
-_RAREST = 0.04
+_DOUBT = 0.2
+# The belief has Student's heavy tails, so that it gives way to a source that is far from it.
+_TAILS = 20.0
+# Sources that share errors look perfect to each other. This bound keeps any one from ruling alone.
+_RAREST = 0.07
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +42,10 @@ class Constraints:
         believed: the effects if nothing checks them.
         belief, expertise: the precision of that belief and of the expert labels' measurement,
             (sources, findings, findings).
-        goal: the effects that belief and expert labels together point to.
+        measured: the effects as counted on expert labels.
         specialists: the pairs that may have been written to find different cases.
         counted: how far each pair counts; a group of copies counts once. (sources, sources)
+        rarest: no symbol is rarer in a class than this share of its overall rate.
     """
 
     agreements: Agreements
@@ -53,9 +56,10 @@ class Constraints:
     believed: NDArray[np.float64]
     belief: NDArray[np.float64]
     expertise: NDArray[np.float64]
-    goal: NDArray[np.float64]
+    measured: NDArray[np.float64]
     specialists: NDArray[np.bool_]
     counted: NDArray[np.float64]
+    rarest: float = _RAREST
 
     @classmethod
     def of(cls, moments: Moments, agreements: Agreements, chain: Chain) -> "Constraints":
@@ -71,7 +75,6 @@ class Constraints:
         strength = np.einsum("jca,jcd,jda->j", best, own, best) / (moments.classes - 1)
         belief = own / ((_DOUBT**2 * strength + TINY) * agreements.copies)[:, None, None]
         measured, expertise = _measured(agreements, tasks, scale, strength)
-        goal = np.linalg.solve(belief + expertise, belief @ best * _BELIEVED + expertise @ measured)
 
         specialists = _specialists(agreements, tasks.shares)
         counted = agreements.independent * ~specialists * (agreements.together > 0)
@@ -84,7 +87,7 @@ class Constraints:
             believed=_BELIEVED * best,
             belief=belief,
             expertise=expertise,
-            goal=goal,
+            measured=measured,
             specialists=specialists,
             counted=counted / np.outer(agreements.copies, agreements.copies),
         )
@@ -118,6 +121,13 @@ class Constraints:
         typical = weighted_median(misfit, self.counted * self.agreements.samples)
         return 2 * self.counted / (sampling + typical + misfit)
 
+    def anchor(self, effects: NDArray[np.float64]) -> tuple[NDArray, NDArray]:
+        """Return the precision of belief and expert labels together, and it times their effects."""
+        away = effects - self.believed
+        distance = np.einsum("jca,jcd,jda->j", away, self.belief, away) / effects.shape[1]
+        belief = self.belief / (1 + distance / _TAILS)[:, None, None]
+        return belief + self.expertise, belief @ self.believed + self.expertise @ self.measured
+
     def accuracy(self, effects: NDArray[np.float64]) -> NDArray[np.float64]:
         """Turn products into joints (section 3.1.3), and those into the paper's mu.
 
@@ -126,7 +136,9 @@ class Constraints:
         rates, shares = self.scale[:, None] ** 2, self.shares[:, None]
         change = effects * self.scale[:, None]
         background = rates - shares[..., 1:] @ change
-        accuracy = np.maximum(np.concatenate([background, background + change], 1), _RAREST * rates)
+        accuracy = np.maximum(
+            np.concatenate([background, background + change], 1), self.rarest * rates
+        )
         accuracy *= rates / (shares @ accuracy)
         return accuracy / accuracy.sum(axis=2, keepdims=True)
 

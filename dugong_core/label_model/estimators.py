@@ -7,18 +7,19 @@ from dugong_core.label_model.agreements import ALIKE, TINY
 from dugong_core.label_model.constraints import Constraints
 
 _ROUNDS, _STEPS = 6, 4
-# Until the pairs' misfit is known, none counts for more than so many observations.
-_MOST_SAMPLES = 100
-_SGD_STEPS, _LEARNING_RATE = 150, 0.05
+_SGD_STEPS, _LEARNING_RATE, _MOMENTUM = 60, 0.5, 0.5
 
 
 def by_moments(constraints: Constraints) -> NDArray[np.float64]:
     """Return the effects: Algorithm 1's linear system, refined within bounds."""
     effects = constraints.bounded(_agreements_to_products(constraints))
     for _ in range(_ROUNDS):
-        weights = constraints.pair_weights(effects)
+        weights, anchor = constraints.pair_weights(effects), constraints.anchor(effects)
         for _ in range(_STEPS):
-            effects = (effects + _best_reply(constraints, effects, weights)) / 2
+            reply = np.linalg.solve(
+                *_normal_equations(constraints, effects, weights, anchor)
+            ).astype(float)
+            effects = (effects + constraints.bounded(reply)) / 2
     return effects
 
 
@@ -29,18 +30,23 @@ def by_sgd(constraints: Constraints) -> NDArray[np.float64]:
     c = constraints
     sources, _, symbols = c.believed.shape
     start = c.bounded(_agreements_to_products(c))
-    tasks, goal, anchor = map(torch.tensor, (c.tasks, c.goal, c.belief + c.expertise))
+    tasks = torch.tensor(c.tasks)
     observed = torch.tensor(c.observed).reshape(sources, sources, symbols, symbols)
     effects = torch.tensor(start, requires_grad=True)
-    for round_ in range(_ROUNDS):
-        weights = torch.tensor(c.pair_weights(effects.detach().numpy()))
-        optimiser = torch.optim.Adam([effects], lr=_LEARNING_RATE / 2**round_)
+    for _ in range(_ROUNDS):
+        current = effects.detach().numpy()
+        pair_weights, anchor = c.pair_weights(current), c.anchor(current)
+        precision, pull = map(torch.tensor, anchor)
+        # Each source steps by its own curvature, since their precisions differ a thousandfold.
+        system = _normal_equations(c, current, pair_weights, anchor)[0]
+        curvature = 2 * np.linalg.eigvalsh(system)[:, -1]
+        weights, step = torch.tensor(pair_weights), torch.tensor(1 / curvature[:, None, None])
+        optimiser = torch.optim.SGD([effects], lr=_LEARNING_RATE, momentum=_MOMENTUM)
         for _ in range(_SGD_STEPS):
-            optimiser.zero_grad()
             implied = torch.einsum("jca,jkcd,kdb->jkba", effects, tasks, effects)
-            misfit = (weights * (observed - implied).square().sum((2, 3))).sum() / 2
-            away = effects - goal
-            (misfit + torch.einsum("jca,jcd,jda->", away, anchor, away)).backward()
+            loss = (weights * (observed - implied).square().sum((2, 3))).sum() / 2
+            loss += (effects * (precision @ effects - 2 * pull)).sum()
+            effects.grad = step * torch.autograd.grad(loss, effects)[0]
             optimiser.step()
             with torch.no_grad():
                 effects.copy_(torch.tensor(c.bounded(effects.detach().numpy())))
@@ -61,8 +67,7 @@ def _agreements_to_products(constraints: Constraints) -> NDArray[np.float64]:
     expected = (c.partners(c.believed) @ c.believed).reshape(sources, sources, -1)
     size = (expected**2).sum(axis=2)
     product = (expected * c.observed.reshape(sources, sources, -1)).sum(axis=2) / (size + TINY)
-    checks = c.counted * (c.agreements.kappa < ALIKE)
-    trust = size * checks / (1 / _MOST_SAMPLES + 1 / (c.agreements.samples + TINY))
+    trust = size * c.counted * (c.agreements.kappa < ALIKE) * c.agreements.samples
     weights = trust * np.minimum(product**2, 1)
     anchor = 1 / c.agreements.copies
     system = weights + np.diag(weights.sum(axis=1) + anchor)
@@ -73,13 +78,14 @@ def _agreements_to_products(constraints: Constraints) -> NDArray[np.float64]:
     return c.believed * (signs * np.exp(logs))[:, None, None]
 
 
-def _best_reply(
-    constraints: Constraints, effects: NDArray[np.float64], weights: NDArray[np.float64]
-) -> NDArray[np.float64]:
-    """Fit each source by least squares, given all the others."""
+def _normal_equations(
+    constraints: Constraints,
+    effects: NDArray[np.float64],
+    weights: NDArray[np.float64],
+    anchor: tuple[NDArray, NDArray],
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return the system that fits each source by least squares, given all the others."""
     c = constraints
-    partners = c.partners(effects)
+    partners, (precision, pull) = c.partners(effects), anchor
     weighted = partners.transpose(0, 2, 1) * np.repeat(weights, effects.shape[2], axis=1)[:, None]
-    anchor = c.belief + c.expertise
-    system, goal = weighted @ partners + anchor, weighted @ c.observed + anchor @ c.goal
-    return c.bounded(np.linalg.solve(system, goal).astype(float))
+    return weighted @ partners + precision, weighted @ c.observed + pull

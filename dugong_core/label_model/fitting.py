@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,20 +22,39 @@ Estimator = Callable[[Constraints], NDArray[np.float64]]
 # False alarms make every long recording look affected, so some always stay open to be clear.
 _MOST_SUSCEPTIBLE = 0.95
 _IMAGINED = 0.5
+_RAREST_REPORTED = 0.002
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """The parameters, and the working that a report on them needs."""
+    """The parameters, and the working that a report on them needs.
+
+    Labelling keeps accuracies well inside their bounds. That would understate an excellent source,
+    so the report has its own estimate, made when it is first asked for.
+    """
 
     parameters: Parameters
     prior: Prior
     votes_prior: Prior
     moments: Moments
     constraints: Constraints
-    effects: NDArray[np.float64]
-    correlation: NDArray[np.float64]
     declared: NDArray[np.bool_]
+    estimator: Estimator
+
+    @cached_property
+    def effects(self) -> NDArray[np.float64]:
+        """The solution of the constraints."""
+        return self.estimator(self.constraints)
+
+    @property
+    def accuracy(self) -> NDArray[np.float64]:
+        """The paper's mu, (sources, classes, symbols)."""
+        return _smoothed(self.constraints, self.effects)
+
+    @cached_property
+    def correlation(self) -> NDArray[np.float64]:
+        """Of the sources' errors, (sources, sources)."""
+        return Errors(self.moments, self.constraints, self.effects).correlation
 
 
 def fit(moments: Moments, prior: Prior, declared: NDArray[np.bool_], estimator: Estimator) -> Fit:
@@ -76,9 +96,8 @@ def fit(moments: Moments, prior: Prior, declared: NDArray[np.bool_], estimator: 
         length=agreements.length,
         absent_if_silent=agreements.absent_if_silent,
     )
-    return Fit(
-        parameters, stated, votes_prior, moments, constraints, effects, errors.correlation, declared
-    )
+    loose = replace(constraints, rarest=_RAREST_REPORTED)
+    return Fit(parameters, stated, votes_prior, moments, loose, declared, estimator)
 
 
 def _free_of_prior(

@@ -107,7 +107,7 @@ class LabelModel:
     def notices_(self) -> tuple[report.Notice, ...]:
         """What the user should know about this fit."""
         self._require_fit()
-        return report.notices(self._fit, self.sources_, self.dependencies_)
+        return report.notices(self._fit, self.sources_)
 
     def predict_proba(self, votes: Votes, expert: Expert = None) -> NDArray[np.float64]:
         """Return each class's probability, (frames, classes). Expert labels only clamp."""

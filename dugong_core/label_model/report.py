@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.label_model.agreements import IDENTICAL, TINY
-from dugong_core.label_model.constraints import Constraints
 from dugong_core.label_model.fitting import Fit
 
 NoticeKind = Literal[
@@ -67,7 +66,7 @@ class Notice:
 def source_estimates(fit: Fit) -> tuple[SourceEstimate, ...]:
     """Describe each source."""
     c, parameters = fit.constraints, fit.parameters
-    accuracy, classes = parameters.accuracy.mean(axis=0), parameters.classes
+    accuracy, classes = fit.accuracy, parameters.classes
     mix = c.shares[:, 1:] / c.shares[:, 1:].sum(axis=1, keepdims=True)
     sensitivity = np.einsum("jc,jcc->j", mix, accuracy[:, 1:, 1:classes])
     specificity = 1 - accuracy[:, 0, 1:classes].sum(axis=1)
@@ -111,13 +110,12 @@ def dependencies(fit: Fit) -> tuple[Dependency, ...]:
     return tuple(sorted(pairs, key=lambda pair: -pair.strength))
 
 
-def notices(
-    fit: Fit, sources: tuple[SourceEstimate, ...], pairs: tuple[Dependency, ...]
-) -> tuple[Notice, ...]:
+def notices(fit: Fit, sources: tuple[SourceEstimate, ...]) -> tuple[Notice, ...]:
     """List what the user should know about this fit."""
+    groups = [tuple(sources[j].name for j in group) for group in _groups(_copies(fit))]
     found = [
         Notice("near_copy", group, f"{_listed(group)} are near copies, so they count as about one.")
-        for group in _groups([pair for pair in pairs if _is_copy(fit, pair)])
+        for group in groups
     ]
     c = fit.constraints
     leaning = np.einsum("jca,jcd,jda->j", fit.effects, c.own, c.believed)
@@ -130,7 +128,7 @@ def notices(
         )
         found.append(Notice("looks_inverted", (name,), message))
     if alone := tuple(
-        sources[j].name for j in np.flatnonzero(~_checkable(c)) if sources[j].assumed
+        sources[j].name for j in np.flatnonzero(~_checkable(fit)) if sources[j].assumed
     ):
         message = (
             f"It takes two other independent sources to check a source, so the accuracy of "
@@ -151,9 +149,16 @@ def _joint(fit: Fit, j: int, k: int) -> tuple[float, ...]:
     return tuple((joint / joint.sum(axis=(1, 2), keepdims=True)).ravel().tolist())
 
 
-def _checkable(constraints: Constraints) -> NDArray[np.bool_]:
+def _copies(fit: Fit) -> NDArray[np.bool_]:
+    """Mark the pairs that vote alike and err alike, (sources, sources)."""
+    kappa = fit.constraints.agreements.kappa
+    return (kappa >= IDENTICAL) | ((kappa > _NEAR_COPY) & (fit.correlation > _NEAR_COPY))
+
+
+def _checkable(fit: Fit) -> NDArray[np.bool_]:
     """Mark the sources that overlap two independent others (the assumption of section 3.1.2)."""
-    return ((constraints.counted > 0) / constraints.agreements.copies).sum(axis=1) > 1.5
+    copies = _copies(fit)
+    return ((fit.constraints.counted > 0) & ~copies) @ (1 / copies.sum(axis=1)) > 1.5
 
 
 def _information(fit: Fit) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
@@ -161,7 +166,7 @@ def _information(fit: Fit) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     other sources and expert labels, and from belief."""
     c = fit.constraints
     weights = np.repeat(c.pair_weights(fit.effects) / 2, fit.effects.shape[2], axis=1)
-    checked = np.einsum("jb,jbc->j", weights, c.partners(fit.effects) ** 2) * _checkable(c)
+    checked = np.einsum("jb,jbc->j", weights, c.partners(fit.effects) ** 2) * _checkable(fit)
     own, expertise, belief = (np.einsum("jcc->j", t) for t in (c.own, c.expertise, c.belief))
     copies = c.agreements.copies
     return (checked * copies + expertise) / own, belief * copies / own
@@ -209,19 +214,14 @@ def _approximations(fit: Fit) -> list[Notice]:
     return [Notice("approximate_inference", names, message)]
 
 
-def _is_copy(fit: Fit, pair: Dependency) -> bool:
-    j, k = (fit.parameters.names.index(name) for name in (pair.first, pair.second))
-    return pair.strength > _NEAR_COPY and fit.constraints.agreements.kappa[j, k] > _NEAR_COPY
-
-
-def _groups(pairs: list[Dependency]) -> list[tuple[str, ...]]:
-    group_of: dict[str, set[str]] = {}
-    for pair in pairs:
-        first, second = (group_of.setdefault(name, {name}) for name in (pair.first, pair.second))
-        if first is not second:
-            first |= second
-            group_of.update(dict.fromkeys(second, first))
-    return sorted({tuple(sorted(group)) for group in group_of.values()})
+def _groups(linked: NDArray[np.bool_]) -> list[NDArray[np.int64]]:
+    """Return the connected groups of two or more sources."""
+    group = np.arange(len(linked))
+    while (
+        group != (lowest := np.where(linked, group, len(group)).min(axis=1, initial=len(group)))
+    ).any():
+        group = lowest
+    return [np.flatnonzero(group == first) for first in np.flatnonzero(np.bincount(group) > 1)]
 
 
 def _listed(names: tuple[str, ...]) -> str:

@@ -81,9 +81,21 @@ def test_the_sign_of_an_inverted_source_is_recovered(estimator):
     assert [n.sources for n in model.notices_ if n.kind == "looks_inverted"] == [("source_3",)]
 
 
-def test_accuracies_of_several_classes_are_recovered():
+@pytest.mark.parametrize("accuracy", [0.6, 0.99])
+def test_very_weak_and_very_good_sources_are_recovered(accuracy):
+    world = World(500)
+    model = LabelModel(world.prior).fit(
+        world.votes(*(world.source(accuracy, accuracy) for _ in "abcd"))
+    )
+    np.testing.assert_allclose(accuracies(model), accuracy, atol=(1 - accuracy) / 8 + 0.005)
+    assert model.dependencies_ == model.notices_ == ()
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_accuracies_of_several_classes_are_recovered(estimator):
     world = World(300, shares=(0.5, 0.2, 0.2, 0.1))
-    model = LabelModel(world.prior).fit(world.votes(*(world.source(*pair) for pair in PLANTED)))
+    votes = world.votes(*(world.source(*pair) for pair in PLANTED))
+    model = LabelModel(world.prior, estimator=estimator).fit(votes)
     np.testing.assert_allclose(accuracies(model), PLANTED, atol=0.04)
 
 
