@@ -10,6 +10,7 @@ from dugong_core.label_model.chain import Chain
 from dugong_core.label_model.prior import Prior, check_order, in_user_form
 
 _USUAL_SHARE, _USUAL_EPISODE = 0.1, 10.0
+_MOST_STATES = 10_000
 
 
 def usual(classes: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
@@ -70,9 +71,15 @@ def chain_of(
     if table is not None:
         return Chain.of_patterns(table, allowed, max(susceptible, 1 - table.flat[0]))
     shares, episode = prior.shares(classes), prior.episodes(classes, rate)
+    shortest = prior.shortest(classes, rate)
+    if shortest[1:].sum() > _MOST_STATES:
+        raise DugongError(
+            f"“Shortest episode” comes to {shortest[1:].sum():,.0f} frames, and the most is "
+            f"{_MOST_STATES:,}. Shorten it, and lengthen “Typical episode” instead."
+        )
     by_chance = 1 / (1 - shares)
     episode = (episode - by_chance / 2) / echo + by_chance / 2
-    return Chain.of_episodes(shares, episode, prior.shortest(classes, rate), allowed, susceptible)
+    return Chain.of_episodes(shares, episode, shortest, allowed, susceptible)
 
 
 def susceptible_for(

@@ -16,9 +16,8 @@ def by_moments(constraints: Constraints) -> NDArray[np.float64]:
     for _ in range(_ROUNDS):
         weights, anchor = constraints.pair_weights(effects), constraints.anchor(effects)
         for _ in range(_STEPS):
-            reply = np.linalg.solve(
-                *_normal_equations(constraints, effects, weights, anchor)
-            ).astype(float)
+            system = _normal_equations(constraints, effects, weights, anchor)
+            reply = np.linalg.solve(*system).astype(float)
             effects = (effects + constraints.bounded(reply)) / 2
     return effects
 

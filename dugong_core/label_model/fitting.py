@@ -64,9 +64,8 @@ def fit(moments: Moments, prior: Prior, declared: NDArray[np.bool_], estimator: 
     if prior.prevalence is not None and prior.patterns is None:
         # Accuracies are sensitive to a wrong prevalence, so the votes may correct it for them.
         nearest = suggestion.nearest(filled.shares(moments.classes))
-        chain = _chain(
-            replace(filled, prevalence=nearest, affected=None), suggestion, moments, prior.affected
-        )
+        corrected = replace(filled, prevalence=nearest, affected=None)
+        chain = _chain(corrected, suggestion, moments, prior.affected)
 
     constraints = Constraints.of(moments, agreements, chain)
     effects = estimator(constraints)
@@ -127,6 +126,7 @@ def _chain(
     susceptible = susceptible_for(chain, LENGTHS, moments.recordings, affected)
     if affected is None and prior.patterns is None and moments.found[0]:
         suggested = susceptible_for(chain, LENGTHS, moments.recordings, suggestion.affected)
+        # An estimate never has the finding fill over half of the recordings that follow the chain.
         least = min(-2 * np.expm1(chain.quiet[0]), 1)
         susceptible = max(min(suggested, _MOST_SUSCEPTIBLE), least)
     return chain_of(prior, moments.classes, moments.rate, susceptible, echo)

@@ -20,6 +20,9 @@ _PAIR_DEPENDENT, _ALL_DEPENDENT = 0.15, 0.05
 # In log odds: how far majority vote may be off, and how far a user's figure may be moved.
 _MAJORITY_DOUBT = 0.4
 _FURTHEST = np.log(2)
+# The precision, in log odds, at which third moments count half.
+_HALF_SURE = 2.0
+# A symbol that is rarer in a class than this share of its overall rate is suspiciously rare.
 _COMFORTABLE = 0.1
 
 
@@ -44,7 +47,7 @@ class Suggestion:
         """Start from majority vote, fit once to see which sources are independent, and refine.
 
         Third moments are exact for independent sources, but dependent ones inflate them. So they
-        may lower the majority's figure freely, and raise it only where errors look independent
+        may lower the majority's figure, but raise it only where errors look independent
         or the sources are a panel, each of whom saw a few recordings.
         """
         classes = moments.classes
@@ -61,19 +64,17 @@ class Suggestion:
 
         majority = _logit(shares)
         third, precision = shares_from_triples(moments, constraints, effects, independent)
-        gap = np.where(precision > 0, third - majority, 0) * precision / (precision + 2)
-        panel = _is_panel(moments, agreements)
-        trust = np.where(gap < 0, 1, panel or _independence(moments, constraints, squared))
+        sure = precision / (precision + _HALF_SURE)
+        gap, panel = (third - majority) * sure, _is_panel(moments, agreements)
+        trust = np.where(gap < 0, sure, panel or _independence(moments, constraints, squared))
         shares = _shares(majority + gap * trust, agreements)
         # A user's figure stands if it is near the votes', or if only the majority is against it.
         near, far = (np.abs(gap) / 4 + (precision + p) ** -0.5 for p in (_MAJORITY_DOUBT**-2, TINY))
         if panel or not agreements.rates[:, 1:-1].any():
             near = far = far + np.inf
         centre, (low, high) = _logit(shares), _feasible(moments, constraints, effects)
-        lowest, highest = (
-            np.clip(low, centre - far, centre - near),
-            np.clip(high, centre + near, centre + far),
-        )
+        lowest = np.clip(low, centre - far, centre - near)
+        highest = np.clip(high, centre + near, centre + far)
         independent *= np.outer(agreements.copies, agreements.copies)
         return cls(
             shares,
@@ -124,9 +125,8 @@ def _feasible(
     shares, rates = c.shares[:n, :, None], c.agreements.rates[:n, None]
     lift = (c.accuracy(effects)[:n] / np.maximum(rates, TINY) - 1) * (rates > 0.01)
     lift *= np.sqrt(shares / (1 - shares)) / (1 - _COMFORTABLE)
-    return 2 * np.log((-lift).max(axis=(0, 2), initial=TINY)), -2 * np.log(
-        lift.max(axis=(0, 2), initial=TINY)
-    )
+    fall, rise = (np.max(side, axis=(0, 2), initial=TINY) for side in (-lift, lift))
+    return 2 * np.log(fall), -2 * np.log(rise)
 
 
 def _is_panel(moments: Moments, agreements: Agreements) -> bool:

@@ -92,6 +92,7 @@ def test_a_prior_survives_toml():
         ({"episode_frames": 0}, "Typical episode"),
         ({"episode_seconds": 2}, "Typical episode.*frame rate"),
         ({"shortest_frames": -1}, "Shortest episode"),
+        ({"shortest_frames": 1e9}, "Shortest episode.*the most is"),
         ({"affected": 0}, "Share of recordings affected"),
         ({"episode_frames": 3, "shortest_frames": 4}, "Shortest episode.*Typical episode"),
         ({"prevalence": 0.5, "affected": 0.2}, "Share of time.*Share of recordings affected"),
