@@ -11,6 +11,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
+import dugong_core.end_model  # noqa: F401 - before torch, as in the app and the commands
+
+# isort: split
 import av
 import numpy as np
 import torch
@@ -26,7 +29,7 @@ from dugong_core.progress import silent
 from dugong_core.recordings import Recording, playback_copy, probe_file
 
 LOOPS = 36
-REPEATS = 3
+REPEATS = 2
 
 
 def main() -> None:
@@ -88,7 +91,8 @@ def time_training(examples: Sequence[Example], cache: Path) -> tuple[EndModel, s
 
 def time_prediction(model: EndModel, recordings: Sequence[Recording]) -> str:
     ways: list[Callable[[], list]] = [
-        lambda: [plain_loop(model, each) for each in recordings],
+        partial(plain_loops, model, recordings, 1),
+        partial(plain_loops, model, recordings, torch.get_num_threads()),
         lambda: list(predict_all(model, recordings)),
         lambda: in_threads(lambda each, _: decode(each), recordings, "", silent),
     ]
@@ -98,9 +102,17 @@ def time_prediction(model: EndModel, recordings: Sequence[Recording]) -> str:
             started = time.perf_counter()
             results[index] = way()
             seconds[index] = min(seconds[index], time.perf_counter() - started)
-    np.testing.assert_allclose(np.concatenate(results[0]), np.concatenate(results[1]), atol=0.02)
-    plain, ours, floor = seconds
+    np.testing.assert_allclose(np.concatenate(results[0]), np.concatenate(results[2]), atol=0.02)
+    plain, ours, floor = min(seconds[:2]), seconds[2], seconds[3]
     return f"{plain:.2f} s | {ours:.2f} s | {plain / ours:.1f}× | {floor:.2f} s"
+
+
+def plain_loops(model: EndModel, recordings: Sequence[Recording], threads: int) -> list[NDArray]:
+    usual = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    results = [plain_loop(model, each) for each in recordings]
+    torch.set_num_threads(usual)
+    return results
 
 
 @torch.no_grad()

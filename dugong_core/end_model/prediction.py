@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from dugong_core.end_model.model import EndModel
 from dugong_core.end_model.threads import in_threads
 from dugong_core.errors import DugongError, explain
-from dugong_core.exchange import write_predictions
+from dugong_core.exchange.exports.writing import write_predictions
 from dugong_core.progress import Progress, silent
 from dugong_core.recordings import Problem, ReadOptions, Recording, load_recordings
 from dugong_core.workers import TaskFailure, run_tasks
