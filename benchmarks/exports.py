@@ -17,7 +17,9 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from dugong_core.exchange import write_labels
+from dugong_core.exchange import ExportOptions
+from dugong_core.exchange.exports.staging import staging
+from dugong_core.exchange.exports.writing import labelled_part, write_parts
 from dugong_core.label_model import Labels
 from dugong_core.project import Project
 from dugong_core.recordings import Recording
@@ -66,12 +68,17 @@ def compare_writers(folder: Path, frames: int) -> None:
     )
     lists, data_frame, path = table.to_pydict(), table.to_pandas(), folder / "frames.csv"
 
+    def ours() -> None:
+        with staging(folder / "out") as stage:
+            part = labelled_part(recordings, ("no", "yes"), labels, None)
+            write_parts(stage, [part], ExportOptions())
+
     def plain() -> None:
         with path.open("w", encoding="utf-8", newline="") as file:
             csv.writer(file).writerows(zip(*lists.values(), strict=True))
 
     writers: dict[str, Callable[[], object]] = {
-        "Dugong": lambda: write_labels(folder / "out", recordings, labels, ("no", "yes")),
+        "Dugong": ours,
         "csv.writer": plain,
         "pandas to_csv": lambda: data_frame.to_csv(path, index=False),
         "bare pyarrow": lambda: pyarrow.csv.write_csv(table, path),

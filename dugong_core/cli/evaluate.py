@@ -48,9 +48,13 @@ def run(arguments: argparse.Namespace) -> None:
         truth = Truth(arguments.truth, table_options(arguments))
     with progress_bars() as progress:
         comparison = evaluation.evaluate(truth, progress=progress)
-    if unknown := set(arguments.by) - set(comparison.columns):
+    if unknown := [
+        c for c in arguments.by if not any(c in r.metadata for r in comparison.recordings)
+    ]:
         known = ", ".join(comparison.columns) or "none"
-        raise DugongError(f"There is no column {unknown.pop()!r}. The columns are: {known}.")
+        raise DugongError(
+            f"No scored recording has a value for {unknown[0]!r}. They have: {known}."
+        )
     suggestion = None
     if arguments.sensitivity is not None:
         suggestion = evaluation.suggest_threshold(

@@ -60,6 +60,12 @@ def run_and_export(arguments: argparse.Namespace, options: "ExportOptions") -> N
     project = run_sources(arguments)
     with progress_bars() as progress:
         done = project.exchange.export(arguments.out, options, progress=progress)
+    if not project.votes().names:
+        print(
+            f"Note: {project.sources_folder} has no working source, so frames that no expert "
+            "labelled have only the prior.",
+            file=sys.stderr,
+        )
     for notice in project.model().notices_:
         print(f"Note: {notice.message}", file=sys.stderr)
     print(

@@ -30,6 +30,7 @@ from dugong_core.exchange.imports.votes import VotePlan, VoteReader
 from dugong_core.files import write_text
 from dugong_core.progress import Progress, silent
 from dugong_core.project.marks import UNREVIEWED, Mark, Marks
+from dugong_core.recordings.finding import MANIFEST
 
 if TYPE_CHECKING:
     from dugong_core.project.project import Project
@@ -75,11 +76,6 @@ class Exchange:
         project = self._project
         if project.run_state().stale:
             raise DugongError("The sources have not been run on every recording. Run them first.")
-        if not project.votes().names and not project.expert.marks:
-            raise DugongError(
-                f"There is nothing to label with: {project.sources_folder} has no working source, "
-                "and there are no expert labels. Write a source first."
-            )
         coded = self._assign_codes(out) if options.codes else {}
         before, episodes = project.labelling.key, []
 
@@ -95,11 +91,11 @@ class Exchange:
             if project.labelling.key != before:
                 raise DugongError("The labels changed while they were written. Export them again.")
             if coded:
-                _require_no_others(out, [*files_in(stage), Path(manifest.MANIFEST)])
+                _require_no_others(out, [*files_in(stage), Path(MANIFEST)])
                 complete = f"manifest-{record['created'].replace(':', '')[:17]}.json"
                 _write_json(self.key_path.with_name(complete), record)
                 record = manifest.with_codes(record, coded, project.recordings)
-            _write_json(stage / manifest.MANIFEST, record)
+            _write_json(stage / MANIFEST, record)
             files = files_in(stage)
         each, votes = np.concatenate(episodes), project.votes()
         totals = len(votes.lengths), votes.frames, int(each.sum()), int((each > 0).sum())

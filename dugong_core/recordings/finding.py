@@ -1,5 +1,6 @@
 """Sorting the files under some paths into recordings, side files and tables, by name alone."""
 
+import json
 import os
 import re
 from collections import defaultdict
@@ -22,6 +23,7 @@ SUFFIXES = {
     "text": ".txt",
     "transcript": ".srt .vtt",
 }
+MANIFEST = "manifest.json"
 _FORMAT_OF = {suffix: name for name, suffixes in SUFFIXES.items() for suffix in suffixes.split()}
 _PAPERWORK = re.compile(
     r"(readme|licen[cs]e|copying|notice|changelog|citation|(sha\d+|md5)sums)([_ -]\w+)?"
@@ -152,7 +154,7 @@ def natural_order(text: str) -> list[str | int]:
 
 
 def _walk(top: Path, problems: list[Problem]) -> Iterator[Path]:
-    """Files below a folder, but not hidden ones, paperwork, or a project's own."""
+    """Files below a folder, but not hidden ones, paperwork, or what Dugong wrote."""
     visited, waiting = set(), [top]
     while waiting:
         folder = waiting.pop()
@@ -167,7 +169,9 @@ def _walk(top: Path, problems: list[Problem]) -> Iterator[Path]:
         is_project = any(entry.name == "dugong.toml" for entry in entries)
         if is_project and folder != top:
             continue
-        own = _PROJECT_FILES if is_project else ()
+        own = {*_PROJECT_FILES} if is_project else set()
+        if any(entry.name == MANIFEST for entry in entries):
+            own |= _exported(folder / MANIFEST)
         for entry in entries:
             is_folder = entry.is_dir()
             if entry.name in own or is_clutter(entry.name + "/" * is_folder):
@@ -178,3 +182,14 @@ def _walk(top: Path, problems: list[Problem]) -> Iterator[Path]:
                 yield folder / entry.name
             elif entry.is_symlink():
                 problems.append(Problem(folder / entry.name, "It is a link that leads nowhere."))
+
+
+def _exported(manifest: Path) -> set[str]:
+    """What an export put into this folder. As transcripts, its captions would feed labels back."""
+    try:
+        record = json.loads(manifest.read_bytes())
+        if "dugong-core" in record["versions"]:
+            return {MANIFEST, *(file.partition("/")[0] for file in record["files"])}
+    except (OSError, ValueError, LookupError, TypeError):
+        pass  # Another program's manifest.
+    return set()

@@ -19,10 +19,13 @@ class Matcher:
 
     def __init__(self, recordings: Iterable[tuple[str, Path]]) -> None:
         self._spellings = {name: (_plain(name), _plain(str(path))) for name, path in recordings}
-        self._by_stem: dict[str, list[str]] = defaultdict(list)
-        for name, spellings in self._spellings.items():
-            for stem in set(map(_stem, spellings)):
-                self._by_stem[stem].append(name)
+        self._by_name: dict[str, list[str]] = defaultdict(list)
+        self._by_ending: dict[str, list[str]] = defaultdict(list)
+        for name, (plain_name, path) in self._spellings.items():
+            endings = _endings(plain_name)
+            self._by_name[endings[0]].append(name)
+            for ending in {*endings, *_endings(path)}:
+                self._by_ending[ending].append(name)
 
     def find(self, cell: str, near: Path | None = None) -> list[str]:
         """The names that fit best. More than one means that the cell is ambiguous.
@@ -31,10 +34,15 @@ class Matcher:
             near: The folder of the file that holds the cell. What lies there is preferred.
         """
         wanted, folder = _plain(cell), _plain(str(near or ""))
+        endings = _endings(wanted)
+        right_there = near and self._by_ending.get(f"{folder}/{endings[0]}")
+        fitting = right_there or [
+            *self._by_ending.get(endings[0], ()),
+            *(name for ending in endings for name in self._by_name.get(ending, ())),
+        ]
         ranked = defaultdict(list)
-        for name in self._by_stem.get(_stem(wanted), ()):
-            if rank := _rank(wanted, folder, *self._spellings[name]):
-                ranked[*rank, name == cell].append(name)
+        for name in dict.fromkeys(fitting):
+            ranked[*_rank(wanted, folder, *self._spellings[name]), name == cell].append(name)
         return ranked[max(ranked)] if ranked else []
 
     def find_all(self, cells: Iterable[str], near: Path | None = None) -> dict[str, list[str]]:
@@ -67,15 +75,8 @@ def shared_ending(one: Sequence[str], other: Sequence[str]) -> int:
     return next((count for count, (a, b) in enumerate(pairs) if a != b), len(pairs))
 
 
-def _rank(wanted: str, folder: str, name: str, path: str) -> tuple[int, ...] | None:
+def _rank(wanted: str, folder: str, name: str, path: str) -> tuple[int, ...]:
     bare, bare_name, bare_path = map(without_suffix, (wanted, name, path))
-    agrees = (
-        "/" not in bare
-        or f"/{bare_path}".endswith(f"/{bare.lstrip('/')}")
-        or f"/{bare}".endswith(f"/{bare_name}")
-    )
-    if not agrees:
-        return None
     return (
         bare_path in (bare, f"{folder}/{bare}"),
         bool(folder) and path.startswith(f"{folder}/"),
@@ -98,6 +99,12 @@ def _plain(text: str) -> str:
     return path.replace("\\", "/").removeprefix("./").rstrip("/")
 
 
-def _stem(path: str) -> str:
-    """Spreadsheets drop the zeros in front of a name that is all digits."""
-    return re.sub(r"^0+(?=\d+$)", "", without_suffix(_file(path)))
+def _endings(path: str) -> list[str]:
+    """With no suffix, nor the zeros that spreadsheets drop from a name that is all digits.
+
+    >>> _endings("x/y/007.mp4")
+    ['x/y/7', 'y/7', '7']
+    """
+    *folders, file = path.split("/")
+    parts = [*folders, re.sub(r"^0+(?=\d+$)", "", without_suffix(file))]
+    return ["/".join(parts[at:]) for at in range(len(parts))]

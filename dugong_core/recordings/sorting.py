@@ -1,7 +1,7 @@
 """Telling what each file is for by a look inside, and gathering frames into series."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -233,17 +233,19 @@ def _image_series(
 
 def _gathered(groups: dict[tuple[Path, Any, str], list[Candidate]]) -> list[Candidate]:
     """A series takes its folder's name, and its own title too where the folder holds several."""
-    in_folder: dict[Path, int] = defaultdict(int)
-    for (folder, _, _), members in groups.items():
-        in_folder[folder] += len(members) > 1
+    in_folder = Counter(folder for (folder, _, _), members in groups.items() if len(members) > 1)
+    named: Counter[tuple[Path, str]] = Counter()
     candidates = []
-    for (folder, _, title), members in groups.items():
+    for key in sorted(groups, key=lambda key: natural_order(str(key))):
+        (folder, _, title), members = key, groups[key]
         first = members[0]
         if len(members) > 1:
             below = first.name.rpartition("/")[0]
             name = below or first.root.name
             if in_folder[folder] > 1:
                 name = f"{below}/{title.strip(' _-.') or 'frames'}".lstrip("/")
+                named[folder, name] += 1
+                name += f" ({named[folder, name]})" if named[folder, name] > 1 else ""
             paths = sorted((each.path for each in members), key=lambda p: natural_order(p.name))
             first = replace(first, name=name, paths=tuple(paths))
         candidates.append(first)

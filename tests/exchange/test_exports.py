@@ -9,15 +9,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dugong_core.errors import DugongError
-from dugong_core.exchange import ExportOptions, write_labels, write_predictions
+from dugong_core.exchange import ExportOptions
 from dugong_core.exchange.exports import part
 from dugong_core.exchange.exports.options import FORMATS
+from dugong_core.exchange.exports.staging import staging
+from dugong_core.exchange.exports.writing import labelled_part, write_parts, write_predictions
 from dugong_core.exchange.imports.marks import ImportOptions
 from dugong_core.exchange.imports.names import Names
 from dugong_core.exchange.imports.plan import plan_import
+from dugong_core.label_model import Labels
 from dugong_core.votes import Votes
 from tests.exchange.recordings import CLASSES, frames_of, labels_of, recording
 
+DEFAULT = ExportOptions()
 TWO = [recording("a.mp4", 4), recording("ward/b.mp4", 3, rate=2)]
 
 
@@ -28,6 +32,23 @@ def rows(path):
 
 def column(path, name):
     return [row[name] for row in rows(path)]
+
+
+def write_labels(out, recordings, labels, classes, votes=None, options=DEFAULT):
+    """Write labels that are all in memory, a few recordings at a time as a project does."""
+    offsets = np.cumsum([0, *(each.frames for each in recordings)])
+
+    def parts():
+        for group in part.groups(np.diff(offsets)):
+            own, frames = slice(group.start, group.stop), slice(*offsets[[group.start, group.stop]])
+            on_frames = (
+                each[frames] for each in (labels.probabilities, labels.labels, labels.basis)
+            )
+            some = Labels(*on_frames, labels.recording_probabilities[own])
+            yield labelled_part(recordings[own], classes, some, votes and votes.select(group))
+
+    with staging(out) as stage:
+        write_parts(stage, parts(), options)
 
 
 def export(out, text="1011|100", **options):

@@ -42,6 +42,23 @@ def test_label_writes_a_row_for_every_frame(project, tmp_path):
     np.testing.assert_allclose(written, project.labels().probabilities[:, 1], atol=1e-6)
 
 
+def test_with_no_source_every_frame_gets_the_prior(project, tmp_path, capsys):
+    (project.sources_folder / "levels.py").unlink()
+    project.update_settings(prior={"prevalence": 0.2})
+    assert dugong("label", project.folder, "--out", tmp_path / "out") == 0
+    assert "no working source" in capsys.readouterr().err
+    frames = rows(tmp_path / "out" / "frames.csv")
+    assert {row["basis"] for row in frames} == {"prior"}
+    assert np.mean([float(row["probability"]) for row in frames]) == pytest.approx(0.2, abs=0.01)
+
+
+def test_an_export_among_the_recordings_is_not_taken_as_input(project, tmp_path):
+    project.exchange.export(tmp_path / "data" / "labels", ExportOptions(("csv", "webvtt")))
+    (tmp_path / "data" / "manifest.json").write_text("[]")
+    report = project.add(tmp_path / "data")
+    assert (report.took_anything, report.problems) == (False, [])
+
+
 def test_a_failed_source_stops_label_unless_it_is_skipped(project, tmp_path, capsys):
     code = "from dugong_core import *\n@recording_source\ndef broken(recording):\n    1 / 0\n"
     (project.sources_folder / "broken.py").write_text(code)

@@ -199,3 +199,12 @@ def test_nothing_that_identifies_the_patient_is_kept(tmp_path):
     assert recording.metadata == {"Modality": "MR", "HeartRate": 61, "PatientAge": 90}
     assert recording.patient
     assert "MRN4711" not in repr(recording)
+
+
+def test_series_that_share_a_number_are_not_named_after_the_folders_above(tmp_path):
+    for series, phase in np.ndindex(3, 2):
+        tags = {"SeriesInstanceUID": f"1.2.{series}", "SeriesNumber": 4, "TriggerTime": 40 * phase}
+        write_dicom(tmp_path / "mr" / f"IM{2 - series}{phase}", numbered(3)[series], **tags)
+    recordings = load_recordings([tmp_path]).recordings
+    assert [each.name for each in recordings] == ["mr/series4", "mr/series4 (2)", "mr/series4 (3)"]
+    assert [frame_number(next(read_frames(each)).gray) for each in recordings] == [0, 1, 2]

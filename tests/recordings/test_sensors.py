@@ -176,3 +176,8 @@ def test_a_long_table_read_in_parts_gives_every_row(form, tmp_path):
 def test_an_axis_that_lies_still_is_not_taken_for_labels(name, seen, tmp_path):
     path = written(tmp_path / "a.csv", csv(CLEAN.assign(**{name: np.repeat([0, 1], 40)})))
     assert probe_file(path)[0].channels == ("x", "y", *[name] * seen)
+
+
+def test_a_channel_with_a_bad_cell_at_its_top_is_not_dropped(tmp_path):
+    with pytest.raises(DugongError, match="line 2: 'y' holds 'ERR'"):
+        probe_file(written(tmp_path / "a.csv", csv(CLEAN).replace("10.0", "ERR", 1)))

@@ -16,8 +16,8 @@ from dugong_core.exchange.exports.options import ExportOptions
 from dugong_core.exchange.exports.staging import files_in
 from dugong_core.label_model import LabelModel
 from dugong_core.recordings import Recording
+from dugong_core.recordings.probe import digest
 
-MANIFEST = "manifest.json"
 _LIBRARIES = {"numpy", "scipy", "numba", "av", "opencv-python-headless", "pydicom", "nibabel"}
 
 
@@ -27,11 +27,6 @@ def versions() -> dict[str, str]:
         name: d.version for name in sorted(_LIBRARIES) for d in metadata.distributions(name=name)
     }
     return {"dugong-core": __version__, "python": platform.python_version(), **found}
-
-
-def checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def describe_recording(recording: Recording) -> dict[str, Any]:
@@ -57,7 +52,7 @@ def describe_export(
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "versions": versions(),
         "options": asdict(options),
-        "files": {file.as_posix(): checksum(folder / file) for file in files_in(folder)},
+        "files": {file.as_posix(): digest([folder / file]) for file in files_in(folder)},
         "source_files": [_source_file(path) for path in source_files],
         "label_model": json.loads(model.to_json()),
     }
@@ -90,7 +85,7 @@ def with_codes(
 
 
 def _source_file(path: Path) -> dict[str, str]:
-    described = {"name": path.name, "sha256": checksum(path)}
+    described = {"name": path.name, "sha256": digest([path])}
     if path.suffix == ".py":
         described["code"] = path.read_text(encoding="utf-8-sig", errors="replace")
     return described

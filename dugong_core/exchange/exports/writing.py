@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path, PurePosixPath
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from dugong_core.exchange.exports import tools
 from dugong_core.exchange.exports.options import ExportOptions
-from dugong_core.exchange.exports.part import Part, groups
+from dugong_core.exchange.exports.part import Part
 from dugong_core.exchange.exports.staging import staging
 from dugong_core.exchange.exports.table_files import CsvFile, ParquetFile
 from dugong_core.exchange.exports.tables import label_tables
@@ -22,34 +22,6 @@ from dugong_core.votes import Votes
 _TABLE_FILES: dict[str, type[CsvFile | ParquetFile]] = {"csv": CsvFile, "parquet": ParquetFile}
 _DOCUMENTS = {"webvtt": (".vtt", tools.webvtt), "elan": (".eaf", tools.elan)}
 _DEFAULT = ExportOptions()
-
-
-def write_labels(
-    out: Path,
-    recordings: Sequence[Recording],
-    labels: Labels,
-    classes: Sequence[str],
-    votes: Votes | None = None,
-    options: ExportOptions = _DEFAULT,
-) -> None:
-    """Write labels that are all in memory already, with `recordings` laid end to end."""
-
-    def parts() -> Iterator[Part]:
-        lengths = [recording.frames for recording in recordings]
-        offsets = np.concatenate([[0], np.cumsum(lengths)])
-        for group in groups(lengths):
-            own = slice(group.start, group.stop)
-            frames = slice(offsets[group.start], offsets[group.stop])
-            some = Labels(
-                labels.probabilities[frames],
-                labels.labels[frames],
-                labels.basis[frames],
-                labels.recording_probabilities[own],
-            )
-            yield labelled_part(recordings[own], classes, some, votes and votes.select(group))
-
-    with staging(out) as stage:
-        write_parts(stage, parts(), options)
 
 
 def write_predictions(

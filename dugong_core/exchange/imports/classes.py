@@ -35,18 +35,20 @@ def class_numbers(
     """
     told = {}
     for label, name in chosen.items():
-        found = LEFT_OUT if name is None else _plain(name, classes)
+        found = LEFT_OUT if name is None else class_called(name, classes)
         if found is None:
             raise DugongError(f"There is no class {name!r}. Choose from: {', '.join(classes)}.")
         told[label] = found
     told = {label.casefold(): found for label, found in told.items()} | told
     each = {
-        text: told.get(text, told.get(text.casefold(), _plain(text, classes))) for text in labels
+        text: told.get(text, told.get(text.casefold(), class_called(text, classes)))
+        for text in labels
     }
     return {label: found for label, found in each.items() if found is not None}
 
 
-def _plain(label: str, classes: Sequence[str]) -> int | None:
+def class_called(label: str, classes: Sequence[str]) -> int | None:
+    """A class by its name, its number, or a word such as "yes"."""
     names = [name.casefold() for name in classes]
     if label.casefold() in names:
         return names.index(label.casefold())

@@ -14,10 +14,13 @@ class Names:
     def __init__(self, recordings: Sequence[Recording], codes: Mapping[str, str] = {}) -> None:
         self._recordings = {recording.name: recording for recording in recordings}
         self._codes = codes
+        self._found: dict[str, list[Recording]] = {}
 
     def matching(self, text: str) -> list[Recording]:
         """Return the recordings that fit best. Only a list of one is a match."""
-        return self.matching_all([text])[text]
+        if text not in self._found:
+            self._found |= self.matching_all([text])
+        return self._found[text]
 
     def matching_all(
         self, texts: Iterable[str], near: Path | None = None

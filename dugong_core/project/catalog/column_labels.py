@@ -44,35 +44,26 @@ def take_labels(
     return labelled
 
 
-def class_called(word: str, classes: Sequence[str]) -> int | None:
-    """A class by its name, in any letter case, or by its number."""
-    names = [name.casefold() for name in classes]
-    word = word.strip().casefold()
-    if word in names:
-        return names.index(word)
-    return int(word) if word.isdecimal() and int(word) < len(classes) else None
-
-
 def _classes_of(
     values: Sequence[str],
     meanings: Mapping[str, str] | None,
     classes: Sequence[str],
     recording: Recording,
 ) -> list[int]:
-    if meanings is None:
-        if any(value and class_called(value, classes) is None for value in values):
-            raise DugongError(
-                f"{recording.options['label_column']!r} of {recording.name} holds "
-                f"{', '.join(filter(None, values))}, and the classes are {', '.join(classes)}. "
-                "Say which value is which class, with --labels VALUE=CLASS VALUE=CLASS."
-            )
-        meanings = {value: value for value in values if value}
-    chosen = {}
-    for value, word in meanings.items():
-        if (label := class_called(word, classes)) is None:
-            raise DugongError(f"There is no class {word!r}. The classes are {', '.join(classes)}.")
-        chosen[value.strip().casefold()] = label
-    return [chosen.get(value.casefold(), UNREVIEWED) for value in values]
+    from dugong_core.exchange.imports.classes import class_numbers
+
+    spelt = {value.strip(): name.strip() for value, name in (meanings or {}).items()}
+    known = class_numbers(values, classes, spelt)
+    if meanings is not None:
+        listed = {value.casefold() for value in spelt}
+        known = {value: label for value, label in known.items() if value.casefold() in listed}
+    elif any(value and value not in known for value in values):
+        raise DugongError(
+            f"{recording.options['label_column']!r} of {recording.name} holds "
+            f"{', '.join(filter(None, values))}, and the classes are {', '.join(classes)}. "
+            "Say which value is which class, with --labels VALUE=CLASS VALUE=CLASS."
+        )
+    return [known.get(value, UNREVIEWED) for value in values]
 
 
 def _imported(marks: Marks, column: Marks, frames: int) -> Marks:

@@ -35,7 +35,8 @@ def probe(candidate: Candidate, options: ReadOptions) -> list[Probed]:
         limits.check_bytes(stored_bytes, limits.MAX_VOLUME_BYTES)
         step, note = _time_step(image)
         if step is None or (note and options.frame_rate):
-            (times, duration), note = stated_timing(count, options), None
+            times, duration = stated_timing(count, options)
+            note = f"Took your frame rate, not its header's {step:g} s a frame." if step else None
         else:
             times, duration = np.arange(count, dtype=float) * step, count * step
         transposed, across, down = _orientation(image.affine)

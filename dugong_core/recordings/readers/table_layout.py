@@ -13,6 +13,7 @@ from dugong_core.errors import DugongError
 from dugong_core.recordings.options import SECONDS_IN, ReadOptions
 from dugong_core.recordings.probe import NeedsAnswerError
 from dugong_core.tables import Table, loose
+from dugong_core.tables.cells import number
 
 _UNIT_WORDS = {
     "s": "s sec secs second seconds",
@@ -156,8 +157,10 @@ def _rises(table: Table, column: str) -> bool:
 
 
 def _is_channel(table: Table, column: str) -> bool:
-    """Mostly numbers at the top. A stray word further down is then reported, not passed over."""
-    if not (table.rows(0, 3).is_numeric(column) or table.is_numeric(column)):
+    """Mostly numbers at the top. A stray word among them is then reported, not passed over."""
+    top = [cell for cell in table.rows(0, 100).text(column) if cell]
+    numbers = sum(any(number(cell, mark) is not None for mark in ".,") for cell in top)
+    if not ((top and numbers > len(top) / 2) or table.is_numeric(column)):
         return False
     values = table.numbers(column)
     is_counter = loose(column) in _COUNTERS or column == "column 1"

@@ -9,8 +9,8 @@ import numpy as np
 import streamlit as st
 
 from dugong_core.errors import DugongError
+from dugong_core.exchange.imports.classes import class_called
 from dugong_core.project import Project
-from dugong_core.project.catalog.column_labels import class_called
 from dugong_core.project.catalog.store import stamp_of
 from dugong_core.recordings import ReadOptions
 from dugong_core.recordings.options import FRAME_SECONDS, UNIT_NAMES
