@@ -1,5 +1,10 @@
+import os
+
 import pytest
 from hypothesis import settings
+
+# As dugong_core.end_model does, for tests that import torch before it.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
