@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from typing import TypeVar
 
@@ -13,6 +13,19 @@ Result = TypeVar("Result")
 
 MOST_THREADS = 8
 REPORT_SECONDS = 0.25
+
+
+def ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The same items, each made on another thread while the one before is in use.
+
+    >>> list(ahead(iter("abc")))
+    ['a', 'b', 'c']
+    """
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = thread.submit(next, items, None)
+            yield item
 
 
 def in_threads(

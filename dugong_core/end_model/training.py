@@ -46,7 +46,7 @@ def train(
         on_round: Called with the curves so far, after each round.
     """
     _check(examples, len(classes))
-    progress("Building the network", 0, 1)
+    progress("Fetching the pretrained encoder" if settings.encoder else "Starting", 0, 0)
     device = choose_device(settings.device)
     encoder = encoder_for(examples[0].recording, settings, settings.rate or choose_rate(examples))
     random = np.random.default_rng(settings.seed)

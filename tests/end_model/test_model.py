@@ -103,3 +103,10 @@ def test_a_wrong_file_is_explained(saved, tmp_path):
     ]:
         with pytest.raises(DugongError, match=words):
             EndModel.load(tmp_path / name)
+
+
+def test_a_file_that_changed_since_it_was_added_is_not_labelled_in_part(video_model, tmp_path):
+    recording = spot_clip(tmp_path / "new.mp4").recording
+    spot_clip(tmp_path / "new.mp4", seconds=1)
+    with pytest.raises(DugongError, match=r"new\.mp4"):
+        video_model.predict(recording)

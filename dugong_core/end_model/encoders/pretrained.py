@@ -96,7 +96,7 @@ class PretrainedEncoder(Encoder):
             if model.main_input_name != "pixel_values":
                 raise ValueError("it does not take pictures")
             described = transformers.utils.cached_file(source, "preprocessor_config.json")
-            scaling = IMAGENET | json.loads(Path(described).read_text(encoding="utf-8"))
+            scaling = IMAGENET | json.loads(Path(str(described)).read_text(encoding="utf-8"))
             config = json.loads(model.config.to_json_string(use_diff=False))
             flexible = config["model_type"].startswith("dinov2")
             size = SIZE if flexible else config.get("image_size", SIZE)

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from dugong_core.end_model.encoders.base import FEATURES, Encoder, uniform
 from dugong_core.end_model.steps import step_frames
+from dugong_core.end_model.threads import ahead
 from dugong_core.recordings import Recording, playback_copy, read_batch, read_frames
 
 CHUNK_STEPS = 64
@@ -107,7 +108,7 @@ class VideoEncoder(Encoder):
         return self.mix(pooled).reshape(clips.shape[0], clips.shape[1], FEATURES)
 
     def stream(self, recording: Recording) -> Iterator[NDArray]:
-        return self.motion.along(pictures(recording, self.rate, self.size, CHUNK_STEPS))
+        return self.motion.along(ahead(pictures(recording, self.rate, self.size, CHUNK_STEPS)))
 
     def prepare(self, recording: Recording, cache: Path, tick: Callable[[], None]) -> Path:
         return playback_copy(recording, cache, lambda *_: tick())
