@@ -115,6 +115,8 @@ def described(
         episode = shares / (steps - np.diag(steps.diagonal())).sum(axis=1)
         shortest = np.ones(classes)
     least = 1 - Prior(prevalence).shares(classes)[0]
+    if classes == 2:
+        episode = np.maximum(episode, least / (1 - least))
     affected = 1 - chain.clear(lengths) @ counts / counts.sum() if counts.any() else 1.0
     typical = float(episode[1]) if np.isnan(episode[0]) else in_user_form(episode)
     briefest = in_user_form(shortest) if np.ptp(shortest[1:]) else float(shortest[1])
