@@ -54,7 +54,7 @@ class Trials:
         (folder / "clips").mkdir()
         for number in range(CLIPS):
             write_clip(folder / "clips" / f"{number}.mp4", CLIP_FRAMES, width=96 + 2 * number)
-        self._exports = []
+        self._exports: list[Path] = []
         for prior in (Prior(prevalence=0.3), Prior()):
             self._original.set_prior(prior)
             done = self._original.exchange.export(folder / f"export{len(self._exports)}")

@@ -60,7 +60,9 @@ def keep_votes_fresh(project: Project) -> bool:
     if not project.run_state().stale:
         return True
     st.info("The sources have not been run on every recording.")
-    st.button("Run the sources", type="primary", on_click=run_sources, args=(project,))
+    if st.button("Run the sources", type="primary"):
+        run_sources(project)
+        st.rerun()
     return False
 
 

@@ -65,7 +65,9 @@ def _demo_is_ready(folder: Path) -> bool:
     st.write("The demo's recordings are generated, not real. Making them happens only once.")
     if job_progress(job, "demo"):
         st.stop()
-    st.button("Generate the demo", type="primary", on_click=start)
+    if st.button("Generate the demo", type="primary"):
+        start()
+        st.rerun()
     return False
 
 
