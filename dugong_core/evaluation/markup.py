@@ -4,7 +4,7 @@ from functools import partial
 from html import escape
 
 from dugong_core.evaluation.metrics import Estimate
-from dugong_core.evaluation.summary import Rows, interval, percent
+from dugong_core.evaluation.summary import MEANINGS, Rows, interval, percent
 
 TABLE_STYLE = """
 table.scores { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums; }
@@ -32,4 +32,5 @@ def _is_prose(value: str | Estimate) -> bool:
 def _cell(tag: str, kind: str, value: str | Estimate) -> str:
     if isinstance(value, Estimate):
         return f"<td>{percent(value.value)}<small>{interval(value)}</small></td>"
-    return f'<{tag} class="{kind}">{escape(value)}</{tag}>'
+    hint = f' title="{MEANINGS[value]}"' if tag == "th" and value in MEANINGS else ""
+    return f'<{tag} class="{kind}"{hint}>{escape(value)}</{tag}>'

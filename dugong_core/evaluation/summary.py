@@ -21,6 +21,14 @@ TITLES = {
     "auroc": "AUROC",
     "average_precision": "Average precision",
 }
+MEANINGS = {
+    "Sensitivity": "Of the true findings, the share that was found",
+    "Specificity": "Of the true background, the share that was left alone",
+    "PPV": "Of what was called a finding, the share that is one",
+    "F1": "Sensitivity and PPV in one number, high only if both are",
+    "AUROC": "How often a finding gets a higher probability than background; 50 is chance",
+    "Average precision": "PPV, averaged over every sensitivity",
+}
 ENOUGH_PATIENTS = 10
 ENOUGH_AFFECTED = 5
 CASES: dict[Level, str] = {
@@ -81,8 +89,8 @@ def too_few(result: LevelResult, level: Level) -> str:
     intervals = "cannot be given" if result.patients < FEWEST_PATIENTS else "may be too narrow"
     return (
         f"Too few labels to tell: {count(result.patients, 'patient')}, {result.positive_patients} "
-        f"with a finding, so the intervals {intervals}. Aim for at least {ENOUGH_PATIENTS}, "
-        f"{ENOUGH_AFFECTED} of them with a finding."
+        f"with a finding, so the intervals {intervals}. Aim for at least {ENOUGH_PATIENTS} "
+        f"patients, {ENOUGH_AFFECTED} of them with a finding."
     )
 
 

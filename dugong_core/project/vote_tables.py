@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from dugong_core.cells import MISSING, number
 from dugong_core.errors import DugongError
 from dugong_core.exchange.imports.classes import class_numbers
 from dugong_core.exchange.imports.intervals import LABEL_COLUMNS, read_intervals
@@ -22,7 +23,6 @@ from dugong_core.recordings import Recording
 from dugong_core.sources.rules import TableRule, to_python
 from dugong_core.sources.rules.writing import identifier
 from dugong_core.tables import Table, read_table
-from dugong_core.tables.cells import MISSING, number
 from dugong_core.votes import ABSTAIN
 
 if TYPE_CHECKING:

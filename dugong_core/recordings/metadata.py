@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+from dugong_core import cells
 from dugong_core.errors import DugongError
 from dugong_core.recordings.finding import without_suffix
 from dugong_core.recordings.matching import Matcher
-from dugong_core.tables import Table, cells, loose, read_table
+from dugong_core.tables import Table, loose, read_table
 
 FILE_HEADINGS = (
     *("recording", "file", "filename", "path", "filepath", "video", "clip", "videofile"),

@@ -10,6 +10,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dugong_core.cells import loose
+
 Kind = Literal["video", "sensor", "note"]
 
 
@@ -28,9 +30,9 @@ class Metadata(dict[str, Any]):
     """
 
     def __missing__(self, column: str) -> Any:
-        wanted = _loose(column)
+        wanted = loose(str(column))
         for known, value in self.items():
-            if _loose(known) == wanted:
+            if loose(known) == wanted:
                 return value
         raise KeyError(column)
 
@@ -42,10 +44,6 @@ class Metadata(dict[str, Any]):
             return self[column]
         except KeyError:
             return default
-
-
-def _loose(column: str) -> str:
-    return "".join(filter(str.isalnum, str(column).casefold()))
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ import html
 import re
 from pathlib import Path
 
+from dugong_core.cells import seconds
 from dugong_core.errors import DugongError
 from dugong_core.recordings.contents import Cue
 from dugong_core.recordings.readers.note import read_text
 from dugong_core.recordings.recording import Recording, SideFile
-from dugong_core.tables.cells import seconds
 
 _TIMES = re.compile(r"(?:^ *\d+ *\n)?^ *(\d+:\S*?) *--> *(\S*).*", re.MULTILINE)
 _MARKUP = re.compile(r"</?[a-zA-Z][^<>]*>|<\d+:[\d:.]+>|\{\\[^{}]*\}")

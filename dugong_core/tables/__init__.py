@@ -1,6 +1,6 @@
 """Users' tables, read as people save them."""
 
-from dugong_core.tables.cells import loose
+from dugong_core.cells import loose
 from dugong_core.tables.reading import TABLE_SUFFIXES, read_parts, read_table
 from dugong_core.tables.table import Table
 

@@ -4,7 +4,7 @@ import csv
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from dugong_core.tables.cells import MISSING, is_value, loose
+from dugong_core.cells import MISSING, is_value, loose
 
 Row = tuple[int, list[str]]
 """The line on which a row ends, counted from 1, and its cells."""

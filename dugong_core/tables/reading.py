@@ -16,9 +16,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from numpy.typing import NDArray
 
+from dugong_core.cells import as_typed, number
 from dugong_core.errors import DugongError
 from dugong_core.tables import layout
-from dugong_core.tables.cells import as_typed, number
 from dugong_core.tables.layout import Row
 from dugong_core.tables.table import Table
 

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from dugong_core import cells
 from dugong_core.errors import DugongError
-from dugong_core.tables import cells
 
 Parser = Callable[[str, str], float | None]
 

@@ -6,7 +6,7 @@ from typing import BinaryIO
 import pyarrow as pa
 import pyarrow.csv
 
-from dugong_core.tables.cells import as_spreadsheet_text
+from dugong_core.cells import as_spreadsheet_text
 
 
 class CsvFile:

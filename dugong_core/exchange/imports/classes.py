@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from dugong_core.cells import number
 from dugong_core.errors import DugongError
 from dugong_core.exchange.imports.marks import NO_LABEL
 from dugong_core.tables import loose
-from dugong_core.tables.cells import number
 
 LEFT_OUT = -1
 _NO = ("no", "n", "false", "negative", "absent", "normal", "none", "background")

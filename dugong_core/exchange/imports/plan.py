@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dugong_core.cells import MISSING
 from dugong_core.errors import DugongError
 from dugong_core.exchange.imports.boris import BORIS_COLUMNS, is_boris, read_boris
 from dugong_core.exchange.imports.classes import LEFT_OUT, UnknownLabelsError, class_numbers
@@ -19,7 +20,6 @@ from dugong_core.exchange.imports.marks import Annotations, ImportOptions, Mark
 from dugong_core.exchange.imports.names import Names
 from dugong_core.recordings import Recording, Span
 from dugong_core.tables import read_table
-from dugong_core.tables.cells import MISSING
 from dugong_core.votes import ExpertLabels
 from dugong_core.wording import count
 

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from dugong_core.cells import is_value
 from dugong_core.errors import DugongError
 from dugong_core.exchange.imports.classes import UnknownLabelsError, class_numbers
 from dugong_core.exchange.imports.intervals import RECORDING_COLUMNS
@@ -16,7 +17,6 @@ from dugong_core.exchange.imports.names import Names
 from dugong_core.exchange.imports.plan import Unmatched
 from dugong_core.recordings import Recording
 from dugong_core.tables import Table, loose, read_table
-from dugong_core.tables.cells import is_value
 from dugong_core.votes import ABSTAIN
 
 _NOT_SOURCES = ("time", "times", "index", "unnamed0", "label", "truth", "gold", "y")

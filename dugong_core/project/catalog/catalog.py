@@ -197,7 +197,10 @@ class Catalog:
             if host in hosts:
                 wanted.append(sides.Beside(file, hosts[host], options, offset))
             elif host is None:
-                message = "No recording has its name. Rename it, or say which one it goes beside."
+                message = (
+                    "No recording has this transcript's name. Name it after its recording, or "
+                    "say which one it goes with."
+                )
                 report.problems.append(Problem(file.path, message))
         sides.read_sides(self._project, wanted, report, progress, scheduler)
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dugong_core.cells import is_value
 from dugong_core.errors import DugongError
 from dugong_core.recordings import limits
 from dugong_core.recordings.contents import Samples
@@ -17,7 +18,6 @@ from dugong_core.recordings.readers.table_layout import Layout, clock_in, layout
 from dugong_core.recordings.readers.traces import Trace, frame_edges, probed
 from dugong_core.recordings.recording import Recording
 from dugong_core.tables import Table, read_parts, read_table
-from dugong_core.tables.cells import is_value
 
 _LONG_ROWS = 100_000
 

@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from dugong_core.cells import number
 from dugong_core.errors import DugongError
 from dugong_core.recordings.options import SECONDS_IN, ReadOptions
 from dugong_core.recordings.probe import NeedsAnswerError
 from dugong_core.tables import Table, loose
-from dugong_core.tables.cells import number
 
 _UNIT_WORDS = {
     "s": "s sec secs second seconds",
