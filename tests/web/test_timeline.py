@@ -1,0 +1,43 @@
+import base64
+import json
+
+import numpy as np
+import pytest
+
+from dugong_core.project import Project
+from dugong_core.web.review.calls import open_recording
+from dugong_core.web.timeline.calls import channels
+from tests.project.traces import FRAMES, write_traces
+
+
+def unpacked(array):
+    return np.frombuffer(base64.b64decode(array["base64"]), array["dtype"])
+
+
+def test_review_has_every_lane(tmp_path, monkeypatch):
+    project = write_traces(tmp_path)
+    predicted = np.tile([0.25, 0.75], (FRAMES, 1))
+    monkeypatch.setattr(project.training, "predictions", lambda recording: predicted)
+    scene = json.loads(json.dumps(open_recording(project, "t1.csv", ["level"]), allow_nan=False))
+    lanes = {lane["title"]: lane for lane in scene["lanes"]}
+    assert list(lanes) == [
+        *("Your labels", "Probability", "Episodes", "Majority vote", "End model"),
+        *("high_x", "high_y", "high_z", "peak", "level"),
+    ]
+    expected = project.labels([project.index("t1.csv")]).probabilities[:, 1]
+    assert unpacked(lanes["Probability"]["curves"][0]["values"]) == pytest.approx(expected)
+    assert unpacked(lanes["End model"]["curves"][0]["values"]) == pytest.approx(0.75)
+    assert unpacked(lanes["peak"]["spans"]["start"]).tolist() == list(range(0, FRAMES, 10))
+
+
+def test_a_long_trace_keeps_its_spike_and_its_gap(tmp_path):
+    times = np.append(np.arange(5000), np.arange(6000, 9000)) / 100
+    rows = np.column_stack([times, 9.0 * (times == 12.34) + np.sin(times)])
+    np.savetxt(tmp_path / "a.csv", rows, "%.2f", ",", header="time_s,x", comments="")
+    project = Project.create(tmp_path / "project")
+    project.add(tmp_path / "a.csv")
+    page = channels(project, "a.csv", 0, project.recording("a.csv").frames)
+    edges, values = unpacked(page["edges"]), unpacked(page["lanes"][0]["curves"][0]["values"])
+    assert len(edges) == len(values) + 1 < len(times)
+    assert edges[np.nanargmax(values)] == pytest.approx(12.34, abs=0.05)
+    assert np.isnan(values[np.searchsorted(edges, 55)])
