@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from dugong_core.project.project import Project
 
 FEWEST_OF_EACH = 2
+CONVINCING = 0.8
 SEARCHED_FRAMES = 6000
 _THIRDS = ((0.0, 0.333), (0.333, 0.667), (0.667, 1.0))
 _QUICK_SIGNALS = ("brightness", "contrast", "motion")
@@ -49,6 +50,15 @@ class Cases:
         if np.bincount(self.truth[known], minlength=2).min() < FEWEST_OF_EACH:
             return None
         return Thresholds.suggested(self.values[known], self.truth[known] == 1)
+
+    def first_thresholds(self) -> Thresholds:
+        """The suggestion where the labels bear it out well. A weak one may face the wrong way."""
+        if suggested := self.suggestion():
+            values, truth = (part[self.truth != ABSTAIN] for part in (self.values, self.truth))
+            accuracy = _best_score(values, truth == 1, np.zeros(len(truth), bool))[0] / 2
+            if accuracy >= CONVINCING:
+                return suggested
+        return Thresholds.to_start(self.values)
 
 
 @dataclass(frozen=True)

@@ -161,6 +161,15 @@ def test_suggestions_never_see_a_test_patients_labels(project):
         signal_search.rank_signals(project, RULE)
 
 
+def test_a_new_rule_faces_downwards_only_on_convincing_labels():
+    values = np.arange(20.0)
+    clear, weak = values < 8, (values % 2 == 0) & (values < 16)
+    firsts = [
+        signal_search.Cases.of(values, t.astype(int), 1).first_thresholds() for t in (clear, weak)
+    ]
+    assert [each.above for each in firsts] == [False, True]
+
+
 def test_cases_follow_the_rules_resolution(original):
     curves = {"c0.mp4": np.arange(50.0)}
     rule = replace(RULE, resolution="window", window_seconds=1.0, thresholds=Thresholds(1, 1))

@@ -5,7 +5,7 @@ import streamlit as st
 from dugong_core.project import signal_search
 from dugong_core.project.open_file import OpenFile
 from dugong_core.project.trials import Outcome
-from dugong_core.sources.rules import ColumnRule, SignalRule, TableRule, Thresholds, WordRule
+from dugong_core.sources.rules import ColumnRule, SignalRule, TableRule, WordRule
 from dugong_core.sources.rules.column_rule import (
     Cell,
     cells_of,
@@ -52,7 +52,7 @@ def _column_builder(form: Form) -> None:
         thresholds = None
         if is_measurement(cells_of(project.recordings, column)):
             cases = signal_search.column_cases(project, column, rule.finding)
-            thresholds = cases.suggestion() or Thresholds.to_start(cases.values)
+            thresholds = cases.first_thresholds()
         form.change(column=column, thresholds=thresholds, yes_values=(), no_values=())
 
     with st.container(horizontal=True):

@@ -12,7 +12,7 @@ from dugong_core.project.open_file import OpenFile
 from dugong_core.project.trials import Outcome
 from dugong_core.recordings import Recording
 from dugong_core.sources import signals
-from dugong_core.sources.rules import Measure, SignalRule, Thresholds, from_python, to_python
+from dugong_core.sources.rules import Measure, SignalRule, from_python, to_python
 from dugong_core.web.sources.inputs import bound
 from dugong_core.web.sources.state import Screen
 
@@ -67,7 +67,7 @@ def choose_thresholds(screen: Screen, file: OpenFile, outcome: Outcome) -> bool:
         return False
     curves = outcome.draft.signals.get(rule.signal_name, {})
     cases = signal_search.signal_cases(screen.project, rule, curves)
-    screen.automatic = cases.suggestion() or Thresholds.to_start(cases.values)
+    screen.automatic = cases.first_thresholds()
     form.change(thresholds=screen.automatic)
     return True
 
