@@ -17,7 +17,7 @@ STRETCH_SECONDS = 30
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
-    """What a method may use. Only the dev set and the ceiling are made from `truth`."""
+    """What a method may use. Only the dev set and "all truth" are made from `truth`."""
 
     votes: Votes
     truth: NDArray[np.int8]
@@ -69,7 +69,7 @@ def _frame_by_frame(data: TrainingSet) -> NDArray[np.floating]:
     return _dugong(replace(data, votes=flat), prior)
 
 
-DEV, DUGONG, CEILING = "dev set only", "Dugong", "all truth"
+DEV, DUGONG, ALL_TRUTH = "dev set only", "Dugong", "all truth"
 WEAK_BASELINES: dict[str, Method] = {
     "majority vote": lambda data: _certain(majority_vote(data.votes, data.prior).argmax(axis=1)),
     "data programming": lambda data: data_programming(data.votes, data.prior),
@@ -85,6 +85,6 @@ METHODS: dict[str, Method] = {
     DEV: lambda data: _certain(data.dev),
     **WEAK_BASELINES,
     DUGONG: lambda data: _dugong(data, data.prior),
-    CEILING: lambda data: _certain(data.truth),
+    ALL_TRUTH: lambda data: _certain(data.truth),
     **ABLATIONS,
 }

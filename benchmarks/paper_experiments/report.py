@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.paper_experiments.methods import (
     ABLATIONS,
-    CEILING,
+    ALL_TRUTH,
     DEV,
     DUGONG,
     METHODS,
@@ -54,7 +54,8 @@ def end_models(results: Results, folds: Mapping[str, int]) -> str:
     return "\n".join(
         [
             section(
-                "End models", {name: (name, 1) for name in (DEV, *WEAK_BASELINES, DUGONG, CEILING)}
+                "End models",
+                {name: (name, 1) for name in (DEV, *WEAK_BASELINES, DUGONG, ALL_TRUTH)},
             ),
             section("Ablations", {name: (name, 1) for name in (DUGONG, *ABLATIONS)}),
             section("Amount of unlabelled data", amounts),

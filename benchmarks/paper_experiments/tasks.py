@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.demo import write_demo
+from dugong_core.demo import DEMOS, write_demo
 from dugong_core.label_model import Prior
 from dugong_core.project import Project
 from dugong_core.recordings import ReadOptions
@@ -28,7 +28,7 @@ STATED_PRIORS = {
     "gait": Prior(prevalence=0.15, episode_seconds=7),
     "falls": Prior(prevalence=0.3, episode_seconds=4),
     "valve": Prior(prevalence=0.1, episode_seconds=0.35),
-    "shots": Prior(prevalence=0.02, episode_frames=1),
+    "shots": Prior.from_dict(DEMOS["shots"].prior),
 }
 
 

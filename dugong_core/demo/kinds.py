@@ -1,6 +1,7 @@
 """The demos on offer. Light enough to import for a menu or for `--help`."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -11,6 +12,7 @@ class Demo:
     description: str
     classes: tuple[str, str]
     recordings: int
+    prior: Mapping[str, float] = field(default_factory=dict)
 
 
 DEMOS = {
@@ -32,6 +34,7 @@ DEMOS = {
         "Generated film with cuts to find, among pans, flashes and things that pass the lens.",
         ("same shot", "cut"),
         36,
+        {"prevalence": 0.02, "episode_frames": 1},  # A cut every two seconds, of one frame.
     ),
     "interview": Demo(
         "Interviews, with captions",

@@ -77,7 +77,9 @@ def _build(folder: Path, kind: str, count: int, seed: int, progress: Progress) -
     from dugong_core.project import Project
 
     demo = DEMOS[kind]
-    project = Project.create(folder, demo.classes, description=demo.description, truth=TRUTH)
+    project = Project.create(
+        folder, demo.classes, description=demo.description, prior=demo.prior, truth=TRUTH
+    )
     for source in (SOURCES / kind).glob("*.py"):
         shutil.copyfile(source, project.sources_folder / source.name)
     media = project.folder / "recordings"
