@@ -94,6 +94,7 @@ def why(project: Project, recording: str, frame: int) -> dict[str, Any]:
             {"title": "The prior", "push": explanation.prior, "link": "/prior"},
             {"title": "Neighbouring frames", "push": explanation.neighbours},
             *sources,
+            *([{"title": "Majority vote", "push": lean}] if (lean := explanation.majority) else []),
         ],
     }
 
