@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from dugong_core.label_model.evidence import hear, settled
 from dugong_core.label_model.factors import Factors
+from dugong_core.label_model.hedge import LOG_ODDS, leaders
 from dugong_core.label_model.inference import posterior
 from dugong_core.label_model.parameters import Parameters
 from dugong_core.votes import ABSTAIN, ExpertLabels, Votes
@@ -24,6 +25,7 @@ class Explanation:
         prior: the odds before any vote.
         neighbours: the push of votes and expert labels on the recording's other frames.
         sources: the push of each source's vote on this frame, or on the spans around it.
+        majority: the lean toward the frame's majority vote; see `hedge`.
         clamped: whether an expert label overrules all of this.
     """
 
@@ -33,6 +35,7 @@ class Explanation:
     prior: float
     neighbours: float
     sources: dict[str, float]
+    majority: float
     clamped: bool
 
 
@@ -71,15 +74,15 @@ def explain(
     for name in order:
         heard = Factors.joined(heard, around[name])
         steps.append(believed(heard))
-    logs = np.concatenate(
-        [steps, steps[-1] + np.cumsum([0 * steps[0], *here.values()], axis=0)[1:]]
-    )
+    lean = LOG_ODDS * leaders(parameters, votes)[:, frame]
+    logs = np.concatenate([steps, steps[-1] + np.cumsum([*here.values(), lean], axis=0)])
 
     label = int(logs[-1, 1:].argmax()) + 1
     odds = logs[:, label] - np.logaddexp.reduce(np.delete(logs, label, axis=1), axis=1)
     pushes = dict.fromkeys(votes.names, 0.0)
-    for name, push in zip([*order, *here], np.diff(odds[1:]).tolist(), strict=True):
+    for name, push in zip([*order, *here], np.diff(odds[1:-1]).tolist(), strict=True):
         pushes[name] += push
     probability = float(np.exp(-np.logaddexp(0, -odds[-1])))
-    prior, before, total = odds[[0, 1, -1]].tolist()
-    return Explanation(label, probability, total, prior, before - prior, pushes, clamped)
+    prior, before, exact, total = odds[[0, 1, -2, -1]].tolist()
+    majority = total - exact
+    return Explanation(label, probability, total, prior, before - prior, pushes, majority, clamped)

@@ -16,7 +16,7 @@ from dugong_core.label_model.moments import LENGTHS, Moments
 from dugong_core.label_model.parameters import Parameters
 from dugong_core.label_model.prior import Prior
 from dugong_core.label_model.suggestion import Suggestion
-from dugong_core.label_model.weighting import Weighting
+from dugong_core.label_model.weighting import Weighting, ballots
 
 Estimator = Callable[[Constraints], NDArray[np.float64]]
 # False alarms make every long recording look affected, so some always stay open to be clear.
@@ -92,6 +92,7 @@ def fit(moments: Moments, prior: Prior, declared: NDArray[np.bool_], estimator: 
         log_ratio=weighting.log_ratio,
         literal=weighting.literal,
         weight=weighting.weight,
+        ballot=ballots(agreements) * (prior == Prior() and weighting.repeats),
         length=agreements.length,
         absent_if_silent=agreements.absent_if_silent,
     )

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from dugong_core.label_model.chain import Chain
 from dugong_core.label_model.evidence import evidence_of
 from dugong_core.label_model.factors import Factors
-from dugong_core.label_model.inference import Evidence, likeliest, posterior
+from dugong_core.label_model.hedge import hedged
+from dugong_core.label_model.inference import Evidence, likeliest, per_recording, posterior
 from dugong_core.label_model.parameters import Parameters
 from dugong_core.votes import ABSTAIN, ExpertLabels, Votes, coverage_mask
 
@@ -40,9 +41,11 @@ def probabilities(
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Return the probabilities of frames, (frames, classes), and of recordings."""
     frames, recordings = np.empty((votes.classes, votes.frames)).T, np.empty(len(votes.lengths))
-    for chosen, chain, evidence in _batches(parameters, votes, expert):
+    for chosen, part, chain, evidence in _batches(parameters, votes, expert):
         result = posterior(chain, evidence)
-        frames[votes.frames_of(chosen)], recordings[chosen] = result.frames, result.recordings
+        frames[votes.frames_of(chosen)] = leant = hedged(parameters, part, result.frames)
+        strongest = per_recording(1 - leant[:, 0], part.offsets, np.maximum)
+        recordings[chosen] = np.maximum(result.recordings, strongest)
     return frames, recordings
 
 
@@ -60,7 +63,7 @@ def likeliest_labels(
 ) -> NDArray[np.int8]:
     """Return each recording's likeliest sequence of labels, (frames,)."""
     result = np.empty(votes.frames, np.int8)
-    for chosen, chain, evidence in _batches(parameters, votes, expert):
+    for chosen, _, chain, evidence in _batches(parameters, votes, expert):
         result[votes.frames_of(chosen)] = likeliest(chain, evidence)
     return result
 
@@ -75,7 +78,7 @@ def span_probabilities(
 ) -> NDArray[np.float64]:
     """Return the probability that each span holds its claimed class, or for 0 any finding."""
     result, recording = np.empty(len(start)), votes.recording_of(start)
-    for chosen, chain, evidence in _batches(parameters, votes, expert):
+    for chosen, _, chain, evidence in _batches(parameters, votes, expert):
         asked = np.flatnonzero(np.isin(recording, chosen))
         asked = asked[np.argsort(start[asked])]
         shift = evidence.offsets[np.searchsorted(chosen, recording[asked])]
@@ -96,8 +99,8 @@ def span_probabilities(
 
 def _batches(
     parameters: Parameters, votes: Votes, expert: ExpertLabels | None
-) -> Iterator[tuple[NDArray[np.int64], Chain, Evidence]]:
-    """Yield a few recordings that share a chain, that chain, and the evidence on them."""
+) -> Iterator[tuple[NDArray[np.int64], Votes, Chain, Evidence]]:
+    """Yield a few recordings that share a chain, their votes, that chain, and the evidence on them."""
     parameters.order(votes)
     rates = parameters.rates_of(votes)
     for rate in np.unique(rates).tolist():
@@ -107,4 +110,4 @@ def _batches(
             part, known = votes, expert
             if len(chosen) < len(rates):
                 part, known = votes.select(chosen), expert and expert.select(votes, chosen)
-            yield chosen, chain, evidence_of(parameters, part, rate or None, known)
+            yield chosen, part, chain, evidence_of(parameters, part, rate or None, known)

@@ -28,6 +28,7 @@ class Parameters:
             (positions, sources, findings, symbols). For a claim of "any": for a hit against a miss.
         literal: whether a span's log ratio counts in full on each of its frames.
         weight: the share of each source's log likelihood that counts, (sources,).
+        ballot: each source's part in the majority that frames lean to, (sources,); see `hedge`.
         length: the mean length of each source's spans, (sources,).
         absent_if_silent: whether a recording without a vote says nothing, (sources,).
     """
@@ -43,6 +44,7 @@ class Parameters:
     log_ratio: NDArray[np.float64]
     literal: bool
     weight: NDArray[np.float64]
+    ballot: NDArray[np.float64]
     length: NDArray[np.float64]
     absent_if_silent: NDArray[np.bool_]
 

@@ -71,6 +71,7 @@ def _parameters(saved: dict[str, Any]) -> Parameters:
         "accuracy": (positions, sources, classes, classes + 1),
         "log_ratio": (positions, sources, classes - 1, classes + 1),
         "weight": (sources,),
+        "ballot": (sources,),
         "length": (sources,),
     }
     arrays = {name: np.array(saved[name], float).reshape(shape) for name, shape in shapes.items()}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.label_model.agreements import IDENTICAL, TINY
+from dugong_core.label_model.agreements import IDENTICAL, TINY, Agreements
 from dugong_core.label_model.constraints import Constraints
 from dugong_core.label_model.dependence import Errors
 from dugong_core.label_model.moments import Moments
@@ -29,12 +29,14 @@ class Weighting:
     Attributes:
         weight: the share of each source's log likelihood that counts, (sources,).
         echo: see above; 1 leaves the prior as it is.
+        repeats: whether some source makes each of its errors twice or more, on average.
         log_ratio, literal: see `Parameters`.
     """
 
     weight: NDArray[np.float64]
     echo: float
     log_ratio: NDArray[np.float64]
+    repeats: bool = False
     literal: bool = False
 
     @classmethod
@@ -56,7 +58,8 @@ class Weighting:
         near, far = errors.persistence(window), errors.persistence(horizon)
         echo = (strength / near).sum() / ((strength / far).sum() + TINY)
         ratios = _log_ratios(moments, constraints, accuracy) * (once / near)[:, None, None]
-        return cls(once / near, max(float(echo), 1.0), _pooled(moments, constraints, ratios))
+        pooled = _pooled(moments, constraints, ratios)
+        return cls(once / near, max(float(echo), 1.0), pooled, bool((far >= 2).any()))
 
     def at_their_word(self, moments: Moments, constraints: Constraints) -> "Weighting":
         """Let the votes stand as they are, if there is nothing to weigh them against.
@@ -66,16 +69,30 @@ class Weighting:
         """
         agreements, classes = constraints.agreements, moments.classes
         voting = agreements.rates[:, :classes].any(axis=1)
-        once = voting / (agreements.kappa >= IDENTICAL).sum(axis=1)
+        once = voting * ballots(agreements)
         most = 1 if (voting & moments.claims_any).any() else 2
         informed = np.einsum("jcc->j", constraints.expertise - constraints.belief) > 0
         if not 0 < once.sum() < most + 0.5 or informed.any():
             return self
-        said = np.tile(np.eye(classes, classes + 1)[1:] - np.eye(1, classes + 1), (len(once), 1, 1))
+        said = np.tile(face_value(classes), (len(once), 1, 1))
         only_finds = agreements.rates[:, 0] == 0
         said[only_finds, :, -1] = -0.5 / once.sum()
         estimated = self.log_ratio * ~moments.claims_any[:, None, None]
-        return Weighting(once, 1.0, estimated + _WORD * said * once[:, None, None], True)
+        return Weighting(once, 1.0, estimated + _WORD * said * once[:, None, None], literal=True)
+
+
+def face_value(classes: int) -> NDArray[np.float64]:
+    """Return what each symbol says for each finding if it is simply counted, (findings, symbols).
+
+    >>> face_value(2).tolist()
+    [[-1.0, 1.0, 0.0]]
+    """
+    return np.eye(classes, classes + 1)[1:] - np.eye(1, classes + 1)
+
+
+def ballots(agreements: Agreements) -> NDArray[np.float64]:
+    """Return each source's part in a count of votes, (sources,). Copies share one ballot."""
+    return 1 / np.maximum((agreements.kappa >= IDENTICAL).sum(axis=1), 1)
 
 
 def _divergence(

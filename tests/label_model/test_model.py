@@ -150,7 +150,8 @@ def test_an_explanation_adds_up_to_the_frames_probability(shares):
     probabilities = model.predict_proba(votes)
     for frame in (0, 777, 3999):
         why = model.explain(votes, frame)
-        assert why.prior + why.neighbours + sum(why.sources.values()) == pytest.approx(why.total)
+        parts = why.prior + why.neighbours + why.majority + sum(why.sources.values())
+        assert parts == pytest.approx(why.total)
         assert 1 / (1 + np.exp(-why.total)) == pytest.approx(probabilities[frame, why.label])
         assert (why.sources["source_0"] > 0) == (votes.rows[0, frame] == why.label)
     assert model.explain(votes, 5, world.truth).clamped
