@@ -10,7 +10,6 @@ import streamlit as st
 
 from dugong_core.project.jobs import Job
 from dugong_core.web.routes import download_url
-from dugong_core.wording import count as count
 
 POLL_SECONDS = 0.4
 

@@ -21,7 +21,8 @@ from dugong_core.web.sources.saving import save_buttons
 from dugong_core.web.sources.signal_builder import signal_builder
 from dugong_core.web.sources.state import Screen
 from dugong_core.web.sources.threshold_chart import threshold_chart
-from dugong_core.web.widgets import count, plain
+from dugong_core.web.widgets import plain
+from dugong_core.wording import count
 
 
 def show_builder(screen: Screen, file: OpenFile, outcome: Outcome | None) -> None:

@@ -11,7 +11,8 @@ from dugong_core.project.what_if import MOST_STRETCHES, Change, Stretch
 from dugong_core.web.sources.state import Screen, close_dialog
 from dugong_core.web.timeline import expert_lane, model_lanes, source_lanes, viewer
 from dugong_core.web.timeline.lanes import runs
-from dugong_core.web.widgets import count, plain, review_url
+from dugong_core.web.widgets import plain, review_url
+from dugong_core.wording import count
 
 
 def change_sentence(change: Change, classes: Sequence[str], verb: str = "would change") -> str:

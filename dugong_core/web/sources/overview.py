@@ -14,7 +14,8 @@ from dugong_core.web.components import component
 from dugong_core.web.sources.frames import open_frames
 from dugong_core.web.sources.inputs import heard
 from dugong_core.web.sources.state import Screen, follow
-from dugong_core.web.widgets import count, plain
+from dugong_core.web.widgets import plain
+from dugong_core.wording import count
 
 KEY = "sources_table"
 QUICK_SECONDS = 0.3

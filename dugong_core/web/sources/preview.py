@@ -19,7 +19,8 @@ from dugong_core.web.sources.inputs import bound, heard
 from dugong_core.web.sources.state import Screen, follow
 from dugong_core.web.timeline import Lane, expert_lane, scene, signal_lane, source_lanes
 from dugong_core.web.timeline.lanes import SPAN_HEIGHT, runs
-from dugong_core.web.widgets import count, plain
+from dugong_core.web.widgets import plain
+from dugong_core.wording import count
 
 QUICK_SECONDS = 0.4
 PRINTED_HEIGHT = 110

@@ -17,7 +17,8 @@ from dugong_core.web.sources.ranking import ranking_dialog
 from dugong_core.web.sources.rule_form import Form, takes_region, with_own
 from dugong_core.web.sources.state import Attempt
 from dugong_core.web.sources.threshold_chart import threshold_chart
-from dugong_core.web.widgets import count, plain
+from dugong_core.web.widgets import plain
+from dugong_core.wording import count
 
 RESOLUTIONS = {
     "frame": "Each frame",

@@ -14,7 +14,8 @@ from dugong_core.project.vote_tables import VoteImport, VoteOptions
 from dugong_core.tables import TABLE_SUFFIXES, Table
 from dugong_core.web.sources.rule_form import with_own
 from dugong_core.web.sources.state import Screen, close_dialog
-from dugong_core.web.widgets import count, plain
+from dugong_core.web.widgets import plain
+from dugong_core.wording import count
 
 MOST_UNKNOWN = 12
 
