@@ -100,7 +100,7 @@ def span_probabilities(
 def _batches(
     parameters: Parameters, votes: Votes, expert: ExpertLabels | None
 ) -> Iterator[tuple[NDArray[np.int64], Votes, Chain, Evidence]]:
-    """Yield a few recordings that share a chain, their votes, that chain, and the evidence on them."""
+    """Yield a few recordings that share a chain, their votes, that chain, and their evidence."""
     parameters.order(votes)
     rates = parameters.rates_of(votes)
     for rate in np.unique(rates).tolist():
