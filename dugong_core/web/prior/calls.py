@@ -27,8 +27,8 @@ def recordings(project: Project) -> dict[str, Any]:
         doubtful = project.review.queue("uncertainty")
     except DugongError:  # A saved prior that the model refuses must not hide the way to mend it.
         doubtful = []
-    voted_on = project.votes().present.any(axis=1)
-    suggested = next((stop.recording for stop in doubtful if voted_on[stop.recording]), 0)
+    present = project.votes().present
+    suggested = next((stop.recording for stop in doubtful if present[stop.recording].any()), 0)
     return {"recordings": listed, "suggested": listed[suggested][0]}
 
 
