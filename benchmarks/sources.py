@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
@@ -51,6 +52,13 @@ NO_PIXELS = "".join(
     f"\n@recording_source\ndef old_{n}(recording):\n    return recording.metadata['age'] > {n}\n"
     for n in range(5)
 )
+WAITS = """
+import time
+
+@recording_source
+def waits(recording):
+    time.sleep(0.2)
+"""
 PARTS = ("decoding", "snorkel", "scale", "cluster")
 
 Recordings = tuple[Recording, ...]
@@ -246,15 +254,15 @@ def _scale_figures(parent: Path, recordings: Recordings) -> list[float]:
 
 
 def on_a_cluster(parent: Path, recordings: Recordings) -> None:
-    folder = Folder(parent, BUILT_IN)
+    """A source that only waits needs no free core, so it shows the cost of coordination alone."""
+    heading("sources", "one Dask worker (s)", "two (s)", "times faster")
     with local_cluster(parent / "one", 1) as one, local_cluster(parent / "two", 2) as two:
-        alone, both, local = race(
-            lambda: folder.first_pass(recordings, one.address),
-            lambda: folder.first_pass(recordings, two.address),
-            lambda: folder.first_pass(recordings),
-        )
-    heading("frames", "one Dask worker (s)", "two (s)", "times faster", "local workers (s)")
-    row(sum(each.frames for each in recordings), alone, both, alone / both, local)
+        for name, code in {"ten built-in signals": BUILT_IN, "one that waits": WAITS}.items():
+            folder = Folder(parent, code)
+            alone, both = race(
+                *(partial(folder.first_pass, recordings, each.address) for each in (one, two))
+            )
+            row(name, alone, both, alone / both)
 
 
 if __name__ == "__main__":
