@@ -14,6 +14,7 @@ class Region:
 
     Shares keep a region in the same place in recordings of any size.
 
+    >>> import numpy as np
     >>> Region(0.5, 0, 1, 0.5).crop(np.arange(16).reshape(4, 4)).tolist()
     [[2, 3], [6, 7]]
     """
