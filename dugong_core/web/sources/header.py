@@ -8,7 +8,7 @@ import streamlit as st
 from dugong_core.sources.rules import Rule, starting, to_python
 from dugong_core.sources.rules.templates import TEMPLATES, Template, from_template
 from dugong_core.web.needs import keep_votes_fresh
-from dugong_core.web.sources.inputs import bound
+from dugong_core.web.sources.inputs import one_of
 from dugong_core.web.sources.state import VIEWS, Screen
 from dugong_core.web.sources.vote_import import import_dialog
 from dugong_core.web.widgets import plain
@@ -41,8 +41,8 @@ def show_header(screen: Screen) -> bool:
     views, status, new = st.columns([5, 6, 2], vertical_alignment="center")
     with views.container(horizontal=True, vertical_alignment="center", gap="medium"):
         st.subheader("Sources", anchor=False, width="content")
-        chosen = bound("sources_view", screen.view, partial(setattr, screen, "view"))
-        st.segmented_control("View", VIEWS, required=True, label_visibility="collapsed", **chosen)
+        chosen = one_of("sources_view", screen.view, partial(setattr, screen, "view"))
+        st.segmented_control("View", VIEWS, label_visibility="collapsed", **chosen)
     corner = new.container(horizontal_alignment="right")
     menu = corner.popover("New source", type="primary", key="sources_new", on_change="rerun")
     if menu.open:

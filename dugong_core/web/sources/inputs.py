@@ -55,6 +55,14 @@ def bound(key: str, value: object, change: Callable[[Any], object]) -> dict[str,
     return {"key": key}
 
 
+def one_of(key: str, value: object, change: Callable[[Any], object]) -> dict[str, Any]:
+    """`bound`, for a segmented control that always has a choice.
+
+    If the run that first drew it was cut short, the browser reports None, which nobody chose.
+    """
+    return {**bound(key, value, lambda new: new is None or change(new)), "required": True}
+
+
 def heard(key: str, name: str, handle: Callable[[Any], object]) -> dict[str, Any]:
     """The argument that calls `handle` with what a component passes to assets/sources/tell.js."""
 

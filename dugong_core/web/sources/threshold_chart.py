@@ -11,7 +11,7 @@ from dugong_core.project.signal_search import Cases, label_of
 from dugong_core.sources.rules import Thresholds
 from dugong_core.sources.rules.thresholds import resolution_of
 from dugong_core.web.components import component
-from dugong_core.web.sources.inputs import bound, heard, pressing
+from dugong_core.web.sources.inputs import bound, heard, one_of, pressing
 from dugong_core.web.sources.rule_form import Form
 from dugong_core.web.timeline.calls import thinned
 
@@ -63,10 +63,9 @@ def _controls(form: Form, thresholds: Thresholds | None, cases: Cases) -> None:
             "The finding has",
             [True, False],
             format_func=lambda above: "High is yes" if above else "Low is yes",
-            required=True,
             disabled=not thresholds,
             label_visibility="collapsed",
-            **bound("rule_above", shown.above, lambda _: form.change(thresholds=shown.flipped())),
+            **one_of("rule_above", shown.above, lambda _: form.change(thresholds=shown.flipped())),
         )
         st.checkbox(
             "Also vote no",
