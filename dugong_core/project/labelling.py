@@ -3,19 +3,36 @@
 from collections.abc import Sequence
 from functools import reduce
 from operator import add
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
 from dugong_core.label_model import LabelModel, Labels, Moments, Prior
 from dugong_core.label_model.model import UNSHARED_POSITIONS
 from dugong_core.project.memo import Memo
+from dugong_core.recordings import Recording
 from dugong_core.votes import Votes
 
 if TYPE_CHECKING:
     from dugong_core.project.project import Project
 
 BATCH_FRAMES = 250_000
+
+
+class _VotesKey(NamedTuple):
+    recordings: tuple[Recording, ...]
+    run: str
+
+
+class _Inputs(NamedTuple):
+    """All that the labels depend on."""
+
+    votes: _VotesKey
+    expert_revision: int
+    prior: Prior
+    dependencies: tuple[tuple[str, str], ...]
+    estimator: Literal["moments", "sgd"]
+    share_parameters: bool
 
 
 class Labelling:
@@ -30,79 +47,82 @@ class Labelling:
         self._labels: dict[bool, Memo[Labels]] = {True: Memo(), False: Memo()}
 
     @property
-    def key(self) -> tuple[object, ...]:
+    def key(self) -> _Inputs:
         """Equal for as long as the labels stay the same."""
-        return (self._evidence_key(), self._options(None))
+        return self._inputs(None)
 
     def votes(self) -> Votes:
-        project = self._project
-        return self._votes.get(
-            self._votes_key(),
-            lambda: project.runner.votes(project.recordings, project.source_names()),
-        )
-
-    def moments(self) -> Moments:
-        """Of all recordings but the test patients'."""
-        return self._moments.get(
-            (self._evidence_key(), self._project.settings.share_parameters), self._sum_batches
-        )
+        return self._votes_of(self._votes_key())
 
     def model(self, prior: Prior | None = None) -> LabelModel:
-        def fit() -> LabelModel:
-            settings, names = self._project.settings, set(self.votes().names)
-            return LabelModel(
-                self._project.prior if prior is None else prior,
-                dependencies=[pair for pair in settings.dependencies if names.issuperset(pair)],
-                estimator=settings.estimator,
-                share_parameters=settings.share_parameters,
-            ).fit_moments(self.moments())
-
-        return self._model.get((self._evidence_key(), self._options(prior)), fit)
+        return self._model_of(self._inputs(prior))
 
     def labels(self, indices: Sequence[int] | None, prior: Prior | None, clamp: bool) -> Labels:
-        project = self._project
-        if indices is not None:
-            recordings = project.recordings
-            expert = project.expert.labels([recordings[i] for i in indices]) if clamp else None
-            return self.model(prior).predict(self.votes().select(indices), expert)
-        return self._labels[clamp].get(
-            (self._evidence_key(), self._options(prior)),
-            lambda: self.model(prior).predict(
-                self.votes(), project.expert.labels() if clamp else None
-            ),
+        inputs = self._inputs(prior)
+
+        def predict() -> Labels:
+            votes, recordings = self._votes_of(inputs.votes), inputs.votes.recordings
+            if indices is not None:
+                votes, recordings = votes.select(indices), tuple(recordings[i] for i in indices)
+            expert = self._project.expert.labels(recordings) if clamp else None
+            return self._model_of(inputs).predict(votes, expert)
+
+        return self._labels[clamp].get(inputs, predict) if indices is None else predict()
+
+    def _votes_key(self) -> _VotesKey:
+        return _VotesKey(self._project.recordings, self._project.run_state().key)
+
+    def _inputs(self, prior: Prior | None) -> _Inputs:
+        """Looked up once a call, since that is half the cost of following a dragged slider."""
+        project, settings = self._project, self._project.settings
+        return _Inputs(
+            self._votes_key(),
+            project.expert.revision,
+            project.prior if prior is None else prior,
+            settings.dependencies,
+            settings.estimator,
+            settings.share_parameters,
         )
 
-    def _sum_batches(self) -> Moments:
+    def _votes_of(self, key: _VotesKey) -> Votes:
+        project = self._project
+        return self._votes.get(
+            key, lambda: project.runner.votes(key.recordings, project.source_names())
+        )
+
+    def _model_of(self, inputs: _Inputs) -> LabelModel:
+        def fit() -> LabelModel:
+            moments = self._moments_of(inputs)
+            return LabelModel(
+                inputs.prior,
+                dependencies=[pair for pair in inputs.dependencies if {*pair} <= {*moments.names}],
+                estimator=inputs.estimator,
+                share_parameters=inputs.share_parameters,
+            ).fit_moments(moments)
+
+        return self._model.get(inputs, fit)
+
+    def _moments_of(self, inputs: _Inputs) -> Moments:
+        """Of all recordings but the test patients'."""
+        key = (inputs.votes, inputs.expert_revision, inputs.share_parameters)
+        return self._moments.get(key, lambda: self._sum_batches(inputs))
+
+    def _sum_batches(self, inputs: _Inputs) -> Moments:
         """Moments add up, so a new expert label costs one batch, however large the project."""
-        project, votes = self._project, self.votes()
-        recordings, marks = project.recordings, project.expert.marks
-        held_out = project.split.held_out
-        positions = 1 if project.settings.share_parameters else UNSHARED_POSITIONS
+        expert, held_out = self._project.expert, self._project.split.held_out
+        votes, recordings = self._votes_of(inputs.votes), inputs.votes.recordings
+        positions, marks = 1 if inputs.share_parameters else UNSHARED_POSITIONS, expert.marks
 
         def of_batch(batch: list[int], memo: Memo[Moments]) -> Moments:
             kept = [i for i in batch if recordings[i].name not in held_out]
             own = [recordings[i] for i in kept]
             return memo.get(
                 (kept, positions, [marks.get(recording.name) for recording in own]),
-                lambda: Moments.of(
-                    votes.select(kept), project.expert.labels(own), positions=positions
-                ),
+                lambda: Moments.of(votes.select(kept), expert.labels(own), positions=positions),
             )
 
-        batches = self._batches.get(self._votes_key(), lambda: _batches(votes))
+        batches = self._batches.get(inputs.votes, lambda: _batches(votes))
         return reduce(add, (of_batch(*batch) for batch in batches))
-
-    def _votes_key(self) -> object:
-        return (self._project.recordings, self._project.run_state().key)
-
-    def _evidence_key(self) -> object:
-        return (self._votes_key(), self._project.expert.revision)
-
-    def _options(self, prior: Prior | None) -> object:
-        settings = self._project.settings
-        chosen = self._project.prior if prior is None else prior
-        model = (settings.dependencies, settings.estimator, settings.share_parameters)
-        return (chosen.to_dict(), model)
 
 
 def _batches(votes: Votes) -> list[tuple[list[int], Memo[Moments]]]:
