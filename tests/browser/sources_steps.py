@@ -53,3 +53,15 @@ def drag(page, box, start, end):
     page.mouse.down()
     page.mouse.move(*points[1], steps=3)
     page.mouse.up()
+
+
+def picture_on_screen(page):
+    """Where the video's own pixels are, worked out without the layer that takes the drag."""
+    page.wait_for_function("document.querySelector('video')?.videoWidth > 0")
+    expect(page.get_by_role("img", name="Drag to draw a region")).to_be_visible()
+    return page.locator("video").evaluate("""(video) => {
+        const { x, y, width, height } = video.getBoundingClientRect();
+        const scale = Math.min(width / video.videoWidth, height / video.videoHeight);
+        const [w, h] = [scale * video.videoWidth, scale * video.videoHeight];
+        return { x: x + (width - w) / 2, y: y + (height - h) / 2, width: w, height: h };
+    }""")

@@ -11,6 +11,7 @@ from tests.browser.sources_steps import (
     choose,
     drag,
     editor,
+    picture_on_screen,
     press,
     save,
     show_view,
@@ -56,18 +57,6 @@ def type_at_end(page, text):
     editor(page).click()
     page.keyboard.press("ControlOrMeta+End")
     page.keyboard.type(text)
-
-
-def picture_on_screen(page):
-    """Where the video's own pixels are, worked out without the layer that takes the drag."""
-    page.wait_for_function("document.querySelector('video')?.videoWidth > 0")
-    expect(page.get_by_role("img", name="Drag to draw a region")).to_be_visible()
-    return page.locator("video").evaluate("""(video) => {
-        const { x, y, width, height } = video.getBoundingClientRect();
-        const scale = Math.min(width / video.videoWidth, height / video.videoHeight);
-        const [w, h] = [scale * video.videoWidth, scale * video.videoHeight];
-        return { x: x + (width - w) / 2, y: y + (height - h) / 2, width: w, height: h };
-    }""")
 
 
 def test_a_working_source_from_a_drawn_region_with_no_code(page, project, visit):
