@@ -1,4 +1,4 @@
-"""format1.zip is a project as the first release saved it. Every later version must open it whole."""
+"""format1.zip is a project as the first release saved it. Later versions must open it whole."""
 
 import shutil
 from pathlib import Path
