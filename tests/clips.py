@@ -1,5 +1,6 @@
 """Generated clips that carry each frame's number in bars, in ordinary and awkward formats."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
@@ -68,6 +69,11 @@ class Clip:
         return np.arange(len(self.numbers)) / float(self.rate)
 
     def write(self, path: Path) -> Path:
+        """On a thread of its own: as root, the AV1 encoder makes its caller real-time for good."""
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(self._write, path).result()
+
+    def _write(self, path):
         with av.open(str(path), "w") as container:
             stream = self._add_stream(container)
             if self.audio_seconds:

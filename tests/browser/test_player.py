@@ -34,6 +34,7 @@ def marked(frame):
 # 50 frames in the first half second, and then 10 in two seconds.
 HURRIED = Clip(frames=60, milliseconds=(*range(0, 500, 10), *range(500, 2500, 200)))
 MOVES_A_CLIP = 8
+TWO_PAINTS = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
 
 
 @pytest.fixture(scope="module")
@@ -81,6 +82,8 @@ def test_200_seeks_and_steps_show_the_frame_that_is_exported(page, server, proje
         for _ in range(MOVES_A_CLIP):
             frame = move_at_random(page, recording, frame, rng)
             at_frame(page, frame)
+            # The browser names a frame just before it paints it, so a screenshot can come between.
+            page.evaluate(TWO_PAINTS)
             number = number_on_screen(page)
             assert number == AWKWARD[recording.name].numbers[frame], recording.name
             seen.append((recording.name, frame, page.get_by_role("timer").inner_text()))
