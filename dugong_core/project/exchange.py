@@ -87,6 +87,7 @@ class Exchange:
         with staging(out) as stage:
             parts = map(counted, self._parts(coded, progress))
             write_parts(stage, parts, replace(options, threshold=None))
+            self._require_no_inputs([out / file for file in files_in(stage)])
             record = self._manifest(stage, options)
             if project.labelling.key != before:
                 raise DugongError("The labels changed while they were written. Export them again.")
@@ -166,6 +167,19 @@ class Exchange:
             with closing(CsvFile(path)) as file:
                 file.write(plan.table())
             return self._project.source_files.import_votes(path)
+
+    def _require_no_inputs(self, targets: Sequence[Path]) -> None:
+        """A user's own table may well be called recordings.csv."""
+        if existing := {path.resolve() for path in targets if path.exists()}:
+            contents = self._project.catalog.contents
+            inputs = {table.path for table in contents.tables}
+            inputs.update(side.path for side in contents.sides.values())
+            inputs.update(path for each in contents.recordings for path in each.paths)
+            if clashes := existing & inputs:
+                raise DugongError(
+                    f"The export would replace {min(clashes)}, which this project reads. "
+                    "Export to another folder. Nothing was changed."
+                )
 
     def _assign_codes(self, out: Path) -> dict[str, str]:
         if self.key_path.is_relative_to(out.resolve()):

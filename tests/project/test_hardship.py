@@ -86,3 +86,11 @@ def test_two_processes_keep_each_others_labels(project):
     both = [subprocess.Popen([sys.executable, "-c", code, project.folder, n]) for n in "01"]
     assert [process.wait() for process in both] == [0, 0]
     assert project.expert.of(NAME).on_frames(FRAMES).tolist() == [0, 1] * (FRAMES // 2)
+
+
+def test_an_export_never_replaces_a_table_that_the_project_reads(project, study, tmp_path, capsys):
+    table = shutil.copy(study / "patients.csv", tmp_path / "recordings.csv")
+    project.catalog.attach_table(table)
+    assert main(["label", str(project.folder), "--out", str(tmp_path)]) == 1
+    assert "which this project reads" in capsys.readouterr().err
+    assert table.read_bytes() == (study / "patients.csv").read_bytes()
