@@ -63,9 +63,14 @@ class Split:
         """Give a side to the patients of newly labelled recordings, within their transaction."""
         sides = self._read(db)
         groups = {name: self._project.recording(name).group for name in names}
-        tests = sum(side == "test" for side in sides.values())
-        for group in sorted(set(groups.values()) - set(sides), key=_shuffled):
-            is_test = tests < (len(sides) + 1) // ONE_TEST_PATIENT_IN
+        # A patient whose labels were all taken back keeps a side, but fills no place on it.
+        marked = {name for (name,) in db.execute("SELECT recording FROM expert_labels")}
+        counted = {each.group for each in self._project.recordings if each.name in marked}
+        counted = (counted | set(groups.values())) & set(sides)
+        tests = sum(sides[group] == "test" for group in counted)
+        new = sorted(set(groups.values()) - set(sides), key=_shuffled)
+        for patients, group in enumerate(new, len(counted) + 1):
+            is_test = tests < patients // ONE_TEST_PATIENT_IN
             sides[group] = "test" if is_test else "dev"
             tests += is_test
         rows = [(name, sides[group]) for name, group in groups.items()]

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.end_model import Example, Round, Settings
+from dugong_core.end_model.settings import Loss
 from dugong_core.errors import DugongError
 from dugong_core.files import replacing, write_text
 from dugong_core.label_model import BASIS
@@ -76,7 +77,7 @@ class Training:
     def is_stale(self) -> bool:
         """Whether there is a model, and training now would be on other labels."""
         trained = self.trained
-        return trained is not None and trained.labels != self._labels_digest()
+        return trained is not None and trained.labels != self._labels_digest(trained.settings.loss)
 
     @property
     def trained_on(self) -> frozenset[str]:
@@ -108,18 +109,24 @@ class Training:
         held_out = self._project.split.held_out
         return [each for each in self.usable() if each.name not in held_out]
 
-    def examples(self) -> list[Example]:
+    def examples(self, loss: Loss = "frames") -> list[Example]:
         """The labels as they stand. With no sources, only the expert's have any weight."""
         project = self._project
         labels, votes = project.labels(), project.votes()
         weights = np.where(
             labels.basis == BASIS.index("expert"), EXPERT_WEIGHT, 1.0 if votes.names else 0.0
         )
-        examples = []
+        examples, marks = [], project.expert.marks
         for recording in self.recordings():
             start = votes.offsets[project.index(recording.name)]
             own = slice(start, start + recording.frames)
-            examples.append(Example(recording, labels.probabilities[own], weights[own]))
+            targets, weight = labels.probabilities[own], weights[own]
+            # A finding "somewhere" clamps no frame, and yet is the expert's word.
+            if recording.name in marks and (finding := marks[recording.name].somewhere) > 0:
+                weight = np.maximum(weight, EXPERT_WEIGHT if loss == "recordings" else 1.0)
+                if loss == "recordings":
+                    targets = np.eye(votes.classes)[np.full(recording.frames, finding)]
+            examples.append(Example(recording, targets, weight))
         return examples
 
     def train(self, settings: Settings | None = None, *, progress: Progress = silent) -> Trained:
@@ -128,7 +135,7 @@ class Training:
         from dugong_core.end_model import train
 
         project, settings = self._project, settings or self.default_settings()
-        classes, examples = project.settings.classes, self.examples()
+        classes, examples = project.settings.classes, self.examples(settings.loss)
         labels = _digest(classes, examples)
 
         def on_round(history: Sequence[Round]) -> None:
@@ -195,6 +202,7 @@ class Training:
         *,
         model: IO[bytes] | None = None,
         options: ReadOptions | None = None,
+        scheduler: str | None = None,
         progress: Progress = silent,
     ) -> "Predicted":
         """Label files that do not join the project, with its model or an uploaded one."""
@@ -212,6 +220,7 @@ class Training:
                 [*paths, *([folder] if uploads else [])],
                 self._cache / "new_files",
                 options=options or ReadOptions(),
+                scheduler=scheduler,
                 progress=progress,
             )
 
@@ -225,10 +234,10 @@ class Training:
         values["history"] = tuple(Round(**finished) for finished in values["history"])
         return Trained(**values)
 
-    def _labels_digest(self) -> str:
+    def _labels_digest(self, loss: Loss) -> str:
         classes = self._project.settings.classes
-        key = (self._project.labelling.key, classes)
-        return self._digest.get(key, lambda: _digest(classes, self.examples()))
+        key = (self._project.labelling.key, classes, loss)
+        return self._digest.get(key, lambda: _digest(classes, self.examples(loss)))
 
     def _prediction_path(self, trained: Trained, recording: Recording) -> Path:
         return self._cache / "predictions" / f"{trained.id}-{recording.checksum[:32]}.npy"

@@ -63,3 +63,21 @@ def test_someone_must_be_left_to_learn_from(project):
     label_everyone(project)
     with pytest.raises(DugongError, match="At least one patient"):
         project.split.assign(dict.fromkeys(project.split.sides, "test"))
+
+
+def test_a_test_patient_whose_label_is_undone_is_replaced(project):
+    for patient in range(3):
+        project.expert.label_recording(f"smith0{patient}_0.csv", 0)
+    project.expert.undo()
+    project.expert.label_recording("smith03_0.csv", 0)
+    assert project.split.sides == {"smith00": "dev", "smith01": "dev", "smith03": "test"}
+
+
+def test_a_finding_somewhere_is_trained_on(project):
+    project.update_settings(disabled=project.source_names())
+    project.expert.label_recording(FIRST, 1)
+    assert project.training.examples()[0].weights.all()
+    whole, unlabelled, *_ = project.training.examples("recordings")
+    assert (whole.probabilities[:, 1] == 1).all()
+    assert whole.weights.all()
+    assert not unlabelled.weights.any()

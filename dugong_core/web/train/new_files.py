@@ -3,7 +3,7 @@
 import streamlit as st
 
 from dugong_core.errors import DugongError
-from dugong_core.project import Project
+from dugong_core.project import Project, user
 from dugong_core.recordings.finding import existing
 from dugong_core.recordings.options import UNIT_NAMES, ReadOptions
 from dugong_core.web.chooser import typed_path
@@ -44,7 +44,12 @@ def label_new_files(project: Project) -> None:
         job = project.jobs.start(
             JOB,
             lambda progress: project.training.predict_new(
-                paths, named, model=model, options=options, progress=progress
+                paths,
+                named,
+                model=model,
+                options=options,
+                scheduler=user.scheduler(),
+                progress=progress,
             ),
         )
     if not job_progress(job, JOB):
