@@ -240,6 +240,9 @@ class Evaluation:
         except DugongError as error:
             cautions.append(f"The end model is not scored. {error}")
             return {}
+        if probabilities.shape[1] != len(self._project.settings.classes):
+            cautions.append("The end model is not scored: it has other classes. Train it again.")
+            return {}
         if seen:
             cautions.append(
                 f"The end model learned from Dugong's labels of {len(seen):,} of these recordings. "

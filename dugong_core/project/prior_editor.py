@@ -112,6 +112,9 @@ class PriorEditor:
                 project.drafts.put(HISTORY, history[:-1])
                 project.set_prior(Prior.from_dict(history[-1]))
 
+    def forget_history(self) -> None:
+        self._project.drafts.discard(HISTORY)
+
     @property
     def history(self) -> list[dict[str, Any]]:
         """The priors that `undo` returns to, the last first to return."""

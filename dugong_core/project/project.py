@@ -126,7 +126,17 @@ class Project:
         names, before = tuple(name.strip() for name in classes), self.settings.classes
         if len(names) < len(before):
             raise DugongError("A class cannot be removed, since labels refer to it by its place.")
-        self.update_settings(classes=names, **({"prior": {}} if len(names) > len(before) else {}))
+        for name in before:
+            if name in names and names.index(name) != before.index(name):
+                raise DugongError(
+                    f"{name!r} must keep its place, since labels refer to it by that. "
+                    "Add new classes at the end."
+                )
+        if len(names) == len(before):
+            self.update_settings(classes=names)
+        else:
+            self.update_settings(classes=names, prior={})
+            self.review.prior.forget_history()
 
     @property
     def prior(self) -> "Prior":

@@ -71,7 +71,8 @@ def _classes(project: Project) -> None:
         names = st.text_area(
             "One name a line, the background first",
             "\n".join(project.settings.classes),
-            help="A new name on the same line keeps that line's labels. A new line adds a class.",
+            help="A new name on the same line keeps that line's labels. A new last line adds a "
+            "class, and resets the prior.",
         )
         if st.form_submit_button("Save names"):
             try:
