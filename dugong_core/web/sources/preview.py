@@ -70,7 +70,9 @@ def try_out(screen: Screen, file: OpenFile, *, is_rule: bool) -> Tried:
         job = screen.on_sample.ask((trial, asked, others, project.labelling.key), work)
         job.wait(QUICK_SECONDS)
         outcome = screen.on_sample.result
-        if outcome and is_rule and rule_form.choose_thresholds(screen, file, outcome):
+        # A newer run of the page may have changed the rule while this one waited.
+        current = is_rule and file.text == trial.text
+        if outcome and current and rule_form.choose_thresholds(screen, file, outcome):
             return try_out(screen, file, is_rule=True)
     key, last = screen.on_recording.finished
     latest = outcome.draft if outcome else first

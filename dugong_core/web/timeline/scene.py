@@ -11,6 +11,7 @@ from dugong_core.recordings import Recording, playback_rate
 from dugong_core.web.api import api_url
 from dugong_core.web.components import component
 from dugong_core.web.routes import video_url
+from dugong_core.web.session import project_key
 from dugong_core.web.timeline.lanes import Lane, packed
 
 
@@ -47,4 +48,5 @@ def viewer(
 
 def screen_data(project: Project) -> dict[str, Any]:
     """For a screen that fetches the rest itself. `votes` changes when it has to fetch again."""
-    return {"api": api_url(project), "project": project.id, "votes": str(project.run_state().key)}
+    key = f"{project.id}-{project_key(project.folder)}"  # Copies of a project share its id.
+    return {"api": api_url(project), "project": key, "votes": str(project.run_state().key)}
