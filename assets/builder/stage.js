@@ -34,10 +34,10 @@ class Stage {
     this.component = component;
     this.viewer.show(parse(scene), jump.request === this.request ? undefined : jump.frame);
     this.request = jump.request;
-    const { video } = this.viewer.player.surface;
+    const { video, still } = this.viewer.player.surface;
     if (!region || !video) return this.region.element.remove();
-    if (video.nextSibling !== this.region.element) {
-      video.after(this.region.element);
+    if (still.nextSibling !== this.region.element) {
+      still.after(this.region.element);
       this.#zoomed.disconnect();
       this.#zoomed.observe(video, { attributeFilter: ["style"] });
       this.#zoomLike(video);

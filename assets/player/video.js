@@ -23,9 +23,10 @@ export class VideoSurface {
     this.player = player;
     this.uneven = edges.some((time, i) => Math.abs(time * rate - i) > 0.5);
     this.video = make("video", { src, muted: true, playsInline: true, preload: "auto" });
+    this.still = make("canvas", { hidden: true });
     this.notice = make("p.dg-notice", {}, "Preparing the video…");
     const title = "Scroll to zoom, drag to move, double-click to reset";
-    this.element = make("div.dg-video", { title }, this.video, this.notice);
+    this.element = make("div.dg-video", { title }, this.video, this.still, this.notice);
 
     const on = (type, listener) => this.video.addEventListener(type, listener, this.#open);
     on("loadeddata", () => this.#seekNext());
@@ -37,6 +38,7 @@ export class VideoSurface {
       this.video.requestVideoFrameCallback(presented);
       // A seek ends a moment before its frame is on screen, so only this names the frame.
       const frame = (this.#painted = Math.min(Math.round(mediaTime * rate), frames - 1));
+      this.#showStill();
       if (this.notice.hidden) player.present(frame);
       if (!player.playing || this.#seeking) return;
       player.advance(frame);
@@ -78,6 +80,15 @@ export class VideoSurface {
     this.video.load();
   }
 
+  /** After two quick seeks Chromium can leave the first on screen, though it reports the second. */
+  #showStill() {
+    const { still, video } = this;
+    still.hidden = this.player.playing;
+    if (still.hidden) return;
+    [still.width, still.height] = [video.videoWidth, video.videoHeight];
+    still.getContext("2d").drawImage(video, 0, 0);
+  }
+
   #seekNext() {
     // Inside the frame: its very start can round to the frame before.
     const { playing, recording } = this.player;
@@ -117,7 +128,8 @@ export class VideoSurface {
     const place = (scale, x, y) => {
       const within = (shift, size) => clamp(shift, size * (1 - scale), 0);
       this.#zoom = { scale, x: within(x, element.clientWidth), y: within(y, element.clientHeight) };
-      this.video.style.transform = `translate(${this.#zoom.x}px, ${this.#zoom.y}px) scale(${scale})`;
+      const transform = `translate(${this.#zoom.x}px, ${this.#zoom.y}px) scale(${scale})`;
+      this.video.style.transform = this.still.style.transform = transform;
     };
     element.onwheel = (event) => {
       event.preventDefault();

@@ -167,3 +167,10 @@ def test_the_demo_fits_a_small_screen_and_its_picture_zooms(page, serve, tmp_pat
     page.get_by_role("button", name="Adjust the picture").click()
     page.get_by_role("slider", name="Brightness").fill("2")
     expect(video).to_have_css("filter", "brightness(2) contrast(1)")
+
+
+def test_the_paused_picture_gives_way_to_playback(page, server):
+    open_review(page, server, "zz_long.mp4", 5)
+    expect(page.locator(".dg-video canvas")).to_be_visible()
+    page.keyboard.press("Space")
+    expect(page.locator(".dg-video canvas")).to_be_hidden()
