@@ -92,7 +92,7 @@ def fit(moments: Moments, prior: Prior, declared: NDArray[np.bool_], estimator: 
         log_ratio=weighting.log_ratio,
         literal=weighting.literal,
         weight=weighting.weight,
-        ballot=ballots(agreements) * (prior == Prior() and weighting.repeats),
+        ballot=ballots(agreements) * (weighting.repeats and not prior.rules_out_sequences),
         length=agreements.length,
         absent_if_silent=agreements.absent_if_silent,
     )

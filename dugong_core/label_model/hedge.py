@@ -1,8 +1,9 @@
 """Leaning each frame toward its majority vote, where the model has least to go on.
 
-That is where the user has stated no prior and sources repeat their errors. The prior is then a
-guess from few independent observations, and the chain carries a wrong guess over whole episodes.
-The lean is bounded and is not passed on to neighbours, so it only decides frames in doubt.
+That is where sources repeat their errors. The votes then hold few independent observations, so the
+prior weighs heavily, and the chain carries a slightly wrong one over whole episodes. The lean is
+bounded and is not passed on to neighbours, so it only decides frames in doubt. It could break a
+hard limit, so a prior that has one is left exact.
 """
 
 from dataclasses import replace

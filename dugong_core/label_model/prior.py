@@ -107,6 +107,19 @@ class Prior:
             affected=None if affected is None else max(affected, 1 - share[0]),
         )
 
+    @property
+    def rules_out_sequences(self) -> bool:
+        """Whether it can make some sequences of labels impossible, and not just unlikely.
+
+        >>> Prior(0.1, episode_seconds=2).rules_out_sequences
+        False
+        >>> Prior(shortest_frames=3).rules_out_sequences
+        True
+        """
+        limits = self.shortest_frames, self.shortest_seconds, self.patterns
+        endless = any(np.isinf(x or 0).any() for x in (self.episode_frames, self.episode_seconds))
+        return endless or bool(self.forbidden) or any(limit is not None for limit in limits)
+
     def to_dict(self) -> dict[str, Any]:
         """Return what is set, as numbers and lists that TOML can hold."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}

@@ -25,13 +25,20 @@ def lean(votes, prior, monkeypatch):
         return np.diff(np.log(leant / model.predict_proba(votes)))[:, 0]
 
 
-def test_frames_lean_to_their_majority_and_not_on_a_tie(votes, monkeypatch):
+@pytest.mark.parametrize("prior", [Prior(), Prior(0.2, episode_frames=20, affected=0.9)])
+def test_frames_lean_to_their_majority_and_not_on_a_tie(votes, prior, monkeypatch):
     margin = (votes.rows == 1).sum(axis=0) - (votes.rows == 0).sum(axis=0)
-    np.testing.assert_allclose(lean(votes, Prior(), monkeypatch), np.sign(margin), atol=1e-9)
+    np.testing.assert_allclose(lean(votes, prior, monkeypatch), np.sign(margin), atol=1e-9)
 
 
-def test_a_stated_prior_or_fresh_errors_leave_the_posterior_exact(world, votes, monkeypatch):
-    assert not lean(votes, Prior(0.2), monkeypatch).any()
+@pytest.mark.parametrize(
+    "limit", [{"shortest_frames": 3}, {"episode_frames": np.inf}, {"patterns": [8, 1, 1, 3]}]
+)
+def test_a_hard_limit_leaves_the_posterior_exact(votes, limit):
+    assert not LabelModel(Prior(**limit)).fit(votes).parameters_.ballot.any()
+
+
+def test_fresh_errors_leave_the_posterior_exact(world, monkeypatch):
     assert not lean(world.fair_votes(), Prior(), monkeypatch).any()
 
 
