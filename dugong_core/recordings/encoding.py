@@ -11,6 +11,8 @@ from dugong_core.recordings.contents import Pixels
 
 _BT601 = 6
 _KEY_FRAME_EVERY = 15
+# Otherwise what was left in memory can change the output, and with it a seeded training.
+_REPEATABLE = {"x264-params": "cpu-independent=1"}
 
 
 def exact_rate(rate: float) -> Fraction:
@@ -48,7 +50,7 @@ def write_video(
         av.open(f"file:{partial}", "w", "mp4", options={"movflags": "+faststart"}) as container,
     ):
         settings = {"crf": str(crf), "preset": preset, "g": str(_KEY_FRAME_EVERY), "bf": "0"}
-        stream = container.add_stream("libx264", fraction, options=settings)
+        stream = container.add_stream("libx264", fraction, options=settings | _REPEATABLE)
         assert isinstance(stream, av.VideoStream)
         stream.pix_fmt = "yuv420p"
         stream.codec_context.colorspace = _BT601

@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -62,3 +65,22 @@ def test_memory_stays_flat_over_many_clips(tmp_path):
         read_batch(copy, [1])
         sizes.append(psutil.Process().memory_info().rss)
     assert sizes[-1] - sizes[30] < 25 * 2**20
+
+
+WRITE_A_CLIP = """
+import pathlib, sys, cv2, numpy as np
+from dugong_core.recordings import write_video
+random = np.random.default_rng(0)
+scene = cv2.blur(random.integers(0, 200, (270, 480), np.uint8), (5, 5))
+noise = random.integers(0, 4, (30, *scene.shape), np.uint8)
+write_video(pathlib.Path(sys.argv[1]), (np.roll(scene, i, 1) + noise[i] for i in range(30)), 30)
+"""
+
+
+def test_the_same_pictures_give_the_same_file_whatever_was_in_memory(tmp_path):
+    for fill in "01":
+        filled = os.environ | {"MALLOC_PERTURB_": fill}
+        subprocess.run(
+            [sys.executable, "-c", WRITE_A_CLIP, tmp_path / fill], env=filled, check=True
+        )
+    assert (tmp_path / "0").read_bytes() == (tmp_path / "1").read_bytes()
