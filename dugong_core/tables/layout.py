@@ -3,6 +3,7 @@
 import csv
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 
 from dugong_core.cells import MISSING, is_value, loose
 
@@ -11,6 +12,7 @@ Row = tuple[int, list[str]]
 
 DELIMITERS = ("\t", ";", ",", "|")
 SPACES = " "
+_NUMERALS = "0123456789+-.,"
 
 
 def split(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
@@ -19,7 +21,7 @@ def split(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
         lines = (line.strip().replace("\t", " ") for line in lines)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     for row in reader:
-        stripped = [cell.strip() for cell in row]
+        stripped = list(map(str.strip, row))
         if any(stripped):
             yield reader.line_num, stripped
 
@@ -30,13 +32,17 @@ def find_delimiter(lines: Sequence[str]) -> str:
     >>> find_delimiter(["Falls, ward 3", "file;start", "a.mp4;1,5", "b.mp4;2"])
     ';'
     """
+    text = "\n".join(lines)
 
+    @cache
     def evenness(delimiter: str) -> float:
+        if delimiter not in (text.replace("\t", " ") if delimiter == SPACES else text):
+            return 0
         widths = [len(cells) for _, cells in split(lines, delimiter)]
         counts = Counter(width for width in widths if width > 1)
         return (max(counts.values()) + counts.total()) / len(widths) if counts else 0
 
-    words = [word for line in lines for word in line.split()]
+    words = text.split() if evenness(SPACES) else []
     mostly_values = sum(map(is_value, words)) > len(words) / 2
     separate = not any(word.endswith((",", ";", "|")) for word in words[len(words) // 2 :])
     best = max(DELIMITERS, key=evenness)
@@ -50,7 +56,8 @@ def find_start(rows: Sequence[Row], expect: Sequence[str]) -> tuple[int, bool]:
     """Return which of `rows` begins the table, below any title, and whether it is a header."""
     filled = [sum(map(bool, cells)) for _, cells in rows]
     wanted = set(map(loose, expect))
-    named = [len(wanted.intersection(map(loose, cells))) for _, cells in rows]
+    worded = ((cell for cell in cells if cell.strip(_NUMERALS)) for _, cells in rows if wanted)
+    named = [len(wanted.intersection(map(loose, cells))) for cells in worded] or [0]
     if max(named) and filled[named.index(max(named))] >= min(2, max(filled)):
         return named.index(max(named)), True
     for at, (_, cells) in enumerate(rows):

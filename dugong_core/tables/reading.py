@@ -197,7 +197,7 @@ def _without_blank_columns(table: Table) -> Table:
 
 def _filled(column: pa.ChunkedArray) -> Any:
     if pa.types.is_string(column.type):
-        return pc.not_equal(column, "").fill_null(False).to_numpy()
+        return pc.binary_length(column).to_numpy() > 0  # A missing cell gives NaN.
     return column.is_valid().to_numpy() if column.null_count else len(column) > 0
 
 

@@ -13,6 +13,8 @@ from dugong_core import cells
 from dugong_core.errors import DugongError
 
 Parser = Callable[[str, str], float | None]
+# Made once: converting them costs more than comparing a short column.
+_EMPTY, _NO_TEXT = pa.scalar("", pa.string()), pa.scalar(None, pa.string())
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +47,9 @@ class Table:
     def find(self, *names: str) -> str | None:
         """Return the column called by the first of `names` that is here, however it is spelt."""
         for name in names:
-            found = [column for column in self.columns if cells.loose(column) == cells.loose(name)]
-            if name in found:
+            if name in self.columns:
                 return name
+            found = [column for column in self.columns if cells.loose(column) == cells.loose(name)]
             if found:
                 return found[0]
         return None
@@ -113,7 +115,7 @@ class Table:
                 if pc.any(pc.match_substring(values, ".")).as_py():
                     return None
                 values = pc.replace_substring(values, ",", ".")
-            values = pc.if_else(pc.equal(values, ""), None, values)
+            values = pc.if_else(pc.equal(values, _EMPTY), _NO_TEXT, values)
         try:
             return values.cast(pa.float64(), safe=False).to_numpy()
         except pa.ArrowInvalid:
@@ -124,22 +126,13 @@ class Table:
         """The decimal mark that the first rows show, or None where they leave it open."""
         if self.top is not None:
             return self.top._decimal
-        shown: set[str] = set()
-        for column in self.data.slice(0, 1000).columns:
-            if pa.types.is_string(column.type):
-                for cell in column.unique().drop_null().to_pylist():
-                    marks = [mark for mark in ".," if cells.number(cell, mark) is not None]
-                    shown.update(marks if len(marks) == 1 else ())
-        if len(shown) == 1:
-            return shown.pop()
-        return "," if self.delimiter == ";" and self._has_comma_numbers() else None
-
-    def _has_comma_numbers(self) -> bool:
-        return any(
-            pc.any(pc.match_substring_regex(column, r"^[+-]?\d+,\d+$")).as_py()
-            for column in self.data.slice(0, 1000).columns
-            if pa.types.is_string(column.type)
-        )
+        texts = (column for column in self.data[:1000].columns if pa.types.is_string(column.type))
+        top = pa.chunked_array([chunk for column in texts for chunk in column.chunks], pa.string())
+        point, comma = _needs_mark(top, ".", ","), _needs_mark(top, ",", ".")
+        if point != comma:
+            return "." if point else ","
+        commas = pc.match_substring_regex(top, r"^[+-]?\d+,\d+$")
+        return "," if self.delimiter == ";" and pc.any(commas).as_py() else None
 
     def _parse(self, column: str, parser: Parser, wanted: str) -> NDArray[np.float64]:
         encoded = self._strings(column).combine_chunks().dictionary_encode()
@@ -164,3 +157,13 @@ class Table:
         if point == comma or np.isnan(point):
             return False
         return self._decimal is None if "," in cell else self._decimal == ","
+
+
+def _needs_mark(texts: pa.ChunkedArray, mark: str, other: str) -> bool:
+    """Whether some cell is a number with this decimal mark, and not with the other."""
+    grouped = pc.count_substring(texts, other).to_numpy() > 1
+    telling = texts.filter(grouped | (pc.count_substring(texts, mark).to_numpy() > 0))
+    return any(
+        cells.number(cell, mark) is not None and cells.number(cell, other) is None
+        for cell in (each.as_py() for each in telling)
+    )

@@ -158,10 +158,11 @@ def _rises(table: Table, column: str) -> bool:
 
 def _is_channel(table: Table, column: str) -> bool:
     """Mostly numbers at the top. A stray word among them is then reported, not passed over."""
-    top = [cell for cell in table.rows(0, 100).text(column) if cell]
-    numbers = sum(any(number(cell, mark) is not None for mark in ".,") for cell in top)
-    if not ((top and numbers > len(top) / 2) or table.is_numeric(column)):
-        return False
+    if not table.is_numeric(column):
+        top = [cell for cell in table.rows(0, 100).text(column) if cell]
+        numbers = sum(any(number(cell, mark) is not None for mark in ".,") for cell in top)
+        if numbers <= len(top) / 2:
+            return False
     values = table.numbers(column)
     is_counter = loose(column) in _COUNTERS or column == "column 1"
     return not np.isnan(values).all() and not (is_counter and (np.diff(values) == 1).all())
