@@ -42,7 +42,7 @@ def run(arguments: argparse.Namespace) -> None:
 def run_sources(arguments: argparse.Namespace) -> "Project":
     """Open the project, bring its votes up to date, and name the sources that were skipped."""
     from dugong_core.project import Project
-    from dugong_core.project.warm_up import warm_up
+    from dugong_core.warm_up import warm_up
 
     project = Project.open(arguments.project)
     warm_up()

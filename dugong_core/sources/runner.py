@@ -30,10 +30,10 @@ from dugong_core.sources.reports import (
     SignalInfo,
     SourceInfo,
 )
-from dugong_core.sources.running.task import Outcome, Plan, Target, failed_entry, warm_up
+from dugong_core.sources.running.task import Outcome, Plan, Target, failed_entry
 from dugong_core.sources.trial import Trial
 from dugong_core.votes import Votes
-from dugong_core.workers import Limits, run_tasks
+from dugong_core.workers import Limits
 
 _MOST_PASSES = 5
 _RESTLESS = "A file that it reads changed while it ran. Run the sources again."
@@ -169,11 +169,6 @@ class Runner:
             trial.orders(), progress, None
         )
         return trial.result(len(self._classes), among)
-
-    def warm_up(self) -> None:
-        """Start a worker in the background, so that the first draft need not wait for one."""
-        tasks = run_tasks(warm_up, [None], step="")
-        threading.Thread(target=list, args=(tasks,), daemon=True).start()
 
     def _run_stale(
         self,

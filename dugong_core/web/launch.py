@@ -13,7 +13,7 @@ from urllib.parse import urlencode
 import streamlit as st
 
 from dugong_core.app_folder import APP_FOLDER
-from dugong_core.project.warm_up import warm_up
+from dugong_core.warm_up import warm_up
 from dugong_core.web import session
 
 TOKEN = os.environ.get("DUGONG_TOKEN") or secrets.token_urlsafe(24)

@@ -9,6 +9,9 @@ import struct
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
 from queue import SimpleQueue
 from typing import IO, Any
 
@@ -37,8 +40,11 @@ def messages(pipe: IO[bytes]) -> Iterator[bytes]:
         yield message
 
 
-def main() -> None:
-    """Standard error is a file that the parent shares: the mark, and then the log."""
+def main(modules: list[str]) -> None:
+    """Import `modules`, and wait for work.
+
+    Standard error is a file that the parent shares: the mark, and then the log.
+    """
     global mark
     mark = memoryview(mmap.mmap(2, MARK.size)).cast("q")
     requests, replies = _take_pipes()
@@ -49,6 +55,9 @@ def main() -> None:
 
     batches: SimpleQueue[bytes] = SimpleQueue()
     threading.Thread(target=_listen, args=(requests, batches), daemon=True).start()
+    for module in modules:
+        with suppress(Exception):  # The task that needs it will say what is wrong.
+            import_module(module)
     while True:
         folder, function, items = pickle.loads(batches.get())
         os.chdir(folder)
@@ -63,6 +72,8 @@ def _take_pipes() -> tuple[IO[bytes], IO[bytes]]:
     nowhere = os.open(os.devnull, os.O_RDWR)
     os.dup2(nowhere, 0)
     os.dup2(nowhere, 1)
+    if sys.platform != "win32":  # A fork that held the replies open would hide this worker's end.
+        os.register_at_fork(after_in_child=partial(os.dup2, nowhere, pipes[1].fileno()))
     return pipes
 
 

@@ -11,7 +11,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from dugong_core.workers.task import Backlog, Limits, TaskFailure
-from dugong_core.workers.worker import GIGABYTE, Inbox, Worker
+from dugong_core.workers.worker import GIGABYTE, Inbox, Worker, cores
 
 Results = Generator[tuple[int, Any] | None, None, None]
 """(index, result) as tasks finish, and None now and then while none does."""
@@ -33,6 +33,12 @@ def run_local(
     finally:
         for worker in run.busy:
             worker.stop()
+
+
+def start_idle_workers(modules: Sequence[str]) -> None:
+    """Have workers start and import `modules` while this process is busy, or its user is."""
+    with _lock:
+        _idle.extend(Worker(modules) for _ in range(min(cores(), _MOST_IDLE) - len(_idle)))
 
 
 @atexit.register

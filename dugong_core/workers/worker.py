@@ -9,6 +9,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
@@ -23,8 +24,8 @@ Inbox = SimpleQueue[tuple["Worker", bytes | None]]
 # Not multiprocessing, whose workers run the caller's main script again. Under Streamlit that is
 # a page, and a clinician's script seldom has a `__main__` guard.
 _START = (
-    "import sys; sys.path[:] = sys.argv[1:]; del sys.argv[1:]; "
-    "from dugong_core.workers.child import main; main()"
+    "import sys; modules, *sys.path[:] = sys.argv[1:]; del sys.argv[1:]; "
+    "from dugong_core.workers.child import main; main(modules.split())"
 )
 _ONE_THREAD = (
     "OMP_NUM_THREADS",
@@ -51,13 +52,13 @@ def cores() -> int:
 class Worker:
     """Puts (itself, reply) in `inbox` for each item, and (itself, None) when its process ends."""
 
-    def __init__(self) -> None:
+    def __init__(self, modules: Sequence[str] = ()) -> None:
         self.inbox: Inbox = SimpleQueue()
         self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - closed in `stop`
         self._log.write(bytes(MARK.size))
         self._mark = mmap.mmap(self._log.fileno(), MARK.size)
         self._process = subprocess.Popen(
-            [sys.executable, "-c", _START, *map(os.path.abspath, sys.path)],
+            [sys.executable, "-c", _START, " ".join(modules), *map(os.path.abspath, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
@@ -116,6 +117,7 @@ class Worker:
         return failure
 
     def stop(self) -> None:
+        _kill(self._descendants())
         self._process.kill()
         self._process.wait()
         assert self._process.stdin
@@ -126,8 +128,16 @@ class Worker:
 
     def _end(self, cause: Cause, message: str) -> None:
         self._ended_for = cause, message
+        descendants = self._descendants()
         self._process.terminate()  # Makes it log its stack.
         self._wait_or_kill()
+        _kill(descendants)
+
+    def _descendants(self) -> list[psutil.Process]:
+        """The processes that a source has started."""
+        with suppress(psutil.Error):
+            return psutil.Process(self._process.pid).children(recursive=True) if self.alive else []
+        return []
 
     def _wait_or_kill(self) -> None:
         with suppress(subprocess.TimeoutExpired):
@@ -141,3 +151,9 @@ class Worker:
             for reply in messages(replies):
                 self.inbox.put((self, reply))
         self.inbox.put((self, None))
+
+
+def _kill(processes: list[psutil.Process]) -> None:
+    for process in processes:
+        with suppress(psutil.Error):
+            process.kill()

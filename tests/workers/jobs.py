@@ -1,6 +1,7 @@
 """Tasks for the tests. Workers import this file, so it imports little."""
 
 import os
+import sys
 import time
 
 from dugong_core.errors import DugongError
@@ -22,3 +23,15 @@ def square(number):
 
 def process(_):
     return os.getpid(), os.environ["OMP_NUM_THREADS"]
+
+
+def hang_with_a_fork(path):
+    if not os.fork():
+        path.write_text(str(os.getpid()))
+        time.sleep(60)
+        os._exit(0)
+    square("hang")
+
+
+def has_imported(name):
+    return name in sys.modules

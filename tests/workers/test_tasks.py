@@ -2,13 +2,14 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import psutil
 import pytest
 
 from dugong_core.progress import Cancelled
 from dugong_core.workers import Limits, run_tasks
-from dugong_core.workers.local import stop_idle_workers
+from dugong_core.workers.local import start_idle_workers, stop_idle_workers
 from tests.workers import jobs
 
 
@@ -70,3 +71,18 @@ def test_a_script_needs_no_main_guard(tmp_path):
     )
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)
     assert (done.stdout, done.stderr) == ("[(0, 1), (1, 2)]\n", "")
+
+
+def test_a_task_that_is_stopped_takes_its_own_processes_along(tmp_path):
+    [failure] = results(jobs.hang_with_a_fork, [tmp_path / "pid"], limits=Limits(seconds=1))
+    assert failure.cause == "time"
+    with suppress(psutil.NoSuchProcess):
+        fork = psutil.Process(int((tmp_path / "pid").read_text()))
+        psutil.wait_procs([fork], timeout=1)
+        assert fork.status() == psutil.STATUS_ZOMBIE
+
+
+def test_workers_that_were_started_early_do_the_next_run():
+    stop_idle_workers()
+    start_idle_workers(["no_such_module", "colorsys"])
+    assert results(jobs.has_imported, ["colorsys", "this"]) == [True, False]

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from dugong_core.recordings import Recording
 from dugong_core.sources.cache.entry import Entry, Lack
@@ -158,9 +158,3 @@ def _entry(
     packed = pack_needs(needs)
     stamp = recording_stamp(recording, unpack_needs(packed))
     return Entry(stamp, packed, json.dumps(lack) if lack else "", seconds, data)
-
-
-def warm_up(_: Any) -> None:
-    """Import what a first draft would otherwise wait for."""
-    import av  # noqa: F401
-    import cv2  # noqa: F401

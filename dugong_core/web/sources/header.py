@@ -7,6 +7,7 @@ import streamlit as st
 
 from dugong_core.sources.rules import Rule, starting, to_python
 from dugong_core.sources.rules.templates import TEMPLATES, Template, from_template
+from dugong_core.warm_up import start_workers
 from dugong_core.web.needs import keep_votes_fresh
 from dugong_core.web.sources.inputs import one_of
 from dugong_core.web.sources.state import VIEWS, Screen
@@ -25,7 +26,7 @@ def follow_address(screen: Screen) -> None:
     if "sources_visited" in st.session_state:
         return
     st.session_state["sources_visited"] = True
-    screen.project.runner.warm_up()
+    start_workers()
     if source is None and file and file in (*files.texts(), *files.drafted()):
         screen.open(file)
 

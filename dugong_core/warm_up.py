@@ -1,0 +1,29 @@
+"""Loading what will be needed next, while something else is being waited for."""
+
+import threading
+from collections.abc import Callable
+
+from dugong_core.workers.local import start_idle_workers
+
+READING = ("dugong_core.recordings.readers.video", "av")
+RUNNING = (*READING, "dugong_core.sources.running.task", "cv2")
+
+
+def start_workers(modules: tuple[str, ...] = RUNNING) -> None:
+    """So that the first file or the first draft need not wait for a worker."""
+    start_idle_workers(modules)
+
+
+def warm_up(then: Callable[[], object] = lambda: None) -> None:
+    """Fit a tiny model on another thread. After an install, that is when the loops compile."""
+    threading.Thread(target=_fit_tiny_model, args=(then,)).start()
+
+
+def _fit_tiny_model(then: Callable[[], object]) -> None:
+    from dugong_core.label_model import LabelModel
+    from dugong_core.votes import Votes
+
+    votes = Votes.from_matrix([[0, 0, -1]] * 8 + [[1, 1, 1]] * 4)
+    votes = votes.with_spans("span", [0, 6], [6, 12], [0, 1])
+    LabelModel().fit(votes).predict(votes)
+    then()
