@@ -43,7 +43,9 @@ export function commandFor(event, screen) {
   const label = (value) => () => (shiftKey ? labelling.labelWhole(value) : labelling.label(value));
   // By position, since Shift turns a digit into something else on each keyboard.
   const digit = /^(?:Digit|Numpad)(\d)$/.exec(code);
-  if (digit && (code.startsWith("Digit") || key === digit[1])) return label(Number(digit[1]));
+  const isDigit = digit && (code.startsWith("Digit") || key === digit[1]);
+  // Where a digit's key also carries a zoom sign, it must not write a label.
+  if (isDigit && !["+", "-", "="].includes(key)) return label(Number(digit[1]));
   const direction = shiftKey ? -1 : 1;
   const own = {
     ...history,

@@ -45,7 +45,7 @@ export class Review {
       signal: until.signal,
       capture: true,
     });
-    addEventListener("focus", () => this.inTurn(() => this.#reload()), until);
+    addEventListener("focus", () => this.#reload(), until);
     addEventListener("dugong-open", ({ detail }) => this.#pick(detail), until);
     player.addEventListener("frame", () => this.#address());
     this.outbox.addEventListener("saved", ({ detail }) => this.#saved(detail), until);
@@ -55,7 +55,7 @@ export class Review {
 
   update({ data, setTriggerValue }) {
     this.ask = (name) => setTriggerValue(name, true);
-    if (this.votes !== (this.votes = data.votes)) this.inTurn(() => this.#reload());
+    if (this.votes !== (this.votes = data.votes)) this.#reload();
   }
 
   close() {
@@ -146,14 +146,29 @@ export class Review {
     if (span) timeline.moveTo(from, to - from);
   }
 
-  #reload() {
-    const { recording } = this.viewer.player;
-    return recording ? this.#open(recording.id) : this.#start();
-  }
+  /** Keys do not wait for it: by the time they ran, the playhead could be somewhere else. */
+  #reload = latest(
+    async () => {
+      await this.#turn;
+      const { player } = this.viewer;
+      if (!player.recording) return this.inTurn(() => player.recording ?? this.#start());
+      const fetched = await this.#fetch(player.recording.id);
+      this.inTurn(() => player.recording.id === fetched.scene.recording.id && this.#show(fetched));
+    },
+    (error) => this.say(error.message),
+  );
 
   async #open(recording, frame, entry) {
+    this.#show(await this.#fetch(recording), frame, entry);
+  }
+
+  async #fetch(recording) {
     const [{ signals = [] }, answers] = [recall(this.project), this.#answers];
     const scene = await call(this.api, "review/open", { recording, signals });
+    return { scene, signals, answers };
+  }
+
+  #show({ scene, signals, answers }, frame, entry) {
     if (this.#mounted.signal.aborted) return;
     if (scene.stale) this.ask("rerun");
     const moved = scene.recording.id !== this.viewer.player.recording?.id;
@@ -228,7 +243,7 @@ export class Review {
       const boxes = [...this.#signals.querySelectorAll("input:checked")];
       remember(this.project, { signals: boxes.map((box) => box.value) });
       target.blur();
-      this.inTurn(() => this.#reload());
+      this.#reload();
     };
     const box = (value) =>
       make("input", { type: "checkbox", value, checked: shown.includes(value), onchange: toggle });

@@ -103,6 +103,32 @@ def test_keys_ahead_of_the_screen_act_on_the_recording_that_they_were_meant_for(
     ]
 
 
+def test_a_slow_reload_does_not_hold_a_label_back_while_the_playhead_moves(page, server, project):
+    open_review(page, server, "t1.csv", frame=5)
+    at_frame(page, 5)
+    held = []
+    page.route("**/review/open", lambda route: held.append(route))
+    with page.expect_request("**/review/open"):
+        page.evaluate("dispatchEvent(new Event('focus'))")
+    with page.expect_response("**/review/edit"):
+        press(page, "1")
+    page.mouse.click(*on_lane(page, "Probability", 0.8))
+    held[0].continue_()
+    saved(page)
+    assert spans_of(project, "t1.csv") == [(5, 6, 1)]
+
+
+def test_zoom_signs_on_the_digit_keys_of_other_keyboards_label_nothing(page, server, project):
+    open_review(page, server, "t1.csv", frame=5)
+    at_frame(page, 5)
+    for key, code, shift in [("+", "Digit1", True), ("=", "Digit0", True), ("+", "Digit1", False)]:
+        page.dispatch_event("body", "keydown", {"key": key, "code": code, "shiftKey": shift})
+    press(page, "u")
+    saved(page)
+    assert spans_of(project, "t1.csv") == [(5, 6, -2)]
+    assert project.expert.marks["t1.csv"].somewhere <= 0
+
+
 def test_an_edit_whose_answer_is_lost_is_done_once(page, server, project):
     open_review(page, server, "t0.csv")
     press(page, "1 End 1")
