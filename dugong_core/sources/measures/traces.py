@@ -15,6 +15,19 @@ if TYPE_CHECKING:
 Numbers = NDArray[np.float64]
 
 _SAMPLES_AT_ONCE = 500_000
+_GAP_STEPS = 2.5
+
+
+def in_gap(inputs: "Inputs") -> NDArray[np.bool_]:
+    """(frames,) a frame that only falls between two samples of a slow sensor is in no gap."""
+    samples = inputs.samples()
+    empty = np.diff(samples.bounds) == 0
+    if empty.all() or not empty.any():
+        return empty
+    steps = np.diff(samples.times, prepend=0, append=inputs.duration)
+    # Some sensors give a whole packet of samples one time.
+    usual = len(samples.times) / (np.count_nonzero(steps[1:-1]) + 1) / samples.rate
+    return empty & (steps[samples.bounds[:-1]] > _GAP_STEPS * usual)
 
 
 def around_frames(
@@ -29,7 +42,7 @@ def around_frames(
     samples, readings = inputs.samples(), _one_channel(inputs.channel(channel))
     first, last = samples.bounds[:-1], samples.bounds[1:]
     result = np.full(len(first), np.nan)
-    frames = np.flatnonzero(last > first)
+    frames = np.flatnonzero(~in_gap(inputs))
     if not len(frames) or np.isnan(readings).all():
         return result
     length = min(max(2, round(seconds * samples.rate)), len(readings))

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
     from dugong_core.sources.running.session import Session
 
+SENSOR = Need("sensor")
+
 
 class MissingInput(KeyError):  # noqa: N818 - not an error
     """The recording lacks what the function needs. That is no vote, and no abstention either."""
@@ -59,6 +61,7 @@ class Inputs:
         self._session, self._recording = session, session.recording
         self._contents: dict[Callable[..., Any], Any] = {}
         self._cue_spans: NDArray[np.int64] | None = None
+        self.duration = session.recording.duration
         self.film = Film(session.recording)
         self.metadata = Metadata(session)
 
@@ -74,9 +77,9 @@ class Inputs:
         return self._recording.paths[0]
 
     def samples(self) -> Samples:
+        self._session.job.needs.add(SENSOR)
         if self._recording.kind == "sensor":
             return self._read(recordings.read_samples)
-        self._session.job.needs.add(Need("sensor"))
         return self._read(recordings.read_side_sensor) or self._lack(Lack("sensor"))
 
     def channel(self, channel: str | int | None) -> NDArray[np.float32]:
@@ -91,10 +94,15 @@ class Inputs:
         return self._lack(Lack("channel", str(channel), choices=samples.channels))
 
     def readings(self, span: Span, channel: str | int | None) -> NDArray[np.float32]:
-        bounds = self.samples().bounds
-        rows = self.channel(channel)[bounds[span.start] : bounds[span.stop]]
+        samples, values, job = self.samples(), self.channel(channel), self._session.job
+        rows = values[samples.bounds[span.start] : samples.bounds[span.stop]]
         if not len(rows):
-            raise NoSamples("The sensor has no samples here")
+            if not job.spans_gaps or not len(values):
+                raise NoSamples("The sensor has no samples here")
+            job.unsampled.add(span)
+            start, stop = self._recording.seconds(span)
+            count = max(1, round((stop - start) * samples.rate))
+            rows = np.full((count, *values.shape[1:]), np.nan, np.float32)
         return read_only(rows)
 
     def has_transcript(self) -> bool:

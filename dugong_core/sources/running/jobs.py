@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.errors import DugongError
+from dugong_core.recordings import Span
 from dugong_core.sources.cache.entry import Lack
 from dugong_core.sources.cache.stamps import Need
 from dugong_core.sources.code import blame, watch
 from dugong_core.sources.decorators import Definition, Function, Signal, Source
 from dugong_core.sources.reports import Failure
 from dugong_core.sources.running.answers import ABSTAIN, as_number, as_numbers
+from dugong_core.sources.running.gaps import outside_gaps
 from dugong_core.sources.running.inputs import MissingInput, NoSamples
 from dugong_core.sources.views import Frame, Window, as_window
 from dugong_core.workers import child
@@ -41,6 +43,9 @@ class Job:
         used: The signals that it called.
         went_without: It asked for input that is not there, though it may have coped.
         lack: Set where it could not cope.
+        spans_gaps: Its one call answers for many parts of the recording, and so must go on past a
+            gap in the sensor. It is given NaN there.
+        unsampled: Where it was given that.
     """
 
     def __init__(self, mark: int = 0) -> None:
@@ -53,6 +58,15 @@ class Job:
         self.went_without = False
         self.lack: Lack | None = None
         self.failure: Failure | None = None
+        self.spans_gaps = False
+        self.unsampled: set[Span] = set()
+
+    def family(self) -> list["Job"]:
+        """Itself, and the signals that it has reached."""
+        family = [self]
+        for member in family:
+            family += [signal for signal in member.used if signal not in family]
+        return family
 
 
 class FunctionJob(Job):
@@ -116,6 +130,7 @@ class SignalJob(FunctionJob):
     def __init__(self, session: "Session", signal: Signal) -> None:
         super().__init__(session, signal, signal.key)
         self.cached = False
+        self.spans_gaps = signal.whole_recording
         self.numbers: list[float] = []
         self._array: NDArray[np.float64] | None = None
 
@@ -154,6 +169,7 @@ class SourceJob(FunctionJob):
 
     def __init__(self, session: "Session", source: Source, key: str) -> None:
         super().__init__(session, source, key)
+        self.spans_gaps = source.resolution == "span"
         self._votes: list[Any] = []
         self._yields: Any = None
 
@@ -162,6 +178,18 @@ class SourceJob(FunctionJob):
         if self.definition.resolution == "frame":
             return np.array(self._votes, np.int8)
         return np.array(self._votes, np.int32).reshape(-1, 3)
+
+    def abstain_in(self, gaps: NDArray[np.float64]) -> None:
+        """`gaps` is (frames,), and not 0 where the sensor has one."""
+        blank = gaps != 0
+        for start, stop in self.unsampled:
+            blank[start:stop] = True
+        if not blank.any():
+            return
+        if self.definition.resolution == "frame":
+            self._votes = np.where(blank, ABSTAIN, self._votes).tolist()
+        else:
+            self._votes = list(outside_gaps(self._votes, blank, self.definition.resolution))
 
     def _run(self, stop: int) -> None:
         read = self.session.ballot.read

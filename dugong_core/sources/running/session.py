@@ -17,9 +17,10 @@ from dugong_core.sources.cache.stamps import unpack_needs
 from dugong_core.sources.code import blame, watch
 from dugong_core.sources.code.units import Library, Unit
 from dugong_core.sources.decorators import Signal, Source
+from dugong_core.sources.measures.traces import in_gap
 from dugong_core.sources.reports import Failure
 from dugong_core.sources.running.answers import Ballot
-from dugong_core.sources.running.inputs import Inputs, MissingInput
+from dugong_core.sources.running.inputs import SENSOR, Inputs, MissingInput
 from dugong_core.sources.running.jobs import (
     READER_MARK,
     FunctionJob,
@@ -31,13 +32,7 @@ from dugong_core.sources.running.jobs import (
 from dugong_core.workers import child
 
 MOST_SIGNALS = 200
-
-
-def _in_gap(inputs: Inputs) -> NDArray[np.bool_]:
-    return np.diff(inputs.samples().bounds) == 0
-
-
-GAPS = BuiltIn(_in_gap, "sensor").using()
+GAPS = BuiltIn(in_gap, "sensor").using()
 
 
 class Session:
@@ -103,6 +98,9 @@ class Session:
                 job.advance(self.frames)
             while rest := [job for job in self.signals.values() if self._is_half_done(job)]:
                 rest[0].advance(self.frames)
+            if self.recording.kind == "sensor" or self.recording.side_sensor:
+                for job in jobs:
+                    self._heed_gaps(job)
         finally:
             views.current = None
             self.inputs.close()
@@ -134,7 +132,7 @@ class Session:
         raise Halt
 
     def gaps(self) -> list[float] | None:
-        """Not 0 for each frame of a sensor recording that has no samples."""
+        """Not 0 for each frame of a sensor recording that is in a gap."""
         if self.recording.kind != "sensor":
             return None
         self.signal_at(GAPS, 0)
@@ -154,6 +152,17 @@ class Session:
         self._reach(job, stop)
         return job.over(start, stop)
 
+    def _heed_gaps(self, job: FunctionJob) -> None:
+        """Whether a source uses the sensor is known only once it and its signals have run."""
+        if not isinstance(job, SourceJob) or job.done < self.frames:
+            return
+        if any(SENSOR in member.needs for member in job.family()):
+            gaps = self._signal(GAPS)
+            job.used[gaps] = None
+            gaps.advance(self.frames)
+            if gaps.done:
+                job.abstain_in(gaps.array())
+
     def _reach(self, job: SignalJob, stop: int) -> None:
         if job.done >= stop:
             return
@@ -172,7 +181,7 @@ class Session:
         if signal.key in self.signals:
             return self.signals[signal.key]
         unit = self._library.unit_of(signal)
-        if len(self.signals) >= MOST_SIGNALS:
+        if len(self.signals) >= MOST_SIGNALS and signal is not GAPS:
             raise DugongError(
                 f"More than {MOST_SIGNALS} different signals were asked for. Each is measured on "
                 "every frame, so for a region that moves use region.crop(frame.gray) instead."

@@ -16,7 +16,6 @@ from dugong_core.sources.reports import Failure, SignalInfo, SourceInfo
 from dugong_core.sources.running.answers import Ballot
 from dugong_core.sources.running.jobs import (
     FunctionJob,
-    Job,
     SignalJob,
     SourceJob,
     has_voted,
@@ -134,9 +133,7 @@ def _start(target: Target, session: Session, library: Library) -> FunctionJob | 
 
 def _conclude(job: FunctionJob, recording: Recording) -> tuple[Entry, Failure | None]:
     """A function shares the needs, the lack and the failure of every signal that it used."""
-    family: list[Job] = [job]
-    for member in family:
-        family += [signal for signal in member.used if signal not in family]
+    family = job.family()
     needs = set().union(*(member.needs | watch.needs_of(member.reads or {}) for member in family))
     if failure := next((member.failure for member in reversed(family) if member.failure), None):
         return failed_entry(recording, needs), failure
