@@ -218,6 +218,21 @@ def test_state_reaches_neither_the_next_recording_nor_another_source(
     assert rows == {"one": [1] * 30, "two": [1] * 30}
 
 
+def test_an_unseeded_generator_in_a_signal_and_its_source(bench, clips):
+    rows = bench.write("""
+        rng, seen = np.random.default_rng(), []
+
+        @signal
+        def count(frame):
+            seen.append(rng.choice(frame.gray.ravel()))
+            return len(seen)
+
+        @frame_source
+        def it(frame): return count(frame) == frame.index + 1 and rng.random() < 1
+        """).rows(clips)
+    assert rows == {"it": [1] * 30}
+
+
 MODEL = """
 from helpers import *
 

@@ -28,6 +28,11 @@ class Unit:
         self._settled: Settled = {}
 
     @cached_property
+    def place(self) -> tuple[str, int]:
+        """The same in every load of its file. Its key is not, if it holds something random."""
+        return self.loaded.file, self.loaded.program.definitions.index(self.definition)
+
+    @cached_property
     def family(self) -> list["Unit"]:
         """Itself, and the user's signals that it reaches."""
         family = [self]
@@ -105,7 +110,7 @@ class Library:
 
     def to_run(self, unit: Unit) -> Unit:
         """The copy of a definition that is fit to run on a new recording."""
-        file, number = place = _place(unit)
+        file, number = place = unit.place
         traits = unit.fingerprint
         if not (place in self._private or traits.assigns or traits.opaque or traits.remembers):
             return list(self.shared(file).units.values())[number]
@@ -122,7 +127,7 @@ class Library:
         if changed:  # What one has set, another may have read.
             changed += [u for u in ran if not u.fingerprint.changeable and u.has_changed()]
         for unit in changed:
-            self._private[_place(unit)] = None
+            self._private[unit.place] = None
             if self._shared.get(unit.loaded.file) is unit.loaded:
                 del self._shared[unit.loaded.file]
             for definition in unit.loaded.units:
@@ -135,7 +140,3 @@ class Library:
             loaded = Loaded(Program(self._folder), file)
         self._homes |= loaded.units
         return loaded
-
-
-def _place(unit: Unit) -> tuple[str, int]:
-    return unit.loaded.file, unit.loaded.program.definitions.index(unit.definition)

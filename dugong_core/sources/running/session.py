@@ -67,6 +67,7 @@ class Session:
         self.view = views.RecordingView(self, 0, self.frames)
         self.signals: dict[str, SignalJob] = {}
         self.ran: dict[FunctionJob, Unit] = {}
+        self._by_place: dict[tuple[str, int], SignalJob] = {}
         self._reader = Job(READER_MARK)
         self._reader.failure = broken.get(READER_MARK)
         self._together: list[FunctionJob] = []
@@ -181,12 +182,16 @@ class Session:
         if signal.key in self.signals:
             return self.signals[signal.key]
         unit = self._library.unit_of(signal)
+        if unit and unit.place in self._by_place:
+            return self._by_place[unit.place]
         if len(self.signals) >= MOST_SIGNALS and signal is not GAPS:
             raise DugongError(
                 f"More than {MOST_SIGNALS} different signals were asked for. Each is measured on "
                 "every frame, so for a region that moves use region.crop(frame.gray) instead."
             )
         job = self.signals[signal.key] = SignalJob(self, signal)
+        if unit:
+            self._by_place[unit.place] = job
         prints = self._fresh_prints and unit and "print" in unit.fingerprint.names
         if (entry := self._cached.get(signal.key)) and not prints:
             _restore(job, entry)
