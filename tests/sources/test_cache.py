@@ -54,6 +54,14 @@ EDITS = {
     "partial": "import functools, operator\na = functools.partial(operator.lt, {})"
     + RULE
     + "a(frame.index)",
+    "wrapped partial": "import functools\ndef late(x, n): return x > n\n"
+    + "a = functools.update_wrapper(functools.partial(late, n={}), late)"
+    + RULE
+    + "a(frame.index)",
+    "wrapper": "import functools\nclass A:\n    def __call__(self, x): return x > self.n\n"
+    + "a = functools.update_wrapper(A(), abs)\na.n = {}"
+    + RULE
+    + "a(frame.index)",
     "cached helper": "import functools\n@functools.cache\ndef a(): return {}"
     + RULE
     + "frame.index > a()",
@@ -133,6 +141,10 @@ def test_comments_layout_docstrings_and_moving_change_nothing(bench, clips):
         "import functools\n@functools.cache\ndef n(): return int(open('limit.txt').read())"
         + RULE
         + "frame.index > n()",
+        "import functools\n@functools.cache\ndef n(): return int(open('limit.txt').read())\nn()"
+        + RULE
+        + "frame.index > n()",
+        "import glob" + RULE + "frame.index > (6 if glob.glob('6.flag') else 3)",
         "import cv2\nN = cv2.imread('limit.png').max()" + RULE + "frame.index > N",
         "import os" + RULE + "frame.index > (6 if os.path.exists('6.flag') else 3)",
         "import glob" + RULE + "frame.index > 3 * len(glob.glob('*.flag'))",
@@ -341,12 +353,24 @@ def test_a_source_edited_during_a_run_is_run_again(bench, clips):
     assert bench.write(RULE + "True").rows(clips, progress=edit) == {"it": [0] * 30}
 
 
-def test_a_file_that_a_library_opens_by_itself(bench, clips):
+@pytest.mark.parametrize(
+    "path",
+    [
+        "'models/limit.json'",
+        "str(MODELS / 'limit.json')",
+        "os.path.join('models', 'limit.json')",
+        "f'{MODELS}/limit.json'",
+        "str(Path(__file__).parent.parent / 'models' / 'limit.json')",
+    ],
+)
+def test_a_file_that_a_library_opens_by_itself(bench, clips, path):
+    (bench.folder / "models").mkdir()
     bench.write(
-        "import pyarrow as pa\nN = int(pa.OSFile('limit.bin').read())" + RULE + "frame.index > N"
+        "import os, cv2\nfrom pathlib import Path\nMODELS = Path('models')\n"
+        f"N = (file := cv2.FileStorage({path}, 0)).getNode('n').real(){RULE}frame.index > N"
     )
     for limit, yes in (("3", 18), ("6", 9)):
-        (bench.folder / "limit.bin").write_text(limit)
+        (bench.folder / "models" / "limit.json").write_text(f'{{"n": {limit}}}')
         assert sum(bench.rows(clips)["it"]) == yes
 
 

@@ -54,7 +54,7 @@ def describe(folder: Folder, file: str) -> Description:
             definitions = Definitions(
                 errors=(Failure("", *place, None, None, blame.message_of(error)),)
             )
-        reads = tuple(watch.needs_of(program.reads))
+        reads = tuple(watch.needs_of(program.inputs()))
     return Description(definitions, tuple(program.asked), reads, printed.getvalue())
 
 

@@ -10,7 +10,7 @@ import hashlib
 import sys
 from collections.abc import Iterable
 from enum import Enum
-from functools import cached_property
+from functools import cached_property, partial
 from types import FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
@@ -49,6 +49,7 @@ class Fingerprint:
         opaque: It holds something that cannot be looked into, so its files stand in for that.
         assigns: It rebinds a variable that outlives the call.
         remembers: It calls a function under `functools.cache`.
+        recalls: Such a function already holds an answer.
         changeable: It has any means of keeping state.
     """
 
@@ -57,7 +58,7 @@ class Fingerprint:
         self.functions: list[FunctionType] = []
         self.library: list[Any] = []
         self.names: set[str] = set()
-        self.opaque = self.assigns = self.remembers = self.changeable = False
+        self.opaque = self.assigns = self.remembers = self.recalls = self.changeable = False
         self.large: Settled = {}
         self._program, self._settled = program, settled
         self._seen: dict[int, tuple[int, object]] = {}
@@ -225,10 +226,21 @@ class Fingerprint:
         elif isinstance(value, staticmethod | classmethod):
             self._add(value.__func__)
         elif "__wrapped__" in getattr(value, "__dict__", ()):
-            self.remembers |= hasattr(value, "cache_clear")
-            self._each("wrapped", (type(value), value.__wrapped__))
+            self._wrapper(value)
         elif type(value).__name__ not in ("member_descriptor", "_tuplegetter"):
             self._reduce(value)
+
+    def _wrapper(self, value: Any) -> None:
+        """A library's wrapper holds only its own workings. The user's may hold settings."""
+        kind = type(value)
+        self._each("wrapped", (kind, value.__wrapped__))
+        self.remembers |= hasattr(value, "cache_clear")
+        if kind.__name__ == "_lru_cache_wrapper":
+            self.recalls |= value.cache_info().currsize > 0
+        if isinstance(value, partial):
+            self._each("partial", (value.func, value.args, value.keywords))
+        if kind.__module__.startswith(MODULE_PREFIX) or outside.is_outside(kind.__module__):
+            self._namespace(vars(value))
 
     def _reduce(self, value: Any) -> None:
         """Whatever pickle would save of it. Nothing is pickled."""
@@ -248,7 +260,7 @@ class Fingerprint:
         if not self.opaque:
             self.opaque = self.changeable = True
             self._write([ast.dump(tree) for tree in self._program.trees().values()])
-            self._write(sorted(self._program.reads.values()))
+            self._write(sorted(self._program.inputs().values()))
 
 
 def closure(function: FunctionType) -> dict[str, Any]:

@@ -2,8 +2,8 @@
 
 import ast
 import builtins
-import re
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
@@ -11,12 +11,11 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from dugong_core.sources import decorators
-from dugong_core.sources.code import outside, watch
+from dugong_core.sources.code import named_files, outside, watch
 from dugong_core.sources.decorators import Definition
 
 MODULE_PREFIX = "dugong_sources_"
 FILE_PREFIX = "sources/"
-_FILE_NAME = re.compile(r"[^\n\0]{1,250}\.(?!log$|txt$)[A-Za-z]\w{1,10}")
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,7 @@ class Program:
         definitions: Of all its files, in the order in which they were made.
         asked: The files of the folder that it imported, or would have if they were there.
         reads: The other files that it read while it loaded.
+        named: Those that a library may have read for it.
     """
 
     def __init__(self, folder: Folder) -> None:
@@ -41,6 +41,7 @@ class Program:
         self.definitions: list[Definition] = []
         self.asked: set[str] = set()
         self.reads: watch.Reads = {}
+        self.named: watch.Reads = {}
         self._modules: dict[str, ModuleType] = {}
         self._builtins = vars(builtins) | {"__import__": self._import}
 
@@ -54,8 +55,12 @@ class Program:
         noted, watch.reads = watch.reads, self.reads
         decorators.collectors.append(partial(self._collect, file))
         try:
-            self._note_named_files(parse(file, self.folder.files[file]))
-            exec(_compile(file, self.folder.files[file]), vars(module))
+            tree = parse(file, self.folder.files[file])
+            self._note_named(named_files.written_out(tree))
+            try:
+                exec(_compile(file, self.folder.files[file]), vars(module))
+            finally:
+                self._note_named(named_files.joined(tree, vars(module)))
         except BaseException:
             del self._modules[file]
             raise
@@ -77,14 +82,18 @@ class Program:
         for module in self._modules.values():
             vars(module).clear()
 
+    def inputs(self) -> watch.Reads:
+        """All the files that it may have read while it loaded."""
+        return self.reads | watch.unwritten(self.named)
+
     def trees(self) -> dict[str, ast.Module]:
         return {file: parse(file, self.folder.files[file]) for file in sorted(self._modules)}
 
-    def _note_named_files(self, tree: ast.Module) -> None:
-        """A library written in C opens a model or a table without Python's knowledge."""
-        for name in _file_names(tree):
-            watch.note(name)
-            watch.note(self.folder.path / name)
+    def _note_named(self, names: Iterable[str]) -> None:
+        with watch.noting_in(self.named):
+            for name in names:
+                watch.note(name)
+                watch.note(self.folder.path / name)
 
     def _import(
         self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
@@ -107,16 +116,6 @@ class Program:
 @lru_cache(maxsize=256)
 def parse(file: str, text: bytes) -> ast.Module:
     return ast.parse(text, FILE_PREFIX + file)
-
-
-@lru_cache(maxsize=256)
-def _file_names(tree: ast.Module) -> list[str]:
-    """The texts outside functions that look like the name of a file, other than a log."""
-    outer = [step for step in tree.body if not isinstance(step, ast.FunctionDef)]
-    texts = [
-        node.value for step in outer for node in ast.walk(step) if isinstance(node, ast.Constant)
-    ]
-    return [text for text in texts if isinstance(text, str) and _FILE_NAME.fullmatch(text)]
 
 
 @lru_cache(maxsize=256)

@@ -24,7 +24,9 @@ class Unit:
         self.fingerprint = Fingerprint(definition, loaded.program, {})
         self.measures, self.foreseen = foresee(self.fingerprint, loaded.program)
         self.looks = self.fingerprint.opaque or bool(self.fingerprint.names & _PICTURE_NAMES)
-        self.remembered: watch.Reads = {}
+        # A cached function that was called during the load will not open its files again.
+        self.remembered = watch.unwritten(loaded.program.reads) if self.fingerprint.recalls else {}
+        self._most_remembered = len(self.remembered) + _MOST_REMEMBERED_FILES
         self._settled: Settled = {}
 
     @cached_property
@@ -52,7 +54,7 @@ class Unit:
 
     def has_changed(self) -> bool:
         """Whether running it has left anything behind."""
-        if self.fingerprint.opaque or len(self.remembered) > _MOST_REMEMBERED_FILES:
+        if self.fingerprint.opaque or len(self.remembered) > self._most_remembered:
             return True
         now = Fingerprint(self.definition, self.loaded.program, self._settled)
         self._settled |= now.large

@@ -28,14 +28,25 @@ def watching(project: Path) -> Iterator[None]:
     global reads, _project
     _listen()
     _project = f"{project}{os.sep}"
-    stat = os.stat
-    os.stat = _noting(stat)  # Python reports opening a file, but not asking whether it exists.
+    stat, lstat = os.stat, os.lstat
+    # Python reports opening a file, but not asking whether it exists.
+    os.stat, os.lstat = _noting(stat), _noting(lstat)
     try:
         with chdir(project):
             yield
     finally:
-        os.stat, reads = stat, None
+        os.stat, os.lstat, reads = stat, lstat, None
         _written.clear()
+
+
+@contextmanager
+def noting_in(noted: Reads) -> Iterator[None]:
+    global reads
+    before, reads = reads, noted
+    try:
+        yield
+    finally:
+        reads = before
 
 
 def watch_opencv() -> None:
@@ -45,9 +56,13 @@ def watch_opencv() -> None:
         cv2.imread = _noting(cv2.imread)
 
 
-def needs_of(noted: Reads) -> set[Need]:
+def unwritten(noted: Reads) -> Reads:
     """A file that the code itself writes, such as a log, is no input."""
-    return {need for path, need in noted.items() if path not in _written}
+    return {path: need for path, need in noted.items() if path not in _written}
+
+
+def needs_of(noted: Reads) -> set[Need]:
+    return set(unwritten(noted).values())
 
 
 def is_installed(path: str) -> bool:
