@@ -49,6 +49,16 @@ def test_with_no_room_to_write_the_last_export_and_the_labels_stay(project, stud
 
 
 @posix_only
+def test_a_disk_that_fills_up_at_any_point_loses_nothing(study, tmp_path):
+    """On a small file system of the test's own, where Linux allows one."""
+    mount = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=4m none "$0" && "$@"', tmp_path]
+    if subprocess.run([*mount, "true"], capture_output=True).returncode:
+        pytest.skip("this system lets no user mount a file system")
+    scenario = [sys.executable, "-m", "tests.project.full_disk", study, tmp_path]
+    subprocess.run([*mount, *scenario], check=True)
+
+
+@posix_only
 def test_a_read_only_project_is_labelled_but_not_changed(project, study, tmp_path):
     before = tables(project, tmp_path / "before")
     shutil.rmtree(project.cache)
@@ -94,3 +104,18 @@ def test_an_export_never_replaces_a_table_that_the_project_reads(project, study,
     assert main(["label", str(project.folder), "--out", str(tmp_path)]) == 1
     assert "which this project reads" in capsys.readouterr().err
     assert table.read_bytes() == (study / "patients.csv").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("episodes.csv", "recording,start_frame,stop_frame,label\n"), ("manifest.json", "{}")],
+)
+def test_an_export_replaces_an_earlier_one_but_no_file_of_the_users(
+    project, tmp_path, capsys, name, text
+):
+    out = tmp_path / "out"
+    assert tables(project, out) == tables(project, out)
+    (out / name).write_text(text)
+    assert main(["label", str(project.folder), "--out", str(out)]) == 1
+    assert f"{name} would be replaced" in capsys.readouterr().err
+    assert (out / name).read_text() == text

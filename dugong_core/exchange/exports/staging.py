@@ -1,6 +1,7 @@
 """Making a set of files appear in a folder together, or not at all."""
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -9,6 +10,9 @@ from pathlib import Path
 
 from dugong_core.errors import DugongError
 from dugong_core.files import PARTIAL_PREFIX
+from dugong_core.recordings.finding import MANIFEST
+
+_OPENING_BYTES = 4096
 
 
 @contextmanager
@@ -39,10 +43,12 @@ def _publish(stage: Path, out: Path) -> None:
     files = files_in(stage)
     for file in files:
         with (stage / file).open("r+b") as written:
+            opening = written.read(_OPENING_BYTES)
             os.fsync(written.fileno())
         (out / file).parent.mkdir(exist_ok=True)
         try:
-            (out / file).open("r+b").close()
+            with (out / file).open("r+b") as old:
+                _require_ours(out / file, old.read(_OPENING_BYTES), opening)
         except FileNotFoundError:
             continue
         except OSError as error:
@@ -52,3 +58,21 @@ def _publish(stage: Path, out: Path) -> None:
             ) from error
     for file in files:
         (stage / file).replace(out / file)
+
+
+def _require_ours(path: Path, old: bytes, new: bytes) -> None:
+    """An earlier export may be replaced, and a user's own file of the same name may not."""
+    if path.suffix == ".csv":
+        is_ours = _headings(old) == _headings(new)
+    else:
+        is_ours = path.name != MANIFEST or b'"dugong-core"' in old
+    if old and not is_ours:
+        raise DugongError(
+            f"{path} would be replaced, and is not as Dugong writes it. Move it away, or write to "
+            "another folder. Nothing was changed."
+        )
+
+
+def _headings(opening: bytes) -> bytes:
+    """Up to the classes' own columns, which may differ from one export to the next."""
+    return re.split(rb'[\r\n]|,"?p_', opening, maxsplit=1)[0]
