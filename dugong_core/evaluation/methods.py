@@ -30,7 +30,7 @@ def baselines(
 ) -> dict[str, Prediction]:
     """Label the `chosen` recordings. Data programming learns from the votes on all of them."""
     some = votes.select(chosen)
-    independent = data_programming(votes, stated)[votes.frames_of(chosen)]
+    independent = data_programming(votes, stated, on=some)
     return {
         MAJORITY_VOTE: of_probabilities(majority_vote(some, fitted), some.offsets),
         DATA_PROGRAMMING: of_probabilities(independent, some.offsets),

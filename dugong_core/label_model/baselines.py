@@ -1,11 +1,17 @@
 """The paper's baselines (section 4.2). Both label each frame alone, with span votes copied on."""
 
+from functools import reduce
+from operator import add
+
 import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.label_model.model import LabelModel
+from dugong_core.label_model.moments import Moments
 from dugong_core.label_model.prior import Prior
 from dugong_core.votes import ABSTAIN, Votes, vote_counts
+
+_FRAMES_AT_ONCE = 250_000
 
 
 def majority_vote(votes: Votes, prior: Prior | None = None) -> NDArray[np.float64]:
@@ -26,20 +32,27 @@ def majority_vote(votes: Votes, prior: Prior | None = None) -> NDArray[np.float6
     return counts / counts.sum(axis=1, keepdims=True)
 
 
-def data_programming(votes: Votes, prior: Prior | None = None) -> NDArray[np.float64]:
+def data_programming(
+    votes: Votes, prior: Prior | None = None, *, on: Votes | None = None
+) -> NDArray[np.float64]:
     """Return (frames, classes) from a model that knows nothing of time or of resolutions.
 
     Each source has its own estimated accuracies, sources count as independent, abstentions say
-    nothing, and of the prior only the prevalence is used.
+    nothing, and of the prior only the prevalence is used. It learns from `votes`, and labels them
+    or else those `on` other recordings.
     """
-    flat = Votes.from_matrix(
-        votes.on_frames(), votes.lengths, votes.classes, votes.names, present=votes.present
-    )
-    model = LabelModel(Prior(None if prior is None else prior.prevalence)).fit(flat)
-    shares = model.prior_.shares(votes.classes)
-    scores = np.tile(np.log(np.maximum(shares, 1e-12)), (votes.frames, 1))
+    parts = (Moments.of(_flat(votes.select(part))) for part in votes.batches(_FRAMES_AT_ONCE))
+    model = LabelModel(Prior(None if prior is None else prior.prevalence))
+    shares = model.fit_moments(reduce(add, parts)).prior_.shares(votes.classes)
+    flat = _flat(votes if on is None else on)
+    scores = np.tile(np.log(np.maximum(shares, 1e-12)), (flat.frames, 1))
     for row, accuracy in zip(flat.rows, model.parameters_.accuracy[0], strict=True):
         voted = row != ABSTAIN
         scores[voted] += np.log(accuracy).T[row[voted]]
     scores = np.exp(scores - scores.max(axis=1, keepdims=True))
     return scores / scores.sum(axis=1, keepdims=True)
+
+
+def _flat(votes: Votes) -> Votes:
+    matrix = votes.on_frames()
+    return Votes.from_matrix(matrix, votes.lengths, votes.classes, votes.names, None, votes.present)

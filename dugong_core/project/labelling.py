@@ -5,8 +5,6 @@ from functools import reduce
 from operator import add
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-import numpy as np
-
 from dugong_core.label_model import LabelModel, Labels, Moments, Prior
 from dugong_core.label_model.model import UNSHARED_POSITIONS
 from dugong_core.project.memo import Memo
@@ -121,11 +119,7 @@ class Labelling:
                 lambda: Moments.of(votes.select(kept), expert.labels(own), positions=positions),
             )
 
-        batches = self._batches.get(inputs.votes, lambda: _batches(votes))
+        batches = self._batches.get(
+            inputs.votes, lambda: [(part.tolist(), Memo()) for part in votes.batches(BATCH_FRAMES)]
+        )
         return reduce(add, (of_batch(*batch) for batch in batches))
-
-
-def _batches(votes: Votes) -> list[tuple[list[int], Memo[Moments]]]:
-    """Runs of neighbouring recordings, of about `BATCH_FRAMES` each."""
-    cuts = np.flatnonzero(np.diff(votes.offsets[:-1] // BATCH_FRAMES)) + 1
-    return [(part.tolist(), Memo()) for part in np.split(np.arange(len(votes.lengths)), cuts)]

@@ -166,6 +166,15 @@ class Votes:
             frame_rates=None if self.frame_rates is None else self.frame_rates[chosen],
         )
 
+    def batches(self, frames: int) -> list[NDArray[np.int64]]:
+        """Split the recordings into runs of neighbours, of about so many frames each.
+
+        >>> [each.tolist() for each in Votes.from_matrix([[0]] * 7, [2, 2, 3]).batches(4)]
+        [[0, 1], [2]]
+        """
+        cuts = np.flatnonzero(np.diff(self.offsets[:-1] // frames)) + 1
+        return np.split(np.arange(len(self.lengths)), cuts)
+
     def chosen(self, recording_indices: ArrayLike) -> NDArray[np.int64]:
         """Check a choice of recordings, given as numbers or as a mask, and return the numbers."""
         given = np.asarray(recording_indices)

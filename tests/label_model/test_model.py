@@ -12,6 +12,7 @@ from dugong_core.label_model import (
     LabelModel,
     Moments,
     Prior,
+    baselines,
     data_programming,
     factors,
     majority_vote,
@@ -33,6 +34,13 @@ def votes(world):
 @pytest.fixture(scope="module")
 def model(votes):
     return LabelModel().fit(votes)
+
+
+def test_data_programming_gives_the_same_in_batches_and_on_a_few_recordings(votes, monkeypatch):
+    whole = data_programming(votes)
+    monkeypatch.setattr(baselines, "_FRAMES_AT_ONCE", votes.frames // 3)
+    some = data_programming(votes, on=votes.select([3, 1]))
+    np.testing.assert_allclose(some, whole[votes.frames_of([3, 1])], atol=1e-9)
 
 
 def test_it_beats_data_programming_which_beats_majority_vote(world, votes, model):
