@@ -88,6 +88,17 @@ def test_an_end_model_is_scored_only_on_patients_that_it_never_saw(labelled):
     assert "Train it again" in comparison.cautions[0]
 
 
+def test_an_end_model_of_other_classes_is_not_scored(labelled):
+    labelled.training.train(Settings(passes=1))
+    labelled.name_classes([*labelled.settings.classes, "stumble"])
+    file = labelled.sources_folder / "levels.py"
+    file.write_text(file.read_text().replace("return ", "return 1 * (").replace("0.5", "0.5)"))
+    labelled.run()
+    comparison = labelled.evaluation.evaluate()
+    assert END_MODEL not in comparison.predictions
+    assert "other classes" in comparison.cautions[0]
+
+
 def test_labels_from_a_queue_of_hard_frames_are_flagged(labelled):
     labelled.expert.label_span(min(labelled.split.held_out), 0, 4, 1, origin="uncertain")
     assert "may be biased" in labelled.evaluation.evaluate().cautions[0]

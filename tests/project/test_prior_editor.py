@@ -36,6 +36,15 @@ def test_one_slider_sets_one_figure_and_undo_goes_back_in_order(project):
         assert project.settings.prior == expected
 
 
+def test_undo_cannot_bring_back_a_prior_for_fewer_classes(tmp_path):
+    project = write_traces(tmp_path)
+    apply(project, "prevalence", 0.2)
+    apply(project, "prevalence", 0.3)
+    project.name_classes([*project.settings.classes, "another"])
+    project.review.prior.undo()
+    assert project.prior == Prior()
+
+
 def test_seconds_replace_frames(project):
     project.set_prior(Prior(episode_frames=4))
     assert apply(project, "episode", "inf") == {"episode_seconds": np.inf}

@@ -1,0 +1,45 @@
+"""The Project screen's Storage and Cluster tabs."""
+
+from distributed import Client
+from playwright.sync_api import expect
+
+from benchmarks.sources_cluster import local_cluster
+from dugong_core import Project
+from tests.browser.driver import go_to, settle
+from tests.end_model.samples import QUICK, spot_clip, spot_project
+from tests.project.traces import write_traces
+
+
+def test_the_cache_is_limited_and_cleared(page, serve, tmp_path):
+    project = write_traces(tmp_path)
+    (litter := project.cache / "litter").write_bytes(bytes(3_000_000))
+    page.goto(serve(project.folder).url())
+    page.get_by_role("tab", name="Storage").click()
+    page.get_by_role("spinbutton", name="Largest size of the cache").fill("7")
+    page.keyboard.press("Enter")
+    settle(page)
+    page.get_by_role("button", name="Clear the cache (3 MB)").click()
+    expect(page.get_by_role("button", name="Clear the cache (0 MB)")).to_be_visible()
+    assert not litter.exists()
+    assert Project.open(project.folder).settings.cache_limit_gb == 7
+
+
+def test_with_an_address_the_app_predicts_on_the_cluster(page, serve, tmp_path, monkeypatch):
+    monkeypatch.setenv("DUGONG_HOME", str(tmp_path / "home"))
+    project = spot_project(tmp_path / "study")
+    project.training.train(QUICK)
+    new = spot_clip(tmp_path / "new.mp4", 1.0, 1.6, seed=7).recording.paths[0]
+    with local_cluster(tmp_path / "cluster", workers=1) as cluster:
+        page.goto(serve(project.folder).url())
+        page.get_by_role("tab", name="Cluster").click()
+        page.get_by_label("Address of a Dask scheduler").fill(cluster.address)
+        page.keyboard.press("Enter")
+        settle(page)
+        go_to(page, "Train")
+        page.locator("input[type=file]").first.set_input_files(new)
+        expect(page.get_by_role("button", name="Remove new.mp4")).to_be_visible()
+        page.get_by_role("button", name="Run the model").click()
+        expect(page.get_by_role("link", name="episodes.csv")).to_be_visible()
+        with Client(cluster.address, set_as_default=False) as client:
+            tasks = client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
+    assert tasks == 2  # One reads the file, and one labels it.
