@@ -2,10 +2,12 @@
 
 import streamlit as st
 
+from dugong_core.warm_up import start_workers
 from dugong_core.web.recordings import adding, listing, metadata, sensors, upkeep
 from dugong_core.web.session import current_project
 
 project = current_project()
+start_workers()
 heading = st.container(horizontal=True, vertical_alignment="bottom")
 adding.add_panel(project)
 

@@ -22,6 +22,8 @@ class PriorScreen {
   #dragging = false;
   #frames = null;
   #formed = 0;
+  /** Counts the previews. One that starts while a recording opens makes that answer out of date. */
+  #asked = 0;
   #message = make("p.dg-refusal", { role: "alert" });
   #totals = make("div.dg-totals", { role: "status", "aria-label": "Whole project" });
   #chooser = select("Recording", [], (id) => this.#open(id));
@@ -75,7 +77,13 @@ class PriorScreen {
   #open = latest(
     async (recording) => {
       if (!recording) return;
-      const scene = await call(this.api, "prior/open", { recording });
+      const asked = this.#asked;
+      const opening = [
+        call(this.api, "prior/open", { recording }),
+        call(this.api, "prior/form", { recording, change: null, frames: this.#frames }),
+      ];
+      this.#count();
+      const [scene, form] = await Promise.all(opening);
       if (this.#mounted.signal.aborted) return;
       if (scene.stale) this.rerun();
       if (recall(this.project).recording !== recording)
@@ -84,8 +92,8 @@ class PriorScreen {
         scene,
         this.viewer.player.recording ? undefined : recall(this.project).frame,
       );
-      await this.#refresh();
-      this.#count();
+      if (this.#trying || asked !== this.#asked) await this.#refresh();
+      else this.#showForm(form);
     },
     (error) => this.#say(error),
   );
@@ -109,18 +117,22 @@ class PriorScreen {
     async () => {
       const [{ recording }, change] = [this.viewer.player, this.#trying];
       const body = { recording: recording.id, change };
+      this.#asked++;
       const { lanes } = await call(this.api, "prior/preview", body);
       if (recording !== this.viewer.player.recording || this.#mounted.signal.aborted) return;
       this.viewer.update(lanes);
       if (change) this.#say();
       if (change !== this.#trying && performance.now() - this.#formed < FORM_MS) return;
-      const form = await call(this.api, "prior/form", { ...body, frames: this.#frames });
-      [this.sliders, this.patterns, this.examples].forEach((part) => part.show(form, this.#held));
-      this.#undo.disabled = !form.undos;
-      this.#formed = performance.now();
+      this.#showForm(await call(this.api, "prior/form", { ...body, frames: this.#frames }));
     },
     (error) => this.#say(error),
   );
+
+  #showForm(form) {
+    [this.sliders, this.patterns, this.examples].forEach((part) => part.show(form, this.#held));
+    this.#undo.disabled = !form.undos;
+    this.#formed = performance.now();
+  }
 
   #count = latest(
     async () => {

@@ -1,6 +1,8 @@
 """The `dugong` command. Each subcommand is a module with a `register` function."""
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -22,6 +24,7 @@ MODULES = (
     "predict",
     "cache",
 )
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -41,6 +44,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     if not words or words[0] not in {*commands.choices, "-h", "--help", "--version"}:
         words.insert(0, "open")
     return _run(parser.parse_args(words))
+
+
+def program() -> int:
+    """`main` as a process of its own, which loads many libraries and soon ends.
+
+    Looking for garbage among their objects, on the way in and on the way out, costs a fifth of a
+    short command's time.
+    """
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+    return main()
 
 
 def _run(arguments: argparse.Namespace) -> int:

@@ -70,6 +70,11 @@ def register(commands: Commands) -> None:
 def add(arguments: argparse.Namespace) -> None:
     """Add recordings, with the transcripts, sensor files and metadata table among them. The
     project is created if need be. Files stay where they are, and are never changed."""
+    from dugong_core.warm_up import READING, start_workers
+
+    if not arguments.scheduler:
+        start_workers(READING)
+
     from dugong_core.project.project import Project
     from dugong_core.recordings.finding import existing
 

@@ -59,6 +59,7 @@ class PriorEditor:
         self._unit: Memo[Unit] = Memo()
         self._longest: Memo[float] = Memo()
         self._saved: Memo[Figures] = Memo()
+        self._totals: Memo[Totals] = Memo()
 
     @property
     def unit(self) -> Unit:
@@ -121,6 +122,9 @@ class PriorEditor:
         return self._project.drafts.get(HISTORY, [])
 
     def totals(self) -> Totals:
+        return self._totals.get((self._project.labelling.key, self.history[-1:]), self._count)
+
+    def _count(self) -> Totals:
         project, votes = self._project, self._project.votes()
         before = self._labels_before()
         labels = project.labels().labels

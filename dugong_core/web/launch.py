@@ -6,13 +6,14 @@ import sys
 import threading
 import webbrowser
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlencode
 
 import streamlit as st
 
 from dugong_core.app_folder import APP_FOLDER
+from dugong_core.errors import DugongError
 from dugong_core.warm_up import warm_up
 from dugong_core.web import session
 
@@ -39,5 +40,13 @@ async def lifespan(app: st.App) -> AsyncIterator[None]:
     print(f"Dugong is at {address}\nPress Ctrl+C to stop it.", flush=True)
     if not st.get_option("server.headless"):
         threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
-    warm_up()
+    warm_up(then=_label_first_project)
     yield
+
+
+def _label_first_project() -> None:
+    """From cached votes, while the browser loads. The first screen reports what goes wrong."""
+    with suppress(DugongError, OSError):
+        project = session.latest_project()
+        if project and project.is_trusted and not project.run_state().stale and project.recordings:
+            project.labels()

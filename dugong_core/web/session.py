@@ -60,8 +60,13 @@ def project_key(folder: Path) -> str:
 def project_with_key(key: str) -> Project | None:
     """An open project. A tab that outlived a server finds its project before it reruns."""
     if key not in _server.projects and key == project_key(_server.latest):
-        return _opened(_server.latest) if Project.exists(_server.latest) else None
+        return latest_project()
     return _server.projects.get(key)
+
+
+def latest_project() -> Project | None:
+    """The one that a new tab would open, unless it is a demo that has yet to be generated."""
+    return _opened(_server.latest) if Project.exists(_server.latest) else None
 
 
 def _opened(folder: Path) -> Project:

@@ -15,6 +15,11 @@ from dugong_core.web import session
 from dugong_core.web.chooser import choose_project
 from dugong_core.web.widgets import job_progress, plain
 
+# Plotly takes most of a second to load, which the first screen's reader does not notice.
+_PRELOAD = """<script>
+setTimeout(() => import(location.origin + "/dugong/assets/player/viewer.js"), 500);
+</script>"""
+
 
 def show(page: StreamlitPage) -> None:
     """Run `page`, once there is a project that it may work on."""
@@ -31,6 +36,7 @@ def show(page: StreamlitPage) -> None:
         choose_project()
         return
     _trim_cache(folder)
+    st.container(key="preload").html(_PRELOAD, unsafe_allow_javascript=True)
     try:
         page.run()
     except (DugongError, OSError) as error:
