@@ -13,6 +13,7 @@ from typing import NamedTuple
 from dugong_core.progress import Progress, silent
 from dugong_core.sources.cache.entry import Checker, Entry
 from dugong_core.sources.cache.stamps import (
+    Need,
     digest,
     engine_version,
     file_stamp,
@@ -127,7 +128,8 @@ def _lost(folder: Folder, file: str, failure: TaskFailure) -> Description:
     error = Failure("", culprit, line, None, None, blame.message_of_lost(failure, "Loading it"))
     # Which files it had imported is lost with the worker, but the one that was running is known.
     asked = {file, culprit} if line else folder.files
-    return Description(Definitions(errors=(error,)), tuple(asked))
+    reads = [Need("file", own, file_stamp(own)) for own, _ in blame.outside_lines_of_lost(failure)]
+    return Description(Definitions(errors=(error,)), tuple(asked), tuple(reads))
 
 
 def _pack(known: _Known) -> Entry:

@@ -1,9 +1,12 @@
 """Turning what went wrong in users' code into a line of theirs and a plain message."""
 
+import re
 import traceback
 from collections.abc import Iterable
+from itertools import dropwhile
 
 from dugong_core.errors import DugongError
+from dugong_core.sources.code import outside
 from dugong_core.sources.code.program import FILE_PREFIX
 from dugong_core.sources.decorators import Definition
 from dugong_core.workers import TaskFailure
@@ -25,6 +28,7 @@ _ADVICE = {
     "time": " Look for a loop that never ends. DUGONG_SOURCE_SECONDS allows longer.",
     "memory": " Look for something that keeps growing. DUGONG_SOURCE_GIGABYTES allows more.",
 }
+_ESCAPE = re.compile(r"\\(x[0-9a-f]{2}|u[0-9a-f]{4}|U00[01][0-9a-f]{5})")
 
 Place = tuple[str, int | None]
 
@@ -55,6 +59,18 @@ def innermost(calls: Iterable[tuple[str, int]], otherwise: Place) -> Place:
 
 
 def message_of(error: BaseException) -> str:
+    return _naming_module(_explain(error), outside.lines_of(error))
+
+
+def _naming_module(message: str, lines: list[Place]) -> str:
+    """Where the fault lies in a module of the user's outside the sources folder."""
+    if not lines:
+        return message
+    file, line = lines[-1]
+    return f"{message}{'' if message.endswith(('.', '?')) else '.'} See {file}, line {line}."
+
+
+def _explain(error: BaseException) -> str:
     if isinstance(error, DugongError):
         return str(error)
     if isinstance(error, SystemExit):
@@ -68,14 +84,23 @@ def message_of(error: BaseException) -> str:
 def message_of_lost(failure: TaskFailure, who: str = "It") -> str:
     if failure.cause == "error":
         return failure.message
-    return f"{who} {failure.message}.{_ADVICE.get(failure.cause, '')}"
+    message = f"{who} {failure.message}.{_ADVICE.get(failure.cause, '')}"
+    return _naming_module(message, outside_lines_of_lost(failure))
 
 
 def place_of_lost(failure: TaskFailure, otherwise: Place) -> Place:
+    return innermost(_stack(failure), otherwise)
+
+
+def outside_lines_of_lost(failure: TaskFailure) -> list[Place]:
+    """Those that the sources folder's code had called, innermost last."""
+    calls = dropwhile(lambda call: not call[0].startswith(FILE_PREFIX), _stack(failure)[::-1])
+    return [(file, line) for file, line in calls if outside.is_own(file)]
+
+
+def _stack(failure: TaskFailure) -> list[tuple[str, int]]:
     """The worker's last stack has anything but ASCII escaped."""
-    calls = (
-        (file.encode().decode("unicode_escape"), line)
+    return [
+        (_ESCAPE.sub(lambda found: found[0].encode().decode("unicode_escape"), file), line)
         for file, line in failure.stack
-        if file.startswith(FILE_PREFIX)
-    )
-    return innermost(calls, otherwise)
+    ]

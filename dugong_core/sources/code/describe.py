@@ -43,7 +43,7 @@ def users_code(folder: Folder) -> Iterator[Printed]:
 
 
 def describe(folder: Folder, file: str) -> Description:
-    outside.forget_changed()
+    outside.forget_changed(folder.path)
     program = Program(folder)
     child.mark[0] = 1
     with users_code(folder) as printed:

@@ -4,6 +4,7 @@ import os
 import site
 import sys
 import sysconfig
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager
 from functools import cache, wraps
@@ -20,6 +21,7 @@ reads: Reads | None = None
 
 _written: set[str] = set()
 _project = ""
+_importing = False
 
 
 @contextmanager
@@ -47,6 +49,18 @@ def noting_in(noted: Reads) -> Iterator[None]:
         yield
     finally:
         reads = before
+
+
+@contextmanager
+def importing(noted: Reads) -> Iterator[None]:
+    """Note only what the top level of a module that is not installed reads."""
+    global _importing
+    before, _importing = _importing, True
+    try:
+        with noting_in(noted):
+            yield
+    finally:
+        _importing = before
 
 
 def watch_opencv() -> None:
@@ -77,11 +91,23 @@ def note(file: Any, *, listing: bool = False) -> None:
     path = _absolute(file)
     if is_installed(path + os.sep) or (listing and path in sys.path):
         return
+    if _importing and not _own_module_asks():
+        return
     path += os.sep * listing
     if path not in reads:
         noted, reads = reads, None  # Taking the stamp is no reading of the user's.
         noted[path] = Need("file", path.removeprefix(_project) or f".{os.sep}", file_stamp(path))
         reads = noted
+
+
+def _own_module_asks() -> bool:
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        code = frame.f_code
+        if code.co_filename == "<frozen importlib._bootstrap>":  # Python is looking for a module.
+            return False
+        if code.co_name == "<module>":
+            return not is_installed(code.co_filename)
+    return False
 
 
 def _absolute(file: Any) -> str:

@@ -70,7 +70,7 @@ _libraries: dict[str, Library] = {}
 def run_task(plan: Plan, task: Task) -> Outcome:
     if plan.token not in _libraries:
         _libraries.clear()
-        outside.forget_changed()
+        outside.forget_changed(plan.folder.path)
         _libraries[plan.token] = Library(plan.folder)
     library = _libraries[plan.token]
     disturbed = True
