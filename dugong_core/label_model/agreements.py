@@ -84,6 +84,11 @@ class Agreements:
         )
 
     @property
+    def voting(self) -> NDArray[np.bool_]:
+        """Which sources ever do more than abstain, (sources,)."""
+        return np.asarray(self.rates[:, :-1].any(axis=1))
+
+    @property
     def beside(self) -> NDArray[np.float64]:
         """The share of source j's frames on which source k is present too."""
         return self.together / np.maximum(self.together.diagonal(), 1)[:, None]

@@ -78,6 +78,7 @@ class Constraints:
 
         specialists = _specialists(agreements, tasks.shares)
         counted = agreements.independent * ~specialists * (agreements.together > 0)
+        counted *= np.outer(agreements.voting, agreements.voting)
         return cls(
             agreements=agreements,
             scale=scale,

@@ -135,6 +135,12 @@ def notices(fit: Fit, sources: tuple[SourceEstimate, ...]) -> tuple[Notice, ...]
             f"{_listed(alone)} is assumed. Add expert labels, or sources that look elsewhere."
         )
         found.append(Notice("too_few_sources", alone, message))
+    elif sources and all(source.assumed for source in sources):
+        message = (
+            "The votes are too few or too alike to check any source, so every accuracy is assumed. "
+            "Add recordings, or label stretches with and without the finding."
+        )
+        found.append(Notice("too_few_sources", fit.parameters.names, message))
     return (*found, *_disagreements(fit), *_approximations(fit))
 
 

@@ -58,6 +58,7 @@ class Weighting:
         near, far = errors.persistence(window), errors.persistence(horizon)
         echo = (strength / near).sum() / ((strength / far).sum() + TINY)
         ratios = _log_ratios(moments, constraints, accuracy) * (once / near)[:, None, None]
+        ratios[..., -1] *= constraints.agreements.voting[:, None]
         pooled = _pooled(moments, constraints, ratios)
         return cls(once / near, max(float(echo), 1.0), pooled, bool((far >= 2).any()))
 
@@ -68,7 +69,7 @@ class Weighting:
         more about them than belief does. Where two disagree, the estimates still decide.
         """
         agreements, classes = constraints.agreements, moments.classes
-        voting = agreements.rates[:, :classes].any(axis=1)
+        voting = agreements.voting
         once = voting * ballots(agreements)
         most = 1 if (voting & moments.claims_any).any() else 2
         informed = np.einsum("jcc->j", constraints.expertise - constraints.belief) > 0
@@ -120,7 +121,8 @@ def _window(
         return horizon, horizon
     cost = np.log1p(episode * shares[0] / onsets)
     # Votes on frames are weighed against votes on spans, and pooled over the shortest episode.
-    window = max(cost / (strength + TINY), shortest[1:].max(), *constraints.agreements.length)
+    lengths = constraints.agreements.length[constraints.agreements.voting]
+    window = max(cost / (strength + TINY), shortest[1:].max(), *lengths)
     return min(window, horizon), horizon
 
 

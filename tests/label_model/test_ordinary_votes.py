@@ -237,3 +237,20 @@ def test_tiny_random_projects_always_get_probabilities():
             np.append(1 - result.probabilities[:, 0], 0), votes.offsets[:-1]
         )
         assert (result.recording_probabilities >= highest * (lengths > 0) - 1e-9).all()
+
+
+@pytest.mark.parametrize("claim", ["most", "any"])
+@pytest.mark.parametrize("sources", [1, 4])
+def test_a_source_that_never_votes_changes_nothing(claim, sources):
+    world = World(30)
+    luck = np.repeat(world.random.random((sources, 600)), 10, axis=1)
+    votes = world.votes(*(world.source(0.8, 0.85, 0.2, luck=each) for each in luck))
+    silent = votes.with_spans("silent", votes.offsets[:-1], votes.offsets[1:], [-1] * 30, claim)
+    np.testing.assert_allclose(label(silent), label(votes), atol=1e-3)
+
+
+def test_too_few_votes_to_check_any_source_are_pointed_out():
+    world = World(2, 30)
+    votes = world.votes(*(world.source(0.8, 0.8) for _ in range(4)))
+    [notice] = LabelModel().fit(votes).notices_
+    assert "every accuracy is assumed" in notice.message
