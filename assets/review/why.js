@@ -7,6 +7,7 @@ import { colour, percent, spanAt } from "../timeline/lanes.js";
 // In log odds. A label next door can push without limit, and would flatten every other bar.
 const [LEAST_SCALE, MOST_SCALE] = [3, 8];
 const PAUSE_WHILE_PLAYING_MS = 300;
+const OVERRULED = "Your label holds here. The votes alone say:";
 
 export class Why {
   #title = make("small");
@@ -57,7 +58,7 @@ export class Why {
       make("small", {}, "← against"),
       make("small", {}, "for →"),
     );
-    const overruled = clamped && make("p.dg-overruled", {}, "Your label holds here. Without it:");
+    const overruled = clamped && make("p.dg-overruled", {}, OVERRULED);
     const legend = make("div.dg-push", {}, make("span"), make("small", {}, "vote"), sides);
     this.#title.textContent = `${tokens ? "token" : "frame"} ${frame}`;
     this.#body.replaceChildren(overruled || "", verdict, legend, ...pushes.map(row));

@@ -21,7 +21,7 @@ class Explanation:
 
     Attributes:
         label: the class whose odds these are: the likeliest one but the background.
-        probability: that class's, leaving out an expert label on this very frame.
+        probability: that class's; where `clamped`, without the recording's expert labels.
         prior: the odds before any vote.
         neighbours: the push of votes and expert labels on the recording's other frames.
         sources: the push of each source's vote on this frame, or on the spans around it.
@@ -50,10 +50,8 @@ def explain(
     rate = float(parameters.rates_of(votes)[0]) or None
     chain = parameters.chain(rate)
     clamped = expert is not None and bool(expert.on_frames(votes)[frame] != ABSTAIN)
-    if expert is not None and clamped:
-        others = expert.on_frames(votes).copy()
-        others[frame] = ABSTAIN
-        expert = ExpertLabels(others, np.where(expert.recordings > 0, expert.recordings, ABSTAIN))
+    if clamped:
+        expert = None  # The same label on the frames next door would only repeat it.
 
     frames, heard = np.zeros((votes.classes, votes.frames)), Factors.joined()
     here, around = {}, {}

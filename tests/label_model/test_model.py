@@ -162,7 +162,9 @@ def test_an_explanation_adds_up_to_the_frames_probability(shares):
         assert parts == pytest.approx(why.total)
         assert 1 / (1 + np.exp(-why.total)) == pytest.approx(probabilities[frame, why.label])
         assert (why.sources["source_0"] > 0) == (votes.rows[0, frame] == why.label)
-    assert model.explain(votes, 5, world.truth).clamped
+    overruled = model.explain(votes, 5, world.truth)
+    assert overruled.clamped
+    assert overruled.probability == pytest.approx(probabilities[5, overruled.label])
 
 
 def test_expert_labels_clamp_frames_and_recordings(votes, model):
