@@ -9,9 +9,9 @@ from dugong_core.evaluation.comparison import LevelResult
 
 _LINES = {
     methods.DUGONG: {"color": "#1a93a8", "width": 3},
-    methods.END_MODEL: {"color": "#9467bd", "width": 2},
+    methods.END_MODEL: {"color": "#5b4bc4", "width": 2},
     methods.MAJORITY_VOTE: {"color": "#e69f00", "width": 1.5, "dash": "dash"},
-    methods.DATA_PROGRAMMING: {"color": "#d55e00", "width": 1.5, "dash": "dot"},
+    methods.DATA_PROGRAMMING: {"color": "#cc79a7", "width": 1.5, "dash": "dot"},
     methods.BEST_SOURCE: {"color": "#8a949b", "width": 1.5, "dash": "dashdot"},
 }
 _AT = "%{x:.0%}, %{y:.0%} at threshold %{customdata:.3g}"
@@ -55,12 +55,12 @@ def _figure(title: str, across: str, up: str, *, diagonal: bool) -> go.Figure:
     axis = {"range": [-0.02, 1.02], "tickformat": ".0%", "dtick": 0.25, "fixedrange": True}
     figure = go.Figure(
         layout={
-            "title": {"text": title, "font": {"size": 15}},
+            "title": {"text": title, "font": {"size": 15}, "y": 0.97},
             "xaxis": {"title": across, **axis},
             "yaxis": {"title": up, **axis},
-            "height": 400,
-            "margin": {"l": 60, "r": 15, "t": 40, "b": 120},
-            "legend": {"orientation": "h", "y": -0.25, "yanchor": "top", "font": {"size": 11}},
+            "height": 350,
+            "margin": {"l": 60, "r": 15, "t": 95, "b": 50},
+            "legend": {"orientation": "h", "y": 1, "yanchor": "bottom", "font": {"size": 11}},
         }
     )
     if diagonal:

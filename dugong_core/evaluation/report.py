@@ -37,6 +37,7 @@ _PRIOR_TITLES = {
     "shortest": "Shortest episode",
     "affected": "Share of recordings affected",
 }
+_ESTIMATED = ("prevalence", "episode", "affected")
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,8 @@ def _methods(study: Study, comparison: Comparison) -> Iterator[str]:
     yield markup.table(_source_rows(study))
     yield _text(
         "Sensitivity and specificity here are the label model's estimates, not measurements. "
-        "Coverage is the share of frames on which a source votes.",
+        "Where they are assumed, they rest more on the belief that the source is good than on "
+        "checks by other sources. Coverage is the share of frames on which a source votes.",
         "note",
     )
     yield "<h3>Label model</h3>"
@@ -161,14 +163,15 @@ def _split(study: Study) -> str:
         return "No expert labels were used."
     return (
         f"Expert labels were split by patient: those of {count(study.dev_patients, 'dev patient')} "
-        f"informed the label model, while the votes and labels of "
+        f"were given to the label model, while the votes and labels of "
         f"{count(study.test_patients, 'test patient')} were kept out of its fit."
     )
 
 
 def _source_rows(study: Study) -> Rows:
     described = {source.name: source for source in study.sources}
-    rows: Rows = [["Source", "Rule", "Votes on", "Coverage", "Sensitivity", "Specificity"]]
+    headings = ("Source", "Rule", "Votes on", "Coverage", "Sensitivity", "Specificity", "Basis")
+    rows: Rows = [[*headings]]
     for fitted, covered in zip(study.model.sources_, coverage(study.votes), strict=True):
         source = described[fitted.name]
         rows.append(
@@ -179,6 +182,7 @@ def _source_rows(study: Study) -> Rows:
                 f"{covered:.0%}",
                 Estimate(fitted.sensitivity, *fitted.sensitivity_interval),
                 Estimate(fitted.specificity, *fitted.specificity_interval),
+                "assumed" if fitted.assumed else "checked",
             ]
         )
     return rows
@@ -192,7 +196,8 @@ def _prior_rows(model: LabelModel) -> Rows:
         by_user = any(key.rsplit("_")[0] == name.rsplit("_")[0] for key in stated)
         title = _PRIOR_TITLES.get(name.partition("_")[0], name.partition("_")[0].capitalize())
         unit = f", in {name.partition('_')[2]}" if "_" in name else ""
-        rows.append([title + unit, numbers, "stated" if by_user else "estimated, or the default"])
+        otherwise = "the votes" if name.startswith(_ESTIMATED) else "the default"
+        rows.append([title + unit, numbers, "the user" if by_user else otherwise])
     return rows
 
 

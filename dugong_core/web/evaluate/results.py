@@ -65,9 +65,10 @@ def mistakes(comparison: Comparison) -> None:
         )
     with listed:
         found, total = comparison.stretches(true, given, MOST_STRETCHES)
-        shown = f"The longest {len(found)} of {total:,}" if total > len(found) else f"All {total}"
+        shown = "1 stretch" if total == 1 else f"{total:,} stretches"
+        shown = f"The longest {len(found)} of {shown}" if total > len(found) else shown
         st.markdown(f"**Truly {classes[true]}, and Dugong says {classes[given]}**")
-        st.caption(f"{shown}. Each opens in a new tab." if found else "No frames.")
+        st.caption(f"{shown}. Links open in a new tab." if found else "No frames.")
         if found:
             head = "<tr><th>Recording</th><th>From</th><th>Length</th><th>Probability</th></tr>"
             _table(f'<table class="scores">{head}{"".join(map(_stretch_row, found))}</table>')
