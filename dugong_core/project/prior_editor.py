@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.errors import DugongError
+from dugong_core.evaluation.levels import Reference
 from dugong_core.evaluation.metrics import confusion, f1
 from dugong_core.label_model import LabelModel, Prior
 from dugong_core.project.memo import Memo
@@ -42,7 +43,7 @@ class DevScore:
 
     Attributes:
         f1: On the reviewed `frames`; NaN where neither side has a finding on them.
-        recordings_right: Of the `recordings` that were labelled as a whole.
+        recordings_right: Of the `recordings` whose labels say whether they have a finding.
     """
 
     f1: float
@@ -150,8 +151,10 @@ class PriorEditor:
         expert, labels = project.expert.labels(recordings), project.labels(dev, clamp=False)
         classes = len(project.settings.classes)
         table = confusion(expert.frames, labels.labels, classes)
-        judged = expert.recordings != ABSTAIN
-        right = (labels.recording_probabilities > 0.5) == (expert.recordings > 0)
+        lengths = project.votes().lengths[dev]
+        truth = Reference(expert, lengths, np.zeros_like(lengths), classes).recordings
+        judged = truth != ABSTAIN
+        right = (labels.recording_probabilities >= 0.5) == (truth > 0)
         return DevScore(
             f1(expert.frames, labels.labels, classes),
             int(table.sum()),

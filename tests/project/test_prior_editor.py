@@ -124,4 +124,5 @@ def test_the_score_and_the_expert_prior_see_dev_patients_only_and_nothing_clampe
     score = editor.dev_score()
     assert (score.frames, score.patients) == (80, 1)
     assert score.frames_right < 80
+    assert (score.recordings, score.recordings_right) == (1, 1)
     assert editor.preset("expert").prevalence == pytest.approx(0.1)
