@@ -16,6 +16,7 @@ class WordRule:
             report's do, and not just for their own place.
         margin_seconds: How far the place of spoken words reaches before and after them.
         silence_votes_no: Whether a whole text without the phrases votes no, and does not abstain.
+        no_phrases: Where one is affirmed, a whole text without `phrases` votes no.
     """
 
     name: str
@@ -25,6 +26,7 @@ class WordRule:
     whole_recording: bool = False
     margin_seconds: float = 0.0
     silence_votes_no: bool = False
+    no_phrases: tuple[str, ...] = ()
 
     @property
     def resolution(self) -> str:
@@ -58,8 +60,13 @@ class WordRule:
 
     def _whole(self) -> list[str]:
         cell = f"str(recording.metadata[{writing.literal(self.column)}])"
-        lines = [f"affirmed = text.mentions({cell if self.column else 'recording.text'}, *PHRASES)"]
+        read = cell if self.column else "recording.text"
+        lines = [f"affirmed = text.mentions({read}, *PHRASES)"]
         is_no = "not affirmed" if self.silence_votes_no else "affirmed is False"
+        if self.no_phrases and not self.silence_votes_no:
+            is_no += (
+                f" or text.mentions({read}, {', '.join(map(writing.literal, self.no_phrases))})"
+            )
         return lines + writing.decision("affirmed", self.finding, is_no)
 
     def _each_place(self) -> list[str]:

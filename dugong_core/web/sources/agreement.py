@@ -38,8 +38,8 @@ def show_agreement(project: Project) -> None:
         st.markdown("**Sources that err together**")
         st.plotly_chart(dependency_graph(names, pairs), config=_QUIET)
         st.caption(
-            "Their agreement is partly an echo, so it counts for less. Dashed links were found in "
-            "the votes. Accept one, and the two are no longer used to check each other."
+            "They make the same mistakes, so their agreement counts for less. Dashed links were "
+            "found in the votes. Accept one, and the two are no longer used to check each other."
         )
         _pairs(project, names, pairs)
 

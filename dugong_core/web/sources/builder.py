@@ -36,7 +36,8 @@ def show_builder(screen: Screen, file: OpenFile, outcome: Outcome | None) -> Non
     with st.container():
         builders[type(form.rule)](form)
     with st.container(horizontal=True, vertical_alignment="center"):
-        save_buttons(screen, file, ready=form.rule.is_complete)
+        # Words that were just typed only arrive with the click, so the button must take it.
+        save_buttons(screen, file, ready=form.rule.is_complete or isinstance(form.rule, WordRule))
         if outcome and outcome.draft.votes.names:
             row = outcome.draft.votes.on_frames()[:, 0]
             shares = (
@@ -131,6 +132,12 @@ def _word_builder(form: Form) -> None:
         )
     if rule.resolution == "recording":
         st.checkbox("A text without these words votes no", **form.field("silence_votes_no"))
+        if not rule.silence_votes_no:
+            st.text_input(
+                "Otherwise, these words vote no",
+                placeholder="normal, unremarkable",
+                **form.field("no_phrases", WordRule.split, ", ".join(rule.no_phrases)),
+            )
     elif spoken:
         st.number_input(
             "Reach before and after the words (s)",

@@ -23,6 +23,9 @@ def ranking_dialog(form: Form) -> None:
     key = (project.labelling.key, rule.measure.region, rule.measure.oval, rule.finding)
     job = form.screen.ranking.ask(key, partial(rank_signals, project, rule))
     job.wait(0.4)
+    if job.state == "failed":
+        st.info(plain(job.error))
+        return
     job_progress(job, "ranking")
     if job.state == "cancelled":
         form.screen.ranking.stop()

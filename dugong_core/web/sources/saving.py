@@ -11,6 +11,8 @@ from dugong_core.web.sources.state import Screen
 
 def save(screen: Screen, file: OpenFile) -> None:
     if rule := from_python(file.text):
+        if not rule.is_complete:
+            raise DugongError("This rule has nothing to look for yet. Fill it in first.")
         for source in screen.project.runner.definitions().sources:
             if source.name == rule.name and source.file != file.name:
                 raise DugongError(

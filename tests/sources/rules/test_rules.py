@@ -117,6 +117,8 @@ def test_a_sensor_rule_names_its_channel_and_one_of_several_findings(tmp_path):
         (WordRule("r", ("glow*",), "report"), [1, 0]),
         (WordRule("r", ("lamp",), "report"), [1, -1]),
         (WordRule("r", ("lamp",), "report", silence_votes_no=True), [1, 0]),
+        (WordRule("r", ("lamp",), "report", no_phrases=("was", "no glowing")), [1, 0]),
+        (WordRule("r", ("lamp",), "report", no_phrases=("normal",)), [1, -1]),
     ],
 )
 def test_rules_on_the_table(project, rule, expected):
