@@ -3,12 +3,14 @@
 import logging
 import threading
 from collections.abc import Callable
+from time import monotonic
 from typing import Any, Literal
 
 from dugong_core.errors import explain, is_expected
 from dugong_core.progress import Cancelled, Progress
 
 State = Literal["running", "done", "failed", "cancelled"]
+SECONDS_TO_JUDGE_PACE = 5.0
 
 
 class Job:
@@ -25,6 +27,7 @@ class Job:
         self.step, self.done, self.total = "Starting", 0, 0
         self.result: Any = None
         self.error = ""
+        self._step_began = monotonic(), 0
         self._cancelled = threading.Event()
         self._thread = threading.Thread(target=self._run, args=(work,), daemon=True)
         self._thread.start()
@@ -32,6 +35,15 @@ class Job:
     @property
     def running(self) -> bool:
         return self.state == "running"
+
+    @property
+    def seconds_left(self) -> float | None:
+        """Of this step, at its pace so far. None until that can be told."""
+        began, done_then = self._step_began
+        spent, finished = monotonic() - began, self.done - done_then
+        if spent < SECONDS_TO_JUDGE_PACE or finished <= 0:
+            return None
+        return spent * (self.total - self.done) / finished
 
     def cancel(self) -> None:
         """Stop the work at its next report of progress."""
@@ -43,6 +55,8 @@ class Job:
     def _report(self, step: str, done: int, total: int) -> None:
         if self._cancelled.is_set():
             raise Cancelled
+        if step != self.step or done < self.done:
+            self._step_began = monotonic(), done
         self.step, self.done, self.total = step, done, total
 
     def _run(self, work: Callable[[Progress], Any]) -> None:

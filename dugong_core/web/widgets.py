@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 import streamlit as st
 
 from dugong_core.project.jobs import Job
+from dugong_core.recordings.recording import duration_text
 from dugong_core.web.routes import download_url
 
 POLL_SECONDS = 0.4
@@ -66,6 +67,8 @@ def _live_bar(job: Job, key: str) -> None:
         st.rerun()
     done, total = job.done, job.total
     text = f"{plain(job.step)}: {done:,} of {total:,}" if total else plain(job.step)
+    if left := job.seconds_left:
+        text += f", about {duration_text(left)} left"
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.progress(min(done / total, 1.0) if total else 0.0, text)
         st.button("Cancel", key=f"cancel_{key}", on_click=job.cancel)

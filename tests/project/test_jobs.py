@@ -31,3 +31,20 @@ def test_a_job_keeps_its_result_or_its_error():
     bad.wait()
     assert (good.state, good.result) == ("done", 7)
     assert (bad.state, bad.error) == ("failed", "clip.mp4 is empty.")
+
+
+def test_the_time_left_follows_the_pace_of_the_present_step(monkeypatch):
+    now, left = [0.0], []
+    monkeypatch.setattr("dugong_core.project.jobs.monotonic", lambda: now[0])
+    jobs, started = Jobs(), threading.Event()
+
+    def work(progress):
+        started.wait()
+        for now[0], step, done in [(0, "Reading", 0), (50, "Training", 0), (60, "Training", 25)]:
+            progress(step, done, 100)
+            left.append(job.seconds_left)
+
+    job = jobs.start("train", work)
+    started.set()
+    job.wait()
+    assert left == [None, None, 30]

@@ -3,6 +3,7 @@
 import streamlit as st
 
 from dugong_core.errors import DugongError
+from dugong_core.exchange.exports.preview import first_rows
 from dugong_core.project import Project, user
 from dugong_core.recordings.finding import existing
 from dugong_core.recordings.options import UNIT_NAMES, ReadOptions
@@ -13,6 +14,7 @@ from dugong_core.wording import count
 
 JOB = "predict_new"
 TABLES = ("frames.csv", "episodes.csv", "recordings.csv")
+SHOWN = ("recording", "probability", "episodes")
 
 
 def label_new_files(project: Project) -> None:
@@ -77,6 +79,8 @@ def _show_result(project: Project) -> None:
     with st.container(horizontal=True):
         for table in TABLES:
             download_link(table, done.folder / table)
+    rows = first_rows(done.folder / "recordings.csv")
+    st.dataframe(rows, hide_index=True, column_order=SHOWN)
     if done.problems:
         lines = [f"**{plain(each.path.name)}**: {plain(each.message)}" for each in done.problems]
         show_lines(st.error, f"Left out {count(len(lines), 'file')}", lines)

@@ -8,6 +8,7 @@ import streamlit as st
 from dugong_core.end_model import Round
 from dugong_core.project import Project
 from dugong_core.project.training import Trained
+from dugong_core.recordings.recording import duration_text
 from dugong_core.web.widgets import download_link, job_progress
 from dugong_core.wording import count
 
@@ -24,8 +25,7 @@ def live_curves(project: Project) -> None:
 
 def show_model(project: Project, trained: Trained) -> None:
     training = project.training
-    seconds = sum(finished.seconds for finished in trained.history)
-    took = f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
+    took = duration_text(sum(finished.seconds for finished in trained.history))
     if training.is_stale:
         st.warning("**This model is older than the labels.** Train again to bring it up to date.")
     else:
