@@ -1,5 +1,7 @@
 """Creating a project, opening one, or trying a demo."""
 
+import itertools
+import re
 from pathlib import Path
 
 import streamlit as st
@@ -8,6 +10,8 @@ from dugong_core.errors import DugongError, explain
 from dugong_core.project import Project, user
 from dugong_core.web import session
 from dugong_core.web.widgets import plain
+
+LONGEST_NAME = 40
 
 
 def choose_project() -> None:
@@ -27,7 +31,15 @@ def typed_path(text: str) -> Path:
     return Path(text.strip().strip("\"'")).expanduser()
 
 
+def unused_folder(parent: Path, finding: str) -> Path:
+    """Named after the finding, and numbered where that name is taken."""
+    name = "-".join(re.findall(r"\w+", finding.lower()))[:LONGEST_NAME] or "project"
+    names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
+    return next(parent / each for each in names if not (parent / each).exists())
+
+
 def _create() -> None:
+    parent = Path.home() / "Dugong"
     with st.form("new_project", border=False):
         findings = st.text_input(
             "What are you looking for?",
@@ -36,13 +48,13 @@ def _create() -> None:
         )
         folder = st.text_input(
             "Folder for the project",
-            str(Path.home() / "Dugong" / "my-project"),
+            placeholder=f"A new one in {parent}, named after the finding",
             help="Your rules and labels are kept here. Your videos can stay where they are.",
         )
         if st.form_submit_button("Create project", type="primary"):
             names = [name for name in findings.split(",") if name.strip()] or ["finding"]
-            project = Project.create(typed_path(folder), ["background", *names])
-            _go(project.folder, "recordings")
+            path = typed_path(folder) if folder.strip() else unused_folder(parent, names[0])
+            _go(Project.create(path, ["background", *names]).folder, "recordings")
 
 
 def _open() -> None:
