@@ -7,6 +7,7 @@ change in an empty Streamlit app.
 """
 
 import argparse
+import compileall
 import os
 import shutil
 import subprocess
@@ -20,6 +21,7 @@ from statistics import median
 
 from playwright.sync_api import Browser
 
+import dugong_core
 from benchmarks.large_project import large_project
 from benchmarks.steps import floors
 from benchmarks.steps.screens import READY, empty_app, seconds_until, visit, wait_for, with_labels
@@ -162,6 +164,7 @@ def main() -> None:
     )
     parser.add_argument("--projects", type=Path, help="keep the generated projects here")
     arguments = parser.parse_args()
+    compileall.compile_dir(Path(dugong_core.__file__).parent, quiet=1)  # As an install does.
     with tempfile.TemporaryDirectory() as name, chromium() as browser:
         scratch = Path(name)
         os.environ["DUGONG_HOME"] = str(scratch / "home")

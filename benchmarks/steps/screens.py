@@ -19,7 +19,7 @@ READY = {
     "Recordings": "Metadata table",
     "Sources": "Coverage",
     "Review": "Neighbouring frames",
-    "Prior": "Labels show",
+    "Prior": "Labels show|Typical episode",
     "Evaluate": "Subgroups",
     "Train": "Train a model",
     "Export": "frames.csv",
@@ -27,7 +27,7 @@ READY = {
 _CLICK_AND_WAIT = """async (element, text) => {
   const began = performance.now();
   element.click();
-  while (!document.body.textContent.includes(text)) {
+  while (!text.split("|").every((part) => document.body.textContent.includes(part))) {
     if (performance.now() - began > 180_000) throw new Error(`The page never showed "${text}"`);
     await new Promise(requestAnimationFrame);
   }
@@ -46,7 +46,7 @@ def with_labels(project: Project) -> Project:
 
 
 def seconds_until(page: Page, role: str, name: str, text: str) -> float:
-    """From a click on a link or button until `text` is on the page."""
+    """From a click on a link or button until `text`, or each part between bars, is on the page."""
     target = page.get_by_role(role, name=name, exact=True).first  # type: ignore[arg-type]
     seconds = target.evaluate(_CLICK_AND_WAIT, text)
     settle(page)
