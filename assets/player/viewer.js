@@ -50,9 +50,9 @@ export class Viewer {
     } else {
       timeline.setSelection(null);
       timeline.show(lanes, { edges: recording.edges, classes, tokens: recording.kind === "note" });
-      const legend = classes.flatMap((name, label) => [swatch(label), name]);
+      const legend = classes.map((name, label) => make("span", {}, swatch(label), ` ${name}`));
       const pale = lanes.some((lane) => lane.somewhere) && classes.length === 2;
-      if (pale) legend.push(make("i.dg-swatch.dg-somewhere"), "somewhere in");
+      if (pale) legend.push(make("span", {}, make("i.dg-swatch.dg-somewhere"), " somewhere in"));
       timeline.corner.replaceChildren(...legend);
       timeline.corner.title = classes.join(", ");
       player.open(recording, frame);

@@ -1,6 +1,6 @@
 /** The gallery's cards. Choosing one tells the Review screen to open it. */
 
-import { make, mounting } from "../timeline/dom.js";
+import { breakable, make, mounting } from "../timeline/dom.js";
 import { colour, percent } from "../timeline/lanes.js";
 
 const KINDS = { sensor: "Sensor trace", note: "Note" };
@@ -15,7 +15,7 @@ function card({ id, name, kind, picture, probability, facts }) {
       ? make("img", { src: picture, alt: "", loading: "lazy" })
       : make("div", {}, KINDS[kind]),
     make("span.dg-meter", {}, bar),
-    make("b", {}, name),
+    make("b", {}, ...breakable(name)),
     make("small.dg-clip", {}, `${percent(probability)} · ${facts}`),
   );
 }

@@ -98,7 +98,7 @@ export class Labelling {
     };
     const rest = `Label the unreviewed frames in view as ${classes[0]}`;
     const wholes = [
-      [UNREVIEWED, "not labelled"],
+      [UNREVIEWED, "choose…"],
       ...classes.map((name, label) => [label, `${name} ${label ? "somewhere" : "throughout"}`]),
       [UNSURE, "unsure"],
     ];

@@ -1,7 +1,7 @@
 /** "Watch next": a list that stays as it is while the user works through it. */
 
 import { call } from "../timeline/calls.js";
-import { make, select } from "../timeline/dom.js";
+import { breakable, make, select } from "../timeline/dom.js";
 
 const QUEUES = {
   all: ["All recordings", "", ""],
@@ -114,7 +114,7 @@ export class Queue {
       const current = entry === entries[at] && entry.id === this.#recording;
       const details = [entry.where, entry.reason].filter(Boolean).join(", ");
       const properties = { title: entry.name, "aria-current": current, type: "button" };
-      const name = make("span", {}, entry.done && "✓ ", entry.name);
+      const name = make("span", {}, entry.done && "✓ ", ...breakable(entry.name));
       const row = make("button", properties, name, details && make("small.dg-clip", {}, details));
       row.onclick = () => this.handlers.open(entry);
       row.onmousedown = (event) => event.preventDefault();

@@ -19,6 +19,11 @@ export function make(tag, properties = {}, ...children) {
   return element;
 }
 
+/** A file's name, which may then wrap after its separators and not within a word. */
+export function breakable(name) {
+  return name.split(/(?<=[_/])/).flatMap((part) => [part, make("wbr")]);
+}
+
 const ICONS = {
   play: "M7 4.5v15l12-7.5z",
   pause: "M8 5v14M16 5v14",

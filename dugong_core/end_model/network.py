@@ -77,6 +77,8 @@ def choose_device(name: str | None) -> torch.device:
     if name is None:
         return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
     try:
-        return torch.empty(0, device=name).device
+        probe = torch.zeros(1, device=name)
+        probe.item()
+        return probe.device
     except (RuntimeError, AssertionError):
         raise DugongError(f"This computer has no device {name!r}. Try 'cpu'.") from None

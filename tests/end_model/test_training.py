@@ -180,6 +180,7 @@ def test_what_cannot_be_trained_on_is_explained(clips, notes, tmp_path):
         ([replace(clip, weights=np.nan * clip.weights)], QUICK, "missing"),
         (notes, Settings(encoder="a/b"), "are for video"),
         (notes, Settings(device="abacus"), "no device"),
+        (notes, Settings(device="meta"), "no device"),
     ]:
         with pytest.raises(DugongError, match=words):
             train(examples, CLASSES, settings, tmp_path)

@@ -45,7 +45,8 @@ def attempt(study, disk, name, free):
         change(project)
         accepted = True
     except Exception as error:
-        assert is_expected(error), (name, free, error)
+        if not is_expected(error):
+            raise
         accepted = False
     filler.unlink()
     assert not list(disk.rglob(".partial-*")), (name, free)
@@ -57,7 +58,7 @@ def main(study, disk):
     shutil.copy(study / "data" / NAME, study / "more" / "new.csv")
     for name in changes(study, disk):
         outcomes = [attempt(study, disk, name, free) for free in FREE_KILOBYTES]
-        assert not outcomes[0][0] and outcomes[-1][0], name
+        assert (outcomes[0][0], outcomes[-1][0]) == (False, True), name
         wanted = outcomes[-1][2]
         for free, (accepted, before, after) in zip(FREE_KILOBYTES, outcomes, strict=True):
             assert before != wanted

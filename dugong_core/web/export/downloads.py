@@ -22,7 +22,8 @@ AT_ONCE_FRAMES = 2_000_000
 _NO_TOOLBAR = '<style>.st-key-preview [data-testid="stElementToolbar"] { display: none }</style>'
 _ABOUT = {
     "episodes": "One row an episode of a finding. `stop_frame` is the first frame after it.",
-    "recordings": "One row a recording. `probability` is that of a finding anywhere in it.",
+    "recordings": "One row a recording. `probability` is that of a finding anywhere in it, so it "
+    "can be high where no one frame is likely enough to start an episode.",
     "frames": "One row a frame. `basis` says what its label rests on: an expert label, votes, "
     "or only the prior.",
     "windows": "One row a window, with its frames' mean probability and commonest label.",

@@ -52,7 +52,7 @@ def import_labels(project: Project) -> None:
             )
         if plan is None:
             return
-        st.markdown(f"Read as: {plan.kind}. Ready to import **{plan.summary}**.")
+        st.markdown(f"Read as: {plain(plan.kind)}. Ready to import **{plan.summary}**.")
         _caveats(plan.unmatched, plan.notes)
         if overruled := project.exchange.overruled(plan):
             st.warning(f"This replaces your earlier label on {count(overruled, 'frame')}.")
