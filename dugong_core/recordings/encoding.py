@@ -58,7 +58,8 @@ def write_video(
         for index, pixels in enumerate(frames):
             if index == 0:
                 stream.width, stream.height = _even_size(pixels, longest_side)
-            source = av.VideoFrame.from_numpy_buffer(
+            # A copy, with padding: FFmpeg reads past a picture's end, which can end the process.
+            source = av.VideoFrame.from_ndarray(
                 np.ascontiguousarray(pixels), format="gray" if pixels.ndim == 2 else "rgb24"
             )
             frame = scaler.reformat(

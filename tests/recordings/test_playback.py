@@ -84,3 +84,24 @@ def test_the_same_pictures_give_the_same_file_whatever_was_in_memory(tmp_path):
             [sys.executable, "-c", WRITE_A_CLIP, tmp_path / fill], env=filled, check=True
         )
     assert (tmp_path / "0").read_bytes() == (tmp_path / "1").read_bytes()
+
+
+AT_THE_END_OF_MEMORY = """
+import ctypes, mmap, sys
+from pathlib import Path
+import numpy as np
+from dugong_core.recordings.encoding import write_video
+
+for shape in [(450, 450, 3), (101, 75, 3), (101, 75)]:
+    memory = np.frombuffer(mmap.mmap(-1, 1 << 21), np.uint8)
+    forbidden = ctypes.c_void_p(memory.ctypes.data + (1 << 20))
+    assert not ctypes.CDLL(None).mprotect(forbidden, 1 << 20, 0)
+    pixels = memory[(1 << 20) - np.prod(shape) : 1 << 20].reshape(shape)
+    write_video(Path(sys.argv[1]), [pixels], 10)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
+def test_writing_a_video_reads_nothing_past_a_pictures_last_pixel(tmp_path):
+    words = [sys.executable, "-c", AT_THE_END_OF_MEMORY, tmp_path / "a.mp4"]
+    assert subprocess.run(words, check=False).returncode == 0
