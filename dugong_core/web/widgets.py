@@ -1,6 +1,7 @@
 """Small pieces that most screens use."""
 
 import html
+import math
 import re
 from pathlib import Path
 from typing import NoReturn
@@ -9,7 +10,6 @@ from urllib.parse import urlencode
 import streamlit as st
 
 from dugong_core.project.jobs import Job
-from dugong_core.recordings.recording import duration_text
 from dugong_core.web.routes import download_url
 
 POLL_SECONDS = 0.4
@@ -68,7 +68,7 @@ def _live_bar(job: Job, key: str) -> None:
     done, total = job.done, job.total
     text = f"{plain(job.step)}: {done:,} of {total:,}" if total else plain(job.step)
     if left := job.seconds_left:
-        text += f", about {duration_text(left)} left"
+        text += f", about {math.ceil(left / 60):,} min left" if left > 60 else ", under 1 min left"
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.progress(min(done / total, 1.0) if total else 0.0, text)
         st.button("Cancel", key=f"cancel_{key}", on_click=job.cancel)

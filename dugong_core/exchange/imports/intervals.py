@@ -80,7 +80,7 @@ def read_intervals(table: Table, classes: Sequence[str], options: ImportOptions)
         return Annotations("table of frames", [mark for mark in marks if mark.label])
     rows = enumerate(zip(recordings, labels, strict=True))
     whole = [Mark(table.where(row), name, "whole", label) for row, (name, label) in rows]
-    return Annotations(f"whole-recording labels, from the column “{column}”", whole)
+    return Annotations(f"table with labels in the column “{column}”", whole)
 
 
 def _whole_if_labelled(mark: Mark) -> Mark:
