@@ -42,7 +42,7 @@ class DevScore:
     """The model against the expert labels of dev patients, which it may not copy.
 
     Attributes:
-        f1: On the reviewed `frames`; NaN where neither side has a finding on them.
+        f1: On the reviewed `frames`; NaN where none of them has a finding.
         recordings_right: Of the `recordings` whose labels say whether they have a finding.
     """
 
@@ -156,7 +156,7 @@ class PriorEditor:
         judged = truth != ABSTAIN
         right = (labels.recording_probabilities >= 0.5) == (truth > 0)
         return DevScore(
-            f1(expert.frames, labels.labels, classes),
+            f1(expert.frames, labels.labels, classes) if table[1:].any() else np.nan,
             int(table.sum()),
             int(table.trace()),
             int(judged.sum()),

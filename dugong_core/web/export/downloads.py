@@ -18,8 +18,6 @@ from dugong_core.wording import count
 JOB = "export"
 AT_ONCE_FRAMES = 2_000_000
 """A larger project waits for a click, since each change of a choice writes every file again."""
-# A table's own download button would save only the rows of the preview.
-_NO_TOOLBAR = '<style>.st-key-preview [data-testid="stElementToolbar"] { display: none }</style>'
 _ABOUT = {
     "episodes": "One row an episode of a finding. `stop_frame` is the first frame after it.",
     "recordings": "One row a recording. `probability` is that of a finding anywhere in it, so it "
@@ -120,7 +118,6 @@ def show_files(project: Project, done: Exported, options: ExportOptions) -> None
             )
             download_link("Key to the codes", project.exchange.key_path)
     titles = [FORMATS.get(kind, kind.capitalize()) for kind in kinds]
-    st.html(_NO_TOOLBAR)
     for kind, tab in zip(kinds, st.container(key="preview").tabs(titles), strict=True):
         with tab:
             st.caption(_ABOUT[kind])

@@ -187,7 +187,7 @@ def _result(screen: Screen, file: OpenFile, tried: Tried, is_rule: bool) -> None
 def _change(screen: Screen, outcome: Outcome, change: what_if.Change) -> None:
     project = screen.project
     tried, total = len(outcome.recordings), len(project.recordings)
-    where = "In the whole project" if tried == total else f"In {tried:,} of {total:,} recordings"
+    where = "In the whole project" if tried == total else f"Tried on {count(tried, 'recording')}"
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         st.markdown(
             f"{where}, {change_sentence(change, project.settings.classes)}", width="stretch"

@@ -80,7 +80,9 @@ def _show_result(project: Project) -> None:
         for table in TABLES:
             download_link(table, done.folder / table)
     rows = first_rows(done.folder / "recordings.csv")
-    st.dataframe(rows, hide_index=True, column_order=SHOWN)
+    st.container(key="preview").dataframe(rows, hide_index=True, column_order=SHOWN)
+    if len(rows) < done.recordings:
+        st.caption(f"The first {len(rows)}. All are in recordings.csv.")
     if done.problems:
         lines = [f"**{plain(each.path.name)}**: {plain(each.message)}" for each in done.problems]
         show_lines(st.error, f"Left out {count(len(lines), 'file')}", lines)
