@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.label_model.peers import dawid_skene
 from dugong_core.label_model import BASIS, LabelModel, Prior, majority_vote
-from dugong_core.votes import Votes
+from dugong_core.votes import ExpertLabels, Votes
 from tests.label_model.planted import World
 
 
@@ -254,3 +254,23 @@ def test_too_few_votes_to_check_any_source_are_pointed_out():
     votes = world.votes(*(world.source(0.8, 0.8) for _ in range(4)))
     [notice] = LabelModel().fit(votes).notices_
     assert "every accuracy is assumed" in notice.message
+
+
+def test_clear_recordings_expose_a_source_that_was_believed():
+    world = World(200, 40, shares=(0.7, 0.3), episode=200)
+    noise = np.repeat(world.random.random(200) < 0.3, 40)
+    votes = world.votes(world.source(0.9, 0.95), noise, noise ^ (world.random.random(8000) < 0.15))
+    found = world.truth.reshape(200, 40).max(axis=1)
+    expert = ExpertLabels(np.full(8000, -1), np.where(np.arange(200) < 150, found, -1))
+    before, after = (LabelModel().fit(votes, each).sources_[1] for each in (None, expert))
+    assert before.specificity > 0.9
+    assert after.specificity < 0.85
+
+
+def test_correcting_only_false_alarms_turns_no_source_round():
+    world = World(100)
+    luck = np.repeat(world.random.random((3, 2000)), 10, axis=1)
+    votes = world.votes(*(world.source(0.85, 0.9, luck=each) for each in luck))
+    before = label(votes)
+    corrected = np.where((before.argmax(axis=1) == 1) & (world.truth == 0), 0, -1)
+    assert world.f1(LabelModel().fit(votes, corrected).predict_proba(votes)) > world.f1(before) - 1
