@@ -105,9 +105,7 @@ def sample_f1(questions: Sequence[Outcomes], weights: NDArray[np.float64]) -> ND
 
 def _from_counts(counts: NDArray[np.int64], weights: NDArray[np.float64]) -> list[NDArray]:
     tp, fp, fn, tn = (weights @ counts).T
-    # With nothing to find, F1 is left out for every method, and not just for one with no alarms.
-    judged = (2 * tp + fp + fn) * (tp + fn > 0)
-    pairs = [(tp, tp + fn), (tn, tn + fp), (tp, tp + fp), (2 * tp, judged)]
+    pairs = [(tp, tp + fn), (tn, tn + fp), (tp, tp + fp), (2 * tp, 2 * tp + fp + fn)]
     return [_ratio(*pair) for pair in pairs]
 
 

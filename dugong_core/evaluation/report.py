@@ -196,7 +196,8 @@ def _prior_rows(model: LabelModel) -> Rows:
         by_user = any(key.rsplit("_")[0] == name.rsplit("_")[0] for key in stated)
         title = _PRIOR_TITLES.get(name.partition("_")[0], name.partition("_")[0].capitalize())
         unit = f", in {name.partition('_')[2]}" if "_" in name else ""
-        otherwise = "the votes" if name.startswith(_ESTIMATED) else "the default"
+        origin = "the user's pattern table" if "patterns" in stated else "the votes"
+        otherwise = origin if name.startswith(_ESTIMATED) else "the default"
         rows.append([title + unit, numbers, "the user" if by_user else otherwise])
     return rows
 

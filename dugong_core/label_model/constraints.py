@@ -203,24 +203,4 @@ def _measured(
     # A rare vote varies more within the class that it marks than its overall rate suggests.
     noise = 1 + strength / (4 * tasks.shares[:, 1:].mean(axis=1))
     samples = total / np.maximum(agreements.memory, tasks.episode) / noise * (frames[:, 0] > 0)
-    no_finding = ~shares.any(axis=1)[:, None, None]
-    implied, precision = _implied_by_background(agreements, tasks, scale)
-    precision = np.where(no_finding, precision, spread * samples[:, None, None])
-    return np.where(no_finding, implied, effects), precision
-
-
-def _implied_by_background(
-    agreements: Agreements, tasks: Tasks, scale: NDArray[np.float64]
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """As `_measured`, where only background is placed, as with labels on whole recordings.
-
-    What a source does beyond its rate on the background, it must do on the findings.
-    """
-    counts, shares = agreements.against_expert[:, 0], tasks.shares[:, 1:]
-    frames = counts.sum(axis=1, keepdims=True)
-    background = counts / np.maximum(frames, 1)
-    change = (agreements.rates - background) / shares.sum(axis=1, keepdims=True)
-    # Someone who only corrects false alarms leaves rates that no source could have.
-    change = np.clip(change, -background, 1 - background)
-    samples = frames / np.maximum(agreements.memory, tasks.episode)[:, None]
-    return (change / scale)[:, None], (samples * shares)[..., None] * shares[:, None]
+    return effects, spread * samples[:, None, None]

@@ -127,15 +127,14 @@ def notices(fit: Fit, sources: tuple[SourceEstimate, ...]) -> tuple[Notice, ...]
             "would. Its votes are read the other way round. Check its rule."
         )
         found.append(Notice("looks_inverted", (name,), message))
-    if alone := tuple(
-        sources[j].name for j in np.flatnonzero(~_checkable(fit)) if sources[j].assumed
-    ):
+    unchecked = np.flatnonzero(c.agreements.voting & ~_checkable(fit))
+    if alone := tuple(sources[j].name for j in unchecked if sources[j].assumed):
         message = (
             f"It takes two other independent sources to check a source, so the accuracy of "
             f"{_listed(alone)} is assumed. Add expert labels, or sources that look elsewhere."
         )
         found.append(Notice("too_few_sources", alone, message))
-    elif sources and all(source.assumed for source in sources):
+    elif c.agreements.voting.any() and all(source.assumed for source in sources):
         message = (
             "The votes are too few or too alike to check any source, so every accuracy is assumed. "
             "Add recordings, or label stretches with and without the finding."

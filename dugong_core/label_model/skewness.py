@@ -53,7 +53,8 @@ def shares_from_triples(
         moment, size = moment - moment[::-1], size + size[::-1]
     log_odds = -2 * np.arcsinh(moment / (size + TINY) / 2)
     # Each triple was met six times, and triples that share sources are not independent.
-    return log_odds, size / (6 * max(n - 2, 1)) / (2 * np.cosh(log_odds / 2)) ** 2
+    sharing = max(agreements.voting[:n].sum() - 2, 1)
+    return log_odds, size / (6 * sharing) / (2 * np.cosh(log_odds / 2)) ** 2
 
 
 def _cube(values: NDArray) -> NDArray:

@@ -140,7 +140,7 @@ def _independence(
 ) -> float:
     """Judge from 0 to 1 whether the frame sources err independently. Three cannot show it."""
     agreements, n = constraints.agreements, moments.triples.shape[1]
-    if n <= 3:
+    if agreements.voting[:n].sum() <= 3:
         return 0.0
     weights = (constraints.counted * agreements.samples)[:n, :n]
     typical = np.sum(squared[:n, :n] * weights) / (weights.sum() + TINY)

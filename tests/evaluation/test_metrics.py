@@ -74,9 +74,3 @@ def test_f1_with_more_classes_is_the_mean_over_those_that_occur():
 def test_calibration_joins_tenths_that_hold_too_few_cases():
     found = metrics.calibration(np.array([0, 1, 1, 1], bool), np.array([0.1, 0.3, 0.9, 1.0]))
     np.testing.assert_allclose(found, [[0.2, 0.95], [0.5, 1], [2, 2]])
-
-
-def test_draws_with_nothing_to_find_give_no_method_an_f1():
-    truth, patient = np.array([1, 1, 0, 0, 0, 0], bool), np.array([0, 0, 1, 1, 2, 2])
-    alarmed = estimates(truth, np.array([1.0, 1, 1, 0, 0, 0]), patient)["f1"]
-    assert alarmed.low >= 2 / 3

@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.label_model.peers import dawid_skene
 from dugong_core.label_model import BASIS, LabelModel, Prior, majority_vote
-from dugong_core.votes import ExpertLabels, Votes
+from dugong_core.votes import Votes
 from tests.label_model.planted import World
 
 
@@ -239,13 +239,15 @@ def test_tiny_random_projects_always_get_probabilities():
         assert (result.recording_probabilities >= highest * (lengths > 0) - 1e-9).all()
 
 
-@pytest.mark.parametrize("claim", ["most", "any"])
-@pytest.mark.parametrize("sources", [1, 4])
+@pytest.mark.parametrize("claim", ["frame", "most", "any"])
+@pytest.mark.parametrize("sources", [1, 3, 4])
 def test_a_source_that_never_votes_changes_nothing(claim, sources):
     world = World(30)
     luck = np.repeat(world.random.random((sources, 600)), 10, axis=1)
     votes = world.votes(*(world.source(0.8, 0.85, 0.2, luck=each) for each in luck))
-    silent = votes.with_spans("silent", votes.offsets[:-1], votes.offsets[1:], [-1] * 30, claim)
+    silent = world.votes(*votes.rows, np.full(votes.frames, -1))
+    if claim != "frame":
+        silent = votes.with_spans("silent", votes.offsets[:-1], votes.offsets[1:], [-1] * 30, claim)
     np.testing.assert_allclose(label(silent), label(votes), atol=1e-3)
 
 
@@ -256,21 +258,11 @@ def test_too_few_votes_to_check_any_source_are_pointed_out():
     assert "every accuracy is assumed" in notice.message
 
 
-def test_clear_recordings_expose_a_source_that_was_believed():
-    world = World(200, 40, shares=(0.7, 0.3), episode=200)
-    noise = np.repeat(world.random.random(200) < 0.3, 40)
-    votes = world.votes(world.source(0.9, 0.95), noise, noise ^ (world.random.random(8000) < 0.15))
-    found = world.truth.reshape(200, 40).max(axis=1)
-    expert = ExpertLabels(np.full(8000, -1), np.where(np.arange(200) < 150, found, -1))
-    before, after = (LabelModel().fit(votes, each).sources_[1] for each in (None, expert))
-    assert before.specificity > 0.9
-    assert after.specificity < 0.85
-
-
-def test_correcting_only_false_alarms_turns_no_source_round():
+@pytest.mark.parametrize("sources", [1, 3])
+def test_correcting_only_false_alarms_turns_no_source_round(sources):
     world = World(100)
-    luck = np.repeat(world.random.random((3, 2000)), 10, axis=1)
-    votes = world.votes(*(world.source(0.85, 0.9, luck=each) for each in luck))
+    luck = np.repeat(world.random.random((sources, 2000)), 10, axis=1)
+    votes = world.votes(*(world.source(0.85, 0.7, luck=each) for each in luck))
     before = label(votes)
     corrected = np.where((before.argmax(axis=1) == 1) & (world.truth == 0), 0, -1)
     assert world.f1(LabelModel().fit(votes, corrected).predict_proba(votes)) > world.f1(before) - 1
