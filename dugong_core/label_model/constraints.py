@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from dugong_core.label_model.agreements import ALIKE, TINY, Agreements
 from dugong_core.label_model.chain import Chain
-from dugong_core.label_model.moments import Moments
+from dugong_core.label_model.moments import EXPERT, MAJORITY, Moments
 from dugong_core.label_model.tasks import Tasks
 
 # Before any check, a source is believed to reach this share of the best that its rates allow...
@@ -75,6 +75,7 @@ class Constraints:
         strength = np.einsum("jca,jcd,jda->j", best, own, best) / (moments.classes - 1)
         belief = own / ((_DOUBT**2 * strength + TINY) * agreements.copies)[:, None, None]
         measured, expertise = _measured(agreements, tasks, scale, strength)
+        expertise *= _fairness(moments)
 
         specialists = _specialists(agreements, tasks.shares)
         counted = agreements.independent * ~specialists * (agreements.together > 0)
@@ -204,3 +205,21 @@ def _measured(
     noise = 1 + strength / (4 * tasks.shares[:, 1:].mean(axis=1))
     samples = total / np.maximum(agreements.memory, tasks.episode) / noise * (frames[:, 0] > 0)
     return effects, spread * samples[:, None, None]
+
+
+def _fairness(moments: Moments) -> float:
+    """Judge from 0 to 1 whether the expert labels are a fair sample, and not mostly corrections.
+
+    Corrections alone would make every source look worse than chance. They show as a majority vote
+    that is right less often, on the labelled background or findings, than guessing would be.
+    """
+    classes = moments.classes
+    counts = moments.pairs[:, EXPERT, :classes, MAJORITY].sum(axis=0)
+    right = counts.diagonal().astype(float)
+    right[0] += counts[0, classes:].sum()
+    guessed = counts.sum(axis=1) * moments.majority / max(moments.frames, 1)
+    shortfall = max(
+        (guessed[side] - right[side]).sum() / (guessed[side].sum() + TINY)
+        for side in (slice(1), slice(1, None))
+    )
+    return float(np.clip(1 - 2 * shortfall, 0, 1) ** 2)

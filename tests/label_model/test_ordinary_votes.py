@@ -258,11 +258,14 @@ def test_too_few_votes_to_check_any_source_are_pointed_out():
     assert "every accuracy is assumed" in notice.message
 
 
+@pytest.mark.parametrize("mistakes", [(0,), (0, 1, 2)])
+@pytest.mark.parametrize("shares", [(0.8, 0.2), (0.6, 0.2, 0.2)])
 @pytest.mark.parametrize("sources", [1, 3])
-def test_correcting_only_false_alarms_turns_no_source_round(sources):
-    world = World(100)
+def test_labelling_only_the_mistakes_turns_no_source_round(sources, shares, mistakes):
+    world = World(100, shares=shares)
     luck = np.repeat(world.random.random((sources, 2000)), 10, axis=1)
     votes = world.votes(*(world.source(0.85, 0.7, luck=each) for each in luck))
     before = label(votes)
-    corrected = np.where((before.argmax(axis=1) == 1) & (world.truth == 0), 0, -1)
+    wrong = (before.argmax(axis=1) != world.truth) & np.isin(world.truth, mistakes)
+    corrected = np.where(wrong, world.truth, -1)
     assert world.f1(LabelModel().fit(votes, corrected).predict_proba(votes)) > world.f1(before) - 1
