@@ -174,8 +174,8 @@ def _samples(reference: Reference, level: Level, prediction: Prediction) -> dict
     # With nothing to find, F1 is left out for every method, and not just for one with no alarms.
     found = np.maximum.reduceat(reference.frames, reference.offsets[:-1])
     affected = (reference.recordings if level == "recordings" else found) > 0
-    affected = np.bincount(reference.patient, affected)
-    samples["f1"] = np.where(weights @ affected > 0, samples["f1"], np.nan)
+    to_find = weights @ np.bincount(reference.patient, affected)
+    samples["f1"] = np.where(to_find > 0, samples["f1"], np.nan)
     return samples
 
 
