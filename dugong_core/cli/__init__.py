@@ -49,8 +49,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def program() -> int:
     """`main` as a process of its own, which loads many libraries and soon ends.
 
-    Looking for garbage among their objects, on the way in and on the way out, costs a fifth of a
-    short command's time.
+    Looking for garbage among their objects, on the way in and on the way out, takes a good part
+    of a short command's time.
     """
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
