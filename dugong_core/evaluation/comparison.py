@@ -172,8 +172,7 @@ def _samples(reference: Reference, level: Level, prediction: Prediction) -> dict
         # Where only findings were reviewed no false alarm can show, and these would flatter.
         samples |= dict.fromkeys(("ppv", "f1", "average_precision"), np.full(len(weights), np.nan))
     # With nothing to find, F1 is left out for every method, and not just for one with no alarms.
-    found = np.maximum.reduceat(reference.frames, reference.offsets[:-1])
-    affected = (reference.recordings if level == "recordings" else found) > 0
+    affected = (reference.recordings if level == "recordings" else reference.highest) > 0
     to_find = weights @ np.bincount(reference.patient, affected)
     samples["f1"] = np.where(to_find > 0, samples["f1"], np.nan)
     return samples

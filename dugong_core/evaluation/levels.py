@@ -76,9 +76,14 @@ class Reference:
         return np.where(clear, np.maximum(self.labels.frames, 0), self.labels.frames)
 
     @cached_property
+    def highest(self) -> NDArray[np.int8]:
+        """(recordings,) the highest class on any frame, -1 where none is reviewed."""
+        return np.maximum.reduceat(self.frames, self.offsets[:-1])
+
+    @cached_property
     def recordings(self) -> NDArray[np.int8]:
         """(recordings,) 1 with a finding, 0 if reviewed throughout without one, or else -1."""
-        found = np.maximum.reduceat(self.frames, self.offsets[:-1]) > 0
+        found = self.highest > 0
         complete = np.minimum.reduceat(self.frames, self.offsets[:-1]) >= 0
         stated = (self.labels.recordings > 0) & ~complete
         return np.select([found | stated, complete], [1, 0], -1).astype(np.int8)
@@ -104,7 +109,7 @@ class Reference:
         """(recordings,) whether each has anything to score at this level."""
         if level == "recordings":
             return self.recordings >= 0
-        return np.maximum.reduceat(self.frames, self.offsets[:-1]) >= 0
+        return self.highest >= 0
 
     def frames_of(self, recordings: NDArray[np.int64]) -> NDArray[np.int64]:
         return ranges(self.offsets[recordings], self.offsets[recordings + 1])

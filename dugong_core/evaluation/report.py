@@ -190,13 +190,13 @@ def _source_rows(study: Study) -> Rows:
 
 def _prior_rows(model: LabelModel) -> Rows:
     stated, used = model.prior.to_dict(), model.prior_.to_dict()
+    origin = "the user's pattern table" if "patterns" in stated else "the votes"
     rows: Rows = [["Prior", "Value", "From"]]
     for name, value in used.items():
         numbers = ", ".join(f"{v:.3g}" if isinstance(v, float) else str(v) for v in np.ravel(value))
         by_user = any(key.rsplit("_")[0] == name.rsplit("_")[0] for key in stated)
         title = _PRIOR_TITLES.get(name.partition("_")[0], name.partition("_")[0].capitalize())
         unit = f", in {name.partition('_')[2]}" if "_" in name else ""
-        origin = "the user's pattern table" if "patterns" in stated else "the votes"
         otherwise = origin if name.startswith(_ESTIMATED) else "the default"
         rows.append([title + unit, numbers, "the user" if by_user else otherwise])
     return rows

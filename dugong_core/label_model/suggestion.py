@@ -51,7 +51,7 @@ class Suggestion:
         or the sources are a panel, each of whom saw a few recordings.
         """
         classes = moments.classes
-        if not agreements.rates[:, :classes].any():
+        if not agreements.voting.any():
             return cls(*usual(classes), 1.0, np.full(classes, -np.inf), np.full(classes, np.inf))
         shares = _majority_shares(moments)
         episode = _episodes(moments, agreements, agreements.independent, shares)
