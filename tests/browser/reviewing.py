@@ -23,6 +23,22 @@ _POINT = """(timeline, [title, share]) => {
 }"""
 
 
+def intercept(page, call):
+    """A list of handlers. Each takes one of the coming requests for `call`; the rest go through.
+
+    Use it before the page loads. Chromium lets a request slip past a route that has just been
+    added, and can leave one hanging when a route is removed.
+    """
+    handlers = []
+    page.route(f"**/{call}", lambda route: handlers.pop(0)(route) if handlers else route.fallback())
+    return handlers
+
+
+def wait_for_one(page, held):
+    while not held:
+        page.wait_for_timeout(20)
+
+
 def frame_box(page):
     return page.get_by_role("spinbutton", name="Frame")
 

@@ -6,7 +6,17 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.driver import go_to, running_app
-from tests.browser.reviewing import at_frame, drawn, on_lane, open_review, press, saved, showing
+from tests.browser.reviewing import (
+    at_frame,
+    drawn,
+    intercept,
+    on_lane,
+    open_review,
+    press,
+    saved,
+    showing,
+    wait_for_one,
+)
 from tests.project.traces import (
     EPISODE,
     FINDING,
@@ -85,12 +95,11 @@ def test_labels_by_keyboard_and_mouse(page, server, project):
 def test_keys_ahead_of_the_screen_act_on_the_recording_that_they_were_meant_for(
     page, server, project
 ):
+    opens, held = intercept(page, "review/open"), []
     open_review(page, server, "t0.csv")
-    held = []
-    page.route("**/review/open", lambda route: held.append(route), times=1)
+    opens.append(held.append)
     press(page, "Shift+0 n Shift+1 n Shift+u n")
-    while not held:
-        page.wait_for_timeout(20)
+    wait_for_one(page, held)
     held[0].continue_()
     showing(page, "t3.csv")
     saved(page)
@@ -104,12 +113,12 @@ def test_keys_ahead_of_the_screen_act_on_the_recording_that_they_were_meant_for(
 
 
 def test_a_slow_reload_does_not_hold_a_label_back_while_the_playhead_moves(page, server, project):
+    opens, held = intercept(page, "review/open"), []
     open_review(page, server, "t1.csv", frame=5)
     at_frame(page, 5)
-    held = []
-    page.route("**/review/open", lambda route: held.append(route))
-    with page.expect_request("**/review/open"):
-        page.evaluate("dispatchEvent(new Event('focus'))")
+    opens.append(held.append)
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    wait_for_one(page, held)
     with page.expect_response("**/review/edit"):
         press(page, "1")
     page.mouse.click(*on_lane(page, "Probability", 0.8))
@@ -130,17 +139,19 @@ def test_zoom_signs_on_the_digit_keys_of_other_keyboards_label_nothing(page, ser
 
 
 def test_an_edit_whose_answer_is_lost_is_done_once(page, server, project):
+    edits = intercept(page, "review/edit")
     open_review(page, server, "t0.csv")
     press(page, "1 End 1")
     saved(page)
-    page.route("**/review/edit", lambda route: (route.fetch(), route.abort()), times=2)
+    edits += 2 * [lambda route: (route.fetch(), route.abort())]
     press(page, "z")
     saved(page)
+    assert not edits
     assert spans_of(project, "t0.csv") == [(0, 1, 1)]
 
 
 def test_labels_and_sliders_outlive_a_killed_server(page, serve, project):
-    first = serve(project.folder)
+    first, edits = serve(project.folder), intercept(page, "review/edit")
     open_prior(page, first)
     slider(page, "Share of time").press("PageUp")
     saved(page)
@@ -151,13 +162,13 @@ def test_labels_and_sliders_outlive_a_killed_server(page, serve, project):
     press(page, "1")
     saved(page)
 
-    page.route("**/review/edit", lambda route: route.abort())
+    edits += 1000 * [lambda route: route.abort()]
     press(page, "ArrowRight u ArrowRight 0 ArrowRight 1 z")
     expect(page.get_by_role("status", name="Saving")).to_contain_text("4 not saved yet")
     first.kill()
     page.on("dialog", lambda dialog: dialog.accept())
     page.goto("about:blank")
-    page.unroute("**/review/edit")
+    edits.clear()
     open_review(page, serve(project.folder, port=first.port), "t2.csv")
     saved(page)
     assert spans_of(project, "t2.csv") == [(0, 1, 1), (1, 2, -2), (2, 3, 0)]
