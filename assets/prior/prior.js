@@ -118,9 +118,12 @@ class PriorScreen {
       const [{ recording }, change] = [this.viewer.player, this.#trying];
       const body = { recording: recording.id, change };
       this.#asked++;
-      const { lanes } = await call(this.api, "prior/preview", body);
+      const answer = await call(this.api, "prior/preview", body).catch((error) => error);
+      // The change has been saved or refused meanwhile, and that is the last word on it.
+      if (change && !this.#trying) return;
+      if (answer instanceof Error) throw answer;
       if (recording !== this.viewer.player.recording || this.#mounted.signal.aborted) return;
-      this.viewer.update(lanes);
+      this.viewer.update(answer.lanes);
       if (change) this.#say();
       if (change !== this.#trying && performance.now() - this.#formed < FORM_MS) return;
       this.#showForm(await call(this.api, "prior/form", { ...body, frames: this.#frames }));

@@ -235,12 +235,6 @@ def test_a_slider_refits_while_it_is_held_and_saves_when_let_go(page, server, pr
     assert list(project.settings.prior) == ["episode_seconds"]
     expect(page.get_by_role("button", name="Pause")).to_be_visible()
 
-    kept = project.settings.prior
-    slider(page, "Shortest episode").press("End")
-    expect(page.get_by_role("alert")).to_contain_text(re.compile("is longer than.*not saved"))
-    expect(slider(page, "Shortest episode")).to_have_value("0")
-    assert project.settings.prior == kept
-
     slider(page, f"Pattern {FINDING}, {FINDING}, {FINDING}").press("PageUp")
     expect(page.get_by_text("from the pattern table")).to_have_count(3)
     saved(page)
@@ -248,3 +242,21 @@ def test_a_slider_refits_while_it_is_held_and_saves_when_let_go(page, server, pr
     page.get_by_role("button", name="Undo").dblclick()
     expect(page.get_by_text("estimated from the votes")).to_have_count(3)
     assert project.settings.prior == {}
+
+
+def test_a_refused_prior_is_said_to_be_unsaved_though_its_preview_answers_last(
+    page, server, project
+):
+    previews, held = intercept(page, "prior/preview"), []
+    project.update_settings(prior={"episode_seconds": 1})
+    open_prior(page, server)
+    expect(page.get_by_text("set by you")).to_have_count(1)
+    previews.append(held.append)
+    slider(page, "Shortest episode").press("End")
+    refusal = re.compile("is longer than.*not saved")
+    expect(page.get_by_role("alert")).to_contain_text(refusal)
+    wait_for_one(page, held)
+    held[0].continue_()
+    expect(slider(page, "Shortest episode")).to_have_value("0")
+    assert refusal.search(page.get_by_role("alert").inner_text())
+    assert project.settings.prior == {"episode_seconds": 1}
