@@ -1,6 +1,6 @@
 """python -m benchmarks.label_model [--data FOLDER] [--only accuracy|forms|speed]
 
-FOLDER holds votes/*.npz and simulated/*.npz. Without it only the timings run.
+FOLDER holds votes/*.npz, simulated/*.npz and lung_ultrasound/. Without it only the timings run.
 """
 
 import argparse
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
-from benchmarks.label_model import accuracy, speed
+from benchmarks.label_model import accuracy, speed, whole_recordings
 from benchmarks.label_model.accuracy import Table
 from benchmarks.label_model.cases import read_cases
 
@@ -20,6 +20,7 @@ def tables(data: Path | None, only: str | None) -> Iterator[Table]:
         yield from accuracy.against_peers("Real votes", real)
         yield accuracy.wrong_priors(real)
         yield accuracy.with_expert_labels(real)
+        yield whole_recordings.table(real, data / "lung_ultrasound")
         if simulated := read_cases(data / "simulated"):
             yield next(accuracy.against_peers("Simulated votes", simulated))
     if data and only in (None, "forms"):

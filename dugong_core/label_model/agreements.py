@@ -89,6 +89,11 @@ class Agreements:
         return np.asarray(self.rates[:, :-1].any(axis=1))
 
     @property
+    def scale(self) -> NDArray[np.float64]:
+        """The root of each symbol's rate, (sources, symbols)."""
+        return np.sqrt(np.maximum(self.rates, TINY))
+
+    @property
     def beside(self) -> NDArray[np.float64]:
         """The share of source j's frames on which source k is present too."""
         return self.together / np.maximum(self.together.diagonal(), 1)[:, None]

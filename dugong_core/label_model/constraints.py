@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 
 from dugong_core.label_model.agreements import ALIKE, TINY, Agreements
 from dugong_core.label_model.chain import Chain
-from dugong_core.label_model.moments import EXPERT, MAJORITY, Moments
+from dugong_core.label_model.expertise import measure
+from dugong_core.label_model.moments import Moments
 from dugong_core.label_model.tasks import Tasks
 
 # Before any check, a source is believed to reach this share of the best that its rates allow...
@@ -65,17 +66,16 @@ class Constraints:
     def of(cls, moments: Moments, agreements: Agreements, chain: Chain) -> "Constraints":
         """Join the observed agreements with what the prior says about the tasks."""
         sources, symbols = agreements.rates.shape
-        scale = np.sqrt(np.maximum(agreements.rates, TINY))
+        scale = agreements.scale
         scaled = agreements.covariance / np.multiply.outer(scale, scale)
         observed = scaled.reshape(sources, symbols, sources * symbols).transpose(0, 2, 1).copy()
         tasks = Tasks.of(moments, agreements, chain)
         own = np.einsum("jjcd->jcd", tasks.covariance)
 
         best = _effects_of(_best_accuracy(agreements.rates, tasks.shares), scale)
-        strength = np.einsum("jca,jcd,jda->j", best, own, best) / (moments.classes - 1)
-        belief = own / ((_DOUBT**2 * strength + TINY) * agreements.copies)[:, None, None]
-        measured, expertise = _measured(agreements, tasks, scale, strength)
-        expertise *= _fairness(moments)
+        doubt = _DOUBT**2 * tasks.strength(best) + TINY
+        belief = own / (doubt * agreements.copies)[:, None, None]
+        measured, expertise = measure(moments, agreements, tasks, best)
 
         specialists = _specialists(agreements, tasks.shares)
         counted = agreements.independent * ~specialists * (agreements.together > 0)
@@ -185,41 +185,3 @@ def _specialists(agreements: Agreements, shares: NDArray[np.float64]) -> NDArray
     crowd = (reach[:, None] + reach) * ((reach[:, None] > 0) & (reach > 0))
     room = (crowd < 2).all(axis=2) & (agreements.kappa < ALIKE)
     return np.outer(never_denies, never_denies) & room
-
-
-def _measured(
-    agreements: Agreements, tasks: Tasks, scale: NDArray[np.float64], strength: NDArray[np.float64]
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Return the effects as counted on expert labels, and their precision.
-
-    Only rates within a class are used, so it does no harm that users label findings more often
-    than the background. The frames of one episode count as one observation.
-    """
-    counts = agreements.against_expert[:, :-1]
-    frames = counts.sum(axis=2)
-    effects = _effects_of(counts / np.maximum(frames, 1)[..., None], scale) / tasks.dilution
-    total = np.maximum(frames.sum(axis=1), 1)
-    shares = frames[:, 1:] / total[:, None]
-    spread = shares[..., None] * (np.eye(shares.shape[1]) - shares[:, None])
-    # A rare vote varies more within the class that it marks than its overall rate suggests.
-    noise = 1 + strength / (4 * tasks.shares[:, 1:].mean(axis=1))
-    samples = total / np.maximum(agreements.memory, tasks.episode) / noise * (frames[:, 0] > 0)
-    return effects, spread * samples[:, None, None]
-
-
-def _fairness(moments: Moments) -> float:
-    """Judge from 0 to 1 whether the expert labels are a fair sample, and not mostly corrections.
-
-    Corrections alone would make every source look worse than chance. They show as a majority vote
-    that is right less often, on the labelled background or findings, than guessing would be.
-    """
-    classes = moments.classes
-    counts = moments.pairs[:, EXPERT, :classes, MAJORITY].sum(axis=0)
-    right = counts.diagonal().astype(float)
-    right[0] += counts[0, classes:].sum()
-    guessed = counts.sum(axis=1) * moments.majority / max(moments.frames, 1)
-    shortfall = max(
-        (guessed[side] - right[side]).sum() / (guessed[side].sum() + TINY)
-        for side in (slice(1), slice(1, None))
-    )
-    return float(np.clip(1 - 2 * shortfall, 0, 1) ** 2)

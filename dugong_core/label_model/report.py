@@ -137,7 +137,7 @@ def notices(fit: Fit, sources: tuple[SourceEstimate, ...]) -> tuple[Notice, ...]
     elif c.agreements.voting.any() and all(source.assumed for source in sources):
         message = (
             "The votes are too few or too alike to check any source, so every accuracy is assumed. "
-            "Add recordings, or label stretches with and without the finding."
+            "Add recordings, or label some yourself, with and without the finding."
         )
         found.append(Notice("too_few_sources", fit.parameters.names, message))
     return (*found, *_disagreements(fit), *_approximations(fit))

@@ -50,6 +50,10 @@ class Tasks:
         episode = min(frame[1:].sum() / (ends + TINY), moments.mean_length)
         return cls(local, covariance, (clear / frame[0])[:, None, None], max(episode, 1))
 
+    def strength(self, effects: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Return how much of each source's variation its task explains, (sources,)."""
+        return np.einsum("jca,jjcd,jda->j", effects, self.covariance, effects) / effects.shape[1]
+
 
 def _both_clear(moments: Moments, chain: Chain, background: float) -> NDArray[np.float64]:
     """Return the probability that two sources' tasks are both background, (sources, sources)."""

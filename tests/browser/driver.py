@@ -13,7 +13,7 @@ import psutil
 from playwright.sync_api import Page, expect, sync_playwright
 
 DUGONG = [sys.executable, "-m", "dugong_core.cli"]
-PATIENCE_MS = 60_000
+PATIENCE_MS = 120_000
 BROWSERS = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 

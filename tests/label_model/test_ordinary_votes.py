@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.label_model.peers import dawid_skene
 from dugong_core.label_model import BASIS, LabelModel, Prior, majority_vote
-from dugong_core.votes import Votes
+from dugong_core.votes import ExpertLabels, Votes
 from tests.label_model.planted import World
 
 
@@ -269,3 +269,31 @@ def test_labelling_only_the_mistakes_turns_no_source_round(sources, shares, mist
     wrong = (before.argmax(axis=1) != world.truth) & np.isin(world.truth, mistakes)
     corrected = np.where(wrong, world.truth, -1)
     assert world.f1(LabelModel().fit(votes, corrected).predict_proba(votes)) > world.f1(before) - 1
+
+
+def whole_labels(world, labelled):
+    found = world.truth.reshape(len(world.lengths), -1).max(axis=1)
+    return ExpertLabels(np.full(len(world.truth), -1), np.where(labelled, found, -1))
+
+
+@pytest.mark.parametrize("marked", [0, 3])
+def test_labels_on_whole_recordings_expose_sources_that_are_wrong_together(marked):
+    world = World(300, 40, shares=(0.7, 0.3), episode=200)
+    noise = np.repeat(world.random.random(300) < 0.3, 40)
+    echo = noise ^ (world.random.random(12000) < 0.15)
+    votes = world.votes(world.source(0.9, 0.95), noise, echo)
+    expert = whole_labels(world, np.arange(300) < 150)
+    expert.frames[np.flatnonzero(world.truth)[:marked]] = 1
+    assert world.f1(label(votes)) < 60
+    assert world.f1(LabelModel().fit(votes, expert).predict_proba(votes)) > 85
+
+
+@pytest.mark.parametrize("sources", [1, 2, 4])
+def test_clearing_the_recordings_with_the_most_alarms_spoils_no_others(sources):
+    world = World(300, 40, episode=60)
+    luck = np.repeat(world.random.random((sources, 1200)), 10, axis=1)
+    votes = world.votes(*(world.source(0.85, 0.85, luck=each) for each in luck))
+    alarms = votes.rows.sum(axis=0).reshape(300, 40).sum(axis=1)
+    expert = whole_labels(world, alarms > np.median(alarms))
+    after = LabelModel().fit(votes, expert).predict_proba(votes)
+    assert world.f1(after) > world.f1(label(votes)) - 2
