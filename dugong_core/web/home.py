@@ -7,6 +7,7 @@ from dugong_core.project import Project, cache, overview, user
 from dugong_core.web.needs import keep_votes_fresh, show_failures
 from dugong_core.web.widgets import plain
 from dugong_core.wording import count
+from dugong_core.workers.cluster import count_threads
 
 STEPS = (
     ("recordings", "1. Add recordings", "Videos, traces or notes"),
@@ -62,8 +63,9 @@ def show_settings(project: Project) -> None:
     if storage.open:
         with storage:
             _storage(project)
-    with cluster:
-        _cluster()
+    if cluster.open:
+        with cluster:
+            _cluster()
 
 
 def _classes(project: Project) -> None:
@@ -103,14 +105,32 @@ def _storage(project: Project) -> None:
 
 
 def _cluster() -> None:
-    st.text_input(
-        "Address of a Dask scheduler",
-        user.scheduler() or "",
-        placeholder="Leave empty to work on this computer",
-        key="scheduler",
-        on_change=lambda: user.set_scheduler(st.session_state.scheduler.strip()),
-    )
+    with st.form("cluster", border=False):
+        address = st.text_input(
+            "Address of a Dask scheduler",
+            user.scheduler() or "",
+            placeholder="Leave empty to work on this computer",
+        ).strip()
+        if st.form_submit_button("Check and save"):
+            _use_cluster(address)
     st.caption(
         "Adding recordings, running sources and predicting then happen on that cluster. Its "
         "workers must see your files under the same paths. Use only a cluster that you trust."
     )
+
+
+def _use_cluster(address: str) -> None:
+    """An address that does not answer is not kept, since it would stop every screen's work."""
+    try:
+        with st.spinner("Calling the scheduler"):
+            threads = count_threads(address) if address else 0
+    except DugongError as error:
+        st.error(f"{plain(error)} The address was not saved.")
+        return
+    user.set_scheduler(address)
+    if not address:
+        st.success("Dugong works on this computer.")
+    elif threads:
+        st.success(f"Connected. The cluster runs {count(threads, 'task')} at a time.")
+    else:
+        st.warning("Connected, but the cluster has no workers yet. Work will wait for the first.")

@@ -29,7 +29,7 @@ def run_on_cluster(
         threads, counted = 1, 0.0
         while backlog or running:
             if time.monotonic() - counted > 1:  # Workers come and go during a run.
-                threads, counted = _threads(client, scheduler), time.monotonic()
+                threads, counted = max(1, _threads(client, scheduler)), time.monotonic()
             while backlog and len(running) < 2 * threads:
                 indices = backlog.take(threads)
                 batch = _Batch(function, [items[index] for index in indices], limits)
@@ -46,6 +46,12 @@ def run_on_cluster(
             backlog.timed(len(results), seconds)
             backlog.put_back(indices[len(results) :])
             yield from zip(indices, results, strict=False)
+
+
+def count_threads(scheduler: str) -> int:
+    """How many tasks the cluster can run at once just now."""
+    with _without_tracebacks(), _connect(scheduler) as client:
+        return _threads(client, scheduler)
 
 
 class _Batch:
@@ -101,7 +107,7 @@ def _connect(scheduler: str) -> Any:
 
 def _threads(client: Any, scheduler: str) -> int:
     try:
-        return max(1, sum(client.nthreads().values()))
+        return sum(client.nthreads().values())
     except Exception as error:
         raise _lost(scheduler, error) from error
 

@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from benchmarks.sources_cluster import local_cluster
 from dugong_core import Project
+from dugong_core.project import user
 from tests.browser.driver import go_to, settle
 from tests.end_model.samples import QUICK, spot_clip, spot_project
 from tests.project.traces import write_traces
@@ -32,9 +33,13 @@ def test_with_an_address_the_app_predicts_on_the_cluster(page, serve, tmp_path, 
     with local_cluster(tmp_path / "cluster", workers=1) as cluster:
         page.goto(serve(project.folder).url())
         page.get_by_role("tab", name="Cluster").click()
+        page.get_by_label("Address of a Dask scheduler").fill("tcp://127.0.0.1:no-port")
+        page.keyboard.press("Enter")
+        expect(page.get_by_text("The address was not saved")).to_be_visible()
+        assert user.scheduler() is None
         page.get_by_label("Address of a Dask scheduler").fill(cluster.address)
         page.keyboard.press("Enter")
-        settle(page)
+        expect(page.get_by_text("runs 1 task at a time")).to_be_visible()
         go_to(page, "Train")
         page.locator("input[type=file]").first.set_input_files(new)
         expect(page.get_by_role("button", name="Remove new.mp4")).to_be_visible()
