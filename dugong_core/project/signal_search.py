@@ -94,6 +94,19 @@ def column_cases(project: "Project", column: str, finding: str) -> Cases:
     return Cases.of(values, truth, label_of(project, finding))
 
 
+def labels_to_rank_on(project: "Project", rule: SignalRule) -> tuple[NDArray[np.int8], bool]:
+    """The dev labels of the searched recordings, and whether they are of frames or recordings."""
+    label, expert = label_of(project, rule.finding), what_if.dev_labels(project, _searched(project))
+    by_frame = bool((expert.frames == label).any())
+    truth = expert.frames if by_frame else expert.recordings
+    if not ((truth == label).any() and ((truth != label) & (truth != ABSTAIN)).any()):
+        raise DugongError(
+            "Signals are ranked on your own labels. On the Review screen, mark a few stretches "
+            "with the finding and a few without it, in several patients."
+        )
+    return truth, by_frame
+
+
 def rank_signals(
     project: "Project", rule: SignalRule, progress: Progress = silent
 ) -> list[Candidate]:
@@ -102,15 +115,8 @@ def rank_signals(
     As in boosting, the frames that the model gets wrong weigh as much as all that it gets right,
     so a signal gains nothing by repeating the present sources.
     """
-    recordings = _searched(project)
-    label, expert = label_of(project, rule.finding), what_if.dev_labels(project, recordings)
-    by_frame = bool((expert.frames == label).any())
-    truth = expert.frames if by_frame else expert.recordings
-    if not ((truth == label).any() and ((truth != label) & (truth != ABSTAIN)).any()):
-        raise DugongError(
-            "Signals are ranked on your own labels. On the Review screen, mark a few stretches "
-            "with the finding and a few without it, in several patients."
-        )
+    recordings, label = _searched(project), label_of(project, rule.finding)
+    truth, by_frame = labels_to_rank_on(project, rule)
     labels = project.model().predict(what_if.votes_on(project, recordings))
     called = labels.labels == label
     if not by_frame:

@@ -95,6 +95,8 @@ def test_a_region_lands_where_drawn_on_turned_video_with_wide_pixels(page, serve
     expect(page.get_by_text("Oval region")).to_be_visible()
     expect(page.get_by_label("Threshold for yes")).to_have_value("1")
     save(page)
+    press(page, "Rank signals")
+    expect(page.get_by_role("dialog")).to_contain_text("Signals are ranked on your own labels")
     [text] = project.source_files.texts().values()
     assert from_python(text).measure.region == pytest.approx((0.03, 0.8, 0.21, 0.96), abs=0.01)
     assert (
@@ -108,6 +110,9 @@ def test_a_region_lands_where_drawn_on_turned_video_with_wide_pixels(page, serve
 def test_rules_from_words_a_column_and_a_table_of_votes(page, project, visit):
     visit()
     start_source(page, "From words in a text")
+    press(page, "Save and run")
+    expect(page.get_by_text("nothing to look for yet")).to_be_visible()
+    assert list(project.source_files.texts()) == ["glow.py"]
     page.get_by_label("Words or phrases").fill("glowing, <b>x</b>")
     save(page)
     start_source(page, "From a column of the table")

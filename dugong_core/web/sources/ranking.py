@@ -6,7 +6,8 @@ from functools import partial
 
 import streamlit as st
 
-from dugong_core.project.signal_search import Candidate, rank_signals
+from dugong_core.errors import DugongError
+from dugong_core.project.signal_search import Candidate, labels_to_rank_on, rank_signals
 from dugong_core.sources.rules import Measure, to_python
 from dugong_core.web.sources.rule_form import Form
 from dugong_core.web.sources.state import close_dialog
@@ -20,12 +21,14 @@ _ROWS, _COLUMNS = ("top", "middle", "bottom"), ("left", "centre", "right")
 @st.dialog("Signals that would help most", width="medium", on_dismiss=close_dialog)
 def ranking_dialog(form: Form) -> None:
     project, rule = form.screen.project, form.rule
+    try:
+        labels_to_rank_on(project, rule)
+    except DugongError as advice:
+        st.info(plain(advice))
+        return
     key = (project.labelling.key, rule.measure.region, rule.measure.oval, rule.finding)
     job = form.screen.ranking.ask(key, partial(rank_signals, project, rule))
     job.wait(0.4)
-    if job.state == "failed":
-        st.info(plain(job.error))
-        return
     job_progress(job, "ranking")
     if job.state == "cancelled":
         form.screen.ranking.stop()
