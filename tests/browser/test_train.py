@@ -1,3 +1,5 @@
+import re
+
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
@@ -35,6 +37,7 @@ def test_resuming_labelling_a_new_file_reloading_and_cancelling(serve, page, tmp
     page.get_by_role("button", name="Run the model").click()
     (episode,) = pd.read_csv(download(page, "episodes.csv")).itertuples()
     assert episode.recording == "new.mp4"
+    expect(page.locator(".st-key-preview td").first).to_have_text("new.mp4")
     assert (episode.start_s, episode.stop_s) == pytest.approx((1.0, 1.6), abs=0.1)
 
     project.expert.label_span("0.mp4", 50, 55, 1)
@@ -45,6 +48,7 @@ def test_resuming_labelling_a_new_file_reloading_and_cancelling(serve, page, tmp
     settle(page)
     page.get_by_role("button", name="Train again").click()
     expect(page.get_by_role("button", name="Cancel")).to_be_visible()
+    expect(page.get_by_text(re.compile(r"Training: .* about [\d,]+ min left"))).to_be_visible()
     page.reload()
     page.get_by_role("button", name="Cancel").click()
     expect(page.get_by_text("This model is older than the labels")).to_be_visible()

@@ -169,6 +169,21 @@ def test_with_no_test_labels_the_command_says_what_to_do(project, capsys):
     assert "No test patient has expert labels" in capsys.readouterr().err
 
 
+def test_the_report_says_what_was_stated_and_what_was_assumed(project, study, tmp_path):
+    def last_cells():
+        options = ["--truth", str(study / "truth.csv"), "--report", str(tmp_path / "report.html")]
+        assert main(["evaluate", str(project.folder), *options]) == 0
+        rows = re.findall(r"<tr>(.*?)</tr>", (tmp_path / "report.html").read_text("utf-8"))
+        return {cells[0]: cells[-1] for cells in (re.findall(r">([^<]+)<", row) for row in rows)}
+
+    first, *others = project.votes().names
+    cells = last_cells()
+    assert (cells["Share of time"], cells[first]) == ("the votes", "checked")
+    project.update_settings(prior={"prevalence": 0.2}, disabled=tuple(others))
+    cells = last_cells()
+    assert (cells["Share of time"], cells[first]) == ("the user", "assumed")
+
+
 def test_the_command_and_its_report(project, study, tmp_path, capsys):
     (project.folder / "simulated.csv").write_bytes((study / "truth.csv").read_bytes())
     project.update_settings(truth="simulated.csv")

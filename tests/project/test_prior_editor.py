@@ -119,6 +119,7 @@ def test_the_score_and_the_expert_prior_see_dev_patients_only_and_nothing_clampe
     assert editor.dev_score() is None
     for name in ("t1.csv", "t3.csv"):
         project.expert.label_recording(name, 0)
+    assert np.isnan(editor.dev_score().f1)
     project.expert.label_span("t1.csv", EPISODE[0], EPISODE[0] + 8, 1)
     project.split.assign({"t1.csv": "dev", "t3.csv": "test"})
     score = editor.dev_score()
