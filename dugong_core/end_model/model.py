@@ -64,7 +64,7 @@ class EndModel:
             )
 
         def chunks() -> Iterator[Tensor]:
-            for chunk in encoder.stream(recording):
+            for chunk in encoder.stream_checked(recording):
                 tick()
                 yield torch.from_numpy(chunk).to(self.network.device)
 

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -11,6 +12,7 @@ from dugong_core.end_model.steps import choose_rate
 from dugong_core.end_model.trainer import best_round, has_finished
 from dugong_core.errors import DugongError
 from dugong_core.progress import Cancelled
+from dugong_core.recordings import probe_file
 from tests.end_model.samples import (
     CLASSES,
     QUICK,
@@ -43,6 +45,20 @@ def test_sensor_is_learned_whatever_the_rate_and_order_of_columns(sensor_model, 
 def test_a_missing_channel_is_named(sensor_model, tmp_path):
     with pytest.raises(DugongError, match=r"new\.csv has no column 'y'"):
         sensor_model.predict(tremor_trace(tmp_path / "new.csv", columns=("x",)).recording)
+
+
+@pytest.mark.parametrize("factor", [1e-3, 1 / 9.81, 9.81])
+def test_a_trace_in_another_unit_is_refused(sensor_model, tmp_path, factor):
+    path = tremor_trace(tmp_path / "trace.csv", seed=9).recording.paths[0]
+    (pd.read_csv(path, index_col=0) * factor).to_csv(path)
+    with pytest.raises(DugongError, match="Convert them to the same unit"):
+        sensor_model.predict(probe_file(path)[0])
+
+
+def test_one_still_channel_is_not_taken_for_another_unit(sensor_model, tmp_path):
+    path = tremor_trace(tmp_path / "trace.csv", seed=9).recording.paths[0]
+    pd.read_csv(path, index_col=0).assign(x=0.0).to_csv(path)
+    assert sensor_model.predict(probe_file(path)[0]).shape == (240, 2)
 
 
 def test_notes_are_tagged_by_context(note_model, tmp_path):

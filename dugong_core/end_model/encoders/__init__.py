@@ -1,9 +1,15 @@
 """One encoder for each kind of recording."""
 
+from collections.abc import Sequence
+
 from dugong_core.end_model.encoders.base import FEATURES, Encoder
 from dugong_core.end_model.encoders.note import NoteEncoder
 from dugong_core.end_model.encoders.pretrained import PretrainedEncoder
-from dugong_core.end_model.encoders.sensor import SensorEncoder, samples_per_step
+from dugong_core.end_model.encoders.sensor import (
+    SensorEncoder,
+    headings_before_naming,
+    samples_per_step,
+)
 from dugong_core.end_model.encoders.video import VideoEncoder
 from dugong_core.end_model.settings import Settings
 from dugong_core.errors import DugongError
@@ -19,8 +25,9 @@ ENCODERS: dict[str, type[Encoder]] = {
 }
 
 
-def encoder_for(recording: Recording, settings: Settings, rate: float) -> Encoder:
-    """An untrained encoder for recordings like this one."""
+def encoder_for(recordings: Sequence[Recording], settings: Settings, rate: float) -> Encoder:
+    """An untrained encoder for recordings like these, which are of one kind."""
+    recording = recordings[0]
     if recording.kind == "video":
         if settings.encoder:
             return PretrainedEncoder.fetch(settings.encoder, rate)
@@ -31,5 +38,6 @@ def encoder_for(recording: Recording, settings: Settings, rate: float) -> Encode
             "recording. Train without one."
         )
     if recording.kind == "sensor":
-        return SensorEncoder(rate, recording.channels, samples_per_step(recording, rate))
+        samples, headings = samples_per_step(recording, rate), headings_before_naming(recordings)
+        return SensorEncoder(rate, recording.channels, samples, headings)
     return NoteEncoder(rate=1.0)

@@ -53,6 +53,10 @@ class Encoder(nn.Module, ABC):
     def stream(self, recording: Recording) -> Iterator[NDArray]:
         """Every step's input in order, a few at a time, from the original file."""
 
+    def stream_checked(self, recording: Recording) -> Iterator[NDArray]:
+        """As `stream`, after training: it may refuse a recording unlike all that it has seen."""
+        return self.stream(recording)
+
     @abstractmethod
     def blank(self, steps: int) -> Tensor:
         """(steps, ...) zeros of an input's shape and type."""

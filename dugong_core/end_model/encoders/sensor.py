@@ -22,6 +22,8 @@ SHARED = 32
 OWN = 8
 QUIET = 1e-4
 MOST_RATE_RATIO = 50
+# A steady level, such as gravity's, pins the unit down. Swings alone differ far more among people.
+MOST_LEVEL_RATIO, MOST_SWING_RATIO = 5, 200
 
 
 def samples_per_step(recording: Recording, rate: float) -> int:
@@ -29,8 +31,21 @@ def samples_per_step(recording: Recording, rate: float) -> int:
     return 2 ** int(np.clip(round(math.log2(read_samples(recording).rate / rate)), 2, 12))
 
 
+def headings_before_naming(recordings: Sequence[Recording]) -> list[str]:
+    """The files' own headings of channels that the user named, where all the files agree."""
+    pairs = {(each.channels, tuple(each.options.get("channels") or ())) for each in recordings}
+    (names, headings), *others = pairs
+    return (
+        list(headings) if not others and len(headings) == len(names) and headings != names else []
+    )
+
+
 class SensorEncoder(Encoder):
-    """Sees each step three ways: power in frequency bands, learned waveforms, and mean level."""
+    """Sees each step three ways: power in frequency bands, learned waveforms, and mean level.
+
+    Attributes:
+        headings: What the channels are called in a file that has none of their names.
+    """
 
     name = "sensor"
     kind = "sensor"
@@ -42,9 +57,13 @@ class SensorEncoder(Encoder):
     most_repeats = 16
     wavelets: Tensor
 
-    def __init__(self, rate: float, channels: Sequence[str], samples: int) -> None:
-        super().__init__(rate, channels=list(channels), samples=samples)
+    def __init__(
+        self, rate: float, channels: Sequence[str], samples: int, headings: Sequence[str] = ()
+    ) -> None:
+        renamed = {"headings": list(headings)} if headings else {}
+        super().__init__(rate, channels=list(channels), samples=samples, **renamed)
         self.channels = tuple(channels)
+        self.headings = tuple(headings)
         self.samples = samples
         self.standardise = Standardise(len(channels))
         self.register_buffer("wavelets", _wavelets(min(4 * samples, 64)), persistent=False)
@@ -96,7 +115,7 @@ class SensorEncoder(Encoder):
             )
         times, names = samples.times, [loose(name) for name in samples.channels]
         traces = []
-        for channel in self.channels:
+        for channel in self._wanted(names):
             if loose(channel) not in names:
                 raise DugongError(
                     f"{recording.name} has no column {channel!r}. The model needs the same columns "
@@ -119,6 +138,28 @@ class SensorEncoder(Encoder):
             wanted = ticks / (self.rate * per_step)
             columns = np.stack([_interpolate(wanted, *trace) for trace in traces], axis=1)
             yield columns.reshape(-1, self.samples, fine, len(traces)).mean(2).astype(np.float32)
+
+    def _wanted(self, names: Sequence[str]) -> tuple[str, ...]:
+        """The columns to read from a file whose channels have these loosely spelt names."""
+        named = any(loose(channel) in names for channel in self.channels)
+        as_found = self.headings and all(loose(heading) in names for heading in self.headings)
+        return self.headings if as_found and not named else self.channels
+
+    def stream_checked(self, recording: Recording) -> Iterator[NDArray]:
+        """In another unit a trace would look calm or wild throughout, and get a sure answer."""
+        squares, rows = np.zeros(len(self.channels)), 0
+        for chunk in self.stream(recording):
+            squares += np.square(chunk, dtype=np.float64).sum(axis=(0, 1))
+            rows += len(chunk) * self.samples
+            yield chunk
+        mean, spread = self.standardise.mean.cpu().numpy(), self.standardise.spread.cpu().numpy()
+        ratios = np.sqrt(squares / rows) / np.hypot(mean, spread)
+        most = MOST_LEVEL_RATIO if (np.abs(mean) > spread).any() else MOST_SWING_RATIO
+        if ratios.max() < 1 / most or ratios.min() > most:
+            raise DugongError(
+                f"The readings in {recording.name} are about {np.median(ratios):.2g} times the "
+                "size of those that the model learned from. Convert them to the same unit."
+            )
 
     def blank(self, steps: int) -> Tensor:
         return torch.zeros(steps, self.samples, len(self.channels))
