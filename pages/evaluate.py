@@ -12,7 +12,7 @@ project = current_project()
 evaluation = project.evaluation
 top = st.container(horizontal=True, vertical_alignment="center", gap="large")
 top.title("Evaluate", anchor=False, width="content")
-need_votes(project)
+need_votes(project, sources=not project.training.trained)
 
 truth = evaluation.simulated_truth
 if truth and project.split.held_out and top.toggle("Score against my own labels"):

@@ -149,7 +149,7 @@ class Steps:
             row("Train", on, "browser", ours, "Python, and importing torch", least + torch)
             page.context.close()
         least = timed(lambda: project.training.predict(project.training.usable()), forget)
-        ours = timed(process(*DUGONG, "predict", model, *files, "--out", self._out))
+        ours = timed(process(*DUGONG, "predict", model, *files, "--out", self._scratch / "new"))
         row("Predict", on, "command", ours, "Python, and importing torch", least + torch)
 
     def _new(self) -> None:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn, TypeAlias
 
+from dugong_core.errors import DugongError
 from dugong_core.progress import Progress
 
 Commands: TypeAlias = "argparse._SubParsersAction[Parser]"
@@ -44,6 +45,18 @@ def add_skip_failed(parser: Parser) -> None:
         action="store_true",
         help="go on without the sources that fail, instead of stopping",
     )
+
+
+def require_replaceable(path: Path, example: str, mark: bytes) -> None:
+    """A command replaces only what it wrote before, which has `mark` near its start."""
+    if path.is_dir():
+        raise DugongError(f"{path} is a folder. Name a file, such as {path / example}.")
+    if path.is_file() and path.stat().st_size:
+        with path.open("rb") as file:
+            if mark not in file.read(200):
+                raise DugongError(
+                    f"{path} is another kind of file, and would be lost. Name a new one."
+                )
 
 
 @contextmanager

@@ -4,7 +4,14 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dugong_core.cli.common import Commands, add_scheduler, add_skip_failed, command, progress_bars
+from dugong_core.cli.common import (
+    Commands,
+    add_scheduler,
+    add_skip_failed,
+    command,
+    progress_bars,
+    require_replaceable,
+)
 from dugong_core.cli.import_ import add_table_arguments, table_options
 from dugong_core.cli.label import run_sources
 from dugong_core.errors import DugongError
@@ -42,6 +49,8 @@ def run(arguments: argparse.Namespace) -> None:
     from dugong_core.evaluation import summary
     from dugong_core.project.evaluation import Truth
 
+    if arguments.report:
+        require_replaceable(arguments.report, "report.html", b"<title>Evaluation of labels")
     evaluation = run_sources(arguments).evaluation
     truth = None if arguments.expert else evaluation.simulated_truth
     if arguments.truth:
@@ -62,7 +71,7 @@ def run(arguments: argparse.Namespace) -> None:
         )
     _print(comparison, arguments.by)
     if suggestion:
-        print(f"\n{summary.suggested(suggestion)}")
+        print(f"\n{summary.suggested(suggestion)} {summary.too_low(suggestion)}".rstrip())
     if arguments.report:
         evaluation.write_report(arguments.report, truth, suggestion, arguments.by)
         print(f"\nWrote {arguments.report}")

@@ -5,9 +5,15 @@ import sys
 from dataclasses import fields, replace
 from pathlib import Path
 
-from dugong_core.cli.common import Commands, add_scheduler, add_skip_failed, command, progress_bars
+from dugong_core.cli.common import (
+    Commands,
+    add_scheduler,
+    add_skip_failed,
+    command,
+    progress_bars,
+    require_replaceable,
+)
 from dugong_core.cli.label import run_sources
-from dugong_core.errors import DugongError
 
 
 def register(commands: Commands) -> None:
@@ -43,9 +49,7 @@ def run(arguments: argparse.Namespace) -> None:
     given = {field.name: getattr(arguments, field.name) for field in fields(Settings)}
     chosen = {name: value for name, value in given.items() if value is not None}
     Settings(**chosen)  # Refuses a wrong value before any long step.
-    if arguments.out.is_dir():
-        example = arguments.out / "model.dugong"
-        raise DugongError(f"{arguments.out} is a folder. Name a file, such as {example}.")
+    require_replaceable(arguments.out, "model.dugong", b"model.json")
     project = run_sources(arguments)
     training = project.training
     with progress_bars() as progress:

@@ -14,6 +14,7 @@ from dugong_core.errors import DugongError, explain
 from dugong_core.exchange.exports.writing import write_predictions
 from dugong_core.progress import Progress, silent
 from dugong_core.recordings import Problem, ReadOptions, Recording, load_recordings
+from dugong_core.recordings.sorting import is_prose
 from dugong_core.workers import TaskFailure, run_tasks
 
 STEP = "Running the model"
@@ -47,20 +48,15 @@ def predict_files(
     A file that cannot be used is reported and the rest go on. If none can, nothing is written.
     """
     model = EndModel.load(model_path)
-    encoder = model.network.encoder
-    if encoder.kind == "sensor" and options.frame_seconds is None:
-        options = replace(options, frame_seconds=round(1 / encoder.rate, 4))
-    if encoder.kind != "video" and options.text_as is None:
-        options = replace(options, text_as=encoder.kind)
-    loaded = load_recordings(paths, options=options, progress=progress, scheduler=scheduler)
-    problems, lengths, found = list(loaded.problems), [], []
+    recordings, problems, notes = _load_for(model, paths, options, progress, scheduler)
+    lengths, found = [], []
 
     def predictions() -> Iterator[tuple[Recording, NDArray]]:
         if scheduler:
-            results = _on_cluster(model_path, loaded.recordings, progress, scheduler)
+            results = _on_cluster(model_path, recordings, progress, scheduler)
         else:
-            results = predict_all(model, loaded.recordings, progress)
-        for recording, result in zip(loaded.recordings, results, strict=True):
+            results = predict_all(model, recordings, progress)
+        for recording, result in zip(recordings, results, strict=True):
             if isinstance(result, Problem):
                 problems.append(result)
             else:
@@ -68,11 +64,35 @@ def predict_files(
                 found.append(bool(result.argmax(axis=1).any()))
                 yield recording, result
         if not lengths:
-            reason = problems[0] if problems else "No recordings were found there."
+            reasons = (f"{each.path.name}: {each.message}" for each in problems)
+            reason = next(reasons, "No recordings were found there.")
             raise DugongError(f"Nothing could be labelled. {reason}")
 
     write_predictions(out, predictions(), model.classes)
-    return Predicted(out, len(lengths), sum(lengths), sum(found), tuple(problems), loaded.notes)
+    return Predicted(out, len(lengths), sum(lengths), sum(found), tuple(problems), notes)
+
+
+def _load_for(
+    model: EndModel,
+    paths: Iterable[Path],
+    options: ReadOptions,
+    progress: Progress,
+    scheduler: str | None,
+) -> tuple[list[Recording], list[Problem], tuple[str, ...]]:
+    """Whatever the user has not said, files are read as the model needs them."""
+    encoder, told = model.network.encoder, options.text_as is not None
+    if encoder.kind == "sensor" and options.frame_seconds is None:
+        options = replace(options, frame_seconds=round(1 / encoder.rate, 4))
+    if encoder.kind != "video" and not told:
+        options = replace(options, text_as=encoder.kind)
+    loaded = load_recordings(paths, options=options, progress=progress, scheduler=scheduler)
+    recordings, problems = [], list(loaded.problems)
+    for each in loaded.recordings:
+        if each.kind == encoder.kind == "note" and not (told or is_prose(each.paths[0])):
+            problems.append(Problem(each.paths[0], "It is a table, and this model is for notes."))
+        else:
+            recordings.append(each)
+    return recordings, problems, loaded.notes
 
 
 def predict_all(

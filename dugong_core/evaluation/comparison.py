@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from dugong_core.evaluation import methods, metrics
 from dugong_core.evaluation.levels import LEVELS, Level, Prediction, Reference
-from dugong_core.evaluation.methods import BEST_SOURCE, DUGONG
+from dugong_core.evaluation.methods import BEST_SOURCE
 from dugong_core.evaluation.metrics import Estimate, Outcomes
 from dugong_core.recordings import Recording
 from dugong_core.votes import Votes
@@ -28,7 +28,7 @@ class LevelResult:
     """The scores at one level.
 
     Attributes:
-        gains: Dugong's F1 less each other method's, from the same draws of patients.
+        gains: The subject's F1 less each other method's, from the same draws of patients.
         finding: Each method's cases, asked only whether there is a finding. For the curves.
     """
 
@@ -39,16 +39,20 @@ class LevelResult:
     best_source: str
 
     @property
+    def subject(self) -> str:
+        return next(iter(self.scores))
+
+    @property
     def positives(self) -> int:
-        return int(self.finding[DUGONG].truth.sum())
+        return int(self.finding[self.subject].truth.sum())
 
     @property
     def negatives(self) -> int:
-        return len(self.finding[DUGONG].truth) - self.positives
+        return len(self.finding[self.subject].truth) - self.positives
 
     @property
     def positive_patients(self) -> int:
-        cases = self.finding[DUGONG]
+        cases = self.finding[self.subject]
         return len(np.unique(cases.patient[cases.truth]))
 
     def title(self, method: str) -> str:
@@ -56,7 +60,7 @@ class LevelResult:
 
 
 class Stretch(NamedTuple):
-    """Frames `[start, stop)` of a recording, and Dugong's mean probability of a finding there."""
+    """Frames `[start, stop)` of a recording, and the mean probability of a finding there."""
 
     recording: Recording
     start: int
@@ -65,7 +69,7 @@ class Stretch(NamedTuple):
 
 
 class Group(NamedTuple):
-    """Dugong's scores on the recordings that share a value of a metadata column."""
+    """The scores on the recordings that share a value of a metadata column."""
 
     value: str
     recordings: int
@@ -91,6 +95,11 @@ class Comparison:
     predictions: Mapping[str, Prediction]
     cautions: list[str] = field(default_factory=list)
 
+    @property
+    def subject(self) -> str:
+        """The method that is looked into: Dugong's labels, or with no sources the end model."""
+        return next(iter(self.predictions))
+
     @cached_property
     def levels(self) -> dict[Level, LevelResult]:
         """The levels at which there is something to score."""
@@ -107,13 +116,13 @@ class Comparison:
 
     @cached_property
     def confusion(self) -> NDArray[np.int64]:
-        """Frames by (true class, Dugong's label)."""
-        labels = self.predictions[DUGONG].labels
+        """Frames by (true class, the subject's label)."""
+        labels = self.predictions[self.subject].labels
         return metrics.confusion(self.reference.frames, labels, len(self.classes))
 
     def stretches(self, true: int, given: int, most: int) -> tuple[list[Stretch], int]:
         """Return the longest runs of frames in one cell of `confusion`, and how many it has."""
-        prediction = self.predictions[DUGONG]
+        prediction = self.predictions[self.subject]
         in_cell = (self.reference.frames == true) & (prediction.labels == given)
         start, stop, inside = self.votes.runs(in_cell)
         start, stop, found = start[inside], stop[inside], []
@@ -130,14 +139,16 @@ class Comparison:
         return list(dict.fromkeys(key for each in self.recordings for key in each.metadata))
 
     def by_column(self, column: str, level: Level) -> list[Group]:
-        """Score Dugong within each value of a column, or each quarter of its numbers."""
+        """Score the subject within each value of a column, or each quarter of its numbers."""
         known = np.flatnonzero(self.reference.known(level))
         values = _grouped([self.recordings[at].metadata.get(column) for at in known.tolist()])
         groups = []
         for value, places in values.items():
             chosen = known[places]
             reference = self.reference.take(chosen)
-            prediction = self.predictions[DUGONG].take(chosen, self.reference.frames_of(chosen))
+            prediction = self.predictions[self.subject].take(
+                chosen, self.reference.frames_of(chosen)
+            )
             scores = summarise(_samples(reference, level, prediction))
             groups.append(Group(value, len(chosen), reference.patients, scores))
         return groups
@@ -146,15 +157,17 @@ class Comparison:
         chosen = np.flatnonzero(self.reference.known(level))
         reference, frames = self.reference.take(chosen), self.reference.frames_of(chosen)
         predictions = {name: each.take(chosen, frames) for name, each in self.predictions.items()}
-        best, predictions[BEST_SOURCE] = _best_source(self.votes.select(chosen), reference, level)
+        best, votes = "", self.votes.select(chosen)
+        if votes.names:
+            best, predictions[BEST_SOURCE] = _best_source(votes, reference, level)
         samples = {name: _samples(reference, level, each) for name, each in predictions.items()}
         return LevelResult(
             reference.patients,
             {name: summarise(each) for name, each in samples.items()},
             {
-                n: Estimate.of(samples[DUGONG]["f1"] - s["f1"])
+                n: Estimate.of(samples[self.subject]["f1"] - s["f1"])
                 for n, s in samples.items()
-                if n != DUGONG
+                if n != self.subject
             },
             {name: reference.any_finding(level, each) for name, each in predictions.items()},
             best,

@@ -67,7 +67,7 @@ def report(
         _text(summary.scope(comparison)),
         *(_text(caution, "caution") for caution in comparison.cautions),
         *_results(comparison, columns),
-        *(["<h2>Threshold</h2>", _text(summary.suggested(suggestion))] if suggestion else []),
+        *(_threshold(suggestion) if suggestion else ()),
         "<h2>Methods</h2>",
         *_methods(study, comparison),
     ]
@@ -96,17 +96,27 @@ def _results(comparison: Comparison, columns: Sequence[str]) -> Iterator[str]:
         yield f'<div class="plots">{"".join(drawn)}</div>'
         if level == "frames":
             yield "<h3>Confusion matrix, in frames</h3>"
-            rows: Rows = [["", *(f"Dugong: {name}" for name in comparison.classes)]]
+            rows: Rows = [["", *(f"{comparison.subject}: {name}" for name in comparison.classes)]]
             for name, cells in zip(comparison.classes, comparison.confusion, strict=True):
                 rows.append([f"Truly {name}", *(f"{cell:,}" for cell in cells)])
             yield markup.table(rows)
         for column in columns:
-            yield f"<h3>Dugong by {escape(column)}</h3>"
-            yield markup.table(summary.group_rows(column, comparison.by_column(column, level)))
+            yield f"<h3>{comparison.subject} by {escape(column)}</h3>"
+            groups = [
+                group if group.patients > 1 else group._replace(value="(one patient)")
+                for group in comparison.by_column(column, level)
+            ]
+            yield markup.table(summary.group_rows(column, groups))
+
+
+def _threshold(suggestion: Suggestion) -> Iterator[str]:
+    yield "<h2>Threshold</h2>"
+    yield _text(summary.suggested(suggestion))
+    yield _text(summary.too_low(suggestion), "caution")
 
 
 def _methods(study: Study, comparison: Comparison) -> Iterator[str]:
-    recordings, model = study.recordings, study.model
+    recordings = study.recordings
     patients = len({recording.group for recording in recordings})
     kinds = " and ".join(sorted({recording.kind for recording in recordings}))
     yield "<h3>Data</h3>"
@@ -116,6 +126,37 @@ def _methods(study: Study, comparison: Comparison) -> Iterator[str]:
         f"recording had {np.median(study.votes.lengths):,.0f}. The classes were "
         f"{', '.join(comparison.classes)}. {_split(study)}"
     )
+    if study.votes.names:
+        yield from _label_model(study)
+    if END_MODEL in comparison.predictions:
+        settings = "; ".join(f"{name} = {value}" for name, value in study.end_model.items())
+        weak = "the label model's probabilities and " if study.votes.names else ""
+        yield "<h3>End model</h3>"
+        yield _text(
+            f"A network was trained on {weak}the dev patients' expert labels, without the test "
+            f"patients. Its settings: {settings}. Its model card describes the network."
+        )
+    if study.votes.names:
+        yield "<h3>Baselines</h3>"
+        yield _text(
+            "The baselines used the same votes, with votes on spans copied onto their frames. "
+            "Majority vote gave ties and frames without votes to the commonest class. Data "
+            "programming weighted each source by its estimated accuracy, treating sources and "
+            "frames as independent. The best single source was picked by F1 on the scored labels, "
+            "with its abstentions read as background."
+        )
+    yield "<h3>Statistics</h3>"
+    yield _text(
+        "For baselines and end models, a recording was positive if any frame was. "
+        "No prediction that was scored was overruled by an expert label. Intervals are percentiles "
+        f"of {DRAWS:,} bootstrap samples of patients, and differences are paired within samples."
+    )
+    software = ", ".join(f"{name} {version}" for name, version in versions().items())
+    yield _text(f"Software: {software}.", "note")
+
+
+def _label_model(study: Study) -> Iterator[str]:
+    model = study.model
     yield "<h3>Sources</h3>"
     yield markup.table(_source_rows(study))
     yield _text(
@@ -136,26 +177,6 @@ def _methods(study: Study, comparison: Comparison) -> Iterator[str]:
     pairs = [f"{pair.first} and {pair.second}" for pair in model.dependencies_]
     yield _text(f"Sources that err together: {'; '.join(pairs) or 'none found or declared'}.")
     yield from (_text(notice.message, "caution") for notice in model.notices_)
-    if END_MODEL in comparison.predictions:
-        settings = "; ".join(f"{name} = {value}" for name, value in study.end_model.items())
-        yield "<h3>End model</h3>"
-        yield _text(
-            "A network was trained on the label model's probabilities and the dev patients' expert "
-            f"labels, without the test patients. Its settings: {settings}. Its model card "
-            "describes the network."
-        )
-    yield "<h3>Baselines and statistics</h3>"
-    yield _text(
-        "The baselines used the same votes, with votes on spans copied onto their frames. Majority "
-        "vote gave ties and frames without votes to the commonest class. Data programming weighted "
-        "each source by its estimated accuracy, treating sources and frames as independent. The "
-        "best single source was picked by F1 on the scored labels, with its abstentions read as "
-        "background. For these and for an end model, a recording was positive if any frame was. "
-        "No prediction that was scored was overruled by an expert label. Intervals are percentiles "
-        f"of {DRAWS:,} bootstrap samples of patients, and differences are paired within samples."
-    )
-    software = ", ".join(f"{name} {version}" for name, version in versions().items())
-    yield _text(f"Software: {software}.", "note")
 
 
 def _split(study: Study) -> str:
@@ -163,8 +184,8 @@ def _split(study: Study) -> str:
         return "No expert labels were used."
     return (
         f"Expert labels were split by patient: those of {count(study.dev_patients, 'dev patient')} "
-        f"were given to the label model, while the votes and labels of "
-        f"{count(study.test_patients, 'test patient')} were kept out of its fit."
+        f"were learned from, while the votes and labels of "
+        f"{count(study.test_patients, 'test patient')} were kept out of every fit."
     )
 
 

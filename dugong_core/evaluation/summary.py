@@ -96,9 +96,11 @@ def too_few(result: LevelResult, level: Level) -> str:
 
 def verdict(result: LevelResult, level: Level) -> str:
     """Compare Dugong's F1 with the strongest baseline's, claiming no more than the labels show."""
-    ours = result.scores[DUGONG]["f1"].value
+    ours = result.scores[result.subject]["f1"].value
     if math.isnan(ours) or not result.positives:
         return ""
+    if result.subject != DUGONG:
+        return f"On {level}, the end model's F1 is {percent(ours)}. Baselines would need sources."
     baselines = (MAJORITY_VOTE, DATA_PROGRAMMING, BEST_SOURCE)
     rival = min(baselines, key=lambda method: result.gains[method].value)
     gain = result.gains[rival]
@@ -140,6 +142,16 @@ def suggested(suggestion: Suggestion) -> str:
         f"{chosen} Checked on {count(suggestion.checked_on, 'other patient')}: sensitivity "
         f"{written(scores['sensitivity'])}, specificity {written(scores['specificity'])}, "
         f"PPV {written(scores['ppv'])}."
+    )
+
+
+def too_low(suggestion: Suggestion) -> str:
+    """Say so if the sensitivity is only reached by calling most of the background a finding."""
+    if not suggestion.scores["specificity"].value < 0.5:
+        return ""
+    return (
+        "At this threshold most of the background counts as a finding. Ask for a lower "
+        "sensitivity, or add a source that catches what the others miss."
     )
 
 

@@ -74,7 +74,7 @@ class Evaluation:
         The predictions that are scored never see an expert label of their own recordings.
         """
         project = self._project
-        if project.run_state().stale or not project.votes().names:
+        if project.run_state().stale or not (project.votes().names or project.training.trained):
             raise DugongError("There are no votes to score. Write a source, and run it.")
         return self._comparison.get(self.key(truth), lambda: self._compare(truth, progress))
 
@@ -83,6 +83,8 @@ class Evaluation:
     ) -> Suggestion:
         """Choose on the dev patients, and check on the test patients; or on halves of `truth`."""
         comparison = self.evaluate(truth)
+        if comparison.subject != methods.DUGONG:
+            raise DugongError("A threshold is for labels made from sources, and there are none.")
         scored = comparison.reference, comparison.predictions[methods.DUGONG]
         if truth:
             return thresholds.suggest(*thresholds.halves(*scored), level, sensitivity)
@@ -144,10 +146,13 @@ class Evaluation:
         recordings, votes = [project.recordings[at] for at in chosen], project.votes()
         reference = self._reference(chosen, labels)
         progress("Labelling with each method", 0, 0)
-        predictions = {methods.DUGONG: self._unclamped(chosen)}
+        predictions = {methods.DUGONG: self._unclamped(chosen)} if votes.names else {}
         if project.training.trained:
             predictions |= self._end_model(recordings, reference, cautions, progress)
-        predictions |= methods.baselines(votes, chosen, project.prior, project.model().prior_)
+        if votes.names:
+            predictions |= methods.baselines(votes, chosen, project.prior, project.model().prior_)
+        elif not predictions:
+            raise DugongError(cautions[-1])
         against: Against = "table" if truth else "test"
         if truth and truth == self.simulated_truth:
             against = "simulated"

@@ -152,14 +152,14 @@ def _look(file: Candidate) -> Any:
         from dugong_core.recordings.readers.images import pages_in
 
         return pages_in(file.path) if file.path.suffix.lower() in (".tif", ".tiff") else 1
-    if file.reader == "text" and _is_prose(file.path):
+    if file.reader == "text" and is_prose(file.path):
         return None
     from dugong_core.recordings.metadata import naming_columns
 
     return naming_columns(file.path)
 
 
-def _is_prose(path: Path) -> bool:
+def is_prose(path: Path) -> bool:
     """Not rows of numbers, and not rows that name files."""
     with path.open("rb") as file:
         sample = file.read(_TEXT_SAMPLE_BYTES).decode("utf-8-sig", errors="replace")

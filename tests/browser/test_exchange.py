@@ -55,7 +55,7 @@ def test_import_evaluate_and_export(page, serve, tmp_path):
     expect(page.get_by_role("cell", name="Majority vote")).to_be_visible()
     page.get_by_role("tab", name="Mistakes").click()
     page.locator(".st-key-cell_1_1 button").click()
-    expect(page.get_by_text("Truly freeze, and Dugong says freeze")).to_be_visible()
+    expect(page.get_by_text("Truly freeze. Dugong says freeze.")).to_be_visible()
     (longest,), _ = project.evaluation.evaluate().stretches(1, 1, most=1)
     expect(page.locator(".scores a").first).to_have_attribute(
         "href", f"/review?recording={longest.recording.name}&frame={longest.start}"

@@ -4,8 +4,10 @@ import pandas as pd
 import pytest
 
 from benchmarks.sources_cluster import local_cluster
+from dugong_core import Project
 from dugong_core.cli import main
-from tests.end_model.samples import note, spot_clip, spot_project
+from dugong_core.end_model import Settings, train
+from tests.end_model.samples import CLASSES, note, spot_clip, spot_project, tremor_trace
 
 
 def dugong(*words):
@@ -58,8 +60,47 @@ def test_mistakes_get_one_line_and_write_nothing(model, tmp_path, capsys):
         (("predict", model, tmp_path / "absent", "--out", out), "absent"),
         (("train", tmp_path, "--out", out, "--passes=0"), "at least 1 pass"),
         (("train", tmp_path, "--out", tmp_path), "is a folder"),
+        (("train", tmp_path, "--out", letter), "would be lost"),
+        (("train", tmp_path, "--out", model), "project"),
+        (("evaluate", tmp_path, "--report", tmp_path), "is a folder"),
+        (("evaluate", tmp_path, "--report", letter), "would be lost"),
     ]:
         assert dugong(*words) == 1
         (line,) = capsys.readouterr().err.splitlines()
         assert expected in line
         assert not out.exists()
+
+
+def test_predictions_do_not_replace_exported_labels(model, tmp_path, capsys):
+    project, out = spot_project(tmp_path), tmp_path / "out"
+    project.exchange.export(out)
+    before = (out / "frames.csv").read_bytes()
+    assert dugong("predict", model, tmp_path / "clips" / "0.mp4", "--out", out) == 1
+    assert "holds exported labels" in capsys.readouterr().err
+    assert (out / "frames.csv").read_bytes() == before
+
+
+def test_a_model_for_notes_leaves_out_rows_of_numbers_unless_told(tmp_path, capsys):
+    (new := tmp_path / "new").mkdir()
+    train([note(new / "a.txt")], CLASSES, Settings(passes=1), tmp_path).save(tmp_path / "model")
+    (new / "trace.txt").write_text("".join(f"{row} 12 -7\n" for row in range(50)))
+    (new / "wide.txt").write_text("She has gout.", encoding="utf-16")
+    predict = ("predict", tmp_path / "model", new, "--out", tmp_path / "out")
+    for more, expected in [((), ["a.txt"]), (("--text-as", "note"), ["a.txt", "trace.txt"])]:
+        assert dugong(*predict, *more) == 0
+        assert pd.read_csv(tmp_path / "out" / "recordings.csv").recording.tolist() == expected
+    assert "this model is for notes" in capsys.readouterr().err
+
+
+def test_channels_that_were_named_in_the_project_need_no_names_in_new_files(tmp_path):
+    named = tremor_trace(tmp_path / "named.csv").recording.paths[0]
+    (bare := tmp_path / "bare.csv").write_text(named.read_text().partition("\n")[2])
+    project, model = tmp_path / "project", tmp_path / "model"
+    assert dugong("add", project, bare, "--channel-names", "x", "y") == 0
+    Project.open(project).expert.label_recording("bare.csv", 0)
+    Project.open(project).expert.label_span("bare.csv", 10, 60, 1)
+    assert dugong("train", project, "--out", model, "--passes=1") == 0
+    assert dugong("predict", model, bare, named, "--out", tmp_path / "out") == 0
+    tables = pd.read_csv(tmp_path / "out" / "frames.csv").groupby("recording")
+    first, second = (table.filter(like="p_").to_numpy().tolist() for _, table in tables)
+    assert first == second

@@ -88,6 +88,35 @@ def test_an_end_model_is_scored_only_on_patients_that_it_never_saw(labelled):
     assert "Train it again" in comparison.cautions[0]
 
 
+def test_with_no_sources_the_end_model_alone_is_scored(labelled, tmp_path, capsys):
+    (labelled.sources_folder / "levels.py").unlink()
+    labelled.run()
+    with pytest.raises(DugongError, match="no votes to score"):
+        labelled.evaluation.evaluate()
+    labelled.training.train(Settings(passes=2))
+    [(method, scores)] = labelled.evaluation.evaluate().levels["frames"].scores.items()
+    assert (method, scores["auroc"].value > 0.9) == (END_MODEL, True)
+    report = tmp_path / "report.html"
+    assert main(["evaluate", str(labelled.folder), "--by", "site", "--report", str(report)]) == 0
+    assert "the end model's F1" in capsys.readouterr().out
+    assert not re.search("Majority|label model", report.read_text("utf-8").partition("</head>")[2])
+
+
+def test_the_report_names_no_one_whatever_the_column(labelled, tmp_path):
+    labelled.evaluation.write_report(tmp_path / "report.html", columns=["file", "patient"])
+    body = (tmp_path / "report.html").read_text("utf-8").partition("</head>")[2]
+    assert "(one patient)" in body
+    assert "smith" not in body
+
+
+def test_a_threshold_that_flags_most_of_the_background_is_called_too_low(labelled):
+    suggest = labelled.evaluation.suggest_threshold
+    assert not summary.too_low(suggest(0.8))
+    dev = next(patient for patient, side in labelled.split.sides.items() if side == "dev")
+    labelled.expert.label_span(f"{dev}_0.csv", 0, FRAMES, 1)
+    assert "most of the background" in summary.too_low(suggest(1))
+
+
 def test_an_end_model_of_other_classes_is_not_scored(labelled):
     labelled.training.train(Settings(passes=1))
     labelled.name_classes([*labelled.settings.classes, "stumble"])

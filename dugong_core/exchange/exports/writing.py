@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 from numpy.typing import NDArray
 
+from dugong_core.errors import DugongError
 from dugong_core.exchange.exports import tools
 from dugong_core.exchange.exports.options import ExportOptions
 from dugong_core.exchange.exports.part import Part
@@ -17,6 +18,7 @@ from dugong_core.exchange.exports.table_files import CsvFile, ParquetFile
 from dugong_core.exchange.exports.tables import label_tables
 from dugong_core.label_model import BASIS, Labels
 from dugong_core.recordings import Recording
+from dugong_core.recordings.finding import MANIFEST
 from dugong_core.votes import Votes
 
 _TABLE_FILES: dict[str, type[CsvFile | ParquetFile]] = {"csv": CsvFile, "parquet": ParquetFile}
@@ -40,6 +42,10 @@ def write_predictions(
         highest = probabilities[:, 1:].sum(1).max(keepdims=True)
         return Part([recording], classes, probabilities, labels, basis, ["model"], highest)
 
+    if (out / MANIFEST).exists():
+        raise DugongError(
+            f"{out} holds exported labels, which these would replace. Write to another folder."
+        )
     with staging(out) as stage:
         write_parts(stage, (part(*prediction) for prediction in predictions), options)
 

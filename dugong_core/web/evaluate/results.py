@@ -46,7 +46,7 @@ def mistakes(comparison: Comparison) -> None:
     true, given = st.session_state.setdefault("confusion_cell", (1, 0))
     with matrix:
         for column, name in zip(st.columns(len(classes) + 1)[1:], classes, strict=True):
-            column.caption(f"Dugong says {name}", text_alignment="center")
+            column.caption(f"{comparison.subject} says {name}", text_alignment="center")
         for row, name in enumerate(classes):
             title, *cells = st.columns(len(classes) + 1, vertical_alignment="center")
             title.caption(f"Truly {name}")
@@ -67,7 +67,7 @@ def mistakes(comparison: Comparison) -> None:
         found, total = comparison.stretches(true, given, MOST_STRETCHES)
         shown = "1 stretch" if total == 1 else f"{total:,} stretches"
         shown = f"The longest {len(found)} of {shown}" if total > len(found) else shown
-        st.markdown(f"**Truly {classes[true]}, and Dugong says {classes[given]}**")
+        st.markdown(f"**Truly {classes[true]}. {comparison.subject} says {classes[given]}.**")
         st.caption(f"{shown}. Links open in a new tab." if found else "No frames.")
         if found:
             head = "<tr><th>Recording</th><th>From</th><th>Length</th><th>Probability</th></tr>"
@@ -83,6 +83,8 @@ def threshold(project: Project, level: Level, truth: Truth | None) -> Suggestion
         st.info(plain(error))
         return None
     st.markdown(summary.suggested(suggestion))
+    if caution := summary.too_low(suggestion):
+        st.warning(caution)
     exchange = project.exchange
     if st.button("Use this threshold on the Export screen"):
         exchange.saved_options = replace(exchange.saved_options, threshold=suggestion.threshold)
@@ -95,7 +97,7 @@ def by_column(comparison: Comparison, level: Level) -> list[str]:
     if not comparison.columns:
         st.info("Attach a table on the Recordings screen to compare sites, devices or ages.")
         return []
-    column = st.selectbox("Dugong's scores by", comparison.columns, None, width=320)
+    column = st.selectbox(f"{comparison.subject}'s scores by", comparison.columns, None, width=320)
     if column is None:
         return []
     _table(markup.table(summary.group_rows(column, comparison.by_column(column, level))))
