@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from dugong_core.project.project import Project
 
 EXPERT_WEIGHT = 2.0
-UNFINISHED = "training"
+UNFINISHED, UNFINISHED_LABELS = "training", "training labels"
 
 
 @dataclass(frozen=True)
@@ -87,9 +87,14 @@ class Training:
 
     @property
     def unfinished(self) -> Settings | None:
-        """The settings of a run that is under way or was cut short. `train` resumes it."""
+        """The settings of a run that is under way or was cut short."""
         values = self._project.drafts.get(UNFINISHED)
         return None if values is None else Settings(**values)
+
+    def would_resume(self, settings: Settings) -> bool:
+        """Whether `train` would go on with that run, which takes the same settings and labels."""
+        labels = self._project.drafts.get(UNFINISHED_LABELS)
+        return settings == self.unfinished and labels == self._labels_digest(settings.loss)
 
     def default_settings(self) -> Settings:
         """One answer a recording where the prior makes the finding a property of it."""
@@ -142,6 +147,7 @@ class Training:
             self.curves = history
             if history:
                 project.drafts.put(UNFINISHED, asdict(settings))
+                project.drafts.put(UNFINISHED_LABELS, labels)
 
         self.curves = ()
         model = train(

@@ -40,8 +40,17 @@ def test_resuming_labelling_a_new_file_reloading_and_cancelling(serve, page, tmp
     expect(page.locator(".st-key-preview td").first).to_have_text("new.mp4")
     assert (episode.start_s, episode.stop_s) == pytest.approx((1.0, 1.6), abs=0.1)
 
-    project.expert.label_span("0.mp4", 50, 55, 1)
     page.get_by_text("More settings").click()
+    page.get_by_text("Each whole recording").click()
+    expect(page.get_by_role("radio", name="Each whole recording")).to_be_checked()
+    page.get_by_role("button", name="Train again").click()
+    expect(page.get_by_text("It answers once for each recording")).to_be_visible()
+    expect(page.get_by_text("These answers are the earlier model's")).to_be_visible()
+    page.reload()
+
+    project.expert.label_span("3.mp4", 50, 55, 1)
+    page.get_by_text("More settings").click()
+    expect(page.get_by_role("radio", name="Each whole recording")).to_be_checked()
     page.get_by_role("spinbutton", name="Most passes").fill("1000000")
     page.keyboard.press("Enter")
     expect(page.get_by_text("This model is older than the labels")).to_be_visible()

@@ -78,6 +78,9 @@ def test_cancelling_keeps_the_last_model_and_the_way_to_resume(project):
         project.training.train(settings, progress=cancel)
     training = Project.open(project.folder).training
     assert (training.trained, training.unfinished) == (before, settings)
+    assert training.would_resume(settings)
+    project.expert.label_span("3.mp4", 0, 20, 1)
+    assert not training.would_resume(settings)
     training.train(training.unfinished)
     assert (training.trained.settings, training.unfinished) == (settings, None)
 

@@ -28,8 +28,7 @@ def start(project: Project, settings: Settings) -> None:
 def training_form(project: Project) -> None:
     training = project.training
     recordings, trained, unfinished = training.recordings(), training.trained, training.unfinished
-    default = training.default_settings()
-    last = unfinished or (replace(trained.settings, loss=default.loss) if trained else default)
+    last = unfinished or (trained.settings if trained else training.default_settings())
     is_video = training.usable()[0].kind == "video"
     encoder = _choose_encoder(last.encoder) if is_video else None
     settings = _more_settings(
@@ -39,7 +38,7 @@ def training_form(project: Project) -> None:
     label = "Train again" if trained else "Train a model"
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         if st.button(
-            "Resume training" if settings == unfinished else label,
+            "Resume training" if training.would_resume(settings) else label,
             type="primary" if not trained or training.is_stale else "secondary",
             disabled=encoder == "",
         ):

@@ -1,5 +1,7 @@
 """Running a model on files that are not in the project."""
 
+from functools import partial
+
 import streamlit as st
 
 from dugong_core.errors import DugongError
@@ -43,17 +45,16 @@ def label_new_files(project: Project) -> None:
             st.error(plain(error))
             return
         named = [(upload.name, upload) for upload in uploads]
-        job = project.jobs.start(
-            JOB,
-            lambda progress: project.training.predict_new(
-                paths,
-                named,
-                model=model,
-                options=options,
-                scheduler=user.scheduler(),
-                progress=progress,
-            ),
+        predict = partial(
+            project.training.predict_new,
+            paths,
+            named,
+            model=model,
+            options=options,
+            scheduler=user.scheduler(),
         )
+        used = None if model else project.training.trained
+        job = project.jobs.start(JOB, lambda progress: (predict(progress=progress), used))
     if not job_progress(job, JOB):
         _show_result(project)
 
@@ -71,11 +72,14 @@ def _show_result(project: Project) -> None:
     job = project.jobs.get(JOB)
     if job is None or job.state != "done":
         return
-    done = job.result
-    st.success(
-        f"**Labelled {count(done.frames, 'frame')}**, with a finding in {done.with_finding:,} of "
-        f"{count(done.recordings, 'recording')}."
-    )
+    done, used = job.result
+    if used and used != project.training.trained:
+        st.warning("**These answers are the earlier model's.** Run the model again for new ones.")
+    else:
+        st.success(
+            f"**Labelled {count(done.frames, 'frame')}**, with a finding in "
+            f"{done.with_finding:,} of {count(done.recordings, 'recording')}."
+        )
     with st.container(horizontal=True):
         for table in TABLES:
             download_link(table, done.folder / table)

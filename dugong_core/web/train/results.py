@@ -30,7 +30,8 @@ def show_model(project: Project, trained: Trained) -> None:
         st.warning("**This model is older than the labels.** Train again to bring it up to date.")
     else:
         learned = count(len(trained.recordings), "recording")
-        st.success(f"**The model is ready.** It learned from {learned} in {took}.")
+        whole = " It answers once for each recording." * (trained.settings.loss == "recordings")
+        st.success(f"**The model is ready.** It learned from {learned} in {took}.{whole}")
     _show_curves(trained.history, trained.kept_round)
     with st.container(horizontal=True, vertical_alignment="center"):
         download_link("Download the model", training.model_path, f"{project.name}.dugong")
