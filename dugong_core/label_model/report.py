@@ -1,5 +1,6 @@
 """What a fit says about the sources, in a form that a screen can show."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,7 +11,12 @@ from dugong_core.label_model.agreements import IDENTICAL, TINY
 from dugong_core.label_model.fitting import Fit
 
 NoticeKind = Literal[
-    "near_copy", "looks_inverted", "too_few_sources", "prior_disagrees", "approximate_inference"
+    "near_copy",
+    "denies_others",
+    "looks_inverted",
+    "too_few_sources",
+    "prior_disagrees",
+    "approximate_inference",
 ]
 _DEPENDENT, _NEAR_COPY = 0.2, 0.7
 _ODDS_DISAGREE, _LENGTHS_DISAGREE, _AFFECTED_DISAGREE = 2.0, 4.0, 0.4
@@ -140,7 +146,23 @@ def notices(fit: Fit, sources: tuple[SourceEstimate, ...]) -> tuple[Notice, ...]
             "Add recordings, or label some yourself, with and without the finding."
         )
         found.append(Notice("too_few_sources", fit.parameters.names, message))
-    return (*found, *_disagreements(fit), *_approximations(fit))
+    return (*found, *_denials(fit), *_disagreements(fit), *_approximations(fit))
+
+
+def _denials(fit: Fit) -> Iterator[Notice]:
+    """Name the sources of one finding that vote background where others see another."""
+    names, classes = fit.parameters.names, fit.parameters.classes
+    pairs = fit.moments.pairs.sum(axis=0)[: len(names), :, : len(names), 1:classes].sum(axis=2)
+    finds = fit.constraints.agreements.rates[:, 1:classes] > 0
+    denied, seen = ((counts * ~finds).sum(axis=1) for counts in (pairs[:, 0], pairs.sum(axis=1)))
+    narrow = np.flatnonzero((finds.sum(axis=1) == 1) & (denied > seen / 4))
+    if sources := tuple(names[j] for j in narrow):
+        message = (
+            f"Where other sources see another finding, {_listed(sources)} voted for the "
+            "background, which counts against them all. A rule for one finding should abstain: "
+            "switch off its “no”, or return None in place of False."
+        )
+        yield Notice("denies_others", sources, message)
 
 
 def _joint(fit: Fit, j: int, k: int) -> tuple[float, ...]:

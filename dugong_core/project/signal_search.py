@@ -151,7 +151,7 @@ def _judged(
         centred = values - (np.bincount(recording, values) / sizes)[recording]
         score = min(score, _best_score(centred[mixed], truth[mixed], wrong[mixed])[0])
     mended, kept = (float(right[part].mean()) if part.any() else np.nan for part in (wrong, ~wrong))
-    rule = replace(rule, thresholds=Thresholds.suggested(values, truth))
+    rule = replace(rule, thresholds=Thresholds.suggested(values, truth).for_finding(rule.finding))
     return score, Candidate(rule, mended, kept)
 
 

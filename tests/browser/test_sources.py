@@ -107,6 +107,20 @@ def test_a_region_lands_where_drawn_on_turned_video_with_wide_pixels(page, serve
     )
 
 
+def test_with_several_findings_a_new_rule_does_not_deny_the_others(page, serve, tmp_path):
+    project = lamps.lamp_project(tmp_path, clips=2, classes=("dark", "lit", "broken"))
+    page.goto(serve(project.folder).url("sources"))
+    press(page, "From a region of the picture")
+    expect(page.get_by_label("Threshold for yes")).to_be_visible()
+    save(page)
+    start_source(page, "From words in a text")
+    page.get_by_label("Words or phrases").fill("glowing")
+    save(page)
+    project.run()
+    assert [set(row) - {1} for row in project.votes().on_frames().T] == [{-1}, {-1}]
+    assert lamps.votes_of(project.votes(), "my_words")[:, 0].tolist() == [1, -1]
+
+
 def test_rules_from_words_a_column_and_a_table_of_votes(page, project, visit):
     visit()
     start_source(page, "From words in a text")

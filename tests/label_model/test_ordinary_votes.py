@@ -297,3 +297,14 @@ def test_clearing_the_recordings_with_the_most_alarms_spoils_no_others(sources):
     expert = whole_labels(world, alarms > np.median(alarms))
     after = LabelModel().fit(votes, expert).predict_proba(votes)
     assert world.f1(after) > world.f1(label(votes)) - 2
+
+
+def test_rules_for_one_finding_each_work_if_they_abstain_and_are_named_if_they_deny():
+    world = World(60, 100, shares=(0.7, 0.1, 0.1, 0.1), episode=20)
+    luck = np.repeat(world.random.random((3, 1200)), 5, axis=1)
+    sees = [np.where(world.truth == c + 1, luck[c] < 0.95, luck[c] < 0.01) for c in range(3)]
+    for otherwise, named in ((-1, []), (0, [3])):
+        votes = world.votes(*(np.where(sees[c], c + 1, otherwise) for c in range(3)))
+        model = LabelModel().fit(votes)
+        assert [len(n.sources) for n in model.notices_ if n.kind == "denies_others"] == named
+        assert named or world.f1(model.predict_proba(votes)) > 85

@@ -25,7 +25,8 @@ def first_rules(recordings: Sequence[Recording], finding: str) -> dict[str, Rule
         label = "From a region of the picture" if pictures else "From a sensor's signal"
         rules[label] = SignalRule("my_rule", measures[0], finding=finding)
     if texts := text_places(recordings):
-        rules["From words in a text"] = WordRule("my_words", column=texts[0], finding=finding)
+        words = WordRule("my_words", column=texts[0], finding=finding, denial_votes_no=not finding)
+        rules["From words in a text"] = words
     if columns := columns_of(recordings):
         coded = min(columns, key=lambda c: len(shared_values(recordings, c)[1:]) or math.inf)
         rules["From a column of the table"] = ColumnRule("my_column", coded, finding)

@@ -44,7 +44,7 @@ _FRAME = '''
         if {name}_level(frame) > 5:
             return {yes}
         if {name}_level(frame) < 2:
-            return False
+            return {no}
         return None  # Abstain.
 '''
 _WINDOW = '''
@@ -54,7 +54,7 @@ _WINDOW = '''
         levels = {name}_level(window)  # One number for each frame.
         if levels.max() > 5:
             return {yes}
-        return False
+        return {no}
 '''
 _SPAN = '''
     @span_source
@@ -71,7 +71,7 @@ _RECORDING = '''
         # The cells of its row in your table are in recording.metadata["column"].
         if {name}_level(recording).max() > 5:
             return {yes}
-        return False
+        return {no}
 '''
 
 TEMPLATES = (
@@ -85,7 +85,8 @@ TEMPLATES = (
 
 def from_template(template: Template, name: str, kind: str, finding: str) -> str:
     """A file that runs as it is on recordings of this `kind`."""
-    return template.code.format(name=name, level=_LEVELS[kind], yes=writing.yes(finding))
+    no = "None  # False would rule out the other findings too." if finding else "False"
+    return template.code.format(name=name, level=_LEVELS[kind], yes=writing.yes(finding), no=no)
 
 
 def syntax_error(text: str) -> tuple[int, str] | None:

@@ -45,6 +45,10 @@ class Thresholds:
             yes = max(yes, no) if self.above else min(yes, no)
         return replace(self, yes=yes, no=no)
 
+    def for_finding(self, finding: str) -> "Thresholds":
+        """A rule that names one of several findings starts with no "no", which would deny all."""
+        return replace(self, no=None) if finding else self
+
     def flipped(self) -> "Thresholds":
         """With yes on the other side, and the same values abstaining."""
         yes, no = (self.yes, None) if self.no is None else (self.no, self.yes)

@@ -17,6 +17,7 @@ class WordRule:
         margin_seconds: How far the place of spoken words reaches before and after them.
         silence_votes_no: Whether a whole text without the phrases votes no, and does not abstain.
         no_phrases: Where one is affirmed, a whole text without `phrases` votes no.
+        denial_votes_no: Whether a negated phrase votes no, and does not abstain.
     """
 
     name: str
@@ -27,6 +28,7 @@ class WordRule:
     margin_seconds: float = 0.0
     silence_votes_no: bool = False
     no_phrases: tuple[str, ...] = ()
+    denial_votes_no: bool = True
 
     @property
     def resolution(self) -> str:
@@ -54,7 +56,8 @@ class WordRule:
         if not self.phrases:
             return head
         where = f"“{self.column}”" if self.column else "the text"
-        doc = f"Yes where {where} affirms {writing.quoted_list(self.phrases)}, no where it denies."
+        denied = ", no where it denies" if self.denial_votes_no else ""
+        doc = f"Yes where {where} affirms {writing.quoted_list(self.phrases)}{denied}."
         body = self._each_place() if by_place else self._whole()
         return f"{head}\n\n\n{writing.source(self.resolution, self.name, doc, body)}"
 
@@ -62,16 +65,20 @@ class WordRule:
         cell = f"str(recording.metadata[{writing.literal(self.column)}])"
         read = cell if self.column else "recording.text"
         lines = [f"affirmed = text.mentions({read}, *PHRASES)"]
-        is_no = "not affirmed" if self.silence_votes_no else "affirmed is False"
-        if self.no_phrases and not self.silence_votes_no:
-            is_no += (
-                f" or text.mentions({read}, {', '.join(map(writing.literal, self.no_phrases))})"
-            )
+        reasons = ["affirmed is False"] if self.denial_votes_no else []
+        if self.no_phrases:
+            reasons += [
+                f"text.mentions({read}, {', '.join(map(writing.literal, self.no_phrases))})"
+            ]
+        is_no = "not affirmed" if self.silence_votes_no else " or ".join(reasons)
         return lines + writing.decision("affirmed", self.finding, is_no)
 
     def _each_place(self) -> list[str]:
         lines = ["for span, affirmed in text.find(recording, *PHRASES):"]
         if self.margin_seconds:
             lines += [f"    [span] = spans.dilate([span], seconds={self.margin_seconds!r})"]
-        vote = f"{writing.yes(self.finding)} if affirmed else False" if self.finding else "affirmed"
+        vote = "affirmed"
+        if self.finding or not self.denial_votes_no:
+            denied = "False" if self.denial_votes_no else "None"
+            vote = f"{writing.yes(self.finding)} if affirmed else {denied}"
         return [*lines, f"    yield span, {vote}"]

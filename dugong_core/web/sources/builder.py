@@ -54,7 +54,7 @@ def _column_builder(form: Form) -> None:
         thresholds = None
         if is_measurement(cells_of(project.recordings, column)):
             cases = signal_search.column_cases(project, column, rule.finding)
-            thresholds = cases.first_thresholds()
+            thresholds = cases.first_thresholds().for_finding(rule.finding)
         form.change(column=column, thresholds=thresholds, yes_values=(), no_values=())
 
     with st.container(horizontal=True):
@@ -117,10 +117,13 @@ def _word_builder(form: Form) -> None:
         placeholder="B-line, comet tail, consolidat*",
         **form.field("phrases", WordRule.split, ", ".join(rule.phrases)),
     )
+    denial = "votes no" if rule.denial_votes_no else "abstains"
     st.caption(
-        "A mention votes yes, and a denial such as “no B-lines” votes no. Capitals, hyphens and "
+        f"A mention votes yes, and a denial such as “no B-lines” {denial}. Capitals, hyphens and "
         "a plural s make no difference, and \\* stands for any ending."
     )
+    if rule.finding:
+        st.checkbox("A denial rules out every finding", **form.field("denial_votes_no"))
     if not rule.column:
         places = {False: "The place of the words", True: "The whole recording"}
         st.radio(

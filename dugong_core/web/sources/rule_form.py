@@ -12,7 +12,7 @@ from dugong_core.project.open_file import OpenFile
 from dugong_core.project.trials import Outcome
 from dugong_core.recordings import Recording
 from dugong_core.sources import signals
-from dugong_core.sources.rules import Measure, SignalRule, from_python, to_python
+from dugong_core.sources.rules import Measure, SignalRule, WordRule, from_python, to_python
 from dugong_core.web.sources.inputs import bound
 from dugong_core.web.sources.state import Screen
 
@@ -49,9 +49,17 @@ class Form:
         st.text_input("Name", **self.field("name", lambda name: name.strip() or self.rule.name))
         findings = self.screen.project.settings.classes[1:]
         if len(findings) > 1 and hasattr(self.rule, "finding"):
-            st.selectbox(
-                "Yes means", with_own(findings, self.rule.finding), **self.field("finding")
-            )
+            chosen = bound("rule_finding", self.rule.finding, self._choose_finding)
+            st.selectbox("Yes means", with_own(findings, self.rule.finding), **chosen)
+
+    def _choose_finding(self, finding: str) -> None:
+        """A rule from when there was one finding stops denying what it does not look for."""
+        rule = self.rule
+        if not rule.finding and getattr(rule, "thresholds", None):
+            self.change(thresholds=rule.thresholds.for_finding(finding))
+        if not rule.finding and isinstance(rule, WordRule):
+            self.change(denial_votes_no=False)
+        self.change(finding=finding)
 
 
 def with_own(options: Sequence[Any], *own: Any) -> list[Any]:
@@ -67,7 +75,7 @@ def choose_thresholds(screen: Screen, file: OpenFile, outcome: Outcome) -> bool:
         return False
     curves = outcome.draft.signals.get(rule.signal_name, {})
     cases = signal_search.signal_cases(screen.project, rule, curves)
-    screen.automatic = cases.first_thresholds()
+    screen.automatic = cases.first_thresholds().for_finding(rule.finding)
     form.change(thresholds=screen.automatic)
     return True
 

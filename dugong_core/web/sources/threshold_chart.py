@@ -58,6 +58,8 @@ def threshold_chart(form: Form, cases: Cases, caption: str, curve: NDArray | Non
 
 def _controls(form: Form, thresholds: Thresholds | None, cases: Cases) -> None:
     suggestion, shown = cases.suggestion(), thresholds or Thresholds(0, 0)
+    if suggestion and shown.no is None:
+        suggestion = suggestion.for_finding(form.rule.finding)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.segmented_control(
             "The finding has",
@@ -68,7 +70,7 @@ def _controls(form: Form, thresholds: Thresholds | None, cases: Cases) -> None:
             **one_of("rule_above", shown.above, lambda _: form.change(thresholds=shown.flipped())),
         )
         st.checkbox(
-            "Also vote no",
+            "Also vote for no finding at all" if form.rule.finding else "Also vote no",
             disabled=not thresholds,
             help="Between the two lines, the source abstains.",
             width="stretch",

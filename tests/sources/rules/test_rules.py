@@ -132,6 +132,8 @@ def test_words_in_a_note_vote_on_their_place_or_on_all_of_it(tmp_path):
     rule = WordRule("said", ("b-line",))
     start, stop, vote = tried(project, rule).votes.spans("said")
     assert vote.tolist() == [0, 1]
+    modest = tried(project, replace(rule, denial_votes_no=False)).votes.spans("said")[2]
+    assert modest[modest >= 0].tolist() == [1]
     wider = tried(project, replace(rule, margin_seconds=1.0)).votes.spans("said")
     assert (wider[0].tolist(), wider[1].tolist()) == ((start - 1).tolist(), (stop + 1).tolist())
     assert tried(project, replace(rule, whole_recording=True)).votes.spans("said")[2] == [1]
