@@ -108,10 +108,14 @@ class Recording:
         """Mean frames a second."""
         return self.frames / self.duration
 
-    @property
+    @cached_property
     def group(self) -> str:
-        """The patient, or the recording itself where the patient is unknown."""
-        return self.patient or self.name
+        """The patient, or where that is unknown the recording, with its scan's other slices."""
+        if self.patient or self.reader not in ("dicom", "nifti"):
+            return self.patient or self.name
+        scan, mark, number = self.name.rpartition("#")
+        as_on_disk = self.name.rpartition("/")[2] in self.paths[0].parts
+        return scan if mark and number.isdecimal() and not as_on_disk else self.name
 
     def frame_at(self, seconds: float) -> int:
         """The frame on show at a time; the first or last for a time outside the recording."""

@@ -34,6 +34,7 @@ def test_one_slice_is_one_recording(voxels, step, unit, tmp_path):
 def test_each_slice_of_a_volume_is_a_recording(tmp_path):
     recordings = probe_file(write(tmp_path / "a.nii", VOXELS.reshape(96, 64, 3, 4), 0.5))
     assert [each.name for each in recordings] == ["a.nii#0", "a.nii#1", "a.nii#2"]
+    assert {each.group for each in recordings} == {"a.nii"}
     assert numbers(recordings[1]) == [4, 5, 6, 7]
     assert np.array_equal(next(read_frames(recordings[1])).values, VOXELS[..., 4].T)
 
