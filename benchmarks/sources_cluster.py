@@ -33,7 +33,8 @@ def local_cluster(folder: Path, workers: int) -> Iterator[Cluster]:
         ]
     try:
         with Client(scheduler_file=file, timeout=_PATIENCE_SECONDS, set_as_default=False) as client:
-            client.wait_for_workers(workers, timeout=_PATIENCE_SECONDS)
+            if workers:
+                client.wait_for_workers(workers, timeout=_PATIENCE_SECONDS)
             address = client.scheduler.address
         yield Cluster(address, processes[1:])
     finally:

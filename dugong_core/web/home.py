@@ -4,7 +4,7 @@ import streamlit as st
 
 from dugong_core.errors import DugongError
 from dugong_core.project import Project, cache, overview, user
-from dugong_core.web.needs import keep_votes_fresh, show_failures
+from dugong_core.web.needs import SOURCES_JOB, keep_votes_fresh, show_failures
 from dugong_core.web.widgets import plain
 from dugong_core.wording import count
 from dugong_core.workers.cluster import count_threads
@@ -65,7 +65,7 @@ def show_settings(project: Project) -> None:
             _storage(project)
     if cluster.open:
         with cluster:
-            _cluster()
+            _cluster(project)
 
 
 def _classes(project: Project) -> None:
@@ -104,7 +104,7 @@ def _storage(project: Project) -> None:
     )
 
 
-def _cluster() -> None:
+def _cluster(project: Project) -> None:
     with st.form("cluster", border=False):
         address = st.text_input(
             "Address of a Dask scheduler",
@@ -113,6 +113,7 @@ def _cluster() -> None:
         ).strip()
         if st.form_submit_button("Check and save"):
             _use_cluster(address)
+            project.jobs.forget(SOURCES_JOB)  # It may have failed for want of the old cluster.
     st.caption(
         "Adding recordings, running sources and predicting then happen on that cluster. Its "
         "workers must see your files under the same paths. Use only a cluster that you trust."

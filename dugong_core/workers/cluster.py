@@ -12,6 +12,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from dugong_core.errors import DugongError
+from dugong_core.progress import Progress
 from dugong_core.workers.local import Results, run_local
 from dugong_core.workers.task import Backlog, Limits, TaskFailure
 
@@ -20,12 +21,20 @@ _CONNECT_SECONDS = 10
 
 
 def run_on_cluster(
-    function: Callable[[Any], Any], items: Sequence[Any], limits: Limits | None, scheduler: str
+    function: Callable[[Any], Any],
+    items: Sequence[Any],
+    limits: Limits | None,
+    scheduler: str,
+    progress: Progress,
 ) -> Results:
+    """`progress` hears only of the wait for a first worker."""
     backlog = Backlog(len(items), _BATCH_SECONDS)
     running: dict[Any, list[int]] = {}
     finished: SimpleQueue[Any] = SimpleQueue()
     with _without_tracebacks(), _connect(scheduler) as client:
+        while not _threads(client, scheduler):
+            progress("Waiting for the cluster's first worker", 0, 0)
+            time.sleep(0.2)
         threads, counted = 1, 0.0
         while backlog or running:
             if time.monotonic() - counted > 1:  # Workers come and go during a run.
@@ -101,7 +110,8 @@ def _connect(scheduler: str) -> Any:
     except (OSError, ValueError) as error:
         raise DugongError(
             f"No Dask scheduler answers at {scheduler}. Check that `dask scheduler` is running, "
-            "and give the address that it prints, such as tcp://127.0.0.1:8786."
+            "and give the address that it prints, such as tcp://127.0.0.1:8786. In the app it is "
+            "set on the Project screen, under Cluster."
         ) from error
 
 

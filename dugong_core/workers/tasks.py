@@ -38,7 +38,7 @@ def run_tasks(
     if not items:
         return
     if scheduler:
-        replies = run_on_cluster(function, items, limits, scheduler)
+        replies = run_on_cluster(function, items, limits, scheduler, progress)
     else:
         replies = run_local(function, items, limits, cores())
     done = 0

@@ -95,3 +95,12 @@ def test_the_same_votes_as_locally_also_when_a_worker_is_killed(cluster, bench, 
 def test_an_address_that_is_none():
     with pytest.raises(DugongError, match="No Dask scheduler answers at nonsense://x"):
         list(run_tasks(abs, [1], step="", scheduler="nonsense://x"))
+
+
+def test_a_cluster_with_no_workers_says_what_it_waits_for(tmp_path):
+    def cancel_the_wait(step, done, total):
+        if "first worker" in step:
+            raise Cancelled
+
+    with local_cluster(tmp_path, workers=0) as empty, pytest.raises(Cancelled):
+        list(run_tasks(abs, [1], step="", progress=cancel_the_wait, scheduler=empty.address))
