@@ -8,6 +8,7 @@ from pathlib import Path
 
 from numpy.typing import NDArray
 
+from dugong_core.end_model.encoders.sensor import SensorEncoder
 from dugong_core.end_model.model import EndModel
 from dugong_core.end_model.threads import in_threads
 from dugong_core.errors import DugongError, explain
@@ -32,6 +33,7 @@ class Predicted:
     with_finding: int
     problems: tuple[Problem, ...]
     notes: tuple[str, ...]
+    classes: tuple[str, ...]
 
 
 def predict_files(
@@ -69,7 +71,8 @@ def predict_files(
             raise DugongError(f"Nothing could be labelled. {reason}")
 
     write_predictions(out, predictions(), model.classes)
-    return Predicted(out, len(lengths), sum(lengths), sum(found), tuple(problems), notes)
+    counts = len(lengths), sum(lengths), sum(found)
+    return Predicted(out, *counts, tuple(problems), notes, model.classes)
 
 
 def _load_for(
@@ -92,7 +95,13 @@ def _load_for(
             problems.append(Problem(each.paths[0], "It is a table, and this model is for notes."))
         else:
             recordings.append(each)
-    return recordings, problems, loaded.notes
+    notes = loaded.notes
+    if isinstance(encoder, SensorEncoder) and encoder.headings in map(
+        encoder.columns_in, recordings
+    ):
+        pairs = map("{} as {}".format, encoder.headings, encoder.channels)
+        notes += (f"As in the files that the model learned from, took {', '.join(pairs)}.",)
+    return recordings, problems, notes
 
 
 def predict_all(

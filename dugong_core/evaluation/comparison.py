@@ -84,7 +84,8 @@ class Comparison:
     Attributes:
         against: Test patients' expert labels, a demo's simulated truth, or a table.
         recordings, votes, reference, predictions: Of the recordings that are scored.
-        cautions: What the project knows that weakens these scores.
+        cautions: What the project knows that weakens these scores. Only the first line of each
+            is sure to name no recording.
     """
 
     against: Against

@@ -65,7 +65,7 @@ def report(
         f"<h1>{escape(title)}</h1>",
         _text(f"Written by Dugong {__version__} on {date.today():%Y-%m-%d}.", "note"),
         _text(summary.scope(comparison)),
-        *(_text(caution, "caution") for caution in comparison.cautions),
+        *(_text(caution.partition("\n")[0], "caution") for caution in comparison.cautions),
         *_results(comparison, columns),
         *(_threshold(suggestion) if suggestion else ()),
         "<h2>Methods</h2>",

@@ -243,7 +243,9 @@ class Evaluation:
         try:
             probabilities = np.concatenate(training.predict(recordings, progress))
         except DugongError as error:
-            cautions.append(f"The end model is not scored. {error}")
+            cautions.append(
+                f"The end model is not scored: it could not label a recording.\n{error}"
+            )
             return {}
         if probabilities.shape[1] != len(self._project.settings.classes):
             cautions.append("The end model is not scored: it has other classes. Train it again.")

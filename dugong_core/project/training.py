@@ -93,8 +93,9 @@ class Training:
 
     def would_resume(self, settings: Settings) -> bool:
         """Whether `train` would go on with that run, which takes the same settings and labels."""
-        labels = self._project.drafts.get(UNFINISHED_LABELS)
-        return settings == self.unfinished and labels == self._labels_digest(settings.loss)
+        if settings != self.unfinished or not any(self._cache.glob("checkpoints/*")):
+            return False
+        return self._project.drafts.get(UNFINISHED_LABELS) == self._labels_digest(settings.loss)
 
     def default_settings(self) -> Settings:
         """One answer a recording where the prior makes the finding a property of it."""

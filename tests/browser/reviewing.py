@@ -6,6 +6,7 @@ import io
 from PIL import Image
 from playwright.sync_api import expect
 
+from tests.browser.driver import PATIENCE_MS
 from tests.clips import frame_number
 
 _PICTURE = """() => {
@@ -35,8 +36,11 @@ def intercept(page, call):
 
 
 def wait_for_one(page, held):
-    while not held:
+    for _ in range(PATIENCE_MS // 20):
+        if held:
+            return
         page.wait_for_timeout(20)
+    raise AssertionError("the page made no such request")
 
 
 def frame_box(page):

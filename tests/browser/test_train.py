@@ -37,7 +37,7 @@ def test_resuming_labelling_a_new_file_reloading_and_cancelling(serve, page, tmp
     page.get_by_role("button", name="Run the model").click()
     (episode,) = pd.read_csv(download(page, "episodes.csv")).itertuples()
     assert episode.recording == "new.mp4"
-    expect(page.locator(".st-key-preview td").first).to_have_text("new.mp4")
+    expect(page.locator(".st-key-preview td")).to_contain_text(["new.mp4", "finding"])
     assert (episode.start_s, episode.stop_s) == pytest.approx((1.0, 1.6), abs=0.1)
 
     page.get_by_text("More settings").click()

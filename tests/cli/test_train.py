@@ -92,7 +92,7 @@ def test_a_model_for_notes_leaves_out_rows_of_numbers_unless_told(tmp_path, caps
     assert "this model is for notes" in capsys.readouterr().err
 
 
-def test_channels_that_were_named_in_the_project_need_no_names_in_new_files(tmp_path):
+def test_channels_that_were_named_in_the_project_need_no_names_in_new_files(tmp_path, capsys):
     named = tremor_trace(tmp_path / "named.csv").recording.paths[0]
     (bare := tmp_path / "bare.csv").write_text(named.read_text().partition("\n")[2])
     project, model = tmp_path / "project", tmp_path / "model"
@@ -104,3 +104,4 @@ def test_channels_that_were_named_in_the_project_need_no_names_in_new_files(tmp_
     tables = pd.read_csv(tmp_path / "out" / "frames.csv").groupby("recording")
     first, second = (table.filter(like="p_").to_numpy().tolist() for _, table in tables)
     assert first == second
+    assert "took column 2 as x, column 3 as y" in capsys.readouterr().err

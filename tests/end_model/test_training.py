@@ -51,7 +51,7 @@ def test_a_missing_channel_is_named(sensor_model, tmp_path):
 def test_a_trace_in_another_unit_is_refused(sensor_model, tmp_path, factor):
     path = tremor_trace(tmp_path / "trace.csv", seed=9).recording.paths[0]
     (pd.read_csv(path, index_col=0) * factor).to_csv(path)
-    with pytest.raises(DugongError, match="Convert them to the same unit"):
+    with pytest.raises(DugongError, match="convert them to the same unit"):
         sensor_model.predict(probe_file(path)[0])
 
 
@@ -59,6 +59,20 @@ def test_one_still_channel_is_not_taken_for_another_unit(sensor_model, tmp_path)
     path = tremor_trace(tmp_path / "trace.csv", seed=9).recording.paths[0]
     pd.read_csv(path, index_col=0).assign(x=0.0).to_csv(path)
     assert sensor_model.predict(probe_file(path)[0]).shape == (240, 2)
+
+
+def test_a_weak_envelope_passes_and_a_dead_channel_hides_no_change_of_unit(tmp_path):
+    def trace(level):
+        path, times = tmp_path / f"{level}.csv", np.arange(640) / 32
+        columns = {"time_s": times, "acc_x": level * (2 + np.sin(times)), "acc_z": 0.0}
+        pd.DataFrame(columns).to_csv(path, index=False)
+        return probe_file(path)[0]
+
+    model = train([example(trace(100), np.arange(80) < 20)], CLASSES, Settings(passes=1), tmp_path)
+    assert len(model.predict(trace(10))) == 80
+    for level in (0.1, 100_000):
+        with pytest.raises(DugongError, match="same unit"):
+            model.predict(trace(level))
 
 
 def test_notes_are_tagged_by_context(note_model, tmp_path):

@@ -109,6 +109,21 @@ def test_the_report_names_no_one_whatever_the_column(labelled, tmp_path):
     assert "smith" not in body
 
 
+def test_the_report_does_not_name_a_recording_that_the_end_model_refused(
+    labelled, tmp_path, monkeypatch
+):
+    def refuse(model, recording, tick):
+        raise DugongError(f"{recording.name} is odd.")
+
+    labelled.training.train(Settings(passes=1))
+    monkeypatch.setattr("dugong_core.end_model.EndModel.predict", refuse)
+    assert "smith" in labelled.evaluation.evaluate().cautions[0]
+    labelled.evaluation.write_report(tmp_path / "report.html")
+    body = (tmp_path / "report.html").read_text("utf-8").partition("</head>")[2]
+    assert "The end model is not scored" in body
+    assert "smith" not in body
+
+
 def test_a_threshold_that_flags_most_of_the_background_is_called_too_low(labelled):
     suggest = labelled.evaluation.suggest_threshold
     assert not summary.too_low(suggest(0.8))

@@ -79,6 +79,10 @@ def test_cancelling_keeps_the_last_model_and_the_way_to_resume(project):
     training = Project.open(project.folder).training
     assert (training.trained, training.unfinished) == (before, settings)
     assert training.would_resume(settings)
+    checkpoints = project.cache / "end_model" / "checkpoints"
+    aside = checkpoints.rename(project.cache / "aside")
+    assert not training.would_resume(settings)
+    aside.rename(checkpoints)
     project.expert.label_span("3.mp4", 0, 20, 1)
     assert not training.would_resume(settings)
     training.train(training.unfinished)

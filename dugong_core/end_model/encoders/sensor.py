@@ -22,7 +22,8 @@ SHARED = 32
 OWN = 8
 QUIET = 1e-4
 MOST_RATE_RATIO = 50
-# A steady level, such as gravity's, pins the unit down. Swings alone differ far more among people.
+# Gravity, a steady level among readings of both signs, pins the unit down. Swings and their
+# envelopes differ far more from one person to the next.
 MOST_LEVEL_RATIO, MOST_SWING_RATIO = 5, 200
 
 
@@ -115,7 +116,7 @@ class SensorEncoder(Encoder):
             )
         times, names = samples.times, [loose(name) for name in samples.channels]
         traces = []
-        for channel in self._wanted(names):
+        for channel in self.columns_in(recording):
             if loose(channel) not in names:
                 raise DugongError(
                     f"{recording.name} has no column {channel!r}. The model needs the same columns "
@@ -139,26 +140,33 @@ class SensorEncoder(Encoder):
             columns = np.stack([_interpolate(wanted, *trace) for trace in traces], axis=1)
             yield columns.reshape(-1, self.samples, fine, len(traces)).mean(2).astype(np.float32)
 
-    def _wanted(self, names: Sequence[str]) -> tuple[str, ...]:
-        """The columns to read from a file whose channels have these loosely spelt names."""
+    def columns_in(self, recording: Recording) -> tuple[str, ...]:
+        """The columns to read, in the order of `channels`."""
+        names = [loose(name) for name in recording.channels]
         named = any(loose(channel) in names for channel in self.channels)
         as_found = self.headings and all(loose(heading) in names for heading in self.headings)
         return self.headings if as_found and not named else self.channels
 
     def stream_checked(self, recording: Recording) -> Iterator[NDArray]:
         """In another unit a trace would look calm or wild throughout, and get a sure answer."""
-        squares, rows = np.zeros(len(self.channels)), 0
+        squares, rows, signed = np.zeros(len(self.channels)), 0, False
         for chunk in self.stream(recording):
             squares += np.square(chunk, dtype=np.float64).sum(axis=(0, 1))
             rows += len(chunk) * self.samples
+            signed = signed or bool(chunk.min() < 0)
             yield chunk
         mean, spread = self.standardise.mean.cpu().numpy(), self.standardise.spread.cpu().numpy()
-        ratios = np.sqrt(squares / rows) / np.hypot(mean, spread)
-        most = MOST_LEVEL_RATIO if (np.abs(mean) > spread).any() else MOST_SWING_RATIO
-        if ratios.max() < 1 / most or ratios.min() > most:
+        varied = spread != 1  # A channel that never changed in training was given this spread.
+        ratios = (np.sqrt(squares / rows) / np.hypot(mean, spread))[varied]
+        if not len(ratios):
+            return
+        usual = float(np.median(ratios))
+        far_off = not 1 / MOST_SWING_RATIO < usual < MOST_SWING_RATIO
+        all_off = ratios.max() < 1 / MOST_LEVEL_RATIO or ratios.min() > MOST_LEVEL_RATIO
+        if far_off or (all_off and signed and (np.abs(mean) > spread)[varied].any()):
             raise DugongError(
-                f"The readings in {recording.name} are about {np.median(ratios):.2g} times the "
-                "size of those that the model learned from. Convert them to the same unit."
+                f"The readings in {recording.name} are about {usual:.2g} times the size of those "
+                "that the model learned from. Check the sensor, or convert them to the same unit."
             )
 
     def blank(self, steps: int) -> Tensor:

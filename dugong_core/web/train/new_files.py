@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import pyarrow as pa
 import streamlit as st
 
 from dugong_core.errors import DugongError
@@ -16,7 +17,7 @@ from dugong_core.wording import count
 
 JOB = "predict_new"
 TABLES = ("frames.csv", "episodes.csv", "recordings.csv")
-SHOWN = ("recording", "probability", "episodes")
+SHOWN = ("recording", "answer", "probability", "episodes")
 
 
 def label_new_files(project: Project) -> None:
@@ -84,6 +85,7 @@ def _show_result(project: Project) -> None:
         for table in TABLES:
             download_link(table, done.folder / table)
     rows = first_rows(done.folder / "recordings.csv")
+    rows = rows.append_column("answer", pa.array(done.classes).take(rows["label"]))
     st.container(key="preview").dataframe(rows, hide_index=True, column_order=SHOWN)
     if len(rows) < done.recordings:
         st.caption(f"The first {len(rows)}. All are in recordings.csv.")
