@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 from statistics import median
 
@@ -112,7 +112,7 @@ def main() -> None:
         if "scale" in arguments.only:
             at_scale(folder, next(iter(sets.values()))[0])
         if "cluster" in arguments.only and find_spec("distributed"):
-            on_a_cluster(folder, next(iter(sets.values())))
+            on_a_cluster(folder, sets)
 
 
 def video_sets(data: Path | None, folder: Path) -> dict[str, Recordings]:
@@ -253,16 +253,15 @@ def _scale_figures(parent: Path, recordings: Recordings) -> list[float]:
     return [first, warm, 1000 * state]
 
 
-def on_a_cluster(parent: Path, recordings: Recordings) -> None:
+def on_a_cluster(parent: Path, sets: dict[str, Recordings]) -> None:
     """A source that only waits needs no free core, so it shows the cost of coordination alone."""
-    heading("sources", "one Dask worker (s)", "two (s)", "times faster")
+    heading("videos", "sources", "one Dask worker (s)", "two (s)", "times faster")
+    kinds = {"ten built-in signals": BUILT_IN, "one that waits": WAITS}
     with local_cluster(parent / "one", 1) as one, local_cluster(parent / "two", 2) as two:
-        for name, code in {"ten built-in signals": BUILT_IN, "one that waits": WAITS}.items():
-            folder = Folder(parent, code)
-            alone, both = race(
-                *(partial(folder.first_pass, recordings, each.address) for each in (one, two))
-            )
-            row(name, alone, both, alone / both)
+        for (videos, recordings), (name, code) in product(sets.items(), kinds.items()):
+            run = partial(Folder(parent, code).first_pass, recordings)
+            alone, both = race(partial(run, one.address), partial(run, two.address), rounds=7)
+            row(videos, name, alone, both, alone / both)
 
 
 if __name__ == "__main__":
