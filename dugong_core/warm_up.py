@@ -7,6 +7,7 @@ from dugong_core.workers.local import start_idle_workers
 
 READING = ("dugong_core.recordings.readers.video", "av")
 RUNNING = (*READING, "dugong_core.sources.running.task", "cv2")
+TABLES = "dugong_core.recordings.metadata"
 
 
 def start_workers(modules: tuple[str, ...] = RUNNING) -> None:

@@ -1,13 +1,15 @@
 """Adding recordings, and seeing what the project holds."""
 
+from importlib import import_module
+
 import streamlit as st
 
-from dugong_core.warm_up import start_workers
+from dugong_core.warm_up import RUNNING, TABLES, start_workers
 from dugong_core.web.recordings import adding, listing, metadata, sensors, upkeep
 from dugong_core.web.session import current_project
 
 project = current_project()
-start_workers()
+start_workers((*RUNNING, TABLES))
 heading = st.container(horizontal=True, vertical_alignment="bottom")
 adding.add_panel(project)
 
@@ -31,6 +33,7 @@ if not recordings and not groups:
         "**images**, **sensor** tables and EDF, and **notes** in plain text. Transcripts and a "
         "table of reports in the same folder are picked up too."
     )
+    import_module(TABLES)  # While the user looks for a folder.
     st.stop()
 
 views = ["List", "Metadata table", *(["Sensor columns"] if groups else [])]
