@@ -6,6 +6,7 @@ import { frameAt } from "../timeline/lanes.js";
 const LOOK_AHEAD_SECONDS = 0.12;
 const [SLOWEST, FASTEST] = [0.0625, 16];
 const MOST_ZOOM = 12;
+const [RETRY_MS, MOST_RETRIES] = [400, 3];
 
 export class VideoSurface {
   /** @type {number | null} The frame to go to when the seek under way has ended. */
@@ -14,6 +15,8 @@ export class VideoSurface {
   #seeking = true;
   #painted = -1;
   #holding = 0;
+  #retrying = 0;
+  #retries = 0;
   #open = new AbortController();
   #zoom = { scale: 1, x: 0, y: 0 };
 
@@ -49,7 +52,8 @@ export class VideoSurface {
   }
 
   seek(frame) {
-    this.#next = frame;
+    clearTimeout(this.#retrying);
+    [this.#next, this.#retries] = [frame, 0];
     if (!this.#seeking) this.#seekNext();
   }
 
@@ -75,6 +79,7 @@ export class VideoSurface {
 
   close() {
     this.#open.abort();
+    clearTimeout(this.#retrying);
     clearTimeout(this.#holding);
     this.video.removeAttribute("src");
     this.video.load();
@@ -92,7 +97,8 @@ export class VideoSurface {
   #seekNext() {
     // Inside the frame: its very start can round to the frame before.
     const { playing, recording } = this.player;
-    this.video.currentTime = (this.#next + (playing ? 0.1 : 0.5)) / recording.rate;
+    const inside = playing ? 0.1 : 0.5 + this.#retries / 10;
+    this.video.currentTime = (this.#next + inside) / recording.rate;
     [this.#sought, this.#next, this.#seeking] = [this.#next, null, true];
   }
 
@@ -103,6 +109,15 @@ export class VideoSurface {
     this.#seeking = false;
     this.player.resync();
     this.run();
+    this.#retrying = setTimeout(() => this.#retry(), RETRY_MS);
+  }
+
+  /** A busy Chromium can end a seek and never show its frame. It ignores one to the same time. */
+  #retry() {
+    const settled = this.player.playing || this.#seeking || this.#painted === this.#sought;
+    if (settled || this.#retries === MOST_RETRIES) return;
+    [this.#next, this.#retries] = [this.player.frame, this.#retries + 1];
+    this.#seekNext();
   }
 
   /** Waits out the last frame of a loop, so that the one after it never shows. */

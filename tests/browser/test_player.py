@@ -36,6 +36,14 @@ HURRIED = Clip(frames=60, milliseconds=(*range(0, 500, 10), *range(500, 2500, 20
 MOVES_A_CLIP = 8
 TWO_PAINTS = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
 
+DROPS_A_REPORT = """{
+  const ask = HTMLVideoElement.prototype.requestVideoFrameCallback;
+  HTMLVideoElement.prototype.requestVideoFrameCallback = function (report) {
+    const heard = (...facts) => (window.drops-- > 0 ? ask.call(this, heard) : report(...facts));
+    return ask.call(this, heard);
+  };
+}"""
+
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
@@ -70,6 +78,17 @@ def move_at_random(page, recording, frame, rng):
         press(page, ("ArrowRight " if steps > 0 else "ArrowLeft ") * abs(steps))
         target = min(max(frame + steps, 0), recording.frames - 1)
     return target
+
+
+def test_a_frame_that_the_browser_does_not_report_is_sought_again(page, server):
+    page.add_init_script(DROPS_A_REPORT)
+    open_review(page, server, "zz_long.mp4", frame=6)
+    at_frame(page, 6)
+    page.evaluate("window.drops = 1")
+    press(page, "ArrowRight")
+    at_frame(page, 7)
+    page.evaluate(TWO_PAINTS)
+    assert (number_on_screen(page), page.evaluate("window.drops") < 0) == (7, True)
 
 
 def test_200_seeks_and_steps_show_the_frame_that_is_exported(page, server, project, tmp_path):
