@@ -11,10 +11,16 @@ from tests.end_model.samples import QUICK, spot_clip, spot_project
 from tests.project.traces import write_traces
 
 
+def open_home(page, server):
+    page.goto(server.url())
+    expect(page.get_by_role("button", name="Watch the votes")).to_be_visible()
+    settle(page)
+
+
 def test_the_cache_is_limited_and_cleared(page, serve, tmp_path):
     project = write_traces(tmp_path)
     (litter := project.cache / "litter").write_bytes(bytes(3_000_000))
-    page.goto(serve(project.folder).url())
+    open_home(page, serve(project.folder))
     page.get_by_role("tab", name="Storage").click()
     page.get_by_role("spinbutton", name="Largest size of the cache").fill("7")
     page.keyboard.press("Enter")
@@ -31,7 +37,7 @@ def test_with_an_address_the_app_predicts_on_the_cluster(page, serve, tmp_path, 
     project.training.train(QUICK)
     new = spot_clip(tmp_path / "new.mp4", 1.0, 1.6, seed=7).recording.paths[0]
     with local_cluster(tmp_path / "cluster", workers=1) as cluster:
-        page.goto(serve(project.folder).url())
+        open_home(page, serve(project.folder))
         page.get_by_role("tab", name="Cluster").click()
         page.get_by_label("Address of a Dask scheduler").fill("tcp://127.0.0.1:no-port")
         page.keyboard.press("Enter")

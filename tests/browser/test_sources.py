@@ -88,6 +88,7 @@ def test_a_region_lands_where_drawn_on_turned_video_with_wide_pixels(page, serve
     project = Project.create(tmp_path / "project")
     project.add(Clip(rotation=90, pixel_aspect=2).write(tmp_path / "turned.mp4"))
     page.goto(serve(project.folder).url("sources"))
+    settle(page)
     press(page, "From a region of the picture")
     choose(page, "Signal", "Colour share")
     choose(page, "Colour", "red")
@@ -110,6 +111,7 @@ def test_a_region_lands_where_drawn_on_turned_video_with_wide_pixels(page, serve
 def test_with_several_findings_a_new_rule_does_not_deny_the_others(page, serve, tmp_path):
     project = lamps.lamp_project(tmp_path, clips=2, classes=("dark", "lit", "broken"))
     page.goto(serve(project.folder).url("sources"))
+    settle(page)
     press(page, "From a region of the picture")
     expect(page.get_by_label("Threshold for yes")).to_be_visible()
     save(page)

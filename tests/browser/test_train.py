@@ -26,6 +26,7 @@ def test_resuming_labelling_a_new_file_reloading_and_cancelling(serve, page, tmp
     with pytest.raises(Cancelled):
         project.training.train(QUICK, progress=stop_half_way)
     page.goto(serve(project.folder).url("train"))
+    settle(page)
     page.get_by_role("button", name="Resume training").click()
     expect(page.get_by_text("The model is ready")).to_be_visible()
     expect(page.get_by_text("Round of training")).to_be_visible()
