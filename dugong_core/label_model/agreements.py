@@ -1,6 +1,7 @@
 """How the sources vary together, as rates and covariances. None of it depends on the prior."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -88,10 +89,14 @@ class Agreements:
         """Which sources ever do more than abstain, (sources,)."""
         return np.asarray(self.rates[:, :-1].any(axis=1))
 
-    @property
+    @cached_property
     def scale(self) -> NDArray[np.float64]:
         """The root of each symbol's rate, (sources, symbols)."""
         return np.sqrt(np.maximum(self.rates, TINY))
+
+    def effects_of(self, accuracy: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Turn P(symbol | class), (sources, classes, symbols), into their effects."""
+        return (accuracy[:, 1:] - accuracy[:, :1]) / self.scale[:, None]
 
     @property
     def beside(self) -> NDArray[np.float64]:

@@ -72,7 +72,7 @@ class Constraints:
         tasks = Tasks.of(moments, agreements, chain)
         own = np.einsum("jjcd->jcd", tasks.covariance)
 
-        best = _effects_of(_best_accuracy(agreements.rates, tasks.shares), scale)
+        best = agreements.effects_of(_best_accuracy(agreements.rates, tasks.shares))
         doubt = _DOUBT**2 * tasks.strength(best) + TINY
         belief = own / (doubt * agreements.copies)[:, None, None]
         measured, expertise = measure(moments, agreements, tasks, best)
@@ -146,7 +146,7 @@ class Constraints:
 
     def bounded(self, effects: NDArray[np.float64]) -> NDArray[np.float64]:
         """Return nearby effects that make every accuracy a probability."""
-        return _effects_of(self.accuracy(effects), self.scale)
+        return self.agreements.effects_of(self.accuracy(effects))
 
 
 def weighted_median(values: NDArray[np.float64], weights: NDArray[np.float64]) -> float:
@@ -160,10 +160,6 @@ def weighted_median(values: NDArray[np.float64], weights: NDArray[np.float64]) -
     if not below.any():
         return 0.0
     return float(values.ravel()[order[np.searchsorted(below, below[-1] * (0.5 - 1e-9))]])
-
-
-def _effects_of(accuracy: NDArray[np.float64], scale: NDArray[np.float64]) -> NDArray[np.float64]:
-    return (accuracy[:, 1:] - accuracy[:, :1]) / scale[:, None]
 
 
 def _best_accuracy(rates: NDArray[np.float64], shares: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -45,7 +45,7 @@ def _between_classes(
     rates: NDArray, samples: NDArray, agreements: Agreements, tasks: Tasks, best: NDArray
 ) -> Measurement:
     """Compare the votes on labelled findings with those on labelled background."""
-    effects = (rates[:, 1:] - rates[:, :1]) / agreements.scale[:, None] / tasks.dilution
+    effects = agreements.effects_of(rates) / tasks.dilution
     total = samples.sum(axis=1)
     shares = samples[:, 1:] / (total[:, None] + TINY)
     spread = shares[..., None] * (np.eye(shares.shape[1]) - shares[:, None])
