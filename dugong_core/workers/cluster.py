@@ -32,10 +32,10 @@ def run_on_cluster(
     running: dict[Any, list[int]] = {}
     finished: SimpleQueue[Any] = SimpleQueue()
     with _without_tracebacks(), _connect(scheduler) as client:
-        while not _threads(client, scheduler):
+        while not (threads := _threads(client, scheduler)):
             progress("Waiting for the cluster's first worker", 0, 0)
             time.sleep(0.2)
-        threads, counted = 1, 0.0
+        counted = time.monotonic()
         while backlog or running:
             if time.monotonic() - counted > 1:  # Workers come and go during a run.
                 threads, counted = max(1, _threads(client, scheduler)), time.monotonic()
