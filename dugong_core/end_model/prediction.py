@@ -96,8 +96,8 @@ def _load_for(
         else:
             recordings.append(each)
     notes = loaded.notes
-    if isinstance(encoder, SensorEncoder) and encoder.headings in map(
-        encoder.columns_in, recordings
+    if isinstance(encoder, SensorEncoder) and any(
+        encoder.columns_in(each) == encoder.headings for each in recordings
     ):
         pairs = map("{} as {}".format, encoder.headings, encoder.channels)
         notes += (f"As in the files that the model learned from, took {', '.join(pairs)}.",)
