@@ -127,7 +127,7 @@ def test_rules_from_words_a_column_and_a_table_of_votes(page, project, visit):
     visit()
     start_source(page, "From words in a text")
     press(page, "Save and run")
-    expect(page.get_by_text("nothing to look for yet")).to_be_visible()
+    expect(page.get_by_text("nothing to look for yet").first).to_be_visible()
     assert list(project.source_files.texts()) == ["glow.py"]
     page.get_by_label("Words or phrases").fill("glowing, <b>x</b>")
     save(page)
