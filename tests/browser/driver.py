@@ -80,6 +80,12 @@ def new_page(browser, color_scheme="light") -> Page:
     return context.new_page()
 
 
+def throttle(page, rate=4):
+    """Slow the page's scripts as a busy computer would, across reloads too. Returns the page."""
+    page.context.new_cdp_session(page).send("Emulation.setCPUThrottlingRate", {"rate": rate})
+    return page
+
+
 def settle(page):
     """Wait until Streamlit has drawn a page and is not running its script."""
     page.wait_for_selector(
