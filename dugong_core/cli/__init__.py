@@ -3,6 +3,7 @@
 import argparse
 import atexit
 import gc
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -29,6 +30,9 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit code."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Redirected output has the system's encoding, which may lack the letters of a file's name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     words = list(sys.argv[1:] if argv is None else argv)
     parser = Parser(
         prog="dugong",

@@ -27,7 +27,7 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--codes",
         action="store_true",
-        help="replace recordings' names by codes, whose key stays in the project's folder",
+        help="replace recordings' and sources' names by codes, whose keys stay in the project",
     )
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from dugong_core.cli.common import Commands, Parser, command
 from dugong_core.errors import DugongError
 from dugong_core.exchange.imports.marks import UNITS, ImportOptions
-from dugong_core.wording import count
+from dugong_core.wording import count, some_of
 
 if TYPE_CHECKING:
     from dugong_core.project import Project
@@ -24,6 +24,11 @@ def register(commands: Commands) -> None:
     )
     parser.add_argument(
         "--abstain", metavar="CODE", type=int, help="with --votes: -1 since Snorkel 0.9, 0 before"
+    )
+    parser.add_argument(
+        "--replace",
+        action="store_true",
+        help="where the file contradicts labels that you have, take the file's (default: yours)",
     )
     parser.add_argument("--dry-run", action="store_true", help="say what would be imported")
     parser.add_argument(
@@ -49,6 +54,10 @@ def add_table_arguments(parser: Parser) -> None:
     parser.add_argument(
         "--unit", choices=UNITS, help="of start and stop, if the table does not say"
     )
+    parser.add_argument("--reader", metavar="NAME", help="take only this reader's labels")
+    parser.add_argument(
+        "--key", metavar="FILE", type=Path, help="the key to another project's coded export"
+    )
 
 
 def table_options(arguments: argparse.Namespace) -> ImportOptions:
@@ -59,11 +68,11 @@ def table_options(arguments: argparse.Namespace) -> ImportOptions:
             raise DugongError(f"--map {pair} names no class. Write it as --map {pair}=CLASS.")
         labels[label.strip()] = name.strip() or None
     rest, column = arguments.rest_is_background, arguments.label_column
-    return ImportOptions(rest, labels, column, arguments.unit)
+    return ImportOptions(rest, labels, column, arguments.unit, arguments.reader, arguments.key)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    """Import expert labels from a table of intervals or of whole recordings (CSV, TSV, XLSX,
+    """Import expert labels from a table of intervals, times or whole recordings (CSV, TSV, XLSX,
     Parquet), a BORIS export, ELAN files or Label Studio's JSON. With --votes, import a Snorkel
     matrix (a table or .npy) as sources. Rows that match nothing are listed."""
     from dugong_core.project import Project
@@ -83,12 +92,23 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _import_labels(project: "Project", arguments: argparse.Namespace) -> None:
     plan = project.exchange.plan_import(arguments.files, table_options(arguments))
-    overruled = project.exchange.overruled(plan)
+    contradicted, notes = project.exchange.contradicted(plan), list(plan.notes)
     if not arguments.dry_run:
-        project.exchange.apply(plan)
-    changed = [f"Frames whose earlier expert label is replaced: {overruled:,}."] * bool(overruled)
-    _report(plan.unmatched, [*plan.notes, *changed])
-    print(f"{'Would import' if arguments.dry_run else 'Imported'} {plan.summary} ({plan.kind}).")
+        project.exchange.apply(plan, overwrite=arguments.replace)
+    if plan.disputed:
+        notes.append("Frames on which rows disagree were left out.")
+    if plan.disputed and plan.readers:
+        notes.append(f"To take one reader's labels, add --reader: {some_of(plan.readers, 10)}.")
+    if contradicted:
+        outcome = "The file's replace them." if arguments.replace else "Yours stay. See --replace."
+        notes.append(
+            f"The file contradicts your labels on {count(len(contradicted), 'recording')} "
+            f"({some_of(contradicted)}). {outcome}"
+        )
+    _report([*plan.unmatched, *plan.disputed], notes)
+    verb = "Would import" if arguments.dry_run else "Imported"
+    kept = ", except where your own labels differ" * bool(contradicted and not arguments.replace)
+    print(f"{verb} {plan.summary} ({plan.kind}){kept}.")
     if plan.intervals and not arguments.rest_is_background:
         print("Time outside the intervals stays unreviewed. See --rest-is-background.")
 
@@ -99,8 +119,8 @@ def _import_votes(project: "Project", arguments: argparse.Namespace) -> None:
             "--votes takes one file, and the code that abstains in it: --abstain -1 for "
             "Snorkel 0.9 and later, or --abstain 0 for earlier versions."
         )
-    labels = table_options(arguments).labels
-    plan = project.exchange.plan_votes(arguments.files[0], arguments.abstain, labels)
+    options = table_options(arguments)
+    plan = project.exchange.plan_votes(arguments.files[0], arguments.abstain, options)
     names = plan.sources if arguments.dry_run else project.exchange.apply_votes(plan)
     _report(plan.unmatched, plan.notes)
     print(f"{'Would add' if arguments.dry_run else 'Added'} the sources {', '.join(names)}.")

@@ -1,6 +1,7 @@
 """A project's exports and imports."""
 
 import json
+import os
 import secrets
 import shutil
 import tempfile
@@ -9,32 +10,34 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dugong_core.errors import DugongError
 from dugong_core.exchange.exports import codes, manifest
 from dugong_core.exchange.exports.options import ExportOptions
-from dugong_core.exchange.exports.part import Part, groups
+from dugong_core.exchange.exports.part import EXPERT, RECORDING_LABEL, Part, groups
+from dugong_core.exchange.exports.part import UNSURE as UNSURE_BASIS
 from dugong_core.exchange.exports.staging import files_in, staging
 from dugong_core.exchange.exports.table_files import CsvFile
-from dugong_core.exchange.exports.writing import labelled_part, write_parts
+from dugong_core.exchange.exports.writing import labelled_part, require_no_predictions, write_parts
 from dugong_core.exchange.imports.marks import ImportOptions
 from dugong_core.exchange.imports.names import Names
-from dugong_core.exchange.imports.plan import ImportPlan, plan_import
+from dugong_core.exchange.imports.plan import ImportPlan, Unmatched, plan_import
 from dugong_core.exchange.imports.votes import VotePlan, VoteReader
 from dugong_core.files import write_text
 from dugong_core.progress import Progress, silent
-from dugong_core.project.marks import UNREVIEWED, Mark, Marks
+from dugong_core.project.marks import UNREVIEWED, UNSURE, Marks
+from dugong_core.project.merging import contradicts, plan_over_marks, plan_under_marks
 from dugong_core.recordings.finding import MANIFEST
+from dugong_core.votes import Votes
 
 if TYPE_CHECKING:
     from dugong_core.project.project import Project
 
+StrPath = str | os.PathLike[str]
 BUNDLE = "dugong-labels.zip"
 _EXPORT = ExportOptions()
 _IMPORT = ImportOptions()
@@ -70,13 +73,16 @@ class Exchange:
         self._project.drafts.put("export", asdict(options))
 
     def export(
-        self, out: Path, options: ExportOptions = _EXPORT, *, progress: Progress = silent
+        self, out: StrPath, options: ExportOptions = _EXPORT, *, progress: Progress = silent
     ) -> Exported:
         """Write the labels and their manifest into `out`, all or none."""
-        project = self._project
+        project, out = self._project, Path(out).expanduser()
         if project.run_state().stale:
             raise DugongError("The sources have not been run on every recording. Run them first.")
+        require_no_predictions(out)
         coded = self._assign_codes(out) if options.codes else {}
+        sources = self._sources()
+        source_codes = self._assign_source_codes(sources) if options.codes else {}
         before, episodes = project.labelling.key, []
 
         def counted(part: Part) -> Part:
@@ -85,17 +91,18 @@ class Exchange:
             return part
 
         with staging(out) as stage:
-            parts = map(counted, self._parts(coded, progress))
-            write_parts(stage, parts, replace(options, threshold=None))
+            parts = map(counted, self._parts(coded, source_codes, progress))
+            write_parts(stage, parts, replace(options, threshold=None), out)
             self._require_no_inputs([out / file for file in files_in(stage)])
-            record = self._manifest(stage, options)
+            record = self._manifest(stage, options, sources)
             if project.labelling.key != before:
                 raise DugongError("The labels changed while they were written. Export them again.")
             if coded:
                 _require_no_others(out, [*files_in(stage), Path(MANIFEST)])
                 complete = f"manifest-{record['created'].replace(':', '')[:17]}.json"
                 _write_json(self.key_path.with_name(complete), record)
-                record = manifest.with_codes(record, coded, project.recordings)
+                in_order = [coded[recording.name] for recording in project.recordings]
+                record = manifest.with_codes(record, in_order, source_codes)
             _write_json(stage / MANIFEST, record)
             files = files_in(stage)
         each, votes = np.concatenate(episodes), project.votes()
@@ -114,47 +121,61 @@ class Exchange:
                 bundle.write(done.folder / file, file)
         return done
 
-    def names(self) -> Names:
-        """Matches what other files call the recordings, codes included."""
-        return Names(self._project.recordings, codes.read_key(self.key_path))
+    def names(self, key: StrPath | None = None) -> Names:
+        """Matches what other files call the recordings: also by our codes, and those of `key`."""
+        if key and not Path(key).is_file():
+            raise DugongError(f"There is no file {key}. Check its name.")
+        theirs = codes.read_key(Path(key)) if key else {}
+        return Names(self._project.recordings, codes.read_key(self.key_path) | theirs)
 
-    def plan_import(self, paths: Sequence[Path], options: ImportOptions = _IMPORT) -> ImportPlan:
-        """Say what importing these files as expert labels would set. Nothing is changed."""
-        return plan_import(paths, self.names(), self._project.settings.classes, options)
+    def plan_import(self, paths: Sequence[StrPath], options: ImportOptions = _IMPORT) -> ImportPlan:
+        """Say what importing these files as expert labels would set. Nothing is changed.
 
-    def import_expert(self, paths: Sequence[Path], options: ImportOptions = _IMPORT) -> ImportPlan:
-        """Import expert labels, as one step of `project.expert.undo`."""
-        plan = self.plan_import(paths, options)
-        self.apply(plan)
+        Another project's key to its codes may be among them.
+        """
+        keys = [path for path in map(Path, paths) if path.name == self.key_path.name]
+        files = [path for path in map(Path, paths) if path not in keys] or keys
+        key = options.key or next(iter(keys), None)
+        plan = plan_import(files, self.names(key), self._project.settings.classes, options)
+        if not plan.recordings and not key:
+            _require_no_codes(plan.unmatched)
         return plan
 
-    def apply(self, plan: ImportPlan) -> None:
-        """Lay a plan's labels over those that the project has."""
+    def import_expert(
+        self, paths: Sequence[StrPath], options: ImportOptions = _IMPORT, *, overwrite: bool = False
+    ) -> ImportPlan:
+        """Import expert labels, as one step of `project.expert.undo`. See `apply`."""
+        plan = self.plan_import(paths, options)
+        self.apply(plan, overwrite=overwrite)
+        return plan
+
+    def apply(self, plan: ImportPlan, *, overwrite: bool = False) -> None:
+        """Add a plan's labels. Those that the project has stay as they are, unless `overwrite`."""
         if not plan.recordings:
-            reason = plan.unmatched[0] if plan.unmatched else "The file holds no labels"
-            raise DugongError(f"Nothing was imported. {reason}.")
+            reasons = [*plan.disputed, *plan.unmatched, "The file holds no labels"]
+            advice = " Choose one reader (--reader), or import them as votes." * bool(plan.readers)
+            raise DugongError(f"Nothing was imported. {reasons[0]}.{advice}")
+        change = plan_over_marks if overwrite else plan_under_marks
         recording = self._project.recording
-        changes = {n: partial(_with_plan, plan, n, recording(n).frames) for n in plan.recordings}
+        changes = {n: partial(change, plan, n, recording(n).frames) for n in plan.recordings}
         self._project.expert.edit(changes)
 
-    def overruled(self, plan: ImportPlan) -> int:
-        """Count the frames whose present expert label a plan would change."""
-        changed = 0
-        for name in plan.recordings.intersection(self._project.expert.marks):
-            marks, frames = self._project.expert.of(name), self._project.recording(name).frames
-            old, new = (m.on_frames(frames) for m in (marks, _with_plan(plan, name, frames, marks)))
-            changed += int(((old != UNREVIEWED) & (old != new)).sum())
-        return changed
+    def contradicted(self, plan: ImportPlan) -> list[str]:
+        """Name the recordings on which a plan says otherwise than the labels that they have."""
+        marks, recording = self._project.expert.marks, self._project.recording
+        labelled = sorted(plan.recordings.intersection(marks))
+        return [n for n in labelled if contradicts(plan, n, recording(n).frames, marks[n])]
 
-    def plan_votes(
-        self, path: Path, abstain: int, labels: Mapping[str, str | None] = _IMPORT.labels
-    ) -> VotePlan:
+    def plan_votes(self, path: StrPath, abstain: int, options: ImportOptions = _IMPORT) -> VotePlan:
         """Read a Snorkel matrix, or a list of votes like votes.csv. Nothing is changed."""
-        project = self._project
+        project, names = self._project, self.names(options.key)
         reader = VoteReader(
-            project.recordings, self.names(), project.settings.classes, abstain, labels
+            project.recordings, names, project.settings.classes, abstain, options.labels
         )
-        return reader.read(path)
+        plan = reader.read(Path(path))
+        if not plan.runs and not options.key:
+            _require_no_codes(plan.unmatched)
+        return plan
 
     def apply_votes(self, plan: VotePlan) -> list[str]:
         """Save each of a plan's columns as a source, and return the sources' names."""
@@ -187,7 +208,23 @@ class Exchange:
         with self._project.database.write():  # Keeps two exports from giving a name two codes.
             return codes.assign_codes(self.key_path, (r.name for r in self._project.recordings))
 
-    def _parts(self, coded: Mapping[str, str], progress: Progress) -> Iterator[Part]:
+    def _assign_source_codes(self, sources: Mapping[str, Sequence[str]]) -> dict[str, str]:
+        names = (name for some in sources.values() for name in some)
+        with self._project.database.write():
+            return codes.assign_codes(self.key_path.with_name("source_codes.csv"), names, "source")
+
+    def _sources(self) -> dict[str, Sequence[str]]:
+        project = self._project
+        failures = (*project.runner.definitions().errors, *project.run_state().failures)
+        return {
+            "used": project.votes().names,
+            "switched_off": project.settings.disabled,
+            "failed": sorted({each.source or Path(each.file).name for each in failures}),
+        }
+
+    def _parts(
+        self, coded: Mapping[str, str], source_codes: Mapping[str, str], progress: Progress
+    ) -> Iterator[Part]:
         """Label a few recordings at a time. Coded ones go in their codes' order."""
         project = self._project
         recordings, votes, model = project.recordings, project.votes(), project.model()
@@ -197,15 +234,19 @@ class Exchange:
             chosen = order[group.start : group.stop]
             own, some = [recordings[at] for at in chosen], votes.select(chosen)
             labels = model.predict(some, project.expert.labels(own))
+            marks = [project.expert.of(each.name) for each in own]
             if coded:
-                own = [replace(each, name=coded[each.name], paths=()) for each in own]
-            yield labelled_part(own, project.settings.classes, labels, some)
+                own = [replace(each, name=coded[each.name]) for each in own]
+                some = _renamed(some, source_codes)
+            yield _with_marks(labelled_part(own, project.settings.classes, labels, some), marks)
 
-    def _manifest(self, folder: Path, options: ExportOptions) -> dict[str, Any]:
+    def _manifest(
+        self, folder: Path, options: ExportOptions, sources: Mapping[str, Sequence[str]]
+    ) -> dict[str, Any]:
         project = self._project
-        sources = [project.sources_folder / file for file in files_in(project.sources_folder)]
-        sources = [path for path in sources if "__pycache__" not in path.parts]
-        marks, sides, used = project.expert.marks, project.split.sides, project.votes().names
+        files = [project.sources_folder / file for file in files_in(project.sources_folder)]
+        files = [path for path in files if "__pycache__" not in path.parts]
+        marks, sides = project.expert.marks, project.split.sides
         contents = project.catalog.contents
         recordings = [
             manifest.describe_recording(each)
@@ -214,14 +255,9 @@ class Exchange:
             | ({"expert_labels": marks[each.name].to_json()} if each.name in marks else {})
             for each in project.recordings
         ]
-        failures = (*project.runner.definitions().errors, *project.run_state().failures)
-        return manifest.describe_export(folder, options, project.model(), sources) | {
+        return manifest.describe_export(folder, options, project.model(), files) | {
             "classes": project.settings.classes,
-            "sources": {
-                "used": used,
-                "switched_off": project.settings.disabled,
-                "failed": sorted({each.source or Path(each.file).name for each in failures}),
-            },
+            "sources": sources,
             "recordings": recordings,
         }
 
@@ -238,25 +274,26 @@ def _write_json(path: Path, record: Mapping[str, Any]) -> None:
     write_text(path, json.dumps(record, indent=1, ensure_ascii=False) + "\n")
 
 
-def _with_plan(plan: ImportPlan, name: str, frames: int, marks: Marks) -> Marks:
-    if name in plan.whole:
-        marks = marks.with_whole(plan.whole[name], frames, "import")
-    if name not in plan.frames:
-        return marks
-    spans = sorted(_overlaid(marks.spans, plan.frames[name]))
-    # Painting the last span is what lets `Marks` join neighbours and check `somewhere`.
-    return replace(marks, spans=tuple(spans[:-1])).painted(spans[-1], frames)
+def _renamed(votes: Votes, names: Mapping[str, str]) -> Votes:
+    on_spans = tuple(replace(source, name=names[source.name]) for source in votes.span_sources)
+    on_frames = tuple(names[name] for name in votes.frame_names)
+    return replace(votes, frame_names=on_frames, span_sources=on_spans)
 
 
-def _overlaid(old: Sequence[Mark], labels: NDArray[np.int8]) -> Iterator[Mark]:
-    """Yield the runs of `labels`, and the old spans where it has none, in time linear in both."""
-    owner = np.full(len(labels), -1)
-    for at, mark in enumerate(old):
-        owner[mark.start : mark.stop] = at
-    owner = np.where(labels == UNREVIEWED, owner, len(old) + labels.astype(np.int64))
-    edges = np.flatnonzero(np.diff(owner, prepend=-2, append=-2)).tolist()
-    for start, stop in pairwise(edges):
-        if owner[start] >= len(old):
-            yield Mark(start, stop, int(labels[start]), "import")
-        elif owner[start] >= 0:
-            yield old[owner[start]]._replace(start=start, stop=stop)
+def _with_marks(part: Part, marks: Sequence[Marks]) -> Part:
+    """Say in `basis` where the user was unsure, or said that a finding is somewhere."""
+    basis = part.basis.copy()
+    for own, frames in zip(marks, np.split(basis, part.offsets[1:-1]), strict=True):
+        if own.somewhere != UNREVIEWED:
+            frames[frames != EXPERT] = UNSURE_BASIS if own.somewhere == UNSURE else RECORDING_LABEL
+        for mark in (mark for mark in own.spans if mark.label == UNSURE):
+            frames[mark.start : mark.stop] = UNSURE_BASIS
+    return replace(part, basis=basis)
+
+
+def _require_no_codes(unmatched: Sequence[Unmatched]) -> None:
+    if coded := next((row for row in unmatched if codes.is_code(row.recording)), None):
+        raise codes.MissingKeyError(
+            f"{coded.where} names its recording by a code that another project gave. Give the key "
+            "too (--key): it is keys/recording_codes.csv in that project's folder."
+        )

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from dugong_core.cells import MISSING, number
 from dugong_core.errors import DugongError
+from dugong_core.exchange.imports import intervals
 from dugong_core.exchange.imports.classes import class_numbers
 from dugong_core.exchange.imports.intervals import LABEL_COLUMNS, read_intervals
 from dugong_core.exchange.imports.marks import ImportOptions, Mark, Unit
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 
 FOLDER = "vote_tables"
 VOTE_COLUMNS = ("vote", "prediction", *LABEL_COLUMNS, "probability", "score")
-READER_COLUMNS = ("source", "reader", "rater", "annotator", "model")
+READER_COLUMNS = ("source", *intervals.READER_COLUMNS, "model")
 _BLANK = MISSING - {"none"}
 _NO_VOTE = {"-1", "-1.0", "abstain", "unsure", *_BLANK}
 
@@ -163,7 +164,7 @@ def _place(votes: ReaderVotes, recording: Recording, mark: Mark, vote: int) -> s
     if mark.kind == "seconds":
         start, stop = recording.span_at(mark.start, mark.stop)
     elif mark.kind == "frames":
-        start, stop = int(mark.start), int(mark.stop)
+        start, stop = int(mark.start), int(min(mark.stop, stop))
     elif mark.kind == "listed":
         vote = ABSTAIN
     elif votes.whole_recording and mark.label.casefold() in _BLANK:

@@ -1,3 +1,4 @@
+import io
 import subprocess
 import sys
 
@@ -27,6 +28,14 @@ def test_a_wrong_call_is_one_line(capsys):
         main(["label", "somewhere"])
     (line,) = capsys.readouterr().err.splitlines()
     assert "--out" in line
+
+
+def test_a_name_that_redirected_output_cannot_spell_does_not_stop_a_command(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    (tmp_path / "Łódź.csv").write_text("time_s,x\n0,1\n0.1,2\n0.2,3\n9,4\n")  # The gap is noted.
+    assert main(["add", str(tmp_path / "Łódź"), str(tmp_path / "Łódź.csv")]) == 0
+    sys.stdout.seek(0)
+    assert "\\u0141ód" in sys.stdout.read()
 
 
 def test_the_library_loads_neither_torch_nor_streamlit():

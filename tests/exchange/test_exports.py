@@ -1,6 +1,10 @@
 import csv
 import json
+from dataclasses import replace
+from fractions import Fraction
+from xml.etree import ElementTree
 
+import av
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
@@ -18,6 +22,7 @@ from dugong_core.exchange.imports.marks import ImportOptions
 from dugong_core.exchange.imports.names import Names
 from dugong_core.exchange.imports.plan import plan_import
 from dugong_core.label_model import Labels
+from dugong_core.recordings import probe_file
 from dugong_core.votes import Votes
 from tests.exchange.recordings import CLASSES, frames_of, labels_of, recording
 
@@ -48,7 +53,7 @@ def write_labels(out, recordings, labels, classes, votes=None, options=DEFAULT):
             yield labelled_part(recordings[own], classes, some, votes and votes.select(group))
 
     with staging(out) as stage:
-        write_parts(stage, parts(), options)
+        write_parts(stage, parts(), options, out)
 
 
 def export(out, text="1011|100", **options):
@@ -73,15 +78,15 @@ def test_the_four_tables(tmp_path, monkeypatch, part_frames):
             "ward/b.mp4,2,1,0.1,0,votes",
         ],
         "episodes": [
-            "recording,start_frame,stop_frame,start_s,stop_s,label,probability",
-            "a.mp4,0,1,0,0.1,1,0.9",
-            "a.mp4,2,4,0.2,0.4,1,0.9",
-            "ward/b.mp4,0,1,0,0.5,1,0.9",
+            "recording,start_frame,stop_frame,start_s,stop_s,label,probability,basis",
+            "a.mp4,0,1,0,0.1,1,0.9,votes",
+            "a.mp4,2,4,0.2,0.4,1,0.9,votes",
+            "ward/b.mp4,0,1,0,0.5,1,0.9,votes",
         ],
         "recordings": [
-            "recording,probability,label,episodes,share_of_frames,frames,duration_s",
-            "a.mp4,0.95,1,2,0.75,4,0.4",
-            "ward/b.mp4,0.95,1,1,0.333333,3,1.5",
+            "recording,probability,label,episodes,share_of_frames,frames,duration_s,basis",
+            "a.mp4,0.95,1,2,0.75,4,0.4,votes",
+            "ward/b.mp4,0.95,1,1,0.333333,3,1.5,votes",
         ],
         "votes": [
             "recording,source,start_frame,stop_frame,vote",
@@ -157,6 +162,52 @@ def test_webvtt_and_label_studio_use_their_own_conventions(tmp_path):
     ]
     ranges = [result["value"]["ranges"] for result in results]
     assert ranges == [[{"start": 1, "end": 1}], [{"start": 3, "end": 4}]]
+
+
+def test_elan_links_by_the_raw_path_and_by_a_relative_one(tmp_path):
+    video = tmp_path / "salle é" / "a 100%25.mp4"
+    one = [replace(recording(video.name, 1), paths=(video,))]
+    write_labels(tmp_path / "out", one, labels_of("1"), CLASSES, None, ExportOptions(("elan",)))
+    link = ElementTree.parse(next(tmp_path.rglob("*.eaf"))).find("HEADER/MEDIA_DESCRIPTOR")
+    assert link.get("MEDIA_URL") == f"file://{video}"
+    assert link.get("RELATIVE_MEDIA_URL") == "../../salle é/a 100%25.mp4"
+
+
+def write_late_pictures(path):
+    """Two seconds of sound, with ten pictures during the second."""
+    with av.open(path, "w") as file:
+        pictures = file.add_stream("mpeg4", rate=10, width=32, height=32)
+        sound = file.add_stream("aac", rate=8000, layout="mono")
+        silence = av.AudioFrame.from_ndarray(np.zeros((1, 16000), np.float32), "fltp", "mono")
+        silence.sample_rate, silence.pts = 8000, 0
+        file.mux([*sound.encode(silence), *sound.encode()])
+        for at in range(10, 20):
+            frame = av.VideoFrame.from_ndarray(np.zeros((32, 32, 3), np.uint8))
+            frame.pts, frame.time_base = at, Fraction(1, 10)
+            file.mux(pictures.encode(frame))
+        file.mux(pictures.encode())
+    return probe_file(path)
+
+
+@pytest.mark.parametrize("codes", [False, True])
+def test_players_get_times_on_the_files_clock(tmp_path, codes):
+    late, out = write_late_pictures(tmp_path / "late.mp4"), tmp_path / "out"
+    options = ExportOptions(tuple(FORMATS), codes=codes)
+    write_labels(out, late, labels_of("0011100000"), CLASSES, None, options)
+    (cue,) = webvtt.read(out / "webvtt" / "late.vtt")
+    assert (cue.start, cue.end) == ("00:00:01.200", "00:00:01.500")
+    slots = ElementTree.parse(out / "elan" / "late.eaf").iter("TIME_SLOT")
+    assert [slot.get("TIME_VALUE") for slot in slots] == ["1200", "1500"]
+    for file in ("episodes.csv", "elan", "label-studio.json"):
+        plan = plan_import([out / file], Names(late), CLASSES, ImportOptions(True))
+        np.testing.assert_array_equal(plan.frames["late.mp4"], frames_of("0011100000"), file)
+
+
+def test_an_export_replaces_one_whose_recordings_had_no_basis(tmp_path):
+    old = "recording,probability,label,episodes,share_of_frames,frames,duration_s\n"
+    (tmp_path / "recordings.csv").write_text(old)
+    export(tmp_path)
+    assert column(tmp_path / "recordings.csv", "basis") == ["votes", "votes"]
 
 
 def test_recordings_whose_file_names_would_collide_each_get_a_file(tmp_path):

@@ -8,6 +8,7 @@ from dugong_core.exchange.imports.marks import ImportOptions
 from dugong_core.exchange.imports.names import Names
 from dugong_core.exchange.imports.plan import plan_import
 from dugong_core.exchange.imports.votes import VoteReader
+from dugong_core.recordings import probe_file
 from tests.exchange.recordings import CLASSES, recording
 
 RECORDINGS = [recording(name) for name in ("007.mp4", "a.mp4", "b.mp4", "x/c.mp4", "y/c.mp4")]
@@ -38,6 +39,7 @@ def drawn(plan):
         "file,first_frame,last_frame\na.mp4,2,4",
         "file,frame_start,frame_end\na.mp4,2,4",
         "file,start1,end1,start2,end2\na.mp4,0.2,0.3,0.3,0.5",
+        "file,time,label\na.mp4,0:00.2,fall\na.mp4,0:00.5,",
     ],
 )
 def test_interval_tables(plan, text):
@@ -98,6 +100,81 @@ def test_what_a_table_leaves_open_is_asked(plan, text, question, answer):
 def test_a_start_with_no_stop_is_not_read_as_a_label_for_the_whole_recording(plan):
     with pytest.raises(DugongError, match="needs a start and a stop"):
         plan("file,start_s,label\na.mp4,0.2,fall")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("log.csv", "file,time,label\na.mp4,0:00,background\na.mp4,0:00.2,fall\na.mp4,0:00.5,no"),
+        ("a.csv", "Time (ms),Event\n500,none\n0,none\n200,fall\n1000,none"),
+        ("a.mp4.csv", "id,start_s,stop_s,label\n1,0,1,background\n2,0.2,0.5,fall"),
+        ("a_labels.tsv", "t\tFall\n" + "".join(f"{t / 20}\t{4 <= t < 10:d}\n" for t in range(20))),
+        ("a.txt", "0.0\t1.0\tbackground\n0.2\t0.5\tfall\n"),
+        ("a.csv", "time,event,status\n0,no,start\n.2,fall,start\n.5,fall,stop\n1,no,stop"),
+    ],
+)
+def test_logs_and_files_named_after_their_recording(plan, name, text):
+    found = plan(text, name)
+    assert (drawn(found), found.unmatched) == ({"a.mp4": "0011100000"}, [])
+
+
+def test_a_log_says_nothing_of_time_that_it_does_not_reach(plan):
+    sampled = "time,fall\n0,0\n0.1,0\n0.2,1\n0.3,1\n0.4,1"
+    assert drawn(plan(sampled, "a.csv")) == {"a.mp4": "00111?????"}
+    assert drawn(plan("time,label\n0.2,fall\n0.7,fall", "a.csv")) == {"a.mp4": "??1????1??"}
+
+
+def test_a_column_for_each_finding_in_a_folder_of_logs(tmp_path):
+    (tmp_path / "a.csv").write_text("time_s,FoG,fall\n0,0,0\n0.2,1,0\n0.4,0,1\n0.6,0,0")
+    (tmp_path / "b.csv").write_text("frame,freeze\n0,0\n1,1")
+    reading = [tmp_path], Names(RECORDINGS), (*CLASSES, "freeze")
+    with pytest.raises(DugongError, match="'FoG'"):
+        plan_import(*reading, ImportOptions())
+    found = plan_import(*reading, ImportOptions(labels={"FoG": "freeze"}))
+    assert drawn(found) == {"a.mp4": "0022110000", "b.mp4": "02????????"}
+
+
+def test_no_reader_wins_unless_chosen(plan):
+    text = "file,start_s,stop_s,label,Rater\na,0.2,0.6,fall,Ann\na,0.4,0.8,background,Bo"
+    found = plan(text)
+    assert (drawn(found), found.readers) == ({"a.mp4": "??11??00??"}, ["Ann", "Bo"])
+    assert [row.reason for row in found.disputed] == [
+        "another reader disagrees on 2 frames of it"
+    ] * 2
+    assert drawn(plan(text, reader="ann")) == {"a.mp4": "??1111????"}
+    unnamed = plan("file,start_s,stop_s,label\na,0.2,0.4,fall\na,0.2,0.4,background")
+    assert (unnamed.frames, len(unnamed.disputed)) == ({}, 2)
+
+
+def test_a_recording_that_an_unmatched_row_may_mean_is_not_filled_in(plan):
+    text = "file,start_s,stop_s\nx/c.mp4,0,0.1\nc.mp4,0.5,0.6"
+    assert drawn(plan(text, rest_is_background=True)) == {"x/c.mp4": "1?????????"}
+
+
+@pytest.mark.parametrize(
+    ("source", "durations", "times", "labelled"),
+    [
+        ("/v/a.mp4", "1.000", "0.2\t0.5", "a.mp4"),
+        ("/v/gone.mp4;/v/b.mp4", "7.000;1.000", "7.2\t7.5", "b.mp4"),
+        ("/v/a.mp4;/v/b.mp4|player #2:/v/007.mp4", "1.000;1.000|1.000", "1.2\t1.5", "b.mp4"),
+    ],
+)
+def test_boris_lists_an_observations_files(plan, source, durations, times, labelled):
+    text = (
+        "Observation id\tSource\tTotal duration\tMedia duration (s)\tBehavior\tBehavior type\t"
+        "Start (s)\tStop (s)\tMedia file name\n"
+        f"one\tplayer #1:{source}\t0.3\t{durations}\tfall\tSTATE\t{times}\t/v/{labelled}"
+    )
+    found = plan(text, "events.tsv")
+    assert (drawn(found), found.unmatched) == ({labelled: "??111?????"}, [])
+
+
+def test_boris_pairs_a_start_with_the_stop_of_its_own_modifier(plan):
+    edges = ["left,START,0.1", "right,START,0.2", "left,STOP,0.4", "right,STOP,0.6"]
+    text = "Media file name,Behavior,Modifier #1,Behavior type,Time\n"
+    assert drawn(plan(text + "".join(f"a.mp4,fall,{e}\n" for e in edges))) == {
+        "a.mp4": "?11111????"
+    }
 
 
 BORIS = "Observation id\tMedia file\tTotal length\tBehavior\tBehavior type\tStart (s)\tStop (s)\n"
@@ -168,6 +245,64 @@ def test_label_studio_frames_are_counted_at_its_own_rate(plan):
         "project": project,
     }
     assert drawn(plan(json.dumps(message), "one.json")) == {"a.mp4": "??111?????"}
+
+
+def label_studio(tmp_path, recordings, file, *values, **data):
+    result = [{"type": "some", "value": value} for value in values]
+    task = {"id": 1, "data": data or {"it": f"/data/upload/3/1a2b3c4d-{file}"}}
+    task |= {"file_upload": f"1a2b3c4d-{file}", "annotations": [{"result": result}]}
+    (tmp_path / "tasks.json").write_text(json.dumps([task]))
+    return plan_import([tmp_path / "tasks.json"], Names(recordings), CLASSES, ImportOptions(True))
+
+
+@pytest.mark.parametrize(
+    ("stamp", "edges"),
+    [
+        (lambda row: row / 20, [0.5, 1]),
+        (lambda row: 5000 + 50 * row, [5500, 6000]),
+        (lambda row: row / 20, [10, 20]),
+        (
+            lambda row: f"2024-03-01 10:00:{row / 20:05.2f}",
+            ["2024-03-01 10:00:00.50", "2024-03-01 10:00:01.00"],
+        ),
+    ],
+)
+def test_label_studio_time_series(tmp_path, stamp, edges):
+    trace = tmp_path / "walk.csv"
+    trace.write_text("time,x\n" + "".join(f"{stamp(row)},{row}.5\n" for row in range(30)))
+    region = {"start": edges[0], "end": edges[1], "timeserieslabels": ["fall"]}
+    found = label_studio(tmp_path, probe_file(trace), "walk.csv", region)
+    assert drawn(found) == {"walk.csv": "001100"}
+
+
+@pytest.mark.parametrize(
+    ("edges", "data"), [((19, 23), {}), ((12, 16), {"text": "The patient fell twice"})]
+)
+def test_label_studio_text_is_counted_in_characters(tmp_path, edges, data):
+    (tmp_path / "visit.txt").write_bytes(b"Seen.\r\nThe patient fell twice")
+    words = {"start": edges[0], "end": edges[1], "text": "fell", "labels": ["fall"]}
+    found = label_studio(tmp_path, probe_file(tmp_path / "visit.txt"), "visit.txt", words, **data)
+    assert drawn(found) == {"visit.txt": "000010"}
+
+
+def test_label_studio_cleans_the_names_of_uploads(tmp_path):
+    ward, value = recording("ward 3 (left).mp4"), timeline(3, 5)["result"][0]["value"]
+    assert drawn(label_studio(tmp_path, [ward], "ward_3_left.mp4", value)) == {
+        ward.name: "0011100000"
+    }
+    both = [ward, recording("ward_3_left.mp4")]
+    assert not label_studio(tmp_path, both, "ward_3_left.mp4", value).frames
+
+
+def test_a_recording_with_an_unread_result_is_not_filled_in(tmp_path):
+    found = label_studio(tmp_path, RECORDINGS, "a.mp4", {"start": 0, "end": 1, "other": ["fall"]})
+    assert (found.frames, len(found.unmatched)) == ({}, 1)
+
+
+def test_label_studio_annotators_who_disagree(plan):
+    annotations = [timeline(1, 4) | {"completed_by": 1}, timeline(3, 6) | {"completed_by": 2}]
+    task = json.dumps({"data": {"video": "a.mp4"}, "annotations": annotations})
+    assert drawn(plan(task, "one.json", rest_is_background=True)) == {"a.mp4": "??11??0000"}
 
 
 @pytest.mark.parametrize("name", ["x.json", "x.eaf"])

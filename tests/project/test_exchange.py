@@ -10,9 +10,9 @@ from dugong_core.cli import main
 from dugong_core.errors import DugongError
 from dugong_core.exchange import ExportOptions
 from dugong_core.exchange.exports.options import FORMATS
-from dugong_core.exchange.imports.marks import ImportOptions
+from dugong_core.exchange.exports.writing import write_predictions
 from dugong_core.label_model import LabelModel
-from dugong_core.project.marks import Mark, Marks
+from dugong_core.project.marks import UNSURE, Mark, Marks
 from tests.exchange.study import FRAMES, PATIENTS, copy_of
 
 FIRST = "smith00_0.csv"
@@ -108,7 +108,79 @@ def test_with_codes_no_name_is_anywhere_in_the_download(project):
         for name in bundle.namelist():
             assert b"smith" not in (name.encode() + bundle.read(name)).lower(), name
     manifest = json.loads((done.folder / "manifest.json").read_text())
-    assert ["code" in file for file in manifest["source_files"]] == [False, True]
+    assert [list(file) for file in manifest["source_files"]] == [["sha256"]] * 2
+
+
+def test_a_rule_named_after_a_patient_is_coded_too(project, tmp_path):
+    code = (project.sources_folder / "levels.py").read_text()
+    (project.sources_folder / "levels.py").write_text(code.replace("high_x", "mrs_jones"))
+    (project.sources_folder / "jones.py").write_text(
+        "from dugong_core import *\n@recording_source\ndef mr_jones(recording): return True\n"
+    )
+    (project.sources_folder / "jones_too.py").write_text("1 / 0")
+    project.update_settings(disabled=("old_jones",), dependencies=(("mrs_jones", "high_y"),))
+    project.run(skip_failed=True)
+    done = project.exchange.export(tmp_path / "out", ExportOptions(codes=True))
+    assert [f for f in done.files if b"jones" in (done.folder / f).read_bytes()] == []
+    key = {r["code"]: r["source"] for r in rows(project.folder / "keys" / "source_codes.csv")}
+    manifest = json.loads((done.folder / "manifest.json").read_text())
+    model = LabelModel.from_json(json.dumps(manifest["label_model"]))
+    voters = {row["source"] for row in rows(done.folder / "votes.csv")}
+    assert voters == {source.name for source in model.sources_}
+    assert {key[code] for code in voters} == set(project.votes().names)
+
+
+def test_a_second_project_takes_a_coded_export_with_its_key(project, study, tmp_path, capsys):
+    second, out = copy_of(study, tmp_path / "second"), tmp_path / "out"
+    project.exchange.export(out, ExportOptions(codes=True))
+    assert dugong("import", second.folder, out / "frames.csv") == 1
+    assert "--key" in capsys.readouterr().err
+    key = ["--key", project.exchange.key_path]
+    assert dugong("import", second.folder, out / "frames.csv", *key) == 0
+    np.testing.assert_array_equal(second.expert.labels().frames, project.labels().labels)
+    assert second.exchange.plan_import([out / "frames.csv", key[1]]).recordings
+    assert dugong("import", second.folder, out / "votes.csv", "--votes", "--abstain=-1", *key) == 0
+
+
+def test_labels_do_not_replace_predictions(project, tmp_path, capsys):
+    out = tmp_path / "out"
+    write_predictions(out, [(project.recordings[0], np.full((FRAMES, 2), 0.5))], ("no", "yes"))
+    assert dugong("label", project.folder, "--out", out) == 1
+    assert "predictions" in capsys.readouterr().err
+    assert {row["basis"] for row in rows(out / "frames.csv")} == {"model"}
+
+
+def test_basis_says_what_the_user_said(project, tmp_path):
+    names = [recording.name for recording in project.recordings]
+    project.expert.label_span(names[0], 1, 2, UNSURE)
+    project.expert.label_recording(names[1], 1)
+    project.expert.label_recording(names[2], 0)
+    project.expert.label_recording(names[3], UNSURE)
+    project.expert.label_span(names[4], 1, 2, 1)
+    project.exchange.export(str(tmp_path / "out"))
+    frames = [row["basis"] for row in rows(tmp_path / "out" / "frames.csv")]
+    assert frames[: 5 * FRAMES : FRAMES] == [
+        "votes",
+        "recording label",
+        "expert",
+        "unsure",
+        "votes",
+    ]
+    assert frames[1] == "unsure"
+    whole = [row["basis"] for row in rows(tmp_path / "out" / "recordings.csv")]
+    assert whole[:6] == ["unsure", "recording label", "expert", "unsure", "partly expert", "votes"]
+
+
+@pytest.mark.parametrize("threshold", [None, 0.3])
+def test_with_no_source_an_episode_has_the_users_edges(project, tmp_path, threshold):
+    (project.sources_folder / "levels.py").unlink()
+    project.update_settings(prior={"prevalence": 0.1, "episode_frames": 30})
+    project.expert.label_span(FIRST, 45, 60, 1, "import")
+    project.exchange.export(tmp_path / "out", ExportOptions(threshold=threshold))
+    episodes = rows(tmp_path / "out" / "episodes.csv")
+    assert [(e["start_frame"], e["stop_frame"], e["basis"]) for e in episodes] == [
+        ("45", "60", "expert")
+    ]
 
 
 def test_codes_last_and_lead_back_to_their_recordings(project, tmp_path):
@@ -130,12 +202,14 @@ def test_codes_are_not_written_beside_an_export_with_names(project, tmp_path):
     assert not (tmp_path / "out" / "frames.csv").exists()
 
 
-def test_an_import_lies_over_earlier_labels_and_is_one_step_to_undo(project, tmp_path, capsys):
+def test_an_import_that_is_told_to_replace_earlier_labels_does_and_is_one_step_to_undo(
+    project, tmp_path, capsys
+):
     project.expert.label_span(FIRST, 0, 10, 0)
     before, table = dict(project.expert.marks), tmp_path / "labels.csv"
     table.write_text(f"file,start_s,stop_s\n{FIRST},1,2\nsmith01_0,19,20\njones,1,2\n")
-    assert project.exchange.overruled(project.exchange.plan_import([table], ImportOptions())) == 4
-    assert dugong("import", project.folder, table) == 0
+    assert project.exchange.contradicted(project.exchange.plan_import([table])) == [FIRST]
+    assert dugong("import", project.folder, table, "--replace") == 0
     assert "labels.csv, line 4 (jones): no recording" in capsys.readouterr().err
     assert project.expert.of(FIRST).spans == (
         Mark(0, 4, 0),
@@ -145,6 +219,30 @@ def test_an_import_lies_over_earlier_labels_and_is_one_step_to_undo(project, tmp
     assert project.expert.of("smith01_0.csv").spans == (Mark(76, 80, 1, "import"),)
     assert dugong("import", project.folder, "--undo") == 0
     assert project.expert.marks == before
+
+
+@pytest.mark.parametrize(
+    ("mine", "row"),
+    [
+        (Marks((Mark(0, FRAMES, 0),)), "1,2,freeze"),
+        (Marks((Mark(0, FRAMES, 0),)), ",,freeze"),
+        (Marks((Mark(4, 8, 1),)), ",,background"),
+        (Marks((Mark(4, 8, UNSURE),)), "1,2,freeze"),
+        (Marks(somewhere=1), ",,background"),
+        (Marks(somewhere=1), "0,20,background"),
+        (Marks(somewhere=UNSURE), ",,freeze"),
+    ],
+)
+def test_an_import_replaces_nothing_unasked(project, tmp_path, capsys, mine, row):
+    project.expert.edit({FIRST: lambda _: mine})
+    table = tmp_path / "labels.csv"
+    table.write_text(f"file,start_s,stop_s,label\n{FIRST},{row}\nsmith01_0,1,2,freeze")
+    assert dugong("import", project.folder, table) == 0
+    assert f"contradicts your labels on 1 recording ({FIRST})" in capsys.readouterr().err
+    assert project.expert.of(FIRST) == mine
+    assert project.expert.of("smith01_0.csv").spans == (Mark(4, 8, 1, "import"),)
+    assert dugong("import", project.folder, table, "--replace") == 0
+    assert not project.exchange.contradicted(project.exchange.plan_import([table]))
 
 
 def test_an_import_that_matches_nothing_fails(project, tmp_path):

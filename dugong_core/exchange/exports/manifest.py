@@ -19,6 +19,8 @@ from dugong_core.recordings import Recording
 from dugong_core.recordings.probe import digest
 
 _LIBRARIES = {"numpy", "scipy", "numba", "av", "opencv-python-headless", "pydicom", "nibabel"}
+_OUR_WORDS = ("estimator", "kind")
+"""Settings of the label model whose values a source's name might happen to equal."""
 
 
 def versions() -> dict[str, str]:
@@ -59,29 +61,35 @@ def describe_export(
 
 
 def with_codes(
-    manifest: Mapping[str, Any], codes: Mapping[str, str], recordings: Sequence[Recording]
+    manifest: Mapping[str, Any], recording_codes: Sequence[str], source_codes: Mapping[str, str]
 ) -> dict[str, Any]:
-    """Return the manifest with no recording's name, and no checksum that could single one out.
+    """Return the manifest with no name of the user's, and no checksum of a recording.
 
-    Users' code may name a recording or a patient. A file that holds any word of such a name is
-    given by its checksum alone.
+    A rule's name, its file's name and its code may each name a patient, in ways that no search
+    could find. So sources go by codes too, and their files by their checksums alone.
     """
-    telling = _words(" ".join(f"{Path(r.name).with_suffix('')} {r.patient}" for r in recordings))
-    telling -= _words(" ".join(manifest["classes"]))
-    names = re.compile("|".join(re.escape(Path(r.name).name) for r in recordings))
-    files = [
-        {"sha256": file["sha256"], "withheld": "it may name a recording"}
-        if telling & _words(text := f"{file['name']} {file.get('code', '')}") or names.search(text)
-        else file
-        for file in manifest["source_files"]
-    ]
     described = (
-        {key: value for key, value in each.items() if "checksum" not in key}
-        | {"name": codes[recording.name]}
-        for each, recording in zip(manifest["recordings"], recordings, strict=True)
+        {key: value for key, value in each.items() if "checksum" not in key} | {"name": code}
+        for each, code in zip(manifest["recordings"], recording_codes, strict=True)
     )
-    coded = sorted(described, key=lambda each: each["name"])
-    return {**manifest, "source_files": files, "recordings": coded}
+    names = "|".join(map(re.escape, sorted(source_codes, key=len, reverse=True)))
+    pattern = re.compile(rf"(?<!\w)(?:{names})(?!\w)")
+
+    def coded(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {k: v if k in _OUR_WORDS else coded(v) for k, v in value.items()}
+        if isinstance(value, list | tuple):
+            return [coded(each) for each in value]
+        is_text = names and isinstance(value, str)
+        return pattern.sub(lambda name: source_codes[name[0]], value) if is_text else value
+
+    return {
+        **manifest,
+        "source_files": [{"sha256": file["sha256"]} for file in manifest["source_files"]],
+        "sources": coded(manifest["sources"]),
+        "label_model": coded(manifest["label_model"]),
+        "recordings": sorted(described, key=lambda each: each["name"]),
+    }
 
 
 def _source_file(path: Path) -> dict[str, str]:
@@ -89,12 +97,3 @@ def _source_file(path: Path) -> dict[str, str]:
     if path.suffix == ".py":
         described["code"] = path.read_text(encoding="utf-8-sig", errors="replace")
     return described
-
-
-def _words(text: str) -> set[str]:
-    """
-    >>> sorted(_words("ward/JaneDoe_0412 v2"))
-    ['0412', 'doe', 'jane', 'ward']
-    """
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)
-    return set(re.findall(r"[^\W\d_]{3,}|\d{3,}", spaced.casefold()))

@@ -12,6 +12,9 @@ from dugong_core.recordings import Recording
 from dugong_core.votes import Votes
 
 PART_FRAMES = 200_000
+BASES = ("prior", "votes", "model", "unsure", "recording label", "expert", "partly expert")
+"""What a label rests on. "recording label" is the user's word that a finding is somewhere."""
+PRIOR, VOTES, MODEL, UNSURE, RECORDING_LABEL, EXPERT, PARTLY_EXPERT = range(len(BASES))
 
 
 class Episodes(NamedTuple):
@@ -38,7 +41,8 @@ class Part:
 
     Attributes:
         probabilities: (frames, classes).
-        labels, basis: (frames,). `basis` indexes `bases`.
+        labels, basis: (frames,). `basis` indexes `BASES`.
+        guessed: (frames,), whether neither a vote nor an expert label lies on the frame.
         recording_probabilities: (recordings,), of any frame not being background.
     """
 
@@ -47,18 +51,43 @@ class Part:
     probabilities: NDArray[np.floating]
     labels: NDArray[np.integer]
     basis: NDArray[np.integer]
-    bases: Sequence[str]
+    guessed: NDArray[np.bool_]
     recording_probabilities: NDArray[np.floating]
     votes: Votes | None = None
     threshold: float = 0.5
 
     def at(self, threshold: float | None) -> "Part":
-        """Label as a finding every frame whose probability reaches `threshold`."""
-        if threshold is None:
-            return self
-        likeliest = self.probabilities[:, 1:].argmax(1) + 1
-        labels = np.where(self.finding >= threshold, likeliest, 0).astype(np.int8)
-        return replace(self, labels=labels, threshold=threshold)
+        """Label as a finding every frame whose probability reaches `threshold`, if there is one.
+
+        Where no vote supports an episode that the user marked, it keeps the user's edges.
+        """
+        part = self
+        if threshold is not None:
+            likeliest = self.probabilities[:, 1:].argmax(1) + 1
+            labels = np.where(self.finding >= threshold, likeliest, 0).astype(np.int8)
+            part = replace(self, labels=labels, threshold=threshold)
+        marked = self.basis == EXPERT
+        if not (marked.any() and self.guessed.any()):
+            return part
+        edges = part._run_edges
+        has_marks, has_votes = (
+            np.logical_or.reduceat(mask, edges[:-1]) for mask in (marked, ~marked & ~self.guessed)
+        )
+        spilt = np.repeat(has_marks & ~has_votes, np.diff(edges)) & self.guessed
+        return replace(part, labels=np.where(spilt, 0, part.labels))
+
+    def basis_of(self, start: NDArray[np.int64], stop: NDArray[np.int64]) -> NDArray[np.integer]:
+        """Return what each span rests on: the last of `BASES` that any of its frames does."""
+        bounds, padded = np.column_stack([start, stop]).ravel(), np.append(self.basis, PRIOR)
+        least, most = (each.reduceat(padded, bounds)[::2] for each in (np.minimum, np.maximum))
+        return np.where((most == EXPERT) & (least < EXPERT), PARTLY_EXPERT, most)
+
+    @cached_property
+    def _run_edges(self) -> NDArray[np.int64]:
+        """Where each run of one label starts, and where the last one stops."""
+        begins = np.diff(self.labels, prepend=-1, append=-1) != 0
+        begins[self.offsets] = True
+        return np.flatnonzero(begins)
 
     @cached_property
     def lengths(self) -> NDArray[np.int64]:
@@ -87,9 +116,7 @@ class Part:
     @cached_property
     def episodes(self) -> Episodes:
         """Each has the mean probability of its class over its frames."""
-        begins = np.diff(self.labels, prepend=-1, append=-1) != 0
-        begins[self.offsets] = True
-        edges = np.flatnonzero(begins)
+        edges = self._run_edges
         label = self.labels[edges[:-1]]
         totals = np.add.reduceat(self.probabilities, edges[:-1], dtype=np.float64)
         mean = totals[np.arange(len(label)), label] / np.diff(edges)

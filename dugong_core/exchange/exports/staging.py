@@ -74,5 +74,5 @@ def _require_ours(path: Path, old: bytes, new: bytes) -> None:
 
 
 def _headings(opening: bytes) -> bytes:
-    """Up to the classes' own columns, which may differ from one export to the next."""
-    return re.split(rb'[\r\n]|,"?p_', opening, maxsplit=1)[0]
+    """Up to `basis` and the classes' own columns, which not every export has."""
+    return re.split(rb'[\r\n]|,"?p_|,basis\b', opening, maxsplit=1)[0]

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dugong_core.exchange.exports.part import Part, rounded
+from dugong_core.exchange.exports.part import BASES, Part, rounded
 from dugong_core.votes import Votes
 
 
@@ -27,7 +27,7 @@ def _frames(part: Part) -> pa.Table:
         "time_s": rounded(part.times),
         "probability": part.finding,
         "label": part.labels.astype(np.int16),
-        "basis": _text(part.bases, part.basis),
+        "basis": _text(BASES, part.basis),
     }
     return pa.table(columns | _each_class(part, part.probabilities))
 
@@ -35,7 +35,8 @@ def _frames(part: Part) -> pa.Table:
 def _episodes(part: Part) -> pa.Table:
     start, stop, label, probability = part.episodes
     labelled = {"label": label.astype(np.int16), "probability": probability}
-    return pa.table(_spans(part, start, stop) | labelled)
+    basis = {"basis": _text(BASES, part.basis_of(start, stop))}
+    return pa.table(_spans(part, start, stop) | labelled | basis)
 
 
 def _recordings(part: Part) -> pa.Table:
@@ -56,6 +57,7 @@ def _recordings(part: Part) -> pa.Table:
             "share_of_frames": rounded(counts.sum(1) / part.lengths),
             "frames": part.lengths,
             "duration_s": rounded(part.end_times[part.offsets[1:] - 1]),
+            "basis": _text(BASES, part.basis_of(first, part.offsets[1:])),
         }
     )
 

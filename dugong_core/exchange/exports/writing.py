@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from dugong_core.errors import DugongError
 from dugong_core.exchange.exports import tools
 from dugong_core.exchange.exports.options import ExportOptions
-from dugong_core.exchange.exports.part import Part
+from dugong_core.exchange.exports.part import BASES, MODEL, PRIOR, Part
 from dugong_core.exchange.exports.staging import staging
 from dugong_core.exchange.exports.table_files import CsvFile, ParquetFile
 from dugong_core.exchange.exports.tables import label_tables
@@ -22,7 +23,7 @@ from dugong_core.recordings.finding import MANIFEST
 from dugong_core.votes import Votes
 
 _TABLE_FILES: dict[str, type[CsvFile | ParquetFile]] = {"csv": CsvFile, "parquet": ParquetFile}
-_DOCUMENTS = {"webvtt": (".vtt", tools.webvtt), "elan": (".eaf", tools.elan)}
+_SUFFIXES = {"webvtt": ".vtt", "elan": ".eaf"}
 _DEFAULT = ExportOptions()
 
 
@@ -38,30 +39,40 @@ def write_predictions(
     """
 
     def part(recording: Recording, probabilities: NDArray[np.floating]) -> Part:
-        labels, basis = probabilities.argmax(1), np.zeros(recording.frames, np.int8)
+        labels, basis = probabilities.argmax(1), np.full(recording.frames, MODEL, np.int8)
         highest = probabilities[:, 1:].sum(1).max(keepdims=True)
-        return Part([recording], classes, probabilities, labels, basis, ["model"], highest)
+        return Part([recording], classes, probabilities, labels, basis, basis == PRIOR, highest)
 
     if (out / MANIFEST).exists():
         raise DugongError(
             f"{out} holds exported labels, which these would replace. Write to another folder."
         )
     with staging(out) as stage:
-        write_parts(stage, (part(*prediction) for prediction in predictions), options)
+        write_parts(stage, (part(*prediction) for prediction in predictions), options, out)
+
+
+def require_no_predictions(out: Path) -> None:
+    """An end model's tables have the same names as an export's, and no manifest."""
+    if (out / "frames.csv").is_file() and not (out / MANIFEST).exists():
+        raise DugongError(
+            f"{out} holds a frames.csv that is no export's, such as an end model's predictions, "
+            "which these labels would replace. Write to another folder."
+        )
 
 
 def labelled_part(
     recordings: Sequence[Recording], classes: Sequence[str], labels: Labels, votes: Votes | None
 ) -> Part:
-    frames = labels.probabilities, labels.labels, labels.basis
-    return Part(recordings, classes, *frames, BASIS, labels.recording_probabilities, votes)
+    basis = np.array([BASES.index(name) for name in BASIS], np.int8)[labels.basis]
+    frames = labels.probabilities, labels.labels, basis, basis == PRIOR
+    return Part(recordings, classes, *frames, labels.recording_probabilities, votes)
 
 
-def write_parts(folder: Path, parts: Iterable[Part], options: ExportOptions) -> None:
-    """Write every chosen format in one pass over the parts."""
+def write_parts(folder: Path, parts: Iterable[Part], options: ExportOptions, out: Path) -> None:
+    """Write every chosen format into `folder`, whose files will move to `out`, in one pass."""
     tables: dict[str, CsvFile | ParquetFile] = {}
     kinds = [kind for kind in _TABLE_FILES if kind in options.formats]
-    documents = _Documents(folder, options.formats)
+    documents = _Documents(folder, options.formats, None if options.codes else out / "elan")
     with ExitStack() as stack:
         stack.callback(documents.close)
         for part in (part.at(options.threshold) for part in parts):
@@ -77,9 +88,9 @@ def write_parts(folder: Path, parts: Iterable[Part], options: ExportOptions) -> 
 class _Documents:
     """A WebVTT and an ELAN file for each recording, and one list of Label Studio tasks."""
 
-    def __init__(self, folder: Path, formats: Sequence[str]) -> None:
-        self._folder = folder
-        self._kinds = [kind for kind in _DOCUMENTS if kind in formats]
+    def __init__(self, folder: Path, formats: Sequence[str], link_from: Path | None) -> None:
+        self._folder, self._elan = folder, partial(tools.elan, link_from=link_from)
+        self._kinds = [kind for kind in _SUFFIXES if kind in formats]
         self._tasks = folder / "label-studio.json" if "label-studio" in formats else None
         self._taken: set[str] = set()
 
@@ -95,9 +106,9 @@ class _Documents:
                 _append(self._tasks, f"{',' if self._taken else '['}\n{task}")
             stem = self._stem(recording)
             for kind in self._kinds:
-                suffix, compose = _DOCUMENTS[kind]
+                text = (self._elan if kind == "elan" else tools.webvtt)(recording, episodes)
                 (self._folder / kind).mkdir(exist_ok=True)
-                _append(self._folder / kind / f"{stem}{suffix}", compose(recording, episodes))
+                _append(self._folder / kind / f"{stem}{_SUFFIXES[kind]}", text)
 
     def close(self) -> None:
         if self._tasks and self._taken:

@@ -1,16 +1,22 @@
 """BORIS's two tables of events: aggregated (a row an interval) and tabular (a row an edge)."""
 
 import math
+import re
 from collections import defaultdict
+from dataclasses import replace
 from itertools import accumulate
 
+from dugong_core.cells import loose, seconds
+from dugong_core.exchange.imports.logs import paired
 from dugong_core.exchange.imports.marks import Annotations, Mark
 from dugong_core.exchange.imports.names import Names
+from dugong_core.recordings.readers.video import first_picture_seconds
 from dugong_core.tables import Table
 
 BORIS_COLUMNS = ("Observation id", "Behavior", "Behavior type", "Status", "Media file path")
 _MEDIA = ("Media file name", "Media file", "Media file path")
-_TOTAL = ("Total length", "Total duration")
+Playlist = list[tuple[str, float]]
+"""The files that an observation plays one after another, each with its length in seconds."""
 
 
 def is_boris(table: Table) -> bool:
@@ -18,21 +24,34 @@ def is_boris(table: Table) -> bool:
 
 
 def read_boris(table: Table, names: Names) -> Annotations:
-    """Read the events, with each one's time counted from the start of its own media file."""
-    media, behaviour = table.text(table.require(*_MEDIA)), table.text(table.require("Behavior"))
-    observation, total = _optional(table, "Observation id"), table.find(*_TOTAL)
-    lengths = table.seconds(total) if total else [math.nan] * len(table)
-    offsets = _optional(table, "Time offset (s)")
+    """Read the events, with each one's time counted from the start of its own media file.
+
+    Two observations of one file are two readers of it.
+    """
+    total = table.find("Total length", "Total duration")
+    totals = table.seconds(total).tolist() if total else [math.nan] * len(table)
+    headings = ("Observation id", "Source", "Media duration (s)", "Time offset (s)")
+    columns = [*(_optional(table, heading) for heading in headings), map(str, totals)]
     observations = defaultdict(list)
-    for row, start, stop in _intervals(table, observation, behaviour):
-        mark = Mark(table.where(row), media[row], "seconds", behaviour[row], start, stop)
-        if offsets[row].strip("0.,"):
-            mark = mark._replace(kind="unusable", label="its observation has a time offset")
-        elif math.isnan(start + stop):
-            mark = mark._replace(kind="unusable", label="it needs both a start and a stop")
-        observations[observation[row], str(lengths[row])].append(mark)
-    placed = (_placed(marks, float(key[1]), names) for key, marks in observations.items())
-    return Annotations("BORIS", [mark for marks in placed for mark in marks])
+    for row, about in enumerate(zip(*columns, strict=True)):
+        observations[about].append(row)
+    marks = []
+    for (_, source, durations, offset, length), rows in observations.items():
+        events = _events(replace(table, data=table.data.take(rows), lines=table.lines[rows]))
+        playlist = _stated(source, durations) or _inferred(events, float(length), names)
+        if offset.strip("0.,"):
+            marks += [event.unusable("its observation has a time offset") for event in events]
+        elif not playlist:
+            reason = (
+                "its BORIS observation is not as long as the recordings that it names, so it plays "
+                "other files too, and this time cannot be placed"
+            )
+            marks += [event.unusable(reason) for event in events]
+        else:
+            marks += [piece for event in events for piece in _pieces(event, playlist)]
+            watched = (file for file, _ in playlist if names.matching(file))
+            marks += [events[0]._replace(recording=file, kind="listed") for file in watched]
+    return Annotations("BORIS", [mark._replace(on_file_clock=True) for mark in marks])
 
 
 def _optional(table: Table, name: str) -> list[str]:
@@ -40,54 +59,61 @@ def _optional(table: Table, name: str) -> list[str]:
     return table.text(column) if column else [""] * len(table)
 
 
-def _intervals(
-    table: Table, observation: list[str], behaviour: list[str]
-) -> list[tuple[int, float, float]]:
-    """Return each event's row, start and stop. A point event stops where it starts."""
+def _events(table: Table) -> list[Mark]:
+    """Return one observation's events, on its own clock. A point event stops where it starts."""
+    media, behaviours = table.text(table.require(*_MEDIA)), table.text(table.require("Behavior"))
+    edges = ("Start (s)", "Stop (s)") if table.find("Start (s)") else ("Time", "Time")
+    times = (table.seconds(table.require(edge)).tolist() for edge in edges)
+    cells = zip(media, behaviours, *times, _optional(table, "Observation id"), strict=True)
+    rows = [
+        Mark(table.where(row), file, "seconds", behaviour, start, stop, observation)
+        for row, (file, behaviour, start, stop, observation) in enumerate(cells)
+    ]
     if table.find("Start (s)"):
-        start, stop = (table.seconds(table.require(name)) for name in ("Start (s)", "Stop (s)"))
-        return list(zip(range(len(table)), start.tolist(), stop.tolist(), strict=True))
-    times = table.seconds(table.require("Time")).tolist()
-    statuses = table.text(table.require("Status", "Behavior type"))
-    keys = zip(observation, _optional(table, "Subject"), behaviour, strict=True)
-    events: list[tuple[int, float, float]] = []
-    running = {}
-    for row, (key, status, time) in enumerate(zip(keys, statuses, times, strict=True)):
-        if status.upper() == "START":
-            running[key] = len(events)
-            events.append((row, time, math.nan))
-        elif status.upper() == "STOP" and key in running:
-            at = running.pop(key)
-            events[at] = (*events[at][:2], time)
-        else:
-            events.append((row, time, math.nan if status.upper() == "STOP" else time))
-    return events
+        return [row.checked() for row in rows]
+    modifiers = [table.text(name) for name in table.columns if loose(name).startswith("modifier")]
+    keys = zip(_optional(table, "Subject"), behaviours, *modifiers, strict=True)
+    return paired(rows, table.text(table.require("Status", "Behavior type")), list(keys))
 
 
-def _placed(marks: list[Mark], total: float, names: Names) -> list[Mark]:
-    """Undo BORIS's one clock for an observation whose media files play one after another.
+def _stated(source: str, durations: str) -> Playlist:
+    """Read the first player's files, which BORIS lists since version 8.9.
 
-    The table names only files that have events, so their places are known only if their lengths
-    add up to the observation's.
+    >>> _stated("player #1:/v/a.mp4;/v/b.mp4|player #2:/v/side.mp4", "10.000;20.000|30.000")
+    [('/v/a.mp4', 10.0), ('/v/b.mp4', 20.0)]
     """
-    files = list(dict.fromkeys(mark.recording for mark in sorted(marks, key=lambda m: m.start)))
-    lengths = [found[0].duration for file in files if len(found := names.matching(file)) == 1]
-    if len(lengths) < len(files) or abs(sum(lengths) - total) > 0.25 * (len(files) + 1):
-        reason = (
-            "its BORIS observation is not as long as the recordings that it names, so it plays "
-            "other files too, and this time cannot be placed"
-        )
-        return [mark._replace(kind="unusable", label=reason) for mark in marks]
-    edges = [0.0, *accumulate(lengths)]
-    spans = list(zip(files, edges, edges[1:], strict=False))
-    return [piece for mark in marks for piece in _pieces(mark, spans)]
+    players = re.split(r"\|?\s*player #\d+:\s*", source)
+    files = players[1].split(";") if len(players) > 1 else []
+    lengths = [seconds(each, ".") or math.nan for each in durations.split("|")[0].split(";")]
+    if len(files) == 1:
+        return [(files[0], math.inf)]
+    known = len(files) == len(lengths) and not math.isnan(sum(lengths))
+    return list(zip(files, lengths, strict=True)) if known else []
 
 
-def _pieces(mark: Mark, spans: list[tuple[str, float, float]]) -> list[Mark]:
+def _inferred(events: list[Mark], total: float, names: Names) -> Playlist:
+    """Work out the files of an older table, which names only those that have events.
+
+    Their places are known only if their lengths add up to the observation's.
+    """
+    playlist = []
+    for file in dict.fromkeys(event.recording for event in sorted(events, key=lambda e: e.start)):
+        if len(found := names.matching(file)) != 1:
+            return []
+        playlist.append((file, first_picture_seconds(found[0]) + found[0].duration))
+    missing = abs(sum(length for _, length in playlist) - total)
+    return [] if missing > 0.25 * (len(playlist) + 1) else playlist
+
+
+def _pieces(event: Mark, playlist: Playlist) -> list[Mark]:
     """Cut an event where one file gives way to the next."""
+    if event.kind == "unusable":
+        return [event]
+    ends = list(accumulate(length for _, length in playlist))
     pieces = []
-    for file, begin, end in spans if mark.kind == "seconds" else ():
-        start, stop = max(mark.start, begin), min(mark.stop, end)
-        if start < stop or begin <= mark.start == mark.stop < end:
-            pieces.append(mark._replace(recording=file, start=start - begin, stop=stop - begin))
-    return pieces or [mark]
+    # The last file takes whatever comes later, so that a time past its end is reported.
+    for (file, _), begin, end in zip(playlist, [0, *ends], [*ends[:-1], math.inf], strict=False):
+        start, stop = max(event.start, begin), min(event.stop, end)
+        if start < stop or begin <= event.start == event.stop < end:
+            pieces.append(event._replace(recording=file, start=start - begin, stop=stop - begin))
+    return pieces or [event]

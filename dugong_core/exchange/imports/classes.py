@@ -47,6 +47,11 @@ def class_numbers(
     return {label: found for label, found in each.items() if found is not None}
 
 
+def yes_or_no(cell: str) -> int | None:
+    """Read a cell such as 1, "x" or "false" as 1 or 0."""
+    return 1 if cell.casefold() == "x" else class_called(cell, ("no", "yes"))
+
+
 def class_called(label: str, classes: Sequence[str]) -> int | None:
     """A class by its name, its number, or a word such as "yes"."""
     names = [name.casefold() for name in classes]

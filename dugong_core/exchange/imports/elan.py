@@ -35,14 +35,18 @@ def read_elan(path: Path, names: Names) -> Annotations:
         raise DugongError(f"{path.name} is damaged. Open it in ELAN and save it again.") from error
     if root.tag != "ANNOTATION_DOCUMENT":
         raise DugongError(f"{path.name} is not an ELAN file. Choose an .eaf file that ELAN saved.")
-    return Annotations("ELAN", marks)
+    return Annotations("ELAN", [mark._replace(on_file_clock=True) for mark in marks])
 
 
 def _recording(root: ElementTree.Element, path: Path, names: Names) -> tuple[str, int]:
     """Return the recording's name, and the millisecond in it at which ELAN's clock starts."""
+    # ELAN writes a path as it is. Other programs write it as a web address.
     linked = [
-        (unquote(media.get("MEDIA_URL", "")), int(media.get("TIME_ORIGIN", "0")))
+        (spelt(media.attrib[link]), int(media.get("TIME_ORIGIN", "0")))
         for media in root.iter("MEDIA_DESCRIPTOR")
+        for link in ("MEDIA_URL", "RELATIVE_MEDIA_URL")
+        for spelt in (str, unquote)
+        if media.get(link)
     ]
     stated = root.findtext(f"HEADER/PROPERTY[@NAME='{ELAN_RECORDING}']")
     candidates = [(stated, linked[0][1] if linked else 0)] if stated else []

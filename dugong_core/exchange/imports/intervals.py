@@ -1,14 +1,18 @@
-"""Tables of intervals, of single frames and of whole-recording labels."""
+"""Tables of labels: on intervals, at times, on single frames and on whole recordings."""
 
 import math
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dugong_core.cells import MISSING
 from dugong_core.errors import DugongError
+from dugong_core.exchange.imports.classes import yes_or_no
+from dugong_core.exchange.imports.logs import STARTS, STOPS, paired, read_log
 from dugong_core.exchange.imports.marks import NO_LABEL, Annotations, ImportOptions, Mark, Unit
 from dugong_core.tables import Table, loose
 
@@ -18,6 +22,10 @@ RECORDING_COLUMNS = (
     *("name", "id"),
 )
 LABEL_COLUMNS = ("label", "class", "finding", "behavior", "behaviour", "event", "annotation")
+READER_COLUMNS = (
+    *("reader", "rater", "annotator", "observer", "reviewer", "labeller", "labeler", "coder"),
+    *("reader id", "rater id", "annotator id", "reader name"),
+)
 _EDGES = {
     "start": "start|begin|onset|from|first",
     "stop": "stop|end|offset|finish|to|last",
@@ -28,6 +36,10 @@ _UNITS: dict[Unit, str] = {
     "seconds": "s|secs?|seconds?",
     "milliseconds": "ms|msecs?|milliseconds?",
 }
+_TIME = re.compile(
+    "(?:elapsed|video)?(?:time|timestamp|timecode|t|elapsed|(?=sec|ms|milli))(?:in)?"
+    f"(?:(?P<seconds>{_UNITS['seconds']}|(?:hh)?mmss)|(?P<milliseconds>{_UNITS['milliseconds']}))?"
+)
 
 
 class MissingColumnError(DugongError):
@@ -51,60 +63,134 @@ class _Edge(NamedTuple):
     unit: Unit | None
 
 
-def read_intervals(table: Table, classes: Sequence[str], options: ImportOptions) -> Annotations:
-    """Read whichever of the three kinds of table this is."""
-    recordings = table.text(table.require(*RECORDING_COLUMNS))
-    chosen = options.label_column
-    column = table.require(chosen) if chosen else table.find(*LABEL_COLUMNS, *classes[1:])
-    labels = table.text(column) if column else None
-    pairs = _edge_pairs(table)
+def read_intervals(
+    table: Table, classes: Sequence[str], options: ImportOptions, named_after: str = ""
+) -> Annotations:
+    """Read whichever kind of table this is.
+
+    Args:
+        named_after: The recording that the file is named after, if any.
+    """
+    if named_after and not table.has_header and len(table.columns) == 3:  # As Audacity writes.
+        table = replace(table, data=table.data.rename_columns(["start", "stop", "label"]))
+    time = next((column for column in table.columns if _TIME.fullmatch(loose(column))), None)
     frame = table.find("frame")
-    if pairs:
-        marks, notes = [], []
-        for start, stop in pairs:
-            several = len({pair[0].subject.strip("0123456789 ") for pair in pairs}) > 1
-            known = loose(start.subject) in map(loose, classes)
-            implied = start.subject if several or known else NO_LABEL
-            texts = labels or [implied] * len(table)
-            marks += _marks(table, recordings, texts, *_read_edges(table, start, stop, options))
-            if _includes_last(start, stop, options):
-                notes.append(f"{stop.column!r} was read as the last frame inside each interval.")
-        if labels:
-            marks = [_whole_if_labelled(mark) for mark in marks]
-        return Annotations("interval table", marks, notes)
+    labels, origin = _labels(table, classes, options.label_column, bool(time or frame))
+    recordings, reader = _recordings(table, named_after), table.find(*READER_COLUMNS)
+    blank = [""] * len(table)
+    cells = zip(recordings, labels or blank, table.text(reader) if reader else blank, strict=True)
+    rows = [
+        Mark(table.where(row), name, "whole", label, reader=who)
+        for row, (name, label, who) in enumerate(cells)
+    ]
+    if named_after and not rows:
+        return Annotations("interval table", [Mark(table.name, named_after, "listed")])
+    if pairs := _edge_pairs(table):
+        return _intervals(table, rows, pairs, labels is not None, classes, options)
     if labels is None:
         raise MissingColumnError(table)
     if frame:
         frames = table.counts(frame)
-        marks = _marks(table, recordings, labels, "frames", frames, frames + 1)
+        marks = _timed(rows, "frames", frames, frames + 1)
         return Annotations("table of frames", [mark for mark in marks if mark.label])
-    rows = enumerate(zip(recordings, labels, strict=True))
-    whole = [Mark(table.where(row), name, "whole", label) for row, (name, label) in rows]
-    return Annotations(f"table with labels in the column “{column}”", whole)
+    # With one row for each recording, a time is more likely when it was made.
+    if time and (named_after or len({(row.recording, row.reader) for row in rows}) < len(rows)):
+        return _log(table, rows, time, classes, options)
+    return Annotations(f"table with labels in {origin}", rows)
 
 
-def _whole_if_labelled(mark: Mark) -> Mark:
-    return mark._replace(kind="whole") if mark.kind == "listed" and mark.label else mark
+def _recordings(table: Table, named_after: str) -> list[str]:
+    """In a file that is named after a recording, an "id" or a "name" is that of the row."""
+    column = table.find(*RECORDING_COLUMNS[: -2 if named_after else None])
+    if not column and not named_after:
+        raise DugongError(
+            f"{table.name} has no column named 'recording' or 'file', and is not named after a "
+            f"recording. Its columns are: {', '.join(table.columns[:20])}. Add the column, or give "
+            "the file its recording's name."
+        )
+    return table.text(column) if column else [named_after] * len(table)
 
 
-def _marks(
-    table: Table, recordings: list[str], labels: list[str], unit: Unit, *edges: NDArray
-) -> list[Mark]:
-    marks = []
-    rows = zip(recordings, labels, *(edge.tolist() for edge in edges), strict=True)
-    for row, (name, label, start, stop) in enumerate(rows):
-        where = table.where(row)
-        if math.isnan(start) and math.isnan(stop):
-            marks.append(Mark(where, name, "listed", label))
-        elif not math.isfinite(start + stop):
-            marks.append(Mark(where, name, "unusable", "it needs both a start and a stop"))
-        elif unit == "frames" and (start % 1 or stop % 1):
-            marks.append(Mark(where, name, "unusable", "frames must be whole numbers"))
-        else:
-            marks.append(
-                Mark(where, name, "frames" if unit == "frames" else "seconds", label, start, stop)
-            )
-    return marks
+def _labels(
+    table: Table, classes: Sequence[str], chosen: str | None, timed: bool
+) -> tuple[list[str] | None, str]:
+    """Return each row's label, and where it was read: one column, or a 0/1 column a finding."""
+    named = [found for name in classes[1:] if (found := table.find(name))]
+    column = table.require(chosen) if chosen else table.find(*LABEL_COLUMNS)
+    if column is None:
+        # Under headings of the user's own, findings become labels whose meaning is asked.
+        others = timed and len(named) < len(classes) - 1
+        candidates = (name for name in table.columns if others or name in named)
+        flags = {name: cells for name in candidates if (cells := _flags(table, name))}
+        if flags and not (named and len(classes) == 2):
+            rows = (dict(zip(flags, row, strict=True)) for row in zip(*flags.values(), strict=True))
+            labels = [
+                " + ".join(name for name, flag in row.items() if flag)
+                or (classes[0] if 0 in row.values() else "")
+                for row in rows
+            ]
+            return labels, "a column for each finding"
+        column = next(iter(named), None)
+    return table.text(column) if column else None, f"the column “{column}”"
+
+
+def _flags(table: Table, column: str) -> list[int | None]:
+    """Return a column of yes and no as 1 and 0, with None where empty. Any other gives []."""
+    if _TIME.fullmatch(loose(column)) or table.find("frame", *READER_COLUMNS) == column:
+        return []
+    cells = table.text(column)
+    meanings = {cell: yes_or_no(cell) for cell in set(cells) if cell.casefold() not in MISSING}
+    return [] if not meanings or None in meanings.values() else list(map(meanings.get, cells))
+
+
+def _intervals(
+    table: Table,
+    rows: list[Mark],
+    pairs: list[tuple[_Edge, _Edge]],
+    labelled: bool,
+    classes: Sequence[str],
+    options: ImportOptions,
+) -> Annotations:
+    marks, notes = [], []
+    several = len({start.subject.strip("0123456789 ") for start, _ in pairs}) > 1
+    for start, stop in pairs:
+        known = loose(start.subject) in map(loose, classes)
+        implied = start.subject if several or known else NO_LABEL
+        own = rows if labelled else [row._replace(label=implied) for row in rows]
+        marks += _timed(own, *_read_edges(table, start, stop, options))
+        if _includes_last(start, stop, options):
+            notes.append(f"{stop.column!r} was read as the last frame inside each interval.")
+    if labelled:
+        marks = [m._replace(kind="whole") if m.kind == "listed" and m.label else m for m in marks]
+    return Annotations("interval table", marks, notes)
+
+
+def _timed(rows: list[Mark], unit: Unit, starts: NDArray, stops: NDArray) -> list[Mark]:
+    """Give each row its interval. One with no times at all only names its recording."""
+    kind: Literal["frames", "seconds"] = "frames" if unit == "frames" else "seconds"
+    return [
+        row._replace(kind="listed")
+        if math.isnan(start) and math.isnan(stop)
+        else row._replace(kind=kind, start=start, stop=stop).checked()
+        for row, start, stop in zip(rows, starts.tolist(), stops.tolist(), strict=True)
+    ]
+
+
+def _log(
+    table: Table, rows: list[Mark], time: str, classes: Sequence[str], options: ImportOptions
+) -> Annotations:
+    heading = _TIME.fullmatch(loose(time))
+    unit = (heading and heading.lastgroup) or options.unit
+    times = table.seconds(time, 0.001 if unit == "milliseconds" else 1.0).tolist()
+    kind: Literal["frames", "seconds"] = "frames" if unit == "frames" else "seconds"
+    rows = [row._replace(kind=kind, start=at, stop=at) for row, at in zip(rows, times, strict=True)]
+    labels = [row.label for row in rows]
+    for statuses in map(table.text, table.columns):
+        if statuses != labels and any(status.casefold() in STARTS for status in statuses):
+            keys = [(row.recording, row.reader, row.label) for row in rows]
+            if any(status.casefold() in STOPS for status in statuses):
+                return Annotations("log of starts and stops", paired(rows, statuses, keys))
+    return read_log(rows, classes)
 
 
 def _edge_pairs(table: Table) -> list[tuple[_Edge, _Edge]]:

@@ -1,23 +1,32 @@
-"""Label Studio's JSON: timeline labels, labels on a time span, and choices for a whole video."""
+"""Label Studio's JSON: labels on frames, on times and on words, and choices for a whole file."""
 
 import json
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+import numpy as np
+from numpy.typing import NDArray
+
 from dugong_core.errors import DugongError
 from dugong_core.exchange.imports.marks import Annotations, Mark
 from dugong_core.exchange.imports.names import Names
+from dugong_core.recordings import Recording, read_note, read_samples
+from dugong_core.recordings.readers.table import open_table
 
 _NOTES = {
     "rate": "The file does not state Label Studio's frame rate, so its frames were taken to be "
     "the recordings' own. That is right if the project's frameRate was the videos' rate.",
     "predictions": "Some tasks hold only predictions, which nobody checked in Label Studio. "
     "They become expert labels too.",
-    "several": "Some tasks were annotated more than once. The latest annotation was taken.",
+    "several": "Where one person annotated a task more than once, the latest was taken.",
+    "times": "Regions of time series were read as values of each trace's time column.",
+    "rows": "Regions of time series that do not fit a time column were read as row numbers.",
 }
+_UPLOAD = re.compile(r"(?:^|/upload/(?:\d+/)?)[0-9a-f]{8}-([^/]+)$")
 
 
 def read_label_studio(path: Path, names: Names) -> Annotations:
@@ -28,6 +37,8 @@ def read_label_studio(path: Path, names: Names) -> Annotations:
         noted: set[str] = set()
         for number, task in enumerate(content if isinstance(content, list) else [content], 1):
             marks += _task_marks(task, f"{path.name}, task {number}", names, noted)
+    except DugongError:
+        raise
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise DugongError(
             f"{path.name} is not a Label Studio export. Export the project there as JSON "
@@ -40,36 +51,114 @@ def _task_marks(task: dict[str, Any], where: str, names: Names, noted: set[str])
     data = task["task"]["data"] if "annotation" in task else task["data"]
     made = [task["annotation"]] if "annotation" in task else task.get("annotations") or []
     done = [annotation for annotation in made if not annotation.get("was_cancelled")]
-    if len(done) > 1:
-        noted.add("several")
     if not made and _is_ours(task):
         noted.add("predictions")
         done = task["predictions"]
     if not done:
         return
-    recording, rate = _recording(data, names), _rate(task, data)
-    yield Mark(where, recording, "listed")
-    latest = max(reversed(done), key=lambda annotation: annotation.get("updated_at") or "")
-    for result in latest["result"]:
-        value = result.get("value", {})
-        for label in value.get("timelinelabels", ()):
-            for frames in value["ranges"]:
-                # Frames count from 1, and a range includes its end.
-                start, stop = max(int(frames["start"]) - 1, 0), int(frames["end"])
-                if rate:
-                    yield Mark(where, recording, "seconds", label, start / rate, stop / rate)
-                else:
-                    noted.add("rate")
-                    yield Mark(where, recording, "frames", label, start, stop)
-        timed = "start" in value and "text" not in value
-        for label in value.get("labels", ()) if timed else ():
-            yield Mark(
-                where, recording, "seconds", label, *map(float, (value["start"], value["end"]))
-            )
-        for label in value.get("choices", ()) if value.keys() == {"choices"} else ():
-            yield Mark(where, recording, "whole", label)
-        if not timed and not value.keys() & {"timelinelabels", "choices"}:
-            yield Mark(where, recording, "unusable", f"{result.get('type')} results are not read")
+    latest = {_reader(each): each for each in sorted(done, key=lambda a: a.get("updated_at") or "")}
+    if len(latest) < len(done):
+        noted.add("several")
+    name, found = _recording(data, task.get("file_upload") or "", names)
+    if len(found) != 1:
+        for each in [recording.name for recording in found] or [name]:
+            yield Mark(where, each, "unusable", names.why_not(found))
+        return
+    results = _Results(found[0], data, _rate(task, data), noted)
+    for reader, annotation in latest.items():
+        listed = Mark(where, name, "listed", reader=reader)
+        yield listed
+        for result in annotation["result"]:
+            unread = listed.unusable(f"this {result.get('type')} result cannot be placed")
+            yield from results.marks(listed, result.get("value", {})) or [unread]
+
+
+class _Results:
+    """Places the results of one task on its recording."""
+
+    def __init__(
+        self, recording: Recording, data: dict[str, Any], rate: float | None, noted: set[str]
+    ) -> None:
+        self._recording, self._data, self._rate, self._noted = recording, data, rate, noted
+
+    def marks(self, listed: Mark, value: dict[str, Any]) -> list[Mark]:
+        """Return a mark for each label and stretch of a result, or none if it cannot be read."""
+        kind, places = self._recording.kind, []
+        labels = value.get("timelinelabels") or value.get("timeserieslabels") or value.get("labels")
+        if value.keys() == {"choices"}:
+            labels, places = value["choices"], [listed._replace(kind="whole")]
+        elif "timelinelabels" in value:
+            places = [self._frames(listed, frames) for frames in value["ranges"]]
+        elif "timeserieslabels" in value:
+            places = self._samples(listed, value) if self._recording.reader == "table" else []
+        elif labels and "start" in value and kind == "note":
+            places = self._words(listed, value)
+        elif labels and "start" in value and "text" not in value:
+            start, stop = float(value["start"]), float(value["end"])
+            places = [listed._replace(kind="seconds", start=start, stop=stop, on_file_clock=True)]
+        return [place._replace(label=label) for label in labels or () for place in places]
+
+    def _frames(self, listed: Mark, frames: dict[str, Any]) -> Mark:
+        """Frames count from 1, and a range includes its end."""
+        start, stop = max(int(frames["start"]) - 1, 0), int(frames["end"])
+        mark = listed._replace(kind="frames", start=start, stop=stop, on_file_clock=True)
+        if self._rate:
+            return mark._replace(kind="seconds", start=start / self._rate, stop=stop / self._rate)
+        self._noted.add("rate")
+        return mark
+
+    def _samples(self, listed: Mark, value: dict[str, Any]) -> list[Mark]:
+        """A region's edges are cells of the time column, or row numbers if none was set."""
+        times, cells = self._clock
+        edges = [value["start"], value["end"]]
+        if any(isinstance(edge, str) for edge in edges):
+            rows = [at for edge in edges for at in np.flatnonzero(cells.astype(str) == edge)[:1]]
+            found = times[np.array(rows, int)].tolist()
+        elif cells.dtype == float and cells[0] <= edges[0] <= edges[1] <= cells[-1]:
+            self._noted.add("times")
+            found = np.interp(edges, cells, times).tolist()
+        else:
+            self._noted.add("rows")
+            found = [float(times[int(edge)]) for edge in edges if edge in range(len(times))]
+        if len(found) < 2:
+            return []
+        return [listed._replace(kind="seconds", start=found[0], stop=found[1])]
+
+    @cached_property
+    def _clock(self) -> tuple[NDArray[np.float64], NDArray[Any]]:
+        """Each row's seconds from the first, and its cell in the time column, if there is one."""
+        times, column = read_samples(self._recording).times, self._recording.options["time_column"]
+        if not column:
+            return times, np.array([], str)
+        table = open_table(self._recording.paths[0])
+        return times, np.array((table.numbers if table.is_numeric(column) else table.text)(column))
+
+    def _words(self, listed: Mark, value: dict[str, Any]) -> list[Mark]:
+        """Offsets count characters of the task's text, which may be one line of the note."""
+        note = read_note(self._recording)
+        texts = (
+            each.replace("\r\n", "\n") for each in self._data.values() if isinstance(each, str)
+        )
+        inline = max((text for text in texts if text in note.text), key=len, default="")
+        if len(inline) >= value["end"]:
+            if note.text.count(inline) > 1:
+                return []
+            start, stop = (note.text.index(inline) + value[edge] for edge in ("start", "end"))
+        else:  # A Windows line break is two characters in the file, and one in the note.
+            raw = self._recording.paths[0].read_bytes().decode("utf-8-sig")
+            start, stop = (value[e] - raw.count("\r\n", 0, value[e]) for e in ("start", "end"))
+        quoted = value.get("text", note.text[start:stop]).replace("\\n", "\n")
+        inside = [
+            at for at, (_, first, last) in enumerate(note.tokens) if first < stop and last > start
+        ]
+        if not inside or quoted.split() != note.text[start:stop].split():
+            return []
+        return [listed._replace(kind="frames", start=inside[0], stop=inside[-1] + 1)]
+
+
+def _reader(annotation: dict[str, Any]) -> str:
+    person = annotation.get("completed_by") or ""
+    return str(person.get("email") or person.get("id") if isinstance(person, dict) else person)
 
 
 def _is_ours(task: dict[str, Any]) -> bool:
@@ -80,14 +169,19 @@ def _is_ours(task: dict[str, Any]) -> bool:
     return "id" not in task and "recording" in task["data"] and bool(task.get("predictions"))
 
 
-def _recording(data: dict[str, Any], names: Names) -> str:
+def _recording(data: dict[str, Any], upload: str, names: Names) -> tuple[str, list[Recording]]:
     """Find the recording in an address such as /data/upload/3/1a2b3c4d-clip.mp4."""
     keys = sorted(data, key=lambda key: (key != "recording", "video" not in key))
-    candidates = []
-    for text in (data[key] for key in keys if isinstance(data[key], str)):
+    spellings = []
+    for text in [*(data[key] for key in keys if isinstance(data[key], str)), upload]:
         address = unquote(text.partition("?d=")[2] or text.partition("?")[0])
-        candidates += [text, address, re.sub(r"(?<=/)[0-9a-f]{8}-(?=[^/]*$)", "", address)]
-    return next((name for name in candidates if len(names.matching(name)) == 1), candidates[0])
+        if stored := _UPLOAD.search(address):
+            if len(found := names.uploaded_as(stored[1])) > 1:
+                return text, found
+            spellings += [recording.name for recording in found]
+        spellings += [text, address, re.sub(r"(?<=/)[0-9a-f]{8}-(?=[^/]*$)", "", address)]
+    name = names.first_known(spellings)
+    return name, names.matching(name)
 
 
 def _rate(task: dict[str, Any], data: dict[str, Any]) -> float | None:

@@ -1,7 +1,9 @@
 """What a file of annotations says, before it is matched to recordings and classes."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 Unit = Literal["seconds", "milliseconds", "frames"]
@@ -18,6 +20,9 @@ class Mark(NamedTuple):
         recording, label: As the file spells them.
         kind: "seconds" and "frames" are intervals `[start, stop)`. "whole" labels the recording.
             "listed" only names it. "unusable" could not be read, for the reason in `label`.
+            An interval that lasts to the recording's end stops at infinity.
+        reader: Whose label it is, where the file says.
+        on_file_clock: Whether times are a player's, which may start before the first picture.
     """
 
     where: str
@@ -26,6 +31,19 @@ class Mark(NamedTuple):
     label: str = ""
     start: float = 0
     stop: float = 0
+    reader: str = ""
+    on_file_clock: bool = False
+
+    def unusable(self, reason: str) -> "Mark":
+        return self._replace(kind="unusable", label=reason)
+
+    def checked(self) -> "Mark":
+        """Return this interval, or an unusable mark if an edge is missing or between frames."""
+        if not math.isfinite(self.start + self.stop):
+            return self.unusable("it needs both a start and a stop")
+        if self.kind == "frames" and (self.start % 1 or self.stop % 1):
+            return self.unusable("frames must be whole numbers")
+        return self
 
 
 @dataclass(frozen=True)
@@ -47,9 +65,14 @@ class ImportOptions:
         labels: The class's name for labels that the file spells its own way; None leaves one out.
         label_column: The column of a table that holds the labels.
         unit: Of a table's start and stop, where its headings do not say.
+        reader: Takes only this reader's labels. Otherwise frames on which readers disagree are
+            left out.
+        key: The key to a coded export that another project wrote.
     """
 
     rest_is_background: bool = False
     labels: Mapping[str, str | None] = field(default_factory=dict)
     label_column: str | None = None
     unit: Unit | None = None
+    reader: str | None = None
+    key: Path | None = None

@@ -1,8 +1,10 @@
 """Matching a file's marks to recordings and classes, without changing anything yet."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,11 +21,13 @@ from dugong_core.exchange.imports.label_studio import read_label_studio
 from dugong_core.exchange.imports.marks import Annotations, ImportOptions, Mark
 from dugong_core.exchange.imports.names import Names
 from dugong_core.recordings import Recording, Span
-from dugong_core.tables import read_table
+from dugong_core.recordings.readers.video import first_picture_seconds
+from dugong_core.tables import TABLE_SUFFIXES, read_table
 from dugong_core.votes import ExpertLabels
 from dugong_core.wording import count
 
-_HEADINGS = ("recording", "file", "start_s", "start_frame", *LABEL_COLUMNS, *BORIS_COLUMNS)
+_HEADINGS = ("recording", "file", "start_s", "start_frame", "time", *LABEL_COLUMNS, *BORIS_COLUMNS)
+_DISPUTED = -2
 
 
 class Unmatched(NamedTuple):
@@ -45,6 +49,8 @@ class ImportPlan:
         frames: For each recording, a class for every frame; -1 where the file says nothing.
         whole: The class of each recording that is labelled as a whole.
         intervals: How many intervals were placed.
+        disputed: Rows that other rows contradict. Their frames are left out where they do.
+        readers: Those who labelled a recording that someone else labelled too.
     """
 
     kind: str
@@ -52,6 +58,8 @@ class ImportPlan:
     whole: dict[str, int] = field(default_factory=dict)
     intervals: int = 0
     unmatched: list[Unmatched] = field(default_factory=list)
+    disputed: list[Unmatched] = field(default_factory=list)
+    readers: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -75,24 +83,31 @@ class ImportPlan:
 def plan_import(
     paths: Sequence[Path], names: Names, classes: Sequence[str], options: ImportOptions
 ) -> ImportPlan:
-    """Read files of expert labels, or folders of ELAN files, and say what they would set."""
-    files = [f for p in paths for f in (sorted(p.rglob("*.eaf")) if p.is_dir() else [p])]
+    """Read files of expert labels, or folders of them, and say what they would set."""
+    files = [file for path in paths for file in (_files_in(path) if path.is_dir() else [path])]
     if not files:
-        raise DugongError(f"{paths[0]} holds no ELAN (.eaf) files. Name the file to import.")
+        raise DugongError(f"{paths[0]} holds no ELAN files or tables. Name the file to import.")
     read = [_read(file, names, classes, options) for file in files]
     plan = ImportPlan(", ".join(dict.fromkeys(each.kind for each in read)))
     plan.notes += dict.fromkeys(note for each in read for note in each.notes)
     near = files[0].parent.resolve() if len(files) == 1 else None
-    matched = _by_recording([mark for each in read for mark in each.marks], names, near, plan)
+    marks = _by_reader([mark for each in read for mark in each.marks], options.reader)
+    matched, in_doubt = _by_recording(marks, names, near, plan)
     used = Counter(mark.label for own in matched.values() for mark in own if _has_label(mark))
     numbers = class_numbers(used, classes, options.labels)
     if unknown := {label: rows for label, rows in used.items() if label not in numbers}:
         raise UnknownLabelsError(files[0].name, unknown, classes)
     events: Counter[str] = Counter()
     for recording, own in matched.items():
-        _place(recording, own, numbers, options.rest_is_background, plan, events)
+        fill = options.rest_is_background and any(mark.kind != "whole" for mark in own)
+        _Placing(recording, plan, events).place(own, numbers, fill, recording in in_doubt)
     plan.notes += [f"{event}: {times:,}." for event, times in events.items()]
     return plan
+
+
+def _files_in(folder: Path) -> list[Path]:
+    tables = (path for path in folder.rglob("[!.]*") if path.suffix.lower() in TABLE_SUFFIXES)
+    return sorted(folder.rglob("*.eaf")) or sorted(tables)
 
 
 def _read(path: Path, names: Names, classes: Sequence[str], options: ImportOptions) -> Annotations:
@@ -107,22 +122,36 @@ def _read(path: Path, names: Names, classes: Sequence[str], options: ImportOptio
     table = read_table(path, expect=_HEADINGS)
     if table.find("source") and table.find("vote"):
         raise DugongError(f"{path.name} holds votes, not labels. Import it as votes (--votes).")
-    return read_boris(table, names) if is_boris(table) else read_intervals(table, classes, options)
+    if is_boris(table):
+        return read_boris(table, names)
+    return read_intervals(table, classes, options, names.of_file(path))
+
+
+def _by_reader(marks: list[Mark], reader: str | None) -> list[Mark]:
+    if reader is None:
+        return marks
+    own = [mark for mark in marks if mark.reader.casefold() == reader.casefold()]
+    if not own:
+        known = ", ".join(dict.fromkeys(mark.reader for mark in marks if mark.reader)) or "nobody"
+        raise DugongError(f"No label is by {reader!r}. The file names as readers: {known}.")
+    return own
 
 
 def _by_recording(
     marks: list[Mark], names: Names, near: Path | None, plan: ImportPlan
-) -> dict[Recording, list[Mark]]:
-    matched = defaultdict(list)
+) -> tuple[dict[Recording, list[Mark]], set[Recording]]:
+    """Return each recording's marks, and the recordings that an unmatched mark may be about."""
+    matched, in_doubt = defaultdict(list), set()
     fitting = names.matching_all((mark.recording for mark in marks), near)
     for mark in marks:
         found = fitting[mark.recording]
         if len(found) == 1:
             matched[found[0]].append(mark)
         else:
+            in_doubt.update(found)
             plan.unmatched.append(Unmatched(mark.where, mark.recording, names.why_not(found)))
     plan.unmatched = list(dict.fromkeys(plan.unmatched))
-    return matched
+    return matched, in_doubt
 
 
 def _has_label(mark: Mark) -> bool:
@@ -130,66 +159,123 @@ def _has_label(mark: Mark) -> bool:
     return mark.kind in ("seconds", "frames") or (mark.kind == "whole" and not blank)
 
 
-def _place(
-    recording: Recording,
-    marks: list[Mark],
-    numbers: Mapping[str, int],
-    rest_is_background: bool,
-    plan: ImportPlan,
-    events: Counter[str],
-) -> None:
-    """Add one recording's marks to the plan, counting in `events` what the user should know."""
-    frames, faults = np.full(recording.frames, -1, np.int8), len(plan.unmatched)
-    whole: dict[int, Mark] = {}
-    for mark in marks:
-        label = numbers[mark.label] if _has_label(mark) else LEFT_OUT
-        if mark.kind == "unusable":
-            plan.unmatched.append(Unmatched(mark.where, mark.recording, mark.label))
-        elif label != LEFT_OUT and mark.kind == "whole":
-            whole.setdefault(label, mark)
-        elif label != LEFT_OUT:
-            try:
-                _paint(frames[slice(*_span(recording, mark, events))], label, events)
-                plan.intervals += 1
-            except DugongError as error:
-                plan.unmatched.append(Unmatched(mark.where, mark.recording, str(error)))
-    if len(whole) > 1 or (0 in whole and frames.max() > 0):
-        reason = "another row gives this recording a different label"
-        plan.unmatched += [Unmatched(m.where, m.recording, reason) for m in whole.values()]
-    elif whole:
-        plan.whole[recording.name] = next(iter(whole))
-    # A finding that is known to be there, but not where, must not be painted over.
-    unplaced = len(plan.unmatched) > faults or any(c and c not in frames for c in whole)
-    if rest_is_background and any(mark.kind != "whole" for mark in marks):
-        if unplaced:
-            events["Recordings not filled with background, as a row had no usable time"] += 1
-        else:
-            frames[frames < 0] = 0
-    if frames.max() >= 0:
-        plan.frames[recording.name] = frames
-    elif not whole and not unplaced:
-        events["Recordings that are named with no label, and stay unreviewed"] += 1
+class _Interval(NamedTuple):
+    mark: Mark
+    frames: slice
+    label: int
 
 
-def _paint(frames: NDArray[np.int8], label: int, events: Counter[str]) -> None:
-    """A finding outranks the background. Of two findings, the later row holds."""
-    if label and ((frames > 0) & (frames != label)).any():
-        events["Intervals that overlap another finding, where the later row was kept"] += 1
-    frames[:] = label if label else np.maximum(frames, 0)
+@dataclass
+class _Placing:
+    """Adds one recording's marks to a plan, and counts in `events` what the user should know."""
 
+    recording: Recording
+    plan: ImportPlan
+    events: Counter[str]
 
-def _span(recording: Recording, mark: Mark, events: Counter[str]) -> Span:
-    in_frames = mark.kind == "frames"
-    end = recording.frames if in_frames else recording.duration
-    if mark.stop < mark.start or (in_frames and mark.stop == mark.start):
-        raise DugongError("its stop is not after its start")
-    if mark.start >= end or mark.start < 0:
-        length = f"{end} frames" if in_frames else f"{end:.2f} s"
-        raise DugongError(f"it starts outside the recording, which lasts {length}")
-    if mark.stop > end + (0 if in_frames else 1 / recording.frame_rate):
-        events["Intervals that run past their recording's end, and were cut there"] += 1
-    if in_frames:
-        return Span(int(mark.start), int(min(mark.stop, end)))
-    span = recording.span_at(mark.start, min(mark.stop, end))
-    point = recording.frame_at(mark.start)
-    return span if span.stop > span.start else Span(point, point + 1)
+    def place(
+        self, marks: list[Mark], numbers: Mapping[str, int], fill: bool, in_doubt: bool
+    ) -> None:
+        plan, faults = self.plan, len(self.plan.unmatched)
+        by_reader, whole = self._read(marks, numbers)
+        layers = [self._layer(intervals) for intervals in by_reader.values()]
+        found = {each.label for intervals in by_reader.values() for each in intervals} - {0}
+        if len(whole) > 1 or (0 in whole and found):
+            reason = "another row gives this recording a different label"
+            plan.unmatched += [Unmatched(m.where, m.recording, reason) for m in whole.values()]
+        elif whole:
+            plan.whole[self.recording.name] = next(iter(whole))
+        # A finding that is known to be there, but not where, must not be painted over.
+        unplaced = in_doubt or len(plan.unmatched) > faults or bool(set(whole) - found - {0})
+        if fill and unplaced:
+            self.events["Recordings not filled with background, as a row could not be read"] += 1
+        elif fill:
+            layers = [np.where(layer == -1, np.int8(0), layer) for layer in layers]
+        frames = self._agreed(layers, by_reader)
+        if frames.max() >= 0:
+            plan.frames[self.recording.name] = frames
+        elif not (whole or unplaced or found):
+            self.events["Recordings that are named with no label, and stay unreviewed"] += 1
+
+    def _read(
+        self, marks: list[Mark], numbers: Mapping[str, int]
+    ) -> tuple[dict[str, list[_Interval]], dict[int, Mark]]:
+        """Return each reader's intervals, and a row for each label on the whole recording."""
+        by_reader: dict[str, list[_Interval]] = {m.reader: [] for m in marks if m.kind != "whole"}
+        whole: dict[int, Mark] = {}
+        for mark in marks:
+            label = numbers[mark.label] if _has_label(mark) else LEFT_OUT
+            if mark.kind == "unusable":
+                self.plan.unmatched.append(Unmatched(mark.where, mark.recording, mark.label))
+            elif label != LEFT_OUT and mark.kind == "whole":
+                whole.setdefault(label, mark)
+            elif label != LEFT_OUT:
+                try:
+                    by_reader[mark.reader].append(_Interval(mark, slice(*self._span(mark)), label))
+                except DugongError as error:
+                    self.plan.unmatched.append(Unmatched(mark.where, mark.recording, str(error)))
+        if len(readers := dict.fromkeys(mark.reader for mark in marks if mark.reader)) > 1:
+            self.plan.readers += [reader for reader in readers if reader not in self.plan.readers]
+        return by_reader, whole
+
+    def _layer(self, intervals: list[_Interval]) -> NDArray[np.int8]:
+        """Paint one reader's intervals. Of two findings, the later row holds.
+
+        A finding may lie in a longer stretch of background. Background that findings cover
+        entirely contradicts them.
+        """
+        frames = np.full(self.recording.frames, -1, np.int8)
+        for _, span, label in sorted(intervals, key=lambda each: each.label == 0):
+            there = frames[span]
+            others = (there > 0) & (there != label)
+            if label == 0 and len(there) and others.all():
+                there[:] = _DISPUTED
+                continue
+            if others.any():
+                kept = "another finding, where the later row" if label else "a finding, which"
+                self.events[f"Intervals that overlap {kept} was kept"] += 1
+            there[:] = label or np.where(there == -1, 0, there)
+        return frames
+
+    def _agreed(
+        self, layers: list[NDArray[np.int8]], by_reader: Mapping[str, list[_Interval]]
+    ) -> NDArray[np.int8]:
+        """Return the labels that nobody contradicts, and list the rows that somebody does."""
+        frames = np.full(self.recording.frames, -1, np.int8)
+        for layer in layers:
+            differs = (frames != -1) & (layer != -1) & (frames != layer)
+            frames = np.where(differs, np.int8(_DISPUTED), np.where(layer == -1, frames, layer))
+        for mark, span, _ in (each for intervals in by_reader.values() for each in intervals):
+            disputed = frames[span] == _DISPUTED
+            self.plan.intervals += not disputed.all()
+            if disputed.any():
+                other = "another reader" if len(layers) > 1 else "another row"
+                reason = f"{other} disagrees on {count(int(disputed.sum()), 'frame')} of it"
+                self.plan.disputed.append(Unmatched(mark.where, mark.recording, reason))
+        return np.maximum(frames, -1)
+
+    @cached_property
+    def _lead_in(self) -> float:
+        return first_picture_seconds(self.recording)
+
+    def _span(self, mark: Mark) -> Span:
+        recording, in_frames = self.recording, mark.kind == "frames"
+        start, stop = mark.start, mark.stop
+        end = recording.frames if in_frames else recording.duration
+        frame = 1 if in_frames else 1 / recording.frame_rate
+        if stop < start or (in_frames and stop == start):
+            raise DugongError("its stop is not after its start")
+        if mark.on_file_clock and self._lead_in:
+            shift = round(self._lead_in * recording.frame_rate) if in_frames else self._lead_in
+            start, stop = max(start - shift, 0) if stop > shift else start - shift, stop - shift
+        if stop == math.inf and end <= start <= end + frame:  # The row that closes a log.
+            return Span(0, 0)
+        if start >= end or start < 0:
+            length = f"{end} frames" if in_frames else f"{end:.2f} s"
+            raise DugongError(f"it starts outside the recording, which lasts {length}")
+        if end + (0 if in_frames else frame) < stop < math.inf:
+            self.events["Intervals that run past their recording's end, and were cut there"] += 1
+        if in_frames:
+            return Span(int(start), int(min(stop, end)))
+        span, point = recording.span_at(start, min(stop, end)), recording.frame_at(start)
+        return span if span.stop > span.start else Span(point, point + 1)

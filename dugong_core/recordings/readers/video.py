@@ -192,3 +192,14 @@ class _Converter:
         )
         array: Any = converted.to_ndarray()
         return (array.swapaxes(0, 1) if self._transposed else array)[self._flips]
+
+
+def first_picture_seconds(recording: Recording) -> float:
+    """Return when a player shows the first frame, which is after 0 if the sound starts earlier."""
+    if recording.reader != "video" or not recording.paths[0].is_file():
+        return 0.0
+    with _open(recording.paths[0]) as container:
+        first = next(_decode(container, _video_stream(container)), None)
+        if first is None or first.pts is None or container.format.name == "avi":
+            return 0.0  # AVI has no clock of its own: every stream starts at once.
+        return max(round(first.time - (container.start_time or 0) / av.time_base, 4), 0.0)

@@ -22,8 +22,8 @@ _ABOUT = {
     "episodes": "One row an episode of a finding. `stop_frame` is the first frame after it.",
     "recordings": "One row a recording. `probability` is that of a finding anywhere in it, so it "
     "can be high where no one frame is likely enough to start an episode.",
-    "frames": "One row a frame. `basis` says what its label rests on: an expert label, votes, "
-    "or only the prior.",
+    "frames": "One row a frame. `basis` says what its label rests on: an expert label, votes "
+    "or only the prior. It also shows where you were unsure, or labelled the whole recording.",
     "windows": "One row a window, with its frames' mean probability and commonest label.",
     "votes": "Every vote of every source. Abstentions are left out.",
     "webvtt": "Captions: one file a recording. Put it beside the video, and a player such as VLC "
@@ -81,7 +81,7 @@ def choose_options(project: Project) -> ExportOptions:
     )
     st.toggle(
         "Replace names by codes",
-        help="File names often hold patients' names. The key stays in the project's folder.",
+        help="Files and rules may be named after patients. The key stays in the project's folder.",
         **bound("codes"),
     )
     return options

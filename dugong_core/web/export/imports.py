@@ -2,22 +2,24 @@
 
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
+from dugong_core.exchange.exports.codes import MissingKeyError
 from dugong_core.exchange.imports.classes import UnknownLabelsError
 from dugong_core.exchange.imports.intervals import MissingColumnError, MissingUnitError
 from dugong_core.exchange.imports.marks import UNITS, ImportOptions
-from dugong_core.exchange.imports.plan import Unmatched
+from dugong_core.exchange.imports.plan import ImportPlan, Unmatched
 from dugong_core.project import Project
 from dugong_core.tables import TABLE_SUFFIXES
 from dugong_core.web.widgets import plain
-from dugong_core.wording import count
+from dugong_core.wording import count, some_of
 
 T = TypeVar("T")
 MOST_LABELS = 30
@@ -25,6 +27,7 @@ _REST = {
     False: "Unreviewed: nobody checked it",
     True: "Background: these recordings were watched throughout",
 }
+_WHOSE = {False: "Keep my labels", True: "Replace them with the file's"}
 _ABSTAIN = {-1: "−1 (Snorkel 0.9 and later)", 0: "0 (earlier versions, where −1 votes no)"}
 
 
@@ -39,7 +42,8 @@ def import_labels(project: Project) -> None:
         )
         st.caption(
             "A table has a `file` column, with `start_s` and `stop_s` for intervals (or "
-            "`start_frame` and `stop_frame`), or with only `label` for whole recordings."
+            "`start_frame` and `stop_frame`), or with only `label` for whole recordings. A log "
+            "has `time` and `label`. A file that is named after its recording needs no `file`."
         )
         rest = st.radio("Time outside the file's intervals is", _REST, format_func=_REST.get)
     with right:
@@ -47,20 +51,40 @@ def import_labels(project: Project) -> None:
             _last_import(project)
             return
         with _saved(project, files) as paths:
-            plan = _answered(
-                project, lambda options: project.exchange.plan_import(paths, options), bool(rest)
-            )
+            plan = _answered(project, partial(_plan_labels, project, paths), bool(rest))
         if plan is None:
             return
-        st.markdown(f"Read as: {plain(plan.kind)}. Ready to import **{plan.summary}**.")
+        ready = f"Ready to import **{plan.summary}**." if plan.recordings else "Nothing to import."
+        st.markdown(f"Read as: {plain(plan.kind)}. {ready}")
         _caveats(plan.unmatched, plan.notes)
-        if overruled := project.exchange.overruled(plan):
-            st.warning(f"This replaces your earlier label on {count(overruled, 'frame')}.")
+        if plan.disputed:
+            st.warning("These rows disagree. The frames on which they do will be left out.")
+            _list_rows(plan.disputed)
+        overwrite, contradicted = False, project.exchange.contradicted(plan)
+        if contradicted:
+            st.warning(
+                f"The file contradicts your labels on {count(len(contradicted), 'recording')}: "
+                f"{plain(some_of(contradicted))}."
+            )
+            overwrite = bool(st.radio("Where they differ", _WHOSE, format_func=_WHOSE.get))
         if st.button("Import", type="primary", disabled=not plan.recordings):
             before = project.expert.marks
-            project.exchange.apply(plan)
+            project.exchange.apply(plan, overwrite=overwrite)
             undoable = project.expert.revision if project.expert.marks != before else None
-            _finish(f"Imported {plan.summary}.", undoable)
+            kept = ", except where your own labels differ" * bool(contradicted and not overwrite)
+            _finish(f"Imported {plan.summary}{kept}.", undoable)
+
+
+def _plan_labels(project: Project, paths: Sequence[Path], options: ImportOptions) -> ImportPlan:
+    """Plan the import. Where readers disagree, offer to take only one of them."""
+    plan = project.exchange.plan_import(paths, options)
+    if not (plan.disputed and plan.readers):
+        return plan
+    everyone = "Everyone's, where they agree"
+    reader = st.selectbox("Whose labels?", [everyone, *plan.readers])
+    if reader == everyone:
+        return plan
+    return project.exchange.plan_import(paths, replace(options, reader=reader))
 
 
 def import_votes(project: Project) -> None:
@@ -83,7 +107,7 @@ def import_votes(project: Project) -> None:
             return
         with _saved(project, [file]) as paths:
             plan = _answered(
-                project, lambda o: project.exchange.plan_votes(paths[0], abstain, o.labels), False
+                project, partial(project.exchange.plan_votes, paths[0], abstain), False
             )
         if plan is None:
             return
@@ -98,24 +122,34 @@ def import_votes(project: Project) -> None:
 def _answered(project: Project, read: Callable[[ImportOptions], T], rest: bool) -> T | None:
     """Read the file, asking each question that it raises. None while one is unanswered."""
     options = ImportOptions(rest)
-    while True:
-        try:
-            return read(options)
-        except MissingColumnError as question:
-            column = st.selectbox("Which column holds the labels?", question.columns, None)
-            if column is None:
-                return None
-            options = replace(options, label_column=column)
-        except MissingUnitError:
-            unit = st.radio("Start and stop are in", UNITS, None, horizontal=True)
-            if unit is None:
-                return None
-            options = replace(options, unit=unit)
-        except UnknownLabelsError as question:
-            labels = _ask_classes(project, question)
-            if labels is None:
-                return None
-            options = replace(options, labels=labels)
+    with ExitStack() as uploads:
+        while True:
+            try:
+                return read(options)
+            except MissingColumnError as question:
+                column = st.selectbox("Which column holds the labels?", question.columns, None)
+                if column is None:
+                    return None
+                options = replace(options, label_column=column)
+            except MissingUnitError:
+                unit = st.radio("Start and stop are in", UNITS, None, horizontal=True)
+                if unit is None:
+                    return None
+                options = replace(options, unit=unit)
+            except MissingKeyError:
+                key = st.file_uploader(
+                    "This file names its recordings by codes. Add the key, recording_codes.csv, "
+                    "from the project that exported it.",
+                    TABLE_SUFFIXES,
+                )
+                if key is None:
+                    return None
+                options = replace(options, key=uploads.enter_context(_saved(project, [key]))[0])
+            except UnknownLabelsError as question:
+                labels = _ask_classes(project, question)
+                if labels is None:
+                    return None
+                options = replace(options, labels=labels)
 
 
 def _ask_classes(project: Project, question: UnknownLabelsError) -> dict[str, str | None] | None:
@@ -149,8 +183,12 @@ def _caveats(unmatched: Sequence[Unmatched], notes: Sequence[str]) -> None:
         st.caption(plain(note))
     if unmatched:
         st.warning(f"{count(len(unmatched), 'row')} matched nothing, and will not be imported.")
-        rows = [dict(zip(("Where", "Recording", "Why"), row, strict=True)) for row in unmatched]
-        st.dataframe(rows, hide_index=True, height=min(220, 38 + 35 * len(rows)))
+        _list_rows(unmatched)
+
+
+def _list_rows(rows: Sequence[Unmatched]) -> None:
+    cells = [dict(zip(("Where", "Recording", "Why"), row, strict=True)) for row in rows]
+    st.dataframe(cells, hide_index=True, height=min(220, 38 + 35 * len(cells)))
 
 
 @contextmanager

@@ -1,0 +1,78 @@
+"""Joining imported labels with those that a recording already has."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dugong_core.exchange.imports.plan import ImportPlan
+from dugong_core.project.marks import UNREVIEWED, Mark, Marks
+
+
+def plan_over_marks(plan: ImportPlan, name: str, frames: int, old: Marks) -> Marks:
+    """Return a recording's marks with the plan's labels on top."""
+    whole = plan.whole.get(name, UNREVIEWED)
+    spans = _overlaid(old.spans, _planned(plan, name, frames))
+    if whole > 0 and not _has_room(spans, whole, frames):
+        others = tuple(mark for mark in spans if mark.label != 0)
+        spans = others if _has_room(others, whole, frames) else ()
+    if whole > 0:
+        return Marks(spans, whole, "import")
+    stands = whole != 0 and _has_room(spans, old.somewhere, frames)
+    return replace(old, spans=spans) if stands else Marks(spans)
+
+
+def plan_under_marks(plan: ImportPlan, name: str, frames: int, old: Marks) -> Marks:
+    """Return a recording's marks with those of the plan's labels that take nothing from them."""
+    whole = plan.whole.get(name, UNREVIEWED)
+    before, planned = _said(old, frames), _planned(plan, name, frames)
+    spans = _overlaid(old.spans, np.where(before == UNREVIEWED, planned, UNREVIEWED))
+    # Background throughout is one claim, so it is not taken in part.
+    refuted = whole == 0 and (old.somewhere != UNREVIEWED or (before > 0).any())
+    if refuted or not _has_room(spans, old.somewhere, frames):
+        return old
+    if whole > 0 and old.somewhere == UNREVIEWED and _has_room(spans, whole, frames):
+        return Marks(spans, whole, "import")
+    return replace(old, spans=spans)
+
+
+def contradicts(plan: ImportPlan, name: str, frames: int, old: Marks) -> bool:
+    """Whether the plan, laid on top, would change or remove any of a recording's marks."""
+    new = plan_over_marks(plan, name, frames, old)
+    before, after = _said(old, frames), _said(new, frames)
+    on_frames = ((before != UNREVIEWED) & (before != after)).any()
+    return bool(on_frames) or old.somewhere not in (UNREVIEWED, new.somewhere)
+
+
+def _planned(plan: ImportPlan, name: str, frames: int) -> NDArray[np.int8]:
+    if plan.whole.get(name) == 0:
+        return np.zeros(frames, np.int8)
+    return plan.frames.get(name, np.full(frames, UNREVIEWED, np.int8))
+
+
+def _said(marks: Marks, frames: int) -> NDArray[np.int8]:
+    """Return each frame's class, `UNSURE` or `UNREVIEWED`."""
+    said = np.full(frames, UNREVIEWED, np.int8)
+    for mark in marks.spans:
+        said[mark.start : mark.stop] = mark.label
+    return said
+
+
+def _has_room(spans: tuple[Mark, ...], finding: int, frames: int) -> bool:
+    """Whether a finding could still be somewhere among these spans."""
+    taken = sum(mark.stop - mark.start for mark in spans if 0 <= mark.label != finding)
+    return finding <= 0 or taken < frames
+
+
+def _overlaid(old: Sequence[Mark], labels: NDArray[np.int8]) -> tuple[Mark, ...]:
+    """Return the runs of `labels`, and the old spans where it has none, in time linear in both."""
+    kinds: dict[tuple[int, str], int] = {}
+    kind = np.full(len(labels), -1)
+    for mark in old:
+        kind[mark.start : mark.stop] = kinds.setdefault((mark.label, mark.origin), len(kinds))
+    for label in np.unique(labels[labels != UNREVIEWED]).tolist():
+        kind[labels == label] = kinds.setdefault((label, "import"), len(kinds))
+    edges, known = np.flatnonzero(np.diff(kind, prepend=-2, append=-2)).tolist(), list(kinds)
+    return tuple(Mark(a, b, *known[kind[a]]) for a, b in pairwise(edges) if kind[a] >= 0)
