@@ -15,9 +15,9 @@ top.title("Evaluate", anchor=False, width="content")
 need_votes(project, sources=not project.training.trained)
 
 truth = evaluation.simulated_truth
-if truth and project.split.held_out and top.toggle("Score against my own labels"):
+if truth and not evaluation.why_no_test_labels and top.toggle("Score against my own labels"):
     truth = None
-if not truth and not project.split.held_out:
+if not truth and evaluation.why_no_test_labels:
     split.no_test_labels(project)
     st.stop()
 

@@ -182,9 +182,6 @@ def summarise(samples: Mapping[str, NDArray[np.float64]]) -> Scores:
 def _samples(reference: Reference, level: Level, prediction: Prediction) -> dict[str, NDArray]:
     weights = metrics.draw_patients(reference.patients)
     samples = metrics.sample_scores(reference.questions(level, prediction), weights)
-    if np.isnan(samples["specificity"][0]):
-        # Where only findings were reviewed no false alarm can show, and these would flatter.
-        samples |= dict.fromkeys(("ppv", "f1", "average_precision"), np.full(len(weights), np.nan))
     # With nothing to find, F1 is left out for every method, and not just for one with no alarms.
     affected = (reference.recordings if level == "recordings" else reference.highest) > 0
     to_find = weights @ np.bincount(reference.patient, affected)

@@ -95,7 +95,11 @@ def sample_scores(
 ) -> dict[str, NDArray[np.float64]]:
     """Return each of `METRICS` under each row of weights, as a mean over the questions."""
     each = [(*_from_counts(q.counts, weights), *_from_ranks(q, weights)) for q in questions]
-    return dict(zip(METRICS, map(_mean, np.swapaxes(each, 0, 1)), strict=True))
+    scores = dict(zip(METRICS, map(_mean, np.swapaxes(each, 0, 1)), strict=True))
+    if np.isnan(scores["specificity"][0]):
+        # Where only findings were reviewed no false alarm can show, and these would flatter.
+        scores |= dict.fromkeys(("ppv", "f1", "average_precision"), np.full(len(weights), np.nan))
+    return scores
 
 
 def sample_f1(questions: Sequence[Outcomes], weights: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -138,11 +138,13 @@ def suggested(suggestion: Suggestion) -> str:
         f"{suggestion.level} with a finding in the {count(suggestion.chosen_on, 'patient')} it was "
         "chosen on."
     )
-    return (
+    checked = (
         f"{chosen} Checked on {count(suggestion.checked_on, 'other patient')}: sensitivity "
-        f"{written(scores['sensitivity'])}, specificity {written(scores['specificity'])}, "
-        f"PPV {written(scores['ppv'])}."
+        f"{written(scores['sensitivity'])}"
     )
+    if math.isnan(scores["specificity"].value):
+        return f"{checked}. Only findings are labelled there, so its false alarms are unknown."
+    return f"{checked}, specificity {written(scores['specificity'])}, PPV {written(scores['ppv'])}."
 
 
 def too_low(suggestion: Suggestion) -> str:

@@ -19,7 +19,7 @@ from dugong_core.project.memo import Memo
 from dugong_core.project.split import Side
 from dugong_core.recordings import Recording
 from dugong_core.votes import ExpertLabels
-from dugong_core.wording import count
+from dugong_core.wording import count, some_of
 
 if TYPE_CHECKING:
     from dugong_core.project.project import Project
@@ -55,6 +55,24 @@ class Evaluation:
         """A demo's table of what its generator drew."""
         name = self._project.settings.truth
         return Truth(self._project.folder / name) if name else None
+
+    @property
+    def why_no_test_labels(self) -> str:
+        """Say why the test patients' labels give nothing to score, or "" if they give something."""
+        project = self._project
+        tested = [project.recordings[at] for at in self._labelled("test")]
+        marks = [project.expert.of(recording.name) for recording in tested]
+        if any(m.somewhere > 0 or any(span.label >= 0 for span in m.spans) for m in marks):
+            return ""
+        if patients := sorted({recording.group for recording in tested}):
+            return (
+                f"The only labels in the test set are “unsure” ({some_of(patients)}), and those "
+                "are not scored. Label some other frames there, or move a patient to the test set."
+            )
+        return (
+            "No test patient has expert labels yet. Label some frames of three or more patients: "
+            "every third is held out for scoring."
+        )
 
     def key(self, truth: Truth | None) -> object:
         """Equal for as long as `evaluate(truth)` would give the same result."""
@@ -168,16 +186,13 @@ class Evaluation:
         )
         progress("Scoring", 0, 0)
         if not comparison.levels:
-            raise DugongError("The test patients' labels are all 'unsure'. Label some frames.")
+            raise DugongError("These labels give nothing to score. Label some more frames.")
         return comparison
 
     def _from_test_set(self) -> tuple[list[int], ExpertLabels, list[str]]:
         project, chosen = self._project, self._labelled("test")
-        if not chosen:
-            raise DugongError(
-                "No test patient has expert labels yet. Label three or more patients on the Review "
-                "screen, import labels, or score against a table with --truth."
-            )
+        if reason := self.why_no_test_labels:
+            raise DugongError(f"{reason} You can also import labels, or score with --truth.")
         recordings = [project.recordings[at] for at in chosen]
         marks = [project.expert.of(recording.name) for recording in recordings]
         origins = [span.origin for each in marks for span in each.spans if span.label >= 0]
@@ -185,11 +200,11 @@ class Evaluation:
         by_hand = origins.count("manual")
         queued = sum(origin not in FAIR_ORIGINS for origin in origins) - by_hand
         cautions = [
-            f"{picked:,} of the {count(len(origins), 'test label')} {how}, so these scores may "
-            "be biased. For a fair estimate, label what the random queue offers."
+            f"Test labels {how}: {picked:,} of {len(origins):,}. So these scores may be biased. "
+            "For a fair estimate, label what the random queue offers."
             for picked, how in (
-                (queued, "came from a queue that seeks out certain frames"),
-                (by_hand, "were put on frames picked by hand"),
+                (queued, "from a queue that seeks out certain frames"),
+                (by_hand, "on frames picked by hand"),
             )
             if picked
         ]
@@ -202,7 +217,7 @@ class Evaluation:
         named = sorted(map(project.index, plan.recordings))
         chosen = [at for at in named if sides.get(project.recordings[at].group) != "dev"]
         if not chosen:
-            reason = str(plan.unmatched[0]) if plan.unmatched else "it holds no labels"
+            reason = str([*plan.unmatched, *plan.disputed, "it holds no labels"][0])
             reason = "its patients' expert labels all went into the fit" if named else reason
             raise DugongError(f"{truth.path.name} gives nothing to score: {reason}.")
         labels = plan.labels([project.recordings[at] for at in chosen])
@@ -218,6 +233,8 @@ class Evaluation:
                 f"Not scored: {left} of the table, the first at {plan.unmatched[0].where}. "
                 "`dugong import --dry-run` lists them, with the reasons."
             )
+        if plan.disputed:
+            cautions.append("Not scored: the frames on which the table's rows disagree.")
         if len(named) > len(chosen):
             left = count(len(named) - len(chosen), "recording")
             cautions.append(f"Not scored: {left} of dev patients, whose labels went into the fit.")

@@ -11,7 +11,7 @@ from dugong_core.evaluation import metrics, summary
 from dugong_core.evaluation.methods import BEST_SOURCE, DUGONG, END_MODEL, MAJORITY_VOTE
 from dugong_core.exchange.imports.marks import ImportOptions
 from dugong_core.project.evaluation import Truth
-from dugong_core.project.marks import Mark, Marks
+from dugong_core.project.marks import UNSURE, Mark, Marks
 from tests.exchange.study import FRAMES, PATIENTS, copy_of
 
 
@@ -164,6 +164,18 @@ def test_with_only_findings_labelled_no_precision_is_claimed(project, study):
     project.exchange.import_expert([study / "truth.csv"], ImportOptions(labels={"0": None}))
     scores = project.evaluation.evaluate().levels["frames"].scores[DUGONG]
     assert [name for name, each in scores.items() if not np.isnan(each.value)] == ["sensitivity"]
+    suggestion = project.evaluation.suggest_threshold(0.9)
+    assert np.isnan(suggestion.scores["ppv"].value)
+    assert "PPV" not in summary.suggested(suggestion)
+
+
+def test_a_test_set_that_is_only_unsure_names_its_patient(project):
+    project.expert.label_span("smith00_0.csv", 0, 4, UNSURE)
+    project.split.assign({"smith00": "test"})
+    with pytest.raises(DugongError, match=r"unsure.*smith00"):
+        project.evaluation.evaluate()
+    project.expert.label_span("smith00_0.csv", 4, 8, 1)
+    assert "picked by hand: 1 of 1." in project.evaluation.evaluate().cautions[0]
 
 
 def test_a_table_is_scored_without_being_imported(project, study):

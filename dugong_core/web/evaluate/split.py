@@ -4,6 +4,7 @@ import streamlit as st
 
 from dugong_core.project import Project
 from dugong_core.project.split import Side
+from dugong_core.web.widgets import plain
 from dugong_core.wording import count
 
 
@@ -48,10 +49,7 @@ def no_test_labels(project: Project) -> None:
     """The empty state: what scoring needs, and the two ways to supply it."""
     with st.container(border=True, horizontal_alignment="center", key="empty_state"):
         st.subheader("No test labels yet", anchor=False, width="content")
-        st.markdown(
-            "To learn how good the labels are, label some frames of three or more patients "
-            "yourself. Every third patient is held out for scoring."
-        )
+        st.markdown(plain(project.evaluation.why_no_test_labels))
         st.page_link("pages/review.py", label="Label some frames", icon=":material/arrow_forward:")
         st.page_link(
             "pages/export.py",
