@@ -18,7 +18,7 @@ import numpy as np
 from dugong_core.errors import DugongError
 from dugong_core.exchange.exports import codes, manifest
 from dugong_core.exchange.exports.options import ExportOptions
-from dugong_core.exchange.exports.part import EXPERT, RECORDING_LABEL, Part, groups
+from dugong_core.exchange.exports.part import EXPERT, GAP, RECORDING_LABEL, Part, groups
 from dugong_core.exchange.exports.part import UNSURE as UNSURE_BASIS
 from dugong_core.exchange.exports.staging import files_in, staging
 from dugong_core.exchange.exports.table_files import CsvFile
@@ -288,7 +288,7 @@ def _with_marks(part: Part, marks: Sequence[Marks]) -> Part:
             frames[frames != EXPERT] = UNSURE_BASIS if own.somewhere == UNSURE else RECORDING_LABEL
         for mark in (mark for mark in own.spans if mark.label == UNSURE):
             frames[mark.start : mark.stop] = UNSURE_BASIS
-    return replace(part, basis=basis)
+    return replace(part, basis=np.where(part.basis == GAP, part.basis, basis))
 
 
 def _require_no_codes(unmatched: Sequence[Unmatched]) -> None:

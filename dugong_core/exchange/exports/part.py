@@ -12,9 +12,9 @@ from dugong_core.recordings import Recording
 from dugong_core.votes import Votes
 
 PART_FRAMES = 200_000
-BASES = ("prior", "votes", "model", "unsure", "recording label", "expert", "partly expert")
+BASES = ("gap", "prior", "votes", "model", "unsure", "recording label", "expert", "partly expert")
 """What a label rests on. "recording label" is the user's word that a finding is somewhere."""
-PRIOR, VOTES, MODEL, UNSURE, RECORDING_LABEL, EXPERT, PARTLY_EXPERT = range(len(BASES))
+GAP, PRIOR, VOTES, MODEL, UNSURE, RECORDING_LABEL, EXPERT, PARTLY_EXPERT = range(len(BASES))
 
 
 class Episodes(NamedTuple):
@@ -78,7 +78,7 @@ class Part:
 
     def basis_of(self, start: NDArray[np.int64], stop: NDArray[np.int64]) -> NDArray[np.integer]:
         """Return what each span rests on: the last of `BASES` that any of its frames does."""
-        bounds, padded = np.column_stack([start, stop]).ravel(), np.append(self.basis, PRIOR)
+        bounds, padded = np.column_stack([start, stop]).ravel(), np.append(self.basis, GAP)
         least, most = (each.reduceat(padded, bounds)[::2] for each in (np.minimum, np.maximum))
         return np.where((most == EXPERT) & (least < EXPERT), PARTLY_EXPERT, most)
 

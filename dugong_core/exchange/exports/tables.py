@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dugong_core.exchange.exports.part import BASES, Part, rounded
+from dugong_core.exchange.exports.part import BASES, GAP, Part, rounded
 from dugong_core.votes import Votes
 
 
@@ -25,7 +25,7 @@ def _frames(part: Part) -> pa.Table:
         "recording": _names(part, np.repeat(np.arange(len(part.lengths)), part.lengths)),
         "frame": np.arange(len(part.labels)) - np.repeat(part.offsets[:-1], part.lengths),
         "time_s": rounded(part.times),
-        "probability": part.finding,
+        "probability": pa.array(part.finding, mask=part.basis == GAP),
         "label": part.labels.astype(np.int16),
         "basis": _text(BASES, part.basis),
     }

@@ -92,7 +92,9 @@ def read_intervals(
     if frame:
         frames = table.counts(frame)
         marks = _timed(rows, "frames", frames, frames + 1)
-        return Annotations("table of frames", [mark for mark in marks if mark.label])
+        bases = table.text("basis") if "basis" in table.columns else blank
+        known = [m for m, basis in zip(marks, bases, strict=True) if m.label and basis != "gap"]
+        return Annotations("table of frames", known)
     # With one row for each recording, a time is more likely when it was made.
     if time and (named_after or len({(row.recording, row.reader) for row in rows}) < len(rows)):
         return _log(table, rows, time, classes, options)
