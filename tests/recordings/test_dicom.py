@@ -6,7 +6,7 @@ from pydicom.pixels import convert_color_space
 
 from dugong_core.errors import DugongError
 from dugong_core.recordings import ReadOptions, load_recordings, probe_file, read_frames
-from tests.clips import frame_number, numbered_frame, write_clip
+from tests.clips import Clip, frame_number, numbered_frame, write_clip
 from tests.recordings.dicoms import dataset, item, numbered, save, write_dicom, write_series
 
 COLOUR = np.stack([numbered_frame(i) for i in range(3)])
@@ -196,7 +196,12 @@ def test_nothing_that_identifies_the_patient_is_kept(tmp_path):
     }
     path = write_dicom(tmp_path / "a.dcm", numbered(3), FrameTime=40, HeartRate=61, **identity)
     (recording,) = probe_file(path)
-    assert recording.metadata == {"Modality": "MR", "HeartRate": 61, "PatientAge": 90}
+    assert recording.metadata == {
+        "Modality": "MR",
+        "HeartRate": 61,
+        "PatientAge": 90,
+        "SeriesDescription": "4CH",
+    }
     assert recording.patient
     assert "MRN4711" not in repr(recording)
 
@@ -208,3 +213,118 @@ def test_series_that_share_a_number_are_not_named_after_the_folders_above(tmp_pa
     recordings = load_recordings([tmp_path]).recordings
     assert [each.name for each in recordings] == ["mr/series4", "mr/series4 (2)", "mr/series4 (3)"]
     assert [frame_number(next(read_frames(each)).gray) for each in recordings] == [0, 1, 2]
+
+
+def write_frames(folder, tags_of_each):
+    """Single frames that show their place, under names that sort the other way."""
+    for place, tags in enumerate(tags_of_each):
+        write_dicom(folder / f"{99 - place}.dcm", numbered(place + 1)[place], **tags)
+    return load_recordings([folder])
+
+
+@pytest.mark.parametrize(
+    ("beat", "clock", "counted"),
+    [(1010, True, True), (1010, True, False), (1010, False, True), (1000, False, True)],
+)
+def test_real_time_cine_runs_on_across_beats(beat, clock, counted, tmp_path):
+    def tags(place):
+        own = {"TriggerTime": 125 * place % beat, "InstanceNumber": place + 1 if counted else 1}
+        return own | {"AcquisitionTime": f"1200{place / 8 * clock:09.6f}"}
+
+    (recording,) = write_frames(tmp_path, map(tags, range(24))).recordings
+    assert numbers(recording) == list(range(24))
+    assert recording.times == pytest.approx(np.arange(24) / 8, abs=1e-5)
+
+
+def test_the_phases_of_one_beat_follow_their_trigger_however_they_are_numbered(tmp_path):
+    tags = [{"TriggerTime": 40 * at, "InstanceNumber": at % 2 * 6 + at // 2} for at in range(12)]
+    assert numbers(write_frames(tmp_path, tags).recordings[0]) == list(range(12))
+
+
+@pytest.mark.parametrize(
+    ("modality", "seconds", "frames"),
+    [
+        ("XA", [0, 180, 360], [1, 1, 1]),
+        ("OT", [0, 20, 50], [1, 1, 1]),
+        ("RF", [0, 0.25, 0.5, 100, 100.25], [3, 2]),
+        ("MR", [0, 180, 360], [3]),
+    ],
+)
+def test_a_cameras_pictures_that_are_far_apart_are_no_loop(modality, seconds, frames, tmp_path):
+    times = [f"12{int(own // 60):02}{own % 60:06.3f}" for own in seconds]
+    loaded = write_frames(tmp_path, [{"Modality": modality, "AcquisitionTime": t} for t in times])
+    assert [each.frames for each in loaded.recordings] == frames
+    assert not loaded.notes
+
+
+@pytest.mark.parametrize(
+    "tags",
+    [
+        lambda kind, phase: {"ComplexImageComponent": ("MAGNITUDE", "PHASE")[kind]},
+        lambda kind, phase: {"StackID": str(kind + 1)},
+        lambda kind, phase: {"DimensionIndexValues": [1, phase + 1, kind + 1]},
+    ],
+    ids=["component", "stack", "dimension"],
+)
+def test_two_kinds_of_image_of_one_slice_are_two_loops(tags, tmp_path):
+    header = dataset(numbered(8), SOPClassUID=uid.EnhancedMRImageStorage)
+    header.PerFrameFunctionalGroupsSequence = [
+        item(
+            FrameContentSequence=item(**tags(kind, phase)),
+            CardiacSynchronizationSequence=item(NominalCardiacTriggerDelayTime=40 * phase),
+        )[0]
+        for phase, kind in np.ndindex(4, 2)
+    ]
+    first, second = probe_file(save(tmp_path / "a.dcm", header))
+    assert (numbers(first), numbers(second)) == ([0, 2, 4, 6], [1, 3, 5, 7])
+    assert second.times == pytest.approx(np.arange(4) * 0.04)
+
+
+def test_uncompressed_subsampled_colour_is_read_to_its_last_frame(tmp_path):
+    header = dataset(COLOUR, "RGB", FrameTime=40)
+    pairs = convert_color_space(COLOUR, "RGB", "YBR_FULL").reshape(-1, 6)
+    header.PhotometricInterpretation = "YBR_FULL_422"
+    header.PixelData = pairs[:, [0, 3, 1, 2]].tobytes()
+    shown = [picture.pixels for picture in pictures(save(tmp_path / "a.dcm", header))]
+    assert np.abs(np.array(shown, int) - COLOUR).max() <= 2
+
+
+@pytest.mark.parametrize("entry", ["u1", "<u2"])
+def test_a_palette_of_eight_bit_colours_may_be_long(entry, tmp_path):
+    header = dataset(np.full((2, 4, 4), 3010, np.uint16), "PALETTE COLOR", FrameTime=40)
+    for name, level in {"Red": 200, "Green": 30, "Blue": 60}.items():
+        table = (np.arange(4096) == 3000) * level
+        header.add_new(f"{name}PaletteColorLookupTableDescriptor", "US", [4096, 10, 8])
+        header.add_new(f"{name}PaletteColorLookupTableData", "OW", table.astype(entry).tobytes())
+    assert pictures(save(tmp_path / "a.dcm", header))[1].pixels[0, 0].tolist() == [200, 30, 60]
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+@pytest.mark.parametrize(
+    ("sequence", "values"),
+    [("ModalityLUTSequence", [0, 0, 3000, 4095]), ("VOILUTSequence", [0, 1, 2, 200])],
+)
+def test_tables_of_values_and_of_brightness_are_applied(sequence, values, dtype, tmp_path):
+    (table,) = item()
+    table.add_new("LUTDescriptor", "US", [3, 1, 12])
+    table.add_new("LUTData", "OW", np.array([0, 3000, 4095], "<u2").tobytes())
+    stored = np.array([[0, 1, 2, 200]], dtype)
+    (shown,) = pictures(write_dicom(tmp_path / "a.dcm", stored, **{sequence: [table]}))
+    assert (shown.gray[0].tolist(), shown.values[0].tolist()) == ([0, 0, 187, 255], values)
+
+
+def test_a_raw_stream_in_dicom_takes_the_headers_timing(tmp_path):
+    header = dataset(COLOUR, "RGB", FrameTime=50)
+    header.file_meta.TransferSyntaxUID = uid.MPEG4HP41
+    header.PixelData = encaps.encapsulate([Clip(frames=3).write(tmp_path / "a.h264").read_bytes()])
+    (recording,) = probe_file(save(tmp_path / "a.dcm", header))
+    assert (numbers(recording), recording.frame_rate) == ([0, 1, 2], pytest.approx(20))
+
+
+def test_a_description_keeps_only_imaging_terms_and_burnt_in_text_is_pointed_out(tmp_path):
+    tags = {"Modality": "US", "PatientID": "US-0042", "ReferringPhysicianName": "Long^J"}
+    tags |= {"SeriesDescription": "A4C A7781234 dob 4.3.51 Dr Long Smith"}
+    path = write_dicom(tmp_path / "a.dcm", numbered(1)[0], BurnedInAnnotation="YES", **tags)
+    loaded = load_recordings([path])
+    assert loaded.recordings[0].metadata == {"Modality": "US", "SeriesDescription": "A4C"}
+    assert "burnt-in text" in loaded.notes[0]

@@ -1,6 +1,6 @@
 """Pictures from arrays of scanner values, for the DICOM, NIfTI and image readers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import cv2
@@ -43,6 +43,7 @@ def picture(
     window: Sequence[float] = EIGHT_BITS,
     *,
     rescale: Sequence[float] = (1.0, 0.0),
+    curve: Callable[[NDArray[Any]], NDArray[Any]] | None = None,
     inverted: bool = False,
 ) -> Picture:
     """Show a (height, width) or (height, width, 3) array at `size` (width, height).
@@ -50,6 +51,7 @@ def picture(
     Args:
         window: The real values that show as black and as white.
         rescale: The slope and intercept that give real values from stored ones.
+        curve: Maps real values to those that `window` applies to.
         inverted: The low end of the window is white.
     """
     (low, high), (slope, intercept) = window, rescale
@@ -60,9 +62,10 @@ def picture(
         return values if (slope, intercept) == (1, 0) else values * slope + intercept
 
     def shown() -> Pixels:
-        if plain:
+        if plain and not curve:
             return _resized(~stored if inverted else stored, size, cv2.INTER_LINEAR)
-        values = low + high - real() if inverted else real()
+        values = curve(real()).astype(np.float32) if curve else real()
+        values = low + high - values if inverted else values
         gain = 255 / ((high - low) or 1)
         levels = cv2.addWeighted(values, gain, values, 0, -low * gain, dtype=cv2.CV_8U)
         return _resized(levels, size, cv2.INTER_LINEAR)

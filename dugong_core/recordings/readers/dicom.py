@@ -12,15 +12,22 @@ import numpy as np
 import pydicom
 from numpy.typing import NDArray
 from pydicom import Dataset, uid
-from pydicom.pixels import apply_color_lut, get_decoder, iter_pixels
+from pydicom.pixels import get_decoder, iter_pixels, pixel_array
 
 from dugong_core.errors import DugongError
 from dugong_core.recordings import limits
 from dugong_core.recordings.contents import Picture
 from dugong_core.recordings.options import ReadOptions
 from dugong_core.recordings.probe import Candidate, Probed, stated_timing, timing
-from dugong_core.recordings.readers import arrays, dicom_tags
-from dugong_core.recordings.readers.dicom_loops import Loop, loops_of, missing_phases
+from dugong_core.recordings.readers import arrays, dicom_metadata, dicom_tags
+from dugong_core.recordings.readers.dicom_loops import (
+    Loop,
+    even_starts,
+    is_scan,
+    loops_of,
+    missing_phases,
+)
+from dugong_core.recordings.readers.dicom_tables import LookupTable, palette, table_in
 from dugong_core.recordings.recording import Recording
 
 _DAMAGED = "The DICOM file is cut short or damaged. Export it again."
@@ -54,9 +61,12 @@ def probe(candidate: Candidate, options: ReadOptions) -> list[Probed]:
         limits.check_frames(dicom_tags.frame_count(header))
         tags = dicom_tags.flattened(header, 0)
         parts = _probe_loops(candidate, header, options)
-        known = dicom_tags.metadata(tags)
+        known, notes = dicom_metadata.metadata(tags), dicom_metadata.warnings_of(header)
         patient = str(header.get("PatientID") or "").strip()
-        return [replace(part, metadata=known, patient_id=patient) for part in parts]
+        return [
+            replace(part, metadata=known, patient_id=patient, notes=part.notes + notes)
+            for part in parts
+        ]
 
 
 def frames(recording: Recording) -> Iterator[Picture]:
@@ -67,20 +77,43 @@ def frames(recording: Recording) -> Iterator[Picture]:
         yield from video_frames(_video_inside(recording.paths[0]))
         return
     size, rescales = (recording.width, recording.height), options["rescales"]
+    curve = None
+    if options.get("display_table"):
+        with _quietly():
+            curve = _display_table(recording.paths[0], (options["indices"] or [0])[0])
     for index, stored in enumerate(_stored(recording.paths, options)):
-        rescale = rescales[index % len(rescales)]
         yield arrays.picture(
-            stored, size, options["window"], rescale=rescale, inverted=options["inverted"]
+            stored,
+            size,
+            options["window"],
+            rescale=rescales[index % len(rescales)],
+            curve=curve,
+            inverted=options["inverted"],
         )
+
+
+def _probe_video(path: Path, header: Dataset, options: ReadOptions) -> Probed:
+    """A raw stream has no clock of its own, and takes the header's."""
+    from dugong_core.recordings.readers.video import probe_video
+
+    timed = even_starts(header, dicom_tags.frame_count(header)) is not None
+    video = probe_video(_video_inside(path), ReadOptions(frame_rate=1) if timed else options)
+    how = {**video.options, "holds_video": True}
+    if timed and how.pop("frame_rate", None) and len(video.times) > 1:
+        starts = even_starts(header, len(video.times))
+        times, duration = (
+            stated_timing(len(video.times), options) if starts is None else timing(starts)
+        )
+        video = replace(video, times=times, duration=duration)
+    return replace(video, options=how)
 
 
 def _probe_loops(candidate: Candidate, header: Dataset, options: ReadOptions) -> list[Probed]:
     syntax = header.file_meta.get("TransferSyntaxUID")
     if syntax in uid.MPEGTransferSyntaxes:
-        from dugong_core.recordings.readers.video import probe_video
-
-        video = probe_video(_video_inside(candidate.path), options)
-        return [replace(video, options={**video.options, "holds_video": True})]
+        return [_probe_video(candidate.path, header, options)]
+    if dicom_tags.frame_count(header) > candidate.paths[0].stat().st_size:
+        raise DugongError(_DAMAGED)
     unique: dict[object, dicom_tags.FrameTags] = {}
     for path in candidate.paths:
         own = header if path == candidate.paths[0] else _header(path)
@@ -91,7 +124,7 @@ def _probe_loops(candidate: Candidate, header: Dataset, options: ReadOptions) ->
     fullest = max(loops, key=lambda loop: len(loop.frames))
     parts = []
     for place, loop in enumerate(loops):
-        note = missing_phases(loop, fullest)
+        note = missing_phases(loop, fullest if is_scan(header) else loop)
         part = _probe_loop(loop, header, options)
         parts.append(
             replace(part, part=str(place) if len(loops) > 1 else "", notes=(note,) if note else ())
@@ -103,8 +136,8 @@ def _probe_loop(loop: Loop, header: Dataset, options: ReadOptions) -> Probed:
     indices = [frame.index for frame in loop.frames]
     rescales = [list(frame.rescale) for frame in loop.frames]
     paths = tuple(dict.fromkeys(frame.path for frame in loop.frames))
-    aspect = dicom_tags.pixel_aspect(dicom_tags.flattened(header, indices[0]))
-    size = arrays.square_size(header.Columns, header.Rows, aspect)
+    tags = dicom_tags.flattened(header, indices[0])
+    size = arrays.square_size(header.Columns, header.Rows, dicom_tags.pixel_aspect(tags))
     whole = len(paths) > 1 or indices == list(range(dicom_tags.frame_count(header)))
     how: dict[str, Any] = {
         "indices": None if whole else indices,
@@ -113,6 +146,11 @@ def _probe_loop(loop: Loop, header: Dataset, options: ReadOptions) -> Probed:
         "palette": header.PhotometricInterpretation == "PALETTE COLOR",
         "deflated": header.file_meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian,
     }
+    if header.get("ModalityLUTSequence") and header.SamplesPerPixel == 1:
+        rescales = [[1.0, 0.0]] * len(indices)
+        how |= {"value_table": True, "rescales": rescales[:1]}
+    if header.PhotometricInterpretation == "YBR_FULL_422" and not _is_compressed(header):
+        how["subsampled"] = True
     if loop.starts is None:
         times, duration = stated_timing(len(indices), options)
         how["frame_rate"] = len(indices) / duration
@@ -123,6 +161,9 @@ def _probe_loop(loop: Loop, header: Dataset, options: ReadOptions) -> Probed:
         for stored, (slope, intercept) in zip(_stored(paths, how), rescales, strict=True)
     ]
     how["window"] = list(_window(loop, header, how) or arrays.value_range(ends))
+    gray = header.PhotometricInterpretation.startswith("MONOCHROME")
+    if gray and "VOILUTSequence" in tags and (curve := _display_table(paths[0], indices[0])):
+        how |= {"display_table": True, "window": [0, 2**curve.bits - 1]}
     return Probed("video", times, duration, *size, options=how, paths=paths)
 
 
@@ -132,32 +173,42 @@ def _window(loop: Loop, header: Dataset, how: Mapping[str, Any]) -> Sequence[flo
         return arrays.EIGHT_BITS
     if header.SamplesPerPixel == 3:
         return 0, 2**header.BitsStored - 1
-    if header.BitsStored == 8 and not header.PixelRepresentation and how["rescales"] == [[1, 0]]:
+    as_stored = how["rescales"] == [[1, 0]] and not how.get("value_table")
+    if header.BitsStored == 8 and not header.PixelRepresentation and as_stored:
         return arrays.EIGHT_BITS
     windows = [frame.window for frame in loop.frames if frame.window]
     return np.median(windows, axis=0).tolist() if windows else None
 
 
+def _display_table(path: Path, index: int) -> LookupTable | None:
+    """A loop takes the table of its first frame, as it takes one window."""
+    return table_in(dicom_tags.flattened(_header(path), index), "VOILUTSequence")
+
+
+def _is_compressed(header: Dataset) -> bool:
+    return header.file_meta.get("TransferSyntaxUID") not in uid.UncompressedTransferSyntaxes
+
+
 def _stored(paths: Sequence[Path], how: Mapping[str, Any]) -> Iterator[NDArray[Any]]:
-    """Each frame's stored values, or its RGB colours. pydicom itself converts YBR."""
+    """Each frame's values before rescaling, or its RGB colours. pydicom itself converts YBR."""
     for path in paths:
         try:
-            source = pydicom.dcmread(path) if how["deflated"] or how["palette"] else path
-            for array in iter_pixels(source, indices=how["indices"]):
-                if how["palette"]:
-                    assert isinstance(source, Dataset)
-                    yield _palette_colours(array, source)
-                else:
-                    yield array
+            source = pydicom.dcmread(path) if how["deflated"] else path
+            table = None
+            if how["palette"]:
+                table = palette(_header(path))
+            elif how.get("value_table"):
+                table = table_in(_header(path), "ModalityLUTSequence")
+            if how.get("subsampled"):  # `iter_pixels` forgets the subsampling after one frame.
+                indices = how["indices"] or range(dicom_tags.frame_count(_header(path)))
+                decoded = (pixel_array(source, index=index) for index in indices)
+            else:
+                decoded = (array for array in iter_pixels(source, indices=how["indices"]))
+            yield from map(table, decoded) if table else decoded
         except OSError:
             raise
         except Exception as error:
             raise DugongError(_why_undecodable(path, len(paths) > 1)) from error
-
-
-def _palette_colours(indices: NDArray[Any], header: Dataset) -> NDArray[np.uint8]:
-    table = apply_color_lut(np.arange(2**header.BitsStored, dtype=indices.dtype), header)[:, :3]
-    return (table >> 8 if table.max() > 255 else table).astype(np.uint8).take(indices, axis=0)
 
 
 def _why_undecodable(path: Path, name_it: bool) -> str:

@@ -1,6 +1,5 @@
 """What DICOM headers say about each frame: where it is, when it is, and how to show it."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,23 +10,14 @@ from pydicom import Dataset
 from pydicom.multival import MultiValue
 from pydicom.valuerep import DT, TM
 
-_NUMBERS = (
-    *("SeriesNumber", "HeartRate", "MagneticFieldStrength", "SliceThickness"),
-    *("RepetitionTime", "EchoTime", "FlipAngle"),
-)
-_WORDS = (
-    *("Modality", "Manufacturer", "ManufacturerModelName", "BodyPartExamined"),
-    *("ViewPosition", "PatientSex", "SeriesDescription"),
-)
-_OLDEST_AGE = 90
-
 
 @dataclass(frozen=True)
 class FrameTags:
     """One frame of one file. Times are in seconds, and None where the header has none.
 
     Attributes:
-        stack: Frames of different stacks (another plane, echo or kind of image) never mix.
+        kind, plane: Frames of another echo, kind of image or plane never share a loop.
+        stack, dimensions: An enhanced file's `StackID` and `DimensionIndexValues`.
         depth: Millimetres along the plane's normal.
         order: Sorts frames that have no times.
         window: The real values that the scanner shows as black and as white.
@@ -35,7 +25,10 @@ class FrameTags:
 
     path: Path
     index: int
-    stack: tuple[Any, ...]
+    kind: tuple[Any, ...]
+    plane: tuple[float, ...]
+    stack: str
+    dimensions: tuple[float, ...]
     depth: float
     trigger_time: float | None
     clock_time: float | None
@@ -95,31 +88,6 @@ def pixel_aspect(tags: Dataset) -> float:
     return 1.0
 
 
-def metadata(tags: Dataset) -> dict[str, Any]:
-    """A fixed list of tags that identify no one. Text that quotes the patient is left out."""
-    identity = f"{tags.get('PatientName', '')} {tags.get('PatientID', '')}"
-    private = {word for word in _words(identity) if len(word) > 1}
-    kept: dict[str, Any] = {}
-    for keyword in _WORDS:
-        text = str(tags.get(keyword) or "").strip()
-        quotes = any(w in _words(text) or (len(w) > 3 and w in text.casefold()) for w in private)
-        if text and not quotes:
-            kept[keyword] = text
-    for keyword in _NUMBERS:
-        if (value := number(tags, keyword)) is not None:
-            kept[keyword] = int(value) if value.is_integer() else value
-    if spacing := numbers(tags, "PixelSpacing"):
-        kept["PixelSpacing"] = min(spacing)
-    if age := re.fullmatch(r"(\d+)([DWMY])", str(tags.get("PatientAge", ""))):
-        years = int(age[1]) // {"D": 365, "W": 52, "M": 12, "Y": 1}[age[2]]
-        kept["PatientAge"] = min(years, _OLDEST_AGE)
-    return kept
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", text.casefold())
-
-
 def _described(tags: Dataset) -> dict[str, Any]:
     axes = numbers(tags, "ImageOrientationPatient")
     corner = numbers(tags, "ImagePositionPatient")
@@ -127,13 +95,16 @@ def _described(tags: Dataset) -> dict[str, Any]:
         normal = np.cross(axes[:3], axes[3:]) if len(axes) == 6 else (0, 0, 1)
         depth = float(np.dot(normal, corner))
     else:
-        depth = number(tags, "SliceLocation") or 0.0
+        depth = number(tags, "SliceLocation", "InStackPositionNumber") or 0.0
     image_type = tuple(tags.get("FrameType") or tags.get("ImageType") or ())[2:3]
     echo = number(tags, "EchoNumbers", "EffectiveEchoTime") or 0
     trigger = number(tags, "NominalCardiacTriggerDelayTime", "TriggerTime")
     centre, width = number(tags, "WindowCenter"), number(tags, "WindowWidth") or 0
     return {
-        "stack": (image_type, echo, tuple(round(axis, 2) for axis in axes)),
+        "kind": (image_type, str(tags.get("ComplexImageComponent") or ""), echo),
+        "plane": tuple(round(axis, 2) for axis in axes),
+        "stack": str(tags.get("StackID") or ""),
+        "dimensions": tuple(numbers(tags, "DimensionIndexValues")),
         "depth": depth,
         "trigger_time": None if trigger is None else trigger / 1000,
         "clock_time": _clock_time(tags),
