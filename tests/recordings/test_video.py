@@ -66,20 +66,54 @@ def test_pictures_cannot_be_written(tmp_path):
 
 
 def test_bad_files_are_named_and_the_rest_load(tmp_path):
-    whole = write_clip(tmp_path / "good.mp4", frames=200).read_bytes()
-    (tmp_path / "cut.mp4").write_bytes(whole[: len(whole) * 2 // 3])
+    whole = write_clip(tmp_path / "good.mp4").read_bytes()
+    (tmp_path / "cut_in_its_header.mp4").write_bytes(whole[:200])
     (tmp_path / "empty.mp4").touch()
     (tmp_path / "text.avi").write_text("not a video")
     (tmp_path / "playlist.mp4").write_text("ffconcat version 1.0\nfile good.mp4\n")
-    for name in ("24fps.mp4", "50fps.mkv", "mjpeg.avi"):
-        path = AWKWARD[name].write(tmp_path / name)
-        path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
 
     loaded = load_recordings([tmp_path])
 
     assert [recording.name for recording in loaded.recordings] == ["good.mp4"]
     named = {problem.path.name for problem in loaded.problems}
     assert named == {path.name for path in tmp_path.iterdir()} - {"good.mp4"}
+
+
+@pytest.mark.parametrize("name", ["streamed.mp4", "50fps.mkv", "mjpeg.avi", "vp9.webm"])
+def test_a_cut_video_loads_as_far_as_it_goes_and_is_named(name, tmp_path):
+    path = tmp_path / name
+    if name in AWKWARD:
+        replace(AWKWARD[name], frames=200).write(path)
+    else:
+        write_clip(path, frames=200)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+
+    (recording,) = probe_file(path)
+    shown = [frame_number(picture.gray) for picture in read_frames(recording)]
+    assert 80 < len(shown) < 160
+    assert shown[:-4] == list(range(len(shown) - 4))
+    assert "cut short" in probe_video(path, ReadOptions()).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "options"),
+    [
+        ("a.mts", "libx264", {"x264-params": "tff=1"}),
+        ("a.mpg", "mpeg2video", {"flags": "+ildct+ilme"}),
+    ],
+)
+def test_interlaced_video_is_not_combed_and_keeps_its_frames(name, codec, options, tmp_path):
+    with av.open(str(tmp_path / name), "w") as container:
+        stream = container.add_stream(codec, 25, options=options, width=192, height=64)
+        for number in range(10):
+            pixels = np.zeros((64, 192, 3), np.uint8)
+            for field in range(2):
+                pixels[field::2, 16 * number + 8 * field :][:, :16] = 255
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))
+        container.mux(stream.encode())
+    shown = np.array([each.gray for each in read_frames(probe_file(tmp_path / name)[0])], int)
+    assert shown[:, 30, 12::16].argmax(axis=1).tolist() == list(range(10))
+    assert np.abs(np.diff(shown, axis=1)).mean() < 3
 
 
 def test_a_cut_file_that_states_no_length_is_named_and_whole_ones_are_not(tmp_path):

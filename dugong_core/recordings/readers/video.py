@@ -1,8 +1,9 @@
 """Video files, through PyAV. One pass in order defines each frame's number and time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from io import SEEK_END, BytesIO
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,6 @@ from dugong_core.recordings.recording import Recording
 _FORMATS = "mov,avi,matroska,mpeg,mpegts,mpegvideo,asf,gif,flv,ogg,mxf,dv,m4v,h264,hevc"
 _WITHOUT_CLOCK = ("h264", "hevc")
 _THREADED_FROM_PIXELS = 500_000
-_CUT_SHORT = "The video is cut short or damaged. Copy or export it again."
 _PARTLY_READ = (
     "The video is cut short or damaged, and only the frames that could be read were taken. Copy or "
     "export it again, unless it was recorded that way."
@@ -46,17 +46,18 @@ def probe_video(source: Path | BytesIO, options: ReadOptions) -> Probed:
         limits.check_picture(stream.width, stream.height)
         limits.check_frames(stream.frames)
         stamps: list[float] = []
-        size, last_step, damaged = (0, 0), 0.0, False
+        size, last_step = (0, 0), 0.0
         tick = float(stream.time_base or 0)
-        for frame in _decode(container, stream):
+        decoder = _Decoder(container, stream)
+        for frame in decoder:
             if not stamps:
                 size = _Converter(stream, frame).upright_size
             stamps.append(np.nan if frame.pts is None else frame.pts * tick)
-            last_step, damaged = frame.duration * tick, damaged or frame.is_corrupt
+            last_step = frame.duration * tick
             limits.check_frames(len(stamps))
         if not stamps:
             raise DugongError("It holds no pictures that can be read. Copy or export it again.")
-        notes = (_PARTLY_READ,) if damaged or _ends_abruptly(container, source) else ()
+        notes = (_PARTLY_READ,) if decoder.damaged or _ends_abruptly(container, source) else ()
         if container.format.name in _WITHOUT_CLOCK or not stream.guessed_rate:
             times, duration = stated_timing(len(stamps), options)
             how = {"frame_rate": options.frame_rate}
@@ -69,7 +70,7 @@ def video_frames(source: Path | BytesIO) -> Iterator[Picture]:
     with _open(source) as container:
         stream = _video_stream(container)
         convert = None
-        for frame in _decode(container, stream):
+        for frame in _deinterlaced(_Decoder(container, stream)):
             convert = convert or _Converter(stream, frame)
             yield Picture(
                 pixels=partial(convert, frame, "rgb24"), gray=partial(convert, frame, "gray")
@@ -97,27 +98,68 @@ def _video_stream(container: InputContainer) -> av.VideoStream:
     raise DugongError("It holds no video that can be read. Export it again as MP4.")
 
 
-def _decode(container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
-    """Every frame in order. Packets that precede the first key frame may be unreadable."""
-    started, reached = False, 0.0
-    try:
-        for packet in container.demux():
-            if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
-                reached = max(reached, (stamp + (packet.duration or 0)) * float(packet.time_base))
-            if packet.stream is not stream:
-                continue
+class _Decoder:
+    """Yields every frame that can be read, in order.
+
+    Attributes:
+        damaged: Whether anything was lost, once all are read. Packets that precede the first key
+            frame may be unreadable in a sound file.
+    """
+
+    def __init__(self, container: InputContainer, stream: av.VideoStream) -> None:
+        self._container, self._stream = container, stream
+        self.damaged = False
+
+    def __iter__(self) -> Iterator[av.VideoFrame]:
+        started = False
+        for packet in self._packets():
             try:
-                decoded = stream.decode(packet)
-            except av.InvalidDataError:
-                if started:
-                    raise
+                decoded = self._stream.decode(packet)
+            except av.FFmpegError:
+                self.damaged = self.damaged or started
                 continue
-            started = started or bool(decoded)
-            yield from decoded
-    except av.FFmpegError as error:
-        raise DugongError(_CUT_SHORT) from error
-    if _is_cut_short(container, stream, reached):
-        raise DugongError(_CUT_SHORT)
+            for frame in decoded:
+                started, self.damaged = True, self.damaged or frame.is_corrupt
+                yield frame
+
+    def _packets(self) -> Iterator[av.Packet | None]:
+        reached = 0.0
+        try:
+            for packet in self._container.demux():
+                if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
+                    end = (stamp + (packet.duration or 0)) * float(packet.time_base)
+                    reached = max(reached, end)
+                if packet.stream is self._stream:
+                    yield packet
+        except OSError:
+            raise  # A drive that fails says nothing about the file.
+        except av.FFmpegError:
+            self.damaged = True
+            yield None  # Makes the decoder give up the frames that it still holds.
+        self.damaged = self.damaged or _is_cut_short(self._container, self._stream, reached)
+
+
+def _deinterlaced(decoded: Iterable[av.VideoFrame]) -> Iterator[av.VideoFrame]:
+    """Give each frame that is marked as interlaced as one whole picture, of its first field."""
+
+    def form(frame: av.VideoFrame) -> tuple[int, int, str] | None:
+        return (frame.width, frame.height, frame.format.name) if frame.interlaced_frame else None
+
+    for interlaced, run in groupby(decoded, form):
+        if not interlaced:
+            yield from run
+            continue
+        width, height, pixel_format = interlaced
+        graph = av.filter.Graph()
+        graph.link_nodes(
+            graph.add("buffer", f"video_size={width}x{height}:pix_fmt={pixel_format}:time_base=1"),
+            graph.add("yadif", "mode=send_frame"),
+            graph.add("buffersink"),
+        ).configure()
+        for place, frame in enumerate(chain(run, [None])):
+            graph.vpush(frame)
+            if place:  # The filter looks one frame ahead.
+                yield graph.vpull()
 
 
 def _is_cut_short(container: InputContainer, stream: av.VideoStream, reached: float) -> bool:
