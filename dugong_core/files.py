@@ -1,12 +1,19 @@
-"""Writing files so that they appear whole or not at all."""
+"""Writing files so that they appear whole or not at all, and opening archives safely."""
 
 import os
 import secrets
+import time
+import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from dugong_core.errors import DugongError
+
 PARTIAL_PREFIX = ".partial-"
+_PAUSES_S = (0.01, 0.03, 0.1, 0.3, 0.6, 1.0)
+_SMALL_BYTES = 16 * 2**20
+_TIGHTEST_PACKING = 100
 
 
 @contextmanager
@@ -23,9 +30,37 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
         if durable:
             with partial.open("r+b") as written:
                 os.fsync(written.fileno())
-        partial.replace(path)
+        move_over(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def move_over(source: Path, target: Path) -> None:
+    """Rename `source` to `target`, and wait a moment if that is refused.
+
+    Windows refuses while either file is open, as it briefly is in a reader or a virus scanner.
+    """
+    for pause in _PAUSES_S:
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(pause)
+    source.replace(target)
+
+
+def check_unpacked_size(archive: zipfile.ZipFile, name: str, limit: float) -> None:
+    """Refuse an archive that unpacks to more than `limit` bytes, or to far more than data does."""
+    members = archive.infolist()
+    size = sum(member.file_size for member in members)
+    swollen = any(
+        member.file_size > max(_SMALL_BYTES, _TIGHTEST_PACKING * member.compress_size)
+        for member in members
+    )
+    if size > limit or swollen:
+        raise DugongError(
+            f"{name} unpacks to {size / 2**20:,.0f} MB, which is too much for a file of its kind. "
+            "Check that it is the right file, or save a smaller one."
+        )
 
 
 def write_text(path: Path, text: str) -> None:

@@ -19,6 +19,12 @@ Reads = dict[str, Need]
 reads: Reads | None = None
 """Where files are noted. None while Dugong's own code is running."""
 
+# Python reports opening a file, but not asking whether it exists. On Windows, from Python 3.12,
+# the functions of `os.path` ask the system and not `os.stat`.
+_QUESTIONS = (
+    *((os, name) for name in ("stat", "lstat", "access")),
+    *((os.path, name) for name in ("exists", "lexists", "isfile", "isdir", "islink")),
+)
 _written: set[str] = set()
 _project = ""
 _importing = False
@@ -30,14 +36,16 @@ def watching(project: Path) -> Iterator[None]:
     global reads, _project
     _listen()
     _project = f"{project}{os.sep}"
-    stat, lstat = os.stat, os.lstat
-    # Python reports opening a file, but not asking whether it exists.
-    os.stat, os.lstat = _noting(stat), _noting(lstat)
+    originals = [(module, name, getattr(module, name)) for module, name in _QUESTIONS]
+    for module, name, original in originals:
+        setattr(module, name, _noting(original))
     try:
         with chdir(project):
             yield
     finally:
-        os.stat, os.lstat, reads = stat, lstat, None
+        for module, name, original in originals:
+            setattr(module, name, original)
+        reads = None
         _written.clear()
 
 
