@@ -18,7 +18,7 @@ def add_read_options(parser: Parser) -> None:
     add("--frame-rate", metavar="FPS", type=float, help="of pictures whose files hold no timing")
     add("--text-as", choices=("note", "sensor"), help="what .txt files are (default: by content)")
     add("--time-column", metavar="COLUMN", help="a sensor table's column of times")
-    add("--time-unit", metavar="UNIT", help="that column's unit: s, ms, us, ns, min or h")
+    add("--time-unit", metavar="UNIT", help="s, ms, us, ns, min, h or d; for dates, dmy or mdy")
     add("--sample-rate", metavar="HZ", type=float, help="of a sensor table with no times")
     add("--channels", metavar="COLUMN", nargs="+", help="what sources see (default: all numbers)")
     add("--channel-names", metavar="NAME", nargs="+", help="for a table with no header, in order")
@@ -29,4 +29,5 @@ def add_read_options(parser: Parser) -> None:
 def read_options(arguments: argparse.Namespace) -> "ReadOptions":
     from dugong_core.recordings import ReadOptions
 
-    return ReadOptions.from_dict({f.name: getattr(arguments, f.name) for f in fields(ReadOptions)})
+    given = {field.name: getattr(arguments, field.name, None) for field in fields(ReadOptions)}
+    return ReadOptions.from_dict(given)

@@ -12,11 +12,15 @@ from dugong_core.recordings.playback import (
 )
 from dugong_core.recordings.probe import Problem
 from dugong_core.recordings.reading import (
+    channel_titles,
+    gap_frames,
+    gaps_of,
     read_frames,
     read_note,
     read_samples,
     read_side_sensor,
     read_transcript,
+    units_in_use,
 )
 from dugong_core.recordings.recording import Recording, SideFile, Span
 
@@ -32,6 +36,9 @@ __all__ = [
     "SideFile",
     "Span",
     "Token",
+    "channel_titles",
+    "gap_frames",
+    "gaps_of",
     "load_recordings",
     "playback_copy",
     "playback_rate",
@@ -43,5 +50,6 @@ __all__ = [
     "read_side_sensor",
     "read_transcript",
     "thumbnail",
+    "units_in_use",
     "write_video",
 ]

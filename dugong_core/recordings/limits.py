@@ -4,6 +4,7 @@ from dugong_core.errors import DugongError
 
 MAX_FRAMES = 10_000_000
 MAX_SIDE = 8192
+MAX_SLICES = 2048
 MAX_VOLUME_BYTES = 8 * 2**30
 MAX_TABLE_BYTES = 4 * 2**30
 MAX_TEXT_BYTES = 20 * 2**20
@@ -15,6 +16,14 @@ def check_frames(frames: float) -> None:
         raise DugongError(
             f"It has {frames:,.0f} frames, and the limit is {MAX_FRAMES:,}. "
             "Split it into shorter recordings."
+        )
+
+
+def check_slices(slices: int) -> None:
+    if slices > MAX_SLICES:
+        raise DugongError(
+            f"It has {slices:,} slices, and the limit is {MAX_SLICES:,}. Check the order of its "
+            "axes, or save fewer slices."
         )
 
 

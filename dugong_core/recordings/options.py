@@ -7,7 +7,8 @@ from typing import Any, Literal
 
 from dugong_core.errors import DugongError
 
-SECONDS_IN = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0}
+SECONDS_IN = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0, "d": 86400.0}
+DATE_ORDERS = ("dmy", "mdy", "ymd")
 UNIT_NAMES = {
     "s": "seconds",
     "ms": "milliseconds",
@@ -15,6 +16,10 @@ UNIT_NAMES = {
     "ns": "nanoseconds",
     "min": "minutes",
     "h": "hours",
+    "d": "days",
+    "dmy": "dates, day first",
+    "mdy": "dates, month first",
+    "ymd": "dates, year first",
 }
 FRAME_SECONDS = 0.25
 
@@ -27,12 +32,13 @@ class ReadOptions:
         frame_rate: Frames a second of pictures whose files hold no timing.
         text_as: Whether .txt files are notes or sensor tables.
         time_column: A sensor table's column of times, by name or by number from 1; "" for none.
-        time_unit: That column's unit, a key of `SECONDS_IN`.
+        time_unit: That column's unit, or the order of its dates: a key of `UNIT_NAMES`.
         sample_rate: Rows a second of a sensor table that has no column of times.
         channels: The columns that sources may see.
         channel_names: What to call the channels, in order, where the table has no header.
         label_column: A column of expert labels, which sources never see.
         frame_seconds: The length of a sensor frame.
+        units: (channel, unit) pairs that EDF channels are converted to.
     """
 
     frame_rate: float | None = None
@@ -44,6 +50,7 @@ class ReadOptions:
     channel_names: tuple[str, ...] | None = None
     label_column: str | None = None
     frame_seconds: float | None = None
+    units: tuple[tuple[str, str], ...] | None = None
 
     def __post_init__(self) -> None:
         for words, number in (
@@ -53,9 +60,9 @@ class ReadOptions:
         ):
             if number is not None and not (math.isfinite(number) and number > 0):
                 raise DugongError(f"The {words} must be above 0, and {number:g} is not.")
-        if self.time_unit not in (None, *SECONDS_IN):
+        if self.time_unit not in (None, *UNIT_NAMES):
             raise DugongError(
-                f"{self.time_unit!r} is not a unit of time. Use one of: {', '.join(SECONDS_IN)}."
+                f"{self.time_unit!r} is not a unit of time. Use one of: {', '.join(UNIT_NAMES)}."
             )
 
     @classmethod
@@ -74,7 +81,9 @@ class ReadOptions:
         if reader == "table":
             return replace(self, frame_rate=None, text_as=None)
         if reader == "edf":
-            return ReadOptions(channels=self.channels, frame_seconds=self.frame_seconds)
+            return ReadOptions(
+                channels=self.channels, frame_seconds=self.frame_seconds, units=self.units
+            )
         return ReadOptions(frame_rate=None if reader == "note" else self.frame_rate)
 
     def updated(self, newer: "ReadOptions") -> "ReadOptions":

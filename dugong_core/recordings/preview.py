@@ -42,6 +42,8 @@ class Preview:
         layout = self.layout
         if column == layout.time_column:
             return f"time in {UNIT_NAMES.get(layout.time_unit or '', 'an unknown unit')}"
+        if column == layout.date_column:
+            return "date"
         if column == layout.label_column:
             return "expert labels"
         if column in layout.hidden:
@@ -55,7 +57,7 @@ def preview_table(path: Path, options: ReadOptions) -> Preview:
     top = {name: first[name].cast("string").fill_null("").to_pylist() for name in table.columns}
     layout = layout_of(table, options)
     try:
-        trace = reader.trace_of(table, reader.how_to_read(layout, options))
+        trace = reader.trace_of(table, reader.how_to_read(table, layout, options))
         trace.frames_of(trace.frame_seconds(options))
     except DugongError as error:
         return Preview(top, layout, None, str(error))

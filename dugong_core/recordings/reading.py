@@ -1,16 +1,20 @@
 """Reading a recording's contents, whatever its format."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dugong_core.errors import DugongError
 from dugong_core.recordings.contents import Cue, Note, Picture, Samples
 from dugong_core.recordings.finding import format_of
 from dugong_core.recordings.probe import CHANGED, reader_of
+from dugong_core.recordings.readers.traces import gap_spans
 from dugong_core.recordings.recording import Kind, Recording
+
+_gaps_by_checksum: dict[str, list[list[int]]] = {}
 
 
 def read_frames(recording: Recording) -> Iterator[Picture]:
@@ -31,6 +35,44 @@ def read_samples(recording: Recording) -> Samples:
         if len(samples.bounds) != recording.frames + 1:
             raise DugongError(CHANGED)
         return samples
+
+
+def gaps_of(recording: Recording) -> list[list[int]]:
+    """Return `[start, stop]` of each run of frames in which a sensor recording has no samples."""
+    if "gaps" in recording.options or "frame_seconds" not in recording.options:
+        return recording.options.get("gaps", [])
+    # Projects of format 1 did not keep them.
+    if recording.checksum not in _gaps_by_checksum:
+        with suppress(DugongError):
+            found = gap_spans(read_samples(recording), recording.duration)
+            _gaps_by_checksum[recording.checksum] = found
+    return _gaps_by_checksum.get(recording.checksum, [])
+
+
+def gap_frames(recording: Recording) -> NDArray[np.bool_]:
+    """Return whether each frame lies in a gap, (frames,)."""
+    blank = np.zeros(recording.frames, bool)
+    for start, stop in gaps_of(recording):
+        blank[start:stop] = True
+    return blank
+
+
+def channel_titles(recording: Recording) -> list[str]:
+    """Return each channel's name, with its unit where that is known."""
+    units = recording.options.get("units", {})
+    return [f"{name} ({units[name]})" if units.get(name) else name for name in recording.channels]
+
+
+def units_in_use(recordings: Iterable[Recording]) -> tuple[tuple[str, str], ...]:
+    """Return each EDF channel's unit in the first of these recordings that states one."""
+    units: dict[str, str] = {}
+    for each in recordings:
+        if each.reader == "edf" and not units.keys() >= set(each.channels):
+            # Projects of format 1 kept no units, and read each file in its own.
+            with suppress(DugongError, OSError):
+                own = each.options.get("units") or reader_of(each).stated_units(each.paths[0])
+                units = {name: own[name] for name in each.channels if own.get(name)} | units
+    return tuple(units.items())
 
 
 def read_note(recording: Recording) -> Note:

@@ -168,7 +168,9 @@ def is_prose(path: Path) -> bool:
     lines = [line for line in sample.splitlines() if line.strip()]
     lower_half = lines[len(lines) // 2 :]
     cells = [cell for line in lower_half for cell in re.split(r"[\s,;|\"]+", line) if cell]
-    numbers = sum(bool(re.fullmatch(r"[-+.\d][-+.:\deETZ]*|nan", cell, re.I)) for cell in cells)
+    numbers = sum(
+        bool(re.fullmatch(r"[-+.\d][-+.:/\deETZ]*|nan|[ap]m", cell, re.I)) for cell in cells
+    )
     naming = sum(bool(_FILE_NAME.search(line) and re.search("[\t;,]", line)) for line in lower_half)
     return len(lines) < 3 or not (numbers > 0.6 * len(cells) or naming == len(lower_half))
 

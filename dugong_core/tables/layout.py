@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
 from dugong_core.cells import MISSING, is_value, loose
+from dugong_core.tables.dates import MOMENT
 
 Row = tuple[int, list[str]]
 """The line on which a row ends, counted from 1, and its cells."""
@@ -64,7 +65,10 @@ def find_start(rows: Sequence[Row], expect: Sequence[str]) -> tuple[int, bool]:
         unnamed_index = not cells[0] and len(cells) == max(filled)
         if filled[at] + unnamed_index > max(filled) / 2 and not _is_remark(rows, filled, at):
             values = [cell for cell in cells if cell.casefold() not in MISSING]
-            return at, not values or not sum(map(is_value, values)) > len(values) / 2
+            readings = sum(
+                is_value(cell) or (":" in cell and bool(MOMENT.match(cell))) for cell in values
+            )
+            return at, not readings > len(values) / 2
     return 0, True
 
 

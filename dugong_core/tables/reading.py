@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from dugong_core.cells import as_typed, number
 from dugong_core.errors import DugongError
+from dugong_core.files import check_unpacked_size
 from dugong_core.tables import layout
 from dugong_core.tables.layout import Row
 from dugong_core.tables.table import Table
@@ -28,6 +29,9 @@ BATCH_ROWS = 50_000
 PARQUET_ROWS = 2**19
 LARGE_BYTES = 200_000
 BLOCK_BYTES = 2**18
+MAX_ROWS = 100_000_000
+MAX_PARQUET_BYTES = 4 * 2**30
+MAX_WORKBOOK_BYTES = 2**29
 _WORKBOOKS = (".xlsx", ".xlsm")
 
 
@@ -215,14 +219,43 @@ def _parquet_parts(path: Path, rows: int) -> Iterator[Table]:
     from pyarrow.parquet import ParquetFile
 
     with ParquetFile(path) as file:
-        names = [field.name for field in file.schema_arrow if not pa.types.is_nested(field.type)]
+        fields = [field for field in file.schema_arrow if not pa.types.is_nested(field.type)]
+        names, about = [field.name for field in fields], file.metadata
+    if about.num_rows > MAX_ROWS:
+        raise DugongError(
+            f"{path.name} has {about.num_rows:,} rows, and the limit is {MAX_ROWS:,}. Split it "
+            "into smaller files."
+        )
+    size = 8 * about.num_rows * len(names)
+    stored = sum(about.row_group(at).total_byte_size for at in range(about.num_row_groups))
+    _check_size(path.name, max(size, stored), MAX_PARQUET_BYTES)
+    # Text is measured while each value is still held once, however many rows repeat it.
+    texts = [field.name for field in fields if "string" in str(field.type)]
+    with ParquetFile(path, metadata=about, read_dictionary=texts) as file:
         done = 0
         for batch in (
-            file.iter_batches(rows, columns=names) if file.metadata.num_rows else [file.read(names)]
+            file.iter_batches(rows, columns=names) if about.num_rows else [file.read(names)]
         ):
+            size += sum(map(_text_bytes, pa.table(batch).columns))
+            _check_size(path.name, size, MAX_PARQUET_BYTES)
             columns = [_trimmed(column) for column in pa.table(batch).columns]
             yield _tidy(path.name, columns, names, np.arange(len(batch)) + done + 1)
             done += len(batch)
+
+
+def _text_bytes(column: pa.ChunkedArray) -> int:
+    if not pa.types.is_dictionary(column.type) or "string" not in str(column.type):
+        return 0
+    lengths = (pc.binary_length(chunk.dictionary).take(chunk.indices) for chunk in column.chunks)
+    return sum(pc.sum(own).as_py() or 0 for own in lengths)
+
+
+def _check_size(name: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise DugongError(
+            f"{name} unpacks to more than {limit / 2**20:,.0f} MB, the limit for its kind of "
+            "file. Split it into smaller files."
+        )
 
 
 def _read_workbook(path: Path, expect: Sequence[str], limit: int | None) -> Table:
@@ -230,22 +263,34 @@ def _read_workbook(path: Path, expect: Sequence[str], limit: int | None) -> Tabl
     import openpyxl
 
     with path.open("rb") as file:
+        check_unpacked_size(zipfile.ZipFile(file), path.name, MAX_WORKBOOK_BYTES)
         book = openpyxl.load_workbook(file, read_only=True, data_only=True)
         shown = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
 
         def merit(sheet: Any) -> tuple[bool, bool, bool]:
-            if next(_sheet_rows(sheet), None) is None:
+            rows = list(islice(_sheet_rows(path.name, sheet), SAMPLE_ROWS))
+            if not rows:
                 return False, False, False
-            top = _from_rows(path.name, _sheet_rows(sheet), expect, "", 1)
+            top = _from_rows(path.name, iter(rows), expect, "", 1)
             return top.find(*expect) is not None, len(top.columns) > 1, True
 
-        return _from_rows(path.name, _sheet_rows(max(shown, key=merit)), expect, "", limit)
+        rows = _sheet_rows(path.name, max(shown, key=merit))
+        return _from_rows(path.name, rows, expect, "", limit)
 
 
-def _sheet_rows(sheet: Any) -> Iterator[Row]:
+def _sheet_rows(name: str, sheet: Any) -> Iterator[Row]:
     sheet.reset_dimensions()  # Some programs write wrong ones, which would cut the table short.
+
+    # openpyxl pads each row up to its last cell, which may be a formatted, empty one in column XFD.
+    def filled_row(cells: list[dict[str, Any]], *bounds: Any) -> Any:
+        filled = [cell for cell in cells if cell["value"] not in (None, "")]
+        return type(sheet)._get_row(sheet, filled, *bounds)
+
+    sheet._get_row, size = filled_row, 0
     for line, row in enumerate(sheet.iter_rows(), 1):
         cells = [_cell_text(cell) for cell in row]
+        size += sum(map(len, cells)) + 8 * len(cells)
+        _check_size(name, size, MAX_WORKBOOK_BYTES)
         if any(cells):
             yield line, cells
 

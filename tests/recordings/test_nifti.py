@@ -68,3 +68,14 @@ def test_a_header_that_claims_a_huge_volume_is_refused_unread(tmp_path):
     (tmp_path / "a.nii").write_bytes(header.binaryblock + bytes(100))
     with pytest.raises(DugongError, match="limit"):
         probe_file(tmp_path / "a.nii")
+
+
+@pytest.mark.parametrize("shape", [(2, 2, 30_000, 3000), (2, 2, 1000, 30_000)])
+def test_too_many_slices_or_pictures_are_refused_from_the_header(shape, tmp_path):
+    header = nibabel.Nifti1Header()
+    header.set_data_shape(shape)
+    header.set_data_dtype(np.uint8)
+    header.set_xyzt_units("mm", "sec")
+    (tmp_path / "a.nii").write_bytes(header.binaryblock + bytes(4))
+    with pytest.raises(DugongError, match="the limit is"):
+        probe_file(tmp_path / "a.nii")

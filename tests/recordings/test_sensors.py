@@ -1,10 +1,19 @@
+import datetime
+
 import edfio
 import numpy as np
 import pandas as pd
 import pytest
 
 from dugong_core.errors import DugongError
-from dugong_core.recordings import ReadOptions, load_recordings, probe_file, read_samples
+from dugong_core.recordings import (
+    ReadOptions,
+    channel_titles,
+    load_recordings,
+    probe_file,
+    read_samples,
+)
+from dugong_core.recordings.readers.edf import annotations
 
 TIMES = np.arange(80) / 20
 VALUES = np.round(np.stack([np.sin(TIMES), 10 * np.cos(TIMES)], axis=1), 3)
@@ -181,3 +190,74 @@ def test_an_axis_that_lies_still_is_not_taken_for_labels(name, seen, tmp_path):
 def test_a_channel_with_a_bad_cell_at_its_top_is_not_dropped(tmp_path):
     with pytest.raises(DugongError, match="line 2: 'y' holds 'ERR'"):
         probe_file(written(tmp_path / "a.csv", csv(CLEAN).replace("10.0", "ERR", 1)))
+
+
+def dated(folder, pattern, start="2020-05-03 12:59:58", header="Timestamp,x,y\n"):
+    moments = pd.Timestamp(start) + pd.to_timedelta(TIMES, "s")
+    rows = (f"{at:{pattern}},{x},{y}\n" for at, (x, y) in zip(moments, VALUES, strict=True))
+    return written(folder / "a.csv", header + "".join(rows))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "start", "header"),
+    [
+        ("%d/%m/%Y %H:%M:%S.%f", "2020-05-03 12:59:58", "Logger 7\nDate 03/05/2020\n\nTime,x,y\n"),
+        ("%m/%d/%y %I:%M:%S.%f %p", "2020-05-03 12:59:58", "Timestamp,x,y\n"),
+        ("%d.%m.%Y %H:%M:%S.%f", "2020-05-12 23:59:58", "when,x,y\n"),
+        ("%m/%d/%Y %H:%M:%S.%f", "2020-12-31 23:59:58", ""),
+        ("%y-%m-%d %H:%M:%S.%f", "2020-05-13 23:59:58", "t,x,y\n"),
+        ("%Y/%m/%d %H:%M:%S:%f", "2020-05-03 23:59:58", "t,x,y\n"),
+        ("%d-%b-%Y %H:%M:%S.%f +0200", "2020-05-03 23:59:58", "t,x,y\n"),
+        ('"%a %b %d, %Y %H:%M:%S.%f"', "2020-05-03 23:59:58", "t,x,y\n"),
+        ("%d/%m/%Y,%H:%M:%S.%f", "2020-05-13 23:59:58", "Date,Time,x,y\n"),
+        ("%Y-%m-%d,%H:%M:%S.%f", "2020-05-03 23:59:58", ""),
+        ("%H:%M:%S.%f", "2020-05-03 23:59:58", "Time,x,y\n"),
+        ("%I:%M:%S.%f %p", "2020-05-03 11:59:58", "Time,x,y\n"),
+    ],
+)
+def test_dates_and_times_are_read_as_loggers_write_them(pattern, start, header, tmp_path):
+    samples = read_samples(probe_file(dated(tmp_path, pattern, start, header))[0])
+    assert samples.times == pytest.approx(TIMES, abs=1e-6)
+    assert samples.values == pytest.approx(VALUES)
+
+
+def test_day_or_month_first_is_asked_where_it_changes_the_elapsed_time(tmp_path):
+    path = dated(tmp_path, "%d/%m/%Y %H:%M:%S.%f", "2020-05-03 23:59:58")
+    (problem,) = load_recordings([path]).problems
+    assert (problem.needs, "day first" in problem.message) == ("sensor_layout", True)
+    assert probe_file(path, ReadOptions(time_unit="dmy"))[0].duration == 4
+
+
+def test_a_date_that_cannot_be_read_is_named_by_its_line(tmp_path):
+    path = dated(tmp_path, "%d/%m/%Y %H:%M:%S.%f")
+    path.write_text(path.read_text().replace("03/05/2020 12:59:59.000000", "soon"))
+    with pytest.raises(DugongError, match=r"line 22.*'soon'"):
+        probe_file(path)
+
+
+def test_a_spreadsheets_count_of_days_is_no_count_of_seconds(tmp_path):
+    path = written(tmp_path / "a.csv", csv(CLEAN.assign(time=43954.375 + TIMES / 86400)))
+    assert read_samples(probe_file(path)[0]).times == pytest.approx(TIMES, abs=1e-5)
+
+
+@pytest.mark.parametrize(("unit", "scale"), [("uV", 1), ("mV", 1e-3), ("V", 1e-6)])
+def test_an_edfs_voltages_are_converted_to_one_unit(unit, scale, tmp_path):
+    def signal(label, unit, scale):
+        return edfio.EdfSignal(
+            1000 * scale * VALUES[:, 1], 20, label=label, physical_dimension=unit
+        )
+
+    signals = [signal("C3", unit, scale), signal("ECG II", unit, scale), signal("SpO2", "%", 1)]
+    edfio.Edf(signals).write(tmp_path / "a.edf")
+    (recording,) = probe_file(tmp_path / "a.edf")
+    assert channel_titles(recording) == ["C3 (µV)", "ECG II (mV)", "SpO2 (%)"]
+    assert read_samples(recording).values[0] == pytest.approx([10_000, 10, 10_000], rel=1e-3)
+
+
+def test_edf_annotations_are_on_the_recordings_clock(tmp_path):
+    marks = [edfio.EdfAnnotation(1, 1.5, "fall"), edfio.EdfAnnotation(3, None, "beep")]
+    late = datetime.time(9, 0, 0, 500_000)
+    beside = write_edf(tmp_path / "a.edf", annotations=marks, starttime=late)
+    edfio.Edf([], annotations=marks).write(tmp_path / "alone.edf")
+    for path in (beside, tmp_path / "alone.edf"):
+        assert annotations(path) == [(1, 2.5, "fall"), (3, 3, "beep")]

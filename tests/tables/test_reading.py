@@ -1,4 +1,6 @@
 import datetime
+import tracemalloc
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -128,3 +130,41 @@ def test_a_damaged_file_is_refused_by_name(tmp_path, name):
     (tmp_path / name).write_text("not a table")
     with pytest.raises(DugongError, match=name):
         read_table(tmp_path / name)
+
+
+@pytest.mark.parametrize("kind", ["rows", "text"])
+def test_a_small_parquet_file_that_unpacks_hugely_is_refused(kind, tmp_path, monkeypatch):
+    monkeypatch.setattr("dugong_core.tables.reading.MAX_ROWS", 10_000)
+    monkeypatch.setattr("dugong_core.tables.reading.MAX_PARQUET_BYTES", 2**20)
+    column = [0] * 20_000 if kind == "rows" else ["x" * 10_000] * 1000
+    pq.write_table(pa.table({"a": column}), tmp_path / "a.parquet")
+    with pytest.raises(DugongError, match="limit"):
+        read_table(tmp_path / "a.parquet")
+
+
+def test_a_workbook_that_unpacks_hugely_is_refused(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["name", "HUGE"])
+    book.save(tmp_path / "small.xlsx")
+    with (
+        zipfile.ZipFile(tmp_path / "small.xlsx") as small,
+        zipfile.ZipFile(tmp_path / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as huge,
+    ):
+        for name in small.namelist():
+            huge.writestr(name, small.read(name).replace(b"HUGE", b"x" * 20_000_000))
+    with pytest.raises(DugongError, match=r"a\.xlsx unpacks to"):
+        read_table(tmp_path / "a.xlsx")
+
+
+def test_formatted_empty_cells_far_to_the_right_take_no_memory(tmp_path):
+    book = openpyxl.Workbook()
+    for row in range(1, 201):
+        book.active.append(["a", "b"] if row == 1 else [row, 2])
+        book.active[f"XFD{row}"].number_format = "0.00"
+    book.save(tmp_path / "a.xlsx")
+    tracemalloc.start()
+    table = read_table(tmp_path / "a.xlsx")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (table.columns, len(table)) == (("a", "b"), 199)
+    assert peak < 10_000_000

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.errors import DugongError
-from dugong_core.recordings import limits
+from dugong_core.recordings import limits, units
 from dugong_core.recordings.contents import Samples
 from dugong_core.recordings.options import ReadOptions
 from dugong_core.recordings.probe import Candidate, Probed
@@ -30,13 +30,24 @@ def probe(candidate: Candidate, options: ReadOptions) -> list[Probed]:
         rates = [signals[name].sampling_frequency for name in channels]
         limits.check_bytes(edf.duration * max(rates) * 4 * len(rates), limits.MAX_VOLUME_BYTES)
         times = _times(edf, max(signals[name].samples_per_data_record for name in channels))
+        stated = {name: units.tidy(signals[name].physical_dimension) for name in channels}
         code = edf.local_patient_identification.split(" ")[0]
         patient = code if edf.reserved[3:4] == "+" and code != "X" else ""
-    notes = []
+    wanted, read_in = dict(options.units or ()), {}
+    for name, unit in stated.items():
+        fits = units.factor(unit, wanted.get(name, "")) is not None
+        read_in[name] = wanted[name] if fits else units.usual_unit(name, unit)
+    changes = {(stated[name], read_in[name]) for name in channels if stated[name] != read_in[name]}
+    notes = [f"Converted its readings in {old} to {new}." for old, new in sorted(changes)]
+    if other := [n for n in channels if read_in[n] != (wanted.get(n) or read_in[n])]:
+        notes.append(
+            f"{other[0]!r} is in {read_in[other[0]] or 'no stated unit'}, and in other recordings "
+            f"it is in {wanted[other[0]]}. One threshold will not suit both."
+        )
     if len(set(rates)) > 1:
         notes.append(f"Slower channels repeat each value, to match the {max(rates):g} Hz ones.")
     trace = Trace(times, np.empty((len(times), 0), np.float32), tuple(channels))
-    (part,) = probed(trace, {"channels": channels}, options, notes)
+    (part,) = probed(trace, {"channels": channels, "units": read_in}, options, notes)
     return [replace(part, patient_id=patient)]
 
 
@@ -45,7 +56,19 @@ def samples(recording: Recording) -> Samples:
     return trace.samples(frame_edges(trace, recording.options))
 
 
+def stated_units(path: Path) -> dict[str, str]:
+    with _opened(path) as edf:
+        return {name: units.tidy(own.physical_dimension) for name, own in _signals(edf).items()}
+
+
+def annotations(path: Path) -> list[tuple[float, float, str]]:
+    """Return each annotation's start and stop, in seconds from the first sample, and its text."""
+    with _opened(path) as edf:
+        return [(onset, onset + (lasts or 0), text) for onset, lasts, text in edf.annotations]
+
+
 def read_trace(path: Path, how: Mapping[str, Any]) -> Trace:
+    """A channel that `how` gives no unit keeps the values that the file has."""
     with _opened(path) as edf:
         signals = [_signals(edf)[name] for name in how["channels"]]
         times = _times(edf, max(signal.samples_per_data_record for signal in signals))
@@ -55,6 +78,8 @@ def read_trace(path: Path, how: Mapping[str, Any]) -> Trace:
             if len(data) < len(times):
                 data = data[np.arange(len(times)) * len(data) // len(times)]
             values[:, place] = data
+            wanted = how.get("units", {}).get(how["channels"][place], "")
+            values[:, place] *= units.factor(units.tidy(signal.physical_dimension), wanted) or 1
     return Trace(times, values, tuple(how["channels"]))
 
 

@@ -25,12 +25,14 @@ from dugong_core.recordings.recording import Recording
 _SECONDS_IN = {"sec": 1.0, "msec": 1e-3, "usec": 1e-6}
 _LARGEST_MASK_VALUE = 15
 _SLOWEST_LIKELY_S = 60
+_BLOCK_BYTES = 2**20
 
 
 def probe(candidate: Candidate, options: ReadOptions) -> list[Probed]:
     with _opened(candidate.path) as image:
         x, y, slices, count = _shape(image)
-        limits.check_frames(count)
+        limits.check_slices(slices)
+        limits.check_frames(slices * count)
         stored_bytes = x * y * slices * count * image.get_data_dtype().itemsize
         limits.check_bytes(stored_bytes, limits.MAX_VOLUME_BYTES)
         step, note = _time_step(image)
@@ -109,13 +111,30 @@ def _planes(image: Any, places: range) -> Iterator[NDArray[Any]]:
             yield structured_to_unstructured(plane)[..., :3] if dtype.names else plane
 
 
+def _plane_ranges(image: Any, planes: int) -> Iterator[NDArray[np.float64]]:
+    """Yield the lowest and highest finite value of each plane, for many small planes at a time."""
+    (x, y, *_), dtype = _shape(image), image.get_data_dtype()
+    size = x * y * dtype.itemsize
+    at_once = max(1, _BLOCK_BYTES // size)
+    with ImageOpener(image.get_filename()) as file:
+        file.seek(image.dataobj.offset)
+        for first in range(0, planes, at_once):
+            count = min(at_once, planes - first)
+            block = np.frombuffer(file.read(count * size), dtype).reshape(count, x * y)
+            if dtype.names:
+                block = structured_to_unstructured(block)[..., :3].reshape(count, -1)
+            if block.dtype.kind == "f":
+                block = np.where(np.isfinite(block), block, np.nan)
+            yield np.stack([np.fmin.reduce(block, 1), np.fmax.reduce(block, 1)], 1).astype(float)
+
+
 def _windows(image: Any) -> list[tuple[float, float]]:
     """One a slice. Eight-bit pictures are shown as they are, but masks are stretched."""
     *_, slices, count = _shape(image)
     slope, intercept = _rescale(image)
-    ends = np.array([arrays.value_range([p]) for p in _planes(image, range(slices * count))])
+    ends = np.concatenate(list(_plane_ranges(image, slices * count)))
     eight_bits = image.get_data_dtype() == np.uint8 or image.get_data_dtype().names
-    if eight_bits and (slope, intercept) == (1, 0) and ends.max() > _LARGEST_MASK_VALUE:
+    if eight_bits and (slope, intercept) == (1, 0) and np.nanmax(ends) > _LARGEST_MASK_VALUE:
         return [arrays.EIGHT_BITS] * slices
     return [arrays.value_range([ends[z::slices] * slope + intercept]) for z in range(slices)]
 

@@ -14,18 +14,25 @@ from dugong_core.recordings import limits
 from dugong_core.recordings.contents import Samples
 from dugong_core.recordings.options import UNIT_NAMES, ReadOptions
 from dugong_core.recordings.probe import CHANGED, Candidate, Probed
-from dugong_core.recordings.readers.table_layout import Layout, clock_in, layout_of, require_timing
+from dugong_core.recordings.readers.table_layout import (
+    Layout,
+    clock_in,
+    holds_times_of_day,
+    layout_of,
+    require_timing,
+)
 from dugong_core.recordings.readers.traces import Trace, frame_edges, probed
 from dugong_core.recordings.recording import Recording
 from dugong_core.tables import Table, read_parts, read_table
 
 _LONG_ROWS = 100_000
+_DAY_S = 86_400
 
 
 def probe(candidate: Candidate, options: ReadOptions) -> list[Probed]:
     table = open_table(candidate.path)
     layout = layout_of(table, options)
-    how = how_to_read(layout, options)
+    how = how_to_read(table, layout, options)
     trace = trace_of(table, how)
     if len(table) > _LONG_ROWS:
         how["rows"] = len(table)
@@ -34,7 +41,8 @@ def probe(candidate: Candidate, options: ReadOptions) -> list[Probed]:
         "choose it as a channel."
         for column in layout.hidden
     ]
-    used = {layout.time_column, layout.label_column, *layout.channels, *layout.hidden}
+    used = {layout.time_column, layout.date_column, layout.label_column}
+    used.update(layout.channels, layout.hidden)
     if not options.channels and (unused := [repr(c) for c in table.columns if c not in used]):
         notes.append(f"Left out what holds no readings: {', '.join(unused)}.")
     if layout.guessed_time:
@@ -85,8 +93,8 @@ def label_values(table: Table, column: str) -> tuple[list[str], NDArray[np.intp]
     return values, np.array([values.index(value) for value in spelt])[encoded.indices.to_numpy()]
 
 
-def how_to_read(layout: Layout, options: ReadOptions) -> dict[str, Any]:
-    require_timing(layout, options)
+def how_to_read(table: Table, layout: Layout, options: ReadOptions) -> dict[str, Any]:
+    require_timing(table, layout, options)
     names = options.channel_names or layout.channels
     if not len(names) == len(set(names)) == len(layout.channels):
         raise DugongError(f"Give its {len(layout.channels)} channels one name each, all different.")
@@ -94,6 +102,7 @@ def how_to_read(layout: Layout, options: ReadOptions) -> dict[str, Any]:
         "names": list(names),
         "time_column": layout.time_column,
         "time_unit": layout.time_unit,
+        "date_column": layout.date_column,
         "sample_rate": None if layout.time_column else options.sample_rate,
         "channels": list(layout.channels),
         "label_column": layout.label_column,
@@ -114,13 +123,15 @@ def trace_of(table: Table, how: Mapping[str, Any]) -> Trace:
 def _gathered(parts: Iterable[Table], rows: int, how: Mapping[str, Any]) -> Trace:
     """Keep only the times and the float32 readings of a table that comes in parts."""
     times, values = np.empty(rows), np.empty((rows, len(how["channels"])), np.float32, order="F")
-    stop, origin = 0, None
+    stop, origin, daily = 0, None, False
     for part in filter(len, parts):
         start, stop = stop, stop + len(part)
         if stop > rows:
             break
         if column := how["time_column"]:
-            ticks, per_second = clock_in(part, part.require(column), how["time_unit"])
+            column, date = part.require(column), how.get("date_column")
+            ticks, per_second = clock_in(part, column, how["time_unit"], date)
+            daily = daily or (not date and holds_times_of_day(part, column))
             origin = ticks[0] if origin is None else origin
             times[start:stop] = (ticks - origin) / per_second
         else:
@@ -129,6 +140,8 @@ def _gathered(parts: Iterable[Table], rows: int, how: Mapping[str, Any]) -> Trac
             values[start:stop, place] = part.numbers(part.require(channel))
     if stop != rows:
         raise DugongError(CHANGED)
+    if daily:  # A time of day with no date starts again at midnight.
+        times[1:] += _DAY_S * np.cumsum(np.diff(times) < 3600 - _DAY_S)
     return Trace(times, values, tuple(how.get("names", how["channels"])))
 
 

@@ -1,19 +1,19 @@
 """Working out which columns of a sensor table are its times, channels and labels."""
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dugong_core.cells import number
+from dugong_core.cells import number, seconds
 from dugong_core.errors import DugongError
-from dugong_core.recordings.options import SECONDS_IN, ReadOptions
+from dugong_core.recordings.options import DATE_ORDERS, SECONDS_IN, ReadOptions
 from dugong_core.recordings.probe import NeedsAnswerError
-from dugong_core.tables import Table, loose
+from dugong_core.tables import Table, dates, loose
 
 _UNIT_WORDS = {
     "s": "s sec secs second seconds",
@@ -33,6 +33,7 @@ _AXIS_NAME = re.compile(r"(?i:^[agm]?|[\W_]|acc|accel|gyro?|mag)[xyzXYZ](\W|_|$)
 _COUNTERS = ("index", "sample", "samples", "row", "frame", "n")
 _MOST_LABEL_VALUES = 8
 _SHORTEST_MEAN_RUN = 20
+_YEAR_NS = 360 * 86400 * 10**9
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Layout:
     """How a table is read, and which of that was guessed.
 
     Attributes:
+        date_column: Holds the date, where the time column holds only the time of day.
         hidden: Columns that look like labels, and that sources do not see unless chosen.
     """
 
@@ -49,6 +51,7 @@ class Layout:
     label_column: str | None
     hidden: tuple[str, ...]
     guessed_time: bool
+    date_column: str | None = None
 
 
 def layout_of(table: Table, options: ReadOptions) -> Layout:
@@ -59,9 +62,12 @@ def layout_of(table: Table, options: ReadOptions) -> Layout:
     else:
         time = _time_column(table, by_values=options.sample_rate is None)
     unit, guessed = options.time_unit, False
-    if time and not unit:
+    date = _date_column(table, time) if time else None
+    if time and (date or _holds_dates(table, time)):
+        unit = unit if unit in DATE_ORDERS else _date_order(table, time, date)
+    elif time and unit not in SECONDS_IN:
         unit, guessed = _time_unit(table, time)
-    free = [name for name in table.columns if name not in (time, label)]
+    free = [name for name in table.columns if name not in (time, date, label)]
     if options.channels:
         chosen = dict.fromkeys(column_called(table, name) for name in options.channels)
         channels, hidden = [name for name in chosen if name in free], []
@@ -70,7 +76,7 @@ def layout_of(table: Table, options: ReadOptions) -> Layout:
         channels = [name for name in free if name not in hidden and _is_channel(table, name)]
     if options.sample_rate and not options.time_column and not unit:
         time, guessed = None, False
-    return Layout(time, unit, tuple(channels), label or None, tuple(hidden), guessed)
+    return Layout(time, unit, tuple(channels), label or None, tuple(hidden), guessed, date)
 
 
 def column_called(table: Table, name: str) -> str:
@@ -80,18 +86,32 @@ def column_called(table: Table, name: str) -> str:
     return table.require(name)
 
 
-def clock_in(table: Table, column: str, unit: str) -> tuple[NDArray[Any], float]:
-    """Times such as 62.5, 1:02.5 or an ISO date, and how many of their ticks make a second."""
-    if not _holds_dates(table, column):
+def clock_in(
+    table: Table, column: str, unit: str, date_column: str | None = None
+) -> tuple[NDArray[Any], float]:
+    """Times such as 62.5, 1:02.5 or a date, and how many of their ticks make a second."""
+    if date_column or _holds_dates(table, column):
+        order = unit if unit in DATE_ORDERS else "ymd"
+        ticks = dates.nanoseconds(_moments(table, column, date_column), order)
+    elif holds_times_of_day(table, column) and not _is_duration(_first_cell(table, column)):
+        cells = pc.binary_join_element_wise("1970-01-01", table.data[column], " ")
+        ticks = dates.nanoseconds(cells, "ymd")
+    else:
         return table.seconds(column, SECONDS_IN[unit]), 1
-    for zone in (None, "UTC"):
-        with suppress(pa.ArrowInvalid):
-            stamps = table.data[column].cast(pa.timestamp("ns", zone))
-            return stamps.cast(pa.int64()).to_numpy(), 1e9
-    raise DugongError(f"{table.name}: write every time in {column!r} like 2024-03-01 14:05:09.250.")
+    if (unread := ticks == dates.NO_TIME).any():
+        row = int(unread.argmax())
+        raise DugongError(
+            f"{table.where(row)}: {column!r} holds {_first_cell(table.rows(row), column)[:60]!r}, "
+            "which is not a time like those around it. Correct it, or delete the row."
+        )
+    return ticks, 1e9
 
 
-def require_timing(layout: Layout, options: ReadOptions) -> None:
+def holds_times_of_day(table: Table, column: str) -> bool:
+    return bool(dates.TIME_OF_DAY.fullmatch(_first_cell(table, column)))
+
+
+def require_timing(table: Table, layout: Layout, options: ReadOptions) -> None:
     if not layout.channels:
         raise DugongError(
             "It has no column of sensor readings, and no column that names recordings."
@@ -102,10 +122,13 @@ def require_timing(layout: Layout, options: ReadOptions) -> None:
             "sensor_layout",
         )
     if layout.time_column and layout.time_unit is None:
-        raise NeedsAnswerError(
-            f"{layout.time_column!r} could count seconds, milliseconds or rows.",
-            "sensor_layout",
-        )
+        doubt = "could count seconds, milliseconds or rows"
+        if layout.date_column or _holds_dates(table, layout.time_column):
+            doubt = (
+                "has dates that could be day first (dmy) or month first (mdy), which changes how "
+                "long it lasts"
+            )
+        raise NeedsAnswerError(f"{layout.time_column!r} {doubt}.", "sensor_layout")
 
 
 def _time_column(table: Table, by_values: bool) -> str | None:
@@ -115,7 +138,11 @@ def _time_column(table: Table, by_values: bool) -> str | None:
         if named and ("time" in spelling or _holds_dates(table, name) or _rises(table, name)):
             return name
     first = table.columns[0]
-    if _holds_dates(table, first) or (by_values and _ticks(table, first)):
+    for name in table.columns[:3]:
+        if _date_column(table, name):
+            return name
+    dated = _holds_dates(table, first) and table.data[first][0] != table.data[first][-1]
+    if dated or (by_values and _ticks(table, first)):
         return first
     return None
 
@@ -133,7 +160,7 @@ def _time_unit(table: Table, column: str) -> tuple[str | None, bool]:
     named = _TIME_NAME.fullmatch(loose(column))
     if named and named[1]:
         return _UNIT_OF[named[1]], False
-    if _holds_dates(table, column) or not table.is_numeric(column):
+    if not table.is_numeric(column):
         return "s", False
     values = table.numbers(column)
     for unit in ("s", "ms", "us", "ns"):
@@ -141,11 +168,59 @@ def _time_unit(table: Table, column: str) -> tuple[str | None, bool]:
             return unit, True
     steps = np.diff(values[:2000])
     step = np.median(steps[steps > 0]) if (steps > 0).any() else 1
+    if 3e4 < values[0] < 6e4 and step < 5e-5:  # A spreadsheet's date, counted from 1900.
+        return "d", True
     return ("s" if step < 1 else "ms" if 1 < step <= 1000 else None), True
 
 
+def _date_order(table: Table, column: str, date_column: str | None) -> str | None:
+    """Return an order in which to read the dates, or None where two give other elapsed times."""
+    cells = _moments(table, column, date_column)
+    if re.match(r"\d{4}", str(cells[0])):
+        return "ymd"
+    # Within one day, the order changes nothing.
+    days = pc.struct_field(pc.extract_regex(cells, f"(?i)^(?P<day>{dates.DAY})"), "day")
+    firsts = np.flatnonzero(pc.not_equal(days[1:], days[:-1]).fill_null(True).to_numpy()) + 1
+    some = cells.take(np.unique([0, *(firsts - 1), *firsts]))
+    faults, steps = {}, {}
+    for order in DATE_ORDERS:
+        ticks = dates.nanoseconds(some, order)
+        steps[order] = own = np.diff(ticks)
+        faults[order] = (ticks == dates.NO_TIME).sum(), (own < 0).sum(), (own > _YEAR_NS).sum()
+    best, *others = (order for order in DATE_ORDERS if faults[order] == min(faults.values()))
+    agreed = all(np.array_equal(steps[best], steps[order]) for order in others)
+    return best if agreed or any(faults[best]) else None
+
+
+def _moments(table: Table, column: str, date_column: str | None) -> pa.ChunkedArray:
+    if date_column is None:
+        return table.data[column]
+    return pc.binary_join_element_wise(table.data[date_column], table.data[column], " ")
+
+
+def _date_column(table: Table, time: str) -> str | None:
+    """Return the column of dates that stands next to a column of times of day."""
+    if not re.match(r"\d\d?:\d\d", _first_cell(table, time)):
+        return None
+    place = table.columns.index(time)
+    for name in table.columns[max(place - 1, 0) : place + 2]:
+        if dates.DATE_ALONE.fullmatch(_first_cell(table, name)):
+            with_seconds = holds_times_of_day(table, time)
+            # 09:30 may be minutes and seconds, unless the date moves on too.
+            return name if with_seconds or pc.count_distinct(table.data[name]).as_py() > 1 else None
+    return None
+
+
 def _holds_dates(table: Table, column: str) -> bool:
-    return bool(re.match(r"\d{4}-\d\d-\d\d", str(table.data[column][0].as_py())))
+    return bool(dates.MOMENT.match(_first_cell(table, column)))
+
+
+def _is_duration(cell: str) -> bool:
+    return seconds(cell, ".") is not None
+
+
+def _first_cell(table: Table, column: str) -> str:
+    return str(table.data[column][0].as_py() or "")
 
 
 def _rises(table: Table, column: str) -> bool:

@@ -85,11 +85,29 @@ def frame_edges(trace: Trace, how: Mapping[str, Any]) -> NDArray[np.float64]:
     return np.arange(trace.frames_of(how["frame_seconds"]) + 1, dtype=float) * how["frame_seconds"]
 
 
+def in_gap(samples: Samples, duration: float) -> NDArray[np.bool_]:
+    """(frames,) a frame that only falls between two samples of a slow sensor is in no gap."""
+    empty = np.diff(samples.bounds) == 0
+    if empty.all() or not empty.any():
+        return empty
+    steps = np.diff(samples.times, prepend=0, append=duration)
+    # Some sensors give a whole packet of samples one time.
+    usual = len(samples.times) / (np.count_nonzero(steps[1:-1]) + 1) / samples.rate
+    return empty & (steps[samples.bounds[:-1]] > _GAP_STEPS * usual)
+
+
+def gap_spans(samples: Samples, duration: float) -> list[list[int]]:
+    """Return `[start, stop]` of each run of frames in a gap."""
+    edges = np.flatnonzero(np.diff(in_gap(samples, duration), prepend=False, append=False))
+    return edges.reshape(-1, 2).tolist()
+
+
 def probed(
     trace: Trace, how: Mapping[str, Any], options: ReadOptions, notes: list[str]
 ) -> list[Probed]:
     how = {**how, "frame_seconds": trace.frame_seconds(options)}
     edges = frame_edges(trace, how)
+    how["gaps"] = gap_spans(trace.samples(edges), float(edges[-1]))
     if len(trace.gaps):
         notes = [
             *notes,

@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from dugong_core.errors import DugongError
+from dugong_core.recordings.readers import traces
 
 if TYPE_CHECKING:
     from dugong_core.sources.running.inputs import Inputs
@@ -15,19 +16,10 @@ if TYPE_CHECKING:
 Numbers = NDArray[np.float64]
 
 _SAMPLES_AT_ONCE = 500_000
-_GAP_STEPS = 2.5
 
 
 def in_gap(inputs: "Inputs") -> NDArray[np.bool_]:
-    """(frames,) a frame that only falls between two samples of a slow sensor is in no gap."""
-    samples = inputs.samples()
-    empty = np.diff(samples.bounds) == 0
-    if empty.all() or not empty.any():
-        return empty
-    steps = np.diff(samples.times, prepend=0, append=inputs.duration)
-    # Some sensors give a whole packet of samples one time.
-    usual = len(samples.times) / (np.count_nonzero(steps[1:-1]) + 1) / samples.rate
-    return empty & (steps[samples.bounds[:-1]] > _GAP_STEPS * usual)
+    return traces.in_gap(inputs.samples(), inputs.duration)
 
 
 def around_frames(
