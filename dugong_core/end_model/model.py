@@ -20,13 +20,15 @@ from dugong_core.end_model.encoders import ENCODERS
 from dugong_core.end_model.network import Network, choose_device, pool
 from dugong_core.end_model.onnx_graph import onnx_graph
 from dugong_core.end_model.settings import Loss, Round
-from dugong_core.end_model.steps import onto_frames
+from dugong_core.end_model.steps import onto_frames, step_frames
 from dugong_core.errors import DugongError
-from dugong_core.files import replacing
-from dugong_core.recordings import Recording
+from dugong_core.files import check_unpacked_size, replacing
+from dugong_core.recordings import Recording, gap_frames
 
 FORMAT = 1
 HEAD_STEPS = 4096
+MAX_BYTES = 16 * 2**30
+MAX_JSON_BYTES = 16 * 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +55,8 @@ class EndModel:
     ) -> NDArray[np.float32]:
         """(frames, classes) probabilities, from one pass over the original file.
 
+        A frame in a sensor's gap gets no finding.
+
         Args:
             tick: Called every few frames, and may raise to stop.
         """
@@ -68,13 +72,19 @@ class EndModel:
                 tick()
                 yield torch.from_numpy(chunk).to(self.network.device)
 
+        blank = gap_frames(recording)
         with torch.no_grad():
             features = _sliding(encoder, chunks(), encoder.margin, 1)
             logits = torch.cat(list(_sliding(head, features, head.margin, HEAD_STEPS)))
             if self.loss == "recordings":
-                logits = pool(logits[None])[0]
+                sampled = ~blank[step_frames(recording, encoder.rate)]
+                logits = pool(
+                    (logits[torch.from_numpy(sampled)] if sampled.any() else logits)[None]
+                )[0]
             probabilities = logits.softmax(dim=1).cpu().numpy()
-        return onto_frames(probabilities, recording, encoder.rate).astype(np.float32)
+        frames = onto_frames(probabilities, recording, encoder.rate).astype(np.float32)
+        frames[blank] = np.arange(len(self.classes)) == 0
+        return frames
 
     def save(self, path: Path) -> None:
         """Write a zip archive, under whatever name `path` has."""
@@ -107,13 +117,19 @@ class EndModel:
         where = choose_device(device)
         try:
             with zipfile.ZipFile(path) as archive:
-                described = json.loads(archive.read("model.json"))
+                check_unpacked_size(archive, f"The model {path}", MAX_BYTES)
+                with archive.open("model.json") as file:
+                    described = json.loads(file.read(MAX_JSON_BYTES))
                 if described["format"] > FORMAT:
                     raise DugongError(f"{path} was made by a newer Dugong. Upgrade to use it.")
                 classes = tuple(map(str, described["classes"]))
                 encoder = ENCODERS[described["encoder"]](**described["preprocessing"])
                 network = Network(encoder, len(classes))
-                network.load_state_dict(safetensors.torch.load(archive.read("weights.safetensors")))
+                weights = archive.getinfo("weights.safetensors")
+                with archive.open(
+                    weights
+                ) as file:  # With no size, zipfile unpacks before it checks.
+                    network.load_state_dict(safetensors.torch.load(file.read(weights.file_size)))
             history = tuple(Round(**finished) for finished in described["history"])
             return cls(
                 network.to(where), classes, described["loss"], described["training"], history

@@ -14,7 +14,7 @@ from dugong_core.label_model.inference import Evidence, likeliest, per_recording
 from dugong_core.label_model.parameters import Parameters
 from dugong_core.votes import ABSTAIN, ExpertLabels, Votes, coverage_mask
 
-BASIS = ("prior", "votes", "expert")
+BASIS = ("prior", "votes", "expert", "gap")
 _FRAMES_AT_ONCE = 1 << 17
 _QUESTIONS_AT_ONCE = 8
 

@@ -29,6 +29,7 @@ from dugong_core.exchange.imports.plan import ImportPlan, Unmatched, plan_import
 from dugong_core.exchange.imports.votes import VotePlan, VoteReader
 from dugong_core.files import write_text
 from dugong_core.progress import Progress, silent
+from dugong_core.project.labelling import labels_outside_gaps
 from dugong_core.project.marks import UNREVIEWED, UNSURE, Marks
 from dugong_core.project.merging import contradicts, plan_over_marks, plan_under_marks
 from dugong_core.recordings.finding import MANIFEST
@@ -233,7 +234,7 @@ class Exchange:
             progress("Writing the labels", group.start, len(recordings))
             chosen = order[group.start : group.stop]
             own, some = [recordings[at] for at in chosen], votes.select(chosen)
-            labels = model.predict(some, project.expert.labels(own))
+            labels = labels_outside_gaps(model, some, project.expert.labels(own), own)
             marks = [project.expert.of(each.name) for each in own]
             if coded:
                 own = [replace(each, name=coded[each.name]) for each in own]

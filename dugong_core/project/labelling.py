@@ -5,11 +5,13 @@ from functools import reduce
 from operator import add
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from dugong_core.label_model import LabelModel, Labels, Moments, Prior
+import numpy as np
+
+from dugong_core.label_model import BASIS, LabelModel, Labels, Moments, Prior
 from dugong_core.label_model.model import UNSHARED_POSITIONS
 from dugong_core.project.memo import Memo
-from dugong_core.recordings import Recording
-from dugong_core.votes import Votes
+from dugong_core.recordings import Recording, gap_frames, gaps_of
+from dugong_core.votes import ExpertLabels, Votes
 
 if TYPE_CHECKING:
     from dugong_core.project.project import Project
@@ -63,7 +65,7 @@ class Labelling:
             if indices is not None:
                 votes, recordings = votes.select(indices), tuple(recordings[i] for i in indices)
             expert = self._project.expert.labels(recordings) if clamp else None
-            return self._model_of(inputs).predict(votes, expert)
+            return labels_outside_gaps(self._model_of(inputs), votes, expert, recordings)
 
         return self._labels[clamp].get(inputs, predict) if indices is None else predict()
 
@@ -123,3 +125,31 @@ class Labelling:
             inputs.votes, lambda: [(part.tolist(), Memo()) for part in votes.batches(BATCH_FRAMES)]
         )
         return reduce(add, (of_batch(*batch) for batch in batches))
+
+
+def labels_outside_gaps(
+    model: LabelModel, votes: Votes, expert: ExpertLabels | None, recordings: Sequence[Recording]
+) -> Labels:
+    """Label the votes, with no finding where a sensor has no samples and the expert set none."""
+    labels = model.predict(votes, expert)
+    gapped = [at for at, recording in enumerate(recordings) if gaps_of(recording)]
+    if not gapped:
+        return labels
+    blank = np.zeros(votes.frames, bool)
+    for at in gapped:
+        blank[votes.offsets[at] : votes.offsets[at + 1]] = gap_frames(recordings[at])
+    blank &= labels.basis != BASIS.index("expert")
+    labels.probabilities[blank] = np.arange(votes.classes) == 0
+    labels.labels[blank], labels.basis[blank] = 0, BASIS.index("gap")
+
+    # Nor may a recording be positive for what could have happened in its gaps.
+    start, stop, is_blank = votes.runs(blank.astype(np.int8))
+    owner = votes.recording_of(start)
+    asked = (is_blank == 0) & np.isin(owner, gapped)
+    chances = model.span_probabilities(votes, start[asked], stop[asked], expert)
+    for at in gapped:
+        anywhere = 1 - np.prod(1 - chances[owner[asked] == at])
+        strongest = 1 - labels.probabilities[votes.offsets[at] : votes.offsets[at + 1], 0].min()
+        own = labels.recording_probabilities
+        own[at] = max(min(own[at], anywhere), strongest)
+    return labels

@@ -21,7 +21,7 @@ from dugong_core.files import replacing, write_text
 from dugong_core.label_model import BASIS
 from dugong_core.progress import Progress, silent
 from dugong_core.project.memo import Memo
-from dugong_core.recordings import Problem, ReadOptions, Recording
+from dugong_core.recordings import Problem, ReadOptions, Recording, gap_frames
 
 if TYPE_CHECKING:
     from dugong_core.end_model.prediction import Predicted
@@ -132,7 +132,8 @@ class Training:
                 weight = np.maximum(weight, EXPERT_WEIGHT if loss == "recordings" else 1.0)
                 if loss == "recordings":
                     targets = np.eye(votes.classes)[np.full(recording.frames, finding)]
-            examples.append(Example(recording, targets, weight))
+            in_gap = labels.basis[own] == BASIS.index("gap")
+            examples.append(Example(recording, targets, np.where(in_gap, 0.0, weight)))
         return examples
 
     def train(self, settings: Settings | None = None, *, progress: Progress = silent) -> Trained:
@@ -177,14 +178,27 @@ class Training:
         if trained is None:
             return None
         try:
-            return np.load(self._prediction_path(trained, recording))
+            saved = np.load(self._prediction_path(trained, recording))
         except (OSError, ValueError, EOFError):  # Not there yet, or cut short.
             return None
+        saved[gap_frames(recording)] = np.arange(saved.shape[1]) == 0  # Older ones answer there.
+        return saved
+
+    def unanswered(self) -> list[Recording]:
+        """The usable recordings for which `predict` has not yet run."""
+        trained = self.trained
+        if trained is None:
+            return self.usable()
+        saved = set((self._cache / "predictions").glob("*.npy"))
+        return [each for each in self.usable() if self._prediction_path(trained, each) not in saved]
 
     def predict(
         self, recordings: Sequence[Recording], progress: Progress = silent
     ) -> list[NDArray[np.float32]]:
-        """Each recording's (frames, classes) probabilities, which are then cached."""
+        """Each recording's (frames, classes) probabilities, which are then cached.
+
+        A recording that the model cannot take is an error, once all the others have their answers.
+        """
         trained = self.trained
         if trained is None:
             raise DugongError("This project has no end model yet. Train one first.")
@@ -193,13 +207,18 @@ class Training:
             from dugong_core.end_model import EndModel
             from dugong_core.end_model.prediction import predict_all
 
+            faults = []
             results = predict_all(EndModel.load(self.model_path), missing, progress)
             for recording, result in zip(missing, results, strict=True):
                 if isinstance(result, Problem):
-                    raise DugongError(result.message)
+                    faults.append(result.message)
+                    continue
                 with replacing(self._prediction_path(trained, recording), durable=False) as partial:
                     np.save(partial, result)
                 found[recording] = result
+            if faults:
+                others = f" It also left out {len(faults) - 1:,} more." if faults[1:] else ""
+                raise DugongError(faults[0] + others)
         return [found[each] for each in recordings]
 
     def predict_new(

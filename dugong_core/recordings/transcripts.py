@@ -34,9 +34,14 @@ def captions(path: Path) -> list[tuple[float, float, str]]:
 
 
 def read_cues(transcript: SideFile, recording: Recording) -> tuple[Cue, ...]:
-    cues = []
+    """A transcript follows a player's clock, on which the pictures may start after the sound."""
+    cues, shift = [], transcript.offset
+    if recording.reader == "video":
+        from dugong_core.recordings.readers.video import first_picture_seconds
+
+        shift -= first_picture_seconds(recording)
     for start_s, stop_s, text in sorted(captions(transcript.path)):
-        start_s, stop_s = start_s + transcript.offset, stop_s + transcript.offset
+        start_s, stop_s = start_s + shift, stop_s + shift
         span = recording.span_at(start_s, stop_s)
         if span.start < span.stop:
             cues.append(Cue(span, text, start_s, stop_s))

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from dugong_core.end_model import EndModel
 from dugong_core.progress import Cancelled
+from dugong_core.project import cache
 from tests.browser.driver import settle
 from tests.end_model.samples import QUICK, spot_clip, spot_project
 
@@ -47,6 +48,20 @@ def test_resuming_labelling_a_new_file_reloading_and_cancelling(serve, page, tmp
     page.get_by_role("button", name="Train again").click()
     expect(page.get_by_text("It answers once for each recording")).to_be_visible()
     expect(page.get_by_text("These answers are the earlier model's")).to_be_visible()
+
+    cache.clear(project.cache)
+    project.run()
+    project.training.predict(project.recordings)
+    added = project.add([spot_clip(tmp_path / "1 more.mp4", seed=8).recording.paths[0]]).added
+    project.run()
+    page.reload()
+    expect(page.get_by_text("The last answers were cleared with the cache")).to_be_visible()
+    expect(page.get_by_role("link", name="Download the model")).to_be_visible()
+    page.get_by_role("button", name="Add its answers to Review").click()
+    expect(page.get_by_role("button", name="Add its answers to Review")).to_be_hidden()
+    assert project.training.predictions(project.recording(added[0])) is not None
+    project.catalog.remove(added)
+    project.run()
     page.reload()
 
     project.expert.label_span("3.mp4", 50, 55, 1)

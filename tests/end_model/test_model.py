@@ -110,3 +110,16 @@ def test_a_file_that_changed_since_it_was_added_is_not_labelled_in_part(video_mo
     spot_clip(tmp_path / "new.mp4", seconds=1)
     with pytest.raises(DugongError, match=r"new\.mp4"):
         video_model.predict(recording)
+
+
+@pytest.mark.parametrize("member", ["model.json", "weights.safetensors"])
+def test_a_model_that_unpacks_hugely_is_refused(member, sensor_model, tmp_path):
+    sensor_model.save(tmp_path / "small")
+    with (
+        zipfile.ZipFile(tmp_path / "small") as small,
+        zipfile.ZipFile(tmp_path / "huge", "w", zipfile.ZIP_DEFLATED) as huge,
+    ):
+        for name in small.namelist():
+            huge.writestr(name, small.read(name) + b" " * 30_000_000 * (name == member))
+    with pytest.raises(DugongError, match="unpacks to"):
+        EndModel.load(tmp_path / "huge")

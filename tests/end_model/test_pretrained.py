@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from huggingface_hub.utils import httpx
 
 from dugong_core.end_model import EndModel, Settings, train
 from dugong_core.end_model.encoders import pretrained
@@ -65,3 +66,29 @@ def test_a_folders_own_code_is_not_run(clips, tmp_path):
     with pytest.raises(DugongError, match="could not be loaded"):
         train(clips, CLASSES, Settings(encoder=str(tmp_path)), tmp_path)
     assert not (tmp_path / "ran").exists()
+
+
+def test_no_one_is_asked_to_convert_pickled_weights(tmp_path, monkeypatch):
+    config = transformers.AutoConfig.for_model("resnet", **TINY["resnet"]).to_json_string().encode()
+    asked = []
+
+    def hub(request):
+        """Stands in for the network. The model has a configuration, and no safetensors."""
+        asked.append(request.url.path)
+        headers = {"X-Repo-Commit": "0" * 40, "ETag": '"1"', "Content-Length": str(len(config))}
+        if request.url.path.endswith("/config.json"):
+            return httpx.Response(200, headers=headers, content=config)
+        return httpx.Response(404, headers={"X-Error-Code": "EntryNotFound"})
+
+    def convert(*arguments, **options):
+        pytest.fail("The model's name would have gone to the converter's host.")
+
+    monkeypatch.delenv("DISABLE_SAFETENSORS_CONVERSION", raising=False)
+    monkeypatch.setattr("transformers.modeling_utils.auto_conversion", convert)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    client = httpx.Client(transport=httpx.MockTransport(hub))
+    monkeypatch.setattr("huggingface_hub.utils._http._GLOBAL_CLIENT", client)
+    with pytest.raises(DugongError, match="could not be loaded"):
+        pretrained.PretrainedEncoder.fetch("ward/pickled", 10)
+    assert any(path.endswith("model.safetensors") for path in asked)

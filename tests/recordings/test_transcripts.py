@@ -1,7 +1,9 @@
 import pytest
 
 from dugong_core.errors import DugongError
-from dugong_core.recordings.transcripts import captions
+from dugong_core.recordings import SideFile, probe_file
+from dugong_core.recordings.transcripts import captions, read_cues
+from tests.clips import Clip
 
 FIRST, SECOND = "00:00:01,000 --> 00:00:02,000", "00:00:03,500 --> 00:00:04,000"
 WORDS = "EF < 40 and HR > 100"
@@ -29,3 +31,11 @@ def test_a_transcript_that_cannot_be_read_says_why(text, cause, tmp_path):
     (path := tmp_path / "a.srt").write_text(text)
     with pytest.raises(DugongError, match=cause):
         captions(path)
+
+
+def test_captions_follow_the_files_clock_where_pictures_start_after_the_sound(tmp_path):
+    late = Clip(milliseconds=tuple(range(1000, 2600, 40)), audio_seconds=3)
+    (recording,) = probe_file(late.write(tmp_path / "a.mp4"))
+    (tmp_path / "a.srt").write_text("1\n00:00:01,400 --> 00:00:02,000\nNow")
+    (cue,) = read_cues(SideFile(tmp_path / "a.srt", "1"), recording)
+    assert cue.span == (10, 25)

@@ -13,7 +13,7 @@ from dugong_core.end_model.encoders.sensor import (
 from dugong_core.end_model.encoders.video import VideoEncoder
 from dugong_core.end_model.settings import Settings
 from dugong_core.errors import DugongError
-from dugong_core.recordings import Recording
+from dugong_core.recordings import Recording, units_in_use
 
 __all__ = ["ENCODERS", "FEATURES", "Encoder", "encoder_for"]
 
@@ -39,5 +39,6 @@ def encoder_for(recordings: Sequence[Recording], settings: Settings, rate: float
         )
     if recording.kind == "sensor":
         samples, headings = samples_per_step(recording, rate), headings_before_naming(recordings)
-        return SensorEncoder(rate, recording.channels, samples, headings)
+        units = dict(units_in_use(recordings))
+        return SensorEncoder(rate, recording.channels, samples, headings, units)
     return NoteEncoder(rate=1.0)

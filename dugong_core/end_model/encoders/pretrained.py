@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -87,6 +88,8 @@ class PretrainedEncoder(Encoder):
         """Load by name or from a folder: safetensors only, and none of the publisher's code."""
         import transformers
 
+        # Otherwise transformers asks a third party's server to convert weights that are pickled.
+        os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
         if (folder := Path(source).expanduser()).is_dir():
             source = str(folder)
         try:

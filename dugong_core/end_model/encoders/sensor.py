@@ -1,7 +1,8 @@
 """A one-dimensional network for sensor traces."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -10,9 +11,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from dugong_core.end_model.encoders.base import FEATURES, Encoder, Standardise, uniform
-from dugong_core.end_model.steps import step_count
+from dugong_core.end_model.steps import step_count, step_frames
 from dugong_core.errors import DugongError
-from dugong_core.recordings import Recording, read_samples
+from dugong_core.recordings import Recording, gap_frames, read_samples
 from dugong_core.tables import loose
 
 CHUNK_SAMPLES = 65_536
@@ -46,6 +47,7 @@ class SensorEncoder(Encoder):
 
     Attributes:
         headings: What the channels are called in a file that has none of their names.
+        units: Of the channels. One that has none is read in each file's own.
     """
 
     name = "sensor"
@@ -59,10 +61,17 @@ class SensorEncoder(Encoder):
     wavelets: Tensor
 
     def __init__(
-        self, rate: float, channels: Sequence[str], samples: int, headings: Sequence[str] = ()
+        self,
+        rate: float,
+        channels: Sequence[str],
+        samples: int,
+        headings: Sequence[str] = (),
+        units: Mapping[str, str] | None = None,
     ) -> None:
-        renamed = {"headings": list(headings)} if headings else {}
-        super().__init__(rate, channels=list(channels), samples=samples, **renamed)
+        known = {"headings": list(headings), "units": dict(units or {})}
+        stated = {name: value for name, value in known.items() if value}
+        super().__init__(rate, channels=list(channels), samples=samples, **stated)
+        self.units = {loose(channel): unit for channel, unit in (units or {}).items()}
         self.channels = tuple(channels)
         self.headings = tuple(headings)
         self.samples = samples
@@ -107,7 +116,8 @@ class SensorEncoder(Encoder):
         return torch.cat([shared.mean(dim=1), shared.amax(dim=1), own], dim=1)
 
     def stream(self, recording: Recording) -> Iterator[NDArray]:
-        samples = read_samples(recording)
+        units = {name: self.units.get(loose(name), "") for name in recording.channels}
+        samples = read_samples(replace(recording, options={**recording.options, "units": units}))
         usual = self.rate * self.samples
         if not usual / MOST_RATE_RATIO < samples.rate < usual * MOST_RATE_RATIO:
             raise DugongError(
@@ -150,15 +160,17 @@ class SensorEncoder(Encoder):
     def stream_checked(self, recording: Recording) -> Iterator[NDArray]:
         """In another unit a trace would look calm or wild throughout, and get a sure answer."""
         squares, rows, signed = np.zeros(len(self.channels)), 0, False
+        sampled, first = ~gap_frames(recording)[step_frames(recording, self.rate)], 0
         for chunk in self.stream(recording):
-            squares += np.square(chunk, dtype=np.float64).sum(axis=(0, 1))
-            rows += len(chunk) * self.samples
+            real, first = chunk[sampled[first : first + len(chunk)]], first + len(chunk)
+            squares += np.square(real, dtype=np.float64).sum(axis=(0, 1))
+            rows += len(real) * self.samples
             signed = signed or bool(chunk.min() < 0)
             yield chunk
         mean, spread = self.standardise.mean.cpu().numpy(), self.standardise.spread.cpu().numpy()
         varied = spread != 1  # A channel that never changed in training was given this spread.
-        ratios = (np.sqrt(squares / rows) / np.hypot(mean, spread))[varied]
-        if not len(ratios):
+        ratios = (np.sqrt(squares / max(rows, 1)) / np.hypot(mean, spread))[varied]
+        if not len(ratios) or not rows:
             return
         usual = float(np.median(ratios))
         far_off = not 1 / MOST_SWING_RATIO < usual < MOST_SWING_RATIO
@@ -192,8 +204,8 @@ class SensorEncoder(Encoder):
     def describe(self) -> str:
         return (
             f"float32 of shape (1, steps, {self.samples}, {len(self.channels)}): the channels "
-            f"that `model.json` lists, in their order and original units, interpolated to "
-            f"{self.samples} samples a step."
+            f"that `model.json` lists, in their order and in its `units` or else the files' own, "
+            f"interpolated to {self.samples} samples a step."
         )
 
 

@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 from dugong_core.errors import DugongError
 from dugong_core.exchange.exports import tools
 from dugong_core.exchange.exports.options import ExportOptions
-from dugong_core.exchange.exports.part import BASES, MODEL, PRIOR, Part
+from dugong_core.exchange.exports.part import BASES, GAP, MODEL, PRIOR, Part
 from dugong_core.exchange.exports.staging import staging
 from dugong_core.exchange.exports.table_files import CsvFile, ParquetFile
 from dugong_core.exchange.exports.tables import label_tables
 from dugong_core.label_model import BASIS, Labels
-from dugong_core.recordings import Recording
+from dugong_core.recordings import Recording, gap_frames
 from dugong_core.recordings.finding import MANIFEST
 from dugong_core.votes import Votes
 
@@ -39,7 +39,8 @@ def write_predictions(
     """
 
     def part(recording: Recording, probabilities: NDArray[np.floating]) -> Part:
-        labels, basis = probabilities.argmax(1), np.full(recording.frames, MODEL, np.int8)
+        labels = probabilities.argmax(1)
+        basis = np.where(gap_frames(recording), GAP, MODEL).astype(np.int8)
         highest = probabilities[:, 1:].sum(1).max(keepdims=True)
         return Part([recording], classes, probabilities, labels, basis, basis == PRIOR, highest)
 

@@ -241,7 +241,7 @@ def first_picture_seconds(recording: Recording) -> float:
     if recording.reader != "video" or not recording.paths[0].is_file():
         return 0.0
     with _open(recording.paths[0]) as container:
-        first = next(_decode(container, _video_stream(container)), None)
+        first = next(iter(_Decoder(container, _video_stream(container))), None)
         if first is None or first.pts is None or container.format.name == "avi":
             return 0.0  # AVI has no clock of its own: every stream starts at once.
         return max(round(first.time - (container.start_time or 0) / av.time_base, 4), 0.0)

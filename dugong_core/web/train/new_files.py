@@ -74,6 +74,9 @@ def _show_result(project: Project) -> None:
     if job is None or job.state != "done":
         return
     done, used = job.result
+    if not all((done.folder / table).exists() for table in TABLES):
+        st.info("The last answers were cleared with the cache. Run the model again for new ones.")
+        return
     if used and used != project.training.trained:
         st.warning("**These answers are the earlier model's.** Run the model again for new ones.")
     else:

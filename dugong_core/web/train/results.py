@@ -42,11 +42,16 @@ def show_model(project: Project, trained: Trained) -> None:
 
 def _offer_review(project: Project) -> None:
     training = project.training
-    recordings = training.usable()
-    if all(training.predictions(each) is not None for each in recordings[:1] + recordings[-1:]):
+    waiting, total = training.unanswered(), len(training.usable())
+    if len(waiting) < total:
         st.page_link("pages/review.py", label="See it in Review", icon=":material/arrow_forward:")
-    elif st.button("Add its answers to Review", help="Runs it on the project's own recordings."):
-        project.jobs.start(REVIEW_JOB, lambda progress: len(training.predict(recordings, progress)))
+    which = (
+        "the project's own recordings"
+        if len(waiting) == total
+        else f"the {count(len(waiting), 'recording')} that it has not answered for"
+    )
+    if waiting and st.button("Add its answers to Review", help=f"Runs it on {which}."):
+        project.jobs.start(REVIEW_JOB, lambda progress: len(training.predict(waiting, progress)))
 
 
 def _show_curves(history: Sequence[Round], kept: int | None = None) -> None:

@@ -1,0 +1,88 @@
+"""Gaps and units, from a sensor's file to the tables of labels."""
+
+from dataclasses import replace
+
+import edfio
+import numpy as np
+import pandas as pd
+import pytest
+
+from dugong_core import Prior
+from dugong_core.cli import main
+from dugong_core.end_model import EndModel, Settings, train
+from dugong_core.end_model.prediction import predict_files
+from dugong_core.project import Project
+from dugong_core.recordings import gap_frames, probe_file
+from tests.end_model.samples import CLASSES, example
+
+SOURCE = """
+from dugong_core import frame_source
+
+@frame_source
+def shakes(frame):
+    return frame.samples("x").std() > 0.4
+"""
+
+
+def with_gap(path, shaking=True):
+    """Ten seconds, an hour with no samples, and ten more."""
+    times = np.r_[0:640, 231_040:231_680] / 64
+    x = np.sin(times * 6) * (1 if shaking else 0.1) + np.sin(times * 40) * shaking
+    y = 1000 + np.random.default_rng(0).normal(size=len(times))
+    pd.DataFrame({"time_s": times, "x": x, "y": y}).to_csv(path, index=False)
+    return path
+
+
+def check_gap(folder):
+    frames, episodes = (pd.read_csv(folder / f"{name}.csv") for name in ("frames", "episodes"))
+    frames = frames[frames.recording == "a.csv"]
+    assert ((frames.basis == "gap") == frames.time_s.between(10, 3609.9)).all()
+    assert len(episodes)
+    assert ((episodes.stop_s <= 10) | (episodes.start_s >= 3610)).all()
+
+
+def test_a_model_gives_no_answer_in_a_gap(sensor_model, tmp_path):
+    sensor_model.save(tmp_path / "model")
+    predict_files(tmp_path / "model", [with_gap(tmp_path / "a.csv")], tmp_path / "out")
+    check_gap(tmp_path / "out")
+
+
+def test_labels_give_no_answer_in_a_gap_unless_the_expert_does(tmp_path):
+    project = Project.create(tmp_path / "project", CLASSES)
+    project.add([with_gap(tmp_path / "a.csv"), with_gap(tmp_path / "calm.csv", shaking=False)])
+    (project.sources_folder / "shakes.py").write_text(SOURCE)
+    project.update_settings(prior=Prior(prevalence=0.6, episode_seconds=30).to_dict())
+    main(["label", str(project.folder), "--out", str(tmp_path / "out")])
+    check_gap(tmp_path / "out")
+    assert pd.read_csv(tmp_path / "out" / "recordings.csv").label.tolist() == [1, 0]
+
+    project.expert.label_span("a.csv", 100, 110, 1)
+    assert np.flatnonzero(project.labels([0]).labels[40:14_440]).tolist() == list(range(60, 70))
+    assert np.count_nonzero(project.training.examples()[0].weights) == 90
+
+
+def test_the_gaps_of_a_recording_from_format_1_are_found(tmp_path):
+    (recording,) = probe_file(with_gap(tmp_path / "a.csv"))
+    options = {name: value for name, value in recording.options.items() if name != "gaps"}
+    assert gap_frames(replace(recording, options=options)).sum() == 14_400
+
+
+def edf_in(unit, folder):
+    times = np.arange(1280) / 64
+    millivolts = np.sin(times * 6) + np.sin(times * 40) * (times < 8)
+    values = millivolts * {"mV": 1, "uV": 1000}[unit]
+    signal = edfio.EdfSignal(values, 64, label="EMG", physical_dimension=unit)
+    edfio.Edf([signal]).write(folder / f"{unit}.edf")
+    return probe_file(folder / f"{unit}.edf")[0]
+
+
+def test_a_model_takes_an_edf_in_any_unit_and_an_older_one_in_the_files_own(tmp_path):
+    milli, micro = edf_in("mV", tmp_path), edf_in("uV", tmp_path)
+    as_format_1 = replace(milli, options={"channels": ["EMG"], "frame_seconds": 0.25})
+    model = train([example(as_format_1, milli.times < 8)], CLASSES, Settings(passes=1), tmp_path)
+    expected = model.predict(as_format_1)
+    assert model.predict(micro) == pytest.approx(expected, abs=1e-3)
+
+    del model.network.encoder.options["units"]
+    model.save(tmp_path / "older")
+    assert EndModel.load(tmp_path / "older").predict(milli) == pytest.approx(expected, abs=1e-3)
