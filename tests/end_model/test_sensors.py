@@ -51,7 +51,7 @@ def test_labels_give_no_answer_in_a_gap_unless_the_expert_does(tmp_path):
     project = Project.create(tmp_path / "project", CLASSES)
     project.add([with_gap(tmp_path / "a.csv"), with_gap(tmp_path / "calm.csv", shaking=False)])
     (project.sources_folder / "shakes.py").write_text(SOURCE)
-    project.update_settings(prior=Prior(prevalence=0.6, episode_seconds=30).to_dict())
+    project.update_settings(prior=Prior(prevalence=0.2, episode_seconds=30).to_dict())
     main(["label", str(project.folder), "--out", str(tmp_path / "out")])
     check_gap(tmp_path / "out")
     assert pd.read_csv(tmp_path / "out" / "recordings.csv").label.tolist() == [1, 0]
