@@ -33,7 +33,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Redirected output has the system's encoding, which may lack the letters of a file's name.
         sys.stdout.reconfigure(errors="backslashreplace")
-    words = list(sys.argv[1:] if argv is None else argv)
+    return _run(parse(sys.argv[1:] if argv is None else argv))
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    """Read a command's words. A wrong call exits with 2."""
+    words = list(argv)
     parser = Parser(
         prog="dugong",
         usage="dugong [PROJECT] [--port N] [--no-browser]\n       dugong COMMAND ...",
@@ -47,7 +52,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         import_module(f"{__name__}.{module}").register(commands)
     if not words or words[0] not in {*commands.choices, "-h", "--help", "--version"}:
         words.insert(0, "open")
-    return _run(parser.parse_args(words))
+    return parser.parse_args(words)
 
 
 def program() -> int:

@@ -1,0 +1,173 @@
+"""The README and the manual, run as written on small generated inputs."""
+
+import re
+import shlex
+import shutil
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from dugong_core import Project
+from dugong_core.cli import main, parse
+from dugong_core.sources import signals
+from tests.end_model.samples import SPOT_SOURCE, spot_clip
+
+ROOT = Path(__file__).parents[1]
+PAGES = {
+    path.relative_to(ROOT).as_posix(): path.read_text(encoding="utf-8")
+    for path in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+}
+BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.DOTALL | re.MULTILINE)
+INLINE = re.compile(r"`((?:dugong|python|make|streamlit|ssh|pip|dask)\s[^`]*)`")
+NOT_RUN = {
+    r"make (test|lint)$": ".ci/run runs it",
+    r"make run\b|pip install": "it installs packages; `make test` installs the same ones",
+    r"ssh ": "it needs a second computer",
+    r"dask |.*--scheduler": "it names a cluster; tests/workers/test_cluster.py starts a local one",
+    r"from dask_jobqueue": "it needs SLURM",
+    r"streamlit run|dugong( my-demo)?$": "it runs until stopped; the browser tests start it",
+    r"dugong train .*--encoder": "it needs weights; tests/end_model/test_pretrained.py makes some",
+    r"python -m (benchmarks|docs)": "it measures or photographs, for minutes to hours",
+}
+SMALLER = {"train": ["--passes", "1"], "demo": ["--recordings", "2"]}
+PLACEHOLDERS = {"N": "1", "COMMAND": "label", "SECONDS": "1"}
+CLIPS = ("a", "clip1", "clip2")
+FRAMES = 30
+
+
+def is_run(code):
+    return not any(re.match(pattern, code) for pattern in NOT_RUN)
+
+
+def steps_of(page):
+    """Each Python block whole, and each line of the shell. Output starts with a capital."""
+    for language, code in BLOCK.findall(PAGES[page]):
+        if language == "python":
+            yield "python", code
+        elif language in ("", "sh"):
+            lines = (line.partition(" #")[0].strip() for line in code.splitlines())
+            yield from (("sh", line) for line in lines if line[:1].islower())
+
+
+def words_of(command):
+    words = shlex.split(re.sub(r"[\[\]]|\.\.\.", "", command))
+    return [PLACEHOLDERS.get(word, word) for word in words]
+
+
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory):
+    """Every file and folder that the manual's examples name."""
+    folder = tmp_path_factory.mktemp("manual")
+    videos = folder / "videos"
+    clips = [
+        spot_clip(videos / f"{name}.mp4", 0.4, 0.8, seconds=1.2, seed=seed)
+        for seed, name in enumerate(CLIPS)
+    ]
+    rows = [f"{name}.mp4,{name},north,A bicuspid valve,1" for name in CLIPS]
+    (videos / "clips.csv").write_text("\n".join(["file,patient,site,report,b_lines", *rows]))
+    for copy in ("new-videos", "new-loops", "FOLDER/lung_ultrasound"):
+        shutil.copytree(videos, folder / copy)
+    spot_clip(folder / "PATH" / "more.mp4", seconds=0.4)
+    rows = [f"{name}.mp4,0.4,0.8" for name in CLIPS]
+    (folder / "intervals.csv").write_text("\n".join(["file,start_s,stop_s", *rows]))
+    np.save(folder / "L.npy", np.random.default_rng(0).integers(-1, 2, (len(CLIPS) * FRAMES, 3)))
+    (folder / "ecg.csv").write_text("time_s,ecg\n0,1\n0.1,2\n0.2,1\n")
+    (folder / "gait").mkdir()
+    walk = [[16 * row, *np.arange(9) * row, 1 + row // 32] for row in range(64)]
+    np.savetxt(folder / "gait" / "walk.txt", walk, "%d")
+
+    project = Project.create(folder / "PROJECT", ("normal", "leak"))
+    for name in ("PROJECT", "study"):
+        (folder / name / "sources").mkdir(parents=True, exist_ok=True)
+        (folder / name / "sources" / "spot.py").write_text(SPOT_SOURCE)
+    project.add(videos)
+    for name in CLIPS:
+        project.expert.label_span(f"{name}.mp4", 0, 10, 0)
+        project.expert.label_span(f"{name}.mp4", 10, 20, 1)
+    project.run()
+    return folder, clips[0]
+
+
+def names_for_snippets(example):
+    """What the Python examples leave to the reader."""
+    return {
+        "L": np.load("L.npy"),
+        "lengths": [FRAMES] * len(CLIPS),
+        "start": [0],
+        "stop": [FRAMES],
+        "vote": [1],
+        "pictures": np.zeros((1, 8, 96, 96, 3), np.uint8),
+        "recording": example.recording,
+        "probabilities": example.probabilities,
+        "weights": example.weights,
+    }
+
+
+def run_sources(code):
+    project = Project.open("PROJECT")
+    (project.sources_folder / "manual.py").write_text(code, encoding="utf-8")
+    project.run()
+    assert set(re.findall(r"@\w+_source.*\ndef (\w+)", code)) <= set(project.votes().names)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if any(is_run(code) for _, code in steps_of(page))]
+)
+def test_a_pages_examples_run_in_order(page, inputs, tmp_path, monkeypatch):
+    folder, example = inputs
+    monkeypatch.chdir(shutil.copytree(folder, tmp_path / "work"))
+    names, sources = names_for_snippets(example), []
+    for language, code in (step for step in steps_of(page) if is_run(step[1])):
+        if language == "python" and re.search(r"^@(signal|\w+_source)", code, re.MULTILINE):
+            sources.append(code)
+        elif language == "python":
+            exec(code, names)
+        elif code.startswith("cp "):
+            shutil.copy(ROOT / words_of(code)[1], words_of(code)[2])
+        else:
+            program, *words = words_of(code)
+            assert program == "dugong", f"Run {code!r} here, or say in NOT_RUN why not."
+            assert main(words + SMALLER.get(words[0], [])) == 0, code
+    if sources:
+        run_sources("\n".join(sources))
+
+
+def require_parsed(words, capsys):
+    """A command's name alone, as a sentence has it, only has to be one."""
+    if len(words) == 1 or "--help" in words:
+        with pytest.raises(SystemExit, match="0"):
+            parse([*words, "--help"])
+        usage = capsys.readouterr().out
+        assert not re.fullmatch("[a-z]+", words[0]) or f"usage: dugong {words[0]} " in usage
+    else:
+        parse(words)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_every_command_and_option_that_a_page_names_exists(page, capsys):
+    steps = list(steps_of(page))
+    for code in (code for language, code in steps if language == "python"):
+        compile(code, page, "exec")
+    in_text = INLINE.findall(BLOCK.sub("", PAGES[page]))
+    for command in [*in_text, *(code for language, code in steps if language == "sh")]:
+        program, *words = words_of(command)
+        if program == "dugong":
+            require_parsed(words, capsys)
+        elif program == "make":
+            assert f"\n{words[0]}:" in (ROOT / "Makefile").read_text(), command
+        elif program == "python":
+            path = Path(find_spec(words[1]).origin)
+            script = path.with_name("__main__.py") if path.stem == "__init__" else path
+            options = [word for word in words if word.startswith("--")]
+            assert [each for each in options if f'"{each}"' not in script.read_text()] == []
+        elif program in ("pip", "streamlit"):
+            files = [word for word in words if word.endswith((".txt", ".py"))]
+            assert [file for file in files if not (ROOT / file).is_file()] == []
+        else:
+            assert program == "cp" or not is_run(command), command
+
+
+def test_every_built_in_signal_is_listed():
+    assert [n for n in signals.BUILT_IN if f"| `{n}` |" not in PAGES["docs/sources.md"]] == []
