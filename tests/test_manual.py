@@ -118,12 +118,12 @@ def run_sources(code):
 def test_a_pages_examples_run_in_order(page, inputs, tmp_path, monkeypatch):
     folder, example = inputs
     monkeypatch.chdir(shutil.copytree(folder, tmp_path / "work"))
-    names, sources = names_for_snippets(example), []
+    sources = []
     for language, code in (step for step in steps_of(page) if is_run(step[1])):
         if language == "python" and re.search(r"^@(signal|\w+_source)", code, re.MULTILINE):
             sources.append(code)
         elif language == "python":
-            exec(code, names)
+            exec(code, names_for_snippets(example))
         elif code.startswith("cp "):
             shutil.copy(ROOT / words_of(code)[1], words_of(code)[2])
         else:
