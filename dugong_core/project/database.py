@@ -1,30 +1,61 @@
 """The project's one SQLite file."""
 
+import secrets
 import sqlite3
 import threading
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from dugong_core.errors import DugongError
+from dugong_core.files import replacing
+from dugong_core.project.migrations import MIGRATIONS, run_script
 
 LOCK_WAIT_SECONDS = 60
+BACKUP_NAME = "project.before-upgrade.sqlite"
+_CANNOT_WRITE = (
+    sqlite3.SQLITE_READONLY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+)
 
 
 class Database:
     """Short transactions, each on its own connection, so any thread or process may call."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, on_upgrade: Callable[[], None] = lambda: None) -> None:
+        """Open the file, after creating it or bringing it up to date if need be.
+
+        Args:
+            on_upgrade: Called just before the new tables take effect, while others are locked out.
+        """
         self.path = path
         self._writing = threading.local()
+        self._memory_address = ""
         with self.read() as db:
-            db.executescript(Path(__file__).with_name("schema.sql").read_text(encoding="utf-8"))
+            if not self._missing_steps(db):
+                return
+            try:
+                self._upgrade(db, on_upgrade)
+            except (OSError, sqlite3.OperationalError) as error:
+                code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_IOERR) & 0xFF
+                if code not in _CANNOT_WRITE:
+                    raise
+                db.rollback()
+                self._upgrade_in_memory(db)
 
     @contextmanager
     def read(self) -> Iterator[sqlite3.Connection]:
         """A connection whose rows can be indexed by column name."""
         try:
-            connection = sqlite3.connect(self.path, timeout=LOCK_WAIT_SECONDS, isolation_level=None)
+            connection = sqlite3.connect(
+                self._memory_address or self.path,
+                timeout=LOCK_WAIT_SECONDS,
+                isolation_level=None,
+                uri=bool(self._memory_address),
+            )
             with closing(connection) as db:
                 db.row_factory = sqlite3.Row
                 yield db
@@ -55,6 +86,51 @@ class Database:
             row = db.execute("SELECT number FROM revisions WHERE topic = ?", (topic,)).fetchone()
         return row[0] if row else 0
 
+    def _missing_steps(self, db: sqlite3.Connection) -> int:
+        version: int = db.execute("PRAGMA user_version").fetchone()[0]
+        if version > len(MIGRATIONS):
+            raise DugongError(
+                f"{self.path} was saved by a newer Dugong. Upgrade Dugong to open it. "
+                "Nothing was changed."
+            )
+        return len(MIGRATIONS) - version
+
+    def _upgrade(self, db: sqlite3.Connection, on_upgrade: Callable[[], None]) -> None:
+        """Apply all steps in one transaction, with a copy of the old file at hand until it ends."""
+        backup = self.path.with_name(BACKUP_NAME)
+        db.execute("PRAGMA cache_spill = OFF")
+        db.execute("BEGIN IMMEDIATE")
+        if self._missing_steps(db):  # Another process may have been quicker.
+            if _has_tables(db):
+                with (
+                    replacing(backup) as partial,
+                    closing(sqlite3.connect(self.path)) as old,
+                    closing(sqlite3.connect(partial)) as copy,
+                ):
+                    old.backup(copy)
+            self._apply_steps(db)
+            on_upgrade()
+        db.execute("COMMIT")
+        backup.unlink(missing_ok=True)
+
+    def _upgrade_in_memory(self, db: sqlite3.Connection) -> None:
+        """Serve a file that cannot be written from an upgraded copy, which refuses changes too."""
+        address = f"file:/{secrets.token_hex(8)}?vfs=memdb"
+        copy = sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)
+        weakref.finalize(self, copy.close)  # The copy lasts as long as this connection.
+        copy.row_factory = sqlite3.Row
+        db.backup(copy)
+        self._apply_steps(copy)
+        self._memory_address = f"{address}&mode=ro"
+
+    def _apply_steps(self, db: sqlite3.Connection) -> None:
+        if _has_tables(db):
+            for step in MIGRATIONS[len(MIGRATIONS) - self._missing_steps(db) :]:
+                step(db, self.path.parent)
+        else:
+            run_script(db, Path(__file__).with_name("schema.sql").read_text(encoding="utf-8"))
+        db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
         if outer := getattr(self._writing, "db", None):
@@ -70,3 +146,7 @@ class Database:
             finally:
                 self._writing.db = None
             db.execute("COMMIT")
+
+
+def _has_tables(db: sqlite3.Connection) -> bool:
+    return bool(db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0])

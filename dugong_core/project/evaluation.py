@@ -24,7 +24,7 @@ from dugong_core.wording import count, some_of
 if TYPE_CHECKING:
     from dugong_core.project.project import Project
 
-FAIR_ORIGINS = ("random", "import")
+FAIR_ORIGINS = ("random", "import", "column")
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import json
 import sqlite3
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -18,10 +18,17 @@ if TYPE_CHECKING:
     from dugong_core.project.project import Project
 
 MOST_UNDOS = 1000
+Layer = Literal["expert_labels", "column_labels"]
+Change = Callable[[Marks], Marks]
+_PRESENT = "JOIN recordings ON id = recording WHERE NOT removed"
 
 
 class ExpertStore:
-    """Each call that changes labels is one step of `undo`, and is on disk when it returns."""
+    """Each call that changes labels is one step of `undo`, and is on disk when it returns.
+
+    Calls name a recording, but its labels are kept under its identity. While it is out of the
+    project they are out of reach, of `undo` too.
+    """
 
     def __init__(self, project: "Project") -> None:
         self._project = project
@@ -34,8 +41,12 @@ class ExpertStore:
 
     @property
     def marks(self) -> Mapping[str, Marks]:
-        """By name, for the recordings that have any."""
-        return self._marks.get(self.revision, self._read)
+        """By name, for the project's recordings that have any."""
+        return self._marks.get(self.revision, lambda: self._read("expert_labels"))
+
+    def column_marks(self) -> Mapping[str, Marks]:
+        """Return what each sensor table's column of labels said when it was last taken."""
+        return self._read("column_labels")
 
     def of(self, name: str) -> Marks:
         return self.marks.get(name, Marks())
@@ -69,71 +80,111 @@ class ExpertStore:
         frames = self._project.recording(name).frames
         self.edit({name: partial(Marks.with_whole, label=int(label), frames=frames, origin=origin)})
 
-    def edit(self, changes: Mapping[str, Callable[[Marks], Marks]]) -> None:
-        """Apply each function to its recording's marks, all in one step."""
-        classes = len(self._project.settings.classes)
-        with self._project.database.write("expert") as db:
-            before = {name: _load(db, name) for name in changes}
-            after = {name: change(before[name]) for name, change in changes.items()}
-            if after == before:
+    def edit(
+        self,
+        changes: Mapping[str, Change],
+        *,
+        columns: Mapping[str, Change] = {},
+        undoable: bool = True,
+    ) -> None:
+        """Apply each function to its recording's marks, all in one step.
+
+        Args:
+            columns: Changes to `column_marks`, which are undone with the others.
+            undoable: False starts these recordings' history afresh.
+        """
+        project, classes = self._project, len(self._project.settings.classes)
+        layers: dict[Layer, Mapping[str, Change]] = {
+            "expert_labels": changes,
+            "column_labels": columns,
+        }
+        recordings = {name: project.recording(name) for name in {*changes, *columns}}
+        with project.database.write("expert") as db:
+            history, labelled = [], []
+            for layer, own in layers.items():
+                for name, change in own.items():
+                    row = row_of(db, recordings[name])
+                    before = _load(db, layer, row)
+                    if (after := change(before)) == before:
+                        continue
+                    labels = {after.somewhere, *(mark.label for mark in after.spans)}
+                    if unknown := labels - set(range(UNSURE, classes)):
+                        raise DugongError(f"{name}: this project has no class {min(unknown)}.")
+                    history.append((row, layer, before, after))
+                    labelled += [recordings[name]] if after else []
+            if not history:
                 return
-            for name, marks in after.items():
-                labels = {marks.somewhere, *(mark.label for mark in marks.spans)}
-                if unknown := labels - set(range(UNSURE, classes)):
-                    raise DugongError(f"{name}: this project has no class {min(unknown)}.")
-            self._project.split.place(db, [name for name, marks in after.items() if marks])
-            _store(db, after)
-            db.execute("DELETE FROM expert_history WHERE undone")
-            step = db.execute(
-                "INSERT INTO expert_history (before, after) VALUES (?, ?)",
-                (_dumps(before), _dumps(after)),
-            ).lastrowid
-            db.execute("DELETE FROM expert_history WHERE id <= ? - ?", (step, MOST_UNDOS))
+            project.split.place(db, labelled)
+            for row, layer, _, after in history:
+                _store(db, layer, row, after)
+            if undoable:
+                _add_step(db, history)
+            else:
+                rows = [entry[:1] for entry in history]
+                db.executemany("DELETE FROM expert_history WHERE recording = ?", rows)
 
     def undo(self) -> list[str]:
         """Take back the last edit. Returns the names of the recordings that it touched."""
-        return self._travel("SELECT id, before FROM expert_history WHERE NOT undone ORDER BY -id")
+        return self._travel(undone=False)
 
     def redo(self) -> list[str]:
         """Repeat the edit last taken back. Returns the names of the recordings that it touched."""
-        return self._travel("SELECT id, after FROM expert_history WHERE undone ORDER BY id")
+        return self._travel(undone=True)
 
     def steps(self) -> tuple[int, int]:
         """How many edits can be undone, and how many redone."""
+        query = f"SELECT undone, count(DISTINCT step) FROM expert_history {_PRESENT} GROUP BY 1"
         with self._project.database.read() as db:
-            query = "SELECT total(NOT undone), total(undone) FROM expert_history"
-            back, forward = db.execute(query).fetchone()
-        return int(back), int(forward)
+            counts = dict(db.execute(query).fetchall())
+        return counts.get(0, 0), counts.get(1, 0)
 
-    def _travel(self, query: str) -> list[str]:
+    def _travel(self, undone: bool) -> list[str]:
+        order, state = ("ASC", "after") if undone else ("DESC", "before")
+        within_reach = f"FROM expert_history {_PRESENT} AND undone = {int(undone)}"
         with self._project.database.write("expert") as db:
-            row = db.execute(f"{query} LIMIT 1").fetchone()
-            if row is None:
-                return []
-            marks = {name: Marks.from_json(own) for name, own in json.loads(row[1]).items()}
-            _store(db, marks)
-            db.execute("UPDATE expert_history SET undone = NOT undone WHERE id = ?", (row[0],))
-        return list(marks)
+            rows = db.execute(
+                f"SELECT expert_history.rowid, name, layer, recording, {state} {within_reach} "
+                f"AND step = (SELECT step {within_reach} ORDER BY step {order} LIMIT 1) ORDER BY 1"
+            ).fetchall()
+            for entry, _, layer, row, marks in rows:
+                _store(db, layer, row, Marks.from_json(json.loads(marks)))
+                flip = "UPDATE expert_history SET undone = NOT undone WHERE rowid = ?"
+                db.execute(flip, (entry,))
+        return list(dict.fromkeys(row["name"] for row in rows))
 
-    def _read(self) -> Mapping[str, Marks]:
+    def _read(self, layer: Layer) -> Mapping[str, Marks]:
         with self._project.database.read() as db:
-            rows = db.execute("SELECT recording, marks FROM expert_labels").fetchall()
+            rows = db.execute(f"SELECT name, marks FROM {layer} {_PRESENT}").fetchall()
         return {name: Marks.from_json(json.loads(marks)) for name, marks in rows}
 
 
-def _load(db: sqlite3.Connection, name: str) -> Marks:
-    row = db.execute("SELECT marks FROM expert_labels WHERE recording = ?", (name,)).fetchone()
-    return Marks.from_json(json.loads(row[0])) if row else Marks()
+def row_of(db: sqlite3.Connection, recording: Recording) -> int:
+    """Return the `recordings.id` under which a recording's labels are kept."""
+    query = "SELECT id FROM recordings WHERE identity = ? AND frames = ?"
+    row: int = db.execute(query, (recording.identity, recording.frames)).fetchone()[0]
+    return row
 
 
-def _store(db: sqlite3.Connection, changed: Mapping[str, Marks]) -> None:
-    for name, marks in changed.items():
-        if marks:
-            text = json.dumps(marks.to_json())
-            db.execute("REPLACE INTO expert_labels VALUES (?, ?)", (name, text))
-        else:
-            db.execute("DELETE FROM expert_labels WHERE recording = ?", (name,))
+def _load(db: sqlite3.Connection, layer: Layer, row: int) -> Marks:
+    found = db.execute(f"SELECT marks FROM {layer} WHERE recording = ?", (row,)).fetchone()
+    return Marks.from_json(json.loads(found[0])) if found else Marks()
 
 
-def _dumps(changed: Mapping[str, Marks]) -> str:
-    return json.dumps({name: marks.to_json() for name, marks in changed.items()})
+def _store(db: sqlite3.Connection, layer: Layer, row: int, marks: Marks) -> None:
+    if marks:
+        db.execute(f"REPLACE INTO {layer} VALUES (?, ?)", (row, json.dumps(marks.to_json())))
+    else:
+        db.execute(f"DELETE FROM {layer} WHERE recording = ?", (row,))
+
+
+def _add_step(db: sqlite3.Connection, edits: Sequence[tuple[int, Layer, Marks, Marks]]) -> None:
+    db.execute("DELETE FROM expert_history WHERE undone")
+    (step,) = db.execute("SELECT coalesce(max(step), 0) + 1 FROM expert_history").fetchone()
+    db.execute("DELETE FROM expert_history WHERE step <= ?", (step - MOST_UNDOS,))
+    db.executemany(
+        "INSERT INTO expert_history VALUES (?, ?, ?, 0, ?, ?)",
+        [
+            (step, row, layer, json.dumps(before.to_json()), json.dumps(after.to_json()))
+            for row, layer, before, after in edits
+        ],
+    )

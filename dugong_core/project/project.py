@@ -16,7 +16,7 @@ from dugong_core.project.drafts import Drafts
 from dugong_core.project.expert import ExpertStore
 from dugong_core.project.jobs import Jobs
 from dugong_core.project.memo import Memo
-from dugong_core.project.settings import FILE_NAME, Settings
+from dugong_core.project.settings import FILE_NAME, Settings, raise_format
 from dugong_core.project.split import Split
 from dugong_core.recordings.recording import Recording
 
@@ -59,7 +59,9 @@ class Project:
         self._indices: Memo[Mapping[str, int]] = Memo()
         self._runner: Memo[Runner] = Memo()
         self.id = self.settings.id
-        self.database = Database(self.folder / "project.sqlite")
+        self.database = Database(
+            self.folder / "project.sqlite", lambda: raise_format(self.folder / FILE_NAME)
+        )
         self.drafts = Drafts(self.database)
         self.expert = ExpertStore(self)
         self.split = Split(self)

@@ -1,27 +1,40 @@
--- The tables of project.sqlite, format 1.
+-- The tables of a new project.sqlite. A change here needs a step in migrations.py.
 
 -- Counts the writes to each topic, so that every process can tell when to read it again.
-CREATE TABLE IF NOT EXISTS revisions (topic TEXT PRIMARY KEY, number INTEGER NOT NULL);
+CREATE TABLE revisions (topic TEXT PRIMARY KEY, number INTEGER NOT NULL);
 
--- marks: a Marks as JSON. Rows outlive their recording, and return if it is added again.
-CREATE TABLE IF NOT EXISTS expert_labels (recording TEXT PRIMARY KEY, marks TEXT NOT NULL);
+-- recording: a recordings.id. marks: a Marks as JSON.
+CREATE TABLE expert_labels (recording INTEGER PRIMARY KEY, marks TEXT NOT NULL);
 
--- One row an edit. before, after: JSON objects from a recording's name to its Marks.
-CREATE TABLE IF NOT EXISTS expert_history (
-    id INTEGER PRIMARY KEY,
+-- What a sensor table's column of labels said when it was last taken, in the same form.
+CREATE TABLE column_labels (recording INTEGER PRIMARY KEY, marks TEXT NOT NULL);
+
+-- An edit is one step, with a row for each recording that it changed.
+-- layer: which of the two tables above. before, after: its marks there.
+CREATE TABLE expert_history (
+    step INTEGER NOT NULL,
+    recording INTEGER NOT NULL,
+    layer TEXT NOT NULL,
+    undone INTEGER NOT NULL,
     before TEXT NOT NULL,
-    after TEXT NOT NULL,
-    undone INTEGER NOT NULL DEFAULT 0
+    after TEXT NOT NULL
 );
+CREATE INDEX expert_history_by_step ON expert_history (step, undone, recording);
 
 -- side: 'dev' or 'test'. Kept by recording, because its patient may be named later.
-CREATE TABLE IF NOT EXISTS splits (recording TEXT PRIMARY KEY, side TEXT NOT NULL);
+CREATE TABLE splits (identity TEXT PRIMARY KEY, side TEXT NOT NULL);
+
+-- What stands for a recording in coded exports.
+CREATE TABLE codes (identity TEXT PRIMARY KEY, code TEXT NOT NULL);
+
+-- The user's answers on patient ids that looked like placeholders.
+CREATE TABLE shared_patient_ids (patient TEXT PRIMARY KEY, is_one_patient INTEGER NOT NULL);
 
 -- Unfinished work, such as half-typed code, as JSON.
-CREATE TABLE IF NOT EXISTS drafts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+CREATE TABLE drafts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 
 -- Every version of each file in sources/. event: see source_history.Event. time: Unix seconds.
-CREATE TABLE IF NOT EXISTS source_history (
+CREATE TABLE source_history (
     id INTEGER PRIMARY KEY,
     file TEXT NOT NULL,
     text TEXT NOT NULL,
@@ -31,7 +44,7 @@ CREATE TABLE IF NOT EXISTS source_history (
 
 -- All JSON. files: text by file name. settings: those that shape the labels.
 -- episodes: by recording name, the model's [start, stop, label] at the time.
-CREATE TABLE IF NOT EXISTS snapshots (
+CREATE TABLE snapshots (
     name TEXT PRIMARY KEY,
     files TEXT NOT NULL,
     settings TEXT NOT NULL,
@@ -42,7 +55,7 @@ CREATE TABLE IF NOT EXISTS snapshots (
 -- The files behind one recording, or behind the slices of one volume. paths: a JSON list, relative
 -- where they are inside the project. stamp: of their sizes and dates. digest: of their bytes.
 -- options: the user's ReadOptions. trouble: why they cannot be read at present.
-CREATE TABLE IF NOT EXISTS file_sets (
+CREATE TABLE file_sets (
     name TEXT PRIMARY KEY,
     reader TEXT NOT NULL,
     paths TEXT NOT NULL,
@@ -53,21 +66,27 @@ CREATE TABLE IF NOT EXISTS file_sets (
     trouble TEXT NOT NULL
 );
 
--- details: the other fields of a Recording, as JSON. A removed recording keeps its row, which
--- tells whether its expert labels still fit when the name is used again.
-CREATE TABLE IF NOT EXISTS recordings (
-    name TEXT PRIMARY KEY,
+-- One row for each content and way of cutting it into frames. No row is ever deleted, so labels
+-- wait for their own frames to return, under any name. replaced_by: the id of what the file of a
+-- removed row turned into. details: the other fields of a Recording, as JSON.
+CREATE TABLE recordings (
+    id INTEGER PRIMARY KEY,
+    identity TEXT NOT NULL,
+    frames INTEGER NOT NULL,
+    name TEXT NOT NULL,
     file_set TEXT NOT NULL,
-    digest TEXT NOT NULL,
     duration REAL NOT NULL,
     removed INTEGER NOT NULL,
+    replaced_by INTEGER,
     details TEXT NOT NULL,
-    times BLOB NOT NULL
+    times BLOB NOT NULL,
+    UNIQUE (identity, frames)
 );
-CREATE INDEX IF NOT EXISTS recordings_by_file_set ON recordings (file_set);
+CREATE INDEX recordings_by_file_set ON recordings (file_set);
+CREATE INDEX recordings_by_successor ON recordings (replaced_by);
 
 -- role: 'transcript', 'sensor' or 'report'. details: the other fields of a Side, as JSON.
-CREATE TABLE IF NOT EXISTS side_files (
+CREATE TABLE side_files (
     file_set TEXT NOT NULL,
     role TEXT NOT NULL,
     path TEXT NOT NULL,
@@ -76,20 +95,10 @@ CREATE TABLE IF NOT EXISTS side_files (
 );
 
 -- details: the other fields of a MetadataTable, its rows included, as JSON.
-CREATE TABLE IF NOT EXISTS metadata_tables (path TEXT PRIMARY KEY, details TEXT NOT NULL);
-
--- Expert labels whose recording has changed, with the digest and times that they were made on.
-CREATE TABLE IF NOT EXISTS held_labels (
-    id INTEGER PRIMARY KEY,
-    recording TEXT NOT NULL,
-    marks TEXT NOT NULL,
-    digest TEXT NOT NULL,
-    duration REAL NOT NULL,
-    times BLOB NOT NULL
-);
+CREATE TABLE metadata_tables (path TEXT PRIMARY KEY, details TEXT NOT NULL);
 
 -- One row: the secret in the codes that stand for the patient ids in files.
-CREATE TABLE IF NOT EXISTS patient_salt (salt BLOB NOT NULL);
+CREATE TABLE patient_salt (salt BLOB NOT NULL);
 
 -- The latest edits that came from a browser, so that one which is sent again is not done again.
-CREATE TABLE IF NOT EXISTS receipts (id INTEGER PRIMARY KEY, receipt TEXT NOT NULL UNIQUE);
+CREATE TABLE receipts (id INTEGER PRIMARY KEY, receipt TEXT NOT NULL UNIQUE);

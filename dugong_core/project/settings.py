@@ -1,9 +1,12 @@
 """dugong.toml: what a project labels, and how its label model is set up."""
 
+import json
+import re
 import secrets
 import tomllib
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,8 +16,17 @@ from dugong_core.errors import DugongError
 from dugong_core.files import write_text
 
 FILE_NAME = "dugong.toml"
-FORMAT = 1
+FORMAT = 2
 MOST_CLASSES = 100
+_EXAMPLES = {
+    "classes": 'a list such as ["background", "fall"], in which each has a name of its own',
+    "dependencies": 'a list of pairs of sources, such as [["late", "said"]]',
+    "disabled": 'a list of sources, such as ["late"]',
+    "estimator": '"moments" or "sgd"',
+    "share_parameters": "true or false",
+    "cache_limit_gb": "a number",
+    "prior": "a section headed [prior]",
+}
 
 
 @dataclass(frozen=True)
@@ -66,21 +78,40 @@ class Settings:
                 f"{path.parent} was saved by a newer Dugong (project format {version}; this one "
                 f"reads up to {FORMAT}). Upgrade Dugong to open it. Nothing was changed."
             )
-        known = {name: _frozen(value) for name, value in asdict(cls(id="")).items()}
+        known = [setting.name for setting in fields(cls)]
+        checked: dict[str, Any] = {"id": ""}
         for name, value in values.items():
             if name not in known:
                 raise DugongError(
                     f"{path} has the unknown setting {name!r}. Known: {', '.join(known)}."
                 )
-            kind = (int, float) if name == "cache_limit_gb" else type(known[name])
-            known[name] = _frozen(value)
-            if not isinstance(known[name], kind):
-                raise DugongError(f"In {path}, {name} cannot be {value!r}. Correct that line.")
-        return cls(**known)
+            try:
+                # Strict JSON makes tuples of lists, and converts nothing else.
+                checked[name] = _validator(name).validate_json(json.dumps(value), strict=True)
+            except (ValueError, TypeError):
+                wanted = _EXAMPLES.get(name, "text in quotes")
+                raise DugongError(
+                    f"In {path}, {name} cannot be {value!r}. It must be {wanted}."
+                ) from None
+        return cls(**checked)
 
     def write(self, path: Path) -> None:
-        write_text(path, tomli_w.dumps({"format": FORMAT, **asdict(self)}))
+        """Save the settings, unless they could not be read back."""
+        text = tomli_w.dumps({"format": FORMAT, **asdict(self)})
+        self.parse(text, path)
+        write_text(path, text)
 
 
-def _frozen(value: Any) -> Any:
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+def raise_format(path: Path) -> None:
+    """Put today's format in the file, which makes earlier versions refuse the project."""
+    old = path.read_text(encoding="utf-8-sig", errors="replace")
+    new = re.sub(r"(?m)^(\s*format\s*=\s*)\d+", rf"\g<1>{FORMAT}", old, count=1)
+    if new != old:
+        write_text(path, new)
+
+
+@cache
+def _validator(name: str) -> Any:
+    from pydantic import TypeAdapter  # Workers import this module, and never read settings.
+
+    return TypeAdapter(Settings.__annotations__[name])

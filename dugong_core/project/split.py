@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 from dugong_core.errors import DugongError
 from dugong_core.project.memo import Memo
+from dugong_core.recordings.recording import Recording
 
 if TYPE_CHECKING:
     from dugong_core.project.project import Project
@@ -55,16 +56,17 @@ class Split:
         combined = {**self.sides, **sides}
         if all(combined.get(each.group) == "test" for each in recordings):
             raise DugongError("At least one patient must stay out of the test set, to learn from.")
-        rows = [(each.name, sides[each.group]) for each in recordings if each.group in sides]
+        rows = [(each.identity, sides[each.group]) for each in recordings if each.group in sides]
         with self._project.database.write("expert") as db:
             db.executemany("REPLACE INTO splits VALUES (?, ?)", rows)
 
-    def place(self, db: sqlite3.Connection, names: Iterable[str]) -> None:
+    def place(self, db: sqlite3.Connection, labelled: Iterable[Recording]) -> None:
         """Give a side to the patients of newly labelled recordings, within their transaction."""
         sides = self._read(db)
-        groups = {name: self._project.recording(name).group for name in names}
+        groups = {each.identity: each.group for each in labelled}
         # A patient whose labels were all taken back keeps a side, but fills no place on it.
-        marked = {name for (name,) in db.execute("SELECT recording FROM expert_labels")}
+        query = "SELECT name FROM expert_labels JOIN recordings ON id = recording WHERE NOT removed"
+        marked = {name for (name,) in db.execute(query)}
         counted = {each.group for each in self._project.recordings if each.name in marked}
         counted = (counted | set(groups.values())) & set(sides)
         tests = sum(sides[group] == "test" for group in counted)
@@ -73,16 +75,16 @@ class Split:
             is_test = tests < patients // ONE_TEST_PATIENT_IN
             sides[group] = "test" if is_test else "dev"
             tests += is_test
-        rows = [(name, sides[group]) for name, group in groups.items()]
+        rows = [(identity, sides[group]) for identity, group in groups.items()]
         db.executemany("REPLACE INTO splits VALUES (?, ?)", rows)
 
     def _read(self, db: sqlite3.Connection) -> dict[str, Side]:
         """A patient with recordings on both sides has been learned from, and so is dev."""
-        stored = dict(db.execute("SELECT recording, side FROM splits").fetchall())
+        stored = dict(db.execute("SELECT identity, side FROM splits").fetchall())
         sides: dict[str, Side] = {}
         for recording in self._project.recordings:
-            if recording.name in stored and sides.get(recording.group) != "dev":
-                sides[recording.group] = stored[recording.name]
+            if recording.identity in stored and sides.get(recording.group) != "dev":
+                sides[recording.group] = stored[recording.identity]
         return sides
 
 

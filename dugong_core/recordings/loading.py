@@ -21,7 +21,7 @@ from dugong_core.recordings.probe import (
     in_workers,
     reader_of,
 )
-from dugong_core.recordings.recording import Recording
+from dugong_core.recordings.recording import Recording, name_order
 from dugong_core.recordings.sorting import listed, sort_files
 
 
@@ -63,7 +63,7 @@ def load_recordings(
         recordings += [replace(part, name=name + ending) for ending, part in item.parts.items()]
         notes += [(name + ending, note) for ending, note in item.notes]
     return Loaded(
-        tuple(sorted(recordings, key=lambda recording: recording.name)),
+        tuple(sorted(recordings, key=name_order)),
         (*files.problems, *problems),
         (*files.notes, *merged_notes(notes)),
     )
@@ -88,7 +88,6 @@ def open_candidate(candidate: Candidate, options: ReadOptions, salt: bytes = b""
     parts, notes = {}, []
     for part in probed:
         ending = f"#{part.part}" if part.part else ""
-        code = hmac.digest(salt, part.patient_id.encode(), "sha256").hex()[:12]
         notes += [(ending, note) for note in part.notes]
         parts[ending] = Recording(
             name=candidate.name + ending,
@@ -103,9 +102,14 @@ def open_candidate(candidate: Candidate, options: ReadOptions, salt: bytes = b""
             height=part.height,
             channels=part.channels,
             metadata=part.metadata,
-            patient=code if part.patient_id else "",
+            patient=patient_code(part.patient_id, salt) if part.patient_id else "",
         )
     return Opened(file_digest, parts, notes)
+
+
+def patient_code(patient_id: str, salt: bytes) -> str:
+    """Return what stands for the patient's id in a file."""
+    return hmac.digest(salt, patient_id.encode(), "sha256").hex()[:12]
 
 
 def free_name(candidate: Candidate, taken: Container[str]) -> str:

@@ -67,7 +67,7 @@ class Recording:
     """One sequence of frames: a video or cine loop, a sensor trace or a note.
 
     Attributes:
-        name: The file's path below the folder that was added. It never changes.
+        name: The file's path below the folder that was added.
         reader: Which reader opens `paths`.
         options: What that reader needs besides the files, such as a slice or a time column.
         checksum: Of the files' bytes and `options`, so it changes whenever the frames do.
@@ -76,6 +76,8 @@ class Recording:
         width, height: Of the upright picture with square pixels; 0 where there is none.
         metadata: From the file's own tags and the user's table. Empty cells are left out.
         patient: Groups recordings for splits. Empty where unknown.
+        identity: The files' digest, the slice, and which copy of them it is in its project.
+            Labels, splits and codes hang on it. Empty outside a project.
     """
 
     name: str
@@ -93,11 +95,12 @@ class Recording:
     patient: str = ""
     transcript: SideFile | None = None
     side_sensor: SideFile | None = None
+    identity: str = ""
 
     @cached_property
     def id(self) -> str:
-        """Stands for the recording in addresses, where its name would be unsafe."""
-        return hashlib.blake2b(self.name.encode(), digest_size=8).hexdigest()
+        """The id stands for the recording in addresses, and for no other that takes its name."""
+        return hashlib.blake2b((self.name + self.identity).encode(), digest_size=8).hexdigest()
 
     @property
     def frames(self) -> int:
@@ -146,6 +149,12 @@ class Recording:
         frame = self.frame_at(seconds)
         start_s, stop_s = self.seconds((frame, frame + 1))
         return frame + int(seconds - start_s > stop_s - seconds)
+
+
+def name_order(recording: Recording) -> str:
+    """Return a key that sorts recordings by name, and the slices of one scan by number."""
+    scan, mark, number = recording.name.rpartition("#")
+    return f"{scan}#{number:0>9}" if mark and number.isdecimal() else recording.name
 
 
 def duration_text(seconds: float) -> str:

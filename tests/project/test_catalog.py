@@ -165,7 +165,7 @@ def test_labels_return_with_a_removed_recording_but_not_with_a_namesake(project,
     project.catalog.remove(["a.mp4"])
     project.add(write_clip(tmp_path / "other" / "a.mp4", 30, rate=10))
     assert spans(project) == []
-    assert [held.recording for held in project.catalog.held_labels()] == ["a.mp4"]
+    assert not project.catalog.held_labels()
 
 
 def test_a_series_grows_under_its_name_and_a_removed_slice_can_return(project, tmp_path):

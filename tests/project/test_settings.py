@@ -1,3 +1,4 @@
+import math
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -37,11 +38,17 @@ def test_updates_from_two_sides_both_stay(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("format = 2\nnovelty = true", "newer Dugong"),
-        ("classes = ['a', 'b']", "format = 1"),
+        ("format = 3\nnovelty = true", "newer Dugong"),
+        ("classes = ['a', 'b']", "format = 2"),
         ("format = 1\nclasses = [", "cannot be read"),
         ("format = 1\nclases = ['a', 'b']", "unknown setting 'clases'"),
         ("format = 1\nclasses = 'fall'", "classes cannot be 'fall'"),
+        ("format = 1\ndependencies = ['late', 'said']", "dependencies cannot be .* pairs"),
+        ("format = 2\ndependencies = [['a', 'b', 'c']]", "dependencies cannot be"),
+        ("format = 2\ndisabled = [['late']]", "disabled cannot be"),
+        ("format = 2\nestimator = 'adam'", "estimator cannot be 'adam'"),
+        ("format = 2\ncache_limit_gb = true", "cache_limit_gb cannot be"),
+        ("format = 2\ndescription = 2024-01-01", "description cannot be"),
         ("format = 1\nclasses = [0, 1]", "name of its own"),
         ("format = 1\nclasses = ['fall', 'Fall']", "name of its own"),
     ],
@@ -52,6 +59,13 @@ def test_bad_settings_are_refused_and_left_alone(tmp_path, text, message):
         Project.open(tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["dugong.toml"]
     assert (tmp_path / "dugong.toml").read_text() == text
+
+
+def test_settings_that_could_not_be_read_back_are_not_saved(tmp_path):
+    project = Project.create(tmp_path, prior={"episode_seconds": math.inf})
+    with pytest.raises(DugongError, match="dependencies cannot be"):
+        project.update_settings(dependencies=("late", "said"))
+    assert Project.open(tmp_path).settings.prior == {"episode_seconds": math.inf}
 
 
 def test_an_existing_project_is_not_overwritten(tmp_path):

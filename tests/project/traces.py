@@ -54,7 +54,7 @@ def write_traces(folder, classes=("background", FINDING)):
 def start_afresh(project):
     """Back to no expert labels, no prior and no history of either."""
     with project.database.write("expert") as db:
-        for table in ("expert_labels", "expert_history", "splits", "drafts"):
+        for table in ("expert_labels", "column_labels", "expert_history", "splits", "drafts"):
             db.execute(f"DELETE FROM {table}")
     project.update_settings(prior={})
     return project

@@ -8,9 +8,10 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from dugong_core.progress import Progress
-from dugong_core.project.catalog.held import restore_labels, settle_labels
+from dugong_core.project.catalog.held import held_rows, is_recut, restore_labels
 from dugong_core.project.catalog.report import AddReport
 from dugong_core.project.catalog.store import TOPIC, Contents, FileSet, Store, stamp_of
+from dugong_core.project.expert import row_of
 from dugong_core.recordings.finding import natural_order
 from dugong_core.recordings.loading import Opened, free_name, merged_notes, open_candidate
 from dugong_core.recordings.options import ReadOptions
@@ -88,16 +89,14 @@ def read_in(
         return
     with project.database.write(TOPIC, "expert") as db:
         writer = _Writer(db, store, project.catalog.contents, report)
-        for job in jobs:
-            if job.candidate in done:
-                writer.put(job, done[job.candidate])
+        writer.put_all([(job, done[job.candidate]) for job in jobs if job.candidate in done])
     for name in writer.recut:
-        restore_labels(project, name, latest_only=True)
+        restore_labels(project, name, recut_only=True)
     report.notes += merged_notes(writer.notes)
 
 
 class _Writer:
-    """Decides under which name each result goes, while no one else can write."""
+    """Decides under which name and identity each result goes, while no one else can write."""
 
     def __init__(
         self, db: sqlite3.Connection, store: Store, contents: Contents, report: AddReport
@@ -109,14 +108,64 @@ class _Writer:
         for files in contents.file_sets.values():
             self._by_digest[files.digest].append(files)
         self._taken = {*contents.file_sets, *self._before}
+        self._copies: dict[str, int] = defaultdict(int)
+        self._spare: dict[str, dict[str, str]] = defaultdict(dict)
+        self._written: list[tuple[int, Recording]] = []
         self.notes: list[tuple[str, str]] = []
         self.recut: list[str] = []
 
-    def put(self, job: Job, opened: Opened) -> None:
-        candidate = job.candidate
-        old = next((self._by_path[p] for p in candidate.paths if p in self._by_path), None)
-        twins = self._by_digest[opened.digest]
-        if old is None and (gone := [files for files in twins if not stamp_of(files.paths)]):
+    def put_all(self, results: Sequence[tuple[Job, Opened]]) -> None:
+        """Old contents are let go first, since they may turn up in another of these files."""
+        changed = [(old, opened) for job, opened in results if (old := self._known(job))]
+        for old, _ in changed:
+            self._retire(old)
+        for old, opened in changed:
+            if old.digest != opened.digest and (gone := self._gone(opened)):
+                self._retire(gone[0])  # It was moved over this file.
+        self._list_identities()
+        for job, opened in sorted(results, key=lambda result: not self._known(result[0])):
+            self._put(job, opened)
+        for row, recording in self._written:
+            self._succeed(row, recording)
+        self._store.drop_unused_files(self._db)
+
+    def _known(self, job: Job) -> FileSet | None:
+        return next((self._by_path[p] for p in job.candidate.paths if p in self._by_path), None)
+
+    def _gone(self, opened: Opened) -> list[FileSet]:
+        return [files for files in self._by_digest[opened.digest] if not stamp_of(files.paths)]
+
+    def _retire(self, files: FileSet) -> None:
+        self._db.execute("UPDATE recordings SET removed = 1 WHERE file_set = ?", (files.name,))
+        twins = self._by_digest[files.digest]
+        twins[:] = [twin for twin in twins if twin is not files]
+
+    def _list_identities(self) -> None:
+        """Count the copies of each content, and list those that are free, labelled ones first."""
+        for identity, name, removed in self._db.execute(
+            "SELECT identity, name, min(removed) FROM recordings "
+            "LEFT JOIN expert_labels ON recording = id "
+            "GROUP BY identity ORDER BY count(marks) DESC, identity"
+        ):
+            content = identity.rpartition(":")[0]
+            self._copies[content] += 1
+            if removed:
+                self._spare[content][identity] = name
+
+    def _identity(self, content: str, name: str) -> str:
+        """Content that was here before is that recording again. A second copy is its own."""
+        spare = self._spare[content]
+        if not spare:
+            self._copies[content] += 1
+            return f"{content}:{self._copies[content]}"
+        had = before.identity if (before := self._before.get(name)) else ""
+        identity = had if had in spare else max(spare, key=lambda each: spare[each] == name)
+        del spare[identity]
+        return identity
+
+    def _put(self, job: Job, opened: Opened) -> None:
+        candidate, old, twins = job.candidate, self._known(job), self._by_digest[opened.digest]
+        if old is None and (gone := self._gone(opened)):
             self._relink(job, gone)
             return
         name = old.name if old else free_name(candidate, self._taken)
@@ -138,26 +187,40 @@ class _Writer:
         self._store.put_file_set(self._db, files)
         self._db.execute("UPDATE recordings SET removed = 1 WHERE file_set = ?", (name,))
         for ending, part in opened.parts.items():
-            self._put_recording(files, old, replace(part, name=name + ending))
+            identity = self._identity(opened.digest + ending, name + ending)
+            self._put_recording(files, replace(part, name=name + ending, identity=identity))
         self.notes += [(name + ending, note) for ending, note in opened.notes]
 
-    def _put_recording(self, files: FileSet, old: FileSet | None, recording: Recording) -> None:
+    def _put_recording(self, files: FileSet, recording: Recording) -> None:
         name, before = recording.name, self._before.get(recording.name)
-        if settle_labels(self._db, recording, files.digest):
-            same_clock = before and abs(before.duration - recording.duration) <= max(
-                1 / before.frame_rate, 1 / recording.frame_rate
-            )
-            if old and old.digest == files.digest and same_clock:
-                self.recut.append(name)
-            else:
-                self.notes.append((name, SET_ASIDE))
-        self._store.put_recording(self._db, files, recording)
+        self._written.append((self._store.put_recording(self._db, files, recording), recording))
         if before is None:
             self._report.added.append(name)
         elif before.checksum == recording.checksum:
             self._report.unchanged.append(name)
         else:
             self._report.updated.append(name)
+
+    def _succeed(self, row: int, recording: Recording) -> None:
+        """Take over the side and the held labels of what a recording was before it changed."""
+        db, before = self._db, self._before.get(recording.name)
+        link = "UPDATE recordings SET replaced_by = ? WHERE removed AND "
+        if before and (old := row_of(db, before)) != row:
+            if db.execute(f"{link} id = ?", (row, old)).rowcount:
+                db.execute(f"{link} replaced_by = ?", (row, old))
+                db.execute(
+                    "INSERT OR IGNORE INTO splits SELECT ?, side FROM splits WHERE identity = ?",
+                    (recording.identity, before.identity),
+                )
+        elif before:
+            return
+        else:  # It may have been removed while cut into other frames.
+            db.execute(f"{link} identity = ?", (row, recording.identity))
+        recut = [is_recut(held, recording) for held in held_rows(db, recording)]
+        if any(recut):
+            self.recut.append(recording.name)
+        if not all(recut):
+            self.notes.append((recording.name, SET_ASIDE))
 
     def _relink(self, job: Job, gone: list[FileSet]) -> None:
         """The same bytes as a recording whose files have gone: it moved."""

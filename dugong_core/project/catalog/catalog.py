@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -11,7 +11,7 @@ from dugong_core.progress import Progress, silent
 from dugong_core.project.catalog import adding, held, sides, tables, uploads, watching
 from dugong_core.project.catalog.column_labels import take_labels
 from dugong_core.project.catalog.report import AddReport
-from dugong_core.project.catalog.store import TOPIC, Contents, Role, Store
+from dugong_core.project.catalog.store import TOPIC, Contents, Role, Store, stamp_of
 from dugong_core.project.memo import Memo
 from dugong_core.recordings.finding import existing, find_files, find_transcripts, format_of
 from dugong_core.recordings.options import NO_OPTIONS, ReadOptions
@@ -22,6 +22,8 @@ from dugong_core.wording import count
 
 if TYPE_CHECKING:
     from dugong_core.project.project import Project
+
+_REFUSED = "refused uploads"
 
 
 class Catalog:
@@ -93,21 +95,29 @@ class Catalog:
                 tables.attach(project, path, patient_column, report)
             except DugongError as error:
                 report.problems.append(Problem(path, str(error)))
-        if options.label_column and labels != {}:
+        if options.label_column is not None:
             self._add_labels(report, labels)
+        self._note_refused(report)
         return report
 
     def store_upload(self, name: str, stream: BinaryIO) -> Path:
         """Keep an uploaded file in the project, ready to `add`.
 
-        A newer metadata table or side file takes the old one's place. A recording never does.
+        It takes the place of a side file of its name, or of a file that was refused, but never
+        that of a recording or a metadata table.
         """
-        path = uploads.upload_path(self.uploads, name)
-        contents = self.contents
-        known = [table.path for table in contents.tables] + [
-            s.path for s in contents.sides.values()
+        return uploads.store_upload(self.uploads, name, stream, self._gives_way())
+
+    def store_uploads(self, files: Sequence[tuple[str, BinaryIO]]) -> list[Path]:
+        """Keep files that were uploaded at once, and return the files and folders to `add`."""
+        gives_way = self._gives_way()
+        names = uploads.kept_together(self.uploads, files, gives_way)
+        stored = [
+            uploads.store_upload(self.uploads, name, stream, gives_way)
+            for name, (_, stream) in zip(names, files, strict=True)
         ]
-        return uploads.store_upload(self.uploads, name, stream, overwrite=path in known)
+        tops = (self.uploads / path.relative_to(self.uploads).parts[0] for path in stored)
+        return list(dict.fromkeys(tops))
 
     def attach_table(self, path: Path, patient_column: str | None = None) -> AddReport:
         """Take a table as metadata. None takes an obvious column of patients, and "" none."""
@@ -144,12 +154,10 @@ class Catalog:
 
     def remove(self, names: Iterable[str]) -> None:
         """Take recordings out. Their files stay, and their expert labels return with them."""
-        rows = [(self._project.recording(name).name,) for name in names]
+        rows = [(self._project.recording(name).identity,) for name in names]
         with self._project.database.write(TOPIC, "expert") as db:
-            db.executemany("UPDATE recordings SET removed = 1 WHERE name = ?", rows)
-            in_use = "(SELECT file_set FROM recordings WHERE NOT removed)"
-            db.execute(f"DELETE FROM file_sets WHERE name NOT IN {in_use}")
-            db.execute(f"DELETE FROM side_files WHERE file_set NOT IN {in_use}")
+            db.executemany("UPDATE recordings SET removed = 1 WHERE identity = ?", rows)
+            self.store.drop_unused_files(db)
         tables.rematch(self._project)
 
     def refresh(self, progress: Progress = silent) -> AddReport:
@@ -176,6 +184,23 @@ class Catalog:
 
     def discard_labels(self, name: str) -> None:
         held.discard_labels(self._project, name)
+
+    def _note_refused(self, report: AddReport) -> None:
+        paths = [each.path for each in report.problems if not each.needs]
+        own = [path for path in paths if self.uploads in path.parents and path.is_file()]
+        if own:
+            stamps = {str(path.relative_to(self.uploads)): stamp_of([path]) for path in own}
+            self._project.drafts.put(_REFUSED, self._project.drafts.get(_REFUSED, {}) | stamps)
+
+    def _gives_way(self) -> uploads.GivesWay:
+        """Return a test of whether an upload may take a file's place."""
+        contents, refused = self.contents, self._project.drafts.get(_REFUSED, {})
+        beside = {side.path for side in contents.sides.values()}
+        in_use = {path for files in contents.file_sets.values() for path in files.paths}
+        in_use.update(table.path for table in contents.tables)
+        return lambda path: path not in in_use and (
+            path in beside or refused.get(str(path.relative_to(self.uploads))) == stamp_of([path])
+        )
 
     def _owner(self, name: str) -> str:
         return self.contents.owners[self._project.recording(name).name]
@@ -206,16 +231,16 @@ class Catalog:
 
     def _add_labels(self, report: AddReport, meanings: Mapping[str, str] | None) -> None:
         names = {*report.added, *report.updated, *report.unchanged}
-        chosen = [r for r in self.recordings if r.name in names and r.options.get("label_column")]
-        if not chosen:
-            return
+        chosen = [r for r in self.recordings if r.name in names and r.reader == "table"]
+        columns = [r.options["label_column"] for r in chosen if r.options.get("label_column")]
         try:
             frames = take_labels(self._project, chosen, meanings)
         except DugongError as error:
             report.notes.append(f"No expert labels were taken. {error}")
-        else:
+            return
+        if columns:
             report.attached.append(
-                f"Took {chosen[0].options['label_column']!r} as expert labels for "
+                f"Took {columns[0]!r} as expert labels for "
                 f"{count(frames, 'frame')}. Sources cannot see it."
             )
 

@@ -1,21 +1,25 @@
 """Taking a column of a sensor table as expert labels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from itertools import pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dugong_core.errors import DugongError
-from dugong_core.project.catalog.held import beneath
+from dugong_core.project.expert import Change
 from dugong_core.project.marks import UNREVIEWED, Mark, Marks
 from dugong_core.recordings.recording import Recording
 
 if TYPE_CHECKING:
     from dugong_core.project.project import Project
 
-ORIGIN = "import"
+ORIGIN = "column"
+Labels = NDArray[np.integer[Any]]
 
 
 def take_labels(
@@ -23,7 +27,8 @@ def take_labels(
 ) -> int:
     """Make each recording's column of labels its expert labels, as one step of undo.
 
-    Labels set in the app stay on top. Returns the number of frames that the columns label.
+    Whatever was set, imported or erased since stays so. A recording that no longer has such a
+    column loses the labels from it. Returns the number of frames that the columns label.
 
     Args:
         meanings: A value in the column -> a class's name or number. Other values label nothing.
@@ -31,17 +36,50 @@ def take_labels(
     """
     from dugong_core.recordings.readers.table import label_cells
 
-    classes, changes, labelled = project.settings.classes, {}, 0
+    classes, taken = project.settings.classes, project.expert.column_marks()
+    changes: dict[str, Change] = {}
+    columns: dict[str, Change] = {}
+    labelled = 0
     for recording in recordings:
-        values, codes = label_cells(recording)
-        labels = np.array(_classes_of(values, meanings, classes, recording))[codes]
-        starts = np.flatnonzero(np.diff(labels, prepend=UNREVIEWED - 1)).tolist()
-        runs = zip(starts, [*starts[1:], len(labels)], labels[starts].tolist(), strict=True)
-        spans = tuple(Mark(*run, ORIGIN) for run in runs if run[2] != UNREVIEWED)
-        changes[recording.name] = partial(_imported, column=Marks(spans), frames=recording.frames)
-        labelled += int((labels != UNREVIEWED).sum())
-    project.expert.edit(changes)
+        before = taken.get(recording.name, Marks())
+        old: Labels = before.on_frames(recording.frames)
+        new = np.full(recording.frames, UNREVIEWED)
+        origin = before.spans[0].origin if before else ORIGIN
+        if recording.options.get("label_column"):
+            values, codes = label_cells(recording)
+            new = np.array(_classes_of(values, meanings, classes, recording))[codes]
+            if origin != ORIGIN:  # Format 1 did not tell a column's labels from imported ones.
+                old = _commonest(old, codes, len(values))[codes]
+        elif origin != ORIGIN:
+            continue
+        changes[recording.name] = partial(_retaken, old=old, origin=origin, new=new)
+        columns[recording.name] = partial(replace, spans=tuple(_spans(new, ORIGIN)))
+        labelled += int((new != UNREVIEWED).sum())
+    project.expert.edit(changes, columns=columns)
     return labelled
+
+
+def meanings_in_force(
+    project: "Project", paths: Collection[Path], column: str, values: Collection[str]
+) -> dict[str, str] | None:
+    """Return the class that each of `values` was last taken as in these files, or "" for none.
+
+    It is None where they are not read with that column of labels.
+    """
+    from dugong_core.recordings.readers.table import label_cells
+
+    classes, taken = project.settings.classes, project.expert.column_marks()
+    meanings: dict[str, str] = {}
+    for recording in project.recordings:
+        if recording.paths[0] in paths and recording.options.get("label_column") == column:
+            own, codes = label_cells(recording)
+            frames = taken.get(recording.name, Marks()).on_frames(recording.frames)
+            labels = _commonest(frames, codes, len(own))
+            for code in np.unique(codes):
+                meanings.setdefault(own[code], classes[labels[code]] if labels[code] >= 0 else "")
+            if meanings.keys() >= set(values):
+                break
+    return meanings or None
 
 
 def _classes_of(
@@ -66,6 +104,30 @@ def _classes_of(
     return [known.get(value, UNREVIEWED) for value in values]
 
 
-def _imported(marks: Marks, column: Marks, frames: int) -> Marks:
-    own = tuple(mark for mark in marks.spans if mark.origin != ORIGIN)
-    return beneath(replace(marks, spans=own), column, frames)
+def _commonest(labels: Labels, codes: NDArray[np.intp], values: int) -> Labels:
+    """Return (values,) the label that most of each value's frames have."""
+    counts = np.zeros((values, labels.max() + 2), int)
+    np.add.at(counts, (codes, labels + 1), 1)
+    return counts.argmax(axis=1) - 1
+
+
+def _retaken(marks: Marks, old: Labels, origin: str, new: Labels) -> Marks:
+    """Put the column's `new` labels where its `old` ones, of `origin`, stand, or nothing has."""
+    is_free, kept = old == UNREVIEWED, []
+    for mark in marks.spans:
+        frames = slice(mark.start, mark.stop)
+        is_free[frames] = mark.origin == ORIGIN
+        if mark.origin == origin != ORIGIN:
+            is_free[frames] = old[frames] == mark.label
+            kept += _spans(np.where(is_free[frames], UNREVIEWED, mark.label), origin, mark.start)
+        elif mark.origin != ORIGIN:
+            kept.append(mark)
+    column = _spans(np.where(is_free, new, UNREVIEWED), ORIGIN)
+    return replace(marks, spans=tuple(sorted([*kept, *column])))
+
+
+def _spans(labels: Labels, origin: str, first: int = 0) -> Iterator[Mark]:
+    starts = np.flatnonzero(np.diff(labels, prepend=UNREVIEWED - 1)).tolist()
+    for start, stop in pairwise([*starts, len(labels)]):
+        if labels[start] != UNREVIEWED:
+            yield Mark(first + start, first + stop, int(labels[start]), origin)

@@ -1,4 +1,7 @@
-"""Expert labels whose recording changed: set aside, never dropped and never left on new frames."""
+"""Expert labels whose recording changed: set aside, never dropped and never left on new frames.
+
+They stay in the row of the frames that they were made on, which names what replaced it.
+"""
 
 import json
 import sqlite3
@@ -10,11 +13,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dugong_core.project.catalog.store import TOPIC
+from dugong_core.project.expert import row_of
 from dugong_core.project.marks import UNREVIEWED, Mark, Marks
 from dugong_core.recordings.recording import Recording
 
 if TYPE_CHECKING:
     from dugong_core.project.project import Project
+
+_HELD = """
+    SELECT old.*, new.name AS successor, labels.marks, from_column.marks AS column_marks
+    FROM recordings old JOIN recordings new ON new.id = old.replaced_by AND NOT new.removed
+    JOIN expert_labels labels ON labels.recording = old.id
+    LEFT JOIN column_labels from_column ON from_column.recording = old.id
+"""
 
 
 @dataclass(frozen=True)
@@ -27,81 +38,60 @@ class Held:
     duration: float
 
 
-def settle_labels(db: sqlite3.Connection, recording: Recording, digest: str) -> bool:
-    """Call before a recording's row is written. Returns whether its labels were set aside.
-
-    Labels stay where the bytes and the number of frames are the same. Those set aside earlier
-    come back when their own version of the file does.
-    """
-    name, size = recording.name, recording.times.nbytes
-    query = "SELECT digest, length(times) FROM recordings WHERE name = ?"
-    old = db.execute(query, (name,)).fetchone()
-    if old is None or tuple(old) == (digest, size):
-        return False
-    held = db.execute(
-        "INSERT INTO held_labels (recording, marks, digest, duration, times) "
-        "SELECT name, marks, digest, duration, times FROM recordings "
-        "JOIN expert_labels ON recording = name WHERE name = ?",
-        (name,),
-    ).rowcount
-    db.execute("DELETE FROM expert_labels WHERE recording = ?", (name,))
-    _forget_history(db, name)
-    earlier = db.execute(
-        "SELECT id, marks FROM held_labels WHERE recording = ? AND digest = ? "
-        "AND length(times) = ? ORDER BY id DESC",
-        (name, digest, size),
-    ).fetchone()
-    if earlier:
-        db.execute("INSERT INTO expert_labels VALUES (?, ?)", (name, earlier["marks"]))
-        db.execute("DELETE FROM held_labels WHERE id = ?", (earlier["id"],))
-    return bool(held)
-
-
 def held_labels(project: "Project") -> list[Held]:
-    query = "SELECT recording, marks, length(times) / 8, duration FROM held_labels ORDER BY id"
     with project.database.read() as db:
-        rows = db.execute(query).fetchall()
-    present = project.catalog.contents.owners
+        rows = db.execute(f"{_HELD} WHERE old.replaced_by > 0 ORDER BY old.id").fetchall()
     return [
-        Held(name, Marks.from_json(json.loads(marks)), frames, duration)
-        for name, marks, frames, duration in rows
-        if name in present
+        Held(row["successor"], _marks(row["marks"]), row["frames"], row["duration"]) for row in rows
     ]
 
 
-def restore_labels(project: "Project", name: str, *, latest_only: bool = False) -> int:
+def held_rows(db: sqlite3.Connection, recording: Recording) -> list[sqlite3.Row]:
+    """Return the earlier versions of a recording that have labels, the newest first."""
+    query = f"{_HELD} WHERE new.id = ? ORDER BY old.id DESC"
+    return db.execute(query, (row_of(db, recording),)).fetchall()
+
+
+def is_recut(old: sqlite3.Row, recording: Recording) -> bool:
+    """Tell whether `old` is the same content on the same clock, and only cut into other frames."""
+    frame_seconds = max(old["duration"] / old["frames"], 1 / recording.frame_rate)
+    same_clock = abs(old["duration"] - recording.duration) <= frame_seconds
+    return bool(old["identity"] == recording.identity and same_clock)
+
+
+def restore_labels(project: "Project", name: str, *, recut_only: bool = False) -> int:
     """Put held labels back at their old times, beneath any newer ones.
 
     Returns how many spans end after the recording now does. While any do, a copy stays held.
+
+    Args:
+        recut_only: Take just the labels that follow a new length of frame, as no step of undo.
     """
-    recording = project.recording(name)
-    with project.database.read() as db:
-        query = "SELECT * FROM held_labels WHERE recording = ? ORDER BY id DESC"
-        rows = db.execute(query, (name,)).fetchall()
-    beyond = 0
-    for row in rows[:1] if latest_only else rows:
-        marks = Marks.from_json(json.loads(row["marks"]))
-        before = replace(
-            recording, times=np.frombuffer(row["times"], "<f8"), duration=row["duration"]
-        )
-        times = [before.seconds(mark[:2]) for mark in marks.spans]
-        spans = [
-            mark._replace(**recording.span_at(*own)._asdict())
-            for mark, own in zip(marks.spans, times, strict=True)
-        ]
-        moved = replace(painted(Marks(), spans, recording.frames), somewhere=marks.somewhere)
-        project.expert.edit({name: partial(beneath, older=moved, frames=recording.frames)})
-        late = sum(stop_s > recording.duration + 1 / before.frame_rate for _, stop_s in times)
-        beyond += late
-        if not late:
-            with project.database.write(TOPIC) as db:
-                db.execute("DELETE FROM held_labels WHERE id = ?", (row["id"],))
+    recording, beyond = project.recording(name), 0
+    with project.database.write(TOPIC) as db:
+        for old in held_rows(db, recording):
+            if recut_only and not is_recut(old, recording):
+                continue
+            marks, late = _at_same_times(old["marks"], old, recording)
+            column, _ = _at_same_times(old["column_marks"], old, recording)
+            project.expert.edit(
+                {name: partial(beneath, older=marks, frames=recording.frames)},
+                columns={name: partial(beneath, older=column, frames=recording.frames)},
+                undoable=not recut_only,
+            )
+            beyond += late
+            if recut_only:
+                _delete_labels(db, old["id"])
+            elif not late:
+                db.execute("UPDATE recordings SET replaced_by = NULL WHERE id = ?", (old["id"],))
     return beyond
 
 
 def discard_labels(project: "Project", name: str) -> None:
+    recording = project.recording(name)
     with project.database.write(TOPIC) as db:
-        db.execute("DELETE FROM held_labels WHERE recording = ?", (name,))
+        for old in held_rows(db, recording):
+            _delete_labels(db, old["id"])
 
 
 def beneath(newer: Marks, older: Marks, frames: int) -> Marks:
@@ -117,13 +107,23 @@ def painted(marks: Marks, spans: Iterable[Mark], frames: int) -> Marks:
     return reduce(partial(Marks.painted, frames=frames), kept, marks)
 
 
-def _forget_history(db: sqlite3.Connection, name: str) -> None:
-    """Undo must not bring back frame numbers of the earlier file."""
-    query = "SELECT id, before, after FROM expert_history WHERE instr(before, ?)"
-    for step, *texts in db.execute(query, (json.dumps(name),)).fetchall():
-        before, after = ({k: v for k, v in json.loads(text).items() if k != name} for text in texts)
-        db.execute(
-            "UPDATE expert_history SET before = ?, after = ? WHERE id = ?",
-            (json.dumps(before), json.dumps(after), step),
-        )
-    db.execute("DELETE FROM expert_history WHERE before = '{}'")
+def _at_same_times(text: str | None, old: sqlite3.Row, recording: Recording) -> tuple[Marks, int]:
+    """Return marks of `old` on the frames of `recording`, and how many reach past its end."""
+    marks = _marks(text)
+    before = replace(recording, times=np.frombuffer(old["times"], "<f8"), duration=old["duration"])
+    times = [before.seconds(mark[:2]) for mark in marks.spans]
+    spans = [
+        mark._replace(**recording.span_at(*own)._asdict())
+        for mark, own in zip(marks.spans, times, strict=True)
+    ]
+    late = sum(stop_s > recording.duration + 1 / before.frame_rate for _, stop_s in times)
+    return replace(marks, spans=painted(Marks(), spans, recording.frames).spans), late
+
+
+def _marks(text: str | None) -> Marks:
+    return Marks.from_json(json.loads(text)) if text else Marks()
+
+
+def _delete_labels(db: sqlite3.Connection, row: int) -> None:
+    for table in ("expert_labels", "column_labels", "expert_history"):
+        db.execute(f"DELETE FROM {table} WHERE recording = ?", (row,))

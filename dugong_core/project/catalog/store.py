@@ -15,7 +15,7 @@ import numpy as np
 from dugong_core.project.database import Database
 from dugong_core.recordings.options import ReadOptions
 from dugong_core.recordings.probe import Candidate, checksum
-from dugong_core.recordings.recording import Metadata, Recording, SideFile
+from dugong_core.recordings.recording import Metadata, Recording, SideFile, name_order
 
 TOPIC = "catalog"
 Role = Literal["transcript", "sensor", "report"]
@@ -123,9 +123,13 @@ class Store:
                 MetadataTable(self._path(json.loads(path)), **json.loads(details))
                 for path, details in db.execute("SELECT * FROM metadata_tables ORDER BY rowid")
             )
-            rows = db.execute("SELECT * FROM recordings WHERE NOT removed ORDER BY name").fetchall()
-        recordings = tuple(_recording(row, file_sets[row[1]], sides, tables) for row in rows)
-        return Contents(recordings, file_sets, {row[0]: row[1] for row in rows}, sides, tables)
+            rows = db.execute("SELECT * FROM recordings WHERE NOT removed").fetchall()
+            answers = dict(db.execute("SELECT * FROM shared_patient_ids").fetchall())
+        owners = {row["name"]: row["file_set"] for row in rows}
+        read = (_recording(row, file_sets[row["file_set"]], sides, tables, answers) for row in rows)
+        recordings = tuple(sorted(read, key=name_order))
+        owners = {each.name: owners[each.name] for each in recordings}
+        return Contents(recordings, file_sets, owners, sides, tables)
 
     def salt(self) -> bytes:
         with self._database.write() as db:
@@ -144,23 +148,27 @@ class Store:
             {**vars(files), "paths": paths, "options": json.dumps(files.options)},
         )
 
-    def put_recording(self, db: sqlite3.Connection, files: FileSet, recording: Recording) -> None:
+    def put_recording(self, db: sqlite3.Connection, files: FileSet, recording: Recording) -> int:
+        """Write a recording into the row of its identity and frames, and return that row's id."""
         details = {name: getattr(recording, name) for name in _FIELDS}
         if recording.paths != files.paths:
             places = {path: place for place, path in enumerate(files.paths)}
             details["places"] = [places[path] for path in recording.paths]
         times = recording.times.astype("<f8").tobytes()
-        db.execute(
-            "REPLACE INTO recordings VALUES (?, ?, ?, ?, 0, ?, ?)",
-            (
-                recording.name,
-                files.name,
-                files.digest,
-                recording.duration,
-                json.dumps(details),
-                times,
-            ),
-        )
+        key = recording.identity, recording.frames
+        row = db.execute(
+            "REPLACE INTO recordings VALUES ((SELECT id FROM recordings "
+            "WHERE identity = ? AND frames = ?), ?, ?, ?, ?, ?, 0, NULL, ?, ?)",
+            (*key, *key, recording.name, files.name, recording.duration, json.dumps(details), times),
+        ).lastrowid
+        assert row is not None
+        return row
+
+    def drop_unused_files(self, db: sqlite3.Connection) -> None:
+        """Forget the file sets and side files that no recording has any more."""
+        in_use = "(SELECT file_set FROM recordings WHERE NOT removed)"
+        db.execute(f"DELETE FROM file_sets WHERE name NOT IN {in_use}")
+        db.execute(f"DELETE FROM side_files WHERE file_set NOT IN {in_use}")
 
     def put_side(self, db: sqlite3.Connection, name: str, role: Role, side: Side) -> None:
         db.execute("REPLACE INTO side_files VALUES (?, ?, ?, ?)", (name, role, *self._row(side)))
@@ -171,6 +179,11 @@ class Store:
             "ON CONFLICT (path) DO UPDATE SET details = excluded.details",
             self._row(table),
         )
+
+    def move_table(self, db: sqlite3.Connection, old: Path, new: Path) -> None:
+        """Give a table a new path, and keep its place among the others."""
+        paths = [json.dumps(self._text(path)) for path in (new, old)]
+        db.execute("UPDATE metadata_tables SET path = ? WHERE path = ?", paths)
 
     def drop_table(self, db: sqlite3.Connection, path: Path) -> None:
         db.execute("DELETE FROM metadata_tables WHERE path = ?", (json.dumps(self._text(path)),))
@@ -197,9 +210,9 @@ def _recording(
     files: FileSet,
     sides: Mapping[tuple[str, Role], Side],
     tables: Iterable[MetadataTable],
+    is_one_patient: Mapping[str, bool],
 ) -> Recording:
-    name, _, _, duration, _, text, times = row
-    details = json.loads(text)
+    name, details = row["name"], json.loads(row["details"])
     places = details.pop("places", None)
     details["channels"] = tuple(details["channels"])
     metadata = details["metadata"] = Metadata(details["metadata"])
@@ -210,13 +223,16 @@ def _recording(
             values = table.rows[place][2]
             metadata.update(values)
             details["patient"] = values.get(table.patient_column, details["patient"])
+    if not is_one_patient.get(details["patient"], True):
+        details["patient"] = ""
     transcript, sensor = sides.get((files.name, "transcript")), sides.get((files.name, "sensor"))
     return Recording(
         name=name,
         reader=files.reader,
         paths=tuple(files.paths[place] for place in places) if places else files.paths,
-        times=np.frombuffer(times, "<f8"),
-        duration=duration,
+        times=np.frombuffer(row["times"], "<f8"),
+        duration=row["duration"],
+        identity=row["identity"],
         transcript=transcript.file if transcript else None,
         side_sensor=sensor.file if sensor else None,
         **details,

@@ -1,6 +1,6 @@
 """Metadata tables: kept as a copy, and matched to the recordings whenever either changes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,20 +17,45 @@ if TYPE_CHECKING:
 
 def attach(project: "Project", path: Path, patient_column: str | None, report: AddReport) -> None:
     """Read a table, in place of an earlier copy. None keeps the earlier column of patients."""
+    for earlier in project.catalog.contents.tables:
+        follow(project, earlier, path)
     contents = project.catalog.contents
-    table = old = next((table for table in contents.tables if _replaces(path, table)), None)
-    same = old and (old.path, old.stamp) == (path, stamp_of([path])) and old.matches
+    table = old = next((table for table in contents.tables if table.path == path), None)
+    same = old and old.stamp == stamp_of([path]) and old.matches
     if table is None or not same or patient_column not in (None, table.patient_column):
         table = _read(path, patient_column, old, contents)
         with project.database.write(TOPIC, "expert") as db:
-            if old and old.path != path:
-                project.catalog.store.drop_table(db, old.path)
             project.catalog.store.put_table(db, table)
     report.attached.append(describe(table))
     report.notes += _words_among_numbers(table)
+    report.notes += [] if old else _overruled(table, contents.tables)
     if table.unmatched:
         unused = count(len(table.unmatched), "row")
         report.notes.append(f"{path.name}: {unused} not used: {listed(table.unmatched, 10)}.")
+
+
+def follow(project: "Project", table: MetadataTable, path: Path) -> bool:
+    """Take `path` as the new place of a table that has gone, if it has that table's very rows.
+
+    While the table's recordings are missing too, `path` may be another site's, and is not taken.
+    """
+    from dugong_core.recordings.metadata import read_metadata
+
+    contents = project.catalog.contents
+    if table.path.exists() or any(other.path == path for other in contents.tables):
+        return False
+    described = [each for each in contents.recordings if each.name in table.matches]
+    if described and not any(each.paths[0].exists() for each in described):
+        return False
+    try:
+        rows, _, _ = read_metadata(path, _matcher(contents), table.patient_column)
+    except DugongError:
+        return False
+    if rows != [tuple(row) for row in table.rows]:
+        return False
+    with project.database.write(TOPIC) as db:
+        project.catalog.store.move_table(db, table.path, path)
+    return True
 
 
 def rematch(project: "Project") -> None:
@@ -82,8 +107,18 @@ def _words_among_numbers(table: MetadataTable) -> Iterator[str]:
             )
 
 
-def _replaces(path: Path, table: MetadataTable) -> bool:
-    return path == table.path or (path.name == table.path.name and not table.path.exists())
+def _overruled(table: MetadataTable, earlier: Sequence[MetadataTable]) -> Iterator[str]:
+    for other in earlier:
+        differing = []
+        for name, place in table.matches.items():
+            new = table.rows[place][2]
+            old = other.rows[other.matches[name]][2] if name in other.matches else {}
+            differing += [name] if any(new.get(key, old[key]) != old[key] for key in old) else []
+        if differing:
+            yield (
+                f"{table.path.name} and {other.path} disagree about {listed(differing)}. The "
+                "newer one counts. Under Metadata table, you can stop using either."
+            )
 
 
 def _matcher(contents: Contents) -> Matcher:

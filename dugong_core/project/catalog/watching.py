@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -36,12 +37,17 @@ def refresh(project: "Project", progress: Progress) -> AddReport:
             updates.append(replace(files, stamp=stamp, trouble=""))
         else:
             jobs.append((files, adding.Job(files.candidate, files.read_options, stamp)))
+    _save(project, updates)
     adding.read_in(project, [job for _, job in jobs], report, progress, None)
     failed = {problem.path: problem.message for problem in report.problems}
-    for files, job in jobs:
-        if message := failed.get(job.candidate.path):
-            updates.append(replace(files, stamp=job.stamp, trouble=f"It has changed. {message}"))
-    _save(project, updates)
+    broken = [
+        replace(files, stamp=job.stamp, trouble=f"It has changed. {message}")
+        for files, job in jobs
+        if (message := failed.get(job.candidate.path))
+    ]
+    _save(project, broken)
+    if report.added or report.updated:
+        tables.rematch(project)
     _refresh_companions(project, report, progress)
     return report
 
@@ -103,21 +109,30 @@ def _refresh_companions(project: "Project", report: AddReport, progress: Progres
 def _relink_companions(
     project: "Project", by_name: dict[str, list[Path]], report: AddReport, progress: Progress
 ) -> None:
+    """A side file or a table, like a recording, is linked only to a file with its own contents."""
     contents, store = project.catalog.contents, project.catalog.store
 
-    def new_place(old: Path) -> Path | None:
-        if old.exists():
-            return None
-        return max(by_name[old.name], key=lambda new: _shared_ending(new, old), default=None)
+    def namesakes(old: Path) -> list[Path]:
+        found = [] if old.exists() else by_name[old.name]
+        return sorted(found, key=lambda new: -_shared_ending(new, old))
 
+    digest_of = cache(lambda path: digest([path]))
     with project.database.write(TOPIC) as db:
         for (host, role), side in contents.sides.items():
-            if path := new_place(side.path):
-                store.put_side(db, host, role, replace(side, path=path))
-        for table in contents.tables:
-            if path := new_place(table.path):
-                store.drop_table(db, table.path)
-                store.put_table(db, replace(table, path=path))
+            # One that was edited is still its own, if it has moved along with its recording.
+            beside = contents.file_sets[host].paths[0]
+            for path in namesakes(side.path):
+                if (path.parent == beside.parent and beside.exists()) or (
+                    digest_of(path) == side.digest
+                ):
+                    store.put_side(db, host, role, replace(side, path=path))
+                    break
+    for table in contents.tables:
+        if not any(tables.follow(project, table, path) for path in namesakes(table.path)):
+            report.notes += [
+                f"{path} has the name of {table.path}, but was not taken for it. Add it to use it."
+                for path in namesakes(table.path)[:1]
+            ]
     _refresh_companions(project, report, progress)
 
 

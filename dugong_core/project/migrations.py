@@ -1,0 +1,119 @@
+"""The steps that bring an older project.sqlite up to schema.sql.
+
+A database's version is the number of steps that it has had. To change the schema, change
+schema.sql and append a step. A released step never changes, so it spells out its own tables.
+"""
+
+import json
+import sqlite3
+from collections.abc import Callable
+from pathlib import Path
+
+Migration = Callable[[sqlite3.Connection, Path], None]
+"""A step takes the database, inside a transaction, and the project's folder."""
+
+
+def run_script(db: sqlite3.Connection, script: str) -> None:
+    """Run statements inside the open transaction, which `executescript` would commit."""
+    for statement in script.split(";\n"):
+        db.execute(statement)
+
+
+def know_recordings_by_content(db: sqlite3.Connection, folder: Path) -> None:
+    """Move labels, their history, splits and codes from recordings' names to their identities."""
+    replaced = ("recordings", "expert_labels", "expert_history", "splits")
+    for table in replaced:
+        db.execute(f"ALTER TABLE {table} RENAME TO old_{table}")
+    run_script(db, _TABLES_BY_CONTENT)
+    copies: dict[str, int] = {}
+    rows: dict[str, int | None] = {}
+    identities = {}
+
+    def new_identity(content: str) -> str:
+        copies[content] = copies.get(content, 0) + 1
+        return f"{content}:{copies[content]}"
+
+    insert = (
+        "INSERT INTO recordings VALUES (NULL, :identity, length(:times) / 8, :name, :file_set, "
+        ":duration, :removed, :replaced_by, :details, :times)"
+    )
+    for old in db.execute("SELECT * FROM old_recordings ORDER BY removed, name"):
+        name = old["name"]
+        identities[name] = new_identity(old["digest"] + name.removeprefix(old["file_set"]))
+        values = {**old, "identity": identities[name], "replaced_by": None}
+        rows[name] = db.execute(insert, values).lastrowid
+    for held in db.execute(
+        "SELECT h.*, name, file_set, details FROM held_labels h "
+        "JOIN old_recordings ON name = recording ORDER BY h.id"
+    ):
+        name = held["name"]
+        content = held["digest"] + name.removeprefix(held["file_set"])
+        is_recut = identities[name].startswith(f"{content}:")
+        identity = identities[name] if is_recut else new_identity(content)
+        query = "SELECT 1 FROM recordings WHERE identity = ? AND frames = length(?) / 8"
+        if db.execute(query, (identity, held["times"])).fetchone():
+            identity = new_identity(content)
+        values = {**held, "identity": identity, "removed": 1, "replaced_by": rows[name]}
+        row = db.execute(insert, values).lastrowid
+        db.execute("INSERT INTO expert_labels VALUES (?, ?)", (row, held["marks"]))
+    _move_labels(db, rows)
+    sides = db.execute("SELECT * FROM old_splits").fetchall()
+    for table, pairs in (("splits", sides), ("codes", _codes(folder))):
+        kept = [(identities[name], value) for name, value in pairs if name in identities]
+        db.executemany(f"REPLACE INTO {table} VALUES (?, ?)", kept)
+    for table in (*(f"old_{table}" for table in replaced), "held_labels"):
+        db.execute(f"DROP TABLE {table}")
+
+
+def _move_labels(db: sqlite3.Connection, rows: dict[str, int | None]) -> None:
+    for name, marks, details in db.execute(
+        "SELECT name, marks, details FROM old_expert_labels JOIN old_recordings ON name = recording"
+    ):
+        db.execute("INSERT INTO expert_labels VALUES (?, ?)", (rows[name], marks))
+        imported = [span for span in json.loads(marks)["spans"] if span[3] == "import"]
+        if imported and json.loads(details)["options"].get("label_column"):
+            column = json.dumps({"spans": imported, "somewhere": -1, "origin": "manual"})
+            db.execute("INSERT INTO column_labels VALUES (?, ?)", (rows[name], column))
+    for step, *texts, undone in db.execute("SELECT * FROM old_expert_history"):
+        before, after = map(json.loads, texts)
+        db.executemany(
+            "INSERT INTO expert_history VALUES (?, ?, 'expert_labels', ?, ?, ?)",
+            [
+                (step, rows[name], undone, json.dumps(before[name]), json.dumps(after[name]))
+                for name in before
+                if name in rows
+            ],
+        )
+
+
+def _codes(folder: Path) -> list[tuple[str, str]]:
+    path = folder / "keys" / "recording_codes.csv"
+    if not path.is_file():
+        return []
+    from dugong_core.exchange.exports.codes import read_key
+
+    return [(name, code) for code, name in read_key(path).items()]
+
+
+_TABLES_BY_CONTENT = """
+CREATE TABLE recordings (
+    id INTEGER PRIMARY KEY, identity TEXT NOT NULL, frames INTEGER NOT NULL, name TEXT NOT NULL,
+    file_set TEXT NOT NULL, duration REAL NOT NULL, removed INTEGER NOT NULL, replaced_by INTEGER,
+    details TEXT NOT NULL, times BLOB NOT NULL, UNIQUE (identity, frames)
+);
+DROP INDEX recordings_by_file_set;
+CREATE INDEX recordings_by_file_set ON recordings (file_set);
+CREATE INDEX recordings_by_successor ON recordings (replaced_by);
+CREATE TABLE expert_labels (recording INTEGER PRIMARY KEY, marks TEXT NOT NULL);
+CREATE TABLE column_labels (recording INTEGER PRIMARY KEY, marks TEXT NOT NULL);
+CREATE TABLE expert_history (
+    step INTEGER NOT NULL, recording INTEGER NOT NULL, layer TEXT NOT NULL,
+    undone INTEGER NOT NULL, before TEXT NOT NULL, after TEXT NOT NULL
+);
+CREATE INDEX expert_history_by_step ON expert_history (step, undone, recording);
+CREATE TABLE splits (identity TEXT PRIMARY KEY, side TEXT NOT NULL);
+CREATE TABLE codes (identity TEXT PRIMARY KEY, code TEXT NOT NULL);
+CREATE TABLE shared_patient_ids (patient TEXT PRIMARY KEY, is_one_patient INTEGER NOT NULL);
+"""
+
+MIGRATIONS: list[Migration] = [know_recordings_by_content]
