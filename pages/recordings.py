@@ -18,6 +18,7 @@ with st.container():
     upkeep.check_files(project)
     upkeep.show_troubles(project)
     upkeep.show_held_labels(project)
+    metadata.ask_about_patients(project)
 
 recordings, groups = project.recordings, sensors.sensor_groups(project)
 heading.title("Recordings", anchor=False, width="content")

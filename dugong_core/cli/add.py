@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ from dugong_core.errors import DugongError
 from dugong_core.wording import count
 
 if TYPE_CHECKING:
+    from dugong_core.project import Project
     from dugong_core.project.catalog import AddReport
     from dugong_core.recordings import ReadOptions
 
@@ -38,6 +40,11 @@ def register(commands: Commands) -> None:
         "--patient-column",
         metavar="COLUMN",
         help="the metadata table's column of patients (default: one with an obvious name)",
+    )
+    group.add_argument(
+        "--same-patient",
+        choices=("yes", "no"),
+        help="whether files that share an id such as ANONYMOUS are of one patient",
     )
     group.add_argument(
         "--beside",
@@ -85,7 +92,8 @@ def add(arguments: argparse.Namespace) -> None:
         _preview(paths, options)
         return
     folder = arguments.project
-    catalog = (Project.open(folder) if Project.exists(folder) else Project.create(folder)).catalog
+    project = Project.open(folder) if Project.exists(folder) else Project.create(folder)
+    catalog = project.catalog
     if arguments.beside:
         if len(paths) > 1:
             raise DugongError("With --beside, give one transcript or one sensor file at a time.")
@@ -113,6 +121,7 @@ def add(arguments: argparse.Namespace) -> None:
     _print(report)
     if not report.took_anything:
         raise DugongError(f"Nothing was added: none of the {len(report.problems)} files is usable.")
+    _ask_about_patients(project, arguments.same_patient)
     print(report.summary)
 
 
@@ -151,6 +160,33 @@ def remove(arguments: argparse.Namespace) -> None:
 
     Project.open(arguments.project).catalog.remove(arguments.names)
     print(f"Removed {count(len(set(arguments.names)), 'recording')}.")
+
+
+def _ask_about_patients(project: "Project", given: str | None) -> None:
+    """With nobody at the keyboard, the question is printed and stays open."""
+    from dugong_core.project.catalog import patients
+    from dugong_core.recordings.sorting import listed
+
+    doubtful = patients.doubtful_ids(project)
+    if given and not doubtful:  # The user has changed their mind.
+        for patient in patients.answers(project):
+            patients.answer(project, patient, given == "yes")
+    for patient, names in doubtful.items():
+        question = (
+            f"{listed(names)} have the same patient ID, which may be a placeholder such as "
+            "ANONYMOUS. Are they all of one patient?"
+        )
+        answer = given or ""
+        if not answer and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
+            with suppress(EOFError):
+                answer = input(f"{question} [yes/no] ").strip().lower()
+        if answer in ("yes", "y", "no", "n"):
+            patients.answer(project, patient, answer.startswith("y"))
+        else:
+            print(
+                f"{question} They count as one until you add them again with --same-patient no, "
+                "or with a table that names their patients. --same-patient yes confirms it."
+            )
 
 
 def _preview(paths: list[Path], options: "ReadOptions") -> None:

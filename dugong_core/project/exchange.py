@@ -40,6 +40,7 @@ if TYPE_CHECKING:
 
 StrPath = str | os.PathLike[str]
 BUNDLE = "dugong-labels.zip"
+_GONE = " (no longer in the project)"
 _EXPORT = ExportOptions()
 _IMPORT = ImportOptions()
 
@@ -127,7 +128,7 @@ class Exchange:
         if key and not Path(key).is_file():
             raise DugongError(f"There is no file {key}. Check its name.")
         theirs = codes.read_key(Path(key)) if key else {}
-        return Names(self._project.recordings, codes.read_key(self.key_path) | theirs)
+        return Names(self._project.recordings, self._key() | theirs)
 
     def plan_import(self, paths: Sequence[StrPath], options: ImportOptions = _IMPORT) -> ImportPlan:
         """Say what importing these files as expert labels would set. Nothing is changed.
@@ -206,13 +207,31 @@ class Exchange:
     def _assign_codes(self, out: Path) -> dict[str, str]:
         if self.key_path.is_relative_to(out.resolve()):
             raise DugongError(f"{out} holds the key to the codes. Export to another folder.")
-        with self._project.database.write():  # Keeps two exports from giving a name two codes.
-            return codes.assign_codes(self.key_path, (r.name for r in self._project.recordings))
+        recordings = self._project.recordings
+        with self._project.database.write() as db:  # Keeps two exports from giving two codes.
+            coded = codes.assign_codes(self.key_path, self._key(), (r.name for r in recordings))
+            rows = [(each.identity, coded[each.name]) for each in recordings]
+            db.executemany("INSERT OR IGNORE INTO codes VALUES (?, ?)", rows)
+        return {each.name: coded[each.name] for each in recordings}
+
+    def _key(self) -> codes.Key:
+        """Return the name behind each code. A code follows its recording, whatever its name."""
+        key = codes.read_key(self.key_path)
+        names = {each.identity: each.name for each in self._project.recordings}
+        with self._project.database.read() as db:
+            bound = db.execute("SELECT identity, code FROM codes").fetchall()
+        for identity, code in bound:
+            if identity in names:
+                key[code] = names[identity]
+            elif code in key:
+                key[code] = key[code].removesuffix(_GONE) + _GONE
+        return key
 
     def _assign_source_codes(self, sources: Mapping[str, Sequence[str]]) -> dict[str, str]:
         names = (name for some in sources.values() for name in some)
+        path = self.key_path.with_name("source_codes.csv")
         with self._project.database.write():
-            return codes.assign_codes(self.key_path.with_name("source_codes.csv"), names, "source")
+            return codes.assign_codes(path, codes.read_key(path, "source"), names, "source")
 
     def _sources(self) -> dict[str, Sequence[str]]:
         project = self._project

@@ -9,6 +9,8 @@ import sqlite3
 from collections.abc import Callable
 from pathlib import Path
 
+from dugong_core.recordings.recording import content_key
+
 Migration = Callable[[sqlite3.Connection, Path], None]
 """A step takes the database, inside a transaction, and the project's folder."""
 
@@ -39,7 +41,7 @@ def know_recordings_by_content(db: sqlite3.Connection, folder: Path) -> None:
     )
     for old in db.execute("SELECT * FROM old_recordings ORDER BY removed, name"):
         name = old["name"]
-        identities[name] = new_identity(old["digest"] + name.removeprefix(old["file_set"]))
+        identities[name] = new_identity(_content(old))
         values = {**old, "identity": identities[name], "replaced_by": None}
         rows[name] = db.execute(insert, values).lastrowid
     for held in db.execute(
@@ -47,7 +49,7 @@ def know_recordings_by_content(db: sqlite3.Connection, folder: Path) -> None:
         "JOIN old_recordings ON name = recording ORDER BY h.id"
     ):
         name = held["name"]
-        content = held["digest"] + name.removeprefix(held["file_set"])
+        content = _content(held)
         is_recut = identities[name].startswith(f"{content}:")
         identity = identities[name] if is_recut else new_identity(content)
         query = "SELECT 1 FROM recordings WHERE identity = ? AND frames = length(?) / 8"
@@ -58,11 +60,17 @@ def know_recordings_by_content(db: sqlite3.Connection, folder: Path) -> None:
         db.execute("INSERT INTO expert_labels VALUES (?, ?)", (row, held["marks"]))
     _move_labels(db, rows)
     sides = db.execute("SELECT * FROM old_splits").fetchall()
+    spelt = {name.strip(): identity for name, identity in identities.items()} | identities
     for table, pairs in (("splits", sides), ("codes", _codes(folder))):
-        kept = [(identities[name], value) for name, value in pairs if name in identities]
+        kept = [(spelt[name], value) for name, value in pairs if name in spelt]
         db.executemany(f"REPLACE INTO {table} VALUES (?, ?)", kept)
     for table in (*(f"old_{table}" for table in replaced), "held_labels"):
         db.execute(f"DROP TABLE {table}")
+
+
+def _content(row: sqlite3.Row) -> str:
+    ending = row["name"].removeprefix(row["file_set"])
+    return content_key(row["digest"], ending, json.loads(row["details"]))
 
 
 def _move_labels(db: sqlite3.Connection, rows: dict[str, int | None]) -> None:

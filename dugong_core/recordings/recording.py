@@ -1,6 +1,7 @@
 """What Dugong knows about a recording without opening its files."""
 
 import hashlib
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -149,6 +150,20 @@ class Recording:
         frame = self.frame_at(seconds)
         start_s, stop_s = self.seconds((frame, frame + 1))
         return frame + int(seconds - start_s > stop_s - seconds)
+
+
+def content_key(digest: str, ending: str, details: Mapping[str, Any]) -> str:
+    """Return the part of an identity that says which frames of which bytes are meant.
+
+    Projects store it, so it must never change.
+
+    Args:
+        ending: The slice, such as "#2", or "".
+        details: As stored, with the order of files ("places") and of frames (option "indices").
+    """
+    order = [details.get("places"), details["options"].get("indices")]
+    picked = f"@{hashlib.sha256(json.dumps(order).encode()).hexdigest()[:16]}" if any(order) else ""
+    return digest + ending + picked
 
 
 def name_order(recording: Recording) -> str:

@@ -2,7 +2,7 @@ import numpy as np
 from playwright.sync_api import expect
 
 from dugong_core.project import Project
-from tests.browser.driver import settle
+from tests.browser.driver import settle, throttle
 from tests.clips import write_clip
 from tests.recordings.dicoms import numbered, write_dicom
 
@@ -50,6 +50,14 @@ def test_a_mixed_folder_is_added_with_its_questions_answered(tmp_path, serve, pa
     expect(page.get_by_text("3 recordings ·")).to_be_visible()
     assert project.recording("a.mp4").paths[0].read_bytes() == clip.read_bytes()
 
+    expect(page.get_by_text("Added 1 recording.")).to_be_visible()
+    page.get_by_role("link", name="Next: write sources").click()
+    expect(page.get_by_text("Folder or file on this computer")).to_have_count(0)
+    settle(page)
+    page.go_back()
+    expect(page.get_by_text("3 recordings ·")).to_be_visible()
+    expect(page.get_by_text("Added 1 recording.")).to_have_count(0)
+
     project.expert.label_span("a.mp4", 5, 10, 1)
     write_clip(project.recording("a.mp4").paths[0], 60, rate=50)
     moved = folder.rename(tmp_path / "moved")
@@ -62,3 +70,12 @@ def test_a_mixed_folder_is_added_with_its_questions_answered(tmp_path, serve, pa
     expect(page.get_by_text("cannot be opened")).to_have_count(0)
     expect(page.get_by_text("Found 2 recordings")).to_be_visible()
     assert not project.catalog.troubles
+
+    for frames in (2, 3):
+        loop = tmp_path / "anonymised" / f"{frames}.dcm"
+        project.add(write_dicom(loop, numbered(frames), PatientID="ANONYMOUS", FrameTime=40))
+    throttle(page)
+    page.reload()
+    page.get_by_role("button", name="No, ignore that ID").dblclick()
+    expect(page.get_by_text("all of one patient?")).to_have_count(0)
+    assert len({each.group for each in project.recordings}) == 5

@@ -14,6 +14,7 @@ from dugong_core.files import replacing
 from dugong_core.tables import read_table
 
 _PREFIXES = {"recording": "rec", "source": "src"}
+Key = dict[str, str]
 
 
 class MissingKeyError(DugongError):
@@ -33,17 +34,20 @@ def read_key(path: Path, heading: str = "recording") -> dict[str, str]:
     return dict(zip(codes, names, strict=True))
 
 
-def assign_codes(path: Path, names: Iterable[str], heading: str = "recording") -> dict[str, str]:
-    """Return each name's code, adding new ones to the key at `path`.
+def assign_codes(
+    path: Path, key: Key, names: Iterable[str], heading: str = "recording"
+) -> dict[str, str]:
+    """Return each name's code, and save `key` at `path` with the new ones added.
 
     Codes are random, so nothing but the key leads back to a name, and they never change.
     """
-    key, prefix = read_key(path, heading), _PREFIXES[heading]
+    prefix = _PREFIXES[heading]
     codes = {name: code for code, name in key.items()}
     for name in names:
         codes.setdefault(name, codes.get(name.strip()) or f"{prefix}-{secrets.token_hex(6)}")
-    if len(set(codes.values())) > len(key):
-        columns = {"code": list(codes.values()), heading: list(codes)}
+    key = key | {code: name for name, code in codes.items()}
+    if key != read_key(path, heading):
+        columns = {"code": list(key), heading: list(key.values())}
         with replacing(path) as partial, closing(CsvFile(partial)) as file:
             file.write(pa.table({h: pa.array(c).dictionary_encode() for h, c in columns.items()}))
     return codes

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 from dugong_core.progress import Progress
 from dugong_core.project.catalog.held import held_rows, is_recut, restore_labels
 from dugong_core.project.catalog.report import AddReport
-from dugong_core.project.catalog.store import TOPIC, Contents, FileSet, Store, stamp_of
+from dugong_core.project.catalog.store import TOPIC, Contents, FileSet, Store, details_of, stamp_of
 from dugong_core.project.expert import row_of
 from dugong_core.recordings.finding import natural_order
 from dugong_core.recordings.loading import Opened, free_name, merged_notes, open_candidate
 from dugong_core.recordings.options import ReadOptions
 from dugong_core.recordings.probe import Candidate, in_workers
-from dugong_core.recordings.recording import Recording
+from dugong_core.recordings.recording import Recording, content_key
 
 if TYPE_CHECKING:
     from dugong_core.project.project import Project
@@ -187,7 +187,8 @@ class _Writer:
         self._store.put_file_set(self._db, files)
         self._db.execute("UPDATE recordings SET removed = 1 WHERE file_set = ?", (name,))
         for ending, part in opened.parts.items():
-            identity = self._identity(opened.digest + ending, name + ending)
+            content = content_key(opened.digest, ending, details_of(part, files))
+            identity = self._identity(content, name + ending)
             self._put_recording(files, replace(part, name=name + ending, identity=identity))
         self.notes += [(name + ending, note) for ending, note in opened.notes]
 

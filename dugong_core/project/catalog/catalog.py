@@ -198,8 +198,12 @@ class Catalog:
         beside = {side.path for side in contents.sides.values()}
         in_use = {path for files in contents.file_sets.values() for path in files.paths}
         in_use.update(table.path for table in contents.tables)
-        return lambda path: path not in in_use and (
-            path in beside or refused.get(str(path.relative_to(self.uploads))) == stamp_of([path])
+        return lambda path: (
+            path not in in_use
+            and (
+                path in beside
+                or refused.get(str(path.relative_to(self.uploads))) == stamp_of([path])
+            )
         )
 
     def _owner(self, name: str) -> str:

@@ -101,6 +101,15 @@ def stamp_of(paths: Iterable[Path]) -> str:
     return marks[0] if len(marks) == 1 else hashlib.sha256(" ".join(marks).encode()).hexdigest()
 
 
+def details_of(recording: Recording, files: FileSet) -> dict[str, Any]:
+    """Return the fields of a recording that are stored as JSON."""
+    details = {name: getattr(recording, name) for name in _FIELDS}
+    if recording.paths != files.paths:
+        places = {path: place for place, path in enumerate(files.paths)}
+        details["places"] = [places[path] for path in recording.paths]
+    return details
+
+
 class Store:
     """Reads and writes rows. Files inside the project are stored relative to it."""
 
@@ -150,16 +159,13 @@ class Store:
 
     def put_recording(self, db: sqlite3.Connection, files: FileSet, recording: Recording) -> int:
         """Write a recording into the row of its identity and frames, and return that row's id."""
-        details = {name: getattr(recording, name) for name in _FIELDS}
-        if recording.paths != files.paths:
-            places = {path: place for place, path in enumerate(files.paths)}
-            details["places"] = [places[path] for path in recording.paths]
-        times = recording.times.astype("<f8").tobytes()
+        details = details_of(recording, files)
+        text, times = json.dumps(details), recording.times.astype("<f8").tobytes()
         key = recording.identity, recording.frames
         row = db.execute(
             "REPLACE INTO recordings VALUES ((SELECT id FROM recordings "
             "WHERE identity = ? AND frames = ?), ?, ?, ?, ?, ?, 0, NULL, ?, ?)",
-            (*key, *key, recording.name, files.name, recording.duration, json.dumps(details), times),
+            (*key, *key, recording.name, files.name, recording.duration, text, times),
         ).lastrowid
         assert row is not None
         return row

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from dugong_core.errors import DugongError
 from dugong_core.project.catalog.report import AddReport
 from dugong_core.project.catalog.store import TOPIC, Contents, MetadataTable, stamp_of
 from dugong_core.recordings.matching import Matcher

@@ -1,7 +1,7 @@
 """Adding files by path or by upload, and what came of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -24,12 +24,13 @@ _QUICK_SECONDS = 0.3
 _MOST_LINES = 200
 
 
-@dataclass(frozen=True)
+@dataclass
 class Outcome:
     """The last report, and the paths that were given, so that a question can be answered."""
 
     paths: Sequence[Path]
     report: AddReport
+    was_shown: bool = False
 
     def asking(self, need: Need) -> list[Problem]:
         return [problem for problem in self.report.problems if problem.needs == need]
@@ -38,6 +39,14 @@ class Outcome:
 def last_outcome(project: Project) -> Outcome | None:
     job = project.jobs.get(JOB)
     return job.result if job and job.state == "done" else None
+
+
+def drop_old_news(project: Project) -> None:
+    """Forget a report that the user has seen, all but its open questions."""
+    if (outcome := last_outcome(project)) and outcome.was_shown:
+        outcome.report = AddReport(problems=[p for p in outcome.report.problems if p.needs])
+        if not outcome.report.problems:
+            project.jobs.forget(JOB)
 
 
 def is_busy(project: Project) -> bool:
@@ -52,24 +61,23 @@ def start_adding(
     before = last_outcome(project)
 
     def work(progress: Progress) -> Outcome:
-        given = dict.fromkeys(paths)
-        for done, upload in enumerate(uploads):
-            progress("Saving uploads", done, len(uploads))
-            stored = project.catalog.store_upload(upload.name, upload)
-            top = stored.relative_to(project.catalog.uploads).parts[0]
-            given[project.catalog.uploads / top] = None  # An uploaded folder is added as one.
+        progress("Saving uploads" if uploads else "Looking for recordings", 0, 0)
+        stored = project.catalog.store_uploads([(upload.name, upload) for upload in uploads])
+        given = dict.fromkeys([*paths, *stored])
         report = project.catalog.add(
             given, progress=progress, scheduler=user.scheduler(), **choices
         )
         if before and "only" in choices:
             report.problems += [p for p in before.report.problems if p.path not in choices["only"]]
-            return replace(before, report=report)
+            return Outcome(before.paths, report)
         return Outcome([*given], report)
 
     project.jobs.start(JOB, work).wait(_QUICK_SECONDS)
 
 
 def add_panel(project: Project) -> None:
+    if "upload_folder" not in st.session_state:  # A widget's key lasts for one visit to a screen.
+        drop_old_news(project)
     by_path, by_upload = st.columns(2, border=True)
     with by_path, st.form("add_path", border=False):
         text = st.text_input(
@@ -99,7 +107,7 @@ def add_panel(project: Project) -> None:
 def show_outcome(project: Project) -> None:
     if job_progress(project.jobs.get(JOB), JOB) or not (outcome := last_outcome(project)):
         return
-    report = outcome.report
+    report, outcome.was_shown = outcome.report, True
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         if report.took_anything:
             st.success(" ".join([f"**{plain(report.summary)}**", *map(plain, report.attached)]))

@@ -12,7 +12,7 @@ from dugong_core.project.catalog.store import Role
 from dugong_core.recordings import ReadOptions, Recording, SideFile
 from dugong_core.recordings.recording import duration_text
 from dugong_core.web.chooser import typed_path
-from dugong_core.web.recordings.adding import start_adding
+from dugong_core.web.recordings.adding import drop_old_news, start_adding
 from dugong_core.web.routes import thumbnail_url
 from dugong_core.web.widgets import plain, review_url
 from dugong_core.wording import count
@@ -73,8 +73,14 @@ def recording_list(project: Project) -> None:
             return
         with st.popover(f"Remove {count(len(chosen), 'recording')}", icon=":material/delete:"):
             st.markdown("The files are not deleted. Your labels come back if you add them again.")
-            names = [each.name for each in chosen]
-            st.button("Remove from the project", on_click=project.catalog.remove, args=(names,))
+            ids = {each.id for each in chosen}
+            st.button("Remove from the project", on_click=_remove, args=(project, ids))
+
+
+def _remove(project: Project, ids: set[str]) -> None:
+    """The second click of a double click finds them gone already."""
+    project.catalog.remove(each.id for each in project.recordings if each.id in ids)
+    drop_old_news(project)
 
 
 def _searched(recording: Recording) -> str:

@@ -4,12 +4,34 @@ import streamlit as st
 
 from dugong_core.errors import DugongError
 from dugong_core.project import Project
+from dugong_core.project.catalog import patients
 from dugong_core.project.catalog.store import MetadataTable
 from dugong_core.project.catalog.tables import describe
+from dugong_core.recordings.sorting import listed
 from dugong_core.web.chooser import typed_path
 from dugong_core.web.recordings.adding import show_lines
 from dugong_core.web.widgets import plain
 from dugong_core.wording import count
+
+
+def ask_about_patients(project: Project) -> None:
+    """Ask whether recordings that share a doubtful id are of one patient, one id at a time."""
+    for patient, names in list(patients.doubtful_ids(project).items())[:1]:
+        with st.container(border=True):
+            st.markdown(
+                f":orange[**Are these {count(len(names), 'recording')} all of one patient?**] "
+                f"{plain(listed(names))} have the same patient ID, but anonymising often gives "
+                "everyone the same one. Labels are tested on patients that they were not learned "
+                "from, so it matters."
+            )
+            with st.container(horizontal=True):
+                for text, is_one in (("No, ignore that ID", False), ("Yes, one patient", True)):
+                    arguments = project, patient, is_one
+                    st.button(text, f"{text}{patient}", on_click=patients.answer, args=arguments)
+            st.caption(
+                "If you ignore it, each recording counts as a patient of its own, until a "
+                "metadata table says whose it is."
+            )
 
 
 def metadata_tables(project: Project) -> None:
@@ -20,6 +42,12 @@ def metadata_tables(project: Project) -> None:
     for table in project.catalog.contents.tables:
         with st.container(border=True):
             _table(project, table)
+    for patient, is_one in patients.answers(project).items():
+        with st.container(horizontal=True, vertical_alignment="center"):
+            meaning = "is one patient" if is_one else "is ignored"
+            st.markdown(f"You said that the shared patient ID {plain(patient)} {meaning}.")
+            arguments = project, patient, None
+            st.button("Ask me again", f"ask{patient}", on_click=patients.answer, args=arguments)
     with st.form("attach_table", border=False, clear_on_submit=True):
         by_path, by_upload = st.columns(2)
         text = by_path.text_input("Path of a table (CSV or Excel)")

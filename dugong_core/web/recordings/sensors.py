@@ -11,6 +11,7 @@ import streamlit as st
 from dugong_core.errors import DugongError
 from dugong_core.exchange.imports.classes import class_called
 from dugong_core.project import Project
+from dugong_core.project.catalog.column_labels import meanings_in_force
 from dugong_core.project.catalog.store import stamp_of
 from dugong_core.recordings import ReadOptions
 from dugong_core.recordings.options import FRAME_SECONDS, UNIT_NAMES
@@ -21,7 +22,6 @@ from dugong_core.web.widgets import plain
 from dugong_core.wording import count
 
 _NO_LABEL = "No label"
-_MEANINGS = "sensor label meanings"
 _SECONDS_DRAWN = 10
 
 
@@ -70,8 +70,6 @@ def sensor_preview(project: Project, groups: list[Group]) -> None:
     label = f"Read {count(len(group.paths), 'file')} this way"
     if choices.button(label, type="primary", disabled=bool(preview.fault) or is_busy(project)):
         outcome = last_outcome(project)
-        if meanings:
-            project.drafts.put(_MEANINGS, {options.label_column: meanings})
         paths = outcome.paths if group.waiting and outcome else group.paths
         start_adding(project, paths, options=options, labels=meanings, only=group.paths)
         st.rerun()
@@ -146,7 +144,8 @@ def _meanings(project: Project, group: Group, column: str | None) -> dict[str, s
         return {}
     classes, meanings = project.settings.classes, {}
     values = _values(group.paths, column, stamp_of(group.paths))
-    before = project.drafts.get(_MEANINGS, {}).get(column)
+    stamp = project.id, project.expert.revision, classes
+    before = _in_force(project, group.paths, column, values, stamp)
     if before is None and all(class_called(value, classes) is not None for value in values):
         before = {value: value for value in values}
     with st.container(horizontal=True):
@@ -157,7 +156,7 @@ def _meanings(project: Project, group: Group, column: str | None) -> dict[str, s
                 ["", *classes],
                 0 if known is None else known + 1,
                 format_func=lambda name: name or _NO_LABEL,
-                key=f"meaning_{column}_{value}",
+                key=f"meaning_{group.paths[0]}_{column}_{value}_{known}",
                 width=150,
             )
             if chosen:
@@ -168,6 +167,13 @@ def _meanings(project: Project, group: Group, column: str | None) -> dict[str, s
 @st.cache_data(max_entries=8, show_spinner="Reading the column in every file")
 def _values(paths: list[Path], column: str, stamp: str) -> list[str]:
     return values_in_column(paths, column)
+
+
+@st.cache_data(max_entries=8, show_spinner=False)
+def _in_force(
+    _project: Project, paths: list[Path], column: str, values: list[str], stamp: object
+) -> dict[str, str] | None:
+    return meanings_in_force(_project, set(paths), column, values)
 
 
 def _show(preview: Preview, path: Path) -> None:

@@ -1,0 +1,290 @@
+"""Labels, sides, codes and tables follow contents, and never a name alone."""
+
+import io
+import os
+import random
+
+import numpy as np
+import pytest
+
+from dugong_core import Project
+from dugong_core.cli import main
+from dugong_core.exchange.exports.options import ExportOptions
+from dugong_core.exchange.imports.marks import ImportOptions
+from dugong_core.project.catalog import patients
+from dugong_core.project.catalog.column_labels import meanings_in_force
+from dugong_core.project.marks import UNREVIEWED
+from dugong_core.recordings import ReadOptions
+from tests.clips import write_clip
+from tests.project.traces import spans_of
+from tests.recordings.dicoms import numbered, write_dicom, write_series
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project.create(tmp_path / "project")
+
+
+def patients_of(project):
+    return {each.name: each.patient for each in project.recordings}
+
+
+def codes_of(project, out):
+    project.run()
+    project.exchange.export(out, ExportOptions(codes=True))
+    lines = project.exchange.key_path.read_text(encoding="utf-8-sig").replace('"', "").splitlines()
+    return {name: code for code, name in (line.split(",") for line in lines[1:])}
+
+
+def site(folder, frames, patient):
+    write_clip(folder / "a.mp4", frames)
+    (folder / "clips.csv").write_text(f"file,patient\na.mp4,{patient}\n")
+    return folder
+
+
+def uploaded(project, *paths):
+    files = [(path.name, io.BytesIO(path.read_bytes())) for path in paths]
+    return project.add(project.catalog.store_uploads(files))
+
+
+def test_labels_side_and_code_return_under_another_name(project, tmp_path):
+    path = write_clip(tmp_path / "in" / "ward" / "visit1.mp4", 20)
+    write_clip(tmp_path / "in" / "other.mp4", 21)
+    project.add(tmp_path / "in")
+    project.expert.label_span("ward/visit1.mp4", 5, 10, 1)
+    project.split.assign({"ward/visit1.mp4": "test"})
+    code = codes_of(project, tmp_path / "first")["ward/visit1.mp4"]
+    project.catalog.remove(["ward/visit1.mp4"])
+    assert (project.expert.marks, project.expert.undo()) == ({}, [])
+
+    assert project.add(path).added == ["visit1.mp4"]
+    assert spans_of(project, "visit1.mp4") == [(5, 10, 1)]
+    assert project.split.held_out == {"visit1.mp4"}
+    assert codes_of(project, tmp_path / "second")["visit1.mp4"] == code
+    assert project.expert.undo() == ["visit1.mp4"]
+
+
+def test_a_namesake_gets_no_label_side_code_or_address(project, tmp_path):
+    project.add([write_clip(tmp_path / "day1" / "IM1.mp4", 20), write_clip(tmp_path / "b.mp4", 9)])
+    project.expert.label_span("IM1.mp4", 5, 10, 1)
+    project.split.assign({"IM1.mp4": "test"})
+    code, address = codes_of(project, tmp_path / "first")["IM1.mp4"], project.recordings[0].id
+    project.catalog.remove(["IM1.mp4"])
+
+    report = project.add(write_clip(tmp_path / "day2" / "IM1.mp4", 20, rate=10))
+    assert (report.notes, project.expert.marks, project.catalog.held_labels()) == ([], {}, [])
+    assert not project.exchange.names().matching(code)
+    assert codes_of(project, tmp_path / "second")["IM1.mp4"] != code
+    assert project.recordings[0].id != address
+    project.expert.label_span("IM1.mp4", 0, 1, 0)
+    assert not project.split.held_out
+
+
+def test_labels_follow_files_that_swap_names_and_slices_keep_their_own(project, tmp_path):
+    a, b = write_clip(tmp_path / "in" / "a.mp4", 20), write_clip(tmp_path / "in" / "b.mp4", 21)
+    write_series(tmp_path / "in" / "cine", 11, 2)
+    project.add(tmp_path / "in")
+    assert [each.name for each in project.recordings][2:] == [f"cine#{n}" for n in range(11)]
+    project.expert.label_span("a.mp4", 5, 10, 1)
+    project.expert.label_span("cine#10", 0, 1, 1)
+    project.catalog.remove([f"cine#{n}" for n in range(11)])
+    a.rename(tmp_path / "spare"), b.rename(a), (tmp_path / "spare").rename(b)
+    (tmp_path / "in" / "cine").rename(tmp_path / "in" / "heart")
+    project.add(tmp_path / "in")
+    assert sorted(project.expert.marks) == ["b.mp4", "heart#10"]
+    assert not project.catalog.held_labels()
+
+
+def test_a_table_stays_after_a_relink_to_the_wrong_folder(project, tmp_path):
+    project.add(site(tmp_path / "north", 3, "ann"))
+    moved = (tmp_path / "north").rename(tmp_path / "moved")
+    project.catalog.relink(site(tmp_path / "south", 4, "bob"))
+    assert patients_of(project) == {"a.mp4": "ann"}
+    project.catalog.relink(moved)
+    assert [table.path for table in project.catalog.contents.tables] == [moved / "clips.csv"]
+
+
+def test_a_second_site_leaves_the_table_of_one_that_is_unreachable(project, tmp_path):
+    project.add(site(tmp_path / "north", 3, "ann"))
+    moved = (tmp_path / "north").rename(tmp_path / "moved")
+    project.add(site(tmp_path / "south", 4, "bob"))
+    assert patients_of(project) == {"a.mp4": "ann", "south/a.mp4": "bob"}
+    project.add(moved)
+    assert patients_of(project) == {"a.mp4": "ann", "south/a.mp4": "bob"}
+    assert len(project.catalog.contents.tables) == 2
+
+
+def test_a_second_upload_of_a_table_adds_to_the_first(project, tmp_path):
+    uploaded(project, *site(tmp_path / "north", 3, "ann").iterdir())
+    uploaded(project, *site(tmp_path / "south", 4, "bob").iterdir())
+    assert patients_of(project) == {"a.mp4": "ann", "upload 2/a.mp4": "bob"}
+    uploaded(project, write_clip(tmp_path / "c.mp4", 5))
+    (tmp_path / "clips.csv").write_text("file,patient\nc.mp4,cy\n")
+    uploaded(project, tmp_path / "clips.csv")
+    assert patients_of(project) == {"a.mp4": "ann", "c.mp4": "cy", "upload 2/a.mp4": "bob"}
+
+
+@pytest.mark.parametrize("spoil", [lambda data: data[: len(data) * 9 // 10], lambda data: b"junk"])
+def test_a_bad_upload_holds_no_name(project, tmp_path, spoil):
+    folder = site(tmp_path / "north", 30, "ann")
+    uploaded(project, folder / "clips.csv")
+    good = (folder / "a.mp4").read_bytes()
+    for data in (spoil(good), good):
+        project.add(project.catalog.store_upload("a.mp4", io.BytesIO(data)))
+    assert patients_of(project) == {"a.mp4": "ann"}
+    assert project.recordings[0].frames == 30
+
+
+@pytest.mark.parametrize("saved_by_format_1", [False, True])
+def test_a_column_of_labels_changes_only_its_own(project, tmp_path, saved_by_format_1):
+    path = tmp_path / "walk.csv"
+    path.write_text("time_s,x,mark\n" + "".join(f"{t / 4},{t},{t // 4}\n" for t in range(12)))
+    meanings = {"1": "background", "2": "finding"}
+
+    def read(labels, **options):
+        project.add(path, options=ReadOptions(label_column="mark", **options), labels=labels)
+        return project.expert.labels().frames.tolist()
+
+    assert read(meanings) == [-1] * 4 + [0] * 4 + [1] * 4
+    if saved_by_format_1:
+        with project.database.write("expert") as db:
+            for table in ("expert_labels", "column_labels"):
+                db.execute(f"UPDATE {table} SET marks = replace(marks, 'column', 'import')")
+    project.expert.label_span("walk.csv", 0, 1, 1, "import")
+    project.expert.label_span("walk.csv", 5, 6, 1, "import")
+    project.expert.label_span("walk.csv", 10, 12, UNREVIEWED)
+    edited = project.expert.labels().frames.tolist()
+    assert meanings_in_force(project, [path], "mark", "012") == {"0": "", **meanings}
+    assert read(meanings, channel_names=("ankle",)) == edited
+
+    assert read({}) == [1, -1, -1, -1, -1, 1] + [-1] * 6
+    project.expert.undo()
+    assert project.expert.labels().frames.tolist() == read(meanings) == edited
+
+
+def test_the_user_is_asked_about_one_patient_id_in_all_files(project, tmp_path, capsys):
+    for number in range(3):
+        tags = {"PatientID": "SITE7", "FrameTime": 40}
+        write_dicom(tmp_path / "in" / f"{number}.dcm", numbered(2 + number), **tags)
+
+    def groups_after(*words):
+        assert main(["add", str(project.folder), str(tmp_path / "in"), *words]) == 0
+        asked = "Are they all of one patient?" in capsys.readouterr().out
+        return len({each.group for each in project.recordings}), asked
+
+    assert groups_after() == (1, True)
+    assert groups_after("--same-patient", "no") == groups_after() == (3, False)
+    assert groups_after("--same-patient", "yes") == groups_after() == (1, False)
+
+
+def test_a_placeholder_among_real_ids_is_doubted_and_they_are_not(project, tmp_path):
+    for number, patient in enumerate(["MRN1", "MRN1", "Anonymous", "Anonymous"]):
+        write_dicom(tmp_path / "in" / f"{number}.dcm", numbered(2), PatientID=patient, FrameTime=40)
+    project.add(tmp_path / "in")
+    assert list(patients.doubtful_ids(project).values()) == [["2.dcm", "3.dcm"]]
+
+
+class Reference:
+    """Labels by content, in plain Python. Content n is a trace whose one channel is "x{n}"."""
+
+    FRAMES, CONTENTS = 8, 4
+
+    def __init__(self):
+        self.labels = {n: [-1] * self.FRAMES for n in range(self.CONTENTS)}
+        self.done, self.undone = [], []
+
+    def edit(self, spans):
+        step = {}
+        for content, (start, stop, label) in spans.items():
+            before = self.labels[content]
+            step[content] = before, before[:start] + [label] * (stop - start) + before[stop:]
+            self.labels[content] = step[content][1]
+        self.done.append((max((n for n, _ in self.done), default=0) + 1, step))
+        self.undone = []
+
+    def travel(self, present, back):
+        source, target = (self.done, self.undone) if back else (self.undone, self.done)
+        if numbers := [number for number, step in source if present & step.keys()]:
+            chosen = max(numbers) if back else min(numbers)
+            for step in (step for number, step in source if number == chosen):
+                moved = {content: step.pop(content) for content in present & step.keys()}
+                self.labels |= {content: pair[not back] for content, pair in moved.items()}
+                target.append((chosen, moved))
+        self.done = [entry for entry in self.done if entry[1]]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_label_is_lost_or_lands_on_other_content(project, tmp_path, seed):
+    rng, reference, data = random.Random(seed), Reference(), tmp_path / "data"
+    places = [data / folder / name for folder in ("x", "y", "x/z") for name in ("a.csv", "b.csv")]
+    (data / "x" / "z").mkdir(parents=True), (data / "y").mkdir()
+    for content, path in enumerate(rng.sample(places, Reference.CONTENTS)):
+        path.write_text(f"time_s,x{content}\n" + "".join(f"{t / 4},{t}\n" for t in range(8)))
+
+    def present():
+        return {int(each.channels[0][1:]): each.name for each in project.recordings}
+
+    def change(content):
+        """A span that changes its first frame, so that it is always a step of undo."""
+        start = rng.randrange(Reference.FRAMES)
+        label = 1 - max(reference.labels[content][start], 0)
+        return start, rng.randint(start + 1, Reference.FRAMES), label
+
+    def add():
+        project.add(rng.choice([data, data / "x", data / "y", *data.rglob("*.csv")]))
+
+    def remove():
+        project.catalog.remove(rng.sample(sorted(present().values()), min(len(present()), 1)))
+
+    def move():
+        """To a free place, or in exchange for another file."""
+        one = rng.choice(sorted(data.rglob("*.csv")))
+        other = rng.choice([place for place in places if place != one])
+        spare = other.rename(tmp_path / "spare") if other.exists() else None
+        one.rename(other)
+        if spare:
+            spare.rename(one)
+        for path in (path for path in (one, other) if path.exists()):
+            os.utime(path, ns=(0, rng.getrandbits(50)))
+
+    def relink():
+        project.catalog.relink(rng.choice([data, data / "y"]))
+
+    def label():
+        for content in rng.sample(sorted(present()), min(len(present()), 1)):
+            span = change(content)
+            project.expert.label_span(present()[content], *span)
+            reference.edit({content: span})
+
+    def import_():
+        if spans := {content: change(content) for content in sorted(present())[:2]}:
+            rows = [",".join(map(str, (present()[n], *span))) for n, span in spans.items()]
+            table = tmp_path / "labels.csv"
+            table.write_text("\n".join(["recording,start_frame,stop_frame,label", *rows]))
+            project.exchange.import_expert([table], ImportOptions(replace=True))
+            reference.edit(spans)
+
+    def undo():
+        project.expert.undo()
+        reference.travel(set(present()), back=True)
+
+    def redo():
+        project.expert.redo()
+        reference.travel(set(present()), back=False)
+
+    def check(log):
+        assert len(present()) == len(project.recordings), log
+        for content, name in present().items():
+            frames = project.expert.of(name).on_frames(Reference.FRAMES)
+            assert np.array_equal(frames, reference.labels[content]), log
+
+    refresh, log = project.catalog.refresh, []
+    project.add(data)
+    actions = [add, add, remove, move, move, relink, refresh, label, label, import_, undo, redo]
+    for action in rng.choices(actions, k=80):
+        log.append(action.__name__)
+        action()
+        check(log)
+    project.add(data)
+    assert len(present()) == Reference.CONTENTS
+    check(log)
