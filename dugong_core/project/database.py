@@ -98,6 +98,7 @@ class Database:
     def _upgrade(self, db: sqlite3.Connection, on_upgrade: Callable[[], None]) -> None:
         """Apply all steps in one transaction, with a copy of the old file at hand until it ends."""
         backup = self.path.with_name(BACKUP_NAME)
+        db.execute("PRAGMA secure_delete = ON")  # A step may remove what identifies a patient.
         db.execute("BEGIN IMMEDIATE")
         if self._missing_steps(db):  # Another process may have been quicker.
             if _has_tables(db):

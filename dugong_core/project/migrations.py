@@ -68,6 +68,18 @@ def know_recordings_by_content(db: sqlite3.Connection, folder: Path) -> None:
         db.execute(f"DROP TABLE {table}")
 
 
+def clean_series_descriptions(db: sqlite3.Connection, folder: Path) -> None:
+    """Keep only imaging terms of DICOM descriptions, which format 1 stored with any identifiers."""
+    query = "SELECT id, details FROM recordings WHERE instr(details, ?)"
+    for row, text in db.execute(query, ("SeriesDescription",)).fetchall():
+        from dugong_core.recordings.readers.dicom_metadata import imaging_terms
+
+        details = json.loads(text)
+        if kept := imaging_terms(details["metadata"].pop("SeriesDescription", "")):
+            details["metadata"]["SeriesDescription"] = kept
+        db.execute("UPDATE recordings SET details = ? WHERE id = ?", (json.dumps(details), row))
+
+
 def _content(row: sqlite3.Row) -> str:
     ending = row["name"].removeprefix(row["file_set"])
     return content_key(row["digest"], ending, json.loads(row["details"]))
@@ -124,4 +136,4 @@ CREATE TABLE codes (identity TEXT PRIMARY KEY, code TEXT NOT NULL);
 CREATE TABLE shared_patient_ids (patient TEXT PRIMARY KEY, is_one_patient INTEGER NOT NULL);
 """
 
-MIGRATIONS: list[Migration] = [know_recordings_by_content]
+MIGRATIONS: list[Migration] = [know_recordings_by_content, clean_series_descriptions]

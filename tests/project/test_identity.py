@@ -10,7 +10,6 @@ import pytest
 from dugong_core import Project
 from dugong_core.cli import main
 from dugong_core.exchange.exports.options import ExportOptions
-from dugong_core.exchange.imports.marks import ImportOptions
 from dugong_core.project.catalog import patients
 from dugong_core.project.catalog.column_labels import meanings_in_force
 from dugong_core.project.marks import UNREVIEWED
@@ -93,6 +92,18 @@ def test_labels_follow_files_that_swap_names_and_slices_keep_their_own(project, 
     project.add(tmp_path / "in")
     assert sorted(project.expert.marks) == ["b.mp4", "heart#10"]
     assert not project.catalog.held_labels()
+
+
+@pytest.mark.parametrize("by_relink", [False, True])
+def test_a_backup_takes_the_place_of_a_file_that_was_damaged(project, tmp_path, by_relink):
+    project.add(path := write_clip(tmp_path / "in" / "a.mp4", 20))
+    project.expert.label_span("a.mp4", 5, 10, 1)
+    backup = write_clip(tmp_path / "backup" / "a.mp4", 20)
+    path.write_text("broken")
+    project.catalog.refresh()
+    (project.catalog.relink if by_relink else project.add)(backup.parent)
+    assert [each.paths for each in project.recordings] == [(backup,)]
+    assert (spans_of(project, "a.mp4"), project.catalog.troubles) == ([(5, 10, 1)], {})
 
 
 def test_a_table_stays_after_a_relink_to_the_wrong_folder(project, tmp_path):
@@ -261,7 +272,7 @@ def test_no_label_is_lost_or_lands_on_other_content(project, tmp_path, seed):
             rows = [",".join(map(str, (present()[n], *span))) for n, span in spans.items()]
             table = tmp_path / "labels.csv"
             table.write_text("\n".join(["recording,start_frame,stop_frame,label", *rows]))
-            project.exchange.import_expert([table], ImportOptions(replace=True))
+            project.exchange.import_expert([table], overwrite=True)
             reference.edit(spans)
 
     def undo():

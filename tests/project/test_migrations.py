@@ -74,16 +74,24 @@ def test_what_was_removed_in_format_1_returns_under_a_new_name(folder, tmp_path)
     assert project.exchange.key_path.read_text() == key.replace("removed.mp4", "back.mp4")
 
 
+def test_identifiers_in_a_stored_description_are_erased(folder):
+    with closing(sqlite3.connect(folder / "project.sqlite")) as db, db:
+        field = "'$.metadata.SeriesDescription'"
+        db.execute(f"UPDATE recordings SET details = json_set(details, {field}, 'cine Quill')")
+    assert Project.open(folder).recordings[0].metadata["SeriesDescription"] == "cine"
+    assert b"Quill" not in (folder / "project.sqlite").read_bytes()
+
+
 def test_a_migration_that_is_killed_midway_loses_nothing(folder):
     before = dump(folder / "project.sqlite")
-    die_after_the_first_step = (
+    die_in_a_last_step = (
         "import os; from dugong_core.project.migrations import MIGRATIONS\n"
         "def die(db, folder):\n"
         "    db.execute('CREATE TABLE filler AS SELECT zeroblob(9000000)'); os._exit(9)\n"
         "MIGRATIONS.append(die)\n"
     )
     size = (folder / "project.sqlite").stat().st_size
-    done = subprocess.run([sys.executable, "-c", die_after_the_first_step + OPEN, folder])
+    done = subprocess.run([sys.executable, "-c", die_in_a_last_step + OPEN, folder])
     assert done.returncode == 9
     assert (folder / "project.sqlite").stat().st_size > size  # It had begun to write the file.
     assert dump(folder / BACKUP_NAME) == before == dump(folder / "project.sqlite")

@@ -12,6 +12,7 @@ from dugong_core.project.catalog.held import held_rows, is_recut, restore_labels
 from dugong_core.project.catalog.report import AddReport
 from dugong_core.project.catalog.store import TOPIC, Contents, FileSet, Store, details_of, stamp_of
 from dugong_core.project.expert import row_of
+from dugong_core.recordings import units_in_use
 from dugong_core.recordings.finding import natural_order
 from dugong_core.recordings.loading import Opened, free_name, merged_notes, open_candidate
 from dugong_core.recordings.options import ReadOptions
@@ -78,13 +79,17 @@ def read_in(
         return
     store = project.catalog.store
     done: dict[Candidate, Opened] = {}
-    salt = store.salt()
-    for options in dict.fromkeys(job.options for job in jobs):
-        candidates = [job.candidate for job in jobs if job.options == options]
-        task = partial(open_candidate, options=options, salt=salt)
-        opened, problems = in_workers(task, candidates, "Reading files", progress, scheduler)
-        done.update(opened)
-        report.problems += problems
+    salt, contents, pending = store.salt(), project.catalog.contents, jobs
+    units = units_in_use(contents.recordings)
+    while pending:
+        for options in dict.fromkeys(job.options for job in pending):
+            candidates = [job.candidate for job in pending if job.options == options]
+            task = partial(open_candidate, options=replace(options, units=units), salt=salt)
+            opened, problems = in_workers(task, candidates, "Reading files", progress, scheduler)
+            done.update(opened)
+            report.problems += problems
+        pending = _former_homes(contents, {each.digest for each in done.values()}, jobs)
+        jobs = [*jobs, *pending]
     if not done:
         return
     with project.database.write(TOPIC, "expert") as db:
@@ -93,6 +98,18 @@ def read_in(
     for name in writer.recut:
         restore_labels(project, name, recut_only=True)
     report.notes += merged_notes(writer.notes)
+
+
+def _former_homes(contents: Contents, digests: set[str], jobs: Sequence[Job]) -> list[Job]:
+    """Return jobs for changed files that held these contents, to tell a move from a copy."""
+    read = {path for job in jobs for path in job.candidate.paths}
+    return [
+        Job(files.candidate, files.read_options, stamp)
+        for files in contents.file_sets.values()
+        if files.digest in digests
+        and read.isdisjoint(files.paths)
+        and (stamp := stamp_of(files.paths)) not in ("", files.stamp)
+    ]
 
 
 class _Writer:
@@ -133,7 +150,9 @@ class _Writer:
         return next((self._by_path[p] for p in job.candidate.paths if p in self._by_path), None)
 
     def _gone(self, opened: Opened) -> list[FileSet]:
-        return [files for files in self._by_digest[opened.digest] if not stamp_of(files.paths)]
+        """Return the recordings of these contents whose own files are missing or unreadable."""
+        twins = self._by_digest[opened.digest]
+        return [files for files in twins if files.trouble or stamp_of(files.paths) != files.stamp]
 
     def _retire(self, files: FileSet) -> None:
         self._db.execute("UPDATE recordings SET removed = 1 WHERE file_set = ?", (files.name,))

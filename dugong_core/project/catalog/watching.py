@@ -61,7 +61,11 @@ def relink(project: "Project", folder: Path, progress: Progress) -> AddReport:
         by_name[path.name].append(path)
     contents, report = project.catalog.contents, AddReport()
     in_use = {path for files in contents.file_sets.values() for path in files.paths}
-    missing = [files for files in contents.file_sets.values() if not stamp_of(files.paths)]
+    missing = [
+        files
+        for files in contents.file_sets.values()
+        if stamp_of(files.paths) in ("", files.stamp if files.trouble else "")
+    ]
     guesses = {files.name: list(_namesakes(files.paths, by_name)) for files in missing}
     tried = {guess for own in guesses.values() for guess in own}
     if not all(guesses.values()):  # Perhaps renamed, too.

@@ -9,7 +9,7 @@ import streamlit as st
 from dugong_core.errors import DugongError
 from dugong_core.project import Project
 from dugong_core.project.catalog.store import Role
-from dugong_core.recordings import ReadOptions, Recording, SideFile
+from dugong_core.recordings import ReadOptions, Recording, SideFile, channel_titles
 from dugong_core.recordings.recording import duration_text
 from dugong_core.web.chooser import typed_path
 from dugong_core.web.recordings.adding import drop_old_news, start_adding
@@ -120,7 +120,7 @@ def _details(project: Project, recording: Recording) -> None:
         )
         st.caption(f"{recording.width} × {recording.height} pixels")
     if recording.channels:
-        st.caption(f"Channels: {plain(', '.join(recording.channels))}")
+        st.caption(f"Channels: {plain(', '.join(channel_titles(recording)))}")
     with st.container(horizontal=True, vertical_alignment="center"):
         st.page_link(
             "pages/review.py",
