@@ -73,8 +73,8 @@ def table_options(arguments: argparse.Namespace) -> ImportOptions:
 
 def run(arguments: argparse.Namespace) -> None:
     """Import expert labels from a table of intervals, times or whole recordings (CSV, TSV, XLSX,
-    Parquet), a BORIS export, ELAN files or Label Studio's JSON. With --votes, import a Snorkel
-    matrix (a table or .npy) as sources. Rows that match nothing are listed."""
+    Parquet), a BORIS export, ELAN files, EDF+ annotations or Label Studio's JSON. With --votes,
+    import a Snorkel matrix (a table or .npy) as sources. Rows that match nothing are listed."""
     from dugong_core.project import Project
 
     project = Project.open(arguments.project)

@@ -8,6 +8,7 @@ import zipfile
 from playwright.sync_api import expect
 
 from dugong_core.project import Project
+from dugong_core.project.marks import UNSURE, Mark
 from tests.browser.driver import go_to, settle
 from tests.exchange.study import FRAMES, PATIENTS, write_study
 
@@ -27,6 +28,41 @@ def import_table(page, path):
     settle(page)
     page.get_by_role("button", name="Import", exact=True).click()
     expect(page.get_by_text("Imported 12 intervals on 24 recordings.")).to_be_visible()
+
+
+def test_an_import_asks_for_the_key_the_reader_and_whose_labels_stay(page, serve, tmp_path):
+    write_study(tmp_path)
+    project, name = Project.open(tmp_path / "project"), "smith00_0.csv"
+    project.expert.label_span(name, 0, 4, UNSURE)
+    project.split.assign({"smith00": "test"})
+    page.goto(serve(project.folder).url("evaluate"))
+    expect(page.get_by_text("are “unsure” (smith00)")).to_be_visible()
+    expect(page.get_by_role("button", name="Save the split")).to_be_visible()
+    # S1
+
+    code, table, key = "rec-0123456789ab", tmp_path / "labels.csv", tmp_path / "key.csv"
+    table.write_text(f"file,start_s,stop_s,label,reader\n{code},0,2,yes,Ann\n{code},0,2,no,Bo")
+    key.write_text(f"code,recording\n{code},{name}")
+    page.get_by_role("link", name="Import labels that you already have").click()
+    page.locator("input[type=file]").set_input_files(table)
+    expect(page.get_by_text("Add the key")).to_be_visible()
+    page.locator("input[type=file]").last.set_input_files(key)
+    expect(page.get_by_text("These rows disagree")).to_be_visible()
+    settle(page)
+    # S2
+    page.get_by_role("combobox", name="Whose labels?").click()
+    page.get_by_role("option", name="Ann").click()
+    expect(page.get_by_text(f"contradicts your labels on 1 recording: {name}")).to_be_visible()
+    settle(page)
+    # S3
+    page.get_by_role("button", name="Import", exact=True).dblclick()
+    expect(page.get_by_text("except where your own labels differ")).to_be_visible()
+    assert project.expert.of(name).spans == (Mark(0, 4, UNSURE), Mark(4, 8, 1, "import"))
+    settle(page)
+    page.get_by_role("button", name="Undo this import").dblclick()
+    expect(page.get_by_text("The import was undone.")).to_be_visible()
+    settle(page)
+    assert project.expert.of(name).spans == (Mark(0, 4, UNSURE),)
 
 
 def test_import_evaluate_and_export(page, serve, tmp_path):

@@ -1,5 +1,6 @@
 import json
 
+import edfio
 import numpy as np
 import pytest
 
@@ -124,6 +125,12 @@ def test_a_log_says_nothing_of_time_that_it_does_not_reach(plan):
     assert drawn(plan("time,label\n0.2,fall\n0.7,fall", "a.csv")) == {"a.mp4": "??1????1??"}
 
 
+@pytest.mark.parametrize("time", ["", "inf"])
+def test_a_finding_in_a_log_does_not_run_on_past_a_row_with_no_time(plan, time):
+    found = plan(f"time,label\n0,no\n0.2,fall\n{time},no", "a.csv")
+    assert (found.frames, [row.where for row in found.unmatched]) == ({}, ["a.csv, line 4"])
+
+
 def test_a_column_for_each_finding_in_a_folder_of_logs(tmp_path):
     (tmp_path / "a.csv").write_text("time_s,FoG,fall\n0,0,0\n0.2,1,0\n0.4,0,1\n0.6,0,0")
     (tmp_path / "b.csv").write_text("frame,freeze\n0,0\n1,1")
@@ -214,6 +221,16 @@ def test_elan_with_a_time_origin_and_a_tier_named_for_the_finding(plan):
         <ALIGNABLE_ANNOTATION ANNOTATION_ID="a1" TIME_SLOT_REF1="t1" TIME_SLOT_REF2="t2">
         <ANNOTATION_VALUE/></ALIGNABLE_ANNOTATION></ANNOTATION></TIER></ANNOTATION_DOCUMENT>"""
     assert drawn(plan(text, "notes.eaf")) == {"a.mp4": "??111?????"}
+
+
+def test_edf_annotations_in_the_recording_or_beside_it(tmp_path):
+    marks = [edfio.EdfAnnotation(0.5, 0.5, "Fall")]
+    edfio.Edf([edfio.EdfSignal(np.arange(40.0), 20)], annotations=marks).write(tmp_path / "a.edf")
+    edfio.Edf([], annotations=marks).write(tmp_path / "a-annotations.edf")
+    names = Names(probe_file(tmp_path / "a.edf"))
+    for file in ("a.edf", "a-annotations.edf"):
+        found = plan_import([tmp_path / file], names, CLASSES, ImportOptions())
+        assert drawn(found) == {"a.edf": "??11????"}
 
 
 def timeline(start, end):

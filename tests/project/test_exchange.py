@@ -171,6 +171,19 @@ def test_basis_says_what_the_user_said(project, tmp_path):
     assert whole[:6] == ["unsure", "recording label", "expert", "unsure", "partly expert", "votes"]
 
 
+def test_a_gap_has_no_probability_and_is_not_imported_as_background(project, tmp_path):
+    rows_of_trace = [f"{at / 4},1,1,1" for at in (0, 1, 2, 3, 8, 9, 10, 11)]
+    (tmp_path / "a.csv").write_text("\n".join(["time_s,x,y,z", *rows_of_trace]))
+    project.add(tmp_path / "a.csv")
+    project.run(skip_failed=True)
+    project.expert.label_recording("a.csv", 1)
+    project.exchange.export(tmp_path / "out", ExportOptions(threshold=0.01))
+    gap = rows(tmp_path / "out" / "frames.csv")[4:8]
+    assert {(row["probability"], row["label"], row["basis"]) for row in gap} == {("", "0", "gap")}
+    plan = project.exchange.plan_import([tmp_path / "out" / "frames.csv"])
+    assert np.flatnonzero(plan.frames["a.csv"] < 0).tolist() == [4, 5, 6, 7]
+
+
 @pytest.mark.parametrize("threshold", [None, 0.3])
 def test_with_no_source_an_episode_has_the_users_edges(project, tmp_path, threshold):
     (project.sources_folder / "levels.py").unlink()

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from dugong_core.errors import DugongError
-from dugong_core.files import PARTIAL_PREFIX
+from dugong_core.files import PARTIAL_PREFIX, move_over
 from dugong_core.recordings.finding import MANIFEST
 
 _OPENING_BYTES = 4096
@@ -57,7 +57,7 @@ def _publish(stage: Path, out: Path) -> None:
                 "program, or export to another folder. Nothing was changed."
             ) from error
     for file in files:
-        (stage / file).replace(out / file)
+        move_over(stage / file, out / file)
 
 
 def _require_ours(path: Path, old: bytes, new: bytes) -> None:

@@ -39,7 +39,7 @@ def read_boris(table: Table, names: Names) -> Annotations:
     for (_, source, durations, offset, length), rows in observations.items():
         events = _events(replace(table, data=table.data.take(rows), lines=table.lines[rows]))
         playlist = _stated(source, durations) or _inferred(events, float(length), names)
-        if offset.strip("0.,"):
+        if offset and seconds(offset.replace(",", "."), ".") != 0:
             marks += [event.unusable("its observation has a time offset") for event in events]
         elif not playlist:
             reason = (
@@ -72,7 +72,7 @@ def _events(table: Table) -> list[Mark]:
     if table.find("Start (s)"):
         return [row.checked() for row in rows]
     modifiers = [table.text(name) for name in table.columns if loose(name).startswith("modifier")]
-    keys = zip(_optional(table, "Subject"), behaviours, *modifiers, strict=True)
+    keys = zip(_optional(table, "Subject"), map(str.casefold, behaviours), *modifiers, strict=True)
     return paired(rows, table.text(table.require("Status", "Behavior type")), list(keys))
 
 

@@ -34,9 +34,11 @@ def paired(rows: Sequence[Mark], statuses: Sequence[str], keys: Sequence[Hashabl
 
 def read_log(rows: Sequence[Mark], classes: Sequence[str]) -> Annotations:
     """Read rows whose label holds from their time on, or where none ends a finding, moments."""
-    marks = [row.unusable("it has no time") for row in rows if math.isnan(row.start)]
-    logs = defaultdict(list)
-    for row in sorted((row for row in rows if not math.isnan(row.start)), key=lambda r: r.start):
+    # Without one row's time, the label before it would hold for too long.
+    untimed = [row for row in rows if not math.isfinite(row.start)]
+    marks = [row.unusable("it has no time, so its recording's log was not read") for row in untimed]
+    logs, broken = defaultdict(list), {row.recording for row in untimed}
+    for row in sorted((row for row in rows if row.recording not in broken), key=lambda r: r.start):
         logs[row.recording, row.reader].append(row)
     labels = {row.label for row in rows}
     meanings = [class_called(label, classes) for label in labels]

@@ -31,7 +31,7 @@ class Names:
 
     def of_file(self, path: Path) -> str:
         """Return what a file such as a.csv or a_labels.csv is named after, or "" if nothing."""
-        bare = re.sub(r"(?i)[\W_]+(labels?|annotations?|events?|log)$", "", path.stem)
+        bare = re.sub(r"(?i)[\W_]+(labels?|annotations?|events?|log|hypnogram)$", "", path.stem)
         stems = (path.stem, bare)
         name = self.first_known([*stems, *(f"{path.absolute().parent.name}/{s}" for s in stems)])
         return name if self.matching(name) else ""

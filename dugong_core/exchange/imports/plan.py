@@ -27,6 +27,7 @@ from dugong_core.votes import ExpertLabels
 from dugong_core.wording import count
 
 _HEADINGS = ("recording", "file", "start_s", "start_frame", "time", *LABEL_COLUMNS, *BORIS_COLUMNS)
+EDF_SUFFIXES = (".edf", ".bdf")
 _DISPUTED = -2
 
 
@@ -117,6 +118,8 @@ def _read(path: Path, names: Names, classes: Sequence[str], options: ImportOptio
         return read_elan(path, names)
     if path.suffix.lower() == ".json":
         return read_label_studio(path, names)
+    if path.suffix.lower() in EDF_SUFFIXES:
+        return _read_edf(path, names)
     if path.suffix.lower() == ".boris":
         raise DugongError(f"{path.name} is a BORIS project. Export its aggregated events there.")
     table = read_table(path, expect=_HEADINGS)
@@ -125,6 +128,22 @@ def _read(path: Path, names: Names, classes: Sequence[str], options: ImportOptio
     if is_boris(table):
         return read_boris(table, names)
     return read_intervals(table, classes, options, names.of_file(path))
+
+
+def _read_edf(path: Path, names: Names) -> Annotations:
+    """The annotations are in the recording's own file, or in one that is named after it."""
+    from dugong_core.recordings.readers.edf import annotations
+
+    name = names.first_known([path.name, names.of_file(path)])
+    try:
+        found = annotations(path)
+    except DugongError as error:
+        raise DugongError(f"{path.name}: {error}") from error
+    marks = [
+        Mark(f"{path.name}, annotation {number}", name, "seconds", text, start_s, stop_s)
+        for number, (start_s, stop_s, text) in enumerate(found, 1)
+    ]
+    return Annotations("EDF annotations", marks)
 
 
 def _by_reader(marks: list[Mark], reader: str | None) -> list[Mark]:

@@ -15,7 +15,7 @@ from dugong_core.exchange.exports.codes import MissingKeyError
 from dugong_core.exchange.imports.classes import UnknownLabelsError
 from dugong_core.exchange.imports.intervals import MissingColumnError, MissingUnitError
 from dugong_core.exchange.imports.marks import UNITS, ImportOptions
-from dugong_core.exchange.imports.plan import ImportPlan, Unmatched
+from dugong_core.exchange.imports.plan import EDF_SUFFIXES, ImportPlan, Unmatched
 from dugong_core.project import Project
 from dugong_core.tables import TABLE_SUFFIXES
 from dugong_core.web.widgets import plain
@@ -35,8 +35,8 @@ def import_labels(project: Project) -> None:
     left, right = st.columns([2, 3], gap="large")
     with left:
         files = st.file_uploader(
-            "A table, a BORIS export, ELAN files or Label Studio's JSON",
-            [*TABLE_SUFFIXES, ".eaf", ".json"],
+            "A table, a BORIS export, ELAN or EDF+ files, or Label Studio's JSON",
+            [*TABLE_SUFFIXES, ".eaf", ".json", *EDF_SUFFIXES],
             accept_multiple_files=True,
             key=_uploader_key("labels"),
         )
