@@ -38,7 +38,6 @@ def test_an_import_asks_for_the_key_the_reader_and_whose_labels_stay(page, serve
     page.goto(serve(project.folder).url("evaluate"))
     expect(page.get_by_text("are “unsure” (smith00)")).to_be_visible()
     expect(page.get_by_role("button", name="Save the split")).to_be_visible()
-    # S1
 
     code, table, key = "rec-0123456789ab", tmp_path / "labels.csv", tmp_path / "key.csv"
     table.write_text(f"file,start_s,stop_s,label,reader\n{code},0,2,yes,Ann\n{code},0,2,no,Bo")
@@ -49,12 +48,10 @@ def test_an_import_asks_for_the_key_the_reader_and_whose_labels_stay(page, serve
     page.locator("input[type=file]").last.set_input_files(key)
     expect(page.get_by_text("These rows disagree")).to_be_visible()
     settle(page)
-    # S2
     page.get_by_role("combobox", name="Whose labels?").click()
     page.get_by_role("option", name="Ann").click()
     expect(page.get_by_text(f"contradicts your labels on 1 recording: {name}")).to_be_visible()
     settle(page)
-    # S3
     page.get_by_role("button", name="Import", exact=True).dblclick()
     expect(page.get_by_text("except where your own labels differ")).to_be_visible()
     assert project.expert.of(name).spans == (Mark(0, 4, UNSURE), Mark(4, 8, 1, "import"))
