@@ -1,6 +1,6 @@
 """Sources and signals: what users write, and the runner that turns it into cached votes.
 
-decorators, views, region, signals, spans, text    what users' code sees
+decorators, views, region, signals, spans, text, cells    what users' code sees
 code/      loads their files and works out each function's cache key (in workers)
 running/   runs their functions over one recording (in workers)
 cache/     stores the results and says which are still right

@@ -1,15 +1,19 @@
 """A rule on a column of the project's table."""
 
+import math
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dugong_core.recordings import Recording
+from dugong_core.sources.cells import amount, is_among, meaning
 from dugong_core.sources.rules import writing
 from dugong_core.sources.rules.thresholds import Thresholds
 
 Cell = str | int | float
 MOST_CATEGORIES = 6
+_USUAL_CODE = re.compile(r"0|-\d|-?(9+|77+|88+|9+[78])(\.9+)?")
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,7 @@ class ColumnRule:
 
     Attributes:
         others_vote_no: Whether a value that is in neither list votes no, and does not abstain.
+        missing: Codes such as -99, which count as an empty cell.
     """
 
     name: str
@@ -27,26 +32,37 @@ class ColumnRule:
     no_values: tuple[Cell, ...] = ()
     others_vote_no: bool = False
     thresholds: Thresholds | None = None
+    missing: tuple[Cell, ...] = ()
 
     @property
     def is_complete(self) -> bool:
         return bool(self.thresholds or self.yes_values or self.no_values)
 
+    def number_in(self, recording: Recording) -> float:
+        """Return the recording's cell as a number, or NaN."""
+        cell = recording.metadata.get(self.column, "")
+        return math.nan if is_among(cell, *self.missing) else float(amount(cell))
+
     def python(self) -> str:
-        if self.thresholds:
-            is_yes, is_no = self.thresholds.is_yes("value"), self.thresholds.is_no("value")
-            meaning = str(self.thresholds)
+        body = [f"value = recording.metadata[{writing.literal(self.column)}]"]
+        if self.missing:
+            body += [f"if {_is_among(self.missing)}:", '    raise MissingInput("a value")']
+        if lines := self.thresholds:
+            value, yes = "cells.amount(value)", str(lines)
+            body += writing.decision(lines.is_yes(value), self.finding, lines.is_no(value))
         else:
-            is_yes, is_no = _is_among(self.yes_values), _is_among(self.no_values)
-            meaning = writing.quoted_list(self.yes_values)
-        if self.others_vote_no and not self.thresholds:
-            body = [*writing.decision(is_yes, self.finding, "")[:-1], "return False"]
-        else:
-            body = writing.decision(is_yes, self.finding, is_no)
-        doc = f"Yes where “{self.column}” is {meaning}." if meaning else f"From “{self.column}”."
-        body = [f"value = recording.metadata[{writing.literal(self.column)}]", *body]
-        source = writing.source("recording", self.name, doc, body)
-        return f"from dugong_core import recording_source\n\n\n{source}"
+            is_yes, yes = _is_among(self.yes_values), writing.quoted_list(self.yes_values)
+            if self.others_vote_no:
+                body += [*writing.decision(is_yes, self.finding, "")[:-1], "return False"]
+            else:
+                body += writing.decision(is_yes, self.finding, _is_among(self.no_values))
+        doc = f"Yes where “{self.column}” is {yes}." if yes else f"From “{self.column}”."
+        function = re.sub("^cells$", "cells_rule", writing.identifier(self.name))
+        return (
+            "from dugong_core import recording_source\n"
+            f"from dugong_core.sources import {'MissingInput, ' if self.missing else ''}cells\n\n\n"
+            + writing.source("recording", self.name, doc, body, function)
+        )
 
 
 def columns_of(recordings: Sequence[Recording]) -> list[str]:
@@ -58,25 +74,51 @@ def cells_of(recordings: Sequence[Recording], column: str) -> list[Cell]:
 
 
 def is_measurement(cells: Sequence[Cell]) -> bool:
-    """Whether a column holds numbers that are amounts, and not a few codes such as 0 and 1."""
-    numbers = not any(isinstance(cell, str) for cell in cells)
-    return numbers and (len(set(cells)) > MOST_CATEGORIES or any(float(c) % 1 for c in cells))
+    """Say whether a column mostly holds amounts, and not words or a few codes such as 0 and 1."""
+    distinct = set(cells)
+    numbers = [number for cell in distinct if math.isfinite(number := float(amount(cell)))]
+    # The edge of a bound such as "<5" is no whole number either.
+    is_fine = len(numbers) > MOST_CATEGORIES or any(number % 1 for number in numbers)
+    return is_fine and 2 * len(numbers) > len(distinct)
+
+
+def likely_missing(cells: Sequence[Cell]) -> tuple[Cell, ...]:
+    """Return the usual codes for a missing value that stand well apart from the other numbers.
+
+    >>> likely_missing([91, 95, 99, 100, -99]), likely_missing([-9, -4, 0, 3, 9])
+    ((-99,), ())
+    """
+    numbers = {cell: n for cell in set(cells) if math.isfinite(n := float(amount(cell)))}
+    codes = {cell: n for cell, n in numbers.items() if _USUAL_CODE.fullmatch(f"{n:.10g}")}
+    others = [number for cell, number in numbers.items() if cell not in codes]
+    if len(others) < 2:
+        return ()
+    low, high = min(others), max(others)
+
+    def stands_apart(number: float) -> bool:
+        if number < 0 <= low:
+            return number <= -9 or sum(code < 0 for code in codes.values()) == 1
+        return max(low - number, number - high) > 2 * (high - low) and not low < number < 1.5 * high
+
+    return tuple(sorted((cell for cell in codes if stands_apart(codes[cell])), key=str))
 
 
 def shared_values(recordings: Sequence[Recording], column: str) -> list[Cell]:
-    """The values that several patients have, commonest first.
+    """Return the values that several patients have, commonest first, in one spelling each.
 
     A value of one patient alone may identify them, and is not offered for a source's file.
     """
+    spelling: dict[object, Cell] = {}
+    first = {
+        c: spelling.setdefault(meaning(c), c) for c in dict.fromkeys(cells_of(recordings, column))
+    }
     patients: dict[Cell, set[str]] = defaultdict(set)
     for recording in recordings:
         if column in recording.metadata:
-            patients[recording.metadata[column]].add(recording.group)
+            patients[first[recording.metadata[column]]].add(recording.group)
     shared = (value for value, groups in patients.items() if len(groups) > 1)
     return sorted(shared, key=lambda value: -len(patients[value]))
 
 
 def _is_among(values: tuple[Cell, ...]) -> str:
-    if len(values) == 1:
-        return f"value == {writing.literal(values[0])}"
-    return f"value in {writing.literal(values)}" if values else ""
+    return f"cells.is_among(value, {', '.join(map(writing.literal, values))})" if values else ""

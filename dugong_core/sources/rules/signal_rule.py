@@ -20,6 +20,7 @@ class SignalRule:
         at_least_seconds: A shorter stretch beyond the threshold is no yes.
         join_seconds: Stretches with a shorter gap between them count as one.
         averaged: Whether a window or a recording is judged by its mean, and not by its extreme.
+        former_name: The name from which its functions keep theirs, since other files import them.
     """
 
     name: str
@@ -31,6 +32,7 @@ class SignalRule:
     averaged: bool = False
     at_least_seconds: float = 0.0
     join_seconds: float = 0.0
+    former_name: str = ""
 
     @property
     def uses_mean(self) -> bool:
@@ -39,7 +41,7 @@ class SignalRule:
     @property
     def signal_name(self) -> str:
         """What the saved file calls the measure."""
-        return f"{writing.identifier(self.name)}_level"
+        return f"{self._function}_level"
 
     @property
     def is_complete(self) -> bool:
@@ -62,12 +64,16 @@ class SignalRule:
         return "\n\n\n".join(["\n".join(head), *parts])
 
     @property
+    def _function(self) -> str:
+        return writing.identifier(self.former_name or self.name)
+
+    @property
     def _is_timed(self) -> bool:
         return bool(self.at_least_seconds or self.join_seconds) and not self.uses_mean
 
     @property
     def _lasting(self) -> str:
-        return f"{writing.identifier(self.name)}_lasts"
+        return f"{self._function}_lasts"
 
     def _lasting_signal(self, thresholds: Thresholds) -> str:
         passes = thresholds.is_yes(f"{self.signal_name}(recording)")
@@ -85,6 +91,8 @@ class SignalRule:
         value = f"{self.signal_name}({subject})" + (".mean()" if self.uses_mean else "")
         is_yes = f"{self._lasting}({subject}) == 1" if self._is_timed else thresholds.is_yes(value)
         is_no = thresholds.is_no(value)
+        if is_no and self.join_seconds and self.resolution == "span":
+            is_no = f"({is_no}) & ({self._lasting}(recording) == 0)"  # A joined gap is a yes.
         if self.resolution in ("window", "recording") and not self.averaged:
             is_yes, is_no = f"({is_yes}).any()", is_no and f"({is_no}).all()"
         options: dict[str, object] = {}
@@ -95,7 +103,9 @@ class SignalRule:
         body = writing.decision(is_yes, self.finding, is_no)
         if self.resolution == "span":
             body = _each_stretch(is_yes, writing.yes(self.finding)) + _each_stretch(is_no, "False")
-        return writing.source(self.resolution, self.name, self._doc(), body, **options)
+        return writing.source(
+            self.resolution, self.name, self._doc(), body, self._function, **options
+        )
 
     def _doc(self) -> str:
         mean = "mean " if self.uses_mean else ""

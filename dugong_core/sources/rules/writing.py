@@ -41,9 +41,17 @@ def yes(finding: str) -> str:
     return literal(finding or True)
 
 
-def source(resolution: str, name: str, doc: str, body: Iterable[str], **options: object) -> str:
+def source(
+    resolution: str,
+    name: str,
+    doc: str,
+    body: Iterable[str],
+    function: str = "",
+    /,
+    **options: object,
+) -> str:
     """A decorated function. Its docstring is `doc`, and its lines are `body`."""
-    function = identifier(name)
+    function = function or identifier(name)
     options = options if function == name else {"name": name, **options}
     arguments = ", ".join(f"{key}={literal(value)}" for key, value in options.items())
     quoted = literal(doc)
