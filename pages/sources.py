@@ -7,7 +7,7 @@ from dugong_core.web.session import current_project
 from dugong_core.web.sources import header, workbench
 from dugong_core.web.sources.agreement import show_agreement
 from dugong_core.web.sources.history import show_history
-from dugong_core.web.sources.inputs import take_input
+from dugong_core.web.sources.inputs import show_notices, take_input
 from dugong_core.web.sources.overview import show_overview
 from dugong_core.web.sources.state import current_screen
 
@@ -16,16 +16,17 @@ need_recordings(project)
 screen = current_screen(project)
 take_input()
 header.follow_address(screen)
-fresh = header.show_header(screen)
+loaded, fresh = header.show_header(screen)
 file, clashes = workbench.file_to_edit(screen) if screen.view == "Edit" else (None, False)
-defined = project.runner.definitions()
 
 with st.container(key=f"sources_{screen.view.lower()}"):
     if file:
-        workbench.show_workbench(screen, file, clashes)
+        workbench.show_workbench(screen, file, clashes=clashes, loaded=loaded)
     elif screen.view == "History":
         show_history(screen, fresh)
-    elif not (defined.sources or defined.errors):
+    elif not loaded:
+        st.caption("If a file never finishes loading, mend it under Edit.")
+    elif not (screen.defined.sources or screen.defined.errors):
         header.show_first_steps(screen)
     elif screen.view == "Overview":
         show_overview(screen, fresh)
@@ -33,5 +34,6 @@ with st.container(key=f"sources_{screen.view.lower()}"):
         show_agreement(project)
 
 header.keep_address(screen)
+show_notices()
 if screen.dialog:
     screen.dialog()

@@ -13,7 +13,7 @@ await loadStyles("builder/builder.css");
 
 class Stage {
   viewer = new Viewer();
-  region = new RegionLayer((box) => tell(this.component, "region", box));
+  region = new RegionLayer((box) => tell(this.component, "region", { box, file: this.component.data.region.file }));
   #zoomed = new MutationObserver(([{ target }]) => this.#zoomLike(target));
 
   constructor(root) {

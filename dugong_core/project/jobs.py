@@ -37,6 +37,11 @@ class Job:
         return self.state == "running"
 
     @property
+    def is_cancelled(self) -> bool:
+        """Say whether it was told to stop, even if it has yet to."""
+        return self._cancelled.is_set()
+
+    @property
     def seconds_left(self) -> float | None:
         """Of this step, at its pace so far. None until that can be told."""
         began, done_then = self._step_began

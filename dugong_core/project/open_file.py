@@ -10,6 +10,7 @@ class OpenFile:
     """Keeps each edit as a draft, and never saves over a change that it has not shown.
 
     Attributes:
+        id: Tells it from every other file that was opened, and from this one opened again.
         base: The saved text that the edits grew from. None while the file is new.
         text: What the user sees.
         is_gone: Whether it is neither on disk nor a draft any more.
@@ -21,7 +22,7 @@ class OpenFile:
         self._files, self.name = files, name
         self.base = files.texts().get(name)
         self.text = self.base or ""
-        self.edition = secrets.token_hex(4)
+        self.id = self.edition = secrets.token_hex(4)
         if text is not None:
             self.edit(text)
         elif draft := files.draft(name):
@@ -60,6 +61,7 @@ class OpenFile:
         name = self.name
         if self.base is None and base is None and (source := first_source(self.text)):
             name = self._files.free_name(source.lstrip("_") or "source", but=name) + ".py"
+        self.replace(self._files.keeping_imports(name, self.text))
         self._files.save(name, self.text, base)
         self._files.drop_draft(self.name, self.text)
         self.name, self.base = name, self.text

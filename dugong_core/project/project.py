@@ -139,6 +139,7 @@ class Project:
         else:
             self.update_settings(classes=names, prior={})
             self.review.prior.forget_history()
+        self.source_files.follow_classes(before)
 
     @property
     def prior(self) -> "Prior":
@@ -196,6 +197,8 @@ class Project:
         if not self.recordings:
             raise DugongError(f"{self.folder} has no recordings yet. Add some first.")
         self.trim_cache()
+        if len(self.settings.classes) > 2:  # A finding may have been added in dugong.toml.
+            self.source_files.follow_classes()
         self.catalog.refresh(progress)
         state = self.runner.run(
             self.recordings, self.source_names(), progress=progress, scheduler=scheduler

@@ -13,7 +13,8 @@ from dugong_core.progress import Progress, silent
 from dugong_core.project import what_if
 from dugong_core.recordings import Recording
 from dugong_core.sources import signals
-from dugong_core.sources.rules import Measure, SignalRule, Thresholds
+from dugong_core.sources.rules import ColumnRule, Measure, SignalRule, Thresholds
+from dugong_core.sources.rules.column_rule import cells_of, is_measurement, likely_missing
 from dugong_core.sources.rules.thresholds import best_cut
 from dugong_core.votes import ABSTAIN
 
@@ -74,6 +75,14 @@ class Candidate:
     mended: float
     kept: float
 
+    def applied_to(self, rule: SignalRule) -> SignalRule:
+        """Return `rule` with this signal and its lines. One that never votes no stays so."""
+        lines = self.rule.thresholds
+        if lines and rule.thresholds:
+            no = lines.yes if lines.no is None else lines.no
+            lines = replace(lines, no=None if rule.thresholds.no is None else no)
+        return replace(rule, measure=self.rule.measure, thresholds=lines)
+
 
 def label_of(project: "Project", finding: str) -> int:
     classes = project.settings.classes
@@ -87,11 +96,21 @@ def signal_cases(project: "Project", rule: SignalRule, curves: Mapping[str, NDAr
     return Cases.of(values, truth, label_of(project, rule.finding))
 
 
-def column_cases(project: "Project", column: str, finding: str) -> Cases:
+def column_cases(project: "Project", rule: ColumnRule) -> Cases:
     """From a column of numbers."""
-    values = np.array([each.metadata.get(column, np.nan) for each in project.recordings], float)
+    values = np.array([rule.number_in(each) for each in project.recordings])
     truth = what_if.dev_labels(project, project.recordings).recordings
-    return Cases.of(values, truth, label_of(project, finding))
+    return Cases.of(values, truth, label_of(project, rule.finding))
+
+
+def on_column(project: "Project", rule: ColumnRule, column: str) -> ColumnRule:
+    """Start `rule` afresh on a column. A measurement gets thresholds, and its obvious codes."""
+    rule, cells = ColumnRule(rule.name, column, rule.finding), cells_of(project.recordings, column)
+    if not is_measurement(cells):
+        return rule
+    rule = replace(rule, missing=likely_missing(cells))
+    thresholds = column_cases(project, rule).first_thresholds().for_finding(rule.finding)
+    return replace(rule, thresholds=thresholds)
 
 
 def labels_to_rank_on(project: "Project", rule: SignalRule) -> tuple[NDArray[np.int8], bool]:

@@ -93,8 +93,13 @@ class Snapshots:
         )
 
     def restore(self, name: str) -> str:
-        """Go back to a snapshot. Returns the name of a new one, of the state that it replaces."""
+        """Go back to a snapshot. Returns the name of a new one, of the state that it replaces.
+
+        Where nothing differs, nothing is replaced, and the name is empty.
+        """
         wanted, files = self.get(name), self._project.source_files
+        if (wanted.files, wanted.settings) == (files.texts(), self._settings()):
+            return ""
         backup = f"Before restoring “{name}”"
         while backup in self.times():
             backup += " again"
@@ -122,5 +127,8 @@ class Snapshots:
         episodes: dict[str, list[list[int]]] = {each.name: [] for each in recordings}
         for at, *episode in rows[label > 0].tolist():
             episodes[recordings[at].name].append(episode)
-        settings = json.loads(json.dumps({key: getattr(project.settings, key) for key in SETTINGS}))
-        return Snapshot(project.source_files.texts(), settings, episodes)
+        return Snapshot(project.source_files.texts(), self._settings(), episodes)
+
+    def _settings(self) -> dict[str, Any]:
+        settings = self._project.settings
+        return json.loads(json.dumps({key: getattr(settings, key) for key in SETTINGS}))

@@ -3,8 +3,9 @@
 import itertools
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -12,6 +13,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from dugong_core.errors import DugongError
 from dugong_core.files import write_text
 from dugong_core.project.source_history import History
+from dugong_core.sources.rules import SignalRule, TableRule, from_python, to_python
+from dugong_core.sources.rules.templates import source_names
 
 if TYPE_CHECKING:
     from dugong_core.project.project import Project
@@ -80,6 +83,49 @@ class SourceFiles:
                 else:
                     write_text(paths[name], text)
                     self.history.record(db, name, text, "saved")
+        for name, text in texts.items():
+            before, after = source_names(current.get(name, "")), source_names(text or "")
+            if len(before - after) == len(after - before) == 1:
+                self._follow_name(*(before - after), *(after - before))
+
+    def keeping_imports(self, name: str, text: str) -> str:
+        """Return `text`, in which a renamed rule keeps the names by which other files import it."""
+        texts = self._read()
+        saved, rule = from_python(texts.pop(name, "")), from_python(text)
+        if not (isinstance(saved, SignalRule) and isinstance(rule, SignalRule)):
+            return text
+        drafts = [draft.text for other in self.drafted() if (draft := self.draft(other))]
+        imports = re.compile(rf"^\s*(from|import)\b.*\b{re.escape(name[:-3])}\b", re.MULTILINE)
+        if rule.signal_name == saved.signal_name or not any(
+            map(imports.search, [*texts.values(), *drafts])
+        ):
+            return text
+        return to_python(replace(rule, former_name=saved.former_name or saved.name))
+
+    def follow_classes(self, before: Sequence[str] = ()) -> None:
+        """Keep each rule voting for its finding, when classes that were `before` are renamed.
+
+        A rule from when there was one finding names none, and is given the first.
+        """
+        classes = self._project.settings.classes
+        renamed = dict(zip(before, classes, strict=False))
+        renamed[""] = classes[1] if len(classes) > 2 else ""
+
+        def followed(text: str) -> str:
+            rule = from_python(text)
+            if rule is None or isinstance(rule, TableRule):
+                return text
+            finding = renamed.get(rule.finding, rule.finding)
+            return text if finding == rule.finding else to_python(replace(rule, finding=finding))
+
+        texts = self._read()
+        if changed := {n: new for n, text in texts.items() if (new := followed(text)) != text}:
+            self.change(changed, texts)
+        for name in self.drafted():
+            if (draft := self.draft(name)) and (text := followed(draft.text)) != draft.text:
+                self.keep_draft(
+                    name, Unsaved(text, draft.base and followed(draft.base)), draft.text
+                )
 
     def free_name(self, wanted: str, but: str = "") -> str:
         """`wanted`, with a number if a source, or a file or draft other than `but`, has it."""
@@ -137,6 +183,18 @@ class SourceFiles:
         from dugong_core.project.snapshots import Snapshots
 
         return Snapshots(self._project)
+
+    def _follow_name(self, old: str, new: str) -> None:
+        """Carry a renamed source's switch and its dependencies over to the new name."""
+        settings = self._project.settings
+
+        def renamed(names: Sequence[str]) -> tuple[str, ...]:
+            return tuple(new if name == old else name for name in names)
+
+        disabled, pairs = renamed(settings.disabled), tuple(map(renamed, settings.dependencies))
+        if (disabled, pairs) != (settings.disabled, settings.dependencies):
+            pairs = tuple(pair for pair in pairs if pair != (new, new))
+            self._project.update_settings(disabled=disabled, dependencies=pairs)
 
     def _read(self) -> dict[str, str]:
         texts = {}

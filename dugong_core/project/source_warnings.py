@@ -44,7 +44,7 @@ def cautions(project: "Project", figures: Mapping[str, "Figures"]) -> list[Cauti
     found += [
         Caution(notice.kind, notice.sources, notice.message)
         for notice in project.model().notices_
-        if not idle.issuperset(notice.sources)
+        if not (notice.sources and idle.issuperset(notice.sources))
     ]
     flagged = {name for each in found if each.kind == "looks_inverted" for name in each.sources}
     found += inverted({name: own for name, own in figures.items() if name not in flagged})

@@ -1,6 +1,8 @@
 """Refitting on some of the recordings, to see which labels a change would alter."""
 
 import hashlib
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,6 +12,7 @@ from numpy.typing import NDArray
 
 from dugong_core.label_model import LabelModel
 from dugong_core.recordings import Recording
+from dugong_core.sources.negation import is_denied
 from dugong_core.votes import ABSTAIN, ExpertLabels, Votes
 
 if TYPE_CHECKING:
@@ -18,6 +21,7 @@ if TYPE_CHECKING:
 SAMPLE_FRAMES = 200_000
 MOST_STRETCHES = 200
 AT_HAND = 20
+SKIMMED_CHARACTERS = 600
 
 
 class Stretch(NamedTuple):
@@ -36,7 +40,9 @@ class Change:
         frames: How many were compared.
         gained, lost: Frames that became a finding or another one, and that became background.
         reviewed: Frames with a dev patient's expert label.
-        fixed, broken: Of those, the ones that became right, and the ones that became wrong.
+        fixed, broken: Of those, the ones that became right, and the ones that became wrong. Where
+            a finding is only known to be somewhere, they are the frames with which it came to be
+            found in its recording, or ceased to be.
         stretches: The longest that changed.
     """
 
@@ -57,14 +63,21 @@ class Change:
         cls, project: "Project", recordings: Sequence[Recording], before: NDArray, after: NDArray
     ) -> "Change":
         """Compare two labels for each frame of `recordings`."""
-        truth, differs = dev_labels(project, recordings).frames, before != after
+        expert, layout = dev_labels(project, recordings), layout_of(recordings)
+        truth, differs = expert.frames, before != after
+        finding = np.repeat(only_somewhere(layout, expert), layout.lengths)
+
+        def finding_alone(labels: NDArray, others: NDArray) -> NDArray[np.bool_]:
+            found = np.logical_or.reduceat(others == finding, layout.offsets[:-1])
+            return (labels == finding) & (truth == ABSTAIN) & ~np.repeat(found, layout.lengths)
+
         return cls(
             len(before),
             int((differs & (after > 0)).sum()),
             int((differs & (after == 0)).sum()),
             int((truth != ABSTAIN).sum()),
-            int((differs & (after == truth)).sum()),
-            int((differs & (before == truth)).sum()),
+            int((differs & (after == truth) | finding_alone(after, before)).sum()),
+            int((differs & (before == truth) | finding_alone(before, after)).sum()),
             stretches(recordings, differs),
         )
 
@@ -81,6 +94,12 @@ def dev_labels(project: "Project", recordings: Sequence[Recording]) -> ExpertLab
     marked = np.maximum.reduceat(labels.frames, layout_of(recordings).offsets[:-1])
     labels.recordings[marked > 0] = marked[marked > 0]
     return labels
+
+
+def only_somewhere(layout: Votes, expert: ExpertLabels) -> NDArray[np.int8]:
+    """Return each recording's finding if it is marked on none of its frames, and else -1."""
+    marked = np.maximum.reduceat(expert.frames, layout.offsets[:-1])
+    return np.where((expert.recordings > 0) & (marked <= 0), expert.recordings, ABSTAIN)
 
 
 def dev_recordings(project: "Project") -> list[Recording]:
@@ -107,9 +126,24 @@ def example(project: "Project") -> Recording:
     """A recording to start on: one that seems to hold the finding, if there is one at hand."""
     few = sample(project)[:AT_HAND]
     affected = dev_labels(project, few).recordings > 0
-    if not affected.any() and project.votes().names:
+    if affected.any():
+        return few[affected.argmax()]
+    if project.votes().names:
         return few[project.model().predict(votes_on(project, few)).recording_probabilities.argmax()]
-    return few[affected.argmax()]
+    return few[int(np.argmax(_reported_findings(few, project.settings.classes[1:])))]
+
+
+def _reported_findings(recordings: Sequence[Recording], findings: Sequence[str]) -> list[int]:
+    """Score each by the words that its row affirms: those that other reports deny are findings."""
+    affirmed, denied = [], Counter[str]()
+    for recording in recordings:
+        cells = (cell for cell in recording.metadata.values() if isinstance(cell, str))
+        text = "; ".join(cells)[:SKIMMED_CHARACTERS]
+        words = [(w[0].lower(), is_denied(text, *w.span())) for w in re.finditer(r"\w{4,}", text)]
+        denied.update({word for word, is_no in words if is_no})
+        affirmed.append({word for word, _ in words} - {word for word, is_no in words if is_no})
+    denied.update(dict.fromkeys(" ".join(findings).lower().split(), len(recordings)))
+    return [sum(denied[word] for word in words) for words in affirmed]
 
 
 def votes_on(project: "Project", recordings: Sequence[Recording]) -> Votes:

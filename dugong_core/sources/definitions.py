@@ -49,14 +49,14 @@ class Index:
                 files[file.name] = file.read_bytes()
         return Folder(self._path, files)
 
-    def current(self) -> tuple[Folder, Definitions]:
+    def current(self, progress: Progress = silent) -> tuple[Folder, Definitions]:
         with self._lock:
             if self._known is None:
                 self._known = {file: _unpack(entry) for file, _, entry in self._store.read()}
             folder, checker, known = self.read_folder(), Checker(self._path.parent), self._known
             stamps = _Stamps(folder)
             stale = [file for file in folder.files if not stamps.hold(known.get(file), checker)]
-            for file, description in self.describe(folder, stale).items():
+            for file, description in self.describe(folder, stale, progress).items():
                 known[file] = _Known(stamps.of(description.asked), description)
             if worked := [file for file in stale if not known[file].description.definitions.errors]:
                 self._store.write([(file, "", _pack(known[file])) for file in worked])

@@ -64,9 +64,9 @@ class Runner:
         self._ledgers: dict[str, Ledger] = {}
         self._identity: tuple[Sequence[Recording], str] = ((), digest(""))
 
-    def definitions(self) -> Definitions:
+    def definitions(self, progress: Progress = silent) -> Definitions:
         """The same object for as long as nothing changes."""
-        return self._index.current()[1]
+        return self._index.current(progress)[1]
 
     def state(self, recordings: Sequence[Recording], names: Iterable[str]) -> RunState:
         """Takes no time to speak of while `recordings` is the same tuple and nothing changes."""

@@ -9,6 +9,11 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).last.click()
 
 
+def press_twice(page, name):
+    """A double click, slow enough that the screen may change between its two halves."""
+    page.get_by_role("button", name=name, exact=True).filter(visible=True).last.dblclick(delay=100)
+
+
 def show_view(page, name):
     page.get_by_role("radio", name=name, exact=True).click()
 

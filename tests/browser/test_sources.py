@@ -4,7 +4,9 @@ import pytest
 from playwright.sync_api import expect
 
 from dugong_core.project import Project
-from dugong_core.sources.rules import from_python
+from dugong_core.sources.rules import (
+    from_python,
+)
 from tests import lamps
 from tests.browser.driver import go_to, running_app, settle
 from tests.browser.sources_steps import (
@@ -39,6 +41,8 @@ def project(served):
     files.change({**dict.fromkeys(files.texts()), "glow.py": LIT}, files.texts())
     for name in files.drafted():
         files.drop_draft(name, files.draft(name).text)
+    for name in files.snapshots.times():
+        files.snapshots.delete(name)
     project.update_settings(disabled=(), dependencies=())
     project.run()
     return project
@@ -127,7 +131,7 @@ def test_rules_from_words_a_column_and_a_table_of_votes(page, project, visit):
     visit()
     start_source(page, "From words in a text")
     press(page, "Save and run")
-    expect(page.get_by_text("nothing to look for yet").first).to_be_visible()
+    expect(page.get_by_text("nothing to look for yet")).to_be_visible()
     assert list(project.source_files.texts()) == ["glow.py"]
     page.get_by_label("Words or phrases").fill("glowing, <b>x</b>")
     save(page)

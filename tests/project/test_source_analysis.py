@@ -9,8 +9,17 @@ import pytest
 from dugong_core.errors import DugongError
 from dugong_core.label_model import Prior
 from dugong_core.project import Project, signal_search, trials, what_if
+from dugong_core.project.open_file import OpenFile
 from dugong_core.project.trials import Trial
-from dugong_core.sources.rules import Measure, SignalRule, Thresholds, to_python
+from dugong_core.sources.rules import (
+    ColumnRule,
+    Measure,
+    SignalRule,
+    Thresholds,
+    WordRule,
+    from_python,
+    to_python,
+)
 from tests import lamps
 
 SOURCES = {
@@ -95,6 +104,96 @@ def test_scores_count_dev_patients_frames_or_spans(original):
     assert figures["late"].coverage == pytest.approx(0.8)
 
 
+def test_recordings_labelled_only_as_a_whole_count_in_scores_and_in_leaving_out(project):
+    for name in ("c0.mp4", "c2.mp4"):
+        project.expert.label_span(name, 0, lamps.FRAMES, -1)
+        project.expert.label_recording(name, 1)
+    project.source_files.save("one.py", lamps.frame_source("one", "lit and clip == 0"), None)
+    project.run()
+    report = project.source_files.report
+    scores = {name: own.sensitivity for name, own in report.figures().items()}
+    assert scores == {"early": (2, 2), "late": (2, 2), "one": (1, 2), "report": (1, 2)}
+    assert report.frames("one", "missed") == [("c2.mp4", 0, 50)]
+
+    # Losing both findings is worse than being rid of a few false alarms.
+    found, nothing = lamps.truth(4).ravel(), np.zeros(200, int)
+    found[60:63] = 1
+    change = what_if.Change.between(project, project.recordings[:4], found, nothing)
+    assert (change.fixed, change.broken) == (3, 24)
+    shifted = what_if.Change.between(project, project.recordings[:1], found[:50], found[5:55])
+    assert (shifted.fixed, shifted.broken) == (0, 0)
+
+
+def test_with_no_labels_or_votes_the_first_recording_shown_is_one_whose_report_has_a_finding(
+    tmp_path,
+):
+    project = lamps.lamp_project(tmp_path, clips=2)
+    for lit in project.recordings:
+        rows = [
+            f"{r.name},{'Marked' if r.name == lit.name else 'No'} flicker"
+            for r in project.recordings
+        ]
+        (tmp_path / "table.csv").write_text(
+            "\n".join(["recording,report", *rows]), encoding="utf-8"
+        )
+        project.catalog.attach_table(tmp_path / "table.csv")
+        assert what_if.example(project).name == lit.name
+
+
+def test_using_a_ranked_signal_changes_only_the_signal_and_its_lines():
+    mine = replace(
+        RULE,
+        thresholds=Thresholds(9, None),
+        resolution="span",
+        at_least_seconds=0.3,
+        join_seconds=0.2,
+    )
+    ranked = SignalRule("other", Measure("motion"), Thresholds(2, 1))
+    used = signal_search.Candidate(ranked, 1, 1).applied_to(mine)
+    assert used == replace(mine, measure=Measure("motion"), thresholds=Thresholds(2, None))
+
+
+def test_a_renamed_rule_keeps_its_switch_its_links_and_the_files_built_on_it(project):
+    files, lamp = project.source_files, replace(RULE, thresholds=Thresholds(150, 100))
+    built_on = SignalRule("above", Measure("lamp_level", module="lamp"), Thresholds(150, 100))
+    by_hand = "from lamp import lamp_level\n" + lamps.frame_source(
+        "hand", "lamp_level(frame) > 150"
+    )
+    files.change(
+        {"lamp.py": to_python(lamp), "above.py": to_python(built_on), "hand.py": by_hand}, {}
+    )
+    project.update_settings(disabled=("lamp",), dependencies=(("early", "lamp"),))
+    for name in ("Lamp on", "glare"):
+        file = OpenFile(files, "lamp.py")
+        file.replace(to_python(replace(from_python(file.text), name=name)))
+        file.save(file.base)
+        assert (project.settings.disabled, project.settings.dependencies) == (
+            (name,),
+            (("early", name),),
+        )
+        project.run()
+        assert set(project.votes().names) == {"above", "hand", "early", "late", "report"}
+    files.save("early.py", lamps.frame_source("sooner", "lit"), files.texts()["early.py"])
+    assert project.settings.dependencies == (("sooner", "glare"),)
+
+
+def test_rules_keep_voting_for_their_finding_when_classes_are_added_or_renamed(tmp_path):
+    project = lamps.lamp_project(tmp_path, clips=2)
+    rules = [
+        replace(RULE, thresholds=Thresholds(150, 100)),
+        WordRule("said", ("glowing",), "report"),
+        ColumnRule("east", "ward", yes_values=("east",)),
+    ]
+    project.source_files.change({f"{rule.name}.py": to_python(rule) for rule in rules}, {})
+    project.run()
+    before = project.votes().on_frames()
+    project.update_settings(classes=("dark", "lit", "broken"))
+    for classes in (("dark", "lit", "broken"), ("dark", "bright", "broken", "dim")):
+        project.name_classes(classes)
+        project.run()
+        assert (project.votes().on_frames() == before).all()
+
+
 def test_a_figure_opens_its_frames(original):
     frames = original.source_files.report.frames
     assert frames("late", "missed") == [("c0.mp4", 20, 23), ("c2.mp4", 20, 23)]
@@ -152,11 +251,25 @@ def test_suggestions_never_see_a_test_patients_labels(project):
     assert 60 < suggested.no <= suggested.yes < 195
     assert (cases.truth.reshape(6, -1)[4:] == -1).all()
 
-    assert signal_search.column_cases(project, "watts", "").truth.tolist() == [1, 0, 1, 0, -1, -1]
+    assert signal_search.column_cases(project, ColumnRule("r", "watts")).truth.tolist() == [
+        1,
+        0,
+        1,
+        0,
+        -1,
+        -1,
+    ]
 
     project.split.assign({"c0.mp4": "test", "c2.mp4": "test"})
     assert signal_search.signal_cases(project, RULE, curves).suggestion() is None
-    assert signal_search.column_cases(project, "watts", "").truth.tolist() == [-1, 0, -1, 0, -1, -1]
+    assert signal_search.column_cases(project, ColumnRule("r", "watts")).truth.tolist() == [
+        -1,
+        0,
+        -1,
+        0,
+        -1,
+        -1,
+    ]
     with pytest.raises(DugongError, match="mark a few stretches"):
         signal_search.rank_signals(project, RULE)
 
@@ -238,3 +351,4 @@ def test_a_snapshot_compares_and_restores_without_losing_the_present(project):
     assert (files.texts(), project.prior) == (texts, Prior())
     assert (project.labels(clamp=False).labels == labels).all()
     assert "true.py" in snapshots.get(backup).files
+    assert (snapshots.restore("first"), len(snapshots.times())) == ("", 2)

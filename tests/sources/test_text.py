@@ -50,30 +50,34 @@ B-lines (left): no | B-lines: not seen | Effusion (+), B-lines (-) | Effusion: 2
 No pleural effusion, focal consolidation, pneumothorax, pleural thickening, nodules, or B-lines
 No pleural effusion, focal consolidation, pneumothorax, pleural thickening, nodules, B-lines
 No effusion, small nodules or diffuse B-lines | No effusion, multiple B-lines, or consolidation
-No large, confluent B-lines | No effusion, B-lines or consolidation seen | No effusion and no B-lines
-The scan does not show effusion, consolidation or B-lines | Neither effusion nor B-lines
-Negative for: effusion, B-lines | No evidence of:¶- effusion¶- B-lines | Nil B-lines
-The lungs are clear of B-lines | The study failed to show B-lines | Unable to identify B-lines
-Sliding present w/o B-lines | No findings consistent with B-lines | No artefacts (e.g. B-lines)
-Effusion with no B-lines | Left lung: no B-lines | Interval resolution of B-lines
-There are no longer any B-lines | No B-lines are seen in either lung | Absent B-lines
+No large, confluent B-lines | No effusion, B-lines or consolidation seen
+No effusion and no B-lines | The scan does not show effusion, consolidation or B-lines
+Neither effusion nor B-lines | Negative for: effusion, B-lines
+No evidence of:¶- effusion¶- B-lines | Nil B-lines | The lungs are clear of B-lines
+The study failed to show B-lines | Unable to identify B-lines | Sliding present w/o B-lines
+No findings consistent with B-lines | No artefacts (e.g. B-lines) | Effusion with no B-lines
+Left lung: no B-lines | Interval resolution of B-lines | There are no longer any B-lines
+No B-lines are seen in either lung | Absent B-lines
 """
 AFFIRMATIONS = """
 No effusion, multiple B-lines | No effusion, a few B-lines | No effusion, 3 B-lines
-No effusion and numerous B-lines | No effusion, bilateral B-lines | No effusion, B-lines at the bases
-No effusion or pneumothorax, B-lines present | No effusion is seen, B-lines | No effusion, only B-lines
-No effusion - B-lines present | No effusion, left base: B-lines | No effusion, B-lines: 3
+No effusion and numerous B-lines | No effusion, bilateral B-lines
+No effusion, B-lines at the bases | No effusion or pneumothorax, B-lines present
+No effusion is seen, B-lines | No effusion, only B-lines | No effusion - B-lines present
+No effusion, left base: B-lines | No effusion, B-lines: 3
 No effusion, scattered B-lines, consolidation | No effusion, B-lines ++ | Not intubated, B-lines
 Effusion: no, B-lines: yes | Effusion (-), B-lines (+) | Effusion (-) B-lines (+)
-Effusion: 0 B-lines: 4 | Effusion not seen, B-lines | Effusion ruled out, B-lines | Effusion: no¶b-lines
-A patient without fever presents with B-lines | No pneumothorax given the B-lines
-B-lines present, effusion absent | Multiple B-lines, effusion absent | B-lines and absent sliding
+Effusion: 0 B-lines: 4 | Effusion not seen, B-lines | Effusion ruled out, B-lines
+Effusion: no¶b-lines | A patient without fever presents with B-lines
+No pneumothorax given the B-lines | B-lines present, effusion absent
+Multiple B-lines, effusion absent | B-lines and absent sliding
 B-lines are seen and effusion is absent | There are B-lines and effusion is not seen
-B-lines and no effusion | B-lines with lung sliding absent | B-lines, no effusion | B-lines without effusion
-B-lines have not resolved | B-lines have partially resolved | Partial resolution of B-lines
-B-lines cannot be excluded | B-lines not ruled out | No improvement in the B-lines
-New B-lines, not seen previously | B-lines not present on the prior study | No more than 2 B-lines
-B-lines: 10 | B-lines: 0.5 per field | B-lines: 0-3 | 10 B-lines | B-lines - multiple | - B-lines
+B-lines and no effusion | B-lines with lung sliding absent | B-lines, no effusion
+B-lines without effusion | B-lines have not resolved | B-lines have partially resolved
+Partial resolution of B-lines | B-lines cannot be excluded | B-lines not ruled out
+No improvement in the B-lines | New B-lines, not seen previously
+B-lines not present on the prior study | No more than 2 B-lines | B-lines: 10
+B-lines: 0.5 per field | B-lines: 0-3 | 10 B-lines | B-lines - multiple | - B-lines
 B-lines: no change | B-lines +/- effusion | B-lines present¶effusion absent
 Findings:¶- no effusion¶- B-lines | No effusion while B-lines persist
 """

@@ -100,8 +100,25 @@ def syntax_error(text: str) -> tuple[int, str] | None:
 
 def first_source(text: str) -> str | None:
     """The name of the first function in `text` that is a source, or else of the first at all."""
-    if syntax_error(text):
-        return None
-    functions = [node for node in ast.parse(text).body if isinstance(node, ast.FunctionDef)]
-    sources = [f for f in functions if any("_source" in ast.unparse(d) for d in f.decorator_list)]
+    functions = _functions(text)
+    sources = [function for function in functions if _source_decorator(function)]
     return next((function.name for function in sources + functions), None)
+
+
+def source_names(text: str) -> set[str]:
+    """Return the names of the sources that `text` plainly defines, without running it."""
+    names = set()
+    for function in _functions(text):
+        if decorator := _source_decorator(function):
+            given = {each.arg: each.value for each in getattr(decorator, "keywords", ())}
+            names.add(str(getattr(given.get("name"), "value", function.name)))
+    return names
+
+
+def _functions(text: str) -> list[ast.FunctionDef]:
+    body = [] if syntax_error(text) else ast.parse(text).body
+    return [node for node in body if isinstance(node, ast.FunctionDef)]
+
+
+def _source_decorator(function: ast.FunctionDef) -> ast.expr | None:
+    return next((each for each in function.decorator_list if "_source" in ast.unparse(each)), None)

@@ -9,7 +9,7 @@ import streamlit as st
 
 from dugong_core.label_model.report import Dependency
 from dugong_core.project import Project
-from dugong_core.web.sources.inputs import bound
+from dugong_core.web.sources.inputs import bound, one_of, pressing
 from dugong_core.web.widgets import plain
 
 MOST_LISTED = 12
@@ -107,20 +107,24 @@ def _pairs(project: Project, names: Sequence[str], pairs: Sequence[Dependency]) 
     with st.container(gap="xsmall"):
         for pair in [pair for pair in pairs if pair.declared] + learned:
             with st.container(horizontal=True, vertical_alignment="center"):
+                names_of_pair = pair.first, pair.second
                 how = f"errors correlate by {pair.strength:.2f}"
                 st.markdown(
                     f"{plain(pair.first)} and {plain(pair.second)} :gray[· {how}]", width="stretch"
                 )
                 st.button(
                     "Remove" if pair.declared else "Accept",
-                    key=f"pair_{pair.first!r}_{pair.second!r}",
-                    on_click=declare,
-                    args=(pair.first, pair.second, not pair.declared),
+                    **pressing(
+                        repr((*names_of_pair, pair.declared)),
+                        declare,
+                        *names_of_pair,
+                        not pair.declared,
+                    ),
                 )
 
     def add() -> None:
-        first, second = st.session_state["own_pair"]
-        declare(first, second, True)
+        if len(pair := st.session_state["own_pair"]) == 2:
+            declare(pair[0], pair[1], True)
         st.session_state["own_pair"] = []
 
     with st.container(horizontal=True):
@@ -132,16 +136,16 @@ def _pairs(project: Project, names: Sequence[str], pairs: Sequence[Dependency]) 
             label_visibility="collapsed",
             key="own_pair",
         )
-        st.button("Link them", disabled=len(chosen) != 2, on_click=add)
+        st.button("Link them", key="action-link", disabled=len(chosen) != 2, on_click=add)
 
 
 def _model_settings(project: Project) -> None:
     settings, update = project.settings, project.update_settings
     with st.expander("Label model settings"):
         st.caption("These reproduce the paper's variants. The defaults suit most work.")
-        estimator = bound("estimator", settings.estimator, lambda name: update(estimator=name))
-        st.radio(
-            "Estimator", _ESTIMATORS, format_func=_ESTIMATORS.get, horizontal=True, **estimator
+        estimator = one_of(
+            "estimator", list(_ESTIMATORS), settings.estimator, lambda name: update(estimator=name)
         )
+        st.radio("Estimator", format_func=_ESTIMATORS.get, horizontal=True, **estimator)
         shared = bound("shared", settings.share_parameters, lambda on: update(share_parameters=on))
         st.checkbox("A source is as accurate at the start of a recording as at its end", **shared)

@@ -1,22 +1,25 @@
 """The rule builder: a form for each kind of rule."""
 
+from functools import partial
+
 import streamlit as st
 
 from dugong_core.project import signal_search
 from dugong_core.project.open_file import OpenFile
 from dugong_core.project.trials import Outcome
+from dugong_core.sources.cells import is_among, meaning
 from dugong_core.sources.rules import ColumnRule, SignalRule, TableRule, WordRule
 from dugong_core.sources.rules.column_rule import (
     Cell,
     cells_of,
     columns_of,
-    is_measurement,
+    likely_missing,
     shared_values,
 )
+from dugong_core.sources.rules.saving import is_outdated
 from dugong_core.sources.rules.starting import text_places
-from dugong_core.web.sources.inputs import bound
 from dugong_core.web.sources.overview import percent
-from dugong_core.web.sources.rule_form import Form, with_own
+from dugong_core.web.sources.rule_form import Form
 from dugong_core.web.sources.saving import save_buttons
 from dugong_core.web.sources.signal_builder import signal_builder
 from dugong_core.web.sources.state import Screen
@@ -44,6 +47,8 @@ def show_builder(screen: Screen, file: OpenFile, outcome: Outcome | None) -> Non
                 f"Yes on {percent((row > 0).mean())} of frames, no on {percent((row == 0).mean())}"
             )
             st.caption(plain(shares), width="content")
+    if is_outdated(file.text):
+        st.caption("An earlier Dugong wrote this rule. Save it to have it vote as this form says.")
 
 
 def _column_builder(form: Form) -> None:
@@ -51,49 +56,52 @@ def _column_builder(form: Form) -> None:
     project = form.screen.project
 
     def choose(column: str) -> None:
-        thresholds = None
-        if is_measurement(cells_of(project.recordings, column)):
-            cases = signal_search.column_cases(project, column, rule.finding)
-            thresholds = cases.first_thresholds().for_finding(rule.finding)
-        form.change(column=column, thresholds=thresholds, yes_values=(), no_values=())
+        form.change(**vars(signal_search.on_column(project, form.rule, column)))
 
     with st.container(horizontal=True):
         form.name_and_finding()
-        columns = with_own(columns_of(project.recordings), rule.column)
-        st.selectbox("Column", columns, **bound("rule_column", rule.column, choose))
+        columns = columns_of(project.recordings)
+        st.selectbox("Column", **form.one_of("column", columns, rule.column, choose))
     cells = cells_of(project.recordings, rule.column)
-    if rule.thresholds and not any(isinstance(cell, str) for cell in cells):
-        cases = signal_search.column_cases(project, rule.column, rule.finding)
-        threshold_chart(form, cases, f"{count(len(cells), 'recording')}")
+    offered = shared_values(project.recordings, rule.column)
+    if rule.thresholds:
+        cases = signal_search.column_cases(project, rule)
+        threshold_chart(form, cases, count(len(cases.values), "recording"))
     else:
-        _values(form, rule, cells)
+        _values(form, rule, cells, offered)
+    _missing_codes(form, rule, cells, offered)
     here = form.screen.recording.metadata.get(rule.column, "(empty)")
     st.text(f"In this recording: {here}")
 
 
-def _values(form: Form, rule: ColumnRule, cells: list[Cell]) -> None:
-    offered = shared_values(form.screen.project.recordings, rule.column)
-    by_text = {str(cell): cell for cell in cells}
+def _missing_codes(form: Form, rule: ColumnRule, cells: list[Cell], offered: list[Cell]) -> None:
+    def answer(code: Cell, is_missing: bool) -> None:
+        others = (each for each in form.rule.missing if not is_among(each, code))
+        form.change(missing=(*others, *[code] * is_missing))
 
-    def typed(values: list[object]) -> tuple[object, ...]:
-        return tuple(by_text.get(str(value), value) for value in values)
+    answers = {True: "The value is missing", False: "It is a real value"}
+    for code in likely_missing(cells) if rule.thresholds else ():
+        question = f"“{plain(code)}” lies far from the other values. What does it mean?"
+        is_missing = is_among(code, *rule.missing)
+        chosen = form.one_of(f"code {code}", list(answers), is_missing, partial(answer, code))
+        st.radio(question, format_func=answers.get, horizontal=True, **chosen)
+    _list_of_values(form, "Codes for a missing value", "missing", offered)
 
+
+def _list_of_values(form: Form, label: str, name: str, offered: list[Cell]) -> None:
+    chosen = form.some_of(name, offered, lambda values: form.change(**{name: tuple(values)}))
+    st.multiselect(label, accept_new_options=True, placeholder="Choose or type values", **chosen)
+
+
+def _values(form: Form, rule: ColumnRule, cells: list[Cell], offered: list[Cell]) -> None:
     for label, name, other in (
         ("Yes where it is", "yes_values", rule.no_values),
         ("No where it is", "no_values", rule.yes_values),
     ):
         if name == "yes_values" or not rule.others_vote_no:
-            own = list(getattr(rule, name))
-            options = with_own([value for value in offered if value not in other], *own)
-            st.multiselect(
-                label,
-                options,
-                accept_new_options=True,
-                placeholder="Choose values",
-                **form.field(name, typed, own),
-            )
+            _list_of_values(form, label, name, [v for v in offered if not is_among(v, *other)])
     st.checkbox("Any other value votes no", **form.field("others_vote_no"))
-    if len(offered) < len(by_text):
+    if len(offered) < len(set(map(meaning, set(cells)))):
         st.caption(
             "Values that only one patient has are not listed: the rule's file may be shared, "
             "and they could identify someone. For free text, make a rule from words."
@@ -108,19 +116,18 @@ def _word_builder(form: Form) -> None:
         form.name_and_finding()
         st.selectbox(
             "Look in",
-            with_own(text_places(recordings), rule.column),
             format_func=lambda column: column or ("The transcript" if spoken else "The note"),
-            **form.field("column"),
+            **form.choice("column", text_places(recordings)),
         )
     st.text_input(
         "Words or phrases, with commas between",
         placeholder="B-line, comet tail, consolidat*",
-        **form.field("phrases", WordRule.split, ", ".join(rule.phrases)),
+        **form.field("phrases", ", ".join(rule.phrases), read=WordRule.split),
     )
     denial = "votes no" if rule.denial_votes_no else "abstains"
     st.caption(
         f"A mention votes yes, and a denial such as “no B-lines” {denial}. Capitals, hyphens and "
-        "a plural s make no difference, and \\* stands for any ending."
+        "plurals make no difference, and \\* stands for any ending."
     )
     if rule.finding:
         st.checkbox("A denial rules out every finding", **form.field("denial_votes_no"))
@@ -128,10 +135,9 @@ def _word_builder(form: Form) -> None:
         places = {False: "The place of the words", True: "The whole recording"}
         st.radio(
             "Votes on",
-            places,
             format_func=places.get,
             horizontal=True,
-            **form.field("whole_recording"),
+            **form.choice("whole_recording", list(places)),
         )
     if rule.resolution == "recording":
         st.checkbox("A text without these words votes no", **form.field("silence_votes_no"))
@@ -139,7 +145,7 @@ def _word_builder(form: Form) -> None:
             st.text_input(
                 "Otherwise, these words vote no",
                 placeholder="normal, unremarkable",
-                **form.field("no_phrases", WordRule.split, ", ".join(rule.no_phrases)),
+                **form.field("no_phrases", ", ".join(rule.no_phrases), read=WordRule.split),
             )
     elif spoken:
         st.number_input(

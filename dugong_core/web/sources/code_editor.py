@@ -11,16 +11,13 @@ from dugong_core.sources.rules.column_rule import columns_of
 from dugong_core.sources.rules.completions import Word, completions
 from dugong_core.sources.rules.templates import syntax_error
 from dugong_core.web.components import component
-from dugong_core.web.sources.inputs import heard, pressing, take_input
+from dugong_core.web.sources.inputs import heard, pressing, show_notices, take_input
 from dugong_core.web.sources.saving import save, save_buttons
 from dugong_core.web.sources.state import Screen
 
-KEY = "sources_editor"
-
 
 def show_editor(screen: Screen, file: OpenFile, failures: Sequence[Failure]) -> None:
-    project = screen.project
-    words = completions(project.runner.definitions().signals, columns_of(project.recordings))
+    words = completions(screen.defined.signals, columns_of(screen.project.recordings))
     _editor(screen, file, failures, words, (screen.tried, file.base, file.edition))
 
 
@@ -36,7 +33,7 @@ def _editor(
     take_input()
     if shown != (screen.tried, file.base, file.edition):
         st.rerun()
-    marks = []
+    key, marks = f"editor-{file.id}", []
     if error := syntax_error(file.text):
         marks = [error]
     elif file.text == (screen.tried[0] if screen.tried else file.base):
@@ -44,7 +41,7 @@ def _editor(
             (each.line, each.message) for each in failures if each.file == file.name and each.line
         ]
     component("editor/editor.js")(
-        key=KEY,
+        key=key,
         data={
             "file": f"{screen.project.id} {file.name}",
             "edition": file.edition,
@@ -53,12 +50,17 @@ def _editor(
             "marks": [{"line": line, "message": message} for line, message in marks],
             "words": words,
         },
-        **heard(KEY, "edit", partial(_typed, file)),
-        **heard(KEY, "action", lambda action: {"try": _try, "save": save}[action](screen, file)),
+        **heard(key, "edit", partial(_typed, file)),
+        **heard(key, "action", lambda action: {"try": _try, "save": save}[action](screen, file)),
     )
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.button("Try it", help="Ctrl+Enter, or ⌘+Enter", on_click=pressing(_try, screen, file))
+        st.button(
+            "Try it",
+            help="Ctrl+Enter, or ⌘+Enter",
+            **pressing(f"try {file.id}", _try, screen, file),
+        )
         save_buttons(screen, file, shortcut="Ctrl+S, or ⌘+S")
+    show_notices()
 
 
 def _typed(file: OpenFile, edit: Mapping[str, str]) -> None:

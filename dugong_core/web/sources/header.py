@@ -5,16 +5,18 @@ from functools import partial
 
 import streamlit as st
 
-from dugong_core.sources.rules import Rule, starting, to_python
+from dugong_core.project import signal_search
+from dugong_core.sources.rules import ColumnRule, Rule, starting, to_python
 from dugong_core.sources.rules.templates import TEMPLATES, Template, from_template
 from dugong_core.warm_up import start_workers
+from dugong_core.web.derived import derived
 from dugong_core.web.needs import keep_votes_fresh
-from dugong_core.web.sources.inputs import one_of
+from dugong_core.web.sources.inputs import ignore_second_clicks, pressing, segments
 from dugong_core.web.sources.state import VIEWS, Screen
 from dugong_core.web.sources.vote_import import import_dialog
-from dugong_core.web.widgets import plain
 
 WATCH_SECONDS = 2
+LOADING_JOB = "loading sources"
 
 
 def follow_address(screen: Screen) -> None:
@@ -22,7 +24,7 @@ def follow_address(screen: Screen) -> None:
     files = screen.project.source_files
     source, file = st.query_params.pop("source", None), st.query_params.get("file")
     if source is not None and not screen.open_source(source):
-        st.toast(f"There is no source named “{plain(source)}”.")
+        screen.notify(f"There is no source named “{source}”.")
     if "sources_visited" in st.session_state:
         return
     st.session_state["sources_visited"] = True
@@ -33,26 +35,36 @@ def follow_address(screen: Screen) -> None:
 
 def keep_address(screen: Screen) -> None:
     file = screen.file.name if screen.file and screen.view == "Edit" else None
-    if st.query_params.get("file") != file:
-        st.query_params.from_dict({"file": file} if file else {})
+    if file is None:
+        st.query_params.pop("file", None)
+    elif st.query_params.get("file") != file:
+        st.query_params["file"] = file
 
 
-def show_header(screen: Screen) -> bool:
-    """Returns whether the votes are up to date."""
+def show_header(screen: Screen) -> tuple[bool, bool]:
+    """Return whether the files are loaded, and whether their votes are up to date."""
+    project, texts = screen.project, screen.project.source_files.texts()
+    ignore_second_clicks()
     views, status, new = st.columns([5, 6, 2], vertical_alignment="center")
     with views.container(horizontal=True, vertical_alignment="center", gap="medium"):
         st.subheader("Sources", anchor=False, width="content")
-        chosen = one_of("sources_view", screen.view, partial(setattr, screen, "view"))
-        st.segmented_control("View", VIEWS, label_visibility="collapsed", **chosen)
+        chosen = segments("sources_view", VIEWS, screen.view, partial(setattr, screen, "view"))
+        st.segmented_control("View", label_visibility="collapsed", **chosen)
     corner = new.container(horizontal_alignment="right")
-    menu = corner.popover("New source", type="primary", key="sources_new", on_change="rerun")
+    menu = corner.popover(
+        "New source", type="primary", key=f"sources_new_{screen.started}", on_change="rerun"
+    )
     if menu.open:
         with menu:
             _starting_points(screen, "menu")
     with status:
-        fresh = keep_votes_fresh(screen.project)
-    _watch_folder(screen, screen.project.source_files.texts())
-    return fresh
+        # A file's top level may take long, or never end, and the editor must work meanwhile.
+        loaded = derived(project, LOADING_JOB, texts, project.runner.definitions) is not None
+        if loaded:
+            screen.defined = project.runner.definitions()
+        fresh = loaded and keep_votes_fresh(project)
+    _watch_folder(screen, texts)
+    return loaded, fresh
 
 
 def show_first_steps(screen: Screen) -> None:
@@ -72,10 +84,10 @@ def _starting_points(screen: Screen, key: str) -> None:
 
     def offer(label: str, start: partial[None]) -> None:
         def choose() -> None:
-            st.session_state["sources_new"] = False
+            screen.started += 1
             start()
 
-        st.button(label, key=f"{key}_{label}", on_click=choose, width="stretch")
+        st.button(label, width="stretch", **pressing(f"{key} {label}", choose))
 
     with rules:
         st.caption("With no code")
@@ -93,6 +105,8 @@ def _starting_points(screen: Screen, key: str) -> None:
 
 def _start_rule(screen: Screen, rule: Rule) -> None:
     name = screen.project.source_files.free_name(rule.name)
+    if isinstance(rule, ColumnRule):
+        rule = signal_search.on_column(screen.project, rule, rule.column)
     screen.open(f"{name}.py", text=to_python(replace(rule, name=name)))
 
 

@@ -1,15 +1,17 @@
 """Earlier versions of a file, deleted files, and snapshots."""
 
 import time
+from functools import partial
 from typing import Any
 
 import streamlit as st
 
+from dugong_core.errors import DugongError
 from dugong_core.project.open_file import OpenFile
 from dugong_core.project.snapshots import Comparison
 from dugong_core.project.source_history import Version, difference
 from dugong_core.web.sources.frames import change_sentence, open_frames
-from dugong_core.web.sources.inputs import safely
+from dugong_core.web.sources.inputs import bound, one_of, pressing
 from dugong_core.web.sources.state import Screen, close_dialog
 from dugong_core.web.widgets import plain
 
@@ -30,6 +32,8 @@ _SETTINGS = {
 
 @st.dialog("Versions", width="large", on_dismiss=close_dialog)
 def file_history(screen: Screen, file: OpenFile) -> None:
+    if screen.dialog is None:  # A second click came while the first was closing it.
+        st.rerun()
     versions = screen.project.source_files.history.of(file.name)
     differing = (at for at, version in enumerate(versions) if version.text != file.text)
     left, right = st.columns([1, 2])
@@ -48,11 +52,12 @@ def file_history(screen: Screen, file: OpenFile) -> None:
             "Lines with − are in that version, and lines with + in the one that you have open."
         )
         st.code(difference(text, file.text), "diff", height=330, wrap_lines=True)
-        if st.button(
-            "Restore that version", type="primary", on_click=safely(file.restore), args=(text,)
-        ):
-            screen.tried = None
-            close_dialog()
+        if st.button("Restore that version", key="action-restore", type="primary"):
+            try:
+                file.restore(text)
+            except DugongError as error:
+                screen.notify(str(error))
+            screen.tried = screen.dialog = None
             st.rerun()
 
 
@@ -70,36 +75,39 @@ def _snapshots(screen: Screen) -> None:
     snapshots = screen.project.source_files.snapshots
 
     def take() -> None:
-        snapshots.take(st.session_state["snapshot_name"])
-        st.session_state["snapshot"] = st.session_state["snapshot_name"].strip()
+        snapshots.take(screen.snapshot_name)
+        screen.snapshot, screen.snapshot_name = screen.snapshot_name.strip(), ""
 
     def restore(name: str) -> None:
-        st.toast(f"Restored. What you had is kept as “{plain(snapshots.restore(name))}”.")
+        backup = snapshots.restore(name)
+        kept = f"Restored. What you had is kept as “{backup}”."
+        screen.notify(kept if backup else f"The sources and the prior are as in “{name}”.")
 
-    with st.form("new_snapshot", clear_on_submit=True, border=False), st.container(horizontal=True):
+    with st.form("new_snapshot", border=False), st.container(horizontal=True):
         st.text_input(
             "Snapshot's name",
-            key="snapshot_name",
             placeholder="A name for how things are now",
             label_visibility="collapsed",
+            **bound(
+                "snapshot_name", screen.snapshot_name, partial(setattr, screen, "snapshot_name")
+            ),
         )
-        st.form_submit_button("Take a snapshot", on_click=safely(take))
+        st.form_submit_button("Take a snapshot", **pressing("take", take))
     times = snapshots.times()
     if not times:
         st.caption("Take one before a larger change, to see later what it did, or to go back.")
         return
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        first = st.selectbox(
-            "Compare",
-            times,
-            format_func=lambda name: f"{name} ({_when(times[name])})",
-            key="snapshot",
-        )
+        first = screen.snapshot if screen.snapshot in times else next(iter(times))
+        titles = {name: f"{name} ({_when(taken)})" for name, taken in times.items()}
+        chosen = one_of("snapshot", list(times), first, partial(setattr, screen, "snapshot"))
+        st.selectbox("Compare", format_func=titles.get, **chosen)
         others = ["", *(name for name in times if name != first)]
         second = st.selectbox("With", others, format_func=lambda name: name or "Now")
-        st.button("Restore", on_click=safely(restore), args=(first,))
-        with st.popover("Delete", type="tertiary"):
-            st.button(f"Delete “{plain(first)}” for good", on_click=snapshots.delete, args=(first,))
+        st.button("Restore", **pressing(f"restore {times[first]}", restore, first))
+        with st.popover("Delete", type="tertiary", key=f"delete {times[first]}"):
+            deleting = pressing(f"delete {times[first]}", snapshots.delete, first)
+            st.button(f"Delete “{plain(first)}” for good", **deleting)
     _comparison(screen, snapshots.compare(first, second or None), first)
 
 
@@ -138,12 +146,7 @@ def _deleted(screen: Screen) -> None:
     for version in gone:
         with st.expander(f"{plain(version.file)} :gray[· {_title(version)}]"):
             st.code(version.text, wrap_lines=True)
-            st.button(
-                "Bring it back",
-                key=f"restore_{version.file}",
-                on_click=safely(restore),
-                args=(version,),
-            )
+            st.button("Bring it back", **pressing(f"bring back {version.file}", restore, version))
 
 
 def _title(version: Version) -> str:

@@ -1,14 +1,15 @@
-"""Widgets and components whose values live in the screen's own state.
+"""Widgets and components that show the screen's own state, and report changes to it.
 
-Streamlit calls callbacks in no fixed order, and drops those of a run that a quicker input
-interrupts. So each run compares the widgets with what they last held, and only then acts on a
-button: Save always saves all that was entered before it.
+The screen alone owns each value. A widget is drawn with the value as its default and is never
+written to: if the value changes by other means, a new widget takes its place. So whatever else a
+widget holds, the user has entered. Each run takes that in first, and only then acts on buttons,
+so that Save saves all that was entered before it.
 """
 
-import threading
-from collections.abc import Callable
+import secrets
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial, wraps
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -16,79 +17,125 @@ import streamlit as st
 from dugong_core.errors import DugongError, explain
 from dugong_core.web.widgets import plain
 
-_ABSENT = object()
+Change = Callable[[Any], object]
+Arguments = dict[str, Any]
+
+_ONE_CLICK = """<style>div:has(> .st-key-one_click) { display: none }</style>
+<script>import(location.origin + "/dugong/assets/sources/once.js")</script>"""
 
 
 @dataclass
 class _Binding:
-    read: Callable[[], Any]
+    """`last` is what a widget last held. A component's is what it last told under `message`."""
+
+    key: str
     last: object
-    change: Callable[[Any], object]
+    change: Change
+    message: str = ""
 
 
 @dataclass
 class _Inputs:
-    bindings: dict[object, _Binding] = field(default_factory=dict)
-    pressed: list[Callable[[], object]] = field(default_factory=list)
-    lock: threading.Lock = field(default_factory=threading.Lock)
+    bindings: dict[tuple[str, str], _Binding] = field(default_factory=dict)
+    newest: dict[str, str] = field(default_factory=dict)
+    pressed: dict[str, Callable[[], object]] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
 
 
 def take_input() -> None:
-    """Act on what the user has entered since the last run, and then on what they pressed."""
-    inputs = _inputs()
-    with inputs.lock:
-        for binding in list(inputs.bindings.values()):
-            value = binding.read()
-            if value is not _ABSENT and value != binding.last:
-                binding.last = value
-                safely(binding.change)(value)
-        while inputs.pressed:
-            safely(inputs.pressed.pop(0))()
+    """Act on what the user has entered since the last run, and then on what they pressed.
 
-
-def bound(key: str, value: object, change: Callable[[Any], object]) -> dict[str, Any]:
-    """Arguments that make a widget show `value`, and call `change` with what the user enters."""
-    read = partial(st.session_state.get, key, _ABSENT)
-    if read() != value:
-        st.session_state[key] = value
-    _inputs().bindings[key] = _Binding(read, value, change)
-    return {"key": key}
-
-
-def one_of(key: str, value: object, change: Callable[[Any], object]) -> dict[str, Any]:
-    """`bound`, for a segmented control that always has a choice.
-
-    If the run that first drew it was cut short, the browser reports None, which nobody chose.
+    Any call to Streamlit may end a run in favour of a newer one, so the actions make none.
     """
-    return {**bound(key, value, lambda new: new is None or change(new)), "required": True}
+    inputs = _inputs()
+    for place, binding in list(inputs.bindings.items()):
+        if binding.key not in st.session_state:
+            del inputs.bindings[place]
+            continue
+        value = st.session_state[binding.key]
+        if binding.message:
+            value = (value or {}).get(binding.message) or binding.last
+        if value != binding.last:
+            binding.last = value
+            _attempt(inputs, partial(binding.change, value))
+    while inputs.pressed:
+        _attempt(inputs, inputs.pressed.pop(next(iter(inputs.pressed))))
 
 
-def heard(key: str, name: str, handle: Callable[[Any], object]) -> dict[str, Any]:
-    """The argument that calls `handle` with what a component passes to assets/sources/tell.js."""
+def bound(name: str, value: Any, change: Change, read: Change = lambda same: same) -> Arguments:
+    """Return the arguments that make a widget show `value`, and pass on what the user enters.
 
-    def read() -> object:
-        return (st.session_state.get(key) or {}).get(name) or _ABSENT
+    `read` turns what is entered into what `change` takes. `name` must tell apart the things that
+    the widget may stand for, since input can arrive after the screen has moved on.
+    """
+    inputs = _inputs()
+    binding = inputs.bindings.get((inputs.newest.get(name, ""), ""))
+    if binding is None or read(binding.last) != read(value):
+        key = inputs.newest[name] = f"{name}-{secrets.token_hex(4)}"
+        binding = inputs.bindings[key, ""] = _Binding(key, value, change)
+    binding.change = lambda entered: change(read(entered))
+    return {"key": binding.key, "value": value}
 
-    _inputs().bindings[key, name] = _Binding(read, read(), lambda told: handle(told["value"]))
-    return {f"on_{name}_change": lambda: None}
+
+def one_of(name: str, options: Sequence[Any], value: Any, change: Change) -> Arguments:
+    """Like `bound`, for a list or radio buttons. `value` is offered even if `options` lack it."""
+    options = list(dict.fromkeys([*options, value]))
+    # An option that was withdrawn meanwhile arrives as its title.
+    key = bound(name, value, lambda new: isinstance(new, type(value)) and change(new))["key"]
+    return {"key": key, "options": options, "index": options.index(value)}
 
 
-def pressing(action: Callable[..., object], *arguments: object) -> Callable[[], None]:
-    """A button's callback, for an action that must follow the user's other input."""
-    return partial(_inputs().pressed.append, partial(action, *arguments))
+def some_of(name: str, options: Sequence[Any], values: Sequence[Any], change: Change) -> Arguments:
+    """Like `one_of`, for a multiselect."""
+    key = bound(name, list(values), change)["key"]
+    return {"key": key, "options": list(dict.fromkeys([*options, *values])), "default": values}
 
 
-def safely(action: Callable[..., object]) -> Callable[..., None]:
-    """An action whose refusal is shown briefly, and leaves the screen standing."""
+def segments(name: str, options: Sequence[Any], value: Any, change: Change) -> Arguments:
+    """Like `one_of`, for a segmented control."""
+    key = bound(name, value, lambda new: new is None or change(new))["key"]
+    return {"key": key, "options": options, "default": value, "required": True}
 
-    @wraps(action)
-    def attempt(*arguments: Any) -> None:
-        try:
-            action(*arguments)
-        except (DugongError, OSError) as error:
-            st.toast(plain(explain(error)), duration="long")
 
-    return attempt
+def heard(key: str, message: str, handle: Change) -> Arguments:
+    """Return the argument that calls `handle` with what a component passes to tell.js."""
+    binding = _inputs().bindings.setdefault((key, message), _Binding(key, None, handle, message))
+    binding.change = lambda told: handle(told["value"])
+    return {f"on_{message}_change": lambda: None}
+
+
+def pressing(name: str, action: Callable[..., object], *arguments: object) -> Arguments:
+    """Return the arguments of a button that acts once, after the user's other input.
+
+    `name` must say what it acts on. The browser can report one click twice, with a fragment's
+    timed run and with its own, so presses are kept by name.
+    """
+    press = partial(_inputs().pressed.__setitem__, name, partial(action, *arguments))
+    return {"key": f"action-{name}", "on_click": press}
+
+
+def notifier() -> Callable[[str], None]:
+    """Return a function with which an action tells the user something, as plain text."""
+    return _inputs().notices.append
+
+
+def show_notices() -> None:
+    """End a run with what the actions had to say. A run that is cut short leaves it to the next."""
+    notices = _inputs().notices
+    for notice in dict.fromkeys(notices):
+        st.toast(plain(notice), duration="long")
+    notices.clear()
+
+
+def ignore_second_clicks() -> None:
+    st.container(key="one_click").html(_ONE_CLICK, unsafe_allow_javascript=True)
+
+
+def _attempt(inputs: _Inputs, action: Callable[[], object]) -> None:
+    try:
+        action()
+    except (DugongError, OSError) as error:
+        inputs.notices.append(explain(error))
 
 
 def _inputs() -> _Inputs:

@@ -35,13 +35,16 @@ class Cell(NamedTuple):
 
 _SENSITIVITY = "How often it votes for the finding where there is one."
 _SPECIFICITY = "How often it does not vote for the finding where there is none."
+_SOMEWHERE = "A recording labelled as a whole is one case: did it vote yes anywhere in it?"
 COLUMNS = (
     Column("Share of frames", "Coverage", "Where it votes."),
     Column("Share of frames", "Overlap", "Where it votes, and another source does too."),
     Column("Share of frames", "Conflict", "Where it votes, and another source disagrees."),
     Column("Estimated", "Sensitivity", f"{_SENSITIVITY} Estimated from how the sources agree."),
     Column("Estimated", "Specificity", f"{_SPECIFICITY} Estimated from how the sources agree."),
-    Column("On your labels", "Sensitivity", f"{_SENSITIVITY} Measured on dev patients."),
+    Column(
+        "On your labels", "Sensitivity", f"{_SENSITIVITY} Measured on dev patients. {_SOMEWHERE}"
+    ),
     Column("On your labels", "Specificity", f"{_SPECIFICITY} Measured on dev patients."),
     Column("", "Weight", "How much of its evidence counts. Repeated or shared errors lower it."),
     Column("", "Run time", "On all recordings, without the time to decode them."),

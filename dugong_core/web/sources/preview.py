@@ -15,7 +15,7 @@ from dugong_core.sources import Draft, Failure
 from dugong_core.web.components import component
 from dugong_core.web.sources import rule_form
 from dugong_core.web.sources.frames import change_sentence
-from dugong_core.web.sources.inputs import bound, heard
+from dugong_core.web.sources.inputs import heard, one_of
 from dugong_core.web.sources.state import Screen, follow
 from dugong_core.web.timeline import Lane, expert_lane, scene, signal_lane, source_lanes
 from dugong_core.web.timeline.lanes import SPAN_HEIGHT, runs
@@ -92,7 +92,7 @@ def show_preview(screen: Screen, file: OpenFile, tried: Tried, *, is_rule: bool)
             "below": _room_below(tried),
             "region": rule_form.region_to_draw(file, recording) if is_rule else None,
         },
-        **heard(STAGE, "region", partial(rule_form.region_drawn, screen, file)),
+        **heard(STAGE, "region", partial(rule_form.region_drawn, screen)),
     )
     _result(screen, file, tried, is_rule)
 
@@ -108,8 +108,8 @@ def _recording_chooser(screen: Screen) -> None:
     names = [each.name for each in project.recordings]
     at = project.index(screen.recording.name)
     with st.container(horizontal=True, gap="xsmall"):
-        chosen = bound("sources_recording", names[at], screen.show_frame)
-        st.selectbox("Recording", names, label_visibility="collapsed", **chosen)
+        chosen = one_of("sources_recording", names, names[at], screen.show_frame)
+        st.selectbox("Recording", label_visibility="collapsed", **chosen)
         for label, step in (("Previous", -1), ("Next", 1)):
             st.button(label, on_click=screen.show_frame, args=(names[(at + step) % len(names)],))
 

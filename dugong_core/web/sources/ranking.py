@@ -8,7 +8,7 @@ import streamlit as st
 
 from dugong_core.errors import DugongError
 from dugong_core.project.signal_search import Candidate, labels_to_rank_on, rank_signals
-from dugong_core.sources.rules import Measure, to_python
+from dugong_core.sources.rules import Measure
 from dugong_core.web.sources.rule_form import Form
 from dugong_core.web.sources.state import close_dialog
 from dugong_core.web.widgets import job_progress, plain
@@ -49,14 +49,14 @@ def ranking_dialog(form: Form) -> None:
         title.markdown(plain(_title(candidate.rule.measure, rule.measure)))
         for column, share in ((mended, candidate.mended), (kept, candidate.kept)):
             column.markdown("–" if math.isnan(share) else f"{share:.0%}")
-        if use.button("Use", key=f"use_signal_{at}"):
+        if use.button("Use", key=f"action-use {at}"):
             _use(form, candidate)
 
 
 def _use(form: Form, candidate: Candidate) -> None:
-    form.file.replace(to_python(replace(candidate.rule, name=form.rule.name)))
-    form.screen.automatic = candidate.rule.thresholds
-    close_dialog()
+    rule = candidate.applied_to(form.rule)
+    form.change(measure=rule.measure, thresholds=rule.thresholds)
+    form.screen.automatic, form.screen.dialog = rule.thresholds, None
     st.rerun()
 
 

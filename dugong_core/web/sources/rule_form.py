@@ -12,8 +12,8 @@ from dugong_core.project.open_file import OpenFile
 from dugong_core.project.trials import Outcome
 from dugong_core.recordings import Recording
 from dugong_core.sources import signals
-from dugong_core.sources.rules import Measure, SignalRule, WordRule, from_python, to_python
-from dugong_core.web.sources.inputs import bound
+from dugong_core.sources.rules import Measure, SignalRule, from_python, to_python
+from dugong_core.web.sources.inputs import Arguments, Change, bound, one_of, pressing, some_of
 from dugong_core.web.sources.state import Screen
 
 
@@ -31,12 +31,33 @@ class Form:
     def change(self, **changes: Any) -> None:
         self.file.replace(to_python(replace(self.rule, **changes)))
 
-    def field(
-        self, name: str, read: Callable[[Any], Any] = lambda v: v, shown: Any = None
-    ) -> dict[str, Any]:
-        """Arguments for the widget of one of the rule's fields. `read` converts what it gives."""
+    def while_open(self, change: Callable[..., object]) -> Callable[..., object]:
+        """Make `change` ignore input that arrives once the file is gone, or is another kind."""
+        kind = type(self.rule)
+        return lambda *entered: type(self.rule) is kind and change(*entered)
+
+    def bound(self, name: str, value: Any, change: Change, **read: Change) -> Arguments:
+        return bound(f"{name} {self.file.id}", value, self.while_open(change), **read)
+
+    def one_of(self, name: str, options: Sequence[Any], value: Any, change: Change) -> Arguments:
+        return one_of(f"{name} {self.file.id}", options, value, self.while_open(change))
+
+    def some_of(self, name: str, options: Sequence[Any], change: Change) -> Arguments:
+        values = list(getattr(self.rule, name))
+        return some_of(f"{name} {self.file.id}", options, values, self.while_open(change))
+
+    def pressing(self, name: str, action: Callable[[], object]) -> Arguments:
+        return pressing(f"{name} {self.file.id}", self.while_open(action))
+
+    def field(self, name: str, shown: Any = None, **read: Change) -> Arguments:
+        """Return the arguments for a field's widget. `read` turns what it shows into the field."""
         value = getattr(self.rule, name) if shown is None else shown
-        return bound(f"rule_{name}", value, lambda new: self.change(**{name: read(new)}))
+        return self.bound(name, value, lambda new: self.change(**{name: new}), **read)
+
+    def choice(self, name: str, options: Sequence[Any]) -> Arguments:
+        """Like `field`, for a list or radio buttons."""
+        value = getattr(self.rule, name)
+        return self.one_of(name, options, value, lambda new: self.change(**{name: new}))
 
     def change_measure(self, measure: Measure, *, same_scale: bool = False) -> None:
         """Thresholds are chosen afresh, unless they are the user's and the scale is the same."""
@@ -46,25 +67,14 @@ class Form:
 
     def name_and_finding(self) -> None:
         """Widgets for the row that every rule starts with."""
-        st.text_input("Name", **self.field("name", lambda name: name.strip() or self.rule.name))
+
+        def rename(name: str) -> None:
+            self.change(name=name or self.rule.name)
+
+        st.text_input("Name", **self.bound("name", self.rule.name, rename, read=str.strip))
         findings = self.screen.project.settings.classes[1:]
         if len(findings) > 1 and hasattr(self.rule, "finding"):
-            chosen = bound("rule_finding", self.rule.finding, self._choose_finding)
-            st.selectbox("Yes means", with_own(findings, self.rule.finding), **chosen)
-
-    def _choose_finding(self, finding: str) -> None:
-        """A rule from when there was one finding stops denying what it does not look for."""
-        rule = self.rule
-        if not rule.finding and getattr(rule, "thresholds", None):
-            self.change(thresholds=rule.thresholds.for_finding(finding))
-        if not rule.finding and isinstance(rule, WordRule):
-            self.change(denial_votes_no=False)
-        self.change(finding=finding)
-
-
-def with_own(options: Sequence[Any], *own: Any) -> list[Any]:
-    """A rule keeps its choice even when the project no longer offers it."""
-    return list(dict.fromkeys([*options, *own]))
+            st.selectbox("Yes means", **self.choice("finding", findings))
 
 
 def choose_thresholds(screen: Screen, file: OpenFile, outcome: Outcome) -> bool:
@@ -91,10 +101,12 @@ def region_to_draw(file: OpenFile, recording: Recording) -> dict[str, Any] | Non
     if not (isinstance(rule, SignalRule) and takes_region(rule.measure)):
         return None
     size = {"width": recording.width, "height": recording.height}
-    return {"box": rule.measure.region, "oval": rule.measure.oval, **size}
+    return {"box": rule.measure.region, "oval": rule.measure.oval, "file": file.id, **size}
 
 
-def region_drawn(screen: Screen, file: OpenFile, box: Sequence[float]) -> None:
-    form = Form(screen, file)
-    region = tuple(np.clip(box, 0.0, 1.0).round(3).tolist())
-    form.change_measure(replace(form.rule.measure, region=region), same_scale=True)
+def region_drawn(screen: Screen, drawn: dict[str, Any]) -> None:
+    """The player stays when another file is opened, so it says for which the box was drawn."""
+    file = screen.file
+    if file and file.id == drawn["file"] and region_to_draw(file, screen.recording):
+        form, region = Form(screen, file), tuple(np.clip(drawn["box"], 0.0, 1.0).round(3).tolist())
+        form.change_measure(replace(form.rule.measure, region=region), same_scale=True)

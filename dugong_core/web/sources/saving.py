@@ -4,22 +4,33 @@ import streamlit as st
 
 from dugong_core.errors import DugongError
 from dugong_core.project.open_file import OpenFile
-from dugong_core.sources.rules import from_python
+from dugong_core.sources.rules import from_python, to_python
+from dugong_core.sources.rules.saving import is_outdated
+from dugong_core.web.needs import SOURCES_JOB
 from dugong_core.web.sources.inputs import pressing
 from dugong_core.web.sources.state import Screen
 
 
 def save(screen: Screen, file: OpenFile) -> None:
+    if file.is_gone:
+        return
     if rule := from_python(file.text):
         if not rule.is_complete:
             raise DugongError("This rule has nothing to look for yet. Fill it in first.")
-        for source in screen.project.runner.definitions().sources:
+        for source in screen.defined.sources:
             if source.name == rule.name and source.file != file.name:
                 raise DugongError(
                     f"{source.file} has a source named “{rule.name}”. Choose another name."
                 )
+        if is_outdated(file.text):
+            file.replace(to_python(rule))
     file.save(file.base)
     screen.tried = None
+    # A run that was cancelled is not started again unasked. This is the asking.
+    jobs = screen.project.jobs
+    if (run := jobs.get(SOURCES_JOB)) and run.is_cancelled:
+        run.wait()
+    jobs.forget(SOURCES_JOB)
 
 
 def discard(screen: Screen, file: OpenFile) -> None:
@@ -30,12 +41,15 @@ def discard(screen: Screen, file: OpenFile) -> None:
 def save_buttons(screen: Screen, file: OpenFile, *, ready: bool = True, shortcut: str = "") -> None:
     st.button(
         "Save and run",
-        key="sources_save",
         type="primary" if file.is_unsaved else "secondary",
         disabled=not ready,
         help=shortcut or None,
-        on_click=pressing(save, screen, file),
+        **pressing(f"save {file.id}", save, screen, file),
     )
     if file.is_unsaved:
-        st.button("Discard changes", type="tertiary", on_click=pressing(discard, screen, file))
+        st.button(
+            "Discard changes",
+            type="tertiary",
+            **pressing(f"discard {file.id}", discard, screen, file),
+        )
     st.caption("Not saved yet" if file.is_unsaved else "Saved")

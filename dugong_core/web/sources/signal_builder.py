@@ -1,5 +1,6 @@
 """The builder for a rule on a signal."""
 
+import math
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,11 +11,11 @@ from numpy.typing import NDArray
 
 from dugong_core.project import signal_search
 from dugong_core.sources import signals
+from dugong_core.sources.cells import amount
 from dugong_core.sources.rules import Measure, SignalRule, from_python
 from dugong_core.sources.rules.starting import built_in_measures
-from dugong_core.web.sources.inputs import bound, pressing
 from dugong_core.web.sources.ranking import ranking_dialog
-from dugong_core.web.sources.rule_form import Form, takes_region, with_own
+from dugong_core.web.sources.rule_form import Form, takes_region
 from dugong_core.web.sources.state import Attempt
 from dugong_core.web.sources.threshold_chart import threshold_chart
 from dugong_core.web.widgets import plain
@@ -87,10 +88,9 @@ def _signal_chooser(form: Form, measure: Measure) -> None:
     built_in = None if measure.module else signals.BUILT_IN.get(measure.signal)
     st.selectbox(
         "Signal",
-        with_own([*built_in_measures(project.recordings), *own], bare),
         format_func=lambda m: str(m).capitalize() + (f" (from {m.module}.py)" if m.module else ""),
         help=plain(built_in.doc.split("\n\n")[0]) if built_in else None,
-        **bound("rule_signal", bare, choose),
+        **form.one_of("signal", [*built_in_measures(project.recordings), *own], bare, choose),
     )
 
 
@@ -108,11 +108,11 @@ def _settings(form: Form, measure: Measure) -> None:
     def reshape(**changes: Any) -> None:
         form.change_measure(replace(form.rule.measure, **changes), same_scale=True)
 
-    st.toggle("Oval region", **bound("rule_oval", measure.oval, lambda oval: reshape(oval=oval)))
+    st.toggle("Oval region", **form.bound("oval", measure.oval, lambda oval: reshape(oval=oval)))
     st.button(
         "Use the whole picture",
         type="tertiary",
-        on_click=pressing(partial(reshape, region=None, oval=False)),
+        **form.pressing("whole picture", partial(reshape, region=None, oval=False)),
     )
 
 
@@ -128,40 +128,46 @@ def _option(form: Form, name: str, default: Any, value: Any) -> None:
         channels = [c for each in form.screen.project.recordings for c in each.channels]
         st.selectbox(
             label,
-            with_own([""], *channels, value or ""),
             format_func=lambda channel: channel or "All together",
             accept_new_options=not channels,
-            **bound(key, value or "", lambda channel: change(channel or None)),
+            **form.one_of(
+                key, ["", *channels], value or "", lambda channel: change(channel or None)
+            ),
         )
     elif name in _CHOICES:
-        st.selectbox(label, list(_CHOICES[name]), width=150, **bound(key, value, change))
+        st.selectbox(label, width=150, **form.one_of(key, list(_CHOICES[name]), value, change))
     elif isinstance(default, bool):
-        st.checkbox(label, **bound(key, value, change))
+        st.checkbox(label, **form.bound(key, value, change))
     elif isinstance(default, tuple):
         st.slider(
-            label, 0.0, 30.0, step=0.5, format="%g", **bound(key, tuple(map(float, value)), change)
-        )
-    else:
-        number = None if value is None else float(value)
-        st.number_input(
             label,
-            0.05,
-            value=None,
-            step=1.0,
+            0.0,
+            30.0,
+            step=0.5,
             format="%g",
-            width=190 if default is None else 90,
-            **bound(key, number, lambda new: change(default if new is None else new)),
+            **form.bound(key, tuple(map(float, value)), change),
         )
+    elif default is None:  # A number's field cannot be emptied once it starts with one.
+        shown = "" if value is None else f"{value:g}"
+        st.text_input(label, width=190, **form.bound(key, shown, change, read=_number_or_none))
+    else:
+        st.number_input(
+            label, 0.05, step=1.0, format="%g", width=90, **form.bound(key, float(value), change)
+        )
+
+
+def _number_or_none(typed: str) -> float | None:
+    number = float(amount(typed))
+    return number if math.isfinite(number) else None
 
 
 def _timing(form: Form, rule: SignalRule) -> None:
     with st.container(horizontal=True):
         st.selectbox(
             "Votes on",
-            RESOLUTIONS,
             format_func=RESOLUTIONS.__getitem__,
             width=175,
-            **form.field("resolution"),
+            **form.choice("resolution", list(RESOLUTIONS)),
         )
         if rule.resolution == "window":
             st.number_input(
@@ -171,10 +177,9 @@ def _timing(form: Form, rule: SignalRule) -> None:
             judged = {False: "Any moment", True: "Its mean"}
             st.selectbox(
                 "Judged by",
-                judged,
                 format_func=judged.__getitem__,
                 width=130,
-                **form.field("averaged"),
+                **form.choice("averaged", list(judged)),
             )
         if not rule.uses_mean:
             for label, name in (
@@ -183,5 +188,9 @@ def _timing(form: Form, rule: SignalRule) -> None:
             ):
                 shown = round(1000 * getattr(rule, name))
                 st.number_input(
-                    label, 0, step=50, width=100, **form.field(name, lambda ms: ms / 1000, shown)
+                    label,
+                    0,
+                    step=50,
+                    width=100,
+                    **form.field(name, shown, read=lambda ms: ms / 1000),
                 )

@@ -12,7 +12,9 @@ from dugong_core.project.jobs import Job
 from dugong_core.project.open_file import OpenFile
 from dugong_core.project.trials import Sizes
 from dugong_core.recordings import Recording
+from dugong_core.sources import Definitions
 from dugong_core.sources.rules import Thresholds
+from dugong_core.web.sources.inputs import notifier
 from dugong_core.web.widgets import job_progress
 
 VIEWS = ("Overview", "Edit", "Agreement", "History")
@@ -57,16 +59,22 @@ class Screen:
     """It outlasts a visit to another screen.
 
     Attributes:
+        notify: Tells the user what an action did.
+        defined: What the files defined when they were last loaded.
         line: Where the editor's cursor starts.
         tried: The code that the user last asked to try, and how many times they have asked.
         as_code: Whether a rule is shown as its Python.
         automatic: The thresholds that the builder chose, which it may choose again.
         jump: The frame that the player is sent to, and a count of such requests.
         dialog: Draws the open dialog.
+        started: How many sources were started here. The menu closes with each.
+        snapshot, snapshot_name: The snapshot that is chosen, and the name typed for a new one.
     """
 
     project: Project
     view: str
+    notify: Callable[[str], None]
+    defined: Definitions = field(default_factory=Definitions)
     file: OpenFile | None = None
     line: int = 1
     tried: tuple[str, int] | None = None
@@ -75,6 +83,9 @@ class Screen:
     recording_name: str = ""
     jump: tuple[int, int] = (0, 0)
     dialog: Callable[[], None] | None = None
+    started: int = 0
+    snapshot: str = ""
+    snapshot_name: str = ""
     on_recording: Attempt = field(default_factory=Attempt)
     on_sample: Attempt = field(default_factory=Attempt)
     ranking: Attempt = field(default_factory=Attempt)
@@ -116,7 +127,7 @@ def current_screen(project: Project) -> Screen:
     """A new tab starts on unfinished work, if there is any."""
     screen = st.session_state.get("sources_screen")
     if screen is None or screen.project is not project:
-        screen = st.session_state["sources_screen"] = Screen(project, "Overview")
+        screen = st.session_state["sources_screen"] = Screen(project, "Overview", notifier())
         if drafted := project.source_files.drafted():
             screen.open(drafted[-1])
     return screen

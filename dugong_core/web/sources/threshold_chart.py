@@ -11,11 +11,10 @@ from dugong_core.project.signal_search import Cases, label_of
 from dugong_core.sources.rules import Thresholds
 from dugong_core.sources.rules.thresholds import resolution_of
 from dugong_core.web.components import component
-from dugong_core.web.sources.inputs import bound, heard, one_of, pressing
+from dugong_core.web.sources.inputs import heard, segments
 from dugong_core.web.sources.rule_form import Form
 from dugong_core.web.timeline.calls import thinned
 
-KEY = "rule_thresholds_chart"
 BINS = 36
 CURVE_BINS = 400
 
@@ -33,8 +32,9 @@ def threshold_chart(form: Form, cases: Cases, caption: str, curve: NDArray | Non
     }
     labelled = "; outlines are your labels" if (cases.truth >= 0).any() else ""
     advice = "Drag the lines." if thresholds else "Measuring others…"
+    key = f"thresholds-{form.file.id}"
     component("builder/thresholds.js")(
-        key=KEY,
+        key=key,
         data={
             "curve": None if curve is None else _curve(form, curve),
             "range": [low, high],
@@ -51,7 +51,7 @@ def threshold_chart(form: Form, cases: Cases, caption: str, curve: NDArray | Non
                 caption + labelled,
             ],
         },
-        **heard(KEY, "moved", lambda to: _move(form, to)),
+        **heard(key, "moved", form.while_open(lambda to: _move(form, to))),
     )
     _controls(form, thresholds, cases)
 
@@ -60,31 +60,35 @@ def _controls(form: Form, thresholds: Thresholds | None, cases: Cases) -> None:
     suggestion, shown = cases.suggestion(), thresholds or Thresholds(0, 0)
     if suggestion and shown.no is None:
         suggestion = suggestion.for_finding(form.rule.finding)
+
+    def face(above: bool) -> None:
+        if (now := form.rule.thresholds) and now.above != above:
+            form.change(thresholds=now.flipped())
+
+    def vote_no(on: bool) -> None:
+        if now := form.rule.thresholds:
+            form.change(thresholds=replace(now, no=now.yes if on else None))
+
     with st.container(horizontal=True, vertical_alignment="center"):
         st.segmented_control(
             "The finding has",
-            [True, False],
             format_func=lambda above: "High is yes" if above else "Low is yes",
             disabled=not thresholds,
             label_visibility="collapsed",
-            **one_of("rule_above", shown.above, lambda _: form.change(thresholds=shown.flipped())),
+            **segments(f"above {form.file.id}", [True, False], shown.above, form.while_open(face)),
         )
         st.checkbox(
             "Also vote for no finding at all" if form.rule.finding else "Also vote no",
             disabled=not thresholds,
             help="Between the two lines, the source abstains.",
             width="stretch",
-            **bound(
-                "rule_votes_no",
-                shown.no is not None,
-                lambda on: form.change(thresholds=replace(shown, no=shown.yes if on else None)),
-            ),
+            **form.bound("votes_no", shown.no is not None, vote_no),
         )
         st.button(
             "Suggest thresholds",
             disabled=suggestion is None,
             help="From your labels on dev patients: some with the finding, and some without.",
-            on_click=pressing(lambda: form.change(thresholds=suggestion)),
+            **form.pressing("suggest", lambda: form.change(thresholds=suggestion)),
         )
 
 

@@ -12,7 +12,6 @@ from dugong_core.exchange.imports.marks import UNITS
 from dugong_core.project import Project, vote_tables
 from dugong_core.project.vote_tables import VoteImport, VoteOptions
 from dugong_core.tables import TABLE_SUFFIXES, Table
-from dugong_core.web.sources.rule_form import with_own
 from dugong_core.web.sources.state import Screen, close_dialog
 from dugong_core.web.widgets import plain
 from dugong_core.wording import count
@@ -22,6 +21,8 @@ MOST_UNKNOWN = 12
 
 @st.dialog("Sources from a table of votes", width="medium", on_dismiss=close_dialog)
 def import_dialog(screen: Screen) -> None:
+    if screen.dialog is None:  # A second click came while the first was closing it.
+        st.rerun()
     st.caption(
         "It needs a column that names the recording, and one of votes or probabilities. For votes "
         "on part of a recording, add start_s and stop_s, or frame. Each reader becomes a source."
@@ -41,12 +42,15 @@ def import_dialog(screen: Screen) -> None:
         plan = _questions(project, table)
         rest = _summary(plan)
         if st.button(
-            "Make the sources", type="primary", disabled=not plan.readers or bool(plan.unknown)
+            "Make the sources",
+            key="action-import",
+            type="primary",
+            disabled=not plan.readers or bool(plan.unknown),
         ):
             first, *others = vote_tables.save(project, plan, rest_votes_no=rest)
             screen.open_source(first)
             screen.view = "Overview" if others else "Edit"
-            close_dialog()
+            screen.dialog = None
             st.rerun()
     except DugongError as error:
         st.error(plain(error))
@@ -59,12 +63,12 @@ def _questions(project: Project, table: Table) -> VoteImport:
     row = st.container(horizontal=True)
     vote = row.selectbox(
         "Column of votes",
-        with_own([usual_vote or ""], *table.columns),
+        dict.fromkeys([usual_vote or "", *table.columns]),
         format_func=lambda column: column or "None: each row marks the finding",
     )
     reader = row.selectbox(
         "Column of readers or models",
-        with_own([usual_reader or "", ""], *table.columns),
+        dict.fromkeys([usual_reader or "", "", *table.columns]),
         format_func=lambda column: column or "None: there is only one",
     )
     options = VoteOptions(vote, reader)

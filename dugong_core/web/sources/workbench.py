@@ -8,11 +8,12 @@ from dugong_core.project.open_file import OpenFile
 from dugong_core.project.source_history import difference
 from dugong_core.sources.rules import from_python
 from dugong_core.web.sources import builder, code_editor, preview
+from dugong_core.web.sources.header import LOADING_JOB
 from dugong_core.web.sources.history import file_history
-from dugong_core.web.sources.inputs import bound, pressing
+from dugong_core.web.sources.inputs import bound, one_of, pressing
 from dugong_core.web.sources.saving import discard
 from dugong_core.web.sources.state import Screen
-from dugong_core.web.widgets import plain
+from dugong_core.web.widgets import POLL_SECONDS, plain
 
 
 def file_to_edit(screen: Screen) -> tuple[OpenFile | None, bool]:
@@ -31,7 +32,7 @@ def file_to_edit(screen: Screen) -> tuple[OpenFile | None, bool]:
     return screen.file, bool(screen.file and screen.file.refresh())
 
 
-def show_workbench(screen: Screen, file: OpenFile, clashes: bool) -> None:
+def show_workbench(screen: Screen, file: OpenFile, *, clashes: bool, loaded: bool) -> None:
     rule = from_python(file.text)
     left, right = st.columns(2, gap="medium")
     with left:
@@ -40,6 +41,13 @@ def show_workbench(screen: Screen, file: OpenFile, clashes: bool) -> None:
             if clashes:
                 _conflict(screen, file)
     rule = None if screen.as_code else rule
+    if not loaded:
+        with left:
+            if rule is None:
+                code_editor.show_editor(screen, file, [])
+            else:
+                _wait_for_files(screen)
+        return
     tried = preview.try_out(screen, file, is_rule=rule is not None)
     with left:
         if rule is None:
@@ -50,12 +58,19 @@ def show_workbench(screen: Screen, file: OpenFile, clashes: bool) -> None:
         preview.show_preview(screen, file, tried, is_rule=rule is not None)
 
 
+def _wait_for_files(screen: Screen) -> None:
+    """The run goes on, so that the rule's form stays in the browser with what is being typed."""
+    job = screen.project.jobs.get(LOADING_JOB)
+    while job and job.running and "sources_screen" in st.session_state:  # Newer input ends it here.
+        job.wait(POLL_SECONDS)
+    if job and job.state == "done":
+        st.rerun()
+
+
 def _toolbar(screen: Screen, file: OpenFile, is_rule: bool) -> None:
-    project = screen.project
-    files = project.source_files
+    files, sources = screen.project.source_files, screen.defined.sources
     drafted = set(files.drafted()) - {file.name}
     names = sorted({*files.texts(), *drafted, file.name})
-    sources = project.runner.definitions().sources
 
     def title(name: str) -> str:
         own = [each.name for each in sources if each.file == name and f"{each.name}.py" != name]
@@ -67,9 +82,10 @@ def _toolbar(screen: Screen, file: OpenFile, is_rule: bool) -> None:
         screen.as_code, screen.tried = on, (file.text, 0) if on else None
 
     with st.container(horizontal=True, vertical_alignment="center"):
-        titled = {title(name): name for name in names}
-        chosen = bound("sources_file", title(file.name), lambda new: screen.open(titled[new]))
-        st.selectbox("File", titled, label_visibility="collapsed", **chosen)
+        # The browser knows an option by its title, so other titles need another list.
+        titles = {name: title(name) for name in names}
+        chosen = one_of(f"file {hash(tuple(titles.values()))}", names, file.name, screen.open)
+        st.selectbox("File", format_func=titles.get, label_visibility="collapsed", **chosen)
         if is_rule:
             st.toggle("Python", **bound("sources_as_code", screen.as_code, show_code))
         if file.base is not None:
@@ -77,12 +93,19 @@ def _toolbar(screen: Screen, file: OpenFile, is_rule: bool) -> None:
             st.button(
                 "Versions", type="tertiary", on_click=setattr, args=(screen, "dialog", dialog)
             )
-            st.button("Delete", type="tertiary", on_click=pressing(_delete, file))
+            st.button(
+                "Delete", type="tertiary", **pressing(f"delete {file.id}", _delete, screen, file)
+            )
 
 
-def _delete(file: OpenFile) -> None:
+def _delete(screen: Screen, file: OpenFile) -> None:
+    """The Overview follows, and not another file with its own Delete in the same place."""
+    if file.is_gone:
+        return
     file.delete()
-    st.toast(f"{plain(file.name)} is deleted. History can bring it back.")
+    screen.notify(f"{file.name} is deleted. History can bring it back.")
+    if screen.file is file and screen.view == "Edit":
+        screen.view = "Overview"
 
 
 def _conflict(screen: Screen, file: OpenFile) -> None:
@@ -93,6 +116,6 @@ def _conflict(screen: Screen, file: OpenFile) -> None:
         st.caption("Lines with − are in the saved file, and lines with + in yours.")
         st.code(difference(theirs, file.text), "diff", height=150, wrap_lines=True)
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.button("Save mine", on_click=pressing(file.save, theirs))
-        st.button("Take theirs", on_click=pressing(discard, screen, file))
+        st.button("Save mine", **pressing(f"mine {file.id}", file.save, theirs))
+        st.button("Take theirs", **pressing(f"theirs {file.id}", discard, screen, file))
         st.caption("The other stays in the history.")

@@ -1,5 +1,8 @@
 import ast
+import json
+import zipfile
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,7 +21,7 @@ from dugong_core.sources.rules import (
     from_python,
     to_python,
 )
-from dugong_core.sources.rules.column_rule import is_measurement, shared_values
+from dugong_core.sources.rules.column_rule import is_measurement, likely_missing, shared_values
 from dugong_core.sources.rules.completions import completions
 from dugong_core.sources.rules.templates import TEMPLATES, from_template, syntax_error
 from tests import lamps
@@ -179,6 +182,66 @@ def test_a_file_reopens_only_until_it_is_edited_by_hand():
     assert from_python(text.replace("SignalRule(", "print(")) is None
     assert from_python(text[:-9]) is None
     assert from_python(text + "print(1)\n") is None
+
+
+def test_saved_rules_reopen_whatever_the_builder_writes_later(monkeypatch):
+    """first_format.zip holds rules of every shape as the first release wrote them."""
+    with zipfile.ZipFile(Path(__file__).with_name("first_format.zip")) as archive:
+        texts = [*json.loads(archive.read("rules.json")), to_python(LAMP)]
+    for kind in (SignalRule, ColumnRule, WordRule, TableRule):
+        monkeypatch.setattr(kind, "python", lambda rule: "# Reworded.")
+    for text in texts:
+        assert from_python(text) is not None
+        assert from_python(f"# Mine.\n{text}") is None
+        assert from_python(text.replace("\n\n", "\n# Mine.\n\n", 1)) is None
+        assert from_python(f"{text.rstrip()}  # Mine.\n") is None
+
+
+def test_a_joined_gap_is_part_of_its_stretch_and_gets_no_other_vote(project):
+    rule = replace(LAMP, resolution="span", join_seconds=0.6)
+    spans = np.column_stack(tried(project, rule).votes.select([0]).spans("lamp"))
+    assert sorted(spans.tolist()) == [[0, 5, 0], [5, 32, 1], [32, 50, 0]]
+
+
+@pytest.mark.parametrize(
+    ("changes", "cells", "expected"),
+    [
+        (
+            {"yes_values": ("bacterial pneumonia",), "no_values": ("Normal", 0)},
+            ["Bacterial Pneumonia", "BACTERIAL  pneumonia", "normal", "viral", "0.0"],
+            [1, 1, 0, -1, 0],
+        ),
+        (
+            {"thresholds": Thresholds(50, 5)},
+            [80, "<5", "< 10", "≥60", ">20", "pending"],
+            [1, 0, -1, 1, -1, -1],
+        ),
+        ({"thresholds": Thresholds(5, 5, above=False)}, ["<5", "≤5", "<0,5", 7.5], [1, -1, 1, 0]),
+        (
+            {"thresholds": Thresholds(90, 94, False), "missing": ("−99",)},
+            [85, -99, -99.0, 97],
+            [1, -1, -1, 0],
+        ),
+        (
+            {"yes_values": (1,), "others_vote_no": True, "missing": (9, "unknown")},
+            [1, 2, 9, "Unknown"],
+            [1, 0, -1, -1],
+        ),
+    ],
+)
+def test_a_column_is_read_as_people_write_it(project, changes, cells, expected):
+    first = project.recordings[0]
+    rows = [replace(first, name=f"r{n}", metadata={"x": cell}) for n, cell in enumerate(cells)]
+    text = to_python(ColumnRule("cells", "x", **changes))
+    draft = project.runner.try_draft("rule.py", text, rows)
+    assert lamps.votes_of(draft.votes, "cells")[:, 0].tolist() == expected
+
+
+def test_bounds_and_codes_among_measurements_are_recognised():
+    assert is_measurement([12, 40, 88, "<5", "n/a"])
+    assert likely_missing([88, 91, 95, 99, 100, -99, 0]) == (-99, 0)
+    assert likely_missing([23, 41, 77, 85, 99, 999]) == (999,)
+    assert likely_missing([0, 0.4, 2.5, 9]) == likely_missing([-2, -1, 0, 1.5, 3]) == ()
 
 
 def test_a_threshold_that_passes_the_other_pushes_it_along():
