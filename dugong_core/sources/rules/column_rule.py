@@ -13,7 +13,7 @@ from dugong_core.sources.rules.thresholds import Thresholds
 
 Cell = str | int | float
 MOST_CATEGORIES = 6
-_USUAL_CODE = re.compile(r"0|-\d|-?(9+|77+|88+|9+[78])(\.9+)?")
+_USUAL_CODE = re.compile(r"0|-\d|-?(99+|77+|88+|9+[78])(\.9+)?")
 
 
 @dataclass(frozen=True)
