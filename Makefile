@@ -4,7 +4,7 @@ BIN = $(VENV)/bin
 
 .PHONY: run test lint
 
-# make run PROJECT=my-project opens that folder instead of the demo.
+# make run PROJECT=my-project opens that folder instead of the last one used.
 run: $(VENV)/.app
 	$(BIN)/dugong $(PROJECT)
 

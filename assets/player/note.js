@@ -73,11 +73,14 @@ export class NoteSurface {
   #press(press) {
     const first = press.target.frame;
     if (first === undefined) return;
-    this.player.seek(first);
+    const { player } = this;
+    let last = first;
+    player.inTurn(() => player.seek(first));
     drag(press, ({ target: { frame } }) => {
-      if (frame === undefined || frame === this.player.frame) return;
-      this.player.set({ selection: [Math.min(first, frame), Math.max(first, frame) + 1] });
-      this.player.seek(frame);
+      if (frame === undefined || frame === last) return;
+      last = frame;
+      player.select([Math.min(first, frame), Math.max(first, frame) + 1]);
+      player.inTurn(() => player.seek(frame));
     });
   }
 }

@@ -39,6 +39,8 @@ export class Player extends EventTarget {
   selection = null;
   element = make("div.dg-stage");
   surface = null;
+  /** Runs what the mouse asks for. A screen whose keys wait their turn puts its own here. */
+  inTurn = (command) => command();
   #began = { time: 0, at: 0 };
   #ticking = 0;
 
@@ -68,6 +70,12 @@ export class Player extends EventTarget {
     this.#run();
     this.surface.seek(this.frame);
     this.#emit("frame");
+  }
+
+  /** Marks frames of the recording that is on show now, unless another has opened by its turn. */
+  select(selection) {
+    const { recording } = this;
+    this.inTurn(() => recording === this.recording && this.set({ selection }));
   }
 
   step(frames) {

@@ -22,10 +22,13 @@ export class TraceSurface {
     this.player = player;
     const frameOf = (sample) => frameAt(edges, this.chart.axis.edges[sample]);
     this.chart = new Timeline({
-      seek: (sample) => player.seek(frameOf(sample)),
+      seek: (sample) => {
+        const frame = frameOf(sample);
+        player.inTurn(() => player.seek(frame));
+      },
       select: (samples) => {
         const [first, last] = [samples[0], samples[1] - 1].map(frameOf);
-        player.set({ selection: [first, last + 1] });
+        player.select([first, last + 1]);
       },
       zoom: (factor) => {
         this.#frames = clamp(this.#frames / factor, FEWEST_FRAMES, MOST_FRAMES);

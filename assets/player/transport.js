@@ -12,14 +12,19 @@ const SPEEDS = [0.1, 0.25, 0.5, 1, 2, 4, 8, 16];
  * @returns {HTMLElement}
  */
 export function transport(player, timeline, extras) {
-  const play = button("Play", () => player.set({ playing: !player.playing }), icon("play"));
+  const control = (name, command, picture) =>
+    button(name, () => player.inTurn(command), icon(picture));
+  const play = control("Play", () => player.set({ playing: !player.playing }), "play");
   play.classList.add("dg-primary", "dg-play");
-  const loop = button("Loop", () => player.set({ loop: !player.loop }), icon("loop"));
+  const loop = control("Loop", () => player.set({ loop: !player.loop }), "loop");
   const speeds = SPEEDS.map((each) => [each, `${each}×`]);
   const speed = select("Speed", speeds, (value) => player.set({ speed: Number(value) }));
   const frame = make("input.dg-frame", { type: "number", min: 0, "aria-label": "Frame" });
-  frame.onchange = () => player.step(frame.valueAsNumber - player.frame || 0);
-  frame.onkeyup = ({ key }) => key === "Enter" && frame.blur();
+  frame.onchange = () => {
+    const typed = frame.valueAsNumber;
+    player.inTurn(() => player.step(typed - player.frame || 0));
+  };
+  frame.onkeydown = ({ key }) => (key === "Enter" || key === "Escape") && frame.blur();
   const [unit, last] = [make("small"), make("small")];
   const time = make("span.dg-time", { role: "timer", "aria-label": "Time" });
   const picture = pictureControls(player);
@@ -48,14 +53,14 @@ export function transport(player, timeline, extras) {
   return make(
     "div.dg-bar",
     { role: "toolbar", "aria-label": "Playback" },
-    button("Previous frame", () => player.step(-1), icon("back")),
+    control("Previous frame", () => player.step(-1), "back"),
     play,
-    button("Next frame", () => player.step(1), icon("forward")),
+    control("Next frame", () => player.step(1), "forward"),
     ...[loop, speed, picture, gap(), unit, frame, last, gap(), time],
     ...[make("span.dg-fill"), extras, gap()],
-    button("Zoom out", () => timeline.zoom(1 / 2), icon("minus")),
-    button("Zoom in", () => timeline.zoom(2), icon("plus")),
-    button("Show the whole recording", () => timeline.zoom(0), icon("fit")),
+    control("Zoom out", () => timeline.zoom(1 / 2), "minus"),
+    control("Zoom in", () => timeline.zoom(2), "plus"),
+    control("Show the whole recording", () => timeline.zoom(0), "fit"),
   );
 }
 

@@ -2,7 +2,7 @@
 
 import { loadStyles } from "../load.js";
 import { parse } from "../timeline/calls.js";
-import { make, mounting } from "../timeline/dom.js";
+import { make, mounting, OPEN_LIST } from "../timeline/dom.js";
 import { colour } from "../timeline/lanes.js";
 import { Timeline } from "../timeline/timeline.js";
 import { Player } from "./player.js";
@@ -24,8 +24,9 @@ export class Viewer {
   /** @param {Partial<import("../timeline/timeline.js").Handlers>} [handlers] */
   constructor(handlers = {}) {
     const { player } = this;
-    const select = (selection) => player.set({ selection });
-    const timeline = new Timeline({ seek: (frame) => player.seek(frame), select, ...handlers });
+    const select = (selection) => player.select(selection);
+    const seek = (frame) => player.inTurn(() => player.seek(frame));
+    const timeline = new Timeline({ seek, select, ...handlers });
     this.timeline = timeline;
     this.transport = transport(player, timeline, this.extras);
     this.transport.inert = true;
@@ -93,8 +94,8 @@ export class Viewer {
     element.classList.add("dg-viewer");
     element.append(this.player.element, this.transport, this.timeline.element);
     element.tabIndex = -1;
-    element.onpointerup = (event) =>
-      !takesKeys(event.target) && element.focus({ preventScroll: true });
+    element.onpointerup = ({ target }) =>
+      !target.closest("input, select") && element.focus({ preventScroll: true });
     element.onkeydown = (event) => {
       const modified = event.ctrlKey || event.metaKey || event.altKey;
       const command = !modified && !takesKeys(event.target, event.key) && this.command(event);
@@ -116,8 +117,8 @@ export class Viewer {
 }
 
 /** Whether a key that is pressed on `target` belongs to it. */
-export function takesKeys(target, key = "") {
-  return Boolean(target.closest(`input, select, textarea${key === " " ? ", button" : ""}`));
+export function takesKeys(target, key) {
+  return Boolean(target.closest(`input, textarea, ${OPEN_LIST}${key === " " ? ", button" : ""}`));
 }
 
 /** A class's colour. */

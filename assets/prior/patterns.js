@@ -3,7 +3,7 @@
 import { swatch } from "../player/viewer.js";
 import { button, make, select } from "../timeline/dom.js";
 import { drawStrip } from "../timeline/ruler.js";
-import { rangeInput } from "./sliders.js";
+import { place, rangeInput } from "./sliders.js";
 
 const STRIP = [600, 16];
 
@@ -32,7 +32,7 @@ export class Patterns {
     this.element = make("section.dg-panel", { "aria-label": "Pattern table" }, head, this.#bars);
   }
 
-  show({ classes, patterns: { frames, choices, set, stops, bars } }, held) {
+  show({ classes, patterns: { frames, choices, set, stops, texts, bars } }, held) {
     if (frames !== this.#frames) {
       this.#frames = frames;
       const words = (size) => `${size} frame${size > 1 ? "s" : ""}`;
@@ -41,24 +41,18 @@ export class Patterns {
       const columns = bars.map(({ labels }, index) => {
         const name = `Pattern ${labels.map((label) => classes[label]).join(", ")}`;
         const changeAt = (position) => ({ name: "pattern", index, frames, value: stops[position] });
-        const input = Object.assign(rangeInput(name, changeAt, this.handlers), {
-          max: stops.length - 1,
-        });
-        return make(
-          "div",
-          { title: name },
-          make("small"),
-          input,
-          make("span", {}, ...labels.map(swatch)),
-        );
+        const figure = make("small");
+        const read = (position) => place(input, figure, { position, text: texts[position] });
+        const input = rangeInput(name, changeAt, read, this.handlers);
+        input.max = stops.length - 1;
+        const swatches = make("span", {}, ...labels.map(swatch));
+        return make("div", { title: name }, figure, input, swatches);
       });
       this.#bars.replaceChildren(...columns);
     }
-    bars.forEach(({ text, position }, index) => {
+    bars.forEach((bar, index) => {
       const [figure, input] = this.#bars.children[index].children;
-      if (input !== held) input.value = position;
-      input.ariaValueText = figure.textContent = text;
-      input.style.setProperty("--height", `${(100 * position) / input.max}%`);
+      if (input !== held) place(input, figure, bar);
     });
     this.reset.hidden = !set;
     const basis = set ? "set by you" : "as the sliders imply; drag a bar to set it";

@@ -25,6 +25,7 @@ class PriorScreen {
   /** Counts the previews. One that starts while a recording opens makes that answer out of date. */
   #asked = 0;
   #message = make("p.dg-refusal", { role: "alert" });
+  #notices = make("p.dg-doubt", { role: "note" });
   #totals = make("div.dg-totals", { role: "status", "aria-label": "Whole project" });
   #chooser = select("Recording", [], (id) => this.#open(id));
   #undo = button("Undo", () => this.#send("undo"), icon("undo"), "Undo");
@@ -140,11 +141,12 @@ class PriorScreen {
   #count = latest(
     async () => {
       this.#totals.ariaBusy = true;
-      const { rows, flips, score } = await call(this.api, "prior/totals");
+      const { rows, flips, score, notices } = await call(this.api, "prior/totals");
       const line = (tag, cells) => make("tr", {}, ...cells.map((cell) => make(tag, {}, cell)));
       const head = line("th", ["Whole project", "Prior expects", "Labels show"]);
       const table = make("table", {}, head, ...rows.map((cells) => line("td", cells)));
       this.#totals.replaceChildren(table, make("p", {}, flips), make("p", {}, score));
+      this.#notices.textContent = notices.join(" ");
       this.#totals.ariaBusy = false;
     },
     (error) => this.#say(error),
@@ -170,7 +172,8 @@ class PriorScreen {
       preset("From my expert labels", "expert"),
       preset("Uniform", "uniform"),
     );
-    const controls = make("section.dg-panel", {}, this.sliders.element, presets, this.#message);
+    const parts = [this.sliders.element, presets, this.#message, this.#notices];
+    const controls = make("section.dg-panel", {}, ...parts);
     const viewer = this.viewer.fill(make("div"));
     const stage = this.viewer.player.element;
     viewer.prepend(make("div.dg-beside", {}, stage, this.examples.element));

@@ -23,15 +23,26 @@ const BASIS = {
  * A range input over the indices of a list of values.
  * @param {string} name
  * @param {(position: number) => Change} changeAt
+ * @param {(position: number) => void} read Brings the readout up to the thumb, ahead of Python.
  * @param {Handlers} handlers
  */
-export function rangeInput(name, changeAt, handlers) {
+export function rangeInput(name, changeAt, read, handlers) {
   const input = make("input", { type: "range", min: 0, step: 1, "aria-label": name });
-  input.oninput = () => handlers.preview(changeAt(input.valueAsNumber), input);
+  input.oninput = () => {
+    read(input.valueAsNumber);
+    handlers.preview(changeAt(input.valueAsNumber), input);
+  };
   input.onchange = () => handlers.save(changeAt(input.valueAsNumber));
   // The browser reports no change where a drag ends at its start, though a preview is on show.
   input.onpointerup = () => setTimeout(handlers.release);
   return input;
+}
+
+/** Puts a range input's thumb at `position`, and `text` in its readout. */
+export function place(input, readout, { position, text }) {
+  input.value = position;
+  input.ariaValueText = readout.textContent = text;
+  input.style.setProperty("--height", `${(100 * position) / input.max}%`);
 }
 
 export class Sliders {
@@ -50,11 +61,10 @@ export class Sliders {
     for (const slider of sliders) {
       const key = `${slider.name} ${slider.index}`;
       if (!this.#rows.has(key)) this.#rows.set(key, this.#row(slider));
-      const row = Object.assign(this.#rows.get(key), { stops: slider.stops });
+      const row = Object.assign(this.#rows.get(key), { slider });
       const group = this.#groups.get(slider.name);
       row.input.max = slider.stops.length - 1;
-      if (row.input !== held) row.input.value = slider.position;
-      row.input.ariaValueText = row.text.textContent = slider.text;
+      if (row.input !== held) place(row.input, row.text, slider);
       group.basis.textContent = BASIS[slider.basis];
       group.reset.hidden = slider.basis !== "set";
       group.element.dataset.basis = slider.basis;
@@ -77,9 +87,11 @@ export class Sliders {
       this.element.append(element);
       this.#groups.set(name, { element, basis, reset });
     }
-    const row = { text: make("output"), stops: [] };
-    const changeAt = (position) => ({ name, index, value: row.stops[position] });
-    row.input = rangeInput(of ? `${title}: ${of}` : title, changeAt, this.handlers);
+    const row = { text: make("output") };
+    const changeAt = (position) => ({ name, index, value: row.slider.stops[position] });
+    const read = (position) =>
+      place(row.input, row.text, { position, text: row.slider.texts[position] });
+    row.input = rangeInput(of ? `${title}: ${of}` : title, changeAt, read, this.handlers);
     const whose = of && make("span.dg-clip", { title: of }, swatch(index), ` ${of}`);
     this.#groups.get(name).element.append(make("div.dg-slider", {}, whose, row.input, row.text));
     return row;

@@ -16,7 +16,7 @@ const HELP = [
   ["U X", "Label them unsure, or erase their labels"],
   ["Shift", "With a class, U or X: the whole recording"],
   ["A", "Accept the episode at the playhead"],
-  ["R", "The unreviewed frames in view are background"],
+  ["R", "The unreviewed frames, marked or else in view, are background"],
   ["Z Y", "Undo, redo"],
   ["N P", "Next or previous in the queue"],
   ["G", "Gallery"],
@@ -40,6 +40,8 @@ export function commandFor(event, screen) {
     y: () => screen.send("redo"),
   };
   if (ctrlKey || metaKey || altKey) return altKey ? undefined : history[key];
+  // Held down, these would go on from the marked frames or one label to the whole recording.
+  if (event.repeat && (key === "r" || (key === "x" && shiftKey))) return () => {};
   const label = (value) => () => (shiftKey ? labelling.labelWhole(value) : labelling.label(value));
   // By position, since Shift turns a digit into something else on each keyboard.
   const digit = /^(?:Digit|Numpad)(\d)$/.exec(code);
@@ -54,7 +56,7 @@ export function commandFor(event, screen) {
     escape: () => labelling.unmark(),
     u: label(UNSURE),
     x: label(UNREVIEWED),
-    a: () => labelling.accept(),
+    a: () => screen.accept(),
     r: () => labelling.labelRest(),
     e: () => screen.jump("episode", direction),
     c: () => screen.jump("conflict", direction),

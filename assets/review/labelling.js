@@ -2,14 +2,13 @@
 
 import { swatch } from "../player/viewer.js";
 import { button, icon, make, select } from "../timeline/dom.js";
-import { lastUpTo, spanAt, UNREVIEWED, UNSURE } from "../timeline/lanes.js";
+import { lastUpTo, UNREVIEWED, UNSURE } from "../timeline/lanes.js";
 
 export class Labelling {
   element = make("div.dg-bar.dg-labelling", { role: "toolbar", "aria-label": "Your labels" });
   #scope = make("span.dg-scope", { role: "status", "aria-label": "Marked frames" });
   undo = button("Undo", () => this.act(() => this.send("undo")), icon("undo"));
   redo = button("Redo", () => this.act(() => this.send("redo")), icon("redo"));
-  #accept = null;
   #whole = null;
   #classes = [];
   /** @type {number | null} A frame marked in with none marked out: the playhead is the other end. */
@@ -19,11 +18,11 @@ export class Labelling {
    * @param {import("../player/viewer.js").Viewer} viewer
    * @param {object} screen
    * @param {(action: string, details?: object) => void} screen.send
-   * @param {(message: string) => void} screen.say
    * @param {(command: () => void) => void} screen.act
+   * @param {() => Promise<void>} screen.accept
    */
-  constructor({ player, timeline }, { send, say, act }) {
-    Object.assign(this, { player, timeline, send, say, act });
+  constructor({ player, timeline }, { send, act, accept }) {
+    Object.assign(this, { player, timeline, send, act, accept });
     player.addEventListener("frame", () => this.#describe());
     player.addEventListener("state", () => this.#describe());
   }
@@ -68,15 +67,9 @@ export class Labelling {
   labelRest() {
     const { axis, view } = this.timeline;
     const inView = view.map((time) => lastUpTo(axis.edges, time + 1e-6));
-    const [start, stop] = this.player.selection ?? inView;
+    const [start, stop] = this.player.selection || this.#anchor !== null ? this.span : inView;
     this.send("rest", { start, stop });
     this.unmark();
-  }
-
-  accept() {
-    const episode = spanAt(this.timeline.lane("labels"), this.player.frame);
-    if (episode) this.send("span", episode);
-    else this.say("The model proposes no episode here. Press E to go to the next one.");
   }
 
   /** @param {{whole: number, undos: number, redos: number}} expert */
@@ -89,8 +82,10 @@ export class Labelling {
   }
 
   #build(classes) {
+    // The first half of a double click drops the marks, so the second would label other frames.
+    const once = ({ detail }, command) => detail > 1 || this.act(command);
     const keyed = (name, key, command, ...content) =>
-      button(name, () => this.act(command), ...content, key && make("kbd", {}, key));
+      button(name, (event) => once(event, command), ...content, key && make("kbd", {}, key));
     const ofClass = (name, label) => {
       const text = make("span.dg-clip", {}, name);
       const key = label < 10 && String(label);
@@ -102,8 +97,8 @@ export class Labelling {
       ...classes.map((name, label) => [label, `${name} ${label ? "somewhere" : "throughout"}`]),
       [UNSURE, "unsure"],
     ];
-    this.#whole = select("Whole recording", wholes, (value) => this.labelWhole(Number(value)));
-    this.#accept = keyed("Accept the proposed episode", "A", () => this.accept(), "Accept episode");
+    const choose = (value) => this.act(() => this.labelWhole(Number(value)));
+    this.#whole = select("Whole recording", wholes, choose);
     this.element.replaceChildren(
       keyed("Mark in", "I", () => this.markIn(), "In"),
       keyed("Mark out", "O", () => this.markOut(), "Out"),
@@ -112,7 +107,7 @@ export class Labelling {
       keyed("Label as unsure", "U", () => this.label(UNSURE), swatch(UNSURE), "unsure"),
       keyed("Erase your labels here", "X", () => this.label(UNREVIEWED), "Erase"),
       make("span.dg-gap"),
-      this.#accept,
+      keyed("Accept the proposed episode", "A", this.accept, "Accept episode"),
       keyed(rest, "R", () => this.labelRest(), make("span.dg-clip", {}, `Rest is ${classes[0]}`)),
       make("span.dg-fill"),
       make("label", {}, "Whole recording ", this.#whole),
@@ -120,12 +115,11 @@ export class Labelling {
   }
 
   #describe() {
-    if (!this.#accept) return;
+    if (!this.#whole) return;
     const [start, stop] = this.span;
     const unit = this.timeline.axis.tokens ? "token" : "frame";
     const scope = stop - start > 1 ? `${unit}s ${start}–${stop - 1}` : `${unit} ${start}`;
     this.#scope.textContent = `Label ${scope}:`;
-    this.#accept.disabled = !spanAt(this.timeline.lane("labels"), this.player.frame);
     if (this.#anchor !== null) this.timeline.setSelection([start, stop]);
   }
 }

@@ -4,10 +4,9 @@
  * knows each by its receipt, and never does one twice.
  */
 
-import { call, Refusal } from "../timeline/calls.js";
+import { beforeRetry, call, Refusal } from "../timeline/calls.js";
 import { make } from "../timeline/dom.js";
 
-const RETRY_MS = 700;
 const outboxes = new Map();
 
 /** @typedef {{key: string, name: string, body: any}} Edit */
@@ -16,14 +15,18 @@ const outboxes = new Map();
 class Outbox extends EventTarget {
   /** Why the last attempt failed. */
   trouble = "";
-  #sending = false;
+  /** How many keys and clicks still wait their turn. They may become edits. */
+  waiting = 0;
+  #sending = null;
   #last = 0;
 
   constructor(api, project) {
     super();
     Object.assign(this, { api, prefix: `dugong edit ${project} ` });
-    addEventListener("beforeunload", (event) => this.trouble && event.preventDefault());
-    this.#flush();
+    addEventListener("beforeunload", (event) => {
+      if (this.trouble || this.waiting) event.preventDefault();
+    });
+    this.flush();
   }
 
   /** @returns {Edit[]} Those of other tabs too, in the order in which they were made. */
@@ -44,12 +47,23 @@ class Outbox extends EventTarget {
       JSON.stringify({ name, body }),
     );
     this.#emit("change");
-    this.#flush();
+    this.flush();
   }
 
-  async #flush() {
-    if (this.#sending) return;
-    this.#sending = true;
+  /** @param {1 | -1} change In the number of commands that are waiting. */
+  expect(change) {
+    this.waiting += change;
+    this.#emit("change");
+  }
+
+  /** Resolves once Python has answered every edit. */
+  async flush() {
+    while (this.#sending || this.pending.length) {
+      await (this.#sending ??= this.#sendAll().finally(() => (this.#sending = null)));
+    }
+  }
+
+  async #sendAll() {
     for (let edit; (edit = this.pending[0]);) {
       const answer = await call(this.api, edit.name, edit.body).catch((error) => error);
       const refused = answer instanceof Refusal;
@@ -59,9 +73,8 @@ class Outbox extends EventTarget {
         this.#emit(refused ? "refused" : "saved", { ...edit, answer });
       }
       this.#emit("change");
-      if (this.trouble) await new Promise((resume) => setTimeout(resume, RETRY_MS));
+      if (this.trouble) await beforeRetry();
     }
-    this.#sending = false;
   }
 
   #emit(type, detail) {
@@ -87,9 +100,9 @@ export function outboxOf({ api, project }) {
 export function savedSign(outbox, until) {
   const sign = make("span.dg-saved", { role: "status", "aria-label": "Saving" });
   const show = () => {
-    const [{ length }, { trouble }] = [outbox.pending, outbox];
-    const waiting = trouble ? `${length} not saved yet, retrying` : "Saving…";
-    sign.textContent = length ? waiting : "✓ Saved";
+    const [length, { trouble }] = [outbox.pending.length + outbox.waiting, outbox];
+    const busy = trouble ? `${length} not saved yet, retrying` : "Saving…";
+    sign.textContent = length ? busy : "✓ Saved";
     sign.title = trouble && `${trouble} Your changes are kept in this browser meanwhile.`;
     sign.classList.toggle("dg-trouble", Boolean(trouble));
   };

@@ -4,6 +4,7 @@
  * @typedef {object} Place
  * @property {string} [recording] Its id.
  * @property {number} [frame]
+ * @property {string | null} [outdated] An address that has yet to catch up with these two.
  * @property {string} [queue]
  * @property {{queue: string, id: string, span: number[] | null}} [led] The entry that led here.
  * @property {string[]} [signals]
@@ -27,7 +28,8 @@ export function readAddress() {
   return { recording: query.get("recording"), frame: Number(query.get("frame")) };
 }
 
-export function writeAddress(recording, frame) {
+export function writeAddress(project, recording, frame) {
   if (!location.pathname.endsWith("/review")) return;
-  history.replaceState(history.state, "", `?${new URLSearchParams({ recording, frame })}`);
+  const query = new URLSearchParams({ project, recording, frame });
+  history.replaceState(history.state, "", `?${query}`);
 }

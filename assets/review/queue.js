@@ -52,7 +52,10 @@ export class Queue {
 
   /**
    * @param {string} api
-   * @param {{choose: (name: string) => void, open: (entry: Entry) => void}} handlers
+   * @param {object} handlers
+   * @param {(name: string) => void} handlers.choose
+   * @param {(entry: Entry) => void} handlers.open
+   * @param {() => Promise<void>} handlers.saved Resolves once the edits so far are in the project.
    */
   constructor(api, handlers) {
     Object.assign(this, { api, handlers });
@@ -69,7 +72,8 @@ export class Queue {
     [this.entries, this.at] = [[], -1];
     this.#draw();
     this.#hint.textContent = "Looking…";
-    this.#loading = call(this.api, "review/queue", { name }).then(
+    const listed = this.handlers.saved().then(() => call(this.api, "review/queue", { name }));
+    this.#loading = listed.then(
       ({ entries }) => {
         if (name !== this.name) return;
         this.entries = entries;
@@ -99,11 +103,13 @@ export class Queue {
     this.#draw();
   }
 
-  /** Ticks the current entry, if it is of this recording. */
-  tick(id, done) {
-    const entry = this.entries[this.at];
-    if (entry?.id !== id || entry.done === done) return;
-    entry.done = done;
+  /** @param {Record<string, number[][]>} labelled The spans with labels, by a recording's id. */
+  async tick(labelled) {
+    await this.#loading;
+    for (const entry of this.entries.filter(({ id }) => id in labelled)) {
+      const [from, to] = entry.span ?? [0, Infinity];
+      entry.done = labelled[entry.id].some(([start, stop]) => start < to && stop > from);
+    }
     this.#draw();
   }
 
@@ -116,7 +122,7 @@ export class Queue {
       const properties = { title: entry.name, "aria-current": current, type: "button" };
       const name = make("span", {}, entry.done && "✓ ", ...breakable(entry.name));
       const row = make("button", properties, name, details && make("small.dg-clip", {}, details));
-      row.onclick = () => this.handlers.open(entry);
+      row.onclick = ({ detail }) => detail > 1 || this.handlers.open(entry);
       row.onmousedown = (event) => event.preventDefault();
       return make("li", {}, row);
     });

@@ -2,9 +2,9 @@
 
 import { loadStyles } from "../load.js";
 import { takesKeys, Viewer } from "../player/viewer.js";
-import { call, latest, Refusal } from "../timeline/calls.js";
+import { beforeRetry, call, latest, Refusal } from "../timeline/calls.js";
 import { button, icon, make, mounting, popup } from "../timeline/dom.js";
-import { lastUpTo, UNREVIEWED } from "../timeline/lanes.js";
+import { lastUpTo, spanAt } from "../timeline/lanes.js";
 import { commandFor, keyHelp } from "./keys.js";
 import { Labelling } from "./labelling.js";
 import { outboxOf, savedSign } from "./outbox.js";
@@ -23,21 +23,28 @@ export class Review {
   #conflicts = null;
   /** The recording that the user asked for could not be opened. */
   #lost = false;
+  /** How many edits have been saved, and how many of them the lanes on show take in. */
   #answers = 0;
+  #drawn = 0;
+  /** Why the last refit failed, if it did. */
+  #failure = null;
   #addressing = 0;
   #title = make("h2.dg-clip");
-  #message = make("span.dg-fill.dg-clip.dg-message", { role: "alert" });
+  #message = make("span.dg-message", { role: "alert" });
+  #takeBack = button("Undo this", ({ detail }) => detail > 1 || this.act(() => this.send("undo")));
   #signals = make("div.dg-pop.dg-signals");
 
   constructor(root, { data }) {
     Object.assign(this, { api: data.api, project: data.project, votes: data.votes });
     const [{ player }, until] = [this.viewer, this.#mounted];
     this.outbox = outboxOf(data);
+    player.inTurn = this.act;
     this.why = new Why(this.viewer);
     this.labelling = new Labelling(this.viewer, this);
     this.queue = new Queue(this.api, {
       open: (entry) => this.act(() => this.#enter(entry)),
       choose: (name) => this.act(() => this.#choose(name)),
+      saved: () => this.outbox.flush(),
     });
     this.#layOut(root);
 
@@ -49,7 +56,7 @@ export class Review {
     addEventListener("dugong-open", ({ detail }) => this.#pick(detail), until);
     player.addEventListener("frame", () => this.#address());
     this.outbox.addEventListener("saved", ({ detail }) => this.#saved(detail), until);
-    this.outbox.addEventListener("refused", ({ detail }) => this.say(detail.answer.message), until);
+    this.outbox.addEventListener("refused", ({ detail }) => this.#refused(detail), until);
     this.inTurn(() => this.#start());
   }
 
@@ -64,17 +71,22 @@ export class Review {
     clearTimeout(this.#addressing);
   }
 
-  /** Commands wait for those before them, so a key pressed after N acts on the next recording. */
+  /** Keys and clicks wait for those before them, so one made after N acts on the next recording. */
   inTurn = (command) => {
     const run = () => !this.#mounted.signal.aborted && command();
-    this.#turn = this.#turn.then(run).catch((error) => this.say(error.message));
+    return (this.#turn = this.#turn.then(run).catch((error) => this.say(error.message)));
   };
 
   /** A command of the user's, which needs a recording and clears the last message. */
-  act = (command) => this.inTurn(() => this.viewer.player.recording && (this.say(""), command()));
+  act = async (command) => {
+    this.outbox.expect(1);
+    await this.inTurn(() => this.viewer.player.recording && (this.say(""), command()));
+    this.outbox.expect(-1);
+  };
 
-  say = (message) => {
+  say = (message, { undo = false } = {}) => {
     this.#message.textContent = this.#message.title = message;
+    this.#takeBack.hidden = !undo;
   };
 
   /** Sends an edit of the open recording, with the queue that led to those frames as its origin. */
@@ -89,11 +101,20 @@ export class Review {
       action,
       ...(details && { ...details, origin }),
     });
-    if (details) this.queue.tick(id, action !== "whole" || details.label !== UNREVIEWED);
+    this.labelling[action === "undo" ? "redo" : "undo"].disabled = false;
+  };
+
+  accept = async () => {
+    await this.#catchUp();
+    const { player, timeline } = this.viewer;
+    const episode = spanAt(timeline.lane("labels"), player.frame);
+    if (episode) this.send("span", episode);
+    else this.say("The model proposes no episode here. Press E to go to the next one.");
   };
 
   /** @param {"episode" | "conflict"} what */
-  jump(what, direction) {
+  async jump(what, direction) {
+    if (what === "episode") await this.#catchUp();
     const { player, timeline } = this.viewer;
     const { start } = what === "episode" ? timeline.lane("labels").spans : this.#conflicts;
     const frame =
@@ -109,7 +130,8 @@ export class Review {
   }
 
   async #start() {
-    const [linked, place] = [readAddress(), recall(this.project)];
+    const place = recall(this.project);
+    const linked = place.outdated === location.search ? null : readAddress();
     const { recording = null, frame = 0 } = linked ?? place;
     await this.#open(recording, frame).catch(async (error) => {
       if (!(error instanceof Refusal) || recording === null) throw error;
@@ -172,7 +194,7 @@ export class Review {
     if (this.#mounted.signal.aborted) return;
     if (scene.stale) this.ask("rerun");
     const moved = scene.recording.id !== this.viewer.player.recording?.id;
-    this.#conflicts = scene.conflicts;
+    [this.#conflicts, this.#drawn] = [scene.conflicts, answers];
     this.root.classList.toggle("dg-lost", (this.#lost = false));
     this.viewer.show(scene, frame);
     if (moved) this.labelling.unmark();
@@ -188,35 +210,57 @@ export class Review {
     this.#answers++;
     const { recording } = this.viewer.player;
     if (!recording) return;
-    const [elsewhere] = answer.touched ?? [];
-    if (elsewhere && !answer.touched.includes(recording.name)) {
-      this.say(`${body.action === "undo" ? "Undid" : "Redid"} a change to ${elsewhere}.`);
+    this.#refit();
+    if (name !== "review/edit") return;
+    const { touched, labelled, replaced, expert } = answer;
+    const isLast = !this.outbox.pending.length;
+    if (replaced) this.say(replaced, { undo: isLast });
+    if (touched.length && !touched.includes(recording.name)) {
+      this.say(`${body.action === "undo" ? "Undid" : "Redid"} a change to ${touched[0]}.`);
     }
-    if (name === "review/edit" && body.recording === recording.id) this.#showExpert(answer.expert);
+    this.queue.tick(labelled);
+    if (body.recording !== recording.id) return;
+    this.viewer.update([expert.lane]);
+    if (isLast) this.labelling.show(expert);
+  }
+
+  #refused({ answer }) {
+    this.say(answer.message);
     this.#refit();
   }
 
-  #showExpert(expert) {
-    this.viewer.update([expert.lane]);
-    this.labelling.show(expert);
+  /** Waits until the model's lanes take in every edit so far, however long Python is away. */
+  async #catchUp() {
+    await this.outbox.flush();
+    while (this.#drawn !== this.#answers && !this.#mounted.signal.aborted) {
+      await this.#refit();
+      if (this.#failure instanceof Refusal) throw this.#failure;
+      if (this.#failure) await beforeRetry();
+    }
   }
 
   #refit = latest(
     async () => {
       const [{ recording }, answers] = [this.viewer.player, this.#answers];
+      this.#failure = null;
       const { lanes, expert } = await call(this.api, "review/labels", { recording: recording.id });
       if (recording !== this.viewer.player.recording || answers !== this.#answers) return;
       if (this.#mounted.signal.aborted) return;
+      this.#drawn = answers;
       this.viewer.update([...lanes, expert.lane]);
-      this.labelling.show(expert);
+      if (!this.outbox.pending.length) this.labelling.show(expert);
       this.why.refresh();
     },
-    (error) => this.say(error.message),
+    (error) => this.say((this.#failure = error).message),
   );
 
   #moveEdge(edge, to) {
-    if (edge !== to) this.send("edge", { edge, to });
-    this.labelling.unmark();
+    const { player } = this.viewer;
+    const dragged = player.recording;
+    this.act(() => {
+      if (edge !== to && dragged === player.recording) this.send("edge", { edge, to });
+      this.labelling.unmark();
+    });
   }
 
   #press(event) {
@@ -229,12 +273,15 @@ export class Review {
     this.act(command);
   }
 
+  /** Browsers ration changes of address, so a reload finds the very latest place in storage. */
   #address() {
+    const { player } = this.viewer;
+    const [{ recording, frame }, outdated] = [player, location.search];
+    remember(this.project, { recording: recording.id, frame, outdated });
     this.#addressing ||= setTimeout(() => {
-      const { recording, frame } = this.viewer.player;
       this.#addressing = 0;
-      writeAddress(recording.name, frame);
-      remember(this.project, { recording: recording.id, frame });
+      writeAddress(this.project, player.recording.name, player.frame);
+      remember(this.project, { outdated: null });
     }, ADDRESS_MS);
   }
 
@@ -288,7 +335,8 @@ export class Review {
         make("kbd", {}, "N"),
       ),
       button("Gallery", () => this.ask("gallery"), icon("grid"), "Gallery"),
-      ...[this.#title, this.#message, savedSign(this.outbox, this.#mounted)],
+      ...[this.#title, this.#message, this.#takeBack, make("span.dg-fill")],
+      savedSign(this.outbox, this.#mounted),
       ...[this.labelling.undo, this.labelling.redo, keyHelp()],
     );
     const middle = make(
@@ -298,6 +346,7 @@ export class Review {
       viewer.player.element,
       this.why.element,
     );
+    this.say("");
     this.root = root;
     root.classList.add("dg-screen", "dg-review");
     root.append(head, middle, viewer.transport, viewer.timeline.element, this.labelling.element);

@@ -1,6 +1,7 @@
 /** Calls to Python: see dugong_core/web/api.py. */
 
 const ARRAYS = { int8: Int8Array, int32: Int32Array, float32: Float32Array, float64: Float64Array };
+const RETRY_MS = 700;
 
 /** Python has answered no, so the same call would fail again. */
 export class Refusal extends Error {}
@@ -33,6 +34,9 @@ export async function call(api, name, body = {}) {
   if (response?.status === 503) throw new Error((await response.json()).error);
   throw new Error("Dugong does not answer. Check that it is still running.");
 }
+
+/** Waits before a call that got no answer is made again. */
+export const beforeRetry = () => new Promise((resume) => setTimeout(resume, RETRY_MS));
 
 /**
  * Runs `work` for one request at a time. Of those that come meanwhile, only the last is run.

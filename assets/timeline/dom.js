@@ -58,10 +58,16 @@ export function icon(name) {
 export function button(name, onclick, ...content) {
   const shown = content.length ? content : [name];
   // Without the focus, a clicked button leaves the space bar to the player.
-  const onmousedown = (event) => event.preventDefault();
+  const onmousedown = (event) => {
+    event.preventDefault();
+    document.activeElement?.closest("input")?.blur();
+  };
   const properties = { type: "button", title: name, "aria-label": name, onclick, onmousedown };
   return make("button", properties, ...shown);
 }
+
+/** Selects a list while it is dropped down. Within `:is`, a browser may not know `:open`. */
+export const OPEN_LIST = ":is(select:open)";
 
 /**
  * @param {string} name
@@ -73,9 +79,13 @@ export function select(name, options, choose) {
   const element = make("select", { title: name, "aria-label": name });
   element.append(...options.map(([value, text]) => new Option(text, value)));
   element.onchange = () => choose(element.value);
-  // After a choice with the mouse, the keys belong to the player again.
-  element.onpointerdown = () =>
-    element.addEventListener("change", () => element.blur(), { once: true });
+  // A closed list keeps the focus, and an arrow or a letter would make a choice unseen.
+  element.onkeydown = (event) => {
+    const { key, ctrlKey, metaKey, altKey } = event;
+    if (element.matches(OPEN_LIST) || ctrlKey || metaKey || altKey) return;
+    if (/^(.|Arrow.*|Page.*|Home|End)$/.test(key)) event.preventDefault();
+    if (key === "ArrowDown" || key === "ArrowUp") element.showPicker?.();
+  };
   return element;
 }
 

@@ -9,7 +9,11 @@ from dugong_core.cli.common import Commands, command
 def register(commands: Commands) -> None:
     parser = command(commands, "open", run, "open the app (the default)", project=False)
     parser.add_argument(
-        "project", metavar="PROJECT", type=Path, nargs="?", help="a folder; the demo if left out"
+        "project",
+        metavar="PROJECT",
+        type=Path,
+        nargs="?",
+        help="a folder; by default the last one used, or the demo",
     )
     parser.add_argument(
         "--port", metavar="N", type=int, help="by default, the first free port from 8501"

@@ -86,6 +86,18 @@ class Marks:
             labels[mark.start : mark.stop] = max(mark.label, UNREVIEWED)
         return labels
 
+    def frames_changed_in(self, later: "Marks") -> int:
+        """Count the labelled frames that have another label in `later`, or none.
+
+        >>> Marks((Mark(2, 8, 1),)).frames_changed_in(Marks((Mark(0, 5, 0), Mark(5, 9, 1))))
+        3
+        """
+        frames = max((mark.stop for mark in self.spans), default=0)
+        labels = np.full(frames, UNREVIEWED, np.int8)
+        for mark in later.spans:
+            labels[mark.start : mark.stop] = mark.label
+        return sum(int((labels[old.start : old.stop] != old.label).sum()) for old in self.spans)
+
     def __bool__(self) -> bool:
         return bool(self.spans) or self.somewhere != UNREVIEWED
 

@@ -1,6 +1,6 @@
 """Trying, saving and undoing changes to a project's prior, and what they do to its labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,9 +10,10 @@ from dugong_core.errors import DugongError
 from dugong_core.evaluation.levels import Reference
 from dugong_core.evaluation.metrics import confusion, f1
 from dugong_core.label_model import LabelModel, Prior
+from dugong_core.label_model.prior import in_user_form
 from dugong_core.project.memo import Memo
 from dugong_core.project.prior_changes import Change, Figures, Unit, changed
-from dugong_core.votes import ABSTAIN
+from dugong_core.votes import ABSTAIN, ExpertLabels, Votes
 
 if TYPE_CHECKING:
     from dugong_core.project.project import Project
@@ -95,7 +96,7 @@ class PriorEditor:
             return Prior.uniform(len(project.settings.classes))
         dev = self._dev()
         expert = project.expert.labels([project.recordings[index] for index in dev])
-        return Prior.from_expert(project.votes().select(dev), expert)
+        return _measured_prior(project.votes().select(dev), expert)
 
     def save(self, prior: Prior) -> None:
         """Make `prior` the project's, as one step of `undo`, unless the model refuses it."""
@@ -176,3 +177,30 @@ class PriorEditor:
         project = self._project
         names = project.expert.marks.keys() - project.split.held_out
         return [index for index, each in enumerate(project.recordings) if each.name in names]
+
+
+def _measured_prior(votes: Votes, expert: ExpertLabels) -> Prior:
+    """Measure the prior, counting the recordings whose finding is only known to be somewhere.
+
+    Those are taken to hold as much of it as the ones in which it has been marked. Where there
+    are none such, only the share of recordings is measured.
+    """
+    located = np.zeros(len(votes.lengths), bool)
+    located[votes.recording_of(np.flatnonzero(expert.frames > 0))] = True
+    somewhere, clear = (expert.recordings > 0) & ~located, expert.recordings == 0
+    if somewhere.any() and clear.any() and not located.any():
+        return Prior(affected=somewhere.sum() / (somewhere | clear).sum())
+    prior = Prior.from_expert(votes, expert)
+    if not somewhere.any():
+        return prior
+    known, inside = (
+        np.bincount(labels[labels != ABSTAIN], minlength=votes.classes)
+        for labels in (
+            expert.frames[np.repeat(~somewhere, votes.lengths)],
+            expert.frames[np.repeat(located, votes.lengths)],
+        )
+    )
+    frames = np.maximum(known + inside / inside.sum() * votes.lengths[somewhere].sum(), 0.5)
+    shares = frames / frames.sum()
+    affected = max(prior.affected or 1, 1 - shares[0])
+    return replace(prior, prevalence=in_user_form(shares), affected=affected)

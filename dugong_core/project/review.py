@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -43,6 +43,14 @@ class Review:
             db.execute("DELETE FROM receipts WHERE id <= ? - ?", (stored.lastrowid, RECEIPTS_KEPT))
             yield stored.rowcount == 1
 
+    def label_span(
+        self, name: str, start: int, stop: int, label: int, origin: str = "manual"
+    ) -> None:
+        """Label frames `[start, stop)`, unless that contradicts the whole recording's label."""
+        mark, frames = Mark(start, stop, label, origin), self._project.recording(name).frames
+        self._painted(self._project.expert.of(name), mark, frames)
+        self._project.expert.label_span(name, *mark)
+
     def label_whole(self, name: str, label: int, origin: str = "manual") -> None:
         """`UNREVIEWED` takes back the label of the whole, or where there is none, all labels."""
         if label == UNREVIEWED:
@@ -58,7 +66,7 @@ class Review:
             ends = [0, *(edge for mark in marks.spans for edge in mark[:2]), frames]
             for first, last in zip(ends[::2], ends[1::2], strict=True):
                 if (first := max(first, start)) < (last := min(last, stop)):
-                    marks = marks.painted(Mark(first, last, 0, origin), frames)
+                    marks = self._painted(marks, Mark(first, last, 0, origin), frames)
             return marks
 
         self._project.expert.edit({name: filled})
@@ -69,8 +77,13 @@ class Review:
         frames = self._project.recording(name).frames
         if not (0 <= edge <= frames and 0 <= to <= frames):
             raise DugongError(f"{name} has frames 0 to {frames - 1}. Keep the edge within them.")
+        behind = edge - 1 if to > edge else edge
+
+        def moved(marks: Marks) -> Marks:
+            label = next((m.label for m in marks.spans if m.start <= behind < m.stop), UNREVIEWED)
+            return self._painted(marks, Mark(min(edge, to), max(edge, to), label, origin), frames)
+
         if edge != to:
-            moved = partial(_with_edge_moved, edge=edge, to=to, frames=frames, origin=origin)
             self._project.expert.edit({name: moved})
 
     def explain(self, name: str, frame: int) -> Explanation:
@@ -97,11 +110,22 @@ class Review:
         return stretches.ranked(doubts[name](), QUEUE_LENGTH)
 
     def unreviewed(self) -> NDArray[np.bool_]:
-        """The frames with no expert label. "Unsure" counts as one: they have been looked at."""
+        """The frames with no expert label. "Unsure" and "somewhere" count: they have been seen."""
         marks = self._project.expert.marks
         return np.concatenate(
             [_unreviewed(each, marks.get(each.name)) for each in self._project.recordings]
         )
+
+    def _painted(self, marks: Marks, mark: Mark, frames: int) -> Marks:
+        """Refuse a mark that leaves no frame for the finding that occurs somewhere."""
+        painted = marks.painted(mark, frames)
+        if painted.somewhere != marks.somewhere:
+            finding = self._project.settings.classes[marks.somewhere]
+            raise DugongError(
+                f"Not labelled: that contradicts your “{finding} somewhere”, which stays. "
+                "Label its frames first, or take it back with Shift+X."
+            )
+        return painted
 
     def _disagreement(self) -> NDArray[np.bool_]:
         """On dev patients only: mending the sources on test patients would spoil their score."""
@@ -113,7 +137,7 @@ class Review:
 
 
 def _unreviewed(recording: Recording, marks: Marks | None) -> NDArray[np.bool_]:
-    waiting = np.full(recording.frames, not marks or marks.somewhere >= UNREVIEWED)
+    waiting = np.full(recording.frames, not marks or marks.somewhere == UNREVIEWED)
     for mark in marks.spans if marks else ():
         waiting[mark.start : mark.stop] = False
     return waiting
@@ -121,9 +145,3 @@ def _unreviewed(recording: Recording, marks: Marks | None) -> NDArray[np.bool_]:
 
 def _without_whole(marks: Marks) -> Marks:
     return Marks(() if marks.somewhere == UNREVIEWED else marks.spans)
-
-
-def _with_edge_moved(marks: Marks, edge: int, to: int, frames: int, origin: str) -> Marks:
-    behind = edge - 1 if to > edge else edge
-    label = next((m.label for m in marks.spans if m.start <= behind < m.stop), UNREVIEWED)
-    return marks.painted(Mark(min(edge, to), max(edge, to), label, origin), frames)

@@ -7,6 +7,7 @@ for its own code nor choose where recordings are sent.
 import hashlib
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,20 @@ def recent_projects() -> list[Path]:
     return [Path(folder) for folder in _read("recent", [])]
 
 
-def remember_project(folder: Path) -> None:
+def project_key(folder: Path, project_id: str) -> str:
+    """Return what stands for the project that is now in `folder`, without giving its path away."""
+    return hashlib.blake2b(os.fsencode(f"{project_id} {folder}"), digest_size=8).hexdigest()
+
+
+def project_folder(key: str) -> Path | None:
+    """Return the folder that was remembered under `key`, which may be any text."""
+    folder = _read(f"projects/{key}", None) if re.fullmatch("[0-9a-f]{16}", key) else None
+    return Path(folder) if folder else None
+
+
+def remember_project(folder: Path, key: str) -> None:
+    """Make `folder` the most recent project, and let `project_folder` find it for good."""
+    _write(f"projects/{key}", str(folder))
     folders = dict.fromkeys([folder, *recent_projects()])
     _write("recent", [str(path) for path in folders][:MOST_RECENT])
 

@@ -26,7 +26,7 @@ _HEADERS = {**routes.PATIENT_DATA, "Content-Encoding": "identity"}
 
 def api_url(project: Project) -> str:
     """Below it, PART/NAME runs `CALLS[NAME](project, **body)` of web/PART/calls.py."""
-    return f"/dugong/api/{session.project_key(project.folder)}"
+    return f"/dugong/api/{session.project_key(project)}"
 
 
 async def _call(request: Request) -> Response:

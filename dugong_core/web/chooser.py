@@ -31,6 +31,11 @@ def typed_path(text: str) -> Path:
     return Path(text.strip().strip("\"'")).expanduser()
 
 
+def projects_folder() -> Path:
+    """Return where a project goes that has no full path: never where the app was started."""
+    return Path.home() / "Dugong"
+
+
 def unused_folder(parent: Path, finding: str) -> Path:
     """Named after the finding, and numbered where that name is taken."""
     name = "-".join(re.findall(r"\w+", finding.lower()))[:LONGEST_NAME] or "project"
@@ -39,7 +44,7 @@ def unused_folder(parent: Path, finding: str) -> Path:
 
 
 def _create() -> None:
-    parent = Path.home() / "Dugong"
+    parent = projects_folder()
     with st.form("new_project", border=False):
         findings = st.text_input(
             "What are you looking for?",
@@ -54,19 +59,20 @@ def _create() -> None:
         if st.form_submit_button("Create project", type="primary"):
             names = [name for name in findings.split(",") if name.strip()] or ["finding"]
             path = typed_path(folder) if folder.strip() else unused_folder(parent, names[0])
-            _go(Project.create(path, ["background", *names]).folder, "recordings")
+            project = Project.create(parent / path, ["background", *names])
+            session.switch_to(project.folder, "recordings")
 
 
 def _open() -> None:
     with st.form("open_project", border=False):
         folder = st.text_input("Folder of the project", help="The one that holds dugong.toml.")
         if st.form_submit_button("Open project"):
-            _go(Project.open(typed_path(folder)).folder, "home")
+            session.switch_to(Project.open(projects_folder() / typed_path(folder)).folder, "home")
     for recent in user.recent_projects():
         if recent != session.current_folder() and Project.exists(recent):
             label = f"**{plain(recent.name)}** :gray[in {plain(recent.parent)}]"
             if st.button(label, key=f"recent_{recent}", type="tertiary", icon=":material/history:"):
-                _go(recent, "home")
+                session.switch_to(recent, "home")
 
 
 def _demos() -> None:
@@ -76,10 +82,5 @@ def _demos() -> None:
     for kind, demo in DEMOS.items():
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             if st.button(demo.title, key=f"demo_{kind}", width=210):
-                _go(session.demo_folder(kind), "home")
+                session.switch_to(session.demo_folder(kind), "home")
             st.caption(demo.description)
-
-
-def _go(folder: Path, page: str) -> None:
-    session.switch_to(folder)
-    st.switch_page(f"pages/{page}.py")

@@ -41,14 +41,16 @@ def show_results(project: Project) -> None:
 
 def show_steps(project: Project) -> None:
     recordings, sources = len(project.recordings), len(project.source_names())
-    reviewed = len(project.expert.marks)
+    marks = project.expert.marks
+    reviewed = sum(each.name in marks for each in project.recordings)
     done = {
         "recordings": recordings and count(recordings, "recording"),
         "sources": sources and count(sources, "source"),
         "review": reviewed and f"{reviewed:,} with expert labels",
         "prior": project.settings.prior and "Your own prior",
     }
-    for column, (page, action, hint) in zip(st.columns(len(STEPS)), STEPS, strict=True):
+    columns = st.container(key="steps").columns(len(STEPS))
+    for column, (page, action, hint) in zip(columns, STEPS, strict=True):
         with column.container(border=True, gap=None, height="stretch"):
             st.page_link(f"pages/{page}.py", label=f"**{action}**")
             st.caption(f"&ensp;:green[✓] {done[page]}" if done.get(page) else f"&ensp;{hint}")

@@ -35,6 +35,8 @@ def serve(project: Path | None, port: int | None, *, browser: bool) -> None:
 @asynccontextmanager
 async def lifespan(app: st.App) -> AsyncIterator[None]:
     """Choose the first project, print the address with its token, and open it."""
+    # A table's own download would let a recording's name run as a formula in a spreadsheet.
+    st.set_option("client.disableDataExport", True)
     session.start_with(Path(sys.argv[1]) if len(sys.argv) > 1 else None)
     address = f"http://127.0.0.1:{st.get_option('server.port')}/?{urlencode({'token': TOKEN})}"
     print(f"Dugong is at {address}\nPress Ctrl+C to stop it.", flush=True)

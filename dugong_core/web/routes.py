@@ -30,12 +30,12 @@ _downloads: dict[str, tuple[Path, str]] = {}
 
 def video_url(project: Project, recording: Recording) -> str:
     """The playback copy, which is made on the first request."""
-    key = session.project_key(project.folder)
+    key = session.project_key(project)
     return f"/dugong/{key}/video/{recording.id}?v={recording.checksum[:12]}"
 
 
 def thumbnail_url(project: Project, recording: Recording, frame: int | None = None) -> str:
-    url = f"/dugong/{session.project_key(project.folder)}/thumbnail/{recording.id}"
+    url = f"/dugong/{session.project_key(project)}/thumbnail/{recording.id}"
     return url if frame is None else f"{url}/{frame}"
 
 

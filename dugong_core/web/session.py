@@ -1,23 +1,27 @@
-"""Which project each browser tab has open."""
+"""Which project each browser tab has open: the one that its address names."""
 
-import hashlib
-import os
 import threading
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import streamlit as st
 
+from dugong_core.errors import DugongError
 from dugong_core.project import Project, user
 from dugong_core.project.jobs import Jobs
+
+GONE = (
+    "The project that this address names has been moved, deleted or replaced, or is on another "
+    "computer. Open it from its folder below."
+)
 
 
 @dataclass
 class _Server:
-    """What all tabs share. `latest` is the folder that a new tab opens."""
+    """What all tabs share. `latest` is the folder for an address that names no project."""
 
     latest: Path = Path()
-    projects: dict[str, Project] = field(default_factory=dict)
+    projects: dict[Path, Project] = field(default_factory=dict)
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
@@ -32,49 +36,82 @@ def demo_folder(kind: str = "valve") -> Path:
 
 
 def start_with(folder: Path | None) -> None:
-    """Set the project that tabs open first. None stands for the demo."""
-    _server.latest = demo_folder() if folder is None else folder.expanduser().resolve()
+    """Set the project that tabs open first. None stands for the last one used, or the demo."""
+    last = next(filter(Project.exists, user.recent_projects()), demo_folder())
+    _server.latest = (folder or last).expanduser().resolve()
 
 
-def current_folder() -> Path:
-    """A tab stays with its project, even when another tab opens a different one."""
-    return st.session_state.setdefault("project_folder", _server.latest)
+def follow_address() -> Path:
+    """Tie this tab to the project in its address, or else write one there. Returns the folder."""
+    state = st.session_state
+    asked = st.query_params.get("project") or state.get("project_key")
+    folder = user.project_folder(asked) if asked else _server.latest
+    # A demo has no id until it has been generated, and then its address changes.
+    if folder is None or (asked and asked not in (_key(folder), user.project_key(folder, ""))):
+        state.pop("project_key", None)
+        st.query_params["project"] = asked or ""
+        raise DugongError(GONE)
+    if state.get("project_key") != _key(folder):
+        _enter(folder)
+    if st.query_params.get("project") != state["project_key"]:
+        st.query_params["project"] = state["project_key"]
+    return folder
+
+
+def switch_to(folder: Path, page: str) -> None:
+    """Show `page` of another project in this tab."""
+    _enter(folder)
+    _server.latest = folder
+    st.switch_page(f"pages/{page}.py", query_params={"project": st.session_state["project_key"]})
+
+
+def current_folder() -> Path | None:
+    return user.project_folder(st.session_state.get("project_key", ""))
 
 
 def current_project() -> Project:
-    return _opened(current_folder())
+    project = project_with_key(st.session_state.get("project_key", ""))
+    if project is None:
+        raise DugongError(GONE)
+    return project
 
 
-def switch_to(folder: Path) -> None:
-    """Make `folder` this tab's project, and drop all that the tab knew of the last one."""
-    st.session_state.clear()
-    st.query_params.clear()
-    st.session_state["project_folder"] = _server.latest = folder
-
-
-def project_key(folder: Path) -> str:
-    """Stands for a project in addresses."""
-    return hashlib.blake2b(os.fsencode(folder), digest_size=8).hexdigest()
+def project_key(project: Project) -> str:
+    """Return what stands for `project` in addresses. A copy in another folder has another."""
+    return user.project_key(project.folder, project.id)
 
 
 def project_with_key(key: str) -> Project | None:
-    """An open project. A tab that outlived a server finds its project before it reruns."""
-    if key not in _server.projects and key == project_key(_server.latest):
-        return latest_project()
-    return _server.projects.get(key)
+    """Find a project that any tab has had open, before or since the app last started."""
+    folder = user.project_folder(key)
+    project = _opened(folder) if folder else None
+    return project if project and project_key(project) == key else None
 
 
 def latest_project() -> Project | None:
     """The one that a new tab would open, unless it is a demo that has yet to be generated."""
-    return _opened(_server.latest) if Project.exists(_server.latest) else None
+    return _opened(_server.latest)
 
 
-def _opened(folder: Path) -> Project:
+def _enter(folder: Path) -> None:
+    """Drop all that the tab knew of its last project."""
+    key = _key(folder)
+    user.remember_project(folder, key)
+    st.session_state.clear()
+    st.session_state["project_key"] = key
+
+
+def _key(folder: Path) -> str:
+    project = _opened(folder)
+    return user.project_key(folder, project.id if project else "")
+
+
+def _opened(folder: Path) -> Project | None:
     """One `Project` a folder, so that tabs share its fitted model and its background jobs."""
-    key = project_key(folder)
+    if not Project.exists(folder):
+        return None
     with _server.lock:
-        project = _server.projects.get(key)
+        project = _server.projects.get(folder)
         if project is None or project.id != project.settings.id:
-            project = _server.projects[key] = Project.open(folder)
-            user.remember_project(folder)
+            project = _server.projects[folder] = Project.open(folder)
         return project

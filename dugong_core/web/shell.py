@@ -2,6 +2,8 @@
 
 import logging
 from functools import partial
+from html import escape
+from itertools import zip_longest
 from pathlib import Path
 
 import streamlit as st
@@ -10,24 +12,30 @@ from streamlit.navigation.page import StreamlitPage
 from dugong_core.app_folder import ASSETS
 from dugong_core.errors import DugongError, explain, is_expected
 from dugong_core.progress import Progress
-from dugong_core.project import Project
+from dugong_core.project import Project, user
 from dugong_core.web import session
 from dugong_core.web.chooser import choose_project
 from dugong_core.web.widgets import job_progress, plain
 
-# Plotly takes most of a second to load, which the first screen's reader does not notice.
-_PRELOAD = """<script>
-setTimeout(() => import(location.origin + "/dugong/assets/player/viewer.js"), 500);
-</script>"""
+_SCRIPT = '<script>import(location.origin + "/dugong/assets/shell.js");</script>'
+_OFFLINE = (
+    '<p class="dugong-offline">Dugong has stopped. Start it again, and this page will carry on. '
+    "Labels that you set meanwhile are kept in this browser.</p>"
+)
 
 
 def show(page: StreamlitPage) -> None:
     """Run `page`, once there is a project that it may work on."""
-    folder = session.current_folder()
-    st.set_page_config(f"{page.title} · {folder.name} · Dugong", ASSETS / "icon.svg", "wide")
+    st.set_page_config(page_icon=ASSETS / "icon.svg", layout="wide")
     st.logo(ASSETS / "logo.svg", size="large")
     st.html(ASSETS / "app.css")
+    frame = st.container(key="shell")
+    frame.html(_OFFLINE + _SCRIPT, unsafe_allow_javascript=True)
     try:
+        folder = session.follow_address()
+        name = _distinct_name(folder)
+        st.set_page_config(f"{page.title} · {name} · Dugong")
+        frame.html(f'<p class="dugong-project" title="{escape(str(folder))}">{escape(name)}</p>')
         ready = _demo_is_ready(folder) and _may_run(session.current_project())
     except DugongError as error:
         show_error(error)
@@ -36,7 +44,6 @@ def show(page: StreamlitPage) -> None:
         choose_project()
         return
     _trim_cache(folder)
-    st.container(key="preload").html(_PRELOAD, unsafe_allow_javascript=True)
     try:
         page.run()
     except (DugongError, OSError) as error:
@@ -49,6 +56,16 @@ def show_error(error: Exception) -> bool:
         logging.getLogger(__name__).error("A screen failed", exc_info=error)
     st.error(plain(explain(error)))
     return True
+
+
+def _distinct_name(folder: Path) -> str:
+    """Return the folder's name, with what tells its path from a recent namesake's."""
+    for other in user.recent_projects():
+        if other != folder and other.name == folder.name and Project.exists(other):
+            pairs = zip_longest(reversed(folder.parts), reversed(other.parts))
+            differing = next(own for own, theirs in pairs if own != theirs)
+            return f"{folder.name} ({differing})"
+    return folder.name
 
 
 @st.cache_resource(ttl="5m", show_spinner=False)
@@ -69,9 +86,7 @@ def _demo_is_ready(folder: Path) -> bool:
         job = start()
     st.title("Welcome to Dugong", anchor=False)
     st.write("The demo's recordings are generated, not real. Making them happens only once.")
-    if job_progress(job, "demo"):
-        st.stop()
-    if st.button("Generate the demo", type="primary"):
+    if not job_progress(job, "demo") and st.button("Generate the demo", type="primary"):
         start()
         st.rerun()
     return False

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.driver import go_to, running_app
+from tests.browser.driver import go_to, running_app, throttle
 from tests.browser.reviewing import (
     at_frame,
     drawn,
@@ -110,6 +110,56 @@ def test_keys_ahead_of_the_screen_act_on_the_recording_that_they_were_meant_for(
         (-2, 0),
         (-1, 0),
     ]
+
+
+@pytest.mark.parametrize("name", ["Whole recording", "Speed", "Queue"])
+def test_a_list_that_was_closed_leaves_the_keys_to_the_player(page, server, project, name):
+    open_review(page, server, "t1.csv", frame=5)
+    throttle(page)
+    control = page.get_by_role("combobox", name=name)
+    before = control.input_value()
+    control.click()
+    expect(page.locator("select:open")).to_have_count(1)
+    press(page, "Escape")
+    expect(page.locator("select:open")).to_have_count(0)
+    press(page, "ArrowRight PageDown b 1")
+    saved(page)
+    assert spans_of(project, "t1.csv") == [(6, 7, 1)]
+    expect(control).to_have_value(before)
+
+
+def test_each_key_sees_the_result_of_the_one_before(page, server, project):
+    open_review(page, server, "t1.csv")
+    throttle(page)
+    press(page, "Shift+0")
+    expect(page.get_by_role("group", name="Timeline")).to_contain_text("none")
+    press(page, "z e a r")
+    saved(page)
+    assert spans_of(project, "t1.csv") == [(0, 30, 0), (*EPISODE, 1), (50, FRAMES, 0)]
+
+    press(page, "n Shift+ArrowRight i Shift+ArrowRight Shift+ArrowRight")
+    expect(page.get_by_role("status", name="Marked frames")).to_have_text("Label frames 10–30:")
+    page.get_by_role("button", name="Label the unreviewed").dblclick()
+    saved(page)
+    assert spans_of(project, "t2.csv") == [(10, 31, 0)]
+
+
+def test_the_user_is_told_when_labels_are_contradicted_or_replaced(page, server, project):
+    open_review(page, server, "t1.csv")
+    throttle(page)
+    ticked = page.get_by_role("region", name="Watch next").get_by_text("✓ t1.csv")
+    press(page, "Shift+1 r")
+    expect(page.get_by_role("alert")).to_contain_text(f"contradicts your “{FINDING} somewhere”")
+    assert (project.expert.of("t1.csv").somewhere, spans_of(project, "t1.csv")) == (1, [])
+    expect(ticked).to_be_visible()
+    press(page, "z")
+    expect(ticked).to_have_count(0)
+
+    press(page, "1 ArrowRight 1 ArrowRight 0 Shift+0")
+    expect(page.get_by_role("alert")).to_contain_text("replaced your labels on 2 frames")
+    page.get_by_role("button", name="Undo this").dblclick()
+    saved(page)
+    assert spans_of(project, "t1.csv") == [(0, 2, 1), (2, 3, 0)]
 
 
 def test_a_slow_reload_does_not_hold_a_label_back_while_the_playhead_moves(page, server, project):
@@ -242,6 +292,26 @@ def test_a_slider_refits_while_it_is_held_and_saves_when_let_go(page, server, pr
     page.get_by_role("button", name="Undo").dblclick()
     expect(page.get_by_text("estimated from the votes")).to_have_count(3)
     assert project.settings.prior == {}
+
+
+def test_a_held_slider_reads_as_it_stands_and_a_figure_far_from_the_votes_is_noticed(
+    page, server, project
+):
+    previews, held = intercept(page, "prior/preview"), []
+    open_prior(page, server)
+    throttle(page)
+    share = slider(page, "Share of time")
+    previews.append(held.append)
+    drag(page, along(share, 0.5), along(share, 0.7))
+    wait_for_one(page, held)
+    shown = share.locator("+ output").inner_text()
+    held[0].continue_()
+    page.mouse.up()
+    expect(page.get_by_role("note")).to_contain_text("but the votes suggest")
+    assert shown == f"{project.prior.prevalence:.0%}"
+    page.get_by_role("button", name="Uniform").dblclick()
+    saved(page)
+    assert len(project.review.prior.history) == 2
 
 
 def test_a_refused_prior_is_said_to_be_unsaved_though_its_preview_answers_last(

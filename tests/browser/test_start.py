@@ -23,6 +23,8 @@ SCREENS = ["Recordings", "Sources", "Review", "Prior", "Evaluate", "Train", "Exp
 def test_the_first_start_generates_the_demo_and_every_screen_opens(page, serve, tmp_path):
     page.goto(serve(env={"DUGONG_HOME": str(tmp_path)}).url())
     expect(page.get_by_text("Generating the demo")).to_be_visible()
+    expect(page.get_by_role("button", name="Create project")).to_be_visible()
+    assert page.get_by_text("Generating the demo").is_visible()
     expect(page.get_by_role("button", name="Watch the votes")).to_be_visible(timeout=240_000)
     for title in SCREENS:
         go_to(page, title)
@@ -32,6 +34,12 @@ def test_the_first_start_generates_the_demo_and_every_screen_opens(page, serve, 
 def test_an_empty_project_leads_to_its_first_step(page, serve, tmp_path):
     page.goto(serve(Project.create(tmp_path).folder).url())
     settle(page)
+    page.set_viewport_size({"width": 820, "height": 768})
+    cut = "all => all.filter(each => each.scrollWidth > each.clientWidth + 1 && each.clientWidth)"
+    titles = page.get_by_test_id("stPageLink").locator("*")
+    expect(titles.first).to_be_visible()
+    assert titles.evaluate_all(f"{cut}.map(each => each.textContent)") == []
+    page.set_viewport_size({"width": 1366, "height": 768})
     for title in SCREENS[1:]:
         go_to(page, title)
         expect(page.get_by_role("link", name="Add recordings").first).to_be_visible()

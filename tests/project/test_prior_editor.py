@@ -45,6 +45,17 @@ def test_undo_cannot_bring_back_a_prior_for_fewer_classes(tmp_path):
     assert project.prior == Prior()
 
 
+def test_recordings_with_a_finding_somewhere_count_in_the_measured_prior(project):
+    project.split.assign({each.group: "dev" for each in project.recordings})
+    for name, label in [("t0.csv", 0), ("t2.csv", 0), ("t4.csv", 0), ("t1.csv", 1)]:
+        project.review.label_whole(name, label)
+    assert project.review.prior.preset("expert") == Prior(affected=0.25)
+    project.review.label_span("t3.csv", *EPISODE, 1)
+    project.review.label_rest("t3.csv", 0, 80)
+    prior = project.review.prior.preset("expert")
+    assert (prior.affected, prior.prevalence) == pytest.approx((2 / 5, 2 * 20 / (5 * 80)))
+
+
 def test_seconds_replace_frames(project):
     project.set_prior(Prior(episode_frames=4))
     assert apply(project, "episode", "inf") == {"episode_seconds": np.inf}

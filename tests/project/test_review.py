@@ -61,6 +61,19 @@ def test_the_rest_spares_labelled_and_unsure_frames_and_is_one_step(project):
     assert spans_of(project, "t0.csv") == [(10, 20, UNSURE)]
 
 
+@pytest.mark.parametrize(
+    ("edit", "details"),
+    [("label_rest", (0, FRAMES)), ("label_span", (10, FRAMES, 0)), ("move_edge", (10, FRAMES))],
+)
+def test_no_edit_of_frames_takes_a_finding_somewhere_away(project, edit, details):
+    project.review.label_span("t0.csv", 0, 10, 0)
+    project.review.label_whole("t0.csv", 1)
+    before = project.expert.of("t0.csv")
+    with pytest.raises(DugongError, match="contradicts your"):
+        getattr(project.review, edit)("t0.csv", *details)
+    assert project.expert.of("t0.csv") == before
+
+
 def test_taking_back_a_whole_label_leaves_the_frames(project):
     project.expert.label_span("t0.csv", 10, 20, 1)
     project.review.label_whole("t0.csv", 1)
@@ -71,11 +84,12 @@ def test_taking_back_a_whole_label_leaves_the_frames(project):
 
 @pytest.mark.parametrize("queue", ["uncertainty", "conflict", "random"])
 def test_what_has_been_reviewed_leaves_the_queue(project, queue):
-    first, second, third, *_ = queued(project, queue)
+    first, second, third, fourth, *_ = queued(project, queue)
     project.review.label_whole(first, 0)
     project.review.label_whole(second, UNSURE)
     project.expert.label_span(third, 0, 1, 0)
-    assert {first, second, third} & set(queued(project, queue)) == {third}
+    project.review.label_whole(fourth, 1)
+    assert {first, second, third, fourth} & set(queued(project, queue)) == {third}
 
 
 def test_the_model_is_held_against_dev_patients_only(project):

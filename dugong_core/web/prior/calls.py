@@ -79,8 +79,8 @@ def save(project: Project, receipt: str, action: str, **change: Any) -> dict[str
 def totals(project: Project) -> dict[str, Any]:
     """What the saved prior expects, beside what the labels of the whole project show."""
     editor, classes = project.review.prior, project.settings.classes
-    shown = editor.totals()
-    expected = editor.figures(project.model())
+    shown, model = editor.totals(), project.model()
+    expected = editor.figures(model)
     rows = []
     for index in range(1, len(classes)):
         of = f": {classes[index]}" if len(classes) > 2 else ""
@@ -94,6 +94,7 @@ def totals(project: Project) -> dict[str, Any]:
     return {
         "rows": [*rows, ["Recordings affected", *affected]],
         "flips": flips,
+        "notices": [each.message for each in model.notices_ if each.kind == "prior_disagrees"],
         "score": _score_text(editor.dev_score()),
     }
 

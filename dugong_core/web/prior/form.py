@@ -81,6 +81,7 @@ def sliders(prior: Prior, now: Figures, classes: Sequence[str], longest: float) 
             "of": classes[index] if several and name != "affected" else None,
             "basis": "table" if prior.patterns is not None and name != "affected" else basis,
             "text": text(value),
+            "texts": [text(stop) for stop in stops],
             **_scale(stops, value),
         }
 
@@ -109,6 +110,7 @@ def pattern_chart(prior: Prior, now: Figures, frames: int | None) -> dict[str, A
         "choices": sorted({*choices, frames}),
         "set": own is not None,
         "stops": BAR_HEIGHTS,
+        "texts": [share_text(height) for height in BAR_HEIGHTS],
         "bars": [
             {"labels": labels, "text": share_text(share), "position": _nearest(BAR_HEIGHTS, share)}
             for labels, share in zip(patterns, shares.tolist(), strict=True)

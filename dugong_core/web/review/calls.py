@@ -8,7 +8,7 @@ import numpy as np
 from dugong_core.evaluation.queue import Stop, dissent
 from dugong_core.label_model import majority_vote
 from dugong_core.project import Project
-from dugong_core.project.marks import UNREVIEWED
+from dugong_core.project.marks import UNREVIEWED, UNSURE, Marks
 from dugong_core.project.review import Queue
 from dugong_core.recordings import Recording
 from dugong_core.web.timeline import expert_lane, model_lanes, scene, signal_lane, source_lanes
@@ -19,7 +19,9 @@ from dugong_core.web.timeline.lanes import (
     runs,
     source_url,
 )
+from dugong_core.wording import count
 
+REPLACING = ("span", "whole")
 REASONS = {
     "uncertainty": "{:.0%} of frames in doubt",
     "conflict": "{:.0%} of sources outvoted",
@@ -67,7 +69,7 @@ def edit(
     """Change the expert labels, unless this `receipt` has been seen before."""
     chosen, expert = project.recording(recording), project.expert
     actions: dict[str, Callable[[], list[str] | None]] = {
-        "span": lambda: expert.label_span(chosen.name, **details),
+        "span": lambda: project.review.label_span(chosen.name, **details),
         "whole": lambda: project.review.label_whole(chosen.name, **details),
         "rest": lambda: project.review.label_rest(chosen.name, **details),
         "edge": lambda: project.review.move_edge(chosen.name, **details),
@@ -75,8 +77,19 @@ def edit(
         "redo": expert.redo,
     }
     with project.review.once(receipt) as new:
-        touched = actions[action]() if new else None
-    return {"expert": _expert(project, chosen), "touched": touched or []}
+        before = expert.of(chosen.name)
+        touched = (actions[action]() if new else None) or []
+    after, names = expert.of(chosen.name), {chosen.name, *touched}
+    return {
+        "expert": _expert(project, chosen),
+        "touched": touched,
+        "labelled": {
+            each.id: _labelled(each, expert.of(each.name))
+            for each in project.recordings
+            if each.name in names
+        },
+        "replaced": _replaced(project, chosen, before, after) if action in REPLACING else "",
+    }
 
 
 def why(project: Project, recording: str, frame: int) -> dict[str, Any]:
@@ -116,6 +129,27 @@ def queue(project: Project, name: Queue) -> dict[str, Any]:
         }
 
     return {"entries": [entry(stop) for stop in project.review.queue(name)]}
+
+
+def _labelled(recording: Recording, marks: Marks) -> list[tuple[int, int]]:
+    """Return the spans that the user has said anything about."""
+    if marks.somewhere != UNREVIEWED:
+        return [(0, recording.frames)]
+    return [(mark.start, mark.stop) for mark in marks.spans]
+
+
+def _replaced(project: Project, recording: Recording, before: Marks, after: Marks) -> str:
+    """Say which of the user's earlier labels an edit has taken away, if any."""
+    lost = []
+    if frames := before.frames_changed_in(after):
+        lost.append(
+            f"your labels on {count(frames, 'token' if recording.kind == 'note' else 'frame')}"
+        )
+    if before.somewhere == UNSURE != after.somewhere:
+        lost.append("your “unsure”")
+    elif 0 < before.somewhere != after.somewhere:
+        lost.append(f"your “{project.settings.classes[before.somewhere]} somewhere”")
+    return f"This replaced {' and '.join(lost)} in {recording.name}." if lost else ""
 
 
 def _where(recording: Recording, stop: Stop) -> str:

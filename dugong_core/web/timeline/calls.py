@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from dugong_core.project import Project
 from dugong_core.project.memo import Memo
-from dugong_core.recordings import Samples, read_note, read_samples
+from dugong_core.recordings import Samples, channel_titles, read_note, read_samples
 from dugong_core.web.timeline.lanes import packed, signal_lane
 
 MOST_BINS = 2000
@@ -30,7 +30,7 @@ def channels(project: Project, recording: str, start: int, stop: int) -> dict[st
     times, values = thinned(times, np.insert(values, places, np.nan, axis=0))
     return {
         "edges": packed(np.concatenate([[begin], times[1:], [end]]), "float64"),
-        "lanes": [signal_lane(*each) for each in zip(samples.channels, values.T, strict=True)],
+        "lanes": [signal_lane(*each) for each in zip(channel_titles(trace), values.T, strict=True)],
     }
 
 

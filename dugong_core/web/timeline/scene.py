@@ -48,5 +48,5 @@ def viewer(
 
 def screen_data(project: Project) -> dict[str, Any]:
     """For a screen that fetches the rest itself. `votes` changes when it has to fetch again."""
-    key = f"{project.id}-{project_key(project.folder)}"  # Copies of a project share its id.
-    return {"api": api_url(project), "project": key, "votes": str(project.run_state().key)}
+    votes = str(project.run_state().key)
+    return {"api": api_url(project), "project": project_key(project), "votes": votes}
