@@ -261,3 +261,8 @@ def test_edf_annotations_are_on_the_recordings_clock(tmp_path):
     edfio.Edf([], annotations=marks).write(tmp_path / "alone.edf")
     for path in (beside, tmp_path / "alone.edf"):
         assert annotations(path) == [(1, 2.5, "fall"), (3, 3, "beep")]
+
+
+def test_an_infinite_reading_is_a_missing_one(tmp_path):
+    path = written(tmp_path / "a.csv", csv(CLEAN.assign(x=CLEAN.x.mask(TIMES == 1, np.inf))))
+    assert np.argwhere(np.isnan(read_samples(probe_file(path)[0]).values)).tolist() == [[20, 0]]

@@ -29,7 +29,8 @@ _METHODS = """cine realtime real time rt retro segmented gated bh fb ssfp bssfp 
 fiesta btfe tfe ffe tfl gre flash spgr se tse fse haste epi stir flair dwi dti adc swi tof mra
 mprage bold fmri molli map mapping psir lge de moco perf perfusion dynamic dce flow pc phase mag
 magnitude venc tagging localizer localiser scout survey pre post contrast gd rest stress echo
-doppler color colour mode angio dsa fluoro swallow barium mr mri ct us"""
+echocardiogram echocardiography transesophageal transthoracic tte tee toe ultrasound angiography
+fluoroscopy endoscopy doppler color colour mode angio dsa fluoro swallow barium mr mri ct us"""
 _IMAGING_TERMS = frozenset(f"{_VIEWS} {_ANATOMY} {_METHODS}".split())
 
 

@@ -137,7 +137,9 @@ def _gathered(parts: Iterable[Table], rows: int, how: Mapping[str, Any]) -> Trac
         else:
             times[start:stop] = np.arange(start, stop) / how["sample_rate"]
         for place, channel in enumerate(how["channels"]):
-            values[start:stop, place] = part.numbers(part.require(channel))
+            readings = values[start:stop, place]
+            readings[:] = part.numbers(part.require(channel))
+            readings[np.isinf(readings)] = np.nan  # A logger's overflow is no reading.
     if stop != rows:
         raise DugongError(CHANGED)
     if daily:  # A time of day with no date starts again at midnight.
