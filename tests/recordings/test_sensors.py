@@ -226,6 +226,8 @@ def test_day_or_month_first_is_asked_where_it_changes_the_elapsed_time(tmp_path)
     (problem,) = load_recordings([path]).problems
     assert (problem.needs, "day first" in problem.message) == ("sensor_layout", True)
     assert probe_file(path, ReadOptions(time_unit="dmy"))[0].duration == 4
+    plainly_month_first = dated(tmp_path, "%m/%d/%Y %H:%M:%S.%f", "2020-05-13 23:59:58")
+    assert probe_file(plainly_month_first, ReadOptions(time_unit="dmy"))[0].duration == 4
 
 
 def test_a_date_that_cannot_be_read_is_named_by_its_line(tmp_path):

@@ -131,6 +131,7 @@ def _in_time_order(frames: Frames, header: Dataset) -> Loop:
     triggers = _distinct([frame.trigger_time for frame in frames])
     clocks = _distinct([frame.clock_time for frame in frames])
     across_beats = _across_beats([frame.trigger_time for frame in frames])
+    choices: list[NDArray[np.float64] | None]
     if triggers is not None and clocks is not None and _outlasts_a_beat(triggers, clocks):
         choices = [clocks]
     elif triggers is None or across_beats is not None:

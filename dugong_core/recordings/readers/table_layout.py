@@ -64,7 +64,7 @@ def layout_of(table: Table, options: ReadOptions) -> Layout:
     unit, guessed = options.time_unit, False
     date = _date_column(table, time) if time else None
     if time and (date or _holds_dates(table, time)):
-        unit = unit if unit in DATE_ORDERS else _date_order(table, time, date)
+        unit = _date_order(table, time, date, unit)
     elif time and unit not in SECONDS_IN:
         unit, guessed = _time_unit(table, time)
     free = [name for name in table.columns if name not in (time, date, label)]
@@ -173,8 +173,11 @@ def _time_unit(table: Table, column: str) -> tuple[str | None, bool]:
     return ("s" if step < 1 else "ms" if 1 < step <= 1000 else None), True
 
 
-def _date_order(table: Table, column: str, date_column: str | None) -> str | None:
-    """Return an order in which to read the dates, or None where two give other elapsed times."""
+def _date_order(table: Table, column: str, date_column: str | None, told: str | None) -> str | None:
+    """Return an order in which to read the dates, or None where two give other elapsed times.
+
+    The order that the user `told` may be meant for other files, so it counts only where it fits.
+    """
     cells = _moments(table, column, date_column)
     if re.match(r"\d{4}", str(cells[0])):
         return "ymd"
@@ -188,6 +191,8 @@ def _date_order(table: Table, column: str, date_column: str | None) -> str | Non
         steps[order] = own = np.diff(ticks)
         faults[order] = (ticks == dates.NO_TIME).sum(), (own < 0).sum(), (own > _YEAR_NS).sum()
     best, *others = (order for order in DATE_ORDERS if faults[order] == min(faults.values()))
+    if told in (best, *others):
+        return told
     agreed = all(np.array_equal(steps[best], steps[order]) for order in others)
     return best if agreed or any(faults[best]) else None
 
