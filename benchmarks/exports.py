@@ -71,7 +71,7 @@ def compare_writers(folder: Path, frames: int) -> None:
     def ours() -> None:
         with staging(folder / "out") as stage:
             part = labelled_part(recordings, ("no", "yes"), labels, None)
-            write_parts(stage, [part], ExportOptions())
+            write_parts(stage, [part], ExportOptions(), stage)
 
     def plain() -> None:
         with path.open("w", encoding="utf-8", newline="") as file:

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from dugong_core.project import Project
 from dugong_core.project.marks import UNSURE, Mark
-from tests.browser.driver import go_to, settle
+from tests.browser.driver import go_to, settle, throttle
 from tests.exchange.study import FRAMES, PATIENTS, write_study
 
 
@@ -35,6 +35,7 @@ def test_an_import_asks_for_the_key_the_reader_and_whose_labels_stay(page, serve
     project, name = Project.open(tmp_path / "project"), "smith00_0.csv"
     project.expert.label_span(name, 0, 4, UNSURE)
     project.split.assign({"smith00": "test"})
+    throttle(page)
     page.goto(serve(project.folder).url("evaluate"))
     expect(page.get_by_text("are “unsure” (smith00)")).to_be_visible()
     expect(page.get_by_role("button", name="Save the split")).to_be_visible()
@@ -60,6 +61,16 @@ def test_an_import_asks_for_the_key_the_reader_and_whose_labels_stay(page, serve
     expect(page.get_by_text("The import was undone.")).to_be_visible()
     settle(page)
     assert project.expert.of(name).spans == (Mark(0, 4, UNSURE),)
+
+    table.write_text(f"recording,frame,other\n{name},0,1")
+    page.get_by_role("radio", name="Import votes").click()
+    page.get_by_text("Snorkel 0.9 and later").click()
+    settle(page)
+    page.locator("input[type=file]").set_input_files(table)
+    page.get_by_role("button", name="Add the sources").dblclick()
+    expect(page.get_by_text("Added 1 source.")).to_be_visible()
+    settle(page)
+    assert len(project.source_names()) == 4
 
 
 def test_import_evaluate_and_export(page, serve, tmp_path):

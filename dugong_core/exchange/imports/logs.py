@@ -20,7 +20,7 @@ def paired(rows: Sequence[Mark], statuses: Sequence[str], keys: Sequence[Hashabl
     A row that does neither is a moment. One that lacks its partner is unusable.
     """
     marks: list[Mark] = []
-    running = {}
+    running: dict[Hashable, int] = {}
     for row, status, key in zip(rows, map(str.casefold, statuses), keys, strict=True):
         if status in STOPS and key in running:
             at = running.pop(key)

@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -31,14 +31,36 @@ _WHOSE = {False: "Keep my labels", True: "Replace them with the file's"}
 _ABSTAIN = {-1: "−1 (Snorkel 0.9 and later)", 0: "0 (earlier versions, where −1 votes no)"}
 
 
+@dataclass
+class _History:
+    """This tab's imports.
+
+    A second click stops a run at its next call to Streamlit, so an import is recorded in this
+    plain object before any such call.
+
+    Attributes:
+        count: Is part of the uploader's key, so that each import empties it.
+        revision: Of the expert labels, for as long as the last import can be undone.
+    """
+
+    count: int = 0
+    message: str = ""
+    revision: int | None = None
+
+    def finish(self, message: str, revision: int | None = None) -> None:
+        self.count, self.message, self.revision = self.count + 1, message, revision
+        st.rerun()
+
+
 def import_labels(project: Project) -> None:
+    history = st.session_state.setdefault("imports", _History())
     left, right = st.columns([2, 3], gap="large")
     with left:
         files = st.file_uploader(
             "A table, a BORIS export, ELAN or EDF+ files, or Label Studio's JSON",
             [*TABLE_SUFFIXES, ".eaf", ".json", *EDF_SUFFIXES],
             accept_multiple_files=True,
-            key=_uploader_key("labels"),
+            key=f"import_labels_{history.count}",
         )
         st.caption(
             "A table has a `file` column, with `start_s` and `stop_s` for intervals (or "
@@ -48,7 +70,7 @@ def import_labels(project: Project) -> None:
         rest = st.radio("Time outside the file's intervals is", _REST, format_func=_REST.get)
     with right:
         if not files:
-            _last_import(project)
+            _last_import(project, history)
             return
         with _saved(project, files) as paths:
             plan = _answered(project, partial(_plan_labels, project, paths), bool(rest))
@@ -72,7 +94,7 @@ def import_labels(project: Project) -> None:
             project.exchange.apply(plan, overwrite=overwrite)
             undoable = project.expert.revision if project.expert.marks != before else None
             kept = ", except where your own labels differ" * bool(contradicted and not overwrite)
-            _finish(f"Imported {plan.summary}{kept}.", undoable)
+            history.finish(f"Imported {plan.summary}{kept}.", undoable)
 
 
 def _plan_labels(project: Project, paths: Sequence[Path], options: ImportOptions) -> ImportPlan:
@@ -88,10 +110,11 @@ def _plan_labels(project: Project, paths: Sequence[Path], options: ImportOptions
 
 
 def import_votes(project: Project) -> None:
+    history = st.session_state.setdefault("imports", _History())
     left, right = st.columns([2, 3], gap="large")
     with left:
         file = st.file_uploader(
-            "A Snorkel vote matrix", [*TABLE_SUFFIXES, ".npy"], key=_uploader_key("votes")
+            "A Snorkel vote matrix", [*TABLE_SUFFIXES, ".npy"], key=f"import_votes_{history.count}"
         )
         st.caption(
             "One column a source and one row a frame: either in the order of frames.csv, or with "
@@ -100,7 +123,7 @@ def import_votes(project: Project) -> None:
         abstain = st.radio("The code for abstaining", _ABSTAIN, None, format_func=_ABSTAIN.get)
     with right:
         if file is None:
-            _last_import(project)
+            _last_import(project, history)
             return
         if abstain is None:
             st.info("Say which code abstains in this file.")
@@ -116,7 +139,7 @@ def import_votes(project: Project) -> None:
         _caveats(plan.unmatched, plan.notes)
         if st.button("Add the sources", type="primary", disabled=not plan.runs):
             project.exchange.apply_votes(plan)
-            _finish(f"Added {sources}. They are on the Sources screen.", None)
+            history.finish(f"Added {sources}. They are on the Sources screen.")
 
 
 def _answered(project: Project, read: Callable[[ImportOptions], T], rest: bool) -> T | None:
@@ -202,23 +225,11 @@ def _saved(project: Project, files: Sequence[UploadedFile]) -> Iterator[list[Pat
         yield paths
 
 
-def _uploader_key(kind: str) -> str:
-    """A new key empties the uploader."""
-    return f"import_{kind}_{st.session_state.get('imports', 0)}"
-
-
-def _finish(message: str, revision: int | None) -> None:
-    st.session_state["imports"] = st.session_state.get("imports", 0) + 1
-    st.session_state["last_import"] = message, revision
-    st.rerun()
-
-
-def _last_import(project: Project) -> None:
+def _last_import(project: Project, history: _History) -> None:
     """Offer to undo it, for as long as it is the last change to the expert labels."""
-    message, revision = st.session_state.get("last_import", ("", None))
-    if not message:
+    if not history.message:
         return
-    st.success(message)
-    if revision == project.expert.revision and st.button("Undo this import"):
+    st.success(history.message)
+    if history.revision == project.expert.revision and st.button("Undo this import"):
         project.expert.undo()
-        _finish("The import was undone.", None)
+        history.finish("The import was undone.")
