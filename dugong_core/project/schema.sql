@@ -68,7 +68,8 @@ CREATE TABLE file_sets (
 
 -- One row for each content and way of cutting it into frames. No row is ever deleted, so labels
 -- wait for their own frames to return, under any name. replaced_by: the id of what the file of a
--- removed row turned into. details: the other fields of a Recording, as JSON.
+-- removed row turned into, or 0 once its labels were put back on that. details: the other fields
+-- of a Recording, as JSON.
 CREATE TABLE recordings (
     id INTEGER PRIMARY KEY,
     identity TEXT NOT NULL,

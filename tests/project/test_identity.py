@@ -106,6 +106,20 @@ def test_a_backup_takes_the_place_of_a_file_that_was_damaged(project, tmp_path, 
     assert (spans_of(project, "a.mp4"), project.catalog.troubles) == ([(5, 10, 1)], {})
 
 
+def test_labels_are_held_where_the_same_bytes_now_give_other_frames(project, tmp_path):
+    project.add(path := write_clip(tmp_path / "a.mp4", 20))
+    project.expert.label_span("a.mp4", 5, 10, 1)
+    project.catalog.remove(["a.mp4"])
+    with project.database.write() as db:  # As if an earlier version had read another order.
+        db.execute("UPDATE recordings SET identity = replace(identity, ':', '@order:')")
+    assert "set aside" in project.add(path).notes[0]
+    assert (project.expert.marks, len(project.catalog.held_labels())) == ({}, 1)
+    project.catalog.restore_labels("a.mp4")
+    project.catalog.remove(["a.mp4"])
+    assert not project.add(path).notes
+    assert spans_of(project, "a.mp4") == [(5, 10, 1)]
+
+
 def test_a_table_stays_after_a_relink_to_the_wrong_folder(project, tmp_path):
     project.add(site(tmp_path / "north", 3, "ann"))
     moved = (tmp_path / "north").rename(tmp_path / "moved")

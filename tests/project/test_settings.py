@@ -1,6 +1,7 @@
 import math
 import shutil
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -66,6 +67,14 @@ def test_settings_that_could_not_be_read_back_are_not_saved(tmp_path):
     with pytest.raises(DugongError, match="dependencies cannot be"):
         project.update_settings(dependencies=("late", "said"))
     assert Project.open(tmp_path).settings.prior == {"episode_seconds": math.inf}
+
+
+def test_help_and_workers_do_not_load_the_library_that_checks_settings():
+    code = (
+        "import sys, dugong_core.cli, dugong_core.project.catalog.sides\n"
+        "sys.exit('pydantic' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_an_existing_project_is_not_overwritten(tmp_path):

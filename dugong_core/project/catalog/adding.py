@@ -1,5 +1,6 @@
 """Reading files into the catalog: new ones get a name, and known ones keep theirs."""
 
+import re
 import sqlite3
 from collections import defaultdict
 from collections.abc import Sequence
@@ -127,6 +128,8 @@ class _Writer:
         self._taken = {*contents.file_sets, *self._before}
         self._copies: dict[str, int] = defaultdict(int)
         self._spare: dict[str, dict[str, str]] = defaultdict(dict)
+        self._contents: dict[str, set[str]] = defaultdict(set)
+        self._earlier: dict[str, list[str]] = defaultdict(list)
         self._written: list[tuple[int, Recording]] = []
         self.notes: list[tuple[str, str]] = []
         self.recut: list[str] = []
@@ -168,6 +171,7 @@ class _Writer:
         ):
             content = identity.rpartition(":")[0]
             self._copies[content] += 1
+            self._contents[re.split("[#@]", content)[0]].add(content)
             if removed:
                 self._spare[content][identity] = name
 
@@ -205,10 +209,16 @@ class _Writer:
             twins.append(files)
         self._store.put_file_set(self._db, files)
         self._db.execute("UPDATE recordings SET removed = 1 WHERE file_set = ?", (name,))
+        contents = {}
         for ending, part in opened.parts.items():
-            content = content_key(opened.digest, ending, details_of(part, files))
+            content = contents[ending] = content_key(opened.digest, ending, details_of(part, files))
             identity = self._identity(content, name + ending)
             self._put_recording(files, replace(part, name=name + ending, identity=identity))
+        # Another version of Dugong may have made other slices, or another order, of these bytes.
+        for content in self._contents[opened.digest] - set(contents.values()):
+            ending = content.removeprefix(opened.digest).partition("@")[0]
+            heir = name + (ending if ending in contents else next(iter(contents)))
+            self._earlier[heir] += self._spare[content]
         self.notes += [(name + ending, note) for ending, note in opened.notes]
 
     def _put_recording(self, files: FileSet, recording: Recording) -> None:
@@ -234,8 +244,8 @@ class _Writer:
                 )
         elif before:
             return
-        else:  # It may have been removed while cut into other frames.
-            db.execute(f"{link} identity = ?", (row, recording.identity))
+        for identity in (recording.identity, *self._earlier[recording.name]):
+            db.execute(f"{link} identity = ? AND replaced_by IS NULL", (row, identity))
         recut = [is_recut(held, recording) for held in held_rows(db, recording)]
         if any(recut):
             self.recut.append(recording.name)

@@ -113,7 +113,8 @@ def _commonest(labels: Labels, codes: NDArray[np.intp], values: int) -> Labels:
 
 def _retaken(marks: Marks, old: Labels, origin: str, new: Labels) -> Marks:
     """Put the column's `new` labels where its `old` ones, of `origin`, stand, or nothing has."""
-    is_free, kept = old == UNREVIEWED, []
+    is_free = old == UNREVIEWED
+    kept: list[Mark] = []
     for mark in marks.spans:
         frames = slice(mark.start, mark.stop)
         is_free[frames] = mark.origin == ORIGIN

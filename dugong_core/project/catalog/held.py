@@ -83,7 +83,7 @@ def restore_labels(project: "Project", name: str, *, recut_only: bool = False) -
             if recut_only:
                 _delete_labels(db, old["id"])
             elif not late:
-                db.execute("UPDATE recordings SET replaced_by = NULL WHERE id = ?", (old["id"],))
+                db.execute("UPDATE recordings SET replaced_by = 0 WHERE id = ?", (old["id"],))
     return beyond
 
 

@@ -29,7 +29,7 @@ def ask_about_patients(project: Project) -> None:
                     arguments = project, patient, is_one
                     st.button(text, f"{text}{patient}", on_click=patients.answer, args=arguments)
             st.caption(
-                "If you ignore it, each recording counts as a patient of its own, until a "
+                "With No, each recording counts as a patient of its own, until a "
                 "metadata table says whose it is."
             )
 
