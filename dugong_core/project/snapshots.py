@@ -10,6 +10,7 @@ import numpy as np
 from dugong_core.errors import DugongError
 from dugong_core.project import what_if
 from dugong_core.project.source_history import difference
+from dugong_core.recordings import Recording
 
 if TYPE_CHECKING:
     from dugong_core.project.project import Project
@@ -19,11 +20,17 @@ SETTINGS = ("prior", "disabled", "dependencies", "estimator", "share_parameters"
 
 @dataclass(frozen=True)
 class Snapshot:
-    """`episodes` are the label model's at the time: `[start, stop, label]` by recording."""
+    """`episodes` are the label model's at the time: `[start, stop, label]` by recording.
+
+    Recordings are known by their identity, or in older snapshots by their name.
+    """
 
     files: dict[str, str]
     settings: dict[str, Any]
     episodes: dict[str, list[list[int]]]
+
+    def episodes_of(self, recording: Recording) -> list[list[int]] | None:
+        return self.episodes.get(recording.identity, self.episodes.get(recording.name))
 
 
 @dataclass(frozen=True)
@@ -79,13 +86,16 @@ class Snapshots:
             if old.files.get(file) != new.files.get(file)
         }
         pairs = {key: (old.settings[key], new.settings[key]) for key in SETTINGS}
-        both = old.episodes.keys() & new.episodes.keys()
-        shared = [each for each in self._project.recordings if each.name in both]
+        shared = [
+            each
+            for each in self._project.recordings
+            if None not in (old.episodes_of(each), new.episodes_of(each))
+        ]
         offsets = what_if.layout_of(shared).offsets
         labels = np.zeros((2, offsets[-1]), np.int8)
         for row, snapshot in zip(labels, (old, new), strict=True):
             for recording, own in zip(shared, np.split(row, offsets[1:-1]), strict=False):
-                for start, stop, label in snapshot.episodes[recording.name]:
+                for start, stop, label in snapshot.episodes_of(recording) or ():
                     own[start:stop] = label
         change = what_if.Change.between(self._project, shared, *labels)
         return Comparison(
@@ -124,9 +134,9 @@ class Snapshots:
         rows = np.column_stack(
             [index, start - votes.offsets[index], stop - votes.offsets[index], label]
         )
-        episodes: dict[str, list[list[int]]] = {each.name: [] for each in recordings}
+        episodes: dict[str, list[list[int]]] = {each.identity: [] for each in recordings}
         for at, *episode in rows[label > 0].tolist():
-            episodes[recordings[at].name].append(episode)
+            episodes[recordings[at].identity].append(episode)
         return Snapshot(project.source_files.texts(), self._settings(), episodes)
 
     def _settings(self) -> dict[str, Any]:

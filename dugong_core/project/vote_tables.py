@@ -111,7 +111,8 @@ def save(project: "Project", votes: VoteImport, *, rest_votes_no: bool = False) 
     files, saved = project.source_files, []
     taken = {source.name for source in project.runner.definitions().sources}
     for reader, own in votes.readers.items():
-        stored = json.dumps({name: _runs(frames) for name, frames in sorted(own.frames.items())})
+        runs = {project.recording(name).identity: _runs(row) for name, row in own.frames.items()}
+        stored = json.dumps(runs, sort_keys=True)
         file = f"{FOLDER}/{hashlib.sha256(stored.encode()).hexdigest()[:16]}.json"
         write_text(project.folder / file, stored)
         stem = files.free_name(identifier(reader))

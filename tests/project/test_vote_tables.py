@@ -6,6 +6,7 @@ from dugong_core.errors import DugongError
 from dugong_core.project import Project, vote_tables
 from dugong_core.project.vote_tables import VoteOptions
 from tests import lamps
+from tests.clips import write_clip
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +41,15 @@ def test_each_source_of_a_list_is_absent_where_it_has_no_rows(project, tmp_path)
     assert [part.tolist() for part in votes.spans("Reader 1")] == [[2, 5], [5, 9], [1, 0]]
     assert votes.present.T.tolist() == [[True, True, False], [False, False, True]]
     assert not any(".mp4" in text for text in project.source_files.texts().values())
+
+
+def test_votes_do_not_pass_to_other_content_under_the_same_name(project, plan, tmp_path):
+    vote_tables.save(project, plan("recording,vote\nc0.mp4,yes\nc1.mp4,no"))
+    project.catalog.remove(["c0.mp4"])
+    project.add(write_clip(tmp_path / "c0.mp4", frames=lamps.FRAMES))
+    project.run()
+    assert project.recordings[0].name == "c0.mp4"
+    assert project.votes().present.T.tolist() == [[False, True, False]]
 
 
 def test_a_readers_intervals_can_stand_for_all_that_they_watched(project, plan):

@@ -58,6 +58,11 @@ The study failed to show B-lines | Unable to identify B-lines | Sliding present 
 No findings consistent with B-lines | No artefacts (e.g. B-lines) | Effusion with no B-lines
 Left lung: no B-lines | Interval resolution of B-lines | There are no longer any B-lines
 No B-lines are seen in either lung | Absent B-lines
+B-lines, consolidation, and effusion: none | B-lines were sought but not found | B-lines: absent (0)
+The B-lines seen previously are no longer present | Zero effusions or B-lines | Number of B-lines: 0
+No visible effusion, consolidation or B-lines | Bilateral B-lines and effusion are absent
+B-lines absent sliding present | No evidence of multiple B-lines | No mass, effusion, B-lines
+No effusion, pneumothorax, or B-lines are identified | None of the zones show B-lines
 """
 AFFIRMATIONS = """
 No effusion, multiple B-lines | No effusion, a few B-lines | No effusion, 3 B-lines
@@ -80,6 +85,11 @@ B-lines not present on the prior study | No more than 2 B-lines | B-lines: 10
 B-lines: 0.5 per field | B-lines: 0-3 | 10 B-lines | B-lines - multiple | - B-lines
 B-lines: no change | B-lines +/- effusion | B-lines present¶effusion absent
 Findings:¶- no effusion¶- B-lines | No effusion while B-lines persist
+Without effusion, showing B-lines | No effusion, new B-lines | No effusion, right-sided B-lines
+B-lines bilaterally, effusion and consolidation not seen | Day 0 B-lines | No A-lines, B-lines only
+Effusion absent B-lines present | No effusion, B-lines are numerous | No effusion (B-lines present)
+Effusion: no B-lines: multiple | No effusion multiple B-lines | B-lines, effusion: none
+B-lines 3, effusion 0 | Multiple B-lines, effusion and consolidation are absent
 """
 
 

@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from dugong_core import sources
-from dugong_core.sources import SignalInfo, signals, spans, text
+from dugong_core.sources import SignalInfo, cells, signals, spans, text
 from dugong_core.sources.views import Frame, RecordingView, Window
 
 Word = dict[str, str]
@@ -29,7 +29,13 @@ def completions(own: Iterable[SignalInfo], columns: Iterable[str]) -> dict[str, 
 
 @cache
 def _api() -> dict[str, list[Word]]:
-    tools = {"Region": sources.Region, "signals": signals, "spans": spans, "text": text}
+    tools = {
+        "Region": sources.Region,
+        "signals": signals,
+        "spans": spans,
+        "text": text,
+        "cells": cells,
+    }
     plain = [_described(name, getattr(sources, name), "dugong_core") for name in _DECORATORS]
     plain += [_described(name, tool, "dugong_core.sources") for name, tool in tools.items()]
     built_in = [
@@ -41,6 +47,7 @@ def _api() -> dict[str, list[Word]]:
         "signals": built_in,
         "spans": _functions(spans),
         "text": _functions(text),
+        "cells": _functions(cells),
         "frame": _members(Frame),
         "window": _members(Window),
         "span": _members(Window),

@@ -46,14 +46,18 @@ class TableRule:
 
 @dataclass(frozen=True)
 class VoteTable:
-    """A JSON file of `[start, stop, vote]` runs by recording. Its name holds its checksum."""
+    """A JSON file of `[start, stop, vote]` runs by recording. Its name holds its checksum.
+
+    Recordings are known by their identity, or in older files by their name.
+    """
 
     file: str
 
     def on(self, part: Frame | RecordingView) -> int | None:
         """The vote on a frame or a recording. One that the table never named is missing input."""
-        recording = part.recording
-        votes = _on_frames(Path.cwd(), self.file, recording.name, len(recording))
+        recording = part._session.recording
+        keys = recording.identity, recording.name
+        votes = _on_frames(Path.cwd(), self.file, keys, recording.frames)
         if votes is None:
             raise MissingInput(Lack("votes"))
         vote = int(votes[part.span.start])
@@ -61,8 +65,11 @@ class VoteTable:
 
 
 @lru_cache(maxsize=32)
-def _on_frames(folder: Path, file: str, name: str, frames: int) -> NDArray[np.int8] | None:
-    runs = _read(folder / file).get(name)
+def _on_frames(
+    folder: Path, file: str, keys: tuple[str, str], frames: int
+) -> NDArray[np.int8] | None:
+    stored = _read(folder / file)
+    runs = next((stored[key] for key in keys if key in stored), None)
     if runs is None:
         return None
     votes = np.full(frames, -1, np.int8)
