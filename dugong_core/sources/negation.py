@@ -38,7 +38,8 @@ _CLAUSE_END = re.compile(
 )
 _CHANGE = "change|increase|decrease|reduction|improvement|worsening|progression|resolution|doubt"
 _NO_DENIAL = _words(
-    rf"(?:no|without) (?:\w+ ){{0,2}}?(?:{_CHANGE})|not only|not without|no (?:more|fewer|less) than"
+    rf"(?:no|without) (?:\w+ ){{0,2}}?(?:{_CHANGE})|not only|not without"
+    r"|no (?:more|fewer|less) than"
     r"|(?:partial|incomplete|near[- ]complete|near|some) resolution"
     r"|(?:can ?not|can['’]t|not|unable to)(?: be| been| \w+ly)* (?:exclude|rule)d?(?: out)?"
     r"|non(?![\s-]*$)"

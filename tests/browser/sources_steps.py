@@ -14,6 +14,22 @@ def press_twice(page, name):
     page.get_by_role("button", name=name, exact=True).filter(visible=True).last.dblclick(delay=100)
 
 
+def note_timers(page):
+    """Call before the page loads, for `press_as_timers_fire`."""
+    page.add_init_script("""const start = setInterval;
+        window.timed = [];
+        window.setInterval = (work, ms) => (timed.push(work), start(work, ms));""")
+
+
+def press_as_timers_fire(page, name):
+    """A busy browser sends a click late, so a fragment's timed run reports the same click first."""
+    page.get_by_role("button", name=name, exact=True).evaluate("""(button) => {
+        button.click();
+        timed.forEach((work) => work());
+        for (const end = Date.now() + 500; Date.now() < end; );
+    }""")
+
+
 def show_view(page, name):
     page.get_by_role("radio", name=name, exact=True).click()
 

@@ -1,20 +1,30 @@
 import re
+from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect
 
 from dugong_core.project import Project
 from dugong_core.sources.rules import (
+    ColumnRule,
+    Measure,
+    SignalRule,
+    Thresholds,
+    WordRule,
     from_python,
+    to_python,
 )
 from tests import lamps
-from tests.browser.driver import go_to, running_app, settle
+from tests.browser.driver import go_to, running_app, settle, throttle
 from tests.browser.sources_steps import (
     choose,
     drag,
     editor,
+    note_timers,
     picture_on_screen,
     press,
+    press_as_timers_fire,
+    press_twice,
     save,
     show_view,
     start_source,
@@ -128,10 +138,13 @@ def test_with_several_findings_a_new_rule_does_not_deny_the_others(page, serve, 
 
 
 def test_rules_from_words_a_column_and_a_table_of_votes(page, project, visit):
+    note_timers(page)
     visit()
     start_source(page, "From words in a text")
-    press(page, "Save and run")
+    press_as_timers_fire(page, "Save and run")
     expect(page.get_by_text("nothing to look for yet")).to_be_visible()
+    settle(page)
+    assert page.get_by_test_id("stToast").count() <= 1
     assert list(project.source_files.texts()) == ["glow.py"]
     page.get_by_label("Words or phrases").fill("glowing, <b>x</b>")
     save(page)
@@ -261,3 +274,108 @@ def test_the_table_the_graph_and_the_history(page, project, visit):
         (),
         {"glow.py", "late.py"},
     )
+
+
+def test_each_kind_of_rule_keeps_its_fields_through_a_reload_and_an_edit(
+    page, project, visit, tmp_path
+):
+    files = project.source_files
+    signal = Measure("brightness", lamps.LAMP, oval=True)
+    rules = [
+        SignalRule("lamp", signal, Thresholds(90, 150, False), "", "window", 0.4, False, 0.3, 0.2),
+        WordRule("said", ("glowing", "lamp"), "report", no_phrases=("normal",)),
+        ColumnRule("east", "ward", "", ("east",), ("west",), missing=("?",)),
+    ]
+    files.change({f"{rule.name}.py": to_python(rule) for rule in rules}, {})
+    (tmp_path / "kim.csv").write_text("file,reader,vote\nc0.mp4,kim,yes\n", encoding="utf-8")
+    files.import_votes(tmp_path / "kim.csv")
+    rules.append(from_python(files.texts()["kim.py"]))
+    throttle(page, 2)
+    for rule in rules:
+        visit(file=f"{rule.name}.py")
+        name = page.get_by_label("Name", exact=True)
+        expect(name).to_have_value(rule.name)
+        edited = replace(rule, name=f"{rule.name} 2")
+        if isinstance(rule, SignalRule):
+            page.get_by_label("Threshold for yes").fill("80")
+            edited = replace(edited, thresholds=Thresholds(80, 150, False))
+        name.fill(edited.name)
+        name.press("Enter")
+        expect(page.get_by_text("Not saved yet")).to_be_visible()
+        save(page)
+        assert from_python(files.texts()[f"{rule.name}.py"]) == edited
+
+
+def test_a_double_click_on_any_button_that_saves_or_deletes_is_one_action(page, project, visit):
+    files, snapshots = project.source_files, project.source_files.snapshots
+    files.save("late.py", lamps.frame_source("late", "lit and frame.index > 22"), None)
+    project.run()
+    throttle(page, 2)
+    visit()
+    start_source(page, "From words in a text")
+    page.get_by_label("Words or phrases").fill("glowing")
+    press_twice(page, "Save and run")
+    start_source(page, "From words in a text")
+    expect(page.get_by_label("Name", exact=True)).to_have_value("my_words_2")
+    expect(page.get_by_label("Words or phrases")).to_have_value("")
+    press_twice(page, "Discard changes")
+    expect(editor(page)).to_contain_text("glow")
+    assert (from_python(files.texts()["my_words.py"]).phrases, files.drafted()) == (
+        ("glowing",),
+        [],
+    )
+
+    press_twice(page, "Delete")
+    expect(page.get_by_text("glow.py is deleted")).to_be_visible()
+    show_view(page, "History")
+    for name in ("first", "second"):
+        page.get_by_label("Snapshot's name").fill(name)
+        press_twice(page, "Take a snapshot")
+        expect(page.get_by_text(f"From “{name}”")).to_be_visible()
+    assert set(files.texts()) == {"late.py", "my_words.py"}
+    page.get_by_text(re.compile(r"^glow\.py ·")).click()
+    press_twice(page, "Bring it back")
+    type_at_end(page, "# typed")
+    show_view(page, "History")  # At once, while the editor still reports the typing.
+    press_twice(page, "Restore")
+    expect(page.get_by_text("Restored.")).to_be_visible()
+    press(page, "Delete")
+    press_twice(page, "Delete “second” for good")
+    expect(page.get_by_text("From “Before restoring “second””")).to_be_visible()
+
+    show_view(page, "Agreement")
+    for name in ("late", "my_words"):
+        choose(page, "Two sources that err together", name)
+        page.keyboard.press("Escape")
+    press_twice(page, "Link them")
+    press_twice(page, "Remove")
+    expect(page.get_by_role("button", name="Remove", exact=True)).to_have_count(0)
+    settle(page)
+    assert project.settings.dependencies == ()
+    assert set(snapshots.times()) == {"first", "Before restoring “second”"}
+    assert files.draft("glow.py").text.endswith("# typed")
+
+
+def test_a_file_that_never_loads_can_be_mended_and_a_cancelled_run_starts_on_saving(
+    page, project, visit, tmp_path
+):
+    visit(source="glow")
+    editor(page).fill(f"while True: pass\n{LIT}")
+    press(page, "Save and run")
+    expect(page.get_by_text("Loading sources")).to_be_visible()
+    gate = tmp_path / "gate"
+    waits = f"import os, time\n{LIT}".replace(
+        "    clip =", f"    while not os.access({str(gate)!r}, 0): time.sleep(0.05)\n    clip ="
+    )
+    editor(page).fill(waits)
+    page.reload()
+    expect(editor(page)).to_contain_text("time.sleep")
+    expect(page.get_by_text("Loading sources")).to_be_visible()
+    press(page, "Save and run")
+    expect(page.get_by_text("Running sources")).to_be_visible()
+    press(page, "Cancel")
+    expect(page.get_by_text("have not been run on every recording")).to_be_visible()
+    press(page, "Save and run")
+    expect(page.get_by_text("Running sources")).to_be_visible()
+    gate.touch()
+    expect(page.get_by_text("Running sources")).to_be_hidden()

@@ -18,7 +18,7 @@ from dugong_core.web.sources.state import Screen
 
 def show_editor(screen: Screen, file: OpenFile, failures: Sequence[Failure]) -> None:
     words = completions(screen.defined.signals, columns_of(screen.project.recordings))
-    _editor(screen, file, failures, words, (screen.tried, file.base, file.edition))
+    _editor(screen, file, failures, words, (screen.tried, screen.saves, file.base, file.edition))
 
 
 @st.fragment
@@ -31,7 +31,7 @@ def _editor(
 ) -> None:
     """Typing redraws only this. `shown` is the state that the rest of the screen was drawn for."""
     take_input()
-    if shown != (screen.tried, file.base, file.edition):
+    if shown != (screen.tried, screen.saves, file.base, file.edition):
         st.rerun()
     key, marks = f"editor-{file.id}", []
     if error := syntax_error(file.text):

@@ -25,7 +25,7 @@ def save(screen: Screen, file: OpenFile) -> None:
         if is_outdated(file.text):
             file.replace(to_python(rule))
     file.save(file.base)
-    screen.tried = None
+    screen.tried, screen.saves = None, screen.saves + 1
     # A run that was cancelled is not started again unasked. This is the asking.
     jobs = screen.project.jobs
     if (run := jobs.get(SOURCES_JOB)) and run.is_cancelled:

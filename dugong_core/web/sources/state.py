@@ -68,6 +68,7 @@ class Screen:
         jump: The frame that the player is sent to, and a count of such requests.
         dialog: Draws the open dialog.
         started: How many sources were started here. The menu closes with each.
+        saves: How often Save was pressed. Each may start a run, even with no change.
         snapshot, snapshot_name: The snapshot that is chosen, and the name typed for a new one.
     """
 
@@ -84,6 +85,7 @@ class Screen:
     jump: tuple[int, int] = (0, 0)
     dialog: Callable[[], None] | None = None
     started: int = 0
+    saves: int = 0
     snapshot: str = ""
     snapshot_name: str = ""
     on_recording: Attempt = field(default_factory=Attempt)
