@@ -2,27 +2,32 @@
 
 const BUTTONS = "[data-testid=stButton], [data-testid=stFormSubmitButton]";
 
-/** A screen's `address`, with this tab's project unless it names one. */
+const projectIn = ({ search }) => new URLSearchParams(search).get("project");
+let project = projectIn(location);
+
 function withProject(address) {
   const url = new URL(address, location);
-  const project = new URLSearchParams(location.search).get("project");
-  const isScreen = url.origin === location.origin && !url.pathname.startsWith("/dugong/");
-  if (!project || !isScreen || url.searchParams.has("project")) return address;
-  url.searchParams.set("project", project);
+  if (project) url.searchParams.set("project", project);
   return url.href;
 }
 
 // Streamlit drops the query on a change of screen. Putting it back later would double Back's steps.
 const push = history.pushState.bind(history);
-history.pushState = (state, title, address) => push(state, title, withProject(address));
+history.pushState = (state, title, address) => {
+  project = projectIn(new URL(address, location)) ?? project;
+  push(state, title, withProject(address));
+};
+
+// Back may lead to the same screen of another project, and nothing of this one may stay on it.
+addEventListener("popstate", () => {
+  if ((projectIn(location) ?? project) !== project) location.reload();
+});
 
 // A link may be opened in another tab or copied, so it takes the project as soon as it is touched.
 for (const type of ["pointerdown", "focusin", "click"]) {
   const complete = ({ target }) => {
-    const link = target.closest?.("a[href]");
-    if (!link) return;
-    link.dataset.bare ??= link.getAttribute("href");
-    link.href = withProject(link.dataset.bare);
+    const link = target.closest?.("a[href]:not([download], [href^='#'])");
+    if (link?.origin === location.origin) link.href = withProject(link.href);
   };
   addEventListener(type, complete, { capture: true });
 }

@@ -53,7 +53,7 @@ def show_steps(project: Project) -> None:
     for column, (page, action, hint) in zip(columns, STEPS, strict=True):
         with column.container(border=True, gap=None, height="stretch"):
             st.page_link(f"pages/{page}.py", label=f"**{action}**")
-            st.caption(f"&ensp;:green[✓] {done[page]}" if done.get(page) else f"&ensp;{hint}")
+            st.caption(f":green[✓] {done[page]}" if done.get(page) else hint)
 
 
 def show_settings(project: Project) -> None:

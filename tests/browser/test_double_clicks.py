@@ -18,6 +18,7 @@ def double_click(page, name, *, then):
     for click_count in (1, 2):
         page.mouse.down(click_count=click_count)
         page.mouse.up(click_count=click_count)
+        page.keyboard.press("Escape")  # A list may have moved under the pointer, and opened.
         expect(then).to_be_visible()
         settle(page)
     expect(page.get_by_test_id("stAlertContentError")).to_have_count(0)
@@ -75,8 +76,8 @@ def evaluate_and_train(page, project):
     double_click(page, "Write the report", then=page.get_by_text("evaluation-report.html"))
 
     go_to(page, "Train")
-    page.get_by_role("button", name="Train a model").dblclick(delay=150)
-    double_click(page, "Cancel", then=page.get_by_role("button", name=re.compile("Train a|Resume")))
+    running = page.get_by_role("button", name="Cancel")
+    double_click(page, "Train a model", then=running.or_(page.get_by_text("The model is ready")))
 
 
 def use_the_project_screen(page, project):

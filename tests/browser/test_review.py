@@ -115,7 +115,7 @@ def test_keys_ahead_of_the_screen_act_on_the_recording_that_they_were_meant_for(
 @pytest.mark.parametrize("name", ["Whole recording", "Speed", "Queue"])
 def test_a_list_that_was_closed_leaves_the_keys_to_the_player(page, server, project, name):
     open_review(page, server, "t1.csv", frame=5)
-    throttle(page)
+    throttle(page, 2)
     control = page.get_by_role("combobox", name=name)
     before = control.input_value()
     control.click()
@@ -130,7 +130,7 @@ def test_a_list_that_was_closed_leaves_the_keys_to_the_player(page, server, proj
 
 def test_each_key_sees_the_result_of_the_one_before(page, server, project):
     open_review(page, server, "t1.csv")
-    throttle(page)
+    throttle(page, 2)
     press(page, "Shift+0")
     expect(page.get_by_role("group", name="Timeline")).to_contain_text("none")
     press(page, "z e a r")
@@ -146,7 +146,7 @@ def test_each_key_sees_the_result_of_the_one_before(page, server, project):
 
 def test_the_user_is_told_when_labels_are_contradicted_or_replaced(page, server, project):
     open_review(page, server, "t1.csv")
-    throttle(page)
+    throttle(page, 2)
     ticked = page.get_by_role("region", name="Watch next").get_by_text("✓ t1.csv")
     press(page, "Shift+1 r")
     expect(page.get_by_role("alert")).to_contain_text(f"contradicts your “{FINDING} somewhere”")
@@ -299,7 +299,7 @@ def test_a_held_slider_reads_as_it_stands_and_a_figure_far_from_the_votes_is_not
 ):
     previews, held = intercept(page, "prior/preview"), []
     open_prior(page, server)
-    throttle(page)
+    throttle(page, 2)
     share = slider(page, "Share of time")
     previews.append(held.append)
     drag(page, along(share, 0.5), along(share, 0.7))

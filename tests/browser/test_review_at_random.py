@@ -152,7 +152,7 @@ def test_any_keys_and_clicks_end_in_the_labels_of_a_plain_model(page, served, se
     start_afresh(project).split.assign({each.group: "dev" for each in project.recordings})
     reference, rng = Reference(project), random.Random(seed)
     open_review(page, server, reference.name)
-    throttle(page)
+    throttle(page, 2)
     for _ in range(2):
         steps = plan(reference, rng)
         for step in steps:

@@ -34,7 +34,9 @@ def test_each_tab_keeps_its_project_through_reloads_screens_and_a_restart(page, 
     throttle(page, 2)
 
     other = page.context.new_page()
-    other.goto(server.url())
+    open_review(other, server, "t0.csv")
+    step_in_first = other.evaluate("navigation.currentEntry.key")
+    go_to(other, "Project")
     other.get_by_role("tab", name="Open a project").click()
     other.get_by_role("textbox", name="Folder of the project").fill(str(second.folder))
     other.get_by_role("button", name="Open project").dblclick()
@@ -77,6 +79,14 @@ def test_each_tab_keeps_its_project_through_reloads_screens_and_a_restart(page, 
     saved(page)
     saved(other)
     assert spans_of(first, "t0.csv") == [(0, 1, 1), (1, 2, -2), (79, 80, 1)]
+    assert spans_of(second, "t0.csv") == [(79, 80, 0)]
+
+    other.evaluate("step => { navigation.traverseTo(step); }", step_in_first)
+    is_in(other, "study (ward)")
+    showing(other, "t0.csv")
+    press(other, "End x")
+    saved(other)
+    assert spans_of(first, "t0.csv") == [(0, 1, 1), (1, 2, -2)]
     assert spans_of(second, "t0.csv") == [(79, 80, 0)]
 
     other.goto(server.url("export"))  # With no project named, the app started on the last one used.
