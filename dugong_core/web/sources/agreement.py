@@ -136,7 +136,7 @@ def _pairs(project: Project, names: Sequence[str], pairs: Sequence[Dependency]) 
             label_visibility="collapsed",
             key="own_pair",
         )
-        st.button("Link them", key="action-link", disabled=len(chosen) != 2, on_click=add)
+        st.button("Link them", disabled=len(chosen) != 2, on_click=add)
 
 
 def _model_settings(project: Project) -> None:

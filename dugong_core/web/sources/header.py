@@ -11,7 +11,7 @@ from dugong_core.sources.rules.templates import TEMPLATES, Template, from_templa
 from dugong_core.warm_up import start_workers
 from dugong_core.web.derived import derived
 from dugong_core.web.needs import keep_votes_fresh
-from dugong_core.web.sources.inputs import ignore_second_clicks, pressing, segments
+from dugong_core.web.sources.inputs import pressing, segments
 from dugong_core.web.sources.state import VIEWS, Screen
 from dugong_core.web.sources.vote_import import import_dialog
 
@@ -44,7 +44,6 @@ def keep_address(screen: Screen) -> None:
 def show_header(screen: Screen) -> tuple[bool, bool]:
     """Return whether the files are loaded, and whether their votes are up to date."""
     project, texts = screen.project, screen.project.source_files.texts()
-    ignore_second_clicks()
     views, status, new = st.columns([5, 6, 2], vertical_alignment="center")
     with views.container(horizontal=True, vertical_alignment="center", gap="medium"):
         st.subheader("Sources", anchor=False, width="content")

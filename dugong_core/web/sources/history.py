@@ -52,7 +52,7 @@ def file_history(screen: Screen, file: OpenFile) -> None:
             "Lines with − are in that version, and lines with + in the one that you have open."
         )
         st.code(difference(text, file.text), "diff", height=330, wrap_lines=True)
-        if st.button("Restore that version", key="action-restore", type="primary"):
+        if st.button("Restore that version", type="primary"):
             try:
                 file.restore(text)
             except DugongError as error:

@@ -20,9 +20,6 @@ from dugong_core.web.widgets import plain
 Change = Callable[[Any], object]
 Arguments = dict[str, Any]
 
-_ONE_CLICK = """<style>div:has(> .st-key-one_click) { display: none }</style>
-<script>import(location.origin + "/dugong/assets/sources/once.js")</script>"""
-
 
 @dataclass
 class _Binding:
@@ -111,7 +108,7 @@ def pressing(name: str, action: Callable[..., object], *arguments: object) -> Ar
     timed run and with its own, so presses are kept by name.
     """
     press = partial(_inputs().pressed.__setitem__, name, partial(action, *arguments))
-    return {"key": f"action-{name}", "on_click": press}
+    return {"key": f"press {name}", "on_click": press}
 
 
 def notifier() -> Callable[[str], None]:
@@ -125,10 +122,6 @@ def show_notices() -> None:
     for notice in dict.fromkeys(notices):
         st.toast(plain(notice), duration="long")
     notices.clear()
-
-
-def ignore_second_clicks() -> None:
-    st.container(key="one_click").html(_ONE_CLICK, unsafe_allow_javascript=True)
 
 
 def _attempt(inputs: _Inputs, action: Callable[[], object]) -> None:

@@ -49,7 +49,7 @@ def ranking_dialog(form: Form) -> None:
         title.markdown(plain(_title(candidate.rule.measure, rule.measure)))
         for column, share in ((mended, candidate.mended), (kept, candidate.kept)):
             column.markdown("–" if math.isnan(share) else f"{share:.0%}")
-        if use.button("Use", key=f"action-use {at}"):
+        if use.button("Use", key=f"use_signal_{at}"):
             _use(form, candidate)
 
 

@@ -43,7 +43,6 @@ def import_dialog(screen: Screen) -> None:
         rest = _summary(plan)
         if st.button(
             "Make the sources",
-            key="action-import",
             type="primary",
             disabled=not plan.readers or bool(plan.unknown),
         ):
