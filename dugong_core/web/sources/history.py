@@ -101,7 +101,7 @@ def _snapshots(screen: Screen) -> None:
         first = screen.snapshot if screen.snapshot in times else next(iter(times))
         titles = {name: f"{name} ({_when(taken)})" for name, taken in times.items()}
         chosen = one_of("snapshot", list(times), first, partial(setattr, screen, "snapshot"))
-        st.selectbox("Compare", format_func=titles.get, **chosen)
+        st.selectbox("Compare", format_func=lambda name: titles.get(name, name), **chosen)
         others = ["", *(name for name in times if name != first)]
         second = st.selectbox("With", others, format_func=lambda name: name or "Now")
         st.button("Restore", **pressing(f"restore {times[first]}", restore, first))

@@ -85,7 +85,12 @@ def _toolbar(screen: Screen, file: OpenFile, is_rule: bool) -> None:
         # The browser knows an option by its title, so other titles need another list.
         titles = {name: title(name) for name in names}
         chosen = one_of(f"file {hash(tuple(titles.values()))}", names, file.name, screen.open)
-        st.selectbox("File", format_func=titles.get, label_visibility="collapsed", **chosen)
+        st.selectbox(
+            "File",
+            format_func=lambda name: titles.get(name, name),
+            label_visibility="collapsed",
+            **chosen,
+        )
         if is_rule:
             st.toggle("Python", **bound("sources_as_code", screen.as_code, show_code))
         if file.base is not None:
