@@ -136,23 +136,11 @@ def _absent_if_silent(moments: Moments, counts: NDArray[np.int64]) -> NDArray[np
     """Tell a reader who skipped recordings from a rule that found nothing in them.
 
     A source was absent if, wherever it speaks at all, it usually says yes or no, or says no on
-    every frame. It was also absent if it speaks too often to pass a whole recording by chance,
-    while the other sources find as much in those recordings as elsewhere.
+    every frame.
     """
-    sources = len(moments.names)
-    own = np.einsum("jaja->ja", counts)[:sources]
-    spoken, silent = own[:, :-1].sum(axis=1), own[:, -1]
+    own = np.einsum("jaja->ja", counts)[: len(moments.names)]
+    spoken = own[:, :-1].sum(axis=1)
     two_sided = (own[:, 0] > 0) & own[:, 1:-2].any(axis=1)
     thorough = own[:, :-2].sum(axis=1) > spoken / 2
-    runs = np.einsum("ljaja->j", moments.changes[:1]) / 2
-    others = counts[:sources, :, :sources] * (1 - np.eye(sources))[:, None, :, None]
-    found, seen = others[..., 1:-2].sum(axis=(2, 3)), others.sum(axis=(2, 3))
-    in_silence = found[:, -1] / np.maximum(seen[:, -1], 1)
-    elsewhere = found[:, :-1].sum(axis=1) / np.maximum(seen[:, :-1].sum(axis=1), 1)
-    as_much = (1.5 * in_silence > elsewhere) & (in_silence < 1.5 * elsewhere)
     found_nothing = (own[:, 0] == spoken) & (np.array(moments.claims, str) == "frame")
-    return (
-        (two_sided & thorough)
-        | found_nothing
-        | ((silent > 0) & (runs > 2.5 * moments.speaking) & as_much)
-    )
+    return (two_sided & thorough) | found_nothing

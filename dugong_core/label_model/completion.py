@@ -52,13 +52,8 @@ def complete(
     return replace(prior, episode_seconds=in_user_form(episode / rate))
 
 
-def chain_of(
-    prior: Prior, classes: int, rate: float | None, susceptible: float = 1.0, echo: float = 1.0
-) -> Chain:
-    """Compile a prior that `complete` has filled in, for recordings of this frame rate.
-
-    `echo` divides the chain's memory, which is the sum of its autocorrelations over all lags.
-    """
+def chain_of(prior: Prior, classes: int, rate: float | None, susceptible: float = 1.0) -> Chain:
+    """Compile a prior that `complete` has filled in, for recordings of this frame rate."""
     allowed = ~np.eye(classes, dtype=bool)
     for pair in prior.forbidden:
         if max(pair) >= classes:
@@ -77,8 +72,6 @@ def chain_of(
             f"“Shortest episode” comes to {shortest[1:].sum():,.0f} frames, and the most is "
             f"{_MOST_STATES:,}. Shorten it, and lengthen “Typical episode” instead."
         )
-    by_chance = 1 / (1 - shares)
-    episode = (episode - by_chance / 2) / echo + by_chance / 2
     return Chain.of_episodes(shares, episode, shortest, allowed, susceptible)
 
 

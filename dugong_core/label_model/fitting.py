@@ -85,9 +85,8 @@ def fit(moments: Moments, prior: Prior, declared: NDArray[np.bool_], estimator: 
         claims=moments.claims,
         classes=moments.classes,
         prior=filled,
-        susceptible=_chain(filled, suggestion, moments, prior.affected, weighting.echo).susceptible,
+        susceptible=_chain(filled, suggestion, moments, prior.affected).susceptible,
         rate=moments.rate,
-        echo=weighting.echo,
         accuracy=accuracy,
         log_ratio=weighting.log_ratio,
         literal=weighting.literal,
@@ -119,18 +118,16 @@ def _settled(prior: Prior, suggestion: Suggestion, moments: Moments) -> tuple[Pr
     return filled, chain, described(filled, chain, moments.rate, LENGTHS, moments.recordings)
 
 
-def _chain(
-    prior: Prior, suggestion: Suggestion, moments: Moments, affected: float | None, echo: float = 1
-) -> Chain:
+def _chain(prior: Prior, suggestion: Suggestion, moments: Moments, affected: float | None) -> Chain:
     """Compile a filled-in prior for this share of recordings affected, or the votes'."""
-    chain = chain_of(prior, moments.classes, moments.rate, echo=echo)
+    chain = chain_of(prior, moments.classes, moments.rate)
     susceptible = susceptible_for(chain, LENGTHS, moments.recordings, affected)
     if affected is None and prior.patterns is None and moments.found[0]:
         suggested = susceptible_for(chain, LENGTHS, moments.recordings, suggestion.affected)
         # An estimate never has the finding fill over half of the recordings that follow the chain.
         least = min(-2 * np.expm1(chain.quiet[0]), 1)
         susceptible = max(min(suggested, _MOST_SUSCEPTIBLE), least)
-    return chain_of(prior, moments.classes, moments.rate, susceptible, echo)
+    return chain_of(prior, moments.classes, moments.rate, susceptible)
 
 
 def _smoothed(constraints: Constraints, effects: NDArray[np.float64]) -> NDArray[np.float64]:

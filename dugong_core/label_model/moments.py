@@ -42,7 +42,6 @@ class Moments:
         recordings: recordings by length, (LENGTHS,).
         spans: each source's spans or frames, their total length, and the frames that they cover,
             (3, sources).
-        speaking: recordings in which each source votes, (sources,).
         won: frames that each finding wins by majority if claims of "any" are left out, (findings,).
         found: the recordings in which a finding wins any frame by majority, (1,).
         crowded: the claims of "any" that overlap too many others for exact inference, (1,).
@@ -59,7 +58,6 @@ class Moments:
     unions: NDArray[np.float64]
     recordings: NDArray[np.float64]
     spans: NDArray[np.int64]
-    speaking: NDArray[np.int64]
     won: NDArray[np.int64]
     found: NDArray[np.int64]
     crowded: NDArray[np.int64]
@@ -94,7 +92,6 @@ class Moments:
             unions=_unions(votes.span_sources, owned),
             recordings=_histogram(votes.lengths[votes.lengths > 0], 1),
             spans=_span_totals(votes, owned),
-            speaking=np.array([(each & (votes.lengths > 0)).sum() for each in speaks], np.int64),
             won=np.array([np.count_nonzero(local_majority == c) for c in range(1, votes.classes)]),
             found=(per_recording(majority, votes.offsets, np.maximum) > 0).sum(keepdims=True),
             crowded=_crowded(votes),

@@ -22,7 +22,6 @@ class Parameters:
         prior: filled in, with each duration in the unit that it was given in.
         susceptible: see `Chain`.
         rate: the frame rate for recordings that have none.
-        echo: see `Weighting`.
         accuracy: the paper's mu, P(symbol | task); (positions, sources, classes, symbols).
         log_ratio: what a symbol says for each finding against the background, once weighted;
             (positions, sources, findings, symbols). For a claim of "any": for a hit against a miss.
@@ -39,7 +38,6 @@ class Parameters:
     prior: Prior
     susceptible: float
     rate: float | None
-    echo: float
     accuracy: NDArray[np.float64]
     log_ratio: NDArray[np.float64]
     literal: bool
@@ -50,7 +48,7 @@ class Parameters:
 
     def chain(self, rate: float | None) -> Chain:
         """Compile the prior for recordings of this frame rate."""
-        return chain_of(self.prior, self.classes, rate, self.susceptible, self.echo)
+        return chain_of(self.prior, self.classes, rate, self.susceptible)
 
     def rates_of(self, votes: Votes) -> NDArray[np.float64]:
         """Return the rate at which to compile the prior for each recording; 0 stands for none."""

@@ -14,7 +14,7 @@ from dugong_core.label_model.report import Dependency, Notice, SourceEstimate
 if TYPE_CHECKING:
     from dugong_core.label_model.model import LabelModel
 
-_FORMAT = 1
+_FORMAT = 2
 _LISTS = {"sources_": SourceEstimate, "dependencies_": Dependency, "notices_": Notice}
 
 
@@ -39,8 +39,10 @@ def from_json(cls: "type[LabelModel]", text: str) -> "LabelModel":
     """Undo `to_json`."""
     try:
         document = json.loads(text)
-        if document["format"] != _FORMAT:
+        if document["format"] not in (1, _FORMAT):
             raise DugongError("another version of Dugong saved it")
+        if document["format"] == 1:
+            _fold_in_echo(document["parameters"])
         model = cls(Prior.from_dict(document["prior"]), **document["settings"])
         model.parameters_ = _parameters(document["parameters"])
         for name in ("prior_", "votes_prior_"):
@@ -75,7 +77,7 @@ def _parameters(saved: dict[str, Any]) -> Parameters:
         "length": (sources,),
     }
     arrays = {name: np.array(saved[name], float).reshape(shape) for name, shape in shapes.items()}
-    plausible = 0 < saved["susceptible"] <= 1 <= saved["echo"] and (arrays["length"] >= 1).all()
+    plausible = 0 < saved["susceptible"] <= 1 and (arrays["length"] >= 1).all()
     if not (plausible and all(np.isfinite(array).all() for array in arrays.values())):
         raise DugongError("it holds a number that no fit can give")
     absent = np.array(saved["absent_if_silent"], bool).reshape(sources)
@@ -85,3 +87,18 @@ def _parameters(saved: dict[str, Any]) -> Parameters:
         **arrays,
     }
     return Parameters(**{**_with_tuples(saved), **rebuilt})
+
+
+def _fold_in_echo(saved: dict[str, Any]) -> None:
+    """Migrate format 1, whose `echo` shortened the prior's episodes whenever it was compiled."""
+    echo, prior = saved.pop("echo"), Prior.from_dict(saved["prior"])
+    if echo == 1 or prior.patterns is not None:
+        return
+    classes, rate = saved["classes"], saved["rate"]
+    half_chance = 0.5 / (1 - prior.shares(classes))
+    frames = (prior.episodes(classes, rate) - half_chance) / echo + half_chance
+    frames = np.maximum(frames, prior.shortest(classes, rate))
+    frames = frames[1] if np.isnan(frames[0]) else frames
+    saved["prior"]["episode_frames"] = frames
+    if prior.episode_seconds is not None and rate is not None:
+        saved["prior"].update(episode_frames=None, episode_seconds=frames / rate)

@@ -21,20 +21,17 @@ _WORD = 50.0
 class Weighting:
     """How far each source is discounted, because others share its errors or it repeats them.
 
-    Repeated errors can be met in two ways. Discounting the votes suits weak sources, whose
-    evidence must be pooled over many frames, but it loses brief episodes. So votes are discounted
-    only for the repetition within the *window* that it takes to overturn the prior. What errors
-    repeat beyond that is taken off the chain's memory instead, as its `echo`.
+    Discounting the votes suits weak sources, whose evidence must be pooled over many frames, but it
+    loses brief episodes. So votes are discounted only for the repetition within the *window* that
+    it takes to overturn the prior.
 
     Attributes:
         weight: the share of each source's log likelihood that counts, (sources,).
-        echo: see above; 1 leaves the prior as it is.
         repeats: whether some source makes each of its errors twice or more, on average.
         log_ratio, literal: see `Parameters`.
     """
 
     weight: NDArray[np.float64]
-    echo: float
     log_ratio: NDArray[np.float64]
     repeats: bool = False
     literal: bool = False
@@ -56,11 +53,10 @@ class Weighting:
         strength = once * _divergence(moments, constraints, accuracy.mean(axis=0), shares)
         window, horizon = _window(moments, prior, constraints, strength.sum())
         near, far = errors.persistence(window), errors.persistence(horizon)
-        echo = (strength / near).sum() / ((strength / far).sum() + TINY)
         ratios = _log_ratios(moments, constraints, accuracy) * (once / near)[:, None, None]
         ratios[..., -1] *= constraints.agreements.voting[:, None]
         pooled = _pooled(moments, constraints, ratios)
-        return cls(once / near, max(float(echo), 1.0), pooled, bool((far >= 2).any()))
+        return cls(once / near, pooled, bool((far >= 2).any()))
 
     def at_their_word(self, moments: Moments, constraints: Constraints) -> "Weighting":
         """Let the votes stand as they are, if there is nothing to weigh them against.
@@ -79,7 +75,7 @@ class Weighting:
         only_finds = agreements.rates[:, 0] == 0
         said[only_finds, :, -1] = -0.5 / once.sum()
         estimated = self.log_ratio * ~moments.claims_any[:, None, None]
-        return Weighting(once, 1.0, estimated + _WORD * said * once[:, None, None], literal=True)
+        return Weighting(once, estimated + _WORD * said * once[:, None, None], literal=True)
 
 
 def face_value(classes: int) -> NDArray[np.float64]:
