@@ -7,8 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from dugong_core.data import ExpertLabels, Prior, Votes
     from dugong_core.errors import DugongError
-    from dugong_core.label_model import LabelModel, Prior
+    from dugong_core.model import LabelModel
     from dugong_core.project import Project
     from dugong_core.sources import (
         frame_source,
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
         span_source,
         window_source,
     )
-    from dugong_core.votes import ExpertLabels, Votes
 
 __version__ = "0.1.0"
 
@@ -37,11 +37,11 @@ __all__ = [
 
 _HOMES = {
     "DugongError": "errors",
-    "ExpertLabels": "votes",
-    "LabelModel": "label_model",
-    "Prior": "label_model",
+    "ExpertLabels": "data",
+    "LabelModel": "model",
+    "Prior": "data",
     "Project": "project",
-    "Votes": "votes",
+    "Votes": "data",
     "frame_source": "sources",
     "recording_source": "sources",
     "signal": "sources",

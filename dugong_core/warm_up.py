@@ -21,8 +21,8 @@ def warm_up(then: Callable[[], object] = lambda: None) -> None:
 
 
 def _fit_tiny_model(then: Callable[[], object]) -> None:
-    from dugong_core.label_model import LabelModel
-    from dugong_core.votes import Votes
+    from dugong_core.data import Votes
+    from dugong_core.model import LabelModel
 
     votes = Votes.from_matrix([[0, 0, -1]] * 8 + [[1, 1, 1]] * 4)
     votes = votes.with_spans("span", [0, 6], [6, 12], [0, 1])

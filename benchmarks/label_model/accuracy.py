@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 from benchmarks.label_model import peers
 from benchmarks.label_model.cases import Case, variants
 from benchmarks.label_model.imagined import imagined
+from dugong_core.data import Prior
 from dugong_core.evaluation.metrics import f1
-from dugong_core.label_model import LabelModel, Prior, data_programming, majority_vote
+from dugong_core.label_model import data_programming, majority_vote
+from dugong_core.model import LabelModel
 
 Table = tuple[str, list[str], list[list]]
 _STRETCHES, _DRAWS = 200, 10

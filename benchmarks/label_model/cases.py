@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.label_model import Prior
-from dugong_core.votes import ABSTAIN, Votes
+from dugong_core.data import ABSTAIN, Prior, Votes
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +39,7 @@ class Case:
         """Return the prior of a user who knows the field, with its odds and episodes scaled."""
         classes = self.votes.classes
         frames = np.bincount(self.truth, minlength=classes) + 1e-3
-        episodes = np.bincount(self.votes.runs(self.truth)[2], minlength=classes) + 1e-3
+        episodes = np.bincount(self.votes.layout.runs(self.truth)[2], minlength=classes) + 1e-3
         shares = frames * np.append(1, np.full(classes - 1, odds))
         shares, episode = shares / shares.sum(), np.maximum(frames / episodes * length, 1)
         if classes > 2:
@@ -49,7 +48,7 @@ class Case:
 
     def select(self, recordings: NDArray[np.int64]) -> "Case":
         """Keep these recordings."""
-        truth = self.truth[self.votes.frames_of(recordings)]
+        truth = self.truth[self.votes.layout.frames_of(recordings)]
         return Case(self.name, self.votes.select(recordings), truth)
 
     def cut(self, frames: int) -> "Case":
@@ -59,7 +58,9 @@ class Case:
         edges = np.concatenate([*(np.arange(a, b, frames) for a, b in bounds), [old.frames]])
         votes = Votes.from_matrix(old.rows.T, np.diff(edges), old.classes, old.frame_names)
         for source in old.span_sources:
-            whole = votes.recording_of(source.start) == votes.recording_of(source.stop - 1)
+            whole = votes.layout.recording_of(source.start) == votes.layout.recording_of(
+                source.stop - 1
+            )
             spans = source.start[whole], source.stop[whole], source.vote[whole]
             votes = votes.with_spans(source.name, *spans, claim=source.claim)
         return replace(self, votes=votes)

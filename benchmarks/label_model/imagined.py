@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.label_model.cases import Case
-from dugong_core.votes import ABSTAIN
-from dugong_core.votes.spans import ranges
+from dugong_core.data import ABSTAIN
+from dugong_core.data.layout import ranges
 
 
 class Scene:
@@ -16,7 +16,7 @@ class Scene:
 
     def __init__(self, case: Case, generator: np.random.Generator) -> None:
         self.case, self.generator = case, generator
-        start, stop, label = case.votes.runs(case.truth)
+        start, stop, label = case.votes.layout.runs(case.truth)
         start, stop, label = start[label > 0], stop[label > 0], label[label > 0]
         decoys = generator.integers(case.votes.frames, size=len(start))
         self.start = np.append(start, decoys)
@@ -74,7 +74,7 @@ def imagined(case: Case, seed: int = 0) -> Iterator[tuple[str, Case]]:
     clips = clips.select(np.arange(min(len(clips.votes.lengths), 250)))
     forms = [clips]
     if case.votes.classes == 2:
-        start, stop, label = clips.votes.runs(clips.truth)
+        start, stop, label = clips.votes.layout.runs(clips.truth)
         kinds = np.repeat(label * generator.choice([1, 1, 2, 2, 3, 4], len(label)), stop - start)
         forms.append(replace(clips.with_rows(clips.votes.rows, 5), truth=kinds.astype(np.int8)))
     for form in forms:

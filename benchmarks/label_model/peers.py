@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.votes import ABSTAIN, Votes, vote_counts
+from dugong_core.data import ABSTAIN, Votes, vote_counts
 
 
 def snorkel(matrix: NDArray, shares: NDArray[np.float64]) -> NDArray[np.float64]:

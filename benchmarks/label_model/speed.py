@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from benchmarks.label_model import peers
 from benchmarks.label_model.accuracy import Table
-from dugong_core.label_model import LabelModel, Moments, Prior
-from dugong_core.votes import Votes
+from dugong_core.data import Prior, Votes
+from dugong_core.label_model import Moments
+from dugong_core.model import LabelModel
 
 _PRIOR = Prior(prevalence=0.15, episode_frames=24)
 _RECORDING = 500

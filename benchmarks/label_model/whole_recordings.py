@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from benchmarks.label_model.accuracy import Table, score
 from benchmarks.label_model.cases import Case
 from dugong_core import LabelModel, Project
+from dugong_core.data import ABSTAIN, ExpertLabels
 from dugong_core.evaluation.metrics import f1
-from dugong_core.votes import ABSTAIN, ExpertLabels
 
 _SOURCES = Path(__file__).parents[1] / "real_sources" / "lung_ultrasound"
 _DRAWS, _CLIP_FRAMES = 10, 100

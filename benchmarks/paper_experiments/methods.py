@@ -8,8 +8,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.label_model import LabelModel, Prior, data_programming, majority_vote
-from dugong_core.votes import ABSTAIN, Votes
+from dugong_core.data import ABSTAIN, Prior, Votes
+from dugong_core.label_model import data_programming, majority_vote
+from dugong_core.model import LabelModel
 
 DEV_SHARE = 0.1
 STRETCH_SECONDS = 30

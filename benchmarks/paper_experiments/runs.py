@@ -87,7 +87,9 @@ def prepare(task: Task, run: Run) -> Job:
     kept = np.random.default_rng(run.seed).permutation(np.flatnonzero(~task.folds[run.fold]))
     frames = np.cumsum(votes.lengths[kept])
     kept = np.sort(kept[: np.abs(frames - run.amount * frames[-1]).argmin() + 1])
-    data = TrainingSet(votes.select(kept), task.truth[votes.frames_of(kept)], task.prior, run.seed)
+    data = TrainingSet(
+        votes.select(kept), task.truth[votes.layout.frames_of(kept)], task.prior, run.seed
+    )
     labels = np.split(METHODS[run.method](data).astype(np.float32), data.votes.offsets[1:-1])
     examples = [
         end_model.Example(recordings[index], own, own.sum(axis=1))
@@ -95,7 +97,7 @@ def prepare(task: Task, run: Run) -> Job:
         if own.any()
     ]
     tests = [recordings[index] for index in held_out]
-    truth = task.truth[votes.frames_of(held_out)]
+    truth = task.truth[votes.layout.frames_of(held_out)]
     return Job(examples, run, tests, truth, task.project.cache)
 
 

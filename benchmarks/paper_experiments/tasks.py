@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from dugong_core.data import Prior
 from dugong_core.demo import DEMOS, write_demo
-from dugong_core.label_model import Prior
 from dugong_core.project import Project
 from dugong_core.recordings import ReadOptions
 

@@ -9,12 +9,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dugong_core.data import Votes
 from dugong_core.evaluation import methods, metrics
 from dugong_core.evaluation.levels import LEVELS, Level, Prediction, Reference
 from dugong_core.evaluation.methods import BEST_SOURCE
 from dugong_core.evaluation.metrics import Estimate, Outcomes
 from dugong_core.recordings import Recording
-from dugong_core.votes import Votes
 
 Against = Literal["test", "simulated", "table"]
 Scores = Mapping[str, Estimate]
@@ -125,10 +125,10 @@ class Comparison:
         """Return the longest runs of frames in one cell of `confusion`, and how many it has."""
         prediction = self.predictions[self.subject]
         in_cell = (self.reference.frames == true) & (prediction.labels == given)
-        start, stop, inside = self.votes.runs(in_cell)
+        start, stop, inside = self.votes.layout.runs(in_cell)
         start, stop, found = start[inside], stop[inside], []
         for at in np.argsort(start - stop, kind="stable")[:most]:
-            index = int(self.votes.recording_of(start[at]))
+            index = int(self.votes.layout.recording_of(start[at]))
             span = (int(edge[at] - self.votes.offsets[index]) for edge in (start, stop))
             probability = 1 - prediction.probabilities[start[at] : stop[at], 0].mean()
             found.append(Stretch(self.recordings[index], next(span), next(span), probability))

@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from dugong_core.data import ExpertLabels
+from dugong_core.data.layout import ranges
 from dugong_core.evaluation.metrics import Outcomes
-from dugong_core.votes import ExpertLabels
-from dugong_core.votes.spans import ranges
 
 Level = Literal["frames", "episodes", "recordings"]
 LEVELS: tuple[Level, ...] = ("frames", "episodes", "recordings")

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from dugong_core.data import ABSTAIN, Prior, Votes
 from dugong_core.evaluation.levels import Prediction
-from dugong_core.label_model import Labels, Prior, data_programming, majority_vote
-from dugong_core.votes import ABSTAIN, Votes
+from dugong_core.label_model import Labels, data_programming, majority_vote
 
 DUGONG = "Dugong"
 END_MODEL = "End model"

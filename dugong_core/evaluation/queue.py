@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dugong_core.data import ABSTAIN, ExpertLabels, Votes, vote_counts
+from dugong_core.data.layout import ranges
 from dugong_core.recordings.recording import Recording
-from dugong_core.votes import ABSTAIN, ExpertLabels, Votes, vote_counts
-from dugong_core.votes.spans import ranges
 
 STRETCH_SECONDS = 30
 FEWEST_FRAMES = 100
@@ -114,7 +114,7 @@ def disagreement(votes: Votes, labels: NDArray[np.int8], expert: ExpertLabels) -
 
     Where the expert saw a finding somewhere and the model nowhere, that is every frame.
     """
-    known = expert.on_frames(votes)
+    known = expert.on_frames(votes.layout)
     wanted = np.repeat(expert.recordings, votes.lengths)
     found = np.logical_or.reduceat(labels == wanted, votes.offsets[:-1])
     missed = np.repeat((expert.recordings > 0) & ~found, votes.lengths)

@@ -1,23 +1,23 @@
-"""Turns votes and a prior into a probability for every frame. docs/method.md explains how."""
+"""The paper's label model: arrays in, arrays out. docs/method.md maps it to the paper.
+
+Fitting reads in this order: moments, agreements, chain, tasks, constraints, estimators, weighting,
+and `fitting.fit`, which joins them. Labelling reads: evidence, inference, labels.
+`dugong_core.LabelModel` is the public class on top of both.
+"""
 
 from dugong_core.label_model.baselines import data_programming, majority_vote
-from dugong_core.label_model.completion import example_labels, pattern_table
+from dugong_core.label_model.chain import example_labels, pattern_table
 from dugong_core.label_model.explanation import Explanation
 from dugong_core.label_model.labels import BASIS, Labels
-from dugong_core.label_model.model import LabelModel
 from dugong_core.label_model.moments import Moments
-from dugong_core.label_model.prior import Prior
-from dugong_core.label_model.report import Dependency, Notice, SourceEstimate
+from dugong_core.label_model.report import DependentPair, SourceEstimate
 
 __all__ = [
     "BASIS",
-    "Dependency",
+    "DependentPair",
     "Explanation",
-    "LabelModel",
     "Labels",
     "Moments",
-    "Notice",
-    "Prior",
     "SourceEstimate",
     "data_programming",
     "example_labels",

@@ -1,4 +1,7 @@
-"""How the sources vary together, as rates and covariances. None of it depends on the prior."""
+"""The observable side of the paper's equation (3): how the sources vary together.
+
+None of it depends on the prior.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,16 +9,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from dugong_core.label_model.constants import CONSTANTS, TINY
 from dugong_core.label_model.moments import EXPERT, MAJORITY, Moments
-
-TINY = 1e-12
-# Cohen's kappa above which two sources may be copies, and above which they surely are.
-ALIKE, IDENTICAL = 0.8, 0.98
 
 
 @dataclass(frozen=True, eq=False)
 class Agreements:
-    """The moments, centred. Symbols are the classes, then abstention.
+    """The agreements are the moments, centred. Symbols are the classes, then abstention.
 
     Attributes:
         absent_if_silent: whether a recording without a vote is one that the source never saw.
@@ -53,45 +53,40 @@ class Agreements:
         """Centre the counts at one position, or at all together."""
         everywhere = moments.pairs.sum(axis=0)
         absent = _absent_if_silent(moments, everywhere)
-        counts = (everywhere if position is None else moments.pairs[position]).astype(float)
-        abstains = np.append(~absent, [True, True])
-        counts[:, -2] += counts[:, -1] * abstains[:, None, None]
-        counts[..., -2] += counts[..., -1] * abstains
-        counts = counts[:, :-1, :, :-1]
+        counts = _resolve_silence(
+            everywhere if position is None else moments.pairs[position], absent
+        )
         pairs = counts[:MAJORITY, :, :MAJORITY]
         together = pairs.sum(axis=(1, 3))
         joint = pairs / np.maximum(together, 1)[:, None, :, None]
         chance = joint.sum(axis=3, keepdims=True) * joint.sum(axis=1, keepdims=True)
         covariance = joint - chance
-        kappa = np.einsum("jaka->jk", covariance) / (1 - np.einsum("jaka->jk", chance) + TINY)
+        kappa = _kappa(covariance, chance, together)
         length = np.maximum(moments.spans[1] / np.maximum(moments.spans[0], 1), 1)
         memory = _memory(moments, covariance, together, length)
-        samples = together / np.sqrt(np.outer(memory, memory))
-        kappa *= together / np.maximum(np.maximum.outer(*[together.diagonal()] * 2), 1) > 0.5
-        np.fill_diagonal(kappa, 1)
         return cls(
-            absent,
-            np.einsum("jaja->ja", joint),
-            covariance,
-            together,
-            samples,
-            kappa,
-            ((kappa < IDENTICAL) & ~declared).astype(float),
-            (kappa > ALIKE).sum(axis=1).astype(float),
-            length,
-            memory,
-            counts[MAJORITY, :, :MAJORITY].transpose(1, 0, 2),
-            counts[EXPERT, :, :MAJORITY].transpose(1, 0, 2),
+            absent_if_silent=absent,
+            rates=np.einsum("jaja->ja", joint),
+            covariance=covariance,
+            together=together,
+            samples=together / np.sqrt(np.outer(memory, memory)),
+            kappa=kappa,
+            independent=((kappa < CONSTANTS.identical_kappa) & ~declared).astype(float),
+            copies=(kappa > CONSTANTS.alike_kappa).sum(axis=1).astype(float),
+            length=length,
+            memory=memory,
+            against_majority=counts[MAJORITY, :, :MAJORITY].transpose(1, 0, 2),
+            against_expert=counts[EXPERT, :, :MAJORITY].transpose(1, 0, 2),
         )
 
     @property
     def voting(self) -> NDArray[np.bool_]:
-        """Which sources ever do more than abstain, (sources,)."""
+        """Mark the sources that ever do more than abstain, (sources,)."""
         return np.asarray(self.rates[:, :-1].any(axis=1))
 
     @cached_property
     def scale(self) -> NDArray[np.float64]:
-        """The root of each symbol's rate, (sources, symbols)."""
+        """Return the root of each symbol's rate, (sources, symbols)."""
         return np.sqrt(np.maximum(self.rates, TINY))
 
     def effects_of(self, accuracy: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -99,8 +94,8 @@ class Agreements:
         return (accuracy[:, 1:] - accuracy[:, :1]) / self.scale[:, None]
 
     @property
-    def beside(self) -> NDArray[np.float64]:
-        """The share of source j's frames on which source k is present too."""
+    def present_together(self) -> NDArray[np.float64]:
+        """Return the share of source j's frames on which source k is present too."""
         return self.together / np.maximum(self.together.diagonal(), 1)[:, None]
 
 
@@ -120,12 +115,30 @@ def half_variogram(
     )
 
 
+def _resolve_silence(pairs: NDArray[np.int64], absent: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """Count silence on a whole recording as abstention, or for an absent source not at all."""
+    counts = pairs.astype(float)
+    abstains = np.append(~absent, [True, True])
+    counts[:, -2] += counts[:, -1] * abstains[:, None, None]
+    counts[..., -2] += counts[..., -1] * abstains
+    return counts[:, :-1, :, :-1]
+
+
+def _kappa(covariance: NDArray, chance: NDArray, together: NDArray) -> NDArray[np.float64]:
+    """Return Cohen's kappa, or 0 for a pair that shares at most half of either one's frames."""
+    kappa = np.einsum("jaka->jk", covariance) / (1 - np.einsum("jaka->jk", chance) + TINY)
+    kappa *= together / np.maximum(np.maximum.outer(*[together.diagonal()] * 2), 1) > 0.5
+    np.fill_diagonal(kappa, 1)
+    return kappa
+
+
 def _memory(
     moments: Moments,
     covariance: NDArray[np.float64],
     together: NDArray[np.float64],
     length: NDArray[np.float64],
 ) -> NDArray[np.float64]:
+    """Return for how many frames each source's vote tends to stay as it is, (sources,)."""
     variance = np.einsum("jaja->j", covariance[:, :-1, :, :-1]) * together.diagonal()
     flips = np.einsum("ljaja->j", moments.changes[:1]) / 2
     stays = np.where(flips > 0, variance / np.maximum(flips, TINY), np.inf)

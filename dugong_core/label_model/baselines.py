@@ -6,10 +6,11 @@ from operator import add
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.label_model.model import LabelModel
+from dugong_core.data import ABSTAIN, Votes, vote_counts
+from dugong_core.data.prior import Prior
+from dugong_core.label_model.estimators import by_moments
+from dugong_core.label_model.fitting import fit
 from dugong_core.label_model.moments import Moments
-from dugong_core.label_model.prior import Prior
-from dugong_core.votes import ABSTAIN, Votes, vote_counts
 
 _FRAMES_AT_ONCE = 250_000
 
@@ -41,12 +42,16 @@ def data_programming(
     nothing, and of the prior only the prevalence is used. It learns from `votes`, and labels them
     or else those `on` other recordings.
     """
-    parts = (Moments.of(_flat(votes.select(part))) for part in votes.batches(_FRAMES_AT_ONCE))
-    model = LabelModel(Prior(None if prior is None else prior.prevalence))
-    shares = model.fit_moments(reduce(add, parts)).prior_.shares(votes.classes)
+    parts = (
+        Moments.of(_flat(votes.select(part))) for part in votes.layout.batches(_FRAMES_AT_ONCE)
+    )
+    prevalence = Prior(None if prior is None else prior.prevalence)
+    independent = np.zeros((len(votes.names), len(votes.names)), bool)
+    fitted = fit(reduce(add, parts), prevalence, independent, by_moments)
+    shares = fitted.prior.shares(votes.classes)
     flat = _flat(votes if on is None else on)
     scores = np.tile(np.log(np.maximum(shares, 1e-12)), (flat.frames, 1))
-    for row, accuracy in zip(flat.rows, model.parameters_.accuracy[0], strict=True):
+    for row, accuracy in zip(flat.rows, fitted.parameters.accuracy[0], strict=True):
         voted = row != ABSTAIN
         scores[voted] += np.log(accuracy).T[row[voted]]
     scores = np.exp(scores - scores.max(axis=1, keepdims=True))
@@ -54,5 +59,6 @@ def data_programming(
 
 
 def _flat(votes: Votes) -> Votes:
+    """Copy span votes onto their frames, so that every source is a frame source."""
     matrix = votes.on_frames()
     return Votes.from_matrix(matrix, votes.lengths, votes.classes, votes.names, None, votes.present)

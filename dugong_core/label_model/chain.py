@@ -1,9 +1,15 @@
-"""Every prior compiles to one small state machine, so one inference routine serves them all."""
+"""The paper's distribution prior P(Y) (section 2.1), filled in and compiled to a Markov chain.
 
-from dataclasses import dataclass
+Every prior becomes one small state machine, so one inference routine serves them all.
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from dugong_core.data.prior import Prior, in_user_form
+from dugong_core.label_model.constants import CONSTANTS
 
 # The chance of a step that the prior rules out. It lets expert labels overrule the prior.
 LEAK = 1e-100
@@ -19,8 +25,8 @@ class Chain:
         label: each state's class, (states,).
         start: each state's probability on a recording's first frame, (states,).
         origin, target, chance: the steps between states, (steps,).
-        quiet: the log probability of each step along the path that stays background, beginning
-            with its start. The last one repeats for ever.
+        background_steps: the log probability of each step along the path that stays background,
+            beginning with its start. The last one repeats for ever.
         susceptible: the share of recordings that follow the chain. The rest are background.
     """
 
@@ -29,7 +35,7 @@ class Chain:
     origin: NDArray[np.int64]
     target: NDArray[np.int64]
     chance: NDArray[np.float64]
-    quiet: NDArray[np.float64]
+    background_steps: NDArray[np.float64]
     susceptible: float
 
     @classmethod
@@ -57,22 +63,10 @@ class Chain:
         episode[0] = shares[0] / flow[0] if flow[0] else np.inf
         moves = _destinations(flow, allowed) / (episode - forced)[:, None]
 
-        label = np.append(np.arange(classes), np.repeat(np.arange(classes), forced))
-        entry = np.where(forced > 0, classes + np.cumsum(forced) - forced, np.arange(classes))
-        passing = np.arange(classes, len(label))
-        onward = np.where(np.append(np.diff(label[passing]), 1)[: len(passing)], 0, passing + 1)
-        origin, target = np.divmod(np.arange(classes**2), classes)
         stay = np.maximum(1 - moves.sum(axis=1), LEAK)
-        steps = (
-            np.append(origin, passing),
-            np.append(
-                np.where(origin == target, target, entry[target]),
-                np.where(onward, onward, label[passing]),
-            ),
-            np.append((moves + np.diag(stay)).ravel(), np.ones(len(passing))),
-        )
-        start = np.append(shares - flow * forced, flow[label[passing]])
-        return cls._leaking(label, start, steps, np.log([shares[0], stay[0]]), susceptible)
+        label, steps = _with_forced_states(moves + np.diag(stay), forced)
+        start = np.append(shares - flow * forced, flow[label[classes:]])
+        return cls._with_leaks(label, start, steps, np.log([shares[0], stay[0]]), susceptible)
 
     @classmethod
     def of_patterns(
@@ -101,16 +95,18 @@ class Chain:
         start = np.zeros(first[-1])
         start[:classes] = table.reshape(classes, -1).sum(axis=1)
         steps = np.concatenate(origins), np.concatenate(targets), np.concatenate(chances)
-        quiet = np.log([start[0], *(chance[0] for chance in chances)])
-        return cls._leaking(np.arange(first[-1]) % classes, start, steps, quiet, susceptible)
+        background_steps = np.log([start[0], *(chance[0] for chance in chances)])
+        return cls._with_leaks(
+            np.arange(first[-1]) % classes, start, steps, background_steps, susceptible
+        )
 
     @classmethod
-    def _leaking(
+    def _with_leaks(
         cls,
         label: NDArray[np.int64],
         start: NDArray[np.float64],
         steps: tuple[NDArray, NDArray, NDArray],
-        quiet: NDArray[np.float64],
+        background_steps: NDArray[np.float64],
         susceptible: float,
     ) -> "Chain":
         """Let every state reach every class, if only by a leak."""
@@ -124,24 +120,26 @@ class Chain:
             np.append(origin, stuck),
             np.append(target, missed),
             np.maximum(np.append(chance, np.zeros(len(stuck))), LEAK),
-            quiet,
+            background_steps,
             susceptible,
         )
 
     @property
     def classes(self) -> int:
-        """How many classes there are."""
+        """Count the classes."""
         return int(self.label.max()) + 1
 
-    def log_quiet(self, lengths: ArrayLike) -> NDArray[np.float64]:
+    def log_background(self, lengths: ArrayLike) -> NDArray[np.float64]:
         """Return the log probability that the chain stays background for so many frames."""
-        known = len(self.quiet)
-        head = np.interp(np.asarray(lengths), np.arange(known + 1), np.cumsum([0, *self.quiet]))
-        return head + np.maximum(np.subtract(lengths, known), 0) * self.quiet[-1]
+        known = len(self.background_steps)
+        head = np.interp(
+            np.asarray(lengths), np.arange(known + 1), np.cumsum([0, *self.background_steps])
+        )
+        return head + np.maximum(np.subtract(lengths, known), 0) * self.background_steps[-1]
 
-    def clear(self, lengths: ArrayLike) -> NDArray[np.float64]:
+    def background_probability(self, lengths: ArrayLike) -> NDArray[np.float64]:
         """Return the probability that a span of so many frames holds only background."""
-        return 1 - self.susceptible + self.susceptible * np.exp(self.log_quiet(lengths))
+        return 1 - self.susceptible + self.susceptible * np.exp(self.log_background(lengths))
 
     def patterns(self, frames: int) -> NDArray[np.float64]:
         """Return the probability of each sequence of labels on so many frames, counting order."""
@@ -189,3 +187,171 @@ def _destinations(flow: NDArray[np.float64], allowed: NDArray[np.bool_]) -> NDAr
             pull = np.maximum(pull / pull[allowed.any(axis=0)].max(initial=LEAK), _RAREST_PATTERN)
         moves = moves * pull
     return moves / np.maximum(moves.sum(axis=1, keepdims=True), LEAK)
+
+
+def _with_forced_states(
+    transitions: NDArray[np.float64], forced: NDArray[np.int64]
+) -> tuple[NDArray[np.int64], tuple[NDArray, NDArray, NDArray]]:
+    """Put `forced[c]` states of one frame each before class c's own state.
+
+    Return each state's class, and the `origin, target, chance` of the steps between the states.
+    """
+    classes = len(forced)
+    label = np.append(np.arange(classes), np.repeat(np.arange(classes), forced))
+    entry = np.where(forced > 0, classes + np.cumsum(forced) - forced, np.arange(classes))
+    passing = np.arange(classes, len(label))
+    is_last = np.append(np.diff(label[passing]), 1)[: len(passing)] != 0
+    origin, target = np.divmod(np.arange(classes**2), classes)
+    target = np.where(origin == target, target, entry[target])
+    return label, (
+        np.append(origin, passing),
+        np.append(target, np.where(is_last, label[passing], passing + 1)),
+        np.append(transitions.ravel(), np.ones(len(passing))),
+    )
+
+
+def default_figures(classes: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return the shares of time and the episodes, in frames, that stand where nothing is known."""
+    share, episode = CONSTANTS.default_prevalence, CONSTANTS.default_episode_frames
+    shares = np.append(1 - share, np.full(classes - 1, share / (classes - 1)))
+    return shares, episode * np.append(shares[0] / share, np.ones(classes - 1))
+
+
+def complete_prior(
+    prior: Prior, shares: NDArray[np.float64], episode: NDArray[np.float64], rate: float | None
+) -> Prior:
+    """Fill in the prevalence and the episode length from these, as far as the rest allows."""
+    classes = len(shares)
+    if prior.patterns is not None:
+        return prior
+    prior.check_durations(classes, rate)
+    typical, shortest = prior.episodes(classes, rate), prior.shortest(classes, rate)
+    if prior.prevalence is not None:
+        shares = prior.shares(classes)
+    else:
+        if prior.affected is not None:
+            shares = _within_affected(shares, prior.affected, np.isinf(typical[1:]).all())
+        prior = replace(prior, prevalence=in_user_form(shares))
+    if not np.isnan(typical[1]):
+        return prior
+    episode = np.maximum.reduce([episode, 2 * shortest - 1, 1 / (1 - shares)])
+    if rate is None:
+        return replace(prior, episode_frames=in_user_form(episode))
+    return replace(prior, episode_seconds=in_user_form(episode / rate))
+
+
+def _within_affected(
+    shares: NDArray[np.float64], affected: float, endless: bool | np.bool_
+) -> NDArray[np.float64]:
+    """Scale the findings' shares to fit the affected recordings, which endless episodes fill."""
+    finding = min(affected, 1 - 1e-6) if endless else min(1 - shares[0], 0.9 * affected)
+    return np.append(1 - finding, shares[1:] * finding / shares[1:].sum())
+
+
+def compile_prior(
+    prior: Prior, classes: int, rate: float | None, susceptible: float = 1.0
+) -> Chain:
+    """Compile a prior that `complete_prior` has filled in, for recordings of this frame rate."""
+    allowed, table = prior.allowed_transitions(classes), prior.table(classes)
+    if table is not None:
+        return Chain.of_patterns(table, allowed, max(susceptible, 1 - table.flat[0]))
+    shares, episode = prior.shares(classes), prior.episodes(classes, rate)
+    return Chain.of_episodes(shares, episode, prior.shortest(classes, rate), allowed, susceptible)
+
+
+def susceptible_share(
+    chain: Chain, lengths: NDArray, counts: NDArray, affected: float | None
+) -> float:
+    """Return the share of recordings that must follow the chain for `affected` to hold episodes.
+
+    It is the larger figure, since a recording that follows the chain may yet stay background.
+    `counts` recordings have each of the `lengths`. If no share is enough, it is 1.
+    """
+    finding, onsets = (
+        -np.expm1(chain.background_steps[0]),
+        -np.expm1(chain.background_steps[-1]) * np.exp(chain.background_steps[0]),
+    )
+    least = (finding + onsets) / 0.98
+    if affected is None or onsets < 1e-50 or least >= 1 or not counts.any():
+        return 1.0
+    trial = np.geomspace(least, 1, 100)[:, None]
+    stay = np.maximum(1 - onsets / np.maximum(trial - finding, 1e-12), 0)
+    unaffected = (1 - finding / trial) * stay ** (lengths[counts > 0] - 1)
+    reached = trial[:, 0] * (1 - unaffected @ counts[counts > 0] / counts.sum())
+    return float(np.interp(affected, np.maximum.accumulate(reached), trial[:, 0]))
+
+
+def state_every_figure(
+    prior: Prior, chain: Chain, rate: float | None, lengths: NDArray, counts: NDArray
+) -> Prior:
+    """Return a completed prior with every figure stated, in frames and in seconds."""
+    classes = chain.classes
+    episode, shortest = prior.episodes(classes, rate), prior.shortest(classes, rate)
+    prevalence = prior.prevalence
+    if prior.patterns is not None:
+        steps = chain.patterns(2).reshape(classes, classes)
+        shares = np.maximum(steps.sum(axis=1), 1e-9)
+        prevalence = in_user_form(shares / shares.sum())
+        episode = shares / (steps - np.diag(steps.diagonal())).sum(axis=1)
+        shortest = np.ones(classes)
+    least = 1 - Prior(prevalence).shares(classes)[0]
+    if classes == 2:
+        episode = np.maximum(episode, least / (1 - least))
+    affected = (
+        1 - chain.background_probability(lengths) @ counts / counts.sum() if counts.any() else 1.0
+    )
+    typical = float(episode[1]) if np.isnan(episode[0]) else in_user_form(episode)
+    briefest = in_user_form(shortest) if np.ptp(shortest[1:]) else float(shortest[1])
+    return replace(
+        prior,
+        prevalence=prevalence,
+        episode_frames=typical,
+        episode_seconds=None if rate is None else np.divide(typical, rate),
+        shortest_frames=briefest,
+        shortest_seconds=None if rate is None else np.divide(briefest, rate),
+        affected=float(np.clip(prior.affected or affected, least, 1)),
+    )
+
+
+def example_labels(
+    prior: Prior,
+    frames: int,
+    count: int = 1,
+    *,
+    classes: int = 2,
+    rate: float | None = None,
+    seed: int = 0,
+) -> NDArray[np.int8]:
+    """Draw recordings' labels from a prior: (count, frames).
+
+    Pass a fitted model's `prior_`; anything left out stands at 10% of the time, in episodes of 10
+    frames. Each row has its own random numbers, so it changes little when a slider does.
+
+    >>> example_labels(Prior(prevalence=0.3, episode_frames=4), frames=50, count=3).shape
+    (3, 50)
+    """
+    chain = _compile_without_votes(prior, classes, rate, frames)
+    rows = [chain.sample(frames, np.random.default_rng([seed, row])) for row in range(count)]
+    return np.array(rows, np.int8).reshape(count, frames)
+
+
+def pattern_table(
+    prior: Prior, frames: int, *, classes: int = 2, rate: float | None = None
+) -> NDArray[np.float64]:
+    """Return the probability of each pattern on so many frames, as `Prior.patterns` takes it.
+
+    >>> pattern_table(Prior(prevalence=0.2, episode_frames=2), 2).round(2).tolist()
+    [0.7, 0.1, 0.1, 0.1]
+    """
+    return _compile_without_votes(replace(prior, affected=None), classes, rate, frames).patterns(
+        frames
+    )
+
+
+def _compile_without_votes(prior: Prior, classes: int, rate: float | None, frames: int) -> Chain:
+    filled = complete_prior(prior, *default_figures(classes), rate)
+    everyone = compile_prior(filled, classes, rate)
+    susceptible = susceptible_share(
+        everyone, np.array([max(frames, 1)]), np.ones(1), prior.affected
+    )
+    return compile_prior(filled, classes, rate, susceptible)

@@ -10,29 +10,21 @@ about the same sampling error. The unknowns, D scaled so, are called *effects* h
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.label_model.agreements import ALIKE, TINY, Agreements
+from dugong_core.label_model.agreements import Agreements
 from dugong_core.label_model.chain import Chain
-from dugong_core.label_model.expertise import measure
-from dugong_core.label_model.moments import Moments
+from dugong_core.label_model.constants import CONSTANTS, TINY
+from dugong_core.label_model.moments import EXPERT, MAJORITY, Moments
 from dugong_core.label_model.tasks import Tasks
-
-# Before any check, a source is believed to reach this share of the best that its rates allow...
-_BELIEVED = 0.95
-# ...give or take this share.
-_DOUBT = 0.2
-# The belief has Student's heavy tails, so that it gives way to a source that is far from it.
-_TAILS = 20.0
-# Sources that share errors look perfect to each other. This bound keeps any one from ruling alone.
-_RAREST = 0.07
 
 
 @dataclass(frozen=True, eq=False)
 class Constraints:
-    """What both estimators solve. Effects are (sources, findings, symbols).
+    """These are the equations that both estimators solve. Effects are (sources, findings, symbols).
 
     Attributes:
         agreements: what was observed.
@@ -41,7 +33,7 @@ class Constraints:
         shares: the prior of each source's task, (sources, classes).
         tasks: Cov(z_j, z_k) of the findings, (sources, sources, findings, findings).
         believed: the effects if nothing checks them.
-        belief, expertise: the precision of that belief and of the expert labels' measurement,
+        belief, expert_precision: the precision of that belief and of the measurement,
             (sources, findings, findings).
         measured: the effects as counted on expert labels.
         specialists: the pairs that may have been written to find different cases.
@@ -56,11 +48,11 @@ class Constraints:
     tasks: NDArray[np.float64]
     believed: NDArray[np.float64]
     belief: NDArray[np.float64]
-    expertise: NDArray[np.float64]
+    expert_precision: NDArray[np.float64]
     measured: NDArray[np.float64]
     specialists: NDArray[np.bool_]
     counted: NDArray[np.float64]
-    rarest: float = _RAREST
+    rarest: float = CONSTANTS.rarest_symbol
 
     @classmethod
     def of(cls, moments: Moments, agreements: Agreements, chain: Chain) -> "Constraints":
@@ -73,9 +65,9 @@ class Constraints:
         own = np.einsum("jjcd->jcd", tasks.covariance)
 
         best = agreements.effects_of(_best_accuracy(agreements.rates, tasks.shares))
-        doubt = _DOUBT**2 * tasks.strength(best) + TINY
+        doubt = CONSTANTS.belief_spread**2 * tasks.strength(best) + TINY
         belief = own / (doubt * agreements.copies)[:, None, None]
-        measured, expertise = measure(moments, agreements, tasks, best)
+        measured, expert_precision = measure_on_expert_labels(moments, agreements, tasks, best)
 
         specialists = _specialists(agreements, tasks.shares)
         counted = agreements.independent * ~specialists * (agreements.together > 0)
@@ -86,9 +78,9 @@ class Constraints:
             observed=observed,
             shares=tasks.shares,
             tasks=tasks.covariance,
-            believed=_BELIEVED * best,
+            believed=CONSTANTS.believed_accuracy * best,
             belief=belief,
-            expertise=expertise,
+            expert_precision=expert_precision,
             measured=measured,
             specialists=specialists,
             counted=counted / np.outer(agreements.copies, agreements.copies),
@@ -96,7 +88,7 @@ class Constraints:
 
     @property
     def own(self) -> NDArray[np.float64]:
-        """Each task's own covariance, (sources, findings, findings)."""
+        """Return each task's own covariance, (sources, findings, findings)."""
         return np.einsum("jjcd->jcd", self.tasks)
 
     def partners(self, effects: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -124,14 +116,17 @@ class Constraints:
         return 2 * self.counted / (sampling + typical + misfit)
 
     def anchor(self, effects: NDArray[np.float64]) -> tuple[NDArray, NDArray]:
-        """Return the precision of belief and expert labels together, and it times their effects."""
+        """Return the joint precision of belief and expert labels, and that times their effects."""
         away = effects - self.believed
         distance = np.einsum("jca,jcd,jda->j", away, self.belief, away) / effects.shape[1]
-        belief = self.belief / (1 + distance / _TAILS)[:, None, None]
-        return belief + self.expertise, belief @ self.believed + self.expertise @ self.measured
+        belief = self.belief / (1 + distance / CONSTANTS.belief_degrees_of_freedom)[:, None, None]
+        return (
+            belief + self.expert_precision,
+            belief @ self.believed + self.expert_precision @ self.measured,
+        )
 
     def accuracy(self, effects: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Turn products into joints (section 3.1.3), and those into the paper's mu.
+        """Turn products into joints (section 3.1.3), and those into mu of equation (1).
 
         The result is P(symbol | task), (sources, classes, symbols), held inside its bounds.
         """
@@ -179,5 +174,94 @@ def _specialists(agreements: Agreements, shares: NDArray[np.float64]) -> NDArray
     never_denies = agreements.rates[:, 0] == 0
     reach = agreements.rates[:, 1:-1] / shares[:, 1:]
     crowd = (reach[:, None] + reach) * ((reach[:, None] > 0) & (reach > 0))
-    room = (crowd < 2).all(axis=2) & (agreements.kappa < ALIKE)
+    room = (crowd < CONSTANTS.specialists_reach).all(axis=2) & (
+        agreements.kappa < CONSTANTS.alike_kappa
+    )
     return np.outer(never_denies, never_denies) & room
+
+
+class Measurement(NamedTuple):
+    """Effects, (sources, findings, symbols), and their precision, (sources, findings, findings)."""
+
+    effects: NDArray[np.float64]
+    precision: NDArray[np.float64]
+
+
+def measure_on_expert_labels(
+    moments: Moments, agreements: Agreements, tasks: Tasks, best: NDArray[np.float64]
+) -> Measurement:
+    """Measure each source in the more precise of two ways.
+
+    Only rates within a class are used, so it does no harm that users label findings more often
+    than the background. The frames of one episode count as one observation.
+
+    Args:
+        best: The effects of sources that are right as often as their rates allow.
+    """
+    counts = agreements.against_expert[:, :-1]
+    frames = counts.sum(axis=2)
+    rates = counts / np.maximum(frames, 1)[..., None]
+    samples = frames / np.maximum(agreements.memory, tasks.episode)[:, None]
+    direct = _between_classes(rates, samples, agreements, tasks, best)
+    implied = _on_background(rates[:, 0], samples[:, 0], agreements, tasks, best)
+    better = np.einsum("jcc->j", implied.precision - direct.precision)[:, None, None] > 0
+    return Measurement(
+        np.where(better, implied.effects, direct.effects),
+        np.where(better, implied.precision, direct.precision) * _fairness(moments),
+    )
+
+
+def _between_classes(
+    rates: NDArray, samples: NDArray, agreements: Agreements, tasks: Tasks, best: NDArray
+) -> Measurement:
+    """Compare the votes on labelled findings with those on labelled background."""
+    effects = agreements.effects_of(rates) / tasks.dilution
+    total = samples.sum(axis=1)
+    shares = samples[:, 1:] / (total[:, None] + TINY)
+    spread = shares[..., None] * (np.eye(shares.shape[1]) - shares[:, None])
+    # A rare vote varies more within the class that it marks than its overall rate suggests.
+    noise = 1 + tasks.strength(best) / (4 * tasks.shares[:, 1:].mean(axis=1))
+    return Measurement(effects, spread * (total / noise * (samples[:, 0] > 0))[:, None, None])
+
+
+def _on_background(
+    rates: NDArray, samples: NDArray, agreements: Agreements, tasks: Tasks, best: NDArray
+) -> Measurement:
+    """Infer the effects from labelled background alone.
+
+    Whatever a source does beyond its rate on the background, it must do on the findings.
+
+    Labels on whole recordings place nothing else. A wrong prevalence, or background that was picked
+    for its false alarms, would make all sources look poor at once. So this only compares them: the
+    best is taken to be as good as its rates allow, and a lone source is not judged.
+    """
+    shares = tasks.shares[:, 1:]
+    found = shares.sum(axis=1, keepdims=True)
+    effects = np.clip((agreements.rates - rates) / found, -rates, 1 - rates) / agreements.scale
+    ideal = np.einsum("jc,jca->ja", shares / found, best)
+    reached = (effects * ideal).sum(axis=1) / ((ideal**2).sum(axis=1) + TINY)
+    compared = agreements.voting & (samples > 0)
+    top = np.clip(reached[compared].max(), 0, 1) if compared.sum() > 1 else 0.0
+    # Background that was not picked for its false alarms holds fewer alarms than all frames do.
+    alarms = rates[compared, 1:-1].sum() / (agreements.rates[compared, 1:-1].sum() + TINY)
+    trust = top**2 * np.sqrt(max(1 - alarms, 0))
+    precision = np.einsum("j,jc,jd->jcd", samples * trust, shares, shares)
+    return Measurement((effects / (top or 1))[:, None], precision)
+
+
+def _fairness(moments: Moments) -> float:
+    """Judge from 0 to 1 whether the expert labels are a fair sample, and not mostly corrections.
+
+    Corrections alone would make every source look worse than chance. They show as a majority vote
+    that is right less often, on the labelled background or findings, than guessing would be.
+    """
+    classes = moments.classes
+    counts = moments.pairs[:, EXPERT, :classes, MAJORITY].sum(axis=0)
+    right = counts.diagonal().astype(float)
+    right[0] += counts[0, classes:].sum()
+    guessed = counts.sum(axis=1) * moments.majority / max(moments.frames, 1)
+    shortfall = max(
+        (guessed[side] - right[side]).sum() / (guessed[side].sum() + TINY)
+        for side in (slice(1), slice(1, None))
+    )
+    return float(np.clip(1 - 2 * shortfall, 0, 1) ** 2)

@@ -4,88 +4,96 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from dugong_core.label_model.factors import Factors, claimed_by
-from dugong_core.label_model.inference import CERTAIN, Evidence, per_recording
-from dugong_core.label_model.moments import position_of, speaks_in
+from dugong_core.data import ABSTAIN, ExpertLabels, SpanVotes, Votes
+from dugong_core.data.checks import read_only
+from dugong_core.label_model.inference import CERTAIN, Evidence, SpanFactors, claimed_class
+from dugong_core.label_model.moments import position_of, recordings_with_votes
 from dugong_core.label_model.parameters import Parameters
-from dugong_core.votes import ABSTAIN, ExpertLabels, SpanVotes, Votes
-from dugong_core.votes.checks import read_only
 
 
-def hear(parameters: Parameters, votes: Votes, name: str, frames: NDArray[np.float64]) -> Factors:
+def add_log_likelihood(
+    parameters: Parameters, votes: Votes, name: str, frames: NDArray[np.float64]
+) -> SpanFactors:
     """Add one source's log ratios to `frames`, (classes, frames). Return its claims of "any"."""
     j, place = votes.index(name), parameters.names.index(name)
     ratios, present = parameters.log_ratio[:, place], votes.present[:, j]
     if j < len(votes.rows):
         if parameters.absent_if_silent[place]:
-            present = present & speaks_in(votes, votes.rows[j])
-        _hear_frames(votes, votes.rows[j], present, ratios, frames)
-        return Factors.joined()
+            present = present & recordings_with_votes(votes, votes.rows[j])
+        _add_frame_votes(votes, votes.rows[j], present, ratios, frames)
+        return SpanFactors.joined()
 
-    source = votes.span_sources[j - len(votes.rows)]
-    recording = votes.recording_of(source.start)
+    source, trusted = votes.span_sources[j - len(votes.rows)], parameters.trust_votes
+    recording = votes.layout.recording_of(source.start)
     if parameters.absent_if_silent[place]:
         present = present & (np.bincount(recording, source.vote != ABSTAIN, len(present)) > 0)
     # A frame outside every span has its share of one abstention.
-    start, stop, silence = _said(votes, *_gaps(votes, source), present, ratios)
-    _add_flat(
-        start, stop, silence / (1 if parameters.literal else parameters.length[place]), frames
-    )
-    start, stop, said = _said(votes, source.start, source.stop, source.vote, present, ratios)
-    if source.claim == "most" or parameters.literal:
-        _add_flat(
-            start, stop, said / (1 if parameters.literal else (stop - start)[:, None]), frames
-        )
-        return Factors.joined()
-    claimed = claimed_by(source.vote[present[recording]], votes.classes)
-    return Factors(start, stop, claimed, said[:, 0])
+    start, stop, silence = _span_log_ratios(votes, *_gaps(votes, source), present, ratios)
+    _add_on_spans(start, stop, silence / (1 if trusted else parameters.length[place]), frames)
+
+    spans = source.start, source.stop, source.vote
+    start, stop, log_ratio = _span_log_ratios(votes, *spans, present, ratios)
+    if source.claim == "most" or trusted:
+        _add_on_spans(start, stop, log_ratio / (1 if trusted else (stop - start)[:, None]), frames)
+        return SpanFactors.joined()
+    claimed = claimed_class(source.vote[present[recording]], votes.classes)
+    return SpanFactors(start, stop, claimed, log_ratio[:, 0])
 
 
-def evidence_of(
+def gather_evidence(
     parameters: Parameters, votes: Votes, rate: float | None, expert: ExpertLabels | None
 ) -> Evidence:
     """Gather all the evidence on recordings that share a frame rate."""
     frames = np.zeros((votes.classes, votes.frames))
-    factors = [hear(parameters, votes, name, frames) for name in parameters.order(votes)]
-    return settled(parameters, votes, rate, expert, frames, Factors.joined(*factors))
+    factors = [
+        add_log_likelihood(parameters, votes, name, frames)
+        for name in parameters.check_sources(votes)
+    ]
+    return build_evidence(parameters, votes, rate, expert, frames, SpanFactors.joined(*factors))
 
 
-def settled(
+def build_evidence(
     parameters: Parameters,
     votes: Votes,
     rate: float | None,
     expert: ExpertLabels | None,
     frames: NDArray[np.float64],
-    factors: Factors,
+    factors: SpanFactors,
 ) -> Evidence:
-    """Make what was heard ready for inference, with expert labels as certainties."""
+    """Make the sources' log ratios ready for inference, with expert labels as certainties."""
     episode = parameters.episode(rate)
     factors = factors.merged()
     if len(factors.start):
         crowded = factors.crowded()
-        _spread(factors[crowded], episode, frames)
+        _spread_over_frames(factors[crowded], episode, frames)
         factors = factors[~crowded]
     whole = np.isinf(episode[1:]).all()
     if whole:
         # Only the sum matters here, and evenly spread it cannot underflow on the way.
-        mean = per_recording(frames, votes.offsets) / np.maximum(votes.lengths, 1)
-        frames = np.repeat(mean, votes.lengths, axis=1)
+        mean = votes.layout.per_recording(frames) / np.maximum(votes.lengths, 1)
+        frames = votes.layout.per_frame(mean)
     if expert is None:
-        return Evidence(votes.offsets, frames, factors)
-    labels = expert.on_frames(votes)
+        return Evidence(votes.layout, frames, factors)
+    labels = expert.on_frames(votes.layout)
     if whole:
-        found = np.maximum(per_recording(labels, votes.offsets, np.maximum), expert.recordings)
-        labels = np.where(labels == ABSTAIN, np.repeat(found, votes.lengths), labels)
+        found = np.maximum(votes.layout.per_recording(labels, np.maximum), expert.recordings)
+        labels = np.where(labels == ABSTAIN, votes.layout.per_frame(found), labels)
+    claims = _expert_claims(votes, expert)
+    return Evidence(votes.layout, frames, SpanFactors.joined(factors, claims), labels)
+
+
+def _expert_claims(votes: Votes, expert: ExpertLabels) -> SpanFactors:
+    """Turn each label of "a finding somewhere in this recording" into a claim that is certain."""
     claimed = np.flatnonzero((expert.recordings > 0) & (votes.lengths > 0))
-    classes = claimed_by(expert.recordings[claimed], votes.classes)
+    classes = claimed_class(expert.recordings[claimed], votes.classes)
     certain = np.full(len(claimed), CERTAIN)
-    claims = Factors(votes.offsets[claimed], votes.offsets[claimed + 1], classes, certain)
-    return Evidence(votes.offsets, frames, Factors.joined(factors, claims), labels)
+    return SpanFactors(votes.offsets[claimed], votes.offsets[claimed + 1], classes, certain)
 
 
-def _hear_frames(
+def _add_frame_votes(
     votes: Votes, row: NDArray[np.int8], present: NDArray, ratios: NDArray, frames: NDArray
 ) -> None:
+    """Add the log ratio of each frame's vote, for its position in the recording."""
     first, lengths = votes.offsets[:-1][present], votes.lengths[present]
     edges = first - (-lengths * np.arange(len(ratios) + 1)[:, None] // len(ratios))
     symbols, by_byte = read_only(row.view(np.uint8)), np.zeros((votes.classes - 1, 256))
@@ -102,28 +110,31 @@ def _gaps(votes: Votes, source: SpanVotes) -> tuple[NDArray, NDArray, NDArray]:
     return stop[gap], start[gap], np.full(gap.sum(), ABSTAIN)
 
 
-def _said(
+def _span_log_ratios(
     votes: Votes, start: NDArray, stop: NDArray, vote: NDArray, present: NDArray, ratios: NDArray
 ) -> tuple[NDArray, NDArray, NDArray]:
     """Return the spans where the source was present, and their log ratios, (spans, findings)."""
-    kept = present[votes.recording_of(start)]
+    kept = present[votes.layout.recording_of(start)]
     start, stop = start[kept], stop[kept]
     position = position_of(votes, (start + stop - 1) // 2, len(ratios))
     return start, stop, ratios[position, :, vote[kept]]
 
 
-def _spread(factors: Factors, episode: NDArray[np.float64], frames: NDArray[np.float64]) -> None:
+def _spread_over_frames(
+    factors: SpanFactors, episode: NDArray[np.float64], frames: NDArray[np.float64]
+) -> None:
     """Approximate each factor: an episode that hits its span collects it, a share on each frame."""
     claimed = factors.claimed[:, None]
     hits = (claimed == np.arange(1, len(frames))) | (claimed == 0)
     shares = hits / np.minimum((factors.stop - factors.start)[:, None], episode[1:])
-    _add_flat(factors.start, factors.stop, shares * factors.log_ratio[:, None], frames)
+    _add_on_spans(factors.start, factors.stop, shares * factors.log_ratio[:, None], frames)
 
 
 @njit(cache=True, nogil=True)
 def _add_lookups(
     start: NDArray, stop: NDArray, symbols: NDArray, table: NDArray, frames: NDArray
 ) -> None:
+    """Add `table[finding, symbol]` to each frame of these spans."""
     for finding in range(len(table)):
         values, sums = table[finding], frames[finding + 1]
         for span in range(len(start)):
@@ -132,7 +143,8 @@ def _add_lookups(
 
 
 @njit(cache=True, nogil=True)
-def _add_flat(start: NDArray, stop: NDArray, values: NDArray, frames: NDArray) -> None:
+def _add_on_spans(start: NDArray, stop: NDArray, values: NDArray, frames: NDArray) -> None:
+    """Add `values[span, finding]` to each frame of these spans."""
     for span in range(len(start)):
         for finding in range(values.shape[1]):
             for frame in range(np.uint64(start[span]), np.uint64(stop[span])):

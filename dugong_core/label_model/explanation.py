@@ -5,19 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.label_model.evidence import hear, settled
-from dugong_core.label_model.factors import Factors
+from dugong_core.data import ABSTAIN, ExpertLabels, Votes
+from dugong_core.label_model.evidence import add_log_likelihood, build_evidence
 from dugong_core.label_model.hedge import LOG_ODDS, leaders
-from dugong_core.label_model.inference import posterior
+from dugong_core.label_model.inference import SpanFactors, posterior
 from dugong_core.label_model.parameters import Parameters
-from dugong_core.votes import ABSTAIN, ExpertLabels, Votes
 
-_LEAST = 1e-300
+_LEAST_PROBABILITY = 1e-300
 
 
 @dataclass(frozen=True)
 class Explanation:
-    """The parts are log odds, and add up to `total`.
+    """An explanation splits a frame's log odds into parts, which add up to `total`.
 
     Attributes:
         label: the class whose odds these are: the likeliest one but the background.
@@ -49,29 +48,29 @@ def explain(
     """
     rate = float(parameters.rates_of(votes)[0]) or None
     chain = parameters.chain(rate)
-    clamped = expert is not None and bool(expert.on_frames(votes)[frame] != ABSTAIN)
+    clamped = expert is not None and bool(expert.on_frames(votes.layout)[frame] != ABSTAIN)
     if clamped:
         expert = None  # The same label on the frames next door would only repeat it.
 
-    frames, heard = np.zeros((votes.classes, votes.frames)), Factors.joined()
+    frames, elsewhere = np.zeros((votes.classes, votes.frames)), SpanFactors.joined()
     here, around = {}, {}
-    for name in parameters.order(votes):
-        factors = hear(parameters, votes, name, frames)
+    for name in parameters.check_sources(votes):
+        factors = add_log_likelihood(parameters, votes, name, frames)
         here[name], frames[:, frame] = frames[:, frame].copy(), 0
         covers = (factors.start <= frame) & (frame < factors.stop)
-        heard = Factors.joined(heard, factors[~covers])
+        elsewhere = SpanFactors.joined(elsewhere, factors[~covers])
         if covers.any():
             around[name] = factors[covers]
 
-    def believed(factors: Factors) -> NDArray[np.float64]:
-        evidence = settled(parameters, votes, rate, expert, frames.copy(), factors)
-        return np.log(np.maximum(posterior(chain, evidence).frames[frame], _LEAST))
+    def believed(factors: SpanFactors) -> NDArray[np.float64]:
+        evidence = build_evidence(parameters, votes, rate, expert, frames.copy(), factors)
+        return np.log(np.maximum(posterior(chain, evidence).frames[frame], _LEAST_PROBABILITY))
 
     order = sorted(around, key=lambda name: (around[name].stop - around[name].start).mean())
-    steps = [np.log(np.maximum(chain.patterns(1), _LEAST)), believed(heard)]
+    steps = [np.log(np.maximum(chain.patterns(1), _LEAST_PROBABILITY)), believed(elsewhere)]
     for name in order:
-        heard = Factors.joined(heard, around[name])
-        steps.append(believed(heard))
+        elsewhere = SpanFactors.joined(elsewhere, around[name])
+        steps.append(believed(elsewhere))
     lean = LOG_ODDS * leaders(parameters, votes)[:, frame]
     logs = np.concatenate([steps, steps[-1] + np.cumsum([*here.values(), lean], axis=0)])
 

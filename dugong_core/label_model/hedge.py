@@ -11,10 +11,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.label_model.evidence import hear
+from dugong_core.data import Votes
+from dugong_core.label_model.evidence import add_log_likelihood
 from dugong_core.label_model.parameters import Parameters
 from dugong_core.label_model.weighting import face_value
-from dugong_core.votes import Votes
 
 LOG_ODDS = 1.0
 _TIE = 1e-9
@@ -22,17 +22,17 @@ _TIE = 1e-9
 
 def leaders(parameters: Parameters, votes: Votes) -> NDArray[np.bool_]:
     """Mark the classes with the most votes, (classes, frames): all of them where nothing voted."""
-    ballots = face_value(votes.classes) * parameters.ballot[:, None, None]
-    counting = replace(parameters, log_ratio=ballots[None], literal=True)
+    counts = face_value(votes.classes) * parameters.majority_weight[:, None, None]
+    counting = replace(parameters, log_ratio=counts[None], trust_votes=True)
     margins = np.zeros((votes.classes, votes.frames))
-    for name in parameters.order(votes):
-        hear(counting, votes, name, margins)
+    for name in parameters.check_sources(votes):
+        add_log_likelihood(counting, votes, name, margins)
     return margins >= margins.max(axis=0) - _TIE
 
 
 def hedged(parameters: Parameters, votes: Votes, frames: NDArray) -> NDArray[np.float64]:
     """Return the probabilities `frames`, (frames, classes), leant toward the `leaders`."""
-    if not parameters.ballot.any():
+    if not parameters.majority_weight.any():
         return frames
     leant = frames.T * (1 + np.expm1(LOG_ODDS) * leaders(parameters, votes))
     leant /= leant.sum(axis=0)

@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from dugong_core.data import ABSTAIN, ExpertLabels, Votes, coverage_mask
 from dugong_core.label_model.chain import Chain
-from dugong_core.label_model.evidence import evidence_of
-from dugong_core.label_model.factors import Factors
+from dugong_core.label_model.evidence import gather_evidence
 from dugong_core.label_model.hedge import hedged
-from dugong_core.label_model.inference import Evidence, likeliest, per_recording, posterior
+from dugong_core.label_model.inference import Evidence, SpanFactors, likeliest_path, posterior
 from dugong_core.label_model.parameters import Parameters
-from dugong_core.votes import ABSTAIN, ExpertLabels, Votes, coverage_mask
 
 BASIS = ("prior", "votes", "expert", "gap")
 _FRAMES_AT_ONCE = 1 << 17
@@ -43,8 +42,8 @@ def probabilities(
     frames, recordings = np.empty((votes.classes, votes.frames)).T, np.empty(len(votes.lengths))
     for chosen, part, chain, evidence in _batches(parameters, votes, expert):
         result = posterior(chain, evidence)
-        frames[votes.frames_of(chosen)] = leant = hedged(parameters, part, result.frames)
-        strongest = per_recording(1 - leant[:, 0], part.offsets, np.maximum)
+        frames[votes.layout.frames_of(chosen)] = leant = hedged(parameters, part, result.frames)
+        strongest = part.layout.per_recording(1 - leant[:, 0], np.maximum)
         recordings[chosen] = np.maximum(result.recordings, strongest)
     return frames, recordings
 
@@ -54,7 +53,7 @@ def labels(parameters: Parameters, votes: Votes, expert: ExpertLabels | None) ->
     frames, recordings = probabilities(parameters, votes, expert)
     basis = coverage_mask(votes).astype(np.int8)
     if expert is not None:
-        basis[expert.on_frames(votes) != ABSTAIN] = BASIS.index("expert")
+        basis[expert.on_frames(votes.layout) != ABSTAIN] = BASIS.index("expert")
     return Labels(frames, frames.argmax(axis=1).astype(np.int8), basis, recordings)
 
 
@@ -64,7 +63,7 @@ def likeliest_labels(
     """Return each recording's likeliest sequence of labels, (frames,)."""
     result = np.empty(votes.frames, np.int8)
     for chosen, _, chain, evidence in _batches(parameters, votes, expert):
-        result[votes.frames_of(chosen)] = likeliest(chain, evidence)
+        result[votes.layout.frames_of(chosen)] = likeliest_path(chain, evidence)
     return result
 
 
@@ -77,13 +76,13 @@ def span_probabilities(
     claimed: NDArray[np.int64],
 ) -> NDArray[np.float64]:
     """Return the probability that each span holds its claimed class, or for 0 any finding."""
-    result, recording = np.empty(len(start)), votes.recording_of(start)
+    result, recording = np.empty(len(start)), votes.layout.recording_of(start)
     for chosen, _, chain, evidence in _batches(parameters, votes, expert):
         asked = np.flatnonzero(np.isin(recording, chosen))
         asked = asked[np.argsort(start[asked])]
-        shift = evidence.offsets[np.searchsorted(chosen, recording[asked])]
+        shift = evidence.layout.offsets[np.searchsorted(chosen, recording[asked])]
         shift = shift - votes.offsets[recording[asked]]
-        questions = Factors(
+        questions = SpanFactors(
             start[asked] + shift, stop[asked] + shift, claimed[asked], np.zeros(len(asked))
         )
         # Each open question multiplies the tallies, so overlapping ones are asked in turns.
@@ -91,7 +90,7 @@ def span_probabilities(
         turns = -(-reach.max(initial=0) // _QUESTIONS_AT_ONCE)
         for turn in range(turns):
             part = slice(turn, None, turns)
-            factors = Factors.joined(evidence.factors, questions[part])
+            factors = SpanFactors.joined(evidence.factors, questions[part])
             hits = posterior(chain, replace(evidence, factors=factors)).factors
             result[asked[part]] = hits[len(evidence.factors.start) :]
     return result
@@ -101,7 +100,7 @@ def _batches(
     parameters: Parameters, votes: Votes, expert: ExpertLabels | None
 ) -> Iterator[tuple[NDArray[np.int64], Votes, Chain, Evidence]]:
     """Yield a few recordings that share a chain, their votes, that chain, and their evidence."""
-    parameters.order(votes)
+    parameters.check_sources(votes)
     rates = parameters.rates_of(votes)
     for rate in np.unique(rates).tolist():
         chain, alike = parameters.chain(rate or None), np.flatnonzero(rates == rate)
@@ -109,5 +108,5 @@ def _batches(
         for chosen in np.split(alike, np.flatnonzero(np.diff(batch)) + 1):
             part, known = votes, expert
             if len(chosen) < len(rates):
-                part, known = votes.select(chosen), expert and expert.select(votes, chosen)
-            yield chosen, part, chain, evidence_of(parameters, part, rate or None, known)
+                part, known = votes.select(chosen), expert and expert.select(votes.layout, chosen)
+            yield chosen, part, chain, gather_evidence(parameters, part, rate or None, known)

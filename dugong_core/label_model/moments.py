@@ -1,18 +1,21 @@
-"""Everything that fitting needs from the votes. It is free of the prior, and it adds up."""
+"""Everything that fitting needs from the votes, counted 64 frames at a time (section 3.1.1).
+
+The counts are free of the prior, and they add up over recordings.
+"""
 
 from dataclasses import dataclass, field, fields, replace
 from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
+from numba import int64, njit
+from numba.extending import intrinsic
 from numpy.typing import ArrayLike, NDArray
 
+from dugong_core.data import ABSTAIN, ExpertLabels, SpanVotes, Votes
+from dugong_core.data.layout import ranges
 from dugong_core.errors import DugongError
-from dugong_core.label_model.counting import add_products, as_bits, shifted
-from dugong_core.label_model.factors import Factors, claimed_by
-from dugong_core.label_model.inference import per_recording
-from dugong_core.votes import ABSTAIN, ExpertLabels, SpanVotes, Votes
-from dugong_core.votes.spans import ranges
+from dugong_core.label_model.inference import SpanFactors, claimed_class
 
 # Histograms of lengths split each length between its two neighbours here, which keeps the mean.
 LENGTHS = np.unique(np.round(2 ** np.arange(0, 32, 0.25)))
@@ -20,6 +23,7 @@ MAJORITY, EXPERT = -2, -1
 _SILENT, _MISSING = -2, -3
 _MOST_TRIPLES = 1 << 22
 _LAGS = 2 ** np.arange(14)
+_WORDS_AT_ONCE = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,34 +72,39 @@ class Moments:
     def of(
         cls, votes: Votes, expert: ExpertLabels | ArrayLike | None = None, *, positions: int = 1
     ) -> "Moments":
-        """Count once over the votes. `positions` cuts each recording into so many equal parts,
-        whose pairs are kept apart for a model that shares no parameters."""
-        labels = ExpertLabels.of(votes, expert).on_frames(votes)
-        owned = [_owned(source) for source in votes.span_sources]
+        """Count once over the votes.
+
+        `positions` cuts each recording into so many equal parts, whose pairs are kept apart for a
+        model that shares no parameters (section 2.3).
+        """
+        labels = ExpertLabels.of(votes, expert).on_frames(votes.layout)
+        owned = [_without_overlaps(source) for source in votes.span_sources]
         rows = [*votes.rows, *(source.on_frames(votes.frames) for source in owned)]
-        speaks = [speaks_in(votes, row) & votes.present[:, j] for j, row in enumerate(rows)]
-        rows = [_marked(votes, j, row, speaks[j]) for j, row in enumerate(rows)]
+        speaks = [
+            recordings_with_votes(votes, row) & votes.present[:, j] for j, row in enumerate(rows)
+        ]
+        rows = [_with_silence_marked(votes, j, row, speaks[j]) for j, row in enumerate(rows)]
         claims, majority = claims_of(votes), _plurality(votes, rows)
         local = [row for row, claim in zip(rows, claims, strict=True) if claim != "any"]
         local_majority = majority if len(local) == len(rows) else _plurality(votes, local)
         symbols = np.array([*range(votes.classes), ABSTAIN, _SILENT], np.int8)[:, None]
         bits = np.stack([as_bits(row == symbols) for row in (*rows, majority, labels)])
-        changes, lagged = _changes(votes, bits[:MAJORITY, : votes.classes])
+        changes, lagged = _count_changes(votes, bits[:MAJORITY, : votes.classes])
         return cls(
             names=votes.names,
             claims=claims,
             classes=votes.classes,
-            pairs=_pairs(votes, bits, positions),
-            triples=_triples(bits[: len(votes.rows)]),
+            pairs=_count_pairs(votes, bits, positions),
+            triples=_count_triples(bits[: len(votes.rows)]),
             changes=changes,
             lagged=lagged,
-            unions=_unions(votes.span_sources, owned),
+            unions=_count_unions(votes.span_sources, owned),
             recordings=_histogram(votes.lengths[votes.lengths > 0], 1),
             spans=_span_totals(votes, owned),
             won=np.array([np.count_nonzero(local_majority == c) for c in range(1, votes.classes)]),
-            found=(per_recording(majority, votes.offsets, np.maximum) > 0).sum(keepdims=True),
-            crowded=_crowded(votes),
-            timed=_timed(votes),
+            found=(votes.layout.per_recording(majority, np.maximum) > 0).sum(keepdims=True),
+            crowded=_count_crowded(votes),
+            timed=_timed_totals(votes),
         )
 
     def __add__(self, other: "Moments") -> "Moments":
@@ -118,33 +127,33 @@ class Moments:
 
     @property
     def frames(self) -> int:
-        """The frames that were counted."""
+        """Count the frames."""
         return int(self.pairs[:, EXPERT, :, EXPERT].sum())
 
     @property
     def mean_length(self) -> float:
-        """The frames of the mean recording."""
+        """Return the length of the mean recording, in frames."""
         return max(self.frames / max(float(self.recordings.sum()), 1), 1)
 
     @property
     def majority(self) -> NDArray[np.int64]:
-        """The frames that each class wins by majority, with ties going to the background."""
+        """Count the frames that each class wins by majority. Ties go to the background."""
         won = np.einsum("paa->a", self.pairs[:, MAJORITY, :, MAJORITY])[1 : self.classes]
         return np.append(self.frames - won.sum(), won)
 
     @property
     def claims_any(self) -> NDArray[np.bool_]:
-        """Which sources claim "any", (sources,)."""
+        """Mark the sources that claim "any", (sources,)."""
         return np.array([claim == "any" for claim in self.claims], bool)
 
     @property
     def lags(self) -> NDArray[np.int64]:
-        """The distances, in frames, of `changes` and `lagged`."""
+        """Return the distances, in frames, of `changes` and `lagged`."""
         return _LAGS[: len(self.lagged)]
 
     @property
     def rate(self) -> float | None:
-        """The mean frame rate, where any is known."""
+        """Return the mean frame rate, or None if no recording has one."""
         return float(self.timed[0] / self.timed[1]) if self.timed[0] else None
 
 
@@ -153,18 +162,18 @@ def claims_of(votes: Votes) -> tuple[str, ...]:
     return ("frame",) * len(votes.rows) + tuple(source.claim for source in votes.span_sources)
 
 
-def speaks_in(votes: Votes, row: NDArray[np.int8]) -> NDArray[np.bool_]:
+def recordings_with_votes(votes: Votes, row: NDArray[np.int8]) -> NDArray[np.bool_]:
     """Mark the recordings in which a row of votes does not always abstain, (recordings,)."""
-    return per_recording(row, votes.offsets, np.maximum) != ABSTAIN
+    return votes.layout.per_recording(row, np.maximum) != ABSTAIN
 
 
 def position_of(votes: Votes, frames: NDArray[np.int64], positions: int) -> NDArray[np.int64]:
     """Return which of so many equal parts of its recording each frame lies in."""
-    recording = votes.recording_of(frames)
+    recording = votes.layout.recording_of(frames)
     return (frames - votes.offsets[recording]) * positions // votes.lengths[recording]
 
 
-def _owned(source: SpanVotes) -> SpanVotes:
+def _without_overlaps(source: SpanVotes) -> SpanVotes:
     """Give each frame to one span, by cutting overlapping spans in the middle of their overlap."""
     if not source.overlapping:
         return source
@@ -179,26 +188,30 @@ def _owned(source: SpanVotes) -> SpanVotes:
     return replace(source, start=start, stop=stop)
 
 
-def _marked(votes: Votes, j: int, row: NDArray[np.int8], speaks: NDArray) -> NDArray[np.int8]:
+def _with_silence_marked(
+    votes: Votes, j: int, row: NDArray[np.int8], speaks: NDArray
+) -> NDArray[np.int8]:
     """Mark the recordings on which source j is silent throughout, or lacked its input."""
     if speaks.all():
         return row
     instead = np.where(votes.present[:, j], _SILENT, _MISSING).astype(np.int8)
-    return np.where(np.repeat(speaks, votes.lengths), row, np.repeat(instead, votes.lengths))
+    return np.where(votes.layout.per_frame(speaks), row, votes.layout.per_frame(instead))
 
 
-def _crowded(votes: Votes) -> NDArray[np.int64]:
+def _count_crowded(votes: Votes) -> NDArray[np.int64]:
+    """Count the claims of "any" that overlap too many others for exact inference."""
     claims = [
-        Factors(
-            each.start, each.stop, claimed_by(each.vote, votes.classes), np.zeros(len(each.vote))
+        SpanFactors(
+            each.start, each.stop, claimed_class(each.vote, votes.classes), np.zeros(len(each.vote))
         )
         for each in votes.span_sources
         if each.claim == "any"
     ]
-    return Factors.joined(*claims).merged().crowded().sum(keepdims=True)
+    return SpanFactors.joined(*claims).merged().crowded().sum(keepdims=True)
 
 
-def _timed(votes: Votes) -> NDArray[np.float64]:
+def _timed_totals(votes: Votes) -> NDArray[np.float64]:
+    """Return the frames of the recordings that have a frame rate, and their seconds."""
     if votes.frame_rates is None:
         return np.zeros(2)
     seconds = votes.lengths / votes.frame_rates
@@ -216,7 +229,8 @@ def _plurality(votes: Votes, rows: list[NDArray[np.int8]]) -> NDArray[np.int8]:
     return winner * (leads.sum(axis=0, dtype=np.int8) == 1) - np.int8(1)
 
 
-def _pairs(votes: Votes, bits: NDArray[np.uint64], positions: int) -> NDArray[np.int64]:
+def _count_pairs(votes: Votes, bits: NDArray[np.uint64], positions: int) -> NDArray[np.int64]:
+    """Count the frames on which each two rows show each two symbols (section 3.1.1)."""
     flat = bits.reshape(-1, bits.shape[-1])
     sums = np.zeros((positions, len(flat), len(flat)), np.int64)
     where = position_of(votes, np.arange(votes.frames), positions) if positions > 1 else None
@@ -226,7 +240,8 @@ def _pairs(votes: Votes, bits: NDArray[np.uint64], positions: int) -> NDArray[np
     return sums.reshape(positions, *bits.shape[:2], *bits.shape[:2])
 
 
-def _triples(bits: NDArray[np.uint64]) -> NDArray[np.int64]:
+def _count_triples(bits: NDArray[np.uint64]) -> NDArray[np.int64]:
+    """Count the frames on which three frame sources vote for each class, and lastly all speak."""
     kinds = bits[:, :-1].transpose(1, 0, 2).copy()
     kinds[-1] = np.bitwise_or.reduce(kinds, axis=0)
     sources = len(bits) if len(kinds) * len(bits) ** 3 <= _MOST_TRIPLES else 0
@@ -239,7 +254,10 @@ def _triples(bits: NDArray[np.uint64]) -> NDArray[np.int64]:
     return sums + sums.transpose(0, 2, 3, 1) + sums.transpose(0, 3, 1, 2)
 
 
-def _changes(votes: Votes, bits: NDArray[np.uint64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def _count_changes(
+    votes: Votes, bits: NDArray[np.uint64]
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Return `Moments.changes` and `Moments.lagged`."""
     lags = _LAGS[: np.searchsorted(_LAGS, votes.lengths.max(initial=0))]
     flat = np.ascontiguousarray(bits).reshape(-1, bits.shape[-1])
     sums = np.zeros((len(lags), len(flat), len(flat)), np.int64)
@@ -248,12 +266,13 @@ def _changes(votes: Votes, bits: NDArray[np.uint64]) -> tuple[NDArray[np.int64],
     valid = as_bits(followed)
     for lag, total in zip(lags.tolist(), sums, strict=True):
         add_products(flat, valid, lag, total)
-        valid &= shifted(valid, lag)
+        valid &= shift_bits(valid, lag)
     lagged = np.maximum(votes.lengths - lags[:, None], 0).sum(axis=1)
     return sums.reshape(len(lags), *bits.shape[:2], *bits.shape[:2]), lagged
 
 
-def _unions(sources: tuple[SpanVotes, ...], owned: list[SpanVotes]) -> NDArray[np.float64]:
+def _count_unions(sources: tuple[SpanVotes, ...], owned: list[SpanVotes]) -> NDArray[np.float64]:
+    """Count the frames that two span sources share, by the length of the union of their spans."""
     unions = np.zeros((len(sources), len(sources), len(LENGTHS)))
     for j, k in combinations_with_replacement(range(len(sources)), 2):
         low = np.searchsorted(owned[k].stop, owned[j].start, side="right")
@@ -268,6 +287,7 @@ def _unions(sources: tuple[SpanVotes, ...], owned: list[SpanVotes]) -> NDArray[n
 
 
 def _span_totals(votes: Votes, owned: list[SpanVotes]) -> NDArray[np.int64]:
+    """Return each source's spans, their total length, and the frames that they cover."""
     totals = [(votes.frames,) * 3] * len(votes.rows) + [
         (len(source.start), (source.stop - source.start).sum(), (own.stop - own.start).sum())
         for source, own in zip(votes.span_sources, owned, strict=True)
@@ -276,7 +296,68 @@ def _span_totals(votes: Votes, owned: list[SpanVotes]) -> NDArray[np.int64]:
 
 
 def _histogram(lengths: NDArray[np.int64], weights: NDArray | int) -> NDArray[np.float64]:
+    """Count lengths into `LENGTHS`, splitting each between its two neighbours there."""
     part, whole = np.modf(np.interp(lengths, LENGTHS, np.arange(len(LENGTHS))))
     below = np.bincount(whole.astype(int), (1 - part) * weights, len(LENGTHS) + 1)
     above = np.bincount(whole.astype(int) + 1, part * weights, len(LENGTHS) + 1)
     return (below + above)[:-1].astype(float)
+
+
+def as_bits(marks: NDArray[np.bool_]) -> NDArray[np.uint64]:
+    """Pack the last axis, frames, into words: frame t is bit t % 64 of word t // 64.
+
+    The last word is always spare.
+
+    >>> as_bits(np.array([True, False, True])).tolist()
+    [5, 0]
+    """
+    packed = np.packbits(marks, axis=-1, bitorder="little")
+    words = np.zeros((*packed.shape[:-1], packed.shape[-1] // 8 + 2), "<u8")
+    words.view(np.uint8)[..., : packed.shape[-1]] = packed
+    return words
+
+
+def shift_bits(bits: NDArray[np.uint64], lag: int) -> NDArray:
+    """Return the bits that lie `lag` frames later."""
+    later = np.append(bits, np.zeros(lag // 64 + 1, np.uint64))[lag // 64 :]
+    return later[:-1] >> lag % 64 | later[1:] << 1 << 63 - lag % 64
+
+
+def _count_ones(context: Any, word: Any) -> Any:
+    return int64(word), lambda context, builder, signature, values: builder.ctpop(values[0])
+
+
+_ones: Any = intrinsic(_count_ones)
+
+
+@njit(cache=True, nogil=True)
+def add_products(bits: NDArray, valid: NDArray, lag: int, sums: NDArray) -> None:
+    """Add x_j * x_k over the valid frames to `sums[j, k]`, for every two rows of `bits`.
+
+    x is the row itself where `lag` is 0, and otherwise its change over `lag` frames.
+    """
+    rows, words = bits.shape
+    skip, right, left = lag // 64, np.uint64(lag % 64), np.uint64(63 - lag % 64)
+    marked = np.empty((rows, _WORDS_AT_ONCE), np.uint64)
+    signs = np.empty((rows, _WORDS_AT_ONCE), np.uint64)
+    busy = np.empty(rows, np.int64)
+    for low in range(0, words - skip - 1, _WORDS_AT_ONCE):
+        size, count = min(_WORDS_AT_ONCE, words - skip - 1 - low), 0
+        for row in range(rows):
+            now, later, mask, seen = bits[row, low:], bits[row, low + skip :], valid[low:], False
+            for i in range(size):
+                change = now[i] ^ (later[i] >> right | later[i + 1] << np.uint64(1) << left)
+                signs[count, i] = now[i]
+                marked[count, i] = (change if lag else now[i]) & mask[i]
+                seen |= marked[count, i] != 0
+            busy[count] = row
+            count += seen
+        for j in range(count):
+            for k in range(j + 1):
+                total = 0
+                for i in range(size):
+                    both = marked[j, i] & marked[k, i]
+                    total += _ones(both) - 2 * _ones(both & (signs[j, i] ^ signs[k, i]))
+                sums[busy[j], busy[k]] += total
+                if k < j:
+                    sums[busy[k], busy[j]] += total

@@ -1,21 +1,21 @@
 """All that a fitted model needs in order to label votes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dugong_core.data import Votes
+from dugong_core.data.prior import Prior
 from dugong_core.errors import DugongError
-from dugong_core.label_model.chain import Chain
-from dugong_core.label_model.completion import chain_of
+from dugong_core.label_model.chain import Chain, compile_prior
 from dugong_core.label_model.moments import claims_of
-from dugong_core.label_model.prior import Prior
-from dugong_core.votes import Votes
 
 
 @dataclass(frozen=True, eq=False)
 class Parameters:
-    """The prior and each source's behaviour. Symbols are the classes, then abstention.
+    """The parameters describe the prior and each source. Symbols are the classes, then abstention.
 
     Attributes:
         claims: "frame", "any" or "most" for each source.
@@ -25,9 +25,9 @@ class Parameters:
         accuracy: the paper's mu, P(symbol | task); (positions, sources, classes, symbols).
         log_ratio: what a symbol says for each finding against the background, once weighted;
             (positions, sources, findings, symbols). For a claim of "any": for a hit against a miss.
-        literal: whether a span's log ratio counts in full on each of its frames.
+        trust_votes: whether a span's log ratio counts in full on each of its frames.
         weight: the share of each source's log likelihood that counts, (sources,).
-        ballot: each source's part in the majority that frames lean to, (sources,); see `hedge`.
+        majority_weight: each source's part in the majority that `hedge` leans to, (sources,).
         length: the mean length of each source's spans, (sources,).
         absent_if_silent: whether a recording without a vote says nothing, (sources,).
     """
@@ -40,15 +40,42 @@ class Parameters:
     rate: float | None
     accuracy: NDArray[np.float64]
     log_ratio: NDArray[np.float64]
-    literal: bool
+    trust_votes: bool
     weight: NDArray[np.float64]
-    ballot: NDArray[np.float64]
+    majority_weight: NDArray[np.float64]
     length: NDArray[np.float64]
     absent_if_silent: NDArray[np.bool_]
 
+    def to_dict(self) -> dict[str, Any]:
+        """Return the fields by name."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> "Parameters":
+        """Rebuild parameters that were saved as JSON, and refuse any that no fit can give."""
+        sources, classes, positions = len(saved["names"]), saved["classes"], len(saved["accuracy"])
+        shapes = {
+            "accuracy": (positions, sources, classes, classes + 1),
+            "log_ratio": (positions, sources, classes - 1, classes + 1),
+            "weight": (sources,),
+            "majority_weight": (sources,),
+            "length": (sources,),
+        }
+        arrays = {key: np.array(saved[key], float).reshape(shape) for key, shape in shapes.items()}
+        plausible = 0 < saved["susceptible"] <= 1 and (arrays["length"] >= 1).all()
+        if not (plausible and all(np.isfinite(array).all() for array in arrays.values())):
+            raise DugongError("it holds a number that no fit can give")
+        rebuilt: dict[str, Any] = {
+            "names": tuple(saved["names"]),
+            "claims": tuple(saved["claims"]),
+            "prior": Prior.from_dict(saved["prior"]),
+            "absent_if_silent": np.array(saved["absent_if_silent"], bool).reshape(sources),
+        }
+        return cls(**{**saved, **arrays, **rebuilt})
+
     def chain(self, rate: float | None) -> Chain:
         """Compile the prior for recordings of this frame rate."""
-        return chain_of(self.prior, self.classes, rate, self.susceptible)
+        return compile_prior(self.prior, self.classes, rate, self.susceptible)
 
     def rates_of(self, votes: Votes) -> NDArray[np.float64]:
         """Return the rate at which to compile the prior for each recording; 0 stands for none."""
@@ -68,7 +95,7 @@ class Parameters:
             return np.full(self.classes, float(table.ndim))
         return self.prior.episodes(self.classes, rate)
 
-    def order(self, votes: Votes) -> list[str]:
+    def check_sources(self, votes: Votes) -> list[str]:
         """Check that the model knows the votes' sources, and return their names, sorted.
 
         The votes may lack a source, which then says nothing.

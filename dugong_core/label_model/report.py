@@ -1,4 +1,4 @@
-"""What a fit says about the sources, in a form that a screen can show."""
+"""What a fit says about the sources and the prior, as figures and names."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,19 +7,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.label_model.agreements import IDENTICAL, TINY
+from dugong_core.label_model.constants import CONSTANTS, TINY
 from dugong_core.label_model.fitting import Fit
-
-NoticeKind = Literal[
-    "near_copy",
-    "denies_others",
-    "looks_inverted",
-    "too_few_sources",
-    "prior_disagrees",
-    "approximate_inference",
-]
-_DEPENDENT, _NEAR_COPY = 0.2, 0.7
-_ODDS_DISAGREE, _LENGTHS_DISAGREE, _AFFECTED_DISAGREE = 2.0, 4.0, 0.4
 
 
 @dataclass(frozen=True)
@@ -44,7 +33,7 @@ class SourceEstimate:
 
 
 @dataclass(frozen=True)
-class Dependency:
+class DependentPair:
     """Two sources that err together.
 
     Attributes:
@@ -61,112 +50,137 @@ class Dependency:
 
 
 @dataclass(frozen=True)
-class Notice:
-    """Something that the user should know, as a plain sentence about these sources."""
+class PriorDisagreement:
+    """The prior and the votes differ on one setting, for the class `label` if it has one."""
 
-    kind: NoticeKind
-    sources: tuple[str, ...]
-    message: str
+    setting: Literal["prevalence", "episode_frames", "affected"]
+    label: int | None
+    stated: float
+    suggested: float
 
 
 def source_estimates(fit: Fit) -> tuple[SourceEstimate, ...]:
-    """Describe each source."""
-    c, parameters = fit.constraints, fit.parameters
-    accuracy, classes = fit.accuracy, parameters.classes
-    mix = c.shares[:, 1:] / c.shares[:, 1:].sum(axis=1, keepdims=True)
+    """Turn each source's mu into a sensitivity and a specificity, with their intervals."""
+    shares, classes = fit.constraints.shares, fit.parameters.classes
+    accuracy, mix = fit.accuracy, shares[:, 1:] / shares[:, 1:].sum(axis=1, keepdims=True)
     sensitivity = np.einsum("jc,jcc->j", mix, accuracy[:, 1:, 1:classes])
     specificity = 1 - accuracy[:, 0, 1:classes].sum(axis=1)
     checked, believed = _information(fit)
-    finding, says_yes = 1 - c.shares[:, 0], c.agreements.rates[:, 1:classes].sum(axis=1)
-    # The error of the gap between the two figures, which the rarer class bears the most of.
-    gap = says_yes * (1 - says_yes) / (finding * (1 - finding) * (checked + believed))
-    samples = c.agreements.samples.diagonal() + 1
-    worth = [
-        1 / (gap * (1 - share) ** 2 / (value * (1 - value) + TINY) + 1 / (samples * share + 1))
-        for value, share in ((sensitivity, finding), (specificity, 1 - finding))
-    ]
-    assumed = checked < believed
+    on_findings, on_background = _effective_samples(
+        fit, sensitivity, specificity, checked + believed
+    )
     return tuple(
         SourceEstimate(
             name,
             float(sensitivity[j]),
             float(specificity[j]),
-            _wilson(sensitivity[j], worth[0][j]),
-            _wilson(specificity[j], worth[1][j]),
-            float(parameters.weight[j]),
-            bool(assumed[j]),
+            _wilson(sensitivity[j], on_findings[j]),
+            _wilson(specificity[j], on_background[j]),
+            float(fit.parameters.weight[j]),
+            bool(checked[j] < believed[j]),
         )
-        for j, name in enumerate(parameters.names)
+        for j, name in enumerate(fit.parameters.names)
     )
 
 
-def dependencies(fit: Fit) -> tuple[Dependency, ...]:
+def dependencies(fit: Fit) -> tuple[DependentPair, ...]:
     """List the declared pairs and those whose errors clearly go together, strongest first."""
     agreements, names = fit.constraints.agreements, fit.parameters.names
-    strength = np.where(agreements.kappa >= IDENTICAL, agreements.kappa, fit.correlation)
-    clear = (strength > _DEPENDENT) & (strength**2 * agreements.samples > 3**2)
+    strength = np.where(
+        agreements.kappa >= CONSTANTS.identical_kappa, agreements.kappa, fit.correlation
+    )
+    clear = (strength > CONSTANTS.reported_correlation) & (strength**2 * agreements.samples > 3**2)
     clear &= ~fit.constraints.specialists
-    listed = np.triu(clear | fit.declared | (agreements.kappa >= IDENTICAL), 1)
+    listed = np.triu(clear | fit.declared | (agreements.kappa >= CONSTANTS.identical_kappa), 1)
     pairs = [
-        Dependency(names[j], names[k], float(strength[j, k]), True, _joint(fit, j, k))
+        DependentPair(names[j], names[k], float(strength[j, k]), True, _joint(fit, j, k))
         if fit.declared[j, k]
-        else Dependency(names[j], names[k], float(strength[j, k]), False)
+        else DependentPair(names[j], names[k], float(strength[j, k]), False)
         for j, k in np.argwhere(listed)
     ]
     return tuple(sorted(pairs, key=lambda pair: -pair.strength))
 
 
-def notices(fit: Fit, sources: tuple[SourceEstimate, ...]) -> tuple[Notice, ...]:
-    """List what the user should know about this fit."""
-    groups = [tuple(sources[j].name for j in group) for group in _groups(_copies(fit))]
-    found = [
-        Notice("near_copy", group, f"{_listed(group)} are near copies, so they count as about one.")
-        for group in groups
-    ]
-    c = fit.constraints
-    leaning = np.einsum("jca,jcd,jda->j", fit.effects, c.own, c.believed)
-    size = np.sqrt(np.einsum("jca,jcd,jda->j", c.believed, c.own, c.believed)) + TINY
-    for j in np.flatnonzero(leaning / size * np.sqrt(sum(_information(fit))) < -2):
-        name = sources[j].name
-        message = (
-            f"{_listed((name,))} looks inverted: it disagrees with the others more than chance "
-            "would. Its votes are read the other way round. Check its rule."
-        )
-        found.append(Notice("looks_inverted", (name,), message))
-    unchecked = np.flatnonzero(c.agreements.voting & ~_checkable(fit))
-    if alone := tuple(sources[j].name for j in unchecked if sources[j].assumed):
-        message = (
-            f"It takes two other independent sources to check a source, so the accuracy of "
-            f"{_listed(alone)} is assumed. Add expert labels, or sources that look elsewhere."
-        )
-        found.append(Notice("too_few_sources", alone, message))
-    elif c.agreements.voting.any() and all(source.assumed for source in sources):
-        message = (
-            "The votes are too few or too alike to check any source, so every accuracy is assumed. "
-            "Add recordings, or label some yourself, with and without the finding."
-        )
-        found.append(Notice("too_few_sources", fit.parameters.names, message))
-    return (*found, *_denials(fit), *_disagreements(fit), *_approximations(fit))
+def near_copies(fit: Fit) -> list[tuple[str, ...]]:
+    """Return each group of two or more sources that vote alike and err alike."""
+    linked = _copies(fit)
+    group = np.arange(len(linked))
+    for _ in group:
+        group = np.where(linked, group, len(group)).min(axis=1)
+    return [_names(fit, group == first) for first in np.flatnonzero(np.bincount(group) > 1)]
 
 
-def _denials(fit: Fit) -> Iterator[Notice]:
+def inverted_sources(fit: Fit) -> tuple[str, ...]:
+    """Name the sources that lie over two standard errors below chance."""
+    own, believed = fit.constraints.own, fit.constraints.believed
+    leaning = np.einsum("jca,jcd,jda->j", fit.effects, own, believed)
+    size = np.sqrt(np.einsum("jca,jcd,jda->j", believed, own, believed)) + TINY
+    return _names(fit, leaning / size * np.sqrt(sum(_information(fit))) < -2)
+
+
+def uncheckable_sources(fit: Fit) -> tuple[str, ...]:
+    """Name the sources that vote, but do not overlap two independent others."""
+    return _names(fit, fit.constraints.agreements.voting & ~_checkable(fit))
+
+
+def denying_sources(fit: Fit) -> tuple[str, ...]:
     """Name the sources of one finding that vote background where others see another."""
-    names, classes = fit.parameters.names, fit.parameters.classes
-    pairs = fit.moments.pairs.sum(axis=0)[: len(names), :, : len(names), 1:classes].sum(axis=2)
+    sources, classes = len(fit.parameters.names), fit.parameters.classes
+    pairs = fit.moments.pairs.sum(axis=0)[:sources, :, :sources, 1:classes].sum(axis=2)
     finds = fit.constraints.agreements.rates[:, 1:classes] > 0
     denied, seen = ((counts * ~finds).sum(axis=1) for counts in (pairs[:, 0], pairs.sum(axis=1)))
-    narrow = np.flatnonzero((finds.sum(axis=1) == 1) & (denied > seen / 4))
-    if sources := tuple(names[j] for j in narrow):
-        message = (
-            f"Where other sources see another finding, {_listed(sources)} voted for the "
-            "background, which counts against them all. A rule for one finding should abstain: "
-            "switch off its “no”, or return None in place of False."
-        )
-        yield Notice("denies_others", sources, message)
+    return _names(fit, (finds.sum(axis=1) == 1) & (denied > seen / 4))
+
+
+def approximated_sources(fit: Fit) -> tuple[str, ...]:
+    """Name the sources that claim "any", if their spans are too crowded for exact inference."""
+    approximate = bool(fit.moments.crowded[0]) and not fit.parameters.trust_votes
+    return _names(fit, fit.moments.claims_any & approximate)
+
+
+def prior_disagreements(fit: Fit) -> Iterator[PriorDisagreement]:
+    """Yield each figure of the prior that lies far from what the votes suggest."""
+    classes = fit.parameters.classes
+    if not fit.constraints.agreements.rates[:, 1:classes].any():
+        return
+    priors = fit.prior, fit.votes_prior
+    shares = np.maximum([prior.shares(classes) for prior in priors], TINY)
+    log_odds = np.log(shares / (1 - shares))
+    episodes = np.array([prior.episodes(classes) for prior in priors])
+    for c in range(1, classes):
+        if np.ptp(log_odds[:, c]) > np.log(CONSTANTS.prevalence_odds_disagree):
+            yield PriorDisagreement("prevalence", c, *shares[:, c])
+        if np.log(CONSTANTS.episodes_disagree) < np.ptp(np.log(episodes[:, c])) < np.inf:
+            yield PriorDisagreement("episode_frames", c, *episodes[:, c])
+    affected = np.array([prior.affected for prior in priors], float)
+    if fit.parameters.prior.affected is not None and np.ptp(affected) > CONSTANTS.affected_disagree:
+        yield PriorDisagreement("affected", None, *affected)
+
+
+def _names(fit: Fit, marked: NDArray[np.bool_]) -> tuple[str, ...]:
+    return tuple(fit.parameters.names[j] for j in np.flatnonzero(marked))
+
+
+def _effective_samples(
+    fit: Fit, sensitivity: NDArray, specificity: NDArray, information: NDArray
+) -> list[NDArray[np.float64]]:
+    """Return how many true labels each source's sensitivity, and its specificity, are worth."""
+    agreements, finding = fit.constraints.agreements, 1 - fit.constraints.shares[:, 0]
+    says_yes = agreements.rates[:, 1 : fit.parameters.classes].sum(axis=1)
+    # The variance of the gap between the two figures, which the rarer class bears the most of.
+    gap = says_yes * (1 - says_yes) / (finding * (1 - finding) * information)
+    samples = agreements.samples.diagonal() + 1
+    return [
+        1 / (gap * (1 - share) ** 2 / (value * (1 - value) + TINY) + 1 / (samples * share + 1))
+        for value, share in ((sensitivity, finding), (specificity, 1 - finding))
+    ]
 
 
 def _joint(fit: Fit, j: int, k: int) -> tuple[float, ...]:
-    """Share what the accuracies leave unexplained among the classes, as one correlation in all."""
+    """Return phi of equation (2) for a pair of sources.
+
+    What their accuracies leave unexplained is shared among the classes, as one correlation in all.
+    """
     c = fit.constraints
     first, second = c.accuracy(fit.effects)[[j, k]]
     unexplained = c.residuals(fit.effects)[j, k].T * np.outer(c.scale[j], c.scale[k])
@@ -179,7 +193,9 @@ def _joint(fit: Fit, j: int, k: int) -> tuple[float, ...]:
 def _copies(fit: Fit) -> NDArray[np.bool_]:
     """Mark the pairs that vote alike and err alike, (sources, sources)."""
     kappa = fit.constraints.agreements.kappa
-    return (kappa >= IDENTICAL) | ((kappa > _NEAR_COPY) & (fit.correlation > _NEAR_COPY))
+    return (kappa >= CONSTANTS.identical_kappa) | (
+        (kappa > CONSTANTS.near_copy) & (fit.correlation > CONSTANTS.near_copy)
+    )
 
 
 def _checkable(fit: Fit) -> NDArray[np.bool_]:
@@ -189,70 +205,23 @@ def _checkable(fit: Fit) -> NDArray[np.bool_]:
 
 
 def _information(fit: Fit) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Return the precision that each source's correlation with its task gets from checks, by
-    other sources and expert labels, and from belief."""
+    """Return the precision that each source's estimate gets from checks, and from belief.
+
+    The checks are those by other sources and by expert labels.
+    """
     c = fit.constraints
     weights = np.repeat(c.pair_weights(fit.effects) / 2, fit.effects.shape[2], axis=1)
     checked = np.einsum("jb,jbc->j", weights, c.partners(fit.effects) ** 2) * _checkable(fit)
-    own, expertise, belief = (np.einsum("jcc->j", t) for t in (c.own, c.expertise, c.belief))
+    own, expert_precision, belief = (
+        np.einsum("jcc->j", t) for t in (c.own, c.expert_precision, c.belief)
+    )
     copies = c.agreements.copies
-    return (checked * copies + expertise) / own, belief * copies / own
+    return (checked * copies + expert_precision) / own, belief * copies / own
 
 
 def _wilson(value: float, samples: float) -> tuple[float, float]:
+    """Return Wilson's 95% interval for a share that was measured on so many samples."""
     spread = 1.96**2 / samples
     half = np.sqrt(spread * (value * (1 - value) + spread / 4))
     low, high = ((value + spread / 2 + side * half) / (1 + spread) for side in (-1, 1))
     return float(np.clip(low, 0, value)), float(np.clip(high, value, 1))
-
-
-def _disagreements(fit: Fit) -> list[Notice]:
-    classes, rate = fit.parameters.classes, fit.parameters.rate
-    if not fit.constraints.agreements.rates[:, 1:classes].any():
-        return []
-    priors, found = (fit.prior, fit.votes_prior), []
-    shares = np.maximum([prior.shares(classes) for prior in priors], TINY)
-    episodes = np.array([prior.episodes(classes) for prior in priors])
-    for c in range(1, classes):
-        which = f" for class {c}" if classes > 2 else ""
-        if np.ptp(np.log(shares[:, c] / (1 - shares[:, c]))) > np.log(_ODDS_DISAGREE):
-            found.append((f"“Share of time”{which}", [f"{share:.1%}" for share in shares[:, c]]))
-        if np.log(_LENGTHS_DISAGREE) < np.ptp(np.log(episodes[:, c])) < np.inf:
-            lengths = [f"{n / rate:.3g} s" if rate else f"{n:.3g} frames" for n in episodes[:, c]]
-            found.append((f"“Typical episode”{which}", lengths))
-    affected = np.array([prior.affected for prior in priors], float)
-    if fit.parameters.prior.affected is not None and np.ptp(affected) > _AFFECTED_DISAGREE:
-        found.append(("“Share of recordings affected”", [f"{share:.0%}" for share in affected]))
-    return [
-        Notice("prior_disagrees", (), f"{slider} is {yours}, but the votes suggest {theirs}.")
-        for slider, (yours, theirs) in found
-    ]
-
-
-def _approximations(fit: Fit) -> list[Notice]:
-    moments = fit.moments
-    if not moments.crowded[0] or fit.parameters.literal:
-        return []
-    names = tuple(moments.names[j] for j in np.flatnonzero(moments.claims_any))
-    message = (
-        f"{moments.crowded[0]:,} spans of {_listed(names)} overlap so many others that the "
-        "probabilities there are approximate. A longer step between windows makes them exact."
-    )
-    return [Notice("approximate_inference", names, message)]
-
-
-def _groups(linked: NDArray[np.bool_]) -> list[NDArray[np.int64]]:
-    """Return the connected groups of two or more sources."""
-    group = np.arange(len(linked))
-    while (
-        group != (lowest := np.where(linked, group, len(group)).min(axis=1, initial=len(group)))
-    ).any():
-        group = lowest
-    return [np.flatnonzero(group == first) for first in np.flatnonzero(np.bincount(group) > 1)]
-
-
-def _listed(names: tuple[str, ...]) -> str:
-    quoted = [f"“{name}”" for name in names]
-    if len(quoted) > 6:
-        quoted = [*quoted[:5], f"{len(quoted) - 5} more"]
-    return " and ".join(filter(None, [", ".join(quoted[:-1]), quoted[-1]]))

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.label_model.agreements import TINY, Agreements
+from dugong_core.label_model.agreements import Agreements
 from dugong_core.label_model.chain import Chain
+from dugong_core.label_model.constants import TINY
 from dugong_core.label_model.moments import LENGTHS, Moments
 
 
@@ -61,7 +62,7 @@ def _both_clear(moments: Moments, chain: Chain, background: float) -> NDArray[np
     among = spanning - moments.claims.count("frame")
     unions = moments.unions[np.ix_(among, among)]
     covered = unions.sum(axis=2)
-    union = unions @ chain.clear(LENGTHS) / np.maximum(covered, TINY)
+    union = unions @ chain.background_probability(LENGTHS) / np.maximum(covered, TINY)
     clear = np.full(len(moments.names), background)
     clear[spanning] = np.clip(union.diagonal(), 1e-3, background)
     both = np.minimum.outer(clear, clear)

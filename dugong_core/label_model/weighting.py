@@ -1,25 +1,118 @@
-"""Counting evidence once."""
+"""Counting evidence once, where sources share their errors or repeat them over time.
+
+This stands in for the correlation parameters phi of the paper's equation (2).
+"""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.label_model.agreements import IDENTICAL, TINY, Agreements
+from dugong_core.data.prior import Prior
+from dugong_core.label_model.agreements import Agreements, half_variogram
+from dugong_core.label_model.constants import CONSTANTS, TINY
 from dugong_core.label_model.constraints import Constraints
-from dugong_core.label_model.dependence import Errors
 from dugong_core.label_model.moments import Moments
-from dugong_core.label_model.prior import Prior
 
-# Errors are followed over this share of an episode, and over at least so many frames.
-_HORIZON, _SHORTEST_HORIZON = 0.75, 8
-# In log odds: more than any estimated prior asks for one episode of one frame.
-_WORD = 50.0
+
+class SourceErrors:
+    """A source's errors are what is left of its scores once the labels are accounted for.
+
+    A source's *score* for a finding is what its symbol alone says about that finding.
+
+    Attributes:
+        correlation: of two sources' errors on one frame, (sources, sources).
+    """
+
+    def __init__(
+        self, moments: Moments, constraints: Constraints, effects: NDArray[np.float64]
+    ) -> None:
+        self._moments, self._constraints = moments, constraints
+        self._agreements = constraints.agreements
+        scaled = constraints.own @ effects
+        self._scores = scaled / constraints.scale[:, None] * (self._agreements.rates > 0)[:, None]
+
+        def of_scores(pairs: NDArray[np.float64]) -> NDArray[np.float64]:
+            return np.einsum("jkbf,kfb->jk", pairs @ scaled.transpose(0, 2, 1)[:, None], scaled)
+
+        residuals = constraints.residuals(effects)
+        self._total = of_scores(constraints.observed.reshape(residuals.shape))
+        shared = of_scores(residuals)
+        self._error = (
+            np.maximum(shared.diagonal(), CONSTANTS.least_error * self._total.diagonal()) + TINY**2
+        )
+        self.correlation = np.clip(shared / np.sqrt(np.outer(self._error, self._error)), -1, 1)
+        np.fill_diagonal(self.correlation, 1)
+
+    def redundancy(self, declared: NDArray[np.bool_]) -> NDArray[np.float64]:
+        """Return how many sources make each source's errors, itself included: (sources,)."""
+        agreements = self._agreements
+        unsure = (
+            CONSTANTS.correlation_standard_errors**2
+            / np.maximum(agreements.samples, TINY)
+            * ~declared
+        )
+        shared = np.sqrt(np.maximum(np.maximum(self.correlation, 0) ** 2 - unsure, 0))
+        # The errors of copies and of specialists were not fitted: their raw agreement stands in.
+        unfitted = ((agreements.independent == 0) | self._constraints.specialists) & ~declared
+        shared = np.where(unfitted, np.maximum(agreements.kappa, 0), shared)
+        return np.maximum((shared * agreements.present_together).sum(axis=1), 1)
+
+    def persistence(self, block: float) -> NDArray[np.float64]:
+        """Return how many of a source's votes within so many frames are worth one: (sources,).
+
+        That is the variance of its errors summed over the block, relative to what it would be if
+        each of its frames or spans erred afresh.
+        """
+        known = self._moments.lags
+        if block <= 1 or not len(known):
+            return np.ones(len(self._error))
+        edges = np.append(np.unique(np.floor(np.geomspace(1, block, 40))), np.floor(block) + 1)
+        lags = (edges[:-1] + edges[1:] - 1) / 2
+        pairs = 2 * np.diff(edges) * np.maximum(1 - lags / block, 0)
+        same_span = np.maximum(1 - lags[:, None] / self._agreements.length, 0)
+        between = np.array([np.interp(lags, known, unit) for unit in np.eye(len(known))]).T
+        extra = pairs @ ((1 - same_span) * (between @ self._autocorrelation))
+        return 1 + np.maximum(extra, 0) / (1 + pairs @ same_span)
+
+    @cached_property
+    def _autocorrelation(self) -> NDArray[np.float64]:
+        """Return the correlation of each source's errors over each lag, (lags, sources)."""
+        moments, agreements = self._moments, self._agreements
+        fallen = half_variogram(moments, agreements.together, self._scores).sum(axis=1)
+        labels = label_variogram(agreements, agreements.independent, self._total, fallen)
+        apart = np.minimum(moments.lags[:, None] / agreements.length, 1)
+        own = np.einsum("ljj->lj", fallen) / apart
+        own -= np.outer(labels, self._total.diagonal() - self._error)
+        return np.minimum(1 - own / self._error, 1)
+
+
+def label_variogram(
+    agreements: Agreements,
+    independent: NDArray[np.float64],
+    covariance: NDArray[np.float64],
+    fallen: NDArray[np.float64],
+) -> NDArray[np.float64]:
+    """Return 1 minus the labels' autocorrelation at each lag, (lags,).
+
+    Independent sources' errors cancel between them, so their covariance falls with the lag as
+    the labels' own does. Fine-grained pairs count the most. A source's own record counts only
+    where there is no such pair.
+    """
+    spread = np.sqrt(np.abs(covariance.diagonal())) + TINY
+    correlation = np.maximum(covariance / np.outer(spread, spread), 0)
+    weights = (independent * correlation + 1e-3 * np.eye(len(spread))) * agreements.together
+    coarse = agreements.length * agreements.copies * spread
+    weights /= np.outer(coarse, coarse)
+    return np.clip(
+        np.einsum("ljk,jk->l", fallen, weights) / (np.sum(weights * covariance) + TINY), 0, 1
+    )
 
 
 @dataclass(frozen=True, eq=False)
 class Weighting:
-    """How far each source is discounted, because others share its errors or it repeats them.
+    """A source is discounted as far as others share its errors, or it repeats them itself.
 
     Discounting the votes suits weak sources, whose evidence must be pooled over many frames, but it
     loses brief episodes. So votes are discounted only for the repetition within the *window* that
@@ -28,13 +121,13 @@ class Weighting:
     Attributes:
         weight: the share of each source's log likelihood that counts, (sources,).
         repeats: whether some source makes each of its errors twice or more, on average.
-        log_ratio, literal: see `Parameters`.
+        log_ratio, trust_votes: see `Parameters`.
     """
 
     weight: NDArray[np.float64]
     log_ratio: NDArray[np.float64]
     repeats: bool = False
-    literal: bool = False
+    trust_votes: bool = False
 
     @classmethod
     def of(
@@ -43,7 +136,7 @@ class Weighting:
         prior: Prior,
         constraints: Constraints,
         accuracy: NDArray[np.float64],
-        errors: Errors,
+        errors: SourceErrors,
         declared: NDArray[np.bool_],
     ) -> "Weighting":
         """Weigh sources of this accuracy under a prior that states every figure."""
@@ -55,10 +148,10 @@ class Weighting:
         near, far = errors.persistence(window), errors.persistence(horizon)
         ratios = _log_ratios(moments, constraints, accuracy) * (once / near)[:, None, None]
         ratios[..., -1] *= constraints.agreements.voting[:, None]
-        pooled = _pooled(moments, constraints, ratios)
+        pooled = _cancel_specialists_silence(moments, constraints, ratios)
         return cls(once / near, pooled, bool((far >= 2).any()))
 
-    def at_their_word(self, moments: Moments, constraints: Constraints) -> "Weighting":
+    def trust_unchecked_votes(self, moments: Moments, constraints: Constraints) -> "Weighting":
         """Let the votes stand as they are, if there is nothing to weigh them against.
 
         That holds for one source, and for two unless one claims "any", until expert labels say
@@ -66,16 +159,20 @@ class Weighting:
         """
         agreements, classes = constraints.agreements, moments.classes
         voting = agreements.voting
-        once = voting * ballots(agreements)
+        once = voting * majority_weights(agreements)
         most = 1 if (voting & moments.claims_any).any() else 2
-        informed = np.einsum("jcc->j", constraints.expertise - constraints.belief) > 0
+        informed = np.einsum("jcc->j", constraints.expert_precision - constraints.belief) > 0
         if not 0 < once.sum() < most + 0.5 or informed.any():
             return self
-        said = np.tile(face_value(classes), (len(once), 1, 1))
+        counted = np.tile(face_value(classes), (len(once), 1, 1))
         only_finds = agreements.rates[:, 0] == 0
-        said[only_finds, :, -1] = -0.5 / once.sum()
+        counted[only_finds, :, -1] = -0.5 / once.sum()
         estimated = self.log_ratio * ~moments.claims_any[:, None, None]
-        return Weighting(once, estimated + _WORD * said * once[:, None, None], literal=True)
+        return Weighting(
+            once,
+            estimated + CONSTANTS.trusted_log_odds * counted * once[:, None, None],
+            trust_votes=True,
+        )
 
 
 def face_value(classes: int) -> NDArray[np.float64]:
@@ -87,15 +184,15 @@ def face_value(classes: int) -> NDArray[np.float64]:
     return np.eye(classes, classes + 1)[1:] - np.eye(1, classes + 1)
 
 
-def ballots(agreements: Agreements) -> NDArray[np.float64]:
-    """Return each source's part in a count of votes, (sources,). Copies share one ballot."""
-    return 1 / np.maximum((agreements.kappa >= IDENTICAL).sum(axis=1), 1)
+def majority_weights(agreements: Agreements) -> NDArray[np.float64]:
+    """Return each source's part in a count of votes, (sources,). Copies share one vote."""
+    return 1 / np.maximum((agreements.kappa >= CONSTANTS.identical_kappa).sum(axis=1), 1)
 
 
 def _divergence(
     moments: Moments, constraints: Constraints, accuracy: NDArray[np.float64], shares: NDArray
 ) -> NDArray[np.float64]:
-    """Return how far a frame source's log ratio moves between background and finding, a frame."""
+    """Return how far a frame source's log ratio moves between background and finding."""
     gap, ratio = accuracy[:, 1:] - accuracy[:, :1], np.log(accuracy[:, 1:] / accuracy[:, :1])
     divergence = np.einsum("jca,c->j", gap * ratio, shares[1:] / shares[1:].sum())
     present = constraints.agreements.together.diagonal() / max(moments.frames, 1)
@@ -112,7 +209,10 @@ def _window(
     if not onsets:
         return moments.mean_length, moments.mean_length
     episode = shares[1:].sum() / onsets
-    horizon = min(max(_HORIZON * episode, _SHORTEST_HORIZON), moments.mean_length)
+    horizon = min(
+        max(CONSTANTS.horizon_episodes * episode, CONSTANTS.shortest_horizon_frames),
+        moments.mean_length,
+    )
     if prior.patterns is not None:
         return horizon, horizon
     cost = np.log1p(episode * shares[0] / onsets)
@@ -125,7 +225,10 @@ def _window(
 def _log_ratios(
     moments: Moments, constraints: Constraints, accuracy: NDArray[np.float64]
 ) -> NDArray[np.float64]:
-    """On a span, a vote for a finding is about that finding, and the other symbols about any."""
+    """Return what each symbol says for each finding, (positions, sources, findings, symbols).
+
+    On a span, a vote for a finding is about that finding, and the other symbols are about any.
+    """
     hits = np.eye(moments.classes, moments.classes + 1)
     hits[:, [0, -1]] = (np.arange(moments.classes) > 0)[:, None]
     hit, miss = (
@@ -136,12 +239,17 @@ def _log_ratios(
     return np.where(moments.claims_any[:, None, None], np.log(hit / miss)[:, :, None], on_frames)
 
 
-def _pooled(
+def _cancel_specialists_silence(
     moments: Moments, constraints: Constraints, ratios: NDArray[np.float64]
 ) -> NDArray[np.float64]:
     """Let a specialist's vote cancel the silence of the others, who look for other cases."""
     agreements = constraints.agreements
     on_frames = np.array(moments.claims) == "frame"
-    others = constraints.specialists * on_frames * agreements.beside / agreements.copies[:, None]
+    others = (
+        constraints.specialists
+        * on_frames
+        * agreements.present_together
+        / agreements.copies[:, None]
+    )
     silence = others @ np.minimum(ratios[..., -1], 0) * ~moments.claims_any[:, None]
     return ratios - silence[..., None] * np.eye(moments.classes, moments.classes + 1)[1:]

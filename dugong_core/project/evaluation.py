@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from dugong_core.data import ExpertLabels
 from dugong_core.errors import DugongError
 from dugong_core.evaluation import methods, thresholds
 from dugong_core.evaluation.comparison import Against, Comparison

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from dugong_core.data import ExpertLabels
 from dugong_core.errors import DugongError
 from dugong_core.project.marks import UNREVIEWED, UNSURE, Mark, Marks
 from dugong_core.project.memo import Memo
 from dugong_core.recordings.recording import Recording
-from dugong_core.votes import ExpertLabels
 
 if TYPE_CHECKING:
     from dugong_core.project.project import Project

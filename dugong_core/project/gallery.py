@@ -21,12 +21,12 @@ REVIEWED = "Reviewed"
 def results(project: "Project") -> pd.DataFrame:
     """Indexed as `project.recordings`. The user's own columns follow Dugong's."""
     recordings, votes, labels = project.recordings, project.votes(), project.labels()
-    start, _, label = votes.runs(labels.labels)
+    start, _, label = votes.layout.runs(labels.labels)
 
     def mean(values: np.ndarray) -> np.ndarray:
         return np.add.reduceat(values, votes.offsets[:-1], dtype=float) / votes.lengths
 
-    episodes = np.bincount(votes.recording_of(start[label > 0]), minlength=len(recordings))
+    episodes = np.bincount(votes.layout.recording_of(start[label > 0]), minlength=len(recordings))
     waiting, marks = mean(project.review.unreviewed()), project.expert.marks
     touched = np.array([each.name in marks for each in recordings])
     own = pd.DataFrame(

@@ -111,7 +111,10 @@ class Labelling:
         """Moments add up, so a new expert label costs one batch, however large the project."""
         expert, held_out = self._project.expert, self._project.split.held_out
         votes, recordings = self._votes_of(inputs.votes), inputs.votes.recordings
-        positions, marks = 1 if inputs.share_parameters else UNSHARED_POSITIONS, expert.marks
+        positions, marks = (
+            1 if inputs.share_parameters else CONSTANTS.unshared_positions,
+            expert.marks,
+        )
 
         def of_batch(batch: list[int], memo: Memo[Moments]) -> Moments:
             kept = [i for i in batch if recordings[i].name not in held_out]
@@ -122,7 +125,8 @@ class Labelling:
             )
 
         batches = self._batches.get(
-            inputs.votes, lambda: [(part.tolist(), Memo()) for part in votes.batches(BATCH_FRAMES)]
+            inputs.votes,
+            lambda: [(part.tolist(), Memo()) for part in votes.layout.batches(BATCH_FRAMES)],
         )
         return reduce(add, (of_batch(*batch) for batch in batches))
 

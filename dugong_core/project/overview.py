@@ -18,8 +18,10 @@ class Found:
 
 def found(project: "Project") -> Found:
     votes, labels = project.votes(), project.labels().labels
-    start, _, label = votes.runs(labels)
+    start, _, label = votes.layout.runs(labels)
     episodes = start[label > 0]
     return Found(
-        len(set(votes.recording_of(episodes).tolist())), len(episodes), float((labels > 0).mean())
+        len(set(votes.layout.recording_of(episodes).tolist())),
+        len(episodes),
+        float((labels > 0).mean()),
     )

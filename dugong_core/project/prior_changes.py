@@ -6,8 +6,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.label_model import Prior, pattern_table
-from dugong_core.label_model.prior import in_user_form
+from dugong_core.data import Prior
+from dugong_core.data.prior import in_user_form
+from dugong_core.label_model import pattern_table
 
 Unit = Literal["seconds", "frames"]
 

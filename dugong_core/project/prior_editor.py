@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dugong_core.data import ABSTAIN, Prior
 from dugong_core.errors import DugongError
 from dugong_core.evaluation.levels import Reference
 from dugong_core.evaluation.metrics import confusion, f1
@@ -130,9 +131,9 @@ class PriorEditor:
         project, votes = self._project, self._project.votes()
         before = self._labels_before()
         labels = project.labels().labels
-        start, stop, label = votes.runs(labels)
+        start, stop, label = votes.layout.runs(labels)
         length = (stop - start).astype(float)
-        recording = votes.recording_of(start)
+        recording = votes.layout.recording_of(start)
         if self.unit == "seconds":
             length /= np.array([each.frame_rate for each in project.recordings])[recording]
         episodes = np.bincount(label, minlength=votes.classes)

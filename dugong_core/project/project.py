@@ -21,7 +21,9 @@ from dugong_core.project.split import Split
 from dugong_core.recordings.recording import Recording
 
 if TYPE_CHECKING:
-    from dugong_core.label_model import LabelModel, Labels, Prior
+    from dugong_core.data import Prior, Votes
+    from dugong_core.label_model import Labels
+    from dugong_core.model import LabelModel
     from dugong_core.project.catalog import AddReport, Catalog
     from dugong_core.project.evaluation import Evaluation
     from dugong_core.project.exchange import Exchange
@@ -30,7 +32,6 @@ if TYPE_CHECKING:
     from dugong_core.project.source_files import SourceFiles
     from dugong_core.project.training import Training
     from dugong_core.sources import Runner, RunState
-    from dugong_core.votes import Votes
 
 StrPath = str | os.PathLike[str]
 
@@ -143,7 +144,7 @@ class Project:
 
     @property
     def prior(self) -> "Prior":
-        from dugong_core.label_model import Prior
+        from dugong_core.data import Prior
 
         return Prior.from_dict(self.settings.prior)
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from dugong_core.data import ABSTAIN
 from dugong_core.errors import DugongError
 from dugong_core.progress import Progress, silent
 from dugong_core.project import what_if
@@ -16,7 +17,6 @@ from dugong_core.sources import signals
 from dugong_core.sources.rules import ColumnRule, Measure, SignalRule, Thresholds
 from dugong_core.sources.rules.column_rule import cells_of, is_measurement, likely_missing
 from dugong_core.sources.rules.thresholds import best_cut
-from dugong_core.votes import ABSTAIN
 
 if TYPE_CHECKING:
     from dugong_core.project.project import Project

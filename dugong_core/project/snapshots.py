@@ -129,8 +129,8 @@ class Snapshots:
     def _present(self) -> Snapshot:
         project = self._project
         recordings, votes = project.recordings, project.votes()
-        start, stop, label = votes.runs(project.labels(clamp=False).labels)
-        index = votes.recording_of(start)
+        start, stop, label = votes.layout.runs(project.labels(clamp=False).labels)
+        index = votes.layout.recording_of(start)
         rows = np.column_stack(
             [index, start - votes.offsets[index], stop - votes.offsets[index], label]
         )

@@ -6,15 +6,14 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core import votes as summaries
+from dugong_core.data import ABSTAIN, ExpertLabels, Votes, summaries
+from dugong_core.data.layout import ranges
 from dugong_core.label_model.report import SourceEstimate
 from dugong_core.progress import Progress, silent
 from dugong_core.project import what_if
 from dugong_core.project.jobs import Job
 from dugong_core.project.memo import Memo
 from dugong_core.project.source_warnings import Caution, cautions
-from dugong_core.votes import ABSTAIN, ExpertLabels, Votes
-from dugong_core.votes.spans import ranges
 
 if TYPE_CHECKING:
     from dugong_core.project.project import Project

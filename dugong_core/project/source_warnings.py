@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dugong_core.data import ABSTAIN, Votes, vote_counts
 from dugong_core.recordings import Recording
 from dugong_core.sources.rules.column_rule import columns_of
-from dugong_core.votes import ABSTAIN, Votes, vote_counts
 
 if TYPE_CHECKING:
     from dugong_core.project.project import Project

@@ -6,12 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from dugong_core.label_model import LabelModel, Labels
+from dugong_core.data import Votes
+from dugong_core.label_model import Labels
+from dugong_core.model import LabelModel
 from dugong_core.progress import Cancelled, Progress, silent
 from dugong_core.project import what_if
 from dugong_core.recordings import Recording
 from dugong_core.sources import Draft
-from dugong_core.votes import Votes
 
 if TYPE_CHECKING:
     from dugong_core.project.project import Project

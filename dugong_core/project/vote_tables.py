@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.cells import MISSING, number
+from dugong_core.data import ABSTAIN
 from dugong_core.errors import DugongError
 from dugong_core.exchange.imports import intervals
 from dugong_core.exchange.imports.classes import class_numbers
@@ -24,7 +25,6 @@ from dugong_core.recordings import Recording
 from dugong_core.sources.rules import TableRule, to_python
 from dugong_core.sources.rules.writing import identifier
 from dugong_core.tables import Table, read_table
-from dugong_core.votes import ABSTAIN
 
 if TYPE_CHECKING:
     from dugong_core.project.project import Project

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from dugong_core.recordings import Recording
 
 if TYPE_CHECKING:
-    from dugong_core.votes import Votes
+    from dugong_core.data import Votes
 
 Resolution = Literal["frame", "window", "span", "recording"]
 Claim = Literal["any", "most"]

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from dugong_core.data import Votes
 from dugong_core.errors import DugongError
 from dugong_core.progress import Progress, silent
 from dugong_core.recordings import Recording
@@ -32,7 +33,6 @@ from dugong_core.sources.reports import (
 )
 from dugong_core.sources.running.task import Outcome, Plan, Target, failed_entry
 from dugong_core.sources.trial import Trial
-from dugong_core.votes import Votes
 from dugong_core.workers import Limits
 
 _MOST_PASSES = 5

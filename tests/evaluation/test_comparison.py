@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from dugong_core.data import ExpertLabels, Votes
 from dugong_core.evaluation.comparison import Comparison
 from dugong_core.evaluation.levels import Prediction, Reference
 from dugong_core.evaluation.methods import DUGONG
-from dugong_core.votes import ExpertLabels, Votes
 
 
 def frame_f1(truth, labels, classes):

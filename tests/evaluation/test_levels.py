@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from dugong_core.data import ExpertLabels
 from dugong_core.evaluation.levels import Prediction, Reference
-from dugong_core.votes import ExpertLabels
 
 
 def frames_of(text):

@@ -1,8 +1,8 @@
 import numpy as np
 
+from dugong_core.data import ExpertLabels, Votes
 from dugong_core.evaluation.queue import Stretches, disagreement, dissent
 from dugong_core.recordings import Recording
-from dugong_core.votes import ExpertLabels, Votes
 
 
 def recordings(*lengths, rate=25):

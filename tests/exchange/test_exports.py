@@ -12,6 +12,7 @@ import webvtt
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dugong_core.data import Votes
 from dugong_core.errors import DugongError
 from dugong_core.exchange import ExportOptions
 from dugong_core.exchange.exports import part

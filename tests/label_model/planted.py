@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from dugong_core.label_model import Prior
-from dugong_core.votes import Votes
+from dugong_core.data import Prior, Votes
 
 
 class World:

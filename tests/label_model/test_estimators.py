@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
-from dugong_core.label_model import LabelModel, Prior
+from dugong_core.data import Prior
+from dugong_core.label_model import tasks
+from dugong_core.model import LabelModel
 from tests.label_model.planted import World
 
 PLANTED = np.array([(0.9, 0.7), (0.6, 0.92), (0.75, 0.8), (0.8, 0.75), (0.65, 0.85)])
@@ -132,3 +134,19 @@ def test_without_sharing_each_part_of_a_recording_has_its_own_accuracies():
     sensitivity = apart.parameters_.accuracy[:, 0, 1, 1]
     np.testing.assert_allclose(sensitivity, [0.9, 0.9, 0.9, 0.9, 0.55], atol=0.06)
     assert world.f1(apart.predict_proba(votes)) > world.f1(shared.predict_proba(votes))
+
+
+def test_a_source_that_saw_only_affected_recordings_is_judged_on_their_prevalence(monkeypatch):
+    world = World(200, shares=(0.5, 0.5))
+    affected = np.arange(200) < 40
+    world.truth = world.truth * np.repeat(affected, world.lengths)
+    rows = [world.source(0.9, 0.95) for _ in range(3)] + [world.source(0.8, 0.9)]
+    votes = world.votes(*rows, present=np.column_stack([np.ones((200, 3)), affected]))
+
+    def specificity():
+        return LabelModel(Prior(0.1, episode_frames=15)).fit(votes).sources_[-1].specificity
+
+    assert specificity() > 0.85
+    # Judged by the whole project's prevalence, its many true findings would pass for false alarms.
+    monkeypatch.setattr(tasks, "_where_present", lambda moments, agreements, shares: shares)
+    assert specificity() < 0.7

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
-from dugong_core.label_model import LabelModel, Prior, hedge
+from dugong_core.data import Prior
+from dugong_core.label_model import hedge
+from dugong_core.model import LabelModel
 from tests.label_model.planted import World
 
 
@@ -35,7 +37,7 @@ def test_frames_lean_to_their_majority_and_not_on_a_tie(votes, prior, monkeypatc
     "limit", [{"shortest_frames": 3}, {"episode_frames": np.inf}, {"patterns": [8, 1, 1, 3]}]
 )
 def test_a_hard_limit_leaves_the_posterior_exact(votes, limit):
-    assert not LabelModel(Prior(**limit)).fit(votes).parameters_.ballot.any()
+    assert not LabelModel(Prior(**limit)).fit(votes).parameters_.majority_weight.any()
 
 
 def test_fresh_errors_leave_the_posterior_exact(world, monkeypatch):

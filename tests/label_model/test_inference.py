@@ -5,10 +5,10 @@ from itertools import product
 import numpy as np
 import pytest
 
-from dugong_core.label_model import Prior, inference
-from dugong_core.label_model.completion import chain_of
-from dugong_core.label_model.factors import Factors
-from dugong_core.label_model.inference import Evidence, likeliest, posterior
+from dugong_core.data import Layout, Prior
+from dugong_core.label_model import inference
+from dugong_core.label_model.chain import compile_prior
+from dugong_core.label_model.inference import Evidence, SpanFactors, likeliest_path, posterior
 
 PRIORS = {
     "two states": (2, Prior(0.3, 3)),
@@ -31,10 +31,12 @@ def random_evidence(random, classes, spans, clamps):
         ends = np.sort(random.integers(max(length, 1), size=(2, count)), axis=0)
         claimed = random.integers(classes, size=count) * (classes > 2)
         ratio = random.normal(0, 2, count)
-        parts.append(Factors(first + ends[0], first + ends[1] + 1, claimed, ratio))
+        parts.append(SpanFactors(first + ends[0], first + ends[1] + 1, claimed, ratio))
     certain = np.where(random.random(offsets[-1]) < 0.15, random.integers(classes), -1)
     frames = random.normal(0, 1.5, (classes, offsets[-1]))
-    return Evidence(offsets, frames, Factors.joined(*parts), certain if clamps else None)
+    return Evidence(
+        Layout.of(lengths), frames, SpanFactors.joined(*parts), certain if clamps else None
+    )
 
 
 def enumerate_paths(chain, evidence, first, last):
@@ -64,11 +66,11 @@ def test_inference_equals_brute_force(name, cramped, monkeypatch):
     classes, prior = PRIORS[name]
     random = np.random.default_rng(1)
     for susceptible, spans, clamps, _ in product([1, 0.8], [True, False], [True, False], range(4)):
-        chain = chain_of(prior, classes, None, susceptible)
+        chain = compile_prior(prior, classes, None, susceptible)
         evidence = random_evidence(random, classes, spans, clamps)
-        result, best = posterior(chain, evidence), likeliest(chain, evidence)
-        for recording, first in enumerate(evidence.offsets[:-1]):
-            last = evidence.offsets[recording + 1]
+        result, best = posterior(chain, evidence), likeliest_path(chain, evidence)
+        for recording, first in enumerate(evidence.layout.offsets[:-1]):
+            last = evidence.layout.offsets[recording + 1]
             if first == last:
                 assert result.recordings[recording] == pytest.approx(0, abs=1e-12)
                 continue
@@ -91,14 +93,16 @@ def test_overwhelming_evidence_on_a_long_recording_does_not_underflow(spans):
     truth = np.arange(30_000) // 1000 % 2
     frames = np.stack([np.zeros(30_000), 900.0 * (2 * truth - 1)])
     start = np.arange(spans) * 100
-    factors = Factors(start, start + 100, 0 * start, np.full(spans, 20.0))
-    chain = chain_of(Prior(0.01, 500), 2, None, 0.5)
-    result = posterior(chain, Evidence(np.array([0, 30_000]), frames, factors))
+    factors = SpanFactors(start, start + 100, 0 * start, np.full(spans, 20.0))
+    chain = compile_prior(Prior(0.01, 500), 2, None, 0.5)
+    result = posterior(chain, Evidence(Layout.of([30_000]), frames, factors))
     np.testing.assert_allclose(result.frames[:, 1], truth, atol=1e-6)
 
 
 def test_tied_paths_are_not_mixed():
-    chain = chain_of(Prior(0.3, 3, shortest_frames=3), 2, None)
+    chain = compile_prior(Prior(0.3, 3, shortest_frames=3), 2, None)
     certain = np.array([0, -1, -1, -1, 1, -1, -1, -1, 0])
-    evidence = Evidence(np.array([0, 9]), np.outer([0, -9], np.ones(9)), Factors.joined(), certain)
-    assert "".join(map(str, likeliest(chain, evidence))).strip("0") == "111"
+    evidence = Evidence(
+        Layout.of([9]), np.outer([0, -9], np.ones(9)), SpanFactors.joined(), certain
+    )
+    assert "".join(map(str, likeliest_path(chain, evidence))).strip("0") == "111"

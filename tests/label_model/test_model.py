@@ -6,18 +6,17 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from dugong_core.data import ExpertLabels, Prior, Votes
 from dugong_core.errors import DugongError
 from dugong_core.label_model import (
     BASIS,
-    LabelModel,
     Moments,
-    Prior,
     baselines,
     data_programming,
-    factors,
+    inference,
     majority_vote,
 )
-from dugong_core.votes import ExpertLabels, Votes
+from dugong_core.model import LabelModel
 from tests.label_model.planted import World
 
 
@@ -40,7 +39,7 @@ def test_data_programming_gives_the_same_in_batches_and_on_a_few_recordings(vote
     whole = data_programming(votes)
     monkeypatch.setattr(baselines, "_FRAMES_AT_ONCE", votes.frames // 3)
     some = data_programming(votes, on=votes.select([3, 1]))
-    np.testing.assert_allclose(some, whole[votes.frames_of([3, 1])], atol=1e-9)
+    np.testing.assert_allclose(some, whole[votes.layout.frames_of([3, 1])], atol=1e-9)
 
 
 def test_it_beats_data_programming_which_beats_majority_vote(world, votes, model):
@@ -146,7 +145,7 @@ def test_crowded_spans_are_approximated_with_a_notice(monkeypatch):
     model = LabelModel(world.prior).fit(votes)
     assert "approximate_inference" in [notice.kind for notice in model.notices_]
     approximate = model.predict_proba(votes)
-    monkeypatch.setattr(factors, "MOST_TALLIES", 100)
+    monkeypatch.setattr(inference, "MOST_TALLIES", 100)
     assert 0 < np.abs(approximate - model.predict_proba(votes)).mean() < 0.05
 
 
@@ -245,3 +244,12 @@ def test_the_default_path_loads_no_heavy_library():
     )
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert printed.stdout.strip() == "set()"
+
+
+def test_a_model_of_format_1_keeps_the_shorter_episodes_that_its_echo_gave():
+    votes = World(5).fair_votes()
+    saved = json.loads(LabelModel(Prior(0.2, episode_frames=10.625)).fit(votes).to_json())
+    old = {**saved["parameters"], "echo": 2, "prior": {"prevalence": 0.2, "episode_frames": 20.625}}
+    old["literal"], old["ballot"] = old.pop("trust_votes"), old.pop("majority_weight")
+    texts = json.dumps(saved), json.dumps(saved | {"format": 1, "parameters": old})
+    np.testing.assert_allclose(*(LabelModel.from_json(text).predict_proba(votes) for text in texts))

@@ -3,10 +3,10 @@ from dataclasses import fields
 import numpy as np
 import pytest
 
+from dugong_core.data import Votes
 from dugong_core.errors import DugongError
 from dugong_core.label_model import Moments
 from dugong_core.label_model.moments import LENGTHS
-from dugong_core.votes import Votes
 
 LENGTHS_HERE = [1, 700, 0, 63, 9000, 129]
 
@@ -38,7 +38,7 @@ def test_counts_equal_those_of_plain_products(votes):
 def test_moments_add_up_over_groups_of_recordings(votes):
     expert = np.where(np.arange(votes.frames) % 7, -1, 1)
     groups = [[4], [], [0, 3], [5, 1, 2]]
-    total = sum(Moments.of(votes.select(g), expert[votes.frames_of(g)]) for g in groups)
+    total = sum(Moments.of(votes.select(g), expert[votes.layout.frames_of(g)]) for g in groups)
     whole = Moments.of(votes, expert)
     for field in fields(whole):
         if isinstance(getattr(whole, field.name), np.ndarray):

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from benchmarks.label_model.peers import dawid_skene
-from dugong_core.label_model import BASIS, LabelModel, Prior, majority_vote
-from dugong_core.votes import ExpertLabels, Votes
+from dugong_core.data import ExpertLabels, Prior, Votes
+from dugong_core.label_model import BASIS, majority_vote
+from dugong_core.model import LabelModel
 from tests.label_model.planted import World
 
 
@@ -152,7 +153,7 @@ def test_an_unopposed_vote_moves_the_probability_its_own_way(prior):
 def test_specialists_that_never_overlap_are_all_believed():
     world = World(episode=2, shares=(0.9, 0.1))
     owner = world.random.choice(5, len(world.truth), p=[0.45, 0.1, 0.04, 0.01, 0.4])
-    start, stop, _ = world.votes().runs(world.truth)
+    start, stop, _ = world.votes().layout.runs(world.truth)
     owner = np.repeat(owner[start], stop - start)
     votes = world.votes(*(np.where((owner == j) & (world.truth == 1), 1, -1) for j in range(4)))
     for prior in (Prior(), world.prior):
@@ -168,7 +169,7 @@ def test_the_order_of_sources_and_recordings_does_not_matter():
     expected = label(votes)
     assert (label(votes) == expected).all()
     np.testing.assert_allclose(
-        label(other.select(order)), expected[votes.frames_of(order)], atol=1e-6
+        label(other.select(order)), expected[votes.layout.frames_of(order)], atol=1e-6
     )
 
 
@@ -218,7 +219,7 @@ def test_tiny_random_projects_always_get_probabilities():
         votes = Votes.from_matrix(matrix, lengths, classes, present=present)
         for name in "xyz"[: random.integers(4) if votes.frames else 0]:
             start = random.integers(votes.frames, size=random.integers(4))
-            stop = random.integers(start, votes.offsets[votes.recording_of(start) + 1]) + 1
+            stop = random.integers(start, votes.offsets[votes.layout.recording_of(start) + 1]) + 1
             vote = random.integers(-1, classes, len(start))
             votes = votes.with_spans(name, start, stop, vote, random.choice(["any", "most"]))
         settings = {

@@ -3,8 +3,8 @@ import json
 import numpy as np
 import pytest
 
+from dugong_core.data import Prior
 from dugong_core.errors import DugongError
-from dugong_core.label_model import Prior
 from dugong_core.project.prior_changes import Change
 from dugong_core.web.prior import calls
 from tests.project.traces import EPISODE, start_afresh, write_traces

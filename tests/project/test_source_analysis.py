@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from dugong_core.data import Prior
 from dugong_core.errors import DugongError
-from dugong_core.label_model import Prior
 from dugong_core.project import Project, signal_search, trials, what_if
 from dugong_core.project.open_file import OpenFile
 from dugong_core.project.trials import Trial

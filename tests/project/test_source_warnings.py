@@ -3,9 +3,9 @@ import re
 import numpy as np
 import pytest
 
+from dugong_core.data import Votes
 from dugong_core.project.source_warnings import by_site, monotonous
 from dugong_core.recordings import Recording
-from dugong_core.votes import Votes
 
 FRAMES, PATIENTS = 100, 40
 

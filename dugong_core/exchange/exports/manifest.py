@@ -14,7 +14,7 @@ from typing import Any
 from dugong_core import __version__
 from dugong_core.exchange.exports.options import ExportOptions
 from dugong_core.exchange.exports.staging import files_in
-from dugong_core.label_model import LabelModel
+from dugong_core.model import LabelModel
 from dugong_core.recordings import Recording
 from dugong_core.recordings.probe import digest
 

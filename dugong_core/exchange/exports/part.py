@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dugong_core.data import Votes
 from dugong_core.recordings import Recording
-from dugong_core.votes import Votes
 
 PART_FRAMES = 200_000
 BASES = ("gap", "prior", "votes", "model", "unsure", "recording label", "expert", "partly expert")

@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 from numpy.typing import NDArray
 
+from dugong_core.data import Votes
 from dugong_core.errors import DugongError
 from dugong_core.exchange.exports import tools
 from dugong_core.exchange.exports.options import ExportOptions
@@ -20,7 +21,6 @@ from dugong_core.exchange.exports.tables import label_tables
 from dugong_core.label_model import BASIS, Labels
 from dugong_core.recordings import Recording, gap_frames
 from dugong_core.recordings.finding import MANIFEST
-from dugong_core.votes import Votes
 
 _TABLE_FILES: dict[str, type[CsvFile | ParquetFile]] = {"csv": CsvFile, "parquet": ParquetFile}
 _SUFFIXES = {"webvtt": ".vtt", "elan": ".eaf"}

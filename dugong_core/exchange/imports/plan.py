@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.cells import MISSING
+from dugong_core.data import ExpertLabels
 from dugong_core.errors import DugongError
 from dugong_core.exchange.imports.boris import BORIS_COLUMNS, is_boris, read_boris
 from dugong_core.exchange.imports.classes import LEFT_OUT, UnknownLabelsError, class_numbers

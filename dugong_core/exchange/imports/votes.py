@@ -10,6 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dugong_core.cells import is_value
+from dugong_core.data import ABSTAIN
 from dugong_core.errors import DugongError
 from dugong_core.exchange.imports.classes import UnknownLabelsError, class_numbers
 from dugong_core.exchange.imports.intervals import RECORDING_COLUMNS
@@ -17,7 +18,6 @@ from dugong_core.exchange.imports.names import Names
 from dugong_core.exchange.imports.plan import Unmatched
 from dugong_core.recordings import Recording
 from dugong_core.tables import Table, loose, read_table
-from dugong_core.votes import ABSTAIN
 
 _NOT_SOURCES = ("time", "times", "index", "unnamed0", "label", "truth", "gold", "y")
 Run = tuple[str, str, int, int, int]

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from dugong_core.data import Votes
 from dugong_core.recordings import Recording
 from dugong_core.sources.cache.ledger import Standing
 from dugong_core.sources.reports import SourceInfo
-from dugong_core.votes import Votes
 
 _ABSTAIN = b"\xff"
 _SPAN_BYTES = 12

@@ -4,8 +4,9 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from dugong_core.data import Prior
 from dugong_core.errors import DugongError
-from dugong_core.label_model import Prior, example_labels
+from dugong_core.label_model import example_labels
 from dugong_core.project import Project
 from dugong_core.project.prior_changes import Change, Figures
 from dugong_core.project.prior_editor import DevScore

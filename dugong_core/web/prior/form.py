@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from dugong_core.label_model import Prior
-from dugong_core.label_model.prior import SLIDERS, longest_pattern
+from dugong_core.data import Prior
+from dugong_core.data.prior import SETTING_TITLES, longest_pattern
 from dugong_core.project.prior_changes import Figures, Unit
 
 MOST_BARS = 36
@@ -70,13 +70,13 @@ def sliders(prior: Prior, now: Figures, classes: Sequence[str], longest: float) 
     several = len(classes) > 2
 
     def slider(name: str, index: int, value: float, stops: Sequence[float], text: Callable) -> dict:
-        fields = [field for field in SLIDERS if field.startswith(name)]
+        fields = [field for field in SETTING_TITLES if field.startswith(name)]
         is_set = any(getattr(prior, field) is not None for field in fields)
         basis = "set" if is_set else "none" if name == "shortest" else "estimated"
         return {
             "name": name,
             "index": index,
-            "title": SLIDERS[fields[0]],
+            "title": SETTING_TITLES[fields[0]],
             "help": HELP[name],
             "of": classes[index] if several and name != "affected" else None,
             "basis": "table" if prior.patterns is not None and name != "affected" else basis,

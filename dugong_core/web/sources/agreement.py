@@ -7,7 +7,7 @@ import numpy as np
 import plotly.graph_objects as go
 import streamlit as st
 
-from dugong_core.label_model.report import Dependency
+from dugong_core.label_model.report import DependentPair
 from dugong_core.project import Project
 from dugong_core.web.sources.inputs import bound, one_of, pressing
 from dugong_core.web.widgets import plain
@@ -72,7 +72,7 @@ def agreement_map(names: Sequence[str], agreement: np.ndarray) -> go.Figure:
     return go.Figure(heatmap, {**layout, "height": 470})
 
 
-def dependency_graph(names: Sequence[str], pairs: Sequence[Dependency]) -> go.Figure:
+def dependency_graph(names: Sequence[str], pairs: Sequence[DependentPair]) -> go.Figure:
     """The sources stand in a ring, with a line for each pair, as thick as it is strong."""
     angles = 2 * np.pi * (np.arange(len(names)) + 0.5) / len(names)
     x, y = np.sin(angles), np.cos(angles)
@@ -101,7 +101,7 @@ def dependency_graph(names: Sequence[str], pairs: Sequence[Dependency]) -> go.Fi
     )
 
 
-def _pairs(project: Project, names: Sequence[str], pairs: Sequence[Dependency]) -> None:
+def _pairs(project: Project, names: Sequence[str], pairs: Sequence[DependentPair]) -> None:
     declare = project.source_files.report.declare
     learned = [pair for pair in pairs if not pair.declared][:MOST_LISTED]
     with st.container(gap="xsmall"):

@@ -8,8 +8,8 @@ from urllib.parse import urlencode
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from dugong_core.data import ABSTAIN, Votes
 from dugong_core.project.marks import Marks
-from dugong_core.votes import ABSTAIN, Votes
 
 if TYPE_CHECKING:
     from dugong_core.label_model import Labels

@@ -1,7 +1,6 @@
 import numpy as np
 
-from dugong_core import votes as summaries
-from dugong_core.votes import Votes
+from dugong_core.data import Votes, summaries
 
 VOTES = Votes.from_matrix([[1, 1], [0, -1], [-1, -1], [-1, 0]], names=["a", "b"]).with_spans(
     "w", [1], [3], [1]

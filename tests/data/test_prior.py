@@ -1,24 +1,23 @@
-import tomllib
 
+import tomllib
 import numpy as np
 import pytest
 import tomli_w
-
+from dugong_core.data import ExpertLabels, Prior, Votes
 from dugong_core.errors import DugongError
-from dugong_core.label_model import LabelModel, Prior, example_labels, pattern_table
-from dugong_core.votes import ExpertLabels, Votes
+from dugong_core.label_model import example_labels, pattern_table
+from dugong_core.model import LabelModel
 from tests.label_model.planted import World
+from dugong_core.data import runs
 
 
-def runs_of(labels):
-    return Votes.from_matrix(np.zeros((len(labels), 0))).runs(labels)
 
 
 @pytest.mark.parametrize("shortest", [1, 6])
 def test_drawn_labels_have_the_stated_share_and_lengths(shortest):
     prior = Prior(0.25, episode_seconds=1, shortest_seconds=shortest / 10)
     labels = example_labels(prior, 40_000, rate=10)[0]
-    start, stop, label = (part[1:-1] for part in runs_of(labels))
+    start, stop, label = (part[1:-1] for part in runs(labels))
     assert labels.mean() == pytest.approx(0.25, abs=0.02)
     assert (stop - start)[label == 1].mean() == pytest.approx(10, rel=0.1)
     assert (stop - start)[label == 1].min() == shortest

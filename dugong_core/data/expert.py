@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from dugong_core.data.checks import ABSTAIN, as_votes
+from dugong_core.data.layout import Layout
+from dugong_core.data.votes import Votes
 from dugong_core.errors import DugongError
-from dugong_core.votes.checks import ABSTAIN, as_votes
-from dugong_core.votes.votes import Votes
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,14 +43,14 @@ class ExpertLabels:
             )
         return cls(frames, recordings)
 
-    def select(self, votes: Votes, recording_indices: ArrayLike) -> "ExpertLabels":
-        """Return the labels that go with `votes.select(recording_indices)`."""
-        chosen = votes.chosen(recording_indices)
-        return ExpertLabels(self.frames[votes.frames_of(chosen)], self.recordings[chosen])
+    def select(self, layout: Layout, recordings: ArrayLike) -> "ExpertLabels":
+        """Return the labels of these recordings, in the order given."""
+        chosen = layout.indices(recordings)
+        return ExpertLabels(self.frames[layout.frames_of(chosen)], self.recordings[chosen])
 
-    def on_frames(self, votes: Votes) -> NDArray[np.int8]:
+    def on_frames(self, layout: Layout) -> NDArray[np.int8]:
         """Return the frame labels, with recordings that are background throughout filled in."""
         clear = self.recordings == 0
         if not clear.any():
             return self.frames
-        return np.where(np.repeat(clear, votes.lengths), np.maximum(self.frames, 0), self.frames)
+        return np.where(layout.per_frame(clear), np.maximum(self.frames, 0), self.frames)

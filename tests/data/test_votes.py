@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from dugong_core.data import ExpertLabels, Votes
 from dugong_core.errors import DugongError
-from dugong_core.votes import ExpertLabels, Votes
 
 
 @pytest.fixture
@@ -111,7 +111,7 @@ def test_without_drops_sources_of_either_kind(votes):
 
 def test_expert_labels_follow_a_selection_and_frames_outrank_recordings(votes):
     expert = ExpertLabels(np.array([-1, -1, -1, 1, -1, -1]), np.array([1, -1, 0]))
-    assert ExpertLabels.of(votes, expert).on_frames(votes).tolist() == [-1, -1, 0, 1, 0, 0]
-    assert expert.select(votes, [2]).frames.tolist() == [-1, 1, -1, -1]
+    assert ExpertLabels.of(votes, expert).on_frames(votes.layout).tolist() == [-1, -1, 0, 1, 0, 0]
+    assert expert.select(votes.layout, [2]).frames.tolist() == [-1, 1, -1, -1]
     with pytest.raises(DugongError, match="cover 2 frames"):
         ExpertLabels.of(votes, [0, 1])

@@ -7,8 +7,8 @@ the named source or, without a name, for the sources together.
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.votes.checks import ABSTAIN
-from dugong_core.votes.votes import Votes
+from dugong_core.data.checks import ABSTAIN
+from dugong_core.data.votes import Votes
 
 _FRAMES_AT_ONCE = 1 << 14
 

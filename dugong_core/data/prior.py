@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from dugong_core.data.checks import ABSTAIN
+from dugong_core.data.expert import ExpertLabels
+from dugong_core.data.votes import Votes
 from dugong_core.errors import DugongError
-from dugong_core.votes import ABSTAIN, ExpertLabels, Votes
 
 PerClass = float | Sequence[float] | NDArray[np.float64]
 
-SLIDERS = {
+# What users know each setting as, on the Prior screen and in its errors.
+SETTING_TITLES = {
     "prevalence": "Share of time",
     "episode_frames": "Typical episode",
     "episode_seconds": "Typical episode",
@@ -24,6 +27,8 @@ SLIDERS = {
 }
 LONGEST_PATTERN = 8
 MOST_PATTERNS = 1024
+# Each frame of a shortest episode costs the label model one state.
+_MOST_SHORTEST_FRAMES = 10_000
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,7 @@ class Prior:
     patterns: Sequence[float] | NDArray[np.float64] | None = None
 
     def __post_init__(self) -> None:
-        for name in SLIDERS:
+        for name in SETTING_TITLES:
             object.__setattr__(self, name, _as_numbers(name, getattr(self, name)))
         object.__setattr__(self, "forbidden", _as_pairs(self.forbidden))
         self._check_ranges()
@@ -81,7 +86,7 @@ class Prior:
         It is fair only if the labelled stretches were chosen without regard to the finding.
         """
         labels = ExpertLabels.of(votes, expert)
-        start, stop, label = votes.runs(labels.on_frames(votes))
+        start, stop, label = votes.layout.runs(labels.on_frames(votes.layout))
         known = label != ABSTAIN
         frames = np.bincount(label[known], (stop - start)[known], votes.classes)
         if not (frames[0] and frames[1:].any()):
@@ -95,7 +100,7 @@ class Prior:
         frames = np.maximum(frames, 0.5)
         episode = np.maximum(frames / np.maximum(edges / 2, 0.5), 1)
         episode = episode if seen.any() else np.full(votes.classes, np.inf)
-        where = votes.recording_of(start)
+        where = votes.layout.recording_of(start)
         rates = np.array([]) if votes.frame_rates is None else votes.frame_rates[where[known]]
         rates = rates[np.isfinite(rates)]
         share = frames / frames.sum()
@@ -109,7 +114,7 @@ class Prior:
 
     @property
     def rules_out_sequences(self) -> bool:
-        """Whether it can make some sequences of labels impossible, and not just unlikely.
+        """Say whether it can make some sequences of labels impossible, and not just unlikely.
 
         >>> Prior(0.1, episode_seconds=2).rules_out_sequences
         False
@@ -147,7 +152,13 @@ class Prior:
 
     def shortest(self, classes: int, rate: float | None = None) -> NDArray[np.float64]:
         """Return each class's shortest episode in frames at this rate, (classes,)."""
-        return np.fmax(self.durations("shortest", classes, rate), 1)
+        shortest = np.fmax(self.durations("shortest", classes, rate), 1)
+        if shortest[1:].sum() > _MOST_SHORTEST_FRAMES:
+            raise DugongError(
+                f"“Shortest episode” comes to {shortest[1:].sum():,.0f} frames, and the most is "
+                f"{_MOST_SHORTEST_FRAMES:,}. Shorten it, and lengthen “Typical episode” instead."
+            )
+        return shortest
 
     def table(self, classes: int) -> NDArray[np.float64] | None:
         """Return the pattern table as probabilities, with one axis a frame."""
@@ -168,8 +179,8 @@ class Prior:
             frames = np.multiply(seconds, rate)
         elif seconds is not None and frames is None:
             raise DugongError(
-                f"“{SLIDERS[f'{kind}_seconds']}” is in seconds, but no recording has a frame "
-                "rate. Give it in frames, or give the recordings their frame rates."
+                f"“{SETTING_TITLES[f'{kind}_seconds']}” is in seconds, but no recording has a "
+                "frame rate. Give it in frames, or give the recordings their frame rates."
             )
         frames = np.array(frames, float, ndmin=1)
         if frames.size == 1:
@@ -177,8 +188,34 @@ class Prior:
         _check_count(f"{kind}_frames", frames, classes)
         return np.maximum(frames, 1.0)
 
+    def allowed_transitions(self, classes: int) -> NDArray[np.bool_]:
+        """Mark at `[a, b]` whether an episode of b may follow one of a, (classes, classes)."""
+        allowed = ~np.eye(classes, dtype=bool)
+        for pair in self.forbidden:
+            if max(pair) >= classes:
+                raise DugongError(
+                    f"The forbidden transition {pair} names a class that does not exist. "
+                    f"Use the numbers 0 to {classes - 1}."
+                )
+            allowed[pair] = False
+        return allowed
+
+    def check_durations(self, classes: int, rate: float | None) -> None:
+        """Refuse durations that cannot hold for so many classes at this frame rate."""
+        typical = self.episodes(classes, rate)
+        _check_order(typical, self.shortest(classes, rate))
+        if self.prevalence is None:
+            return
+        shares = self.shares(classes)
+        if classes == 2 and shares[1] > typical[1] * shares[0] * (1 + 1e-9):
+            raise DugongError(
+                f"Episodes of {typical[1]:.3g} frames cannot fill {shares[1]:.1%} of the time: the "
+                "gaps between them would be shorter than a frame. Lower “Share of time” or "
+                "lengthen “Typical episode”."
+            )
+
     def _check_ranges(self) -> None:
-        for name in SLIDERS:
+        for name in SETTING_TITLES:
             if getattr(self, name) is None:
                 continue
             values = np.atleast_1d(getattr(self, name))
@@ -198,13 +235,13 @@ class Prior:
             else:
                 fine, rule = ((values >= 0) & (values < np.inf)).all(), "be 0 or longer, and finite"
             if not fine:
-                raise DugongError(f"“{SLIDERS[name]}” ({name}) must {rule}. Change it.")
+                raise DugongError(f"“{SETTING_TITLES[name]}” ({name}) must {rule}. Change it.")
 
     def _check_combinations(self) -> None:
         for unit in ("frames", "seconds"):
             typical, shortest = getattr(self, f"episode_{unit}"), getattr(self, f"shortest_{unit}")
             if typical is not None and shortest is not None:
-                check_order(np.atleast_1d(typical), np.atleast_1d(shortest))
+                _check_order(np.atleast_1d(typical), np.atleast_1d(shortest))
         if self.prevalence is not None and self.affected is not None:
             given = np.atleast_1d(self.prevalence)
             share = given[0] if given.size == 1 else 1 - given[0] / given.sum()
@@ -216,7 +253,7 @@ class Prior:
                 )
 
 
-def check_order(typical: NDArray[np.float64], shortest: NDArray[np.float64]) -> None:
+def _check_order(typical: NDArray[np.float64], shortest: NDArray[np.float64]) -> None:
     """Refuse a shortest episode that is longer than the typical one."""
     findings = [values[1:] if values.size > 1 else values for values in (typical, shortest)]
     comparable = typical.size == shortest.size or 1 in (typical.size, shortest.size)
@@ -256,7 +293,7 @@ def _share_affected(
 def _check_count(name: str, values: ArrayLike, classes: int) -> None:
     if np.size(values) != classes:
         raise DugongError(
-            f"“{SLIDERS[name]}” does not fit {classes} classes. List one value a class, "
+            f"“{SETTING_TITLES[name]}” does not fit {classes} classes. List one value a class, "
             "background first."
         )
 
@@ -269,7 +306,7 @@ def _as_numbers(name: str, value: Any) -> float | tuple[float, ...] | None:
     except (TypeError, ValueError):
         values = []
     if not values:
-        raise DugongError(f"“{SLIDERS[name]}” ({name}) is {value!r}. Give a number.")
+        raise DugongError(f"“{SETTING_TITLES[name]}” ({name}) is {value!r}. Give a number.")
     return values[0] if len(values) == 1 else tuple(values)
 
 

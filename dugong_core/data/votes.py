@@ -1,15 +1,15 @@
-"""Every source's votes on a set of recordings."""
+"""Every source's votes on a set of recordings, frame by frame or span by span."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from dugong_core.errors import DugongError
-from dugong_core.votes.checks import (
+from dugong_core.data.checks import (
     ABSTAIN,
     MOST_CLASSES,
     as_counts,
@@ -18,9 +18,64 @@ from dugong_core.votes.checks import (
     as_votes,
     read_only,
 )
-from dugong_core.votes.spans import Claim, SpanVotes, ranges
+from dugong_core.data.layout import Layout, ranges
+from dugong_core.errors import DugongError
 
+Claim = Literal["any", "most"]
 _VOTES_IN_CACHE = 1 << 16
+
+
+@dataclass(frozen=True, eq=False)
+class SpanVotes:
+    """One source's votes on frames `[start, stop)`, ordered by start. Spans may overlap.
+
+    A vote for class c claims that c occurs somewhere in the span ("any") or fills most of it
+    ("most"). Under "any", a vote for the background claims that nothing else occurs there.
+    """
+
+    name: str
+    start: NDArray[np.int64]
+    stop: NDArray[np.int64]
+    vote: NDArray[np.int8]
+    claim: Claim
+
+    @cached_property
+    def overlapping(self) -> bool:
+        """Say whether some frame lies in two spans."""
+        return bool((self.start[1:] < self.stop[:-1]).any())
+
+    def depth(self, frames: int, chosen: NDArray[np.bool_] | slice = slice(None)) -> NDArray:
+        """Count the chosen spans that cover each frame: (frames,)."""
+        opened = np.bincount(self.start[chosen], minlength=frames + 1)
+        closed = np.bincount(self.stop[chosen], minlength=frames + 1)
+        return np.cumsum((opened - closed)[:frames])
+
+    def on_frames(self, frames: int) -> NDArray[np.int8]:
+        """Copy the votes onto frames: (frames,).
+
+        Overlapping spans give a frame their commonest vote, and none where they tie.
+        """
+        if not self.overlapping:
+            edges = np.concatenate([[0], np.stack([self.start, self.stop], 1).ravel(), [frames]])
+            values = np.full(len(edges) - 1, ABSTAIN, np.int8)
+            values[1::2] = self.vote
+            return np.repeat(values, np.diff(edges))
+        row = np.full(frames, ABSTAIN, np.int8)
+        best = np.zeros(frames, np.int64)
+        for value in np.unique(self.vote[self.vote != ABSTAIN]):
+            count = self.depth(frames, self.vote == value)
+            row[count == best] = ABSTAIN
+            row[count > best] = value
+            best = np.maximum(best, count)
+        return row
+
+    def within(self, first: NDArray[np.int64], last: NDArray[np.int64]) -> "SpanVotes":
+        """Keep the spans of the recordings `[first, last)`, and lay those end to end."""
+        low, high = np.searchsorted(self.start, first), np.searchsorted(self.start, last)
+        kept = ranges(low, high)
+        shift = np.repeat(np.cumsum(last - first) - last, high - low)
+        start, stop = self.start[kept] + shift, self.stop[kept] + shift
+        return SpanVotes(self.name, start, stop, self.vote[kept], self.claim)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +83,7 @@ class Votes:
     """The votes on recordings that are laid end to end. Build them with `from_matrix`.
 
     Attributes:
-        lengths: frames in each recording, (recordings,).
+        layout: where each recording's frames lie.
         classes: how many classes there are. Class 0 is the background.
         frame_names: the frame sources.
         rows: their votes, (frame sources, frames); -1 abstains.
@@ -41,7 +96,7 @@ class Votes:
     [[1, 1], [0, 1], [-1, 1]]
     """
 
-    lengths: NDArray[np.int64]
+    layout: Layout
     classes: int
     frame_names: tuple[str, ...]
     rows: NDArray[np.int8]
@@ -78,20 +133,20 @@ class Votes:
             names = [f"source_{column}" for column in range(sources)]
         if len(names) != sources:
             raise DugongError(f"There are {len(names)} names for {sources} sources. Give one each.")
-        sizes = as_counts([frames] if lengths is None else lengths, "`lengths`")
-        if sizes.sum() != frames:
+        layout = Layout.of([frames] if lengths is None else lengths)
+        if layout.frames != frames:
             raise DugongError(
-                f"The lengths add up to {sizes.sum()} frames, but the votes have {frames} rows. "
+                f"The lengths add up to {layout.frames} frames, but the votes have {frames} rows. "
                 "Give one row a frame, with the recordings end to end."
             )
         return cls(
-            read_only(sizes),
+            layout,
             int(classes),
             tuple(map(str, names)),
             read_only(_as_rows(matrix, classes, names)),
             (),
-            as_presence(present, (len(sizes), sources)),
-            as_frame_rates(frame_rates, len(sizes)),
+            as_presence(present, (len(layout.lengths), sources)),
+            as_frame_rates(frame_rates, len(layout.lengths)),
         )
 
     def with_spans(
@@ -127,19 +182,24 @@ class Votes:
             present=np.column_stack([self.present, as_presence(present, self.lengths.shape)]),
         )
 
-    @cached_property
+    @property
+    def lengths(self) -> NDArray[np.int64]:
+        """The lengths are the frames in each recording, (recordings,)."""
+        return self.layout.lengths
+
+    @property
     def offsets(self) -> NDArray[np.int64]:
-        """Each recording's first frame, then the total: (recordings + 1,)."""
-        return read_only(np.concatenate([[0], np.cumsum(self.lengths)]))
+        """The offsets are each recording's first frame, then the total: (recordings + 1,)."""
+        return self.layout.offsets
 
     @property
     def frames(self) -> int:
-        """The frames of all recordings together."""
+        """Count the frames of all recordings together."""
         return self.rows.shape[1]
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        """All sources: the frame sources, then the span sources in the order they were added."""
+        """The names list the frame sources, then the span sources in the order they were added."""
         return self.frame_names + tuple(source.name for source in self.span_sources)
 
     def index(self, name: str) -> int:
@@ -149,50 +209,18 @@ class Votes:
             raise DugongError(f"There is no source named {name!r}. The sources are: {known}.")
         return self.names.index(name)
 
-    def recording_of(self, frames: ArrayLike) -> NDArray[np.int64]:
-        """Return the recording that each of these frames lies in."""
-        return np.searchsorted(self.offsets, frames, side="right") - 1
-
     def select(self, recording_indices: ArrayLike) -> "Votes":
         """Return the votes on these recordings, in the order given."""
-        chosen = self.chosen(recording_indices)
+        chosen = self.layout.indices(recording_indices)
         first, last = self.offsets[chosen], self.offsets[chosen + 1]
         return replace(
             self,
-            lengths=read_only(last - first),
-            rows=read_only(np.ascontiguousarray(self.rows[:, self.frames_of(chosen)])),
+            layout=self.layout.select(chosen),
+            rows=read_only(np.ascontiguousarray(self.rows[:, self.layout.frames_of(chosen)])),
             span_sources=tuple(source.within(first, last) for source in self.span_sources),
             present=self.present[chosen],
             frame_rates=None if self.frame_rates is None else self.frame_rates[chosen],
         )
-
-    def batches(self, frames: int) -> list[NDArray[np.int64]]:
-        """Split the recordings into runs of neighbours, of about so many frames each.
-
-        >>> [each.tolist() for each in Votes.from_matrix([[0]] * 7, [2, 2, 3]).batches(4)]
-        [[0, 1], [2]]
-        """
-        cuts = np.flatnonzero(np.diff(self.offsets[:-1] // frames)) + 1
-        return np.split(np.arange(len(self.lengths)), cuts)
-
-    def chosen(self, recording_indices: ArrayLike) -> NDArray[np.int64]:
-        """Check a choice of recordings, given as numbers or as a mask, and return the numbers."""
-        given = np.asarray(recording_indices)
-        if given.dtype == bool and given.shape == self.lengths.shape:
-            return np.flatnonzero(given)
-        chosen = as_counts(given, "The recordings to select")
-        if (chosen >= len(self.lengths)).any():
-            raise DugongError(
-                f"There is no recording {chosen.max()}: there are {len(self.lengths)}, from 0."
-            )
-        return chosen
-
-    def frames_of(self, recording_indices: ArrayLike) -> NDArray[np.int64] | slice:
-        """Return an index that takes these recordings' frames from any per-frame array."""
-        chosen = self.chosen(recording_indices)
-        if len(chosen) and (np.diff(chosen) == 1).all():
-            return slice(self.offsets[chosen[0]], self.offsets[chosen[-1] + 1])
-        return ranges(self.offsets[chosen], self.offsets[chosen + 1])
 
     def without(self, names: Iterable[str]) -> "Votes":
         """Return the votes of all sources but these."""
@@ -216,20 +244,12 @@ class Votes:
         """
         index = self.index(name)
         if index < len(self.frame_names):
-            start, stop, vote = self.runs(self.rows[index])
+            start, stop, vote = self.layout.runs(self.rows[index])
         else:
             source = self.span_sources[index - len(self.frame_names)]
             start, stop, vote = source.start, source.stop, source.vote
         voted = vote != ABSTAIN
         return start[voted], stop[voted], vote[voted]
-
-    def runs(self, row: NDArray) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray]:
-        """Split a per-frame array into `start, stop, value` of its runs within recordings."""
-        begins = np.ones(self.frames + 1, bool)
-        begins[1:-1] = row[1:] != row[:-1]
-        begins[self.offsets] = True
-        edges = np.flatnonzero(begins)
-        return edges[:-1], edges[1:], row[edges[:-1]]
 
     def on_frames(self) -> NDArray[np.int8]:
         """Return (frames, sources), with span votes copied onto their frames."""
@@ -242,7 +262,7 @@ class Votes:
             "holds no frame. Make its stop greater than its start": stop <= start,
             f"ends after the last of the {self.frames} frames. Shorten it": stop > self.frames,
             "lies across two recordings. Split it where they meet": (
-                self.recording_of(start) != self.recording_of(stop - 1)
+                self.layout.recording_of(start) != self.layout.recording_of(stop - 1)
             ),
         }
         for fault, wrong in faults.items():

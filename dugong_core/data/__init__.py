@@ -1,0 +1,38 @@
+"""The values that the other packages pass around. None of them knows of files or projects."""
+
+from dugong_core.data.checks import ABSTAIN
+from dugong_core.data.expert import ExpertLabels
+from dugong_core.data.layout import Layout, Runs, ranges, runs
+from dugong_core.data.prior import Prior
+from dugong_core.data.summaries import (
+    agreement,
+    conflict,
+    conflict_mask,
+    coverage,
+    coverage_mask,
+    overlap,
+    overlap_mask,
+    vote_counts,
+)
+from dugong_core.data.votes import Claim, SpanVotes, Votes
+
+__all__ = [
+    "ABSTAIN",
+    "Claim",
+    "ExpertLabels",
+    "Layout",
+    "Prior",
+    "Runs",
+    "SpanVotes",
+    "Votes",
+    "agreement",
+    "conflict",
+    "conflict_mask",
+    "coverage",
+    "coverage_mask",
+    "overlap",
+    "overlap_mask",
+    "ranges",
+    "runs",
+    "vote_counts",
+]
