@@ -39,7 +39,7 @@ def with_labels(project: Project) -> Project:
     """Copy the model's labels for 12 recordings, so that Evaluate has something to score."""
     for index, recording in enumerate(project.recordings[:12]):
         if recording.name not in project.expert.marks:
-            runs = project.votes().select([index]).runs(project.labels([index]).labels)
+            runs = project.votes().select([index]).layout.runs(project.labels([index]).labels)
             for start, stop, label in zip(*runs, strict=True):
                 project.expert.label_span(recording.name, start, stop, label, "import")
     return project

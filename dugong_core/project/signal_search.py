@@ -251,7 +251,7 @@ def _values_and_truth(
     start = layout.offsets[:-1]
     if rule.resolution == "window":
         windows = np.concatenate([each.times // rule.window_seconds for each in recordings])
-        start = layout.runs(windows)[0]
+        start = layout.layout.runs(windows)[0]
     stop = np.append(start[1:], layout.frames)
     if rule.averaged:
         summary = np.add.reduceat(values, start) / (stop - start)

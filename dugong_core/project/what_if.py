@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.label_model import LabelModel
+from dugong_core.data import ABSTAIN, ExpertLabels, Votes
+from dugong_core.model import LabelModel
 from dugong_core.recordings import Recording
 from dugong_core.sources.negation import is_denied
 from dugong_core.votes import ABSTAIN, ExpertLabels, Votes
@@ -179,11 +180,11 @@ def joined(first: Votes, second: Votes) -> Votes:
 def stretches(recordings: Sequence[Recording], mask: NDArray[np.bool_]) -> list[Stretch]:
     """The longest runs of marked frames, longest first."""
     layout = layout_of(recordings)
-    start, stop, marked = layout.runs(mask)
+    start, stop, marked = layout.layout.runs(mask)
     start, stop = start[marked], stop[marked]
     longest = np.argsort(start - stop, kind="stable")[:MOST_STRETCHES]
     start, stop = start[longest], stop[longest]
-    index = layout.recording_of(start)
+    index = layout.layout.recording_of(start)
     rows = np.column_stack([index, start - layout.offsets[index], stop - layout.offsets[index]])
     return [Stretch(recordings[at].name, first, last) for at, first, last in rows.tolist()]
 
@@ -204,7 +205,7 @@ def span_truth(
     counts, size = running[stop] - running[start], stop - start
     if claim == "most":
         return np.where(2 * counts.max(axis=1) > size, counts.argmax(axis=1), ABSTAIN)
-    recording = layout.recording_of(start)
+    recording = layout.layout.recording_of(start)
     whole = np.where(size == layout.lengths[recording], expert.recordings[recording], ABSTAIN)
     unseen = np.where(counts[:, 0] == size, 0, whole)
     return np.where(counts[:, 1:].any(axis=1), counts[:, 1:].argmax(axis=1) + 1, unseen)

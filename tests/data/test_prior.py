@@ -1,16 +1,14 @@
-
 import tomllib
+
 import numpy as np
 import pytest
 import tomli_w
-from dugong_core.data import ExpertLabels, Prior, Votes
+
+from dugong_core.data import ExpertLabels, Prior, Votes, runs
 from dugong_core.errors import DugongError
 from dugong_core.label_model import example_labels, pattern_table
 from dugong_core.model import LabelModel
 from tests.label_model.planted import World
-from dugong_core.data import runs
-
-
 
 
 @pytest.mark.parametrize("shortest", [1, 6])
