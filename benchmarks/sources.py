@@ -20,8 +20,8 @@ import numpy as np
 
 from benchmarks import sources_peers
 from benchmarks.sources_cluster import local_cluster
+from dugong_core.engine.runner import Runner
 from dugong_core.recordings import Recording, load_recordings, write_video
-from dugong_core.sources import Runner
 from dugong_core.workers import run_tasks
 from dugong_core.workers.local import stop_idle_workers
 

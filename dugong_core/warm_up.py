@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dugong_core.workers.local import start_idle_workers
 
 READING = ("dugong_core.recordings.readers.video", "av")
-RUNNING = (*READING, "dugong_core.sources.running.task", "cv2")
+RUNNING = (*READING, "dugong_core.engine.task", "cv2")
 TABLES = "dugong_core.recordings.metadata"
 
 

@@ -1,16 +1,15 @@
 """What every generator hands back."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 
 @dataclass(frozen=True)
-class Case:
-    """One generated recording.
+class GeneratedRecording:
+    """Each generator hands back this account of the recording that it wrote.
 
     Attributes:
         name: Its file's name, which says nothing of the truth.
@@ -21,9 +20,3 @@ class Case:
     name: str
     truth: NDArray[np.bool_]
     details: Mapping[str, str]
-
-    def runs(self) -> Iterator[tuple[int, int, bool]]:
-        """(start, stop, truth) of each stretch, covering every frame."""
-        edges = [0, *(np.flatnonzero(np.diff(self.truth)) + 1).tolist(), len(self.truth)]
-        for start, stop in pairwise(edges):
-            yield start, stop, bool(self.truth[start])

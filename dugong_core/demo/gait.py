@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.demo.case import Case
+from dugong_core.demo.case import GeneratedRecording
 
 SAMPLE_RATE = 64
 SAMPLES_A_FRAME = 16
@@ -14,7 +14,7 @@ _GRAVITY_MG = 1000
 _SECONDS = {"walk": (6, 18), "stand": (3, 10), "turn": (2, 4), "freeze": (2, 9), "tap": (2, 6)}
 
 
-def write_case(folder: Path, number: int, seed: int) -> Case:
+def write_case(folder: Path, number: int, seed: int) -> GeneratedRecording:
     """Write two minutes of one walk. Each patient has two."""
     patient, walk = divmod(number, 2)
     person = np.random.default_rng([seed, patient])
@@ -61,7 +61,7 @@ def write_case(folder: Path, number: int, seed: int) -> Case:
     remembered = truth.any() != (rng.random() < 0.15)
     diary = "Feet stuck to the floor, froze when turning." if remembered else "No freezing today."
     details = {"patient": f"simulated {patient + 1:02}", "diary": diary * (rng.random() < 0.85)}
-    return Case(name, truth, details)
+    return GeneratedRecording(name, truth, details)
 
 
 def _activities(freezing: float, rng: np.random.Generator) -> NDArray[np.str_]:

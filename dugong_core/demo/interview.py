@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from dugong_core.demo.case import Case
+from dugong_core.demo.case import GeneratedRecording
 from dugong_core.demo.scenery import Image, film, mark_as_generated, paint_landscape
 from dugong_core.files import write_text
 from dugong_core.recordings import write_video
@@ -43,7 +43,7 @@ _LINES = {
 }
 
 
-def write_case(folder: Path, number: int, seed: int) -> Case:
+def write_case(folder: Path, number: int, seed: int) -> GeneratedRecording:
     """Write one programme of five items, and its captions beside it (most have them)."""
     rng = np.random.default_rng([seed, number])
     items = ["desk", *rng.choice(list(_LINES), 4, p=[0.15, 0.2, 0.2, 0.23, 0.22])]
@@ -61,7 +61,9 @@ def write_case(folder: Path, number: int, seed: int) -> Case:
     truth = np.repeat(np.array(items) == "minister", cues * CUE_FRAMES)
     billed = rng.random() < (0.8 if truth.any() else 0.15)
     listing = "With the health minister." if billed else "The day's news."
-    return Case(name, truth, {"patient": f"programme {number + 1:02}", "listing": listing})
+    return GeneratedRecording(
+        name, truth, {"patient": f"programme {number + 1:02}", "listing": listing}
+    )
 
 
 def _captions(lines: list[str], lag: float) -> str:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dugong_core.demo.case import Case
+from dugong_core.demo.case import GeneratedRecording
 from dugong_core.files import write_text
 from dugong_core.recordings import probe_file, read_note
 
@@ -40,7 +40,7 @@ _ROUTINE = [
 ]
 
 
-def write_case(folder: Path, number: int, seed: int) -> Case:
+def write_case(folder: Path, number: int, seed: int) -> GeneratedRecording:
     """Write one note. About one in five is a routine visit that names no disorder."""
     rng = np.random.default_rng([seed, number])
     routine = rng.random() < 0.2
@@ -58,4 +58,6 @@ def write_case(folder: Path, number: int, seed: int) -> Case:
     [recording] = probe_file(path)
     truth = np.array([token.start in named for token in read_note(recording).tokens])
     visit = "routine check" if routine != (rng.random() < 0.1) else "new problem"
-    return Case(path.name, truth, {"patient": f"simulated {number // 2 + 1:02}", "visit": visit})
+    return GeneratedRecording(
+        path.name, truth, {"patient": f"simulated {number // 2 + 1:02}", "visit": visit}
+    )

@@ -16,7 +16,7 @@ _LANDS = [(50, 105, 50), (150, 115, 65), (45, 75, 95), (85, 85, 90)]
 
 
 def paint_landscape(width: int, height: int, rng: np.random.Generator) -> Image:
-    """(height, width, 3): a sky, ranges of hills that fade with distance, and trees or houses."""
+    """Paint a sky, hills that fade with distance, and trees or houses; (height, width, 3)."""
     zenith, horizon = np.array(_SKIES[rng.integers(len(_SKIES))]) + rng.normal(0, 8, (2, 3))
     land = rng.choice(_LANDS) * (0.4 + 0.7 * horizon.mean() / 255) + rng.normal(0, 6, 3)
     sky = np.linspace(zenith, horizon, height).clip(0, 255).astype(np.uint8)
@@ -43,13 +43,13 @@ def paint_landscape(width: int, height: int, rng: np.random.Generator) -> Image:
 
 
 def film(scene: Image, centre: NDArray[np.float64], zoom: float, size: tuple[int, int]) -> Image:
-    """What a camera pointed at `centre` sees, as a picture of `size` (width, height)."""
+    """Return what a camera pointed at `centre` sees, as a picture of `size` (width, height)."""
     shift = np.array(size) / 2 - zoom * centre
     view = np.array([[zoom, 0, shift[0]], [0, zoom, shift[1]]])
     return np.asarray(cv2.warpAffine(scene, view, size, borderMode=cv2.BORDER_REFLECT), np.uint8)
 
 
 def mark_as_generated(picture: Image) -> Image:
-    """Write so in the top left corner of `picture`, in place."""
+    """Write "GENERATED" in the top left corner of `picture`, in place."""
     cv2.putText(picture, "GENERATED", (5, 12), cv2.FONT_HERSHEY_SIMPLEX, 0.3, (255, 255, 255))
     return picture

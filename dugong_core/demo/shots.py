@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.demo.case import Case
+from dugong_core.demo.case import GeneratedRecording
 from dugong_core.demo.scenery import Image, film, mark_as_generated, paint_landscape
 from dugong_core.recordings import write_video
 
@@ -17,7 +17,7 @@ SIZE = (256, 144)
 _SCENE = (640, 280)
 
 
-def write_case(folder: Path, number: int, seed: int) -> Case:
+def write_case(folder: Path, number: int, seed: int) -> GeneratedRecording:
     """Write one clip. About one in five is a single take."""
     rng = np.random.default_rng([seed, number])
     cuts = np.cumsum(rng.integers(12, 60, FRAMES // 12))
@@ -27,7 +27,7 @@ def write_case(folder: Path, number: int, seed: int) -> Case:
     logged_as_edited = (len(cuts) > 0) != (rng.random() < 0.1)
     log = ("Edited sequence." if logged_as_edited else "Single take.") * (rng.random() < 0.8)
     details = {"patient": f"film {number + 1:02}", "log": log}
-    return Case(name, np.isin(np.arange(FRAMES), cuts), details)
+    return GeneratedRecording(name, np.isin(np.arange(FRAMES), cuts), details)
 
 
 def _edit(cuts: NDArray[np.int64], rng: np.random.Generator) -> Iterator[Image]:

@@ -10,6 +10,7 @@ from plotly.offline import get_plotlyjs
 
 from dugong_core import __version__
 from dugong_core.data import Votes, coverage
+from dugong_core.engine.reports import SourceInfo
 from dugong_core.evaluation import markup, summary
 from dugong_core.evaluation.comparison import Comparison
 from dugong_core.evaluation.methods import END_MODEL
@@ -20,7 +21,6 @@ from dugong_core.evaluation.thresholds import Suggestion
 from dugong_core.exchange.exports.manifest import versions
 from dugong_core.model import LabelModel
 from dugong_core.recordings import Recording
-from dugong_core.sources import SourceInfo
 from dugong_core.wording import count
 
 _STYLE = """

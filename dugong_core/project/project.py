@@ -22,6 +22,8 @@ from dugong_core.recordings.recording import Recording
 
 if TYPE_CHECKING:
     from dugong_core.data import Prior, Votes
+    from dugong_core.engine.reports import RunState
+    from dugong_core.engine.runner import Runner
     from dugong_core.label_model import Labels
     from dugong_core.model import LabelModel
     from dugong_core.project.catalog import AddReport, Catalog
@@ -31,7 +33,6 @@ if TYPE_CHECKING:
     from dugong_core.project.review import Review
     from dugong_core.project.source_files import SourceFiles
     from dugong_core.project.training import Training
-    from dugong_core.sources import Runner, RunState
 
 StrPath = str | os.PathLike[str]
 
@@ -236,7 +237,7 @@ class Project:
 
     @property
     def runner(self) -> "Runner":
-        from dugong_core.sources import Runner
+        from dugong_core.engine.runner import Runner
 
         classes = self.settings.classes
         return self._runner.get(classes, lambda: Runner(self.sources_folder, self.cache, classes))

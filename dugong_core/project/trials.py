@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from dugong_core.data import Votes
+from dugong_core.engine.reports import Draft
 from dugong_core.label_model import Labels
 from dugong_core.model import LabelModel
 from dugong_core.progress import Cancelled, Progress, silent
 from dugong_core.project import what_if
 from dugong_core.recordings import Recording
-from dugong_core.sources import Draft
 
 if TYPE_CHECKING:
     from dugong_core.project.project import Project

@@ -4,15 +4,16 @@ import math
 from collections.abc import Callable
 from functools import partial
 from numbers import Real
-from typing import Any
+from typing import Any, Literal
 
+from dugong_core.data import Claim
 from dugong_core.errors import DugongError
 from dugong_core.sources import views
-from dugong_core.sources.reports import Claim, Resolution
 from dugong_core.sources.views import Frame
 from dugong_core.sources.windows import Tiling
 
 Function = Callable[..., Any]
+Resolution = Literal["frame", "window", "span", "recording"]
 
 collectors: list[Callable[["Definition"], None]] = []
 """The last is told of each new definition. There is one for each file that is being loaded."""

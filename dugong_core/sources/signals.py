@@ -3,25 +3,98 @@
 The first argument of each function below is supplied by Dugong; users pass the frame in its place.
 """
 
-from typing import TYPE_CHECKING, Any
+import inspect
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dugong_core.digests import digest, engine_version
 from dugong_core.errors import DugongError
-from dugong_core.sources.built_in import BuiltIn, built_in
-from dugong_core.sources.measures import pictures, traces
+from dugong_core.sources import pictures, traces
+from dugong_core.sources.decorators import Function, Signal
 from dugong_core.sources.region import Region
-from dugong_core.sources.views import Frame
+from dugong_core.sources.views import Frame, RecordingView, SessionInputs
 
-if TYPE_CHECKING:
-    from dugong_core.sources.running.inputs import Inputs
-
+Kind = Literal["video", "sensor"]
 COLOURS = ("any", *pictures.HUES)
 DIRECTIONS = ("any", "up", "down", "left", "right")
 
 Channel = str | int | None
 Numbers = NDArray[np.float64]
+
+
+class BuiltIn:
+    """A built-in signal is called like any other, with its settings after the frame or window.
+
+    Attributes:
+        options: Each setting's default.
+    """
+
+    def __init__(self, measure: Function, kind: Kind) -> None:
+        self.name = self.__name__ = measure.__name__
+        self.doc = self.__doc__ = inspect.getdoc(measure) or ""
+        self.kind = kind
+        self._measure = measure
+        settings = list(inspect.signature(measure).parameters.values())[1:]
+        self._signature = inspect.Signature(settings)
+        self.options = {setting.name: setting.default for setting in settings}
+        self._remembered = lru_cache(maxsize=1024)(self._make)
+
+    def __call__(self, part: Any, *settings: Any, **named: Any) -> Any:
+        return self.using(*settings, **named)(part)
+
+    def using(self, *settings: Any, **named: Any) -> "ConfiguredSignal":
+        try:
+            return self._remembered(*settings, **named)
+        except TypeError:  # A list among the settings.
+            return self._make(*settings, **named)
+
+    def _make(self, *settings: Any, **named: Any) -> "ConfiguredSignal":
+        try:
+            given = self._signature.bind(*settings, **named).arguments
+        except TypeError:
+            raise DugongError(
+                f"The settings of {self.name} are {', '.join(self.options)}."
+            ) from None
+        chosen = self.options | {
+            name: tuple(value) if isinstance(value, list) else value
+            for name, value in given.items()
+        }
+        if not isinstance(chosen.get("region"), Region | None):
+            raise DugongError(f"{self.name} takes a region such as Region(0.2, 0.1, 0.8, 0.5).")
+        measure, values = self._measure, tuple(chosen.values())
+
+        def on_frame(frame: Frame) -> float:
+            return measure(frame, *values)
+
+        def on_recording(recording: RecordingView) -> Any:
+            return measure(recording._session.inputs, *values)
+
+        changed = [
+            "region" if isinstance(value, Region) else str(value)
+            for name, value in chosen.items()
+            if value != self.options[name]
+        ]
+        label = f"{self.name} ({', '.join(changed)})" if changed else self.name
+        video = self.kind == "video"
+        signal = ConfiguredSignal(
+            on_frame if video else on_recording, label, whole_recording=not video
+        )
+        signal.key = digest(f"{engine_version()} {self.name} {chosen}")
+        return signal
+
+
+class ConfiguredSignal(Signal):
+    """This is a built-in signal with all its settings chosen."""
+
+
+def built_in(kind: Kind) -> Callable[[Function], BuiltIn]:
+    """Declare a built-in signal. A video's measures one frame, and a sensor's all frames at once.
+    """
+    return lambda measure: BuiltIn(measure, kind)
 
 
 @built_in("video")
@@ -100,19 +173,21 @@ def blob_eccentricity(
 
 
 @built_in("sensor")
-def peak_to_peak(inputs: "Inputs", channel: Channel = None, seconds: float = 1) -> Numbers:
+def peak_to_peak(inputs: SessionInputs, channel: Channel = None, seconds: float = 1) -> Numbers:
     """Highest minus lowest reading in the seconds around each frame."""
     return traces.around_frames(inputs, channel, seconds, lambda rows: np.ptp(rows, axis=1))
 
 
 @built_in("sensor")
-def energy(inputs: "Inputs", channel: Channel = None, seconds: float = 1) -> Numbers:
+def energy(inputs: SessionInputs, channel: Channel = None, seconds: float = 1) -> Numbers:
     """Variance of the readings in the seconds around each frame."""
     return traces.around_frames(inputs, channel, seconds, lambda rows: rows.var(axis=1))
 
 
 @built_in("sensor")
-def dominant_frequency(inputs: "Inputs", channel: Channel = None, seconds: float = 4) -> Numbers:
+def dominant_frequency(
+    inputs: SessionInputs, channel: Channel = None, seconds: float = 4
+) -> Numbers:
     """The strongest frequency in the seconds around each frame, in hertz."""
 
     def strongest(rows: NDArray[Any]) -> Numbers:
@@ -124,7 +199,7 @@ def dominant_frequency(inputs: "Inputs", channel: Channel = None, seconds: float
 
 @built_in("sensor")
 def band_power_ratio(
-    inputs: "Inputs",
+    inputs: SessionInputs,
     channel: Channel = None,
     band: tuple[float, float] = (3, 8),
     reference: tuple[float, float] = (0.5, 3),

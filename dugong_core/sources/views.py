@@ -6,27 +6,79 @@ Nothing is read until it is asked for, and whatever is asked for goes into the c
 from collections.abc import Iterator, Mapping
 from operator import index as whole_number
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.errors import DugongError
-from dugong_core.recordings import Cue, Span
+from dugong_core.recordings import Cue, Note, Picture, Recording, Samples, Span
 from dugong_core.recordings.contents import Pixels, read_only
-
-if TYPE_CHECKING:
-    from dugong_core.sources.running.session import Session
 
 current: "RecordingView | None" = None
 """The recording that this worker is running sources on."""
+
+
+class MissingReason(NamedTuple):
+    """This says which input was missing, and how far below its decorator a function asked."""
+
+    kind: str
+    name: str = ""
+    lines_down: int = 0
+    choices: tuple[str, ...] = ()
+
+
+class MissingInput(KeyError):  # noqa: N818 - not an error
+    """The recording lacks what the function needs. That is no vote, and no abstention either."""
+
+    def __init__(self, reason: MissingReason | str = "") -> None:
+        self.reason = MissingReason("other", reason) if isinstance(reason, str) else reason
+        super().__init__(self.reason.name or self.reason.kind)
+
+
+class DecodedFrame(NamedTuple):
+    """A picture travels with what built-in signals have derived from it for each other."""
+
+    picture: Picture
+    derived: dict[Any, Any]
+
+
+class SessionInputs(Protocol):
+    """The views read a recording's contents through this. See `engine.inputs`."""
+
+    duration: float
+
+    @property
+    def metadata(self) -> Mapping[str, Any]: ...
+    def decoded(self, index: int) -> DecodedFrame: ...
+    def path(self) -> Path: ...
+    def samples(self) -> Samples: ...
+    def channel(self, channel: str | int | None) -> NDArray[np.float32]: ...
+    def readings(self, span: Span, channel: str | int | None) -> NDArray[np.float32]: ...
+    def has_transcript(self) -> bool: ...
+    def cues(self) -> tuple[Cue, ...]: ...
+    def note(self) -> Note: ...
+    def text(self, span: Span) -> str: ...
+
+
+class Session(Protocol):
+    """A session runs users' functions on one recording. See `engine.session`."""
+
+    recording: Recording
+    frames: int
+    view: "RecordingView"
+
+    @property
+    def inputs(self) -> SessionInputs: ...
+    def signal_at(self, signal: Any, index: int) -> float: ...
+    def signal_over(self, signal: Any, start: int, stop: int) -> NDArray[np.float64]: ...
 
 
 class _Part:
     """What frames, windows and recordings all have."""
 
     __slots__ = ("_session",)
-    _session: "Session"
+    _session: Session
 
     @property
     def span(self) -> Span:
@@ -63,7 +115,7 @@ class Frame(_Part):
 
     __slots__ = ("index",)
 
-    def __init__(self, session: "Session", index: int) -> None:
+    def __init__(self, session: Session, index: int) -> None:
         self._session = session
         self.index = index
 
@@ -88,17 +140,17 @@ class Frame(_Part):
     @property
     def pixels(self) -> Pixels:
         """(height, width, 3) red, green and blue, 0 to 255."""
-        return self._session.inputs.still(self.index).picture.pixels
+        return self._session.inputs.decoded(self.index).picture.pixels
 
     @property
     def gray(self) -> Pixels:
         """(height, width) brightness, 0 to 255."""
-        return self._session.inputs.still(self.index).picture.gray
+        return self._session.inputs.decoded(self.index).picture.gray
 
     @property
     def values(self) -> NDArray[np.float32]:
         """(height, width) the scanner's own numbers, or `gray` where there are none."""
-        return self._session.inputs.still(self.index).picture.values
+        return self._session.inputs.decoded(self.index).picture.values
 
     def around(self, seconds: float | None = None, *, frames: int | None = None) -> "Window":
         """The window of this length that is centred on the frame; shorter near the ends."""
@@ -119,7 +171,7 @@ class Window(_Part):
 
     __slots__ = ("start", "stop")
 
-    def __init__(self, session: "Session", start: int, stop: int) -> None:
+    def __init__(self, session: Session, start: int, stop: int) -> None:
         self._session = session
         self.start = min(max(start, 0), session.frames)
         self.stop = min(max(stop, self.start), session.frames)

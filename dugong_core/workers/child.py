@@ -32,7 +32,7 @@ def send(pipe: IO[bytes], message: bytes) -> None:
 
 
 def messages(pipe: IO[bytes]) -> Iterator[bytes]:
-    """Each whole message, until the other end closes."""
+    """Yield each whole message, until the other end closes."""
     while len(head := pipe.read(_LENGTH.size)) == _LENGTH.size:
         (length,) = _LENGTH.unpack(head)
         if len(message := pipe.read(length)) < length:
@@ -78,7 +78,7 @@ def _take_pipes() -> tuple[IO[bytes], IO[bytes]]:
 
 
 def _listen(requests: IO[bytes], batches: SimpleQueue[bytes]) -> None:
-    """A worker ends with its parent, even in the middle of a task."""
+    """Queue the parent's batches, and end with the parent, even in the middle of a task."""
     for message in messages(requests):
         batches.put(message)
     os._exit(0)

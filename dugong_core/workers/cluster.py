@@ -27,7 +27,7 @@ def run_on_cluster(
     scheduler: str,
     progress: Progress,
 ) -> Results:
-    """`progress` hears only of the wait for a first worker."""
+    """Run the items on Dask. `progress` is told only of the wait for a first worker."""
     backlog = Backlog(len(items), _BATCH_SECONDS)
     running: dict[Any, list[int]] = {}
     finished: SimpleQueue[Any] = SimpleQueue()
@@ -41,8 +41,8 @@ def run_on_cluster(
                 threads, counted = max(1, _threads(client, scheduler)), time.monotonic()
             while backlog and len(running) < 2 * threads:
                 indices = backlog.take(threads)
-                batch = _Batch(function, [items[index] for index in indices], limits)
-                future = client.submit(_Batch.run, batch, pure=False)
+                batch = _RemoteBatch(function, [items[index] for index in indices], limits)
+                future = client.submit(_RemoteBatch.run, batch, pure=False)
                 running[future] = indices
                 future.add_done_callback(finished.put)
             try:
@@ -58,13 +58,13 @@ def run_on_cluster(
 
 
 def count_threads(scheduler: str) -> int:
-    """How many tasks the cluster can run at once just now."""
+    """Count the tasks that the cluster can run at once just now."""
     with _without_tracebacks(), _connect(scheduler) as client:
         return _threads(client, scheduler)
 
 
-class _Batch:
-    """One object, which Dask passes on whole where it would search through lists."""
+class _RemoteBatch:
+    """A batch is one object, so that Dask passes it on whole and does not search through it."""
 
     def __init__(
         self, function: Callable[[Any], Any], items: list[Any], limits: Limits | None
@@ -72,7 +72,7 @@ class _Batch:
         self._function, self._items, self._limits = function, items, limits
 
     def run(self) -> tuple[list[Any], float]:
-        """Stops at a lost worker, since the caller may want to change the remaining items."""
+        """Run the items up to a lost worker, since the caller may want to change the rest."""
         started, results = time.monotonic(), []
         with closing(run_local(self._function, self._items, self._limits, workers=1)) as replies:
             for _, result in filter(None, replies):
@@ -84,7 +84,7 @@ class _Batch:
 
 @contextmanager
 def _without_tracebacks() -> Iterator[None]:
-    """Dask logs pages about a lost scheduler, which the error here says in a line."""
+    """Hide the pages that Dask logs about a lost scheduler, which our error says in a line."""
 
     def plain(record: logging.LogRecord) -> bool:
         return not record.exc_info

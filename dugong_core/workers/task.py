@@ -10,7 +10,7 @@ Cause = Literal["error", "crash", "time", "memory"]
 
 @dataclass(frozen=True)
 class TaskFailure:
-    """Stands in for the result of a task that raised, or whose worker was lost.
+    """This stands in for the result of a task that raised, or whose worker was lost.
 
     Attributes:
         cause: "error" where the task raised. The others cost the worker its life.
@@ -26,7 +26,7 @@ class TaskFailure:
 
 @dataclass(frozen=True)
 class Limits:
-    """When to stop a worker.
+    """The limits say when to stop a worker.
 
     Attributes:
         seconds: How long `child.mark` may stay as it is, once a task has set it.
@@ -38,7 +38,7 @@ class Limits:
 
 
 class Backlog:
-    """Indices of the items not yet handed out, dealt in batches that take about `seconds`."""
+    """The backlog deals out the indices of the waiting items, in batches of about `seconds`."""
 
     def __init__(self, items: int, seconds: float) -> None:
         self._waiting = deque(range(items))
@@ -49,7 +49,8 @@ class Backlog:
         return len(self._waiting)
 
     def take(self, workers: int) -> list[int]:
-        """Batches shrink towards the end, so that all workers finish together."""
+        """Take the next batch. Batches shrink towards the end, so that all workers finish together.
+        """
         size = max(1, min(self._size, len(self._waiting) // (4 * workers)))
         return [self._waiting.popleft() for _ in range(size)]
 

@@ -10,7 +10,7 @@ from dugong_core.errors import DugongError
 from dugong_core.progress import Cancelled
 from dugong_core.workers import run_tasks
 from tests.clips import clip_recording
-from tests.sources.conftest import Bench
+from tests.engine.conftest import Bench
 from tests.workers import jobs
 
 SOURCES = """

@@ -4,10 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from dugong_core.demo.case import Case
-from dugong_core.demo.valve.display import Display
+from dugong_core.demo.case import GeneratedRecording
 from dugong_core.demo.valve.heart import make_rhythm
-from dugong_core.demo.valve.scanner import Exam, scan
+from dugong_core.demo.valve.scanner import Display, Exam, scan
 from dugong_core.recordings import write_video
 
 FRAME_RATE = 25
@@ -27,7 +26,7 @@ _NO_LEAK = [
 _BESIDE_THE_POINT = ["Trace tricuspid regurgitation.", "Valves were not well seen."]
 
 
-def write_case(folder: Path, number: int, seed: int) -> Case:
+def write_case(folder: Path, number: int, seed: int) -> GeneratedRecording:
     """Write one loop. Each patient has two: one with colour Doppler, and one without."""
     patient, loop = divmod(number, 2)
     person = np.random.default_rng([seed, patient])
@@ -56,7 +55,7 @@ def write_case(folder: Path, number: int, seed: int) -> Case:
         "mode": "colour Doppler" if exam.colour else "grey scale",
         "report": report,
     }
-    return Case(name, rhythm.leak > 0.2, details)
+    return GeneratedRecording(name, rhythm.leak > 0.2, details)
 
 
 def _report(affected: bool, rng: np.random.Generator) -> str:

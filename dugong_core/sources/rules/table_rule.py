@@ -9,10 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.errors import DugongError
-from dugong_core.sources.cache.entry import Lack
 from dugong_core.sources.rules import writing
-from dugong_core.sources.running.inputs import MissingInput
-from dugong_core.sources.views import Frame, RecordingView
+from dugong_core.sources.views import Frame, MissingInput, MissingReason, RecordingView
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ class VoteTable:
         keys = recording.identity, recording.name
         votes = _on_frames(Path.cwd(), self.file, keys, recording.frames)
         if votes is None:
-            raise MissingInput(Lack("votes"))
+            raise MissingInput(MissingReason("votes"))
         vote = int(votes[part.span.start])
         return None if vote < 0 else vote
 

@@ -5,8 +5,8 @@ from functools import partial
 
 import streamlit as st
 
+from dugong_core.engine.reports import Failure
 from dugong_core.project.open_file import OpenFile
-from dugong_core.sources import Failure
 from dugong_core.sources.rules.column_rule import columns_of
 from dugong_core.sources.rules.completions import Word, completions
 from dugong_core.sources.rules.templates import syntax_error

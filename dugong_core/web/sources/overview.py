@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import streamlit as st
 
+from dugong_core.engine.reports import Failure
 from dugong_core.project.jobs import Job
 from dugong_core.project.source_report import Figures, Score
 from dugong_core.project.what_if import Change
-from dugong_core.sources import Failure
 from dugong_core.web.components import component
 from dugong_core.web.sources.frames import open_frames
 from dugong_core.web.sources.inputs import heard

@@ -7,11 +7,11 @@ from typing import Any
 
 import streamlit as st
 
+from dugong_core.engine.reports import Draft, Failure
 from dugong_core.project import what_if
 from dugong_core.project.jobs import Job
 from dugong_core.project.open_file import OpenFile
 from dugong_core.project.trials import Outcome, Trial
-from dugong_core.sources import Draft, Failure
 from dugong_core.web.components import component
 from dugong_core.web.sources import rule_form
 from dugong_core.web.sources.frames import change_sentence

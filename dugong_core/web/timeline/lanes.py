@@ -12,8 +12,8 @@ from dugong_core.data import ABSTAIN, Votes
 from dugong_core.project.marks import Marks
 
 if TYPE_CHECKING:
+    from dugong_core.engine.reports import SourceInfo
     from dugong_core.label_model import Labels
-    from dugong_core.sources import SourceInfo
 
 Lane = dict[str, Any]
 

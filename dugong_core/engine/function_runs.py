@@ -1,0 +1,320 @@
+"""One function's run on one recording, and the checks on what it returns."""
+
+import math
+import reprlib
+from collections.abc import Callable, Iterator
+from numbers import Real
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dugong_core.data import ABSTAIN, runs
+from dugong_core.engine.code import error_location
+from dugong_core.engine.inputs import Activity, DependencyFailed, NoSamples, Tracker
+from dugong_core.engine.reports import Failure
+from dugong_core.errors import DugongError
+from dugong_core.sources.decorators import Definition, Function, Resolution, Signal, Source
+from dugong_core.sources.views import Frame, MissingInput, MissingReason, Session, Window, as_window
+from dugong_core.workers import child
+
+VoteRow = tuple[int, int, int]
+"""(start, stop, vote)."""
+
+
+class VoteParser:
+    """The parser turns a source's answer into a class's number.
+
+    >>> parser = VoteParser(("background", "fall"))
+    >>> [parser.read(answer) for answer in (True, np.False_, "fall", 1, None, math.nan)]
+    [1, 0, 1, 1, -1, -1]
+    """
+
+    def __init__(self, classes: tuple[str, ...]) -> None:
+        self._classes = classes
+
+    def read(self, answer: Any) -> int:
+        if answer is None:
+            return ABSTAIN
+        if answer is False or answer is np.False_:
+            return 0
+        if answer is True or answer is np.True_:
+            if len(self._classes) == 2:
+                return 1
+            raise self._refuse("True, but there are several findings")
+        if isinstance(answer, str):
+            if answer in self._classes:
+                return self._classes.index(answer)
+            raise self._refuse(f"{reprlib.repr(answer)}, which is not a class")
+        if isinstance(answer, np.ndarray) and not answer.ndim:
+            return self.read(answer.item())
+        if isinstance(answer, Real):
+            return self._number(float(answer))
+        if isinstance(answer, np.ndarray | list):
+            raise DugongError(
+                f"It returned {np.size(answer) if hasattr(answer, 'size') else len(answer):,} "
+                "values, not one vote. Reduce them first, as with .any() or .mean() > 0.5."
+            )
+        raise self._refuse(f"a {type(answer).__name__}")
+
+    def _number(self, number: float) -> int:
+        if math.isnan(number):
+            return ABSTAIN
+        if number.is_integer() and 0 <= number < len(self._classes):
+            return int(number)
+        if number == ABSTAIN:
+            raise self._refuse("-1, which could mean no or could mean abstain")
+        raise self._refuse(f"{number:g}, which is not a vote")
+
+    def _refuse(self, what: str) -> DugongError:
+        names = ", ".join(map(repr, self._classes))
+        yes = "True, " if len(self._classes) == 2 else ""
+        return DugongError(
+            f"It returned {what}. Return {yes}False, a class's name ({names}), or None to abstain."
+        )
+
+
+def as_number(answer: Any) -> float:
+    """Check a signal's answer for one frame."""
+    if type(answer) is float:
+        return answer
+    if answer is None:
+        return math.nan
+    if isinstance(answer, np.number | np.bool_ | Real) or getattr(answer, "shape", None) == ():
+        return float(answer)
+    raise DugongError(
+        f"A signal must return one number, and this one returned {type(answer).__name__}. "
+        "Reduce an array first, as with .mean()."
+    )
+
+
+def as_numbers(answer: Any, frames: int) -> NDArray[np.float64]:
+    """Check a signal's answer for a whole recording."""
+    numbers = np.full(frames, np.nan) if answer is None else np.array(answer, np.float64)
+    if numbers.shape != (frames,):
+        raise DugongError(
+            f"A signal of the whole recording must return one number for each of its {frames:,} "
+            f"frames, and this one returned {numbers.size:,}."
+        )
+    return numbers
+
+
+def outside_gaps(
+    rows: list[VoteRow], gaps: NDArray[np.bool_], resolution: Resolution
+) -> Iterator[VoteRow]:
+    """Take back the votes that may be only the doing of a gap in the sensor.
+
+    A comparison with NaN is false, so a no that reaches into a gap is suspect.
+
+    A window then loses its vote. A span can be of any length, so it keeps the parts outside.
+
+    >>> gaps = np.array([False, True, False, False])
+    >>> list(outside_gaps([(0, 4, 0), (0, 2, 1), (1, 2, 1)], gaps, "span"))
+    [(0, 1, 0), (2, 4, 0), (0, 2, 1)]
+    """
+    for start, stop, vote in rows:
+        sampled = ~gaps[start:stop]
+        if not sampled.any():
+            continue
+        if vote != 0 or sampled.all() or resolution == "recording":
+            yield start, stop, vote
+        elif resolution == "span":
+            for first, last, inside in zip(*runs(sampled), strict=True):
+                if inside:
+                    yield start + int(first), start + int(last), vote
+
+
+def mark_of(key: str) -> int:
+    """Return the number that stands for a function in `child.mark`."""
+    return int(key[:15], 16)
+
+
+class Host(Session, Protocol):
+    """A function's run needs this much of `session.RecordingSession`."""
+
+    tracker: Tracker
+    parser: VoteParser
+
+    def gaps(self) -> list[float] | None: ...
+
+
+class FunctionRun(Activity):
+    """One function's run on one recording advances by frames, so that many share each picture."""
+
+    def __init__(self, session: Host, definition: Definition, key: str) -> None:
+        super().__init__(mark_of(key))
+        self.session, self.definition, self.key = session, definition, key
+        self.function: Function = definition.function
+        self.done = 0
+        self.running = False
+
+    def advance(self, stop: int) -> None:
+        """Run up to frame `stop`. Nothing that the function does gets out of here."""
+        if self.done >= stop or self.missing_input or self.failure:
+            return
+        caller = self.session.tracker.switch(self)
+        self.running = True
+        try:
+            self._run(stop)
+        except MissingInput as missing:
+            self.missing_input = missing.reason._replace(
+                lines_down=error_location.lines_down(missing, self.definition)
+            )
+        except NoSamples:
+            self.missing_input = MissingReason("sensor")
+        except DependencyFailed:
+            pass
+        except BaseException as error:
+            self.fail(
+                error_location.message_of(error), error_location.place_of(error, self._place())
+            )
+        finally:
+            self.running = False
+            self.session.tracker.switch(caller)
+
+    def fail(self, message: str, place: error_location.Place) -> None:
+        frame = self.frame if self.frame >= 0 else None
+        self.failure = self.failure or Failure(
+            "", *place, self.session.recording.name, frame, message
+        )
+
+    def _place(self) -> error_location.Place:
+        return self.definition.file, self.definition.line or None
+
+    def _run(self, stop: int) -> None:
+        raise NotImplementedError
+
+    def _each_frame(
+        self, stop: int, read: Callable[[Any], Any], keep: Callable[[Any], None]
+    ) -> None:
+        session, function, mark, gaps = self.session, self.function, child.mark, self.session.gaps()
+        for index in range(self.done, stop):
+            mark[1] = self.frame = index
+            try:
+                keep(read(None if gaps and gaps[index] else function(Frame(session, index))))
+            except NoSamples:
+                keep(read(None))
+            self.done = index + 1
+
+
+class SignalRun(FunctionRun):
+    definition: Signal
+
+    def __init__(self, session: Host, signal: Signal) -> None:
+        super().__init__(session, signal, signal.key)
+        self.cached = False
+        self.spans_gaps = signal.whole_recording
+        self.numbers: list[float] = []
+        self._array: NDArray[np.float64] | None = None
+
+    def fill(self, array: NDArray[np.float64]) -> None:
+        array.flags.writeable = False
+        self._array, self.done = array, len(array)
+
+    def at(self, index: int) -> float:
+        if index >= len(self.numbers):
+            self.numbers = self.array().tolist()
+        return self.numbers[index]
+
+    def array(self) -> NDArray[np.float64]:
+        """Return the numbers of all frames, once they are done."""
+        if self._array is None:
+            self.fill(np.array(self.numbers, np.float64))
+        assert self._array is not None
+        return self._array
+
+    def over(self, start: int, stop: int) -> NDArray[np.float64]:
+        if self.done == self.session.frames:
+            return self.array()[start:stop]
+        part = np.array(self.numbers[start:stop], np.float64)
+        part.flags.writeable = False
+        return part
+
+    def _run(self, stop: int) -> None:
+        if self.definition.whole_recording:
+            self.fill(as_numbers(self.function(self.session.view), self.session.frames))
+        else:
+            self._each_frame(stop, as_number, self.numbers.append)
+
+
+class SourceRun(FunctionRun):
+    definition: Source
+
+    def __init__(self, session: Host, source: Source, key: str) -> None:
+        super().__init__(session, source, key)
+        self.spans_gaps = source.resolution == "span"
+        self._votes: list[Any] = []
+        self._yields: Any = None
+
+    def votes(self) -> NDArray[Any]:
+        """Return int8 (frames,) for a frame source, and int32 (spans, 3) for the others."""
+        if self.definition.resolution == "frame":
+            return np.array(self._votes, np.int8)
+        return np.array(self._votes, np.int32).reshape(-1, 3)
+
+    def abstain_in(self, gaps: NDArray[np.float64]) -> None:
+        """Take back the votes where `gaps`, (frames,), is not 0."""
+        blank = gaps != 0
+        for start, stop in self.unsampled:
+            blank[start:stop] = True
+        if not blank.any():
+            return
+        if self.definition.resolution == "frame":
+            self._votes = np.where(blank, ABSTAIN, self._votes).tolist()
+        else:
+            self._votes = list(outside_gaps(self._votes, blank, self.definition.resolution))
+
+    def _run(self, stop: int) -> None:
+        read = self.session.parser.read
+        if self.definition.resolution == "frame":
+            self._each_frame(stop, read, self._votes.append)
+            return
+        for window, answer in self._answers():
+            vote = read(answer)
+            if len(window):
+                self._votes.append((window.start, window.stop, vote))
+        self.done = self.session.frames
+
+    def _answers(self) -> Iterator[tuple[Window, Any]]:
+        session, tiling = self.session, self.definition.tiling
+        if tiling:
+            gaps = session.gaps()
+            for start, stop in tiling.spans(session.recording):
+                child.mark[1] = self.frame = start
+                if not (gaps and all(gaps[start:stop])):
+                    yield (window := Window(session, start, stop)), self._ask(window)
+        elif self.definition.resolution == "recording":
+            yield session.view, self._ask(session.view)
+        else:
+            yield from self._spans()
+
+    def _ask(self, window: Window) -> Any:
+        try:
+            return self.function(window)
+        except NoSamples:
+            return math.nan
+
+    def _spans(self) -> Iterator[tuple[Window, Any]]:
+        advice = "A span source gives a span and a vote each time: `yield span, True`."
+        self._yields = self.function(self.session.view)
+        if self._yields is None:
+            return
+        if not hasattr(self._yields, "__iter__"):
+            raise DugongError(advice)
+        for item in self._yields:
+            if type(item) not in (tuple, list) or len(item) not in (2, 3):
+                raise DugongError(advice)
+            yield as_window(item[0] if len(item) == 2 else item[:2], "A span source"), item[-1]
+
+    def _place(self) -> error_location.Place:
+        """Return the line at fault. A generator is still at the `yield` that was wrong."""
+        if frame := getattr(self._yields, "gi_frame", None):
+            return error_location.innermost(
+                [(frame.f_code.co_filename, frame.f_lineno)], super()._place()
+            )
+        return super()._place()
+
+
+def has_voted(activity: SourceRun) -> bool:
+    votes = activity.votes()
+    return bool(((votes if votes.ndim == 1 else votes[:, 2]) != ABSTAIN).any())

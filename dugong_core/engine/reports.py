@@ -1,0 +1,119 @@
+"""What the runner tells its callers."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dugong_core.data import Claim, Votes
+from dugong_core.recordings import Recording
+from dugong_core.sources.decorators import Resolution
+
+Curves = dict[str, dict[str, NDArray[np.float64]]]
+"""By signal, then by recording's name: (frames,). Recordings that lack its input are left out."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why a source gave no votes, or a file could not be loaded.
+
+    Attributes:
+        source: Empty where the whole file failed.
+        file: Its name in the sources folder.
+        others: On how many more recordings the source failed.
+
+    >>> print(Failure("dark", "light.py", 4, "a.mp4", 7, "ZeroDivisionError: division by zero"))
+    Source 'dark' (light.py, line 4) failed on a.mp4, frame 7: ZeroDivisionError: division by zero.
+    """
+
+    source: str
+    file: str
+    line: int | None
+    recording: str | None
+    frame: int | None
+    message: str
+    others: int = 0
+
+    def of(self, culprit: "SourceInfo | SignalInfo") -> "Failure":
+        """Name the source. A failure that has no file yet counts its line from the source's."""
+        if self.file:
+            return replace(self, source=culprit.name)
+        return replace(
+            self, source=culprit.name, file=culprit.file, line=culprit.line + (self.line or 0)
+        )
+
+    def __str__(self) -> str:
+        place = f"{self.file}, line {self.line}" if self.line else self.file
+        text = f"Source {self.source!r} ({place})" if self.source else place
+        if self.recording:
+            text += f" failed on {self.recording}"
+            text += "" if self.frame is None else f", frame {self.frame}"
+            text += f" (and on {self.others:,} more)" if self.others else ""
+        message = " ".join(self.message.split())
+        return f"{text}: {message}{'' if message.endswith(('.', '?')) else '.'}"
+
+
+@dataclass(frozen=True)
+class SourceInfo:
+    """`line` is that of its decorator. `key` changes whenever the source's behaviour may."""
+
+    name: str
+    resolution: Resolution
+    claim: Claim
+    file: str
+    line: int
+    doc: str
+    key: str = ""
+
+
+@dataclass(frozen=True)
+class SignalInfo:
+    name: str
+    file: str
+    line: int
+    doc: str
+    key: str = ""
+
+
+@dataclass(frozen=True)
+class Definitions:
+    """In the order of their files' names, then of their lines."""
+
+    sources: tuple[SourceInfo, ...] = ()
+    signals: tuple[SignalInfo, ...] = ()
+    errors: tuple[Failure, ...] = ()
+
+
+@dataclass(frozen=True)
+class RunState:
+    """How far the cache has got with some sources on some recordings.
+
+    Attributes:
+        key: Changes whenever the votes would.
+        stale: Recordings that a source which has not failed is still to be run on.
+        failures: The first of each source that failed.
+        seconds: By source, the time that it and its signals took, without decoding.
+    """
+
+    key: str
+    stale: tuple[Recording, ...]
+    failures: tuple[Failure, ...]
+    seconds: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Draft:
+    """What an unsaved file did on some recordings.
+
+    Attributes:
+        definitions: The file's own.
+        votes: Of its sources that worked.
+        signals: Its own, and any others that it used.
+        failures: The file's errors too.
+    """
+
+    definitions: Definitions
+    votes: Votes
+    signals: Curves
+    printed: str
+    failures: tuple[Failure, ...]

@@ -1,0 +1,325 @@
+"""`Runner`, the way into the engine: it runs a project's sources, or a draft, and keeps their
+votes.
+"""
+
+import os
+import secrets
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import chain, count
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dugong_core.data import Votes
+from dugong_core.digests import digest
+from dugong_core.engine.cache import CacheEntry, EntryChecker, EntryStore
+from dugong_core.engine.code.loading import MOST_PRINTED, FileDescription
+from dugong_core.engine.code.program import FolderSnapshot
+from dugong_core.engine.definitions import DefinitionIndex, combine, name_taken
+from dugong_core.engine.dispatch import Dispatch, WorkItem
+from dugong_core.engine.reports import (
+    Curves,
+    Definitions,
+    Draft,
+    Failure,
+    RunState,
+    SignalInfo,
+    SourceInfo,
+)
+from dugong_core.engine.task import RunPlan, Target, TaskResult, failed_entry
+from dugong_core.engine.vote_cache import CacheStatus, VoteCache, assemble_votes
+from dugong_core.errors import DugongError
+from dugong_core.progress import Progress, silent
+from dugong_core.recordings import Recording
+from dugong_core.workers import Limits
+
+_MOST_PASSES = 5
+_CHANGED_WHILE_RUNNING = "A file that it reads changed while it ran. Run the sources again."
+
+
+class Runner:
+    """The runner keeps a project's votes up to date. It is thread-safe, and runs users' code in
+    workers.
+
+    Wherever a method takes `recordings` with `names`, they are all of the project's recordings,
+    and a name that no file defines is passed over.
+    """
+
+    def __init__(
+        self,
+        sources_folder: Path,
+        cache_folder: Path,
+        classes: tuple[str, ...],
+        limits: Limits | None = None,
+    ) -> None:
+        folder = Path(sources_folder).resolve()
+        self._project = folder.parent
+        self._cache_folder = Path(cache_folder).resolve() / "sources"
+        self._classes = tuple(classes)
+        self._limits = limits or _limits_from_environment()
+        self._index = DefinitionIndex(
+            folder, EntryStore(self._cache_folder / "definitions.sqlite"), self._limits
+        )
+        self._signals = EntryStore(self._cache_folder / "signals.sqlite")
+        self._lock = threading.RLock()
+        self._caches: dict[str, VoteCache] = {}
+        self._identity: tuple[Sequence[Recording], str] = ((), digest(""))
+
+    def definitions(self, progress: Progress = silent) -> Definitions:
+        """Return what the folder defines. It is the same object for as long as nothing changes."""
+        return self._index.current(progress)[1]
+
+    def state(self, recordings: Sequence[Recording], names: Iterable[str]) -> RunState:
+        """Say what is stale or has failed. This is quick while `recordings` is the same tuple."""
+        recordings = tuple(recordings)
+        statuses = self._statuses(recordings, _chosen(self.definitions(), names))
+        working = [status for status in statuses.values() if not status.failure]
+        stale = sorted(set().union(*(status.missing for status in working)))
+        votes = [
+            (source.name, source.resolution, source.claim, status.digest)
+            for source, status in statuses.items()
+            if status.complete
+        ]
+        return RunState(
+            digest(f"{self._classes} {self._identify(recordings)} {votes}"),
+            tuple(recordings[place] for place in stale),
+            tuple(each.failure.of(source) for source, each in statuses.items() if each.failure),
+            {source.name: status.seconds for source, status in statuses.items()},
+        )
+
+    def run(
+        self,
+        recordings: Sequence[Recording],
+        names: Iterable[str],
+        *,
+        progress: Progress = silent,
+        scheduler: str | None = None,
+    ) -> RunState:
+        """Compute what is stale, and try again what failed. A stopped run loses nothing.
+
+        It returns with nothing stale, even if a source was edited while it ran.
+        """
+        recordings, names = tuple(recordings), tuple(names)
+        with self._lock:
+            for cache in self._caches.values():
+                cache.forget_failures()
+        for _ in range(_MOST_PASSES):
+            if not (state := self.state(recordings, names)).stale:
+                return state
+            self._run_stale(recordings, names, progress, scheduler)
+        raise DugongError(
+            "The sources, or files that they read, kept changing while they ran. Run them again."
+        )
+
+    def votes(self, recordings: Sequence[Recording], names: Iterable[str]) -> Votes:
+        """Return the cached votes of the sources that ran on every recording without failing."""
+        recordings = tuple(recordings)
+        statuses = self._statuses(recordings, _chosen(self.definitions(), names))
+        return assemble_votes(recordings, statuses, len(self._classes))
+
+    def signal(self, name: str, recording: Recording) -> NDArray[np.float64] | None:
+        """Return a cached signal, (frames,), or None where it has not been measured or cannot be.
+        """
+        signal = next((each for each in self.definitions().signals if each.name == name), None)
+        entry = signal and self._stored(signal, recording, EntryChecker(self._project))
+        return np.frombuffer(entry.data) if entry and not entry.missing_input else None
+
+    def measure(
+        self, names: Iterable[str], recordings: Sequence[Recording], progress: Progress = silent
+    ) -> Curves:
+        """Return signals of the sources folder, computing those that are not cached."""
+        folder, definitions = self._index.current()
+        defined = {signal.name: signal for signal in reversed(definitions.signals)}
+        signals = [defined[name] for name in names if name in defined]
+        curves: Curves = {signal.name: {} for signal in signals}
+
+        def record(recording: Recording, result: TaskResult) -> None:
+            for number, entry in result.entries.items():
+                if failure := result.failures.get(number):
+                    raise DugongError(str(failure.of(signals[number])))
+                if not entry.missing_input:
+                    curves[signals[number].name][recording.name] = np.frombuffer(entry.data)
+
+        items, checker = [], EntryChecker(self._project)
+        for recording in recordings:
+            stored = [self._stored(signal, recording, checker) for signal in signals]
+            record(recording, TaskResult({n: entry for n, entry in enumerate(stored) if entry}))
+            if missing := tuple(n for n, entry in enumerate(stored) if not entry):
+                items.append(WorkItem(recording, missing))
+        plan = self._plan(folder, signals, is_draft=False)
+        Dispatch(plan, self._signals, self._limits, record).run(items, progress, None)
+        return curves
+
+    def try_draft(
+        self,
+        file_name: str,
+        text: str,
+        recordings: Sequence[Recording],
+        progress: Progress = silent,
+        among: Sequence[Recording] | None = None,
+    ) -> Draft:
+        """Run `text` as if it were saved under this name. Only its signals are cached.
+
+        With `among`, all of the project's recordings, a column that none of them has is an error.
+        """
+        saved, elsewhere = self._index.current()
+        folder = FolderSnapshot(saved.path, saved.files | {file_name: text.encode()})
+        description = self._index.describe(folder, [file_name], progress)[file_name]
+        trial = DraftRun(self._project, description, elsewhere, tuple(recordings))
+        plan = self._plan(folder, trial.targets, is_draft=True)
+        Dispatch(plan, self._signals, self._limits, trial.record).run(trial.items(), progress, None)
+        return trial.result(len(self._classes), among)
+
+    def _run_stale(
+        self,
+        recordings: Sequence[Recording],
+        names: Iterable[str],
+        progress: Progress,
+        scheduler: str | None,
+    ) -> None:
+        folder, definitions = self._index.current()
+        sources = _chosen(definitions, names)
+        targets = defaultdict(list)
+        with self._lock:
+            for number, status in enumerate(self._statuses(recordings, sources).values()):
+                for place in () if status.failure else status.missing:
+                    targets[place].append(number)
+            caches = [self._cache_of(source) for source in sources]
+
+        def record(recording: Recording, result: TaskResult) -> None:
+            checker = EntryChecker(self._project)
+            with self._lock:
+                for number, entry in result.entries.items():
+                    failure = result.failures.get(number)
+                    if not checker.holds(entry, recording):
+                        entry = failed_entry(recording, set())
+                        failure = failure or Failure(
+                            "", "", None, recording.name, None, _CHANGED_WHILE_RUNNING
+                        )
+                    caches[number].record(recording, entry, failure)
+
+        def save() -> None:
+            with self._lock:
+                for cache in caches:
+                    cache.save()
+
+        items = [WorkItem(recordings[place], tuple(targets[place])) for place in sorted(targets)]
+        plan = self._plan(folder, sources, is_draft=False)
+        Dispatch(plan, self._signals, self._limits, record, save).run(items, progress, scheduler)
+
+    def _plan(self, folder: FolderSnapshot, targets: Sequence[Target], is_draft: bool) -> RunPlan:
+        return RunPlan(secrets.token_hex(8), folder, self._classes, tuple(targets), is_draft)
+
+    def _statuses(
+        self, recordings: Sequence[Recording], sources: list[SourceInfo]
+    ) -> dict[SourceInfo, CacheStatus]:
+        with self._lock:
+            defined = {source.key for source in (*self._index.latest.sources, *sources)}
+            self._caches = {key: kept for key, kept in self._caches.items() if key in defined}
+            return {each: self._cache_of(each).status(recordings, recordings) for each in sources}
+
+    def _cache_of(self, source: SourceInfo) -> VoteCache:
+        if source.key not in self._caches:
+            file = f"votes-{digest(f'{source.key} {self._classes}')}.sqlite"
+            self._caches[source.key] = VoteCache(
+                self._project, EntryStore(self._cache_folder / file)
+            )
+        return self._caches[source.key]
+
+    def _stored(
+        self, signal: SignalInfo, recording: Recording, checker: EntryChecker
+    ) -> CacheEntry | None:
+        rows = self._signals.read(recording.name, signal.key)
+        return next((entry for _, _, entry in rows if checker.holds(entry, recording)), None)
+
+    def _identify(self, recordings: Sequence[Recording]) -> str:
+        known = self._identity
+        if known[0] is not recordings:
+            text = "\0".join([f"{each.name} {each.checksum}" for each in recordings])
+            known = self._identity = recordings, digest(text)
+        return known[1]
+
+
+def _chosen(definitions: Definitions, names: Iterable[str]) -> list[SourceInfo]:
+    defined = {source.name: source for source in definitions.sources}
+    return [defined[name] for name in dict.fromkeys(names) if name in defined]
+
+
+def _limits_from_environment() -> Limits:
+    try:
+        seconds = float(os.environ.get("DUGONG_SOURCE_SECONDS") or Limits.seconds)
+        gigabytes = float(os.environ.get("DUGONG_SOURCE_GIGABYTES") or 0)
+    except ValueError:
+        raise DugongError(
+            "DUGONG_SOURCE_SECONDS and DUGONG_SOURCE_GIGABYTES must be plain numbers."
+        ) from None
+    return Limits(seconds, int(gigabytes * 2**30) or None)
+
+
+class DraftRun:
+    """This gathers what an unsaved file does on a few recordings.
+
+    `saved` are the folder's definitions, whose names a draft in another file cannot take.
+    """
+
+    def __init__(
+        self,
+        project: Path,
+        description: FileDescription,
+        saved: Definitions,
+        recordings: Sequence[Recording],
+    ) -> None:
+        own = combine([description.definitions])
+        taken = [
+            name_taken(source, other)
+            for source in own.sources
+            for other in saved.sources
+            if source.name == other.name and source.file != other.file
+        ]
+        self._own = replace(own, errors=(*own.errors, *taken))
+        self._recordings = recordings
+        self.targets: list[Target] = [*own.sources, *own.signals]
+        self._caches = [VoteCache(project, None) for _ in self.targets]
+        self._labels = {signal.key: signal.name for signal in own.signals}
+        self._curves: Curves = defaultdict(dict)
+        self._printed = {"": description.printed} | {each.name: "" for each in recordings}
+
+    def items(self) -> list[WorkItem]:
+        everything = tuple(range(len(self.targets)))
+        return [WorkItem(recording, everything) for recording in self._recordings if everything]
+
+    def record(self, recording: Recording, result: TaskResult) -> None:
+        for number, entry in result.entries.items():
+            self._caches[number].record(recording, entry, result.failures.get(number))
+        for key, (name, data) in result.curves.items():
+            self._curves[self._label(key, name)][recording.name] = np.frombuffer(data)
+        self._printed[recording.name] += result.printed
+
+    def result(self, classes: int, among: Sequence[Recording] | None) -> Draft:
+        statuses = {
+            target: cache.status(self._recordings, among)
+            for target, cache in zip(self.targets, self._caches, strict=True)
+        }
+        failures: dict[Failure, Failure] = {}  # A signal's failure is its sources' too.
+        for target, status in statuses.items():
+            if status.failure:
+                failures.setdefault(status.failure, status.failure.of(target))
+        sources = {source: statuses[source] for source in self._own.sources}
+        return Draft(
+            self._own,
+            assemble_votes(self._recordings, sources, classes),
+            dict(self._curves),
+            "".join(self._printed.values())[:MOST_PRINTED],
+            (*self._own.errors, *failures.values()),
+        )
+
+    def _label(self, key: str, name: str) -> str:
+        """Name a signal's curve. Two regions give "motion (region)" and "motion (region) 2"."""
+        if key not in self._labels:
+            labels = chain([name], (f"{name} {number}" for number in count(2)))
+            self._labels[key] = next(each for each in labels if each not in self._labels.values())
+        return self._labels[key]

@@ -1,0 +1,217 @@
+"""All the sources and signals that are run on one recording, sharing one decoding of it."""
+
+import json
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dugong_core.engine.cache import CacheEntry, unpack_dependencies
+from dugong_core.engine.code.loading import LoadedFunction, ProgramPool
+from dugong_core.engine.function_runs import FunctionRun, SignalRun, SourceRun, VoteParser
+from dugong_core.engine.inputs import (
+    READER_MARK,
+    SENSOR,
+    DependencyFailed,
+    TrackedInputs,
+    Tracker,
+)
+from dugong_core.engine.reports import Failure
+from dugong_core.errors import DugongError
+from dugong_core.recordings import Recording
+from dugong_core.sources import views
+from dugong_core.sources.decorators import Signal, Source
+from dugong_core.sources.signals import BuiltIn, ConfiguredSignal
+from dugong_core.sources.traces import in_gap
+from dugong_core.sources.views import MissingInput, MissingReason
+
+MOST_SIGNALS = 200
+GAPS = BuiltIn(in_gap, "sensor").using()
+
+
+class RecordingSession:
+    """A session runs functions on one recording. Those that read pixels go through it together.
+
+    That order only saves time. Any function may ask for any frame or signal at any moment.
+
+    Args:
+        cached: Signals that need no computing, by key.
+        broken: By mark, what has already cost a worker its life, and is not tried again.
+        fresh_prints: Compute signals that print even if they are cached.
+
+    Attributes:
+        ran: The user's functions that have been run.
+    """
+
+    def __init__(
+        self,
+        recording: Recording,
+        pool: ProgramPool,
+        parser: VoteParser,
+        cached: Mapping[str, CacheEntry],
+        broken: Mapping[int, Failure],
+        fresh_prints: bool,
+    ) -> None:
+        self.recording, self.frames, self.parser = recording, recording.frames, parser
+        self._pool, self._cached, self._broken = pool, cached, broken
+        self._fresh_prints = fresh_prints
+        self.tracker = Tracker(recording, broken.get(READER_MARK))
+        self.inputs = TrackedInputs(self.tracker)
+        self.view = views.RecordingView(self, 0, self.frames)
+        self.signals: dict[str, SignalRun] = {}
+        self.ran: dict[FunctionRun, LoadedFunction] = {}
+        self._by_place: dict[tuple[str, int], SignalRun] = {}
+        self._together: list[FunctionRun] = []
+        self._in_step = False
+
+    def add(self, function: LoadedFunction, key: str) -> FunctionRun:
+        """Plan to run a source or a signal."""
+        if isinstance(function.definition, Source):
+            activity: FunctionRun = SourceRun(self, function.definition, key)
+            self._prepare(activity, function)
+            self._foresee(activity, function, in_step=function.definition.resolution == "frame")
+            return activity
+        assert isinstance(function.definition, Signal)
+        return self._signal(function.definition)
+
+    def run(self, activities: list[FunctionRun]) -> None:
+        """Run these functions to the end of the recording."""
+        views.current = self.view
+        try:
+            self._in_step = True
+            batch = self.inputs.frame_buffer.batch
+            for start in range(0, self.frames, batch):
+                if all(activity.missing_input or activity.failure for activity in self._together):
+                    break
+                for activity in self._together:
+                    activity.advance(min(start + batch, self.frames))
+            self._in_step = False
+            for activity in activities:
+                activity.advance(self.frames)
+            while rest := [
+                activity for activity in self.signals.values() if self._is_half_done(activity)
+            ]:
+                rest[0].advance(self.frames)
+            if self.recording.kind == "sensor" or self.recording.side_sensor:
+                for activity in activities:
+                    self._abstain_in_gaps(activity)
+        finally:
+            views.current = None
+            self.inputs.close()
+
+    def gaps(self) -> list[float] | None:
+        """Return a number that is not 0 for each frame in a gap, or None if this is no sensor."""
+        if self.recording.kind != "sensor":
+            return None
+        self.signal_at(GAPS, 0)
+        return self.signals[GAPS.key].numbers
+
+    def signal_at(self, signal: Signal, index: int) -> float:
+        activity = self.signals.get(signal.key) or self._signal(signal)
+        self.tracker.activity.used[activity] = None
+        if index < len(activity.numbers):
+            return activity.numbers[index]
+        self._advance_to(activity, index + 1)
+        return activity.at(index)
+
+    def signal_over(self, signal: Signal, start: int, stop: int) -> NDArray[np.float64]:
+        activity = self._signal(signal)
+        self.tracker.activity.used[activity] = None
+        self._advance_to(activity, stop)
+        return activity.over(start, stop)
+
+    def _abstain_in_gaps(self, activity: FunctionRun) -> None:
+        """Take back a source's votes in gaps, if it turned out to use the sensor."""
+        if not isinstance(activity, SourceRun) or activity.done < self.frames:
+            return
+        if any(SENSOR in member.dependencies for member in activity.family()):
+            gaps = self._signal(GAPS)
+            activity.used[gaps] = None
+            gaps.advance(self.frames)
+            if gaps.done:
+                activity.abstain_in(gaps.array())
+
+    def _advance_to(self, activity: SignalRun, stop: int) -> None:
+        if activity.done >= stop:
+            return
+        if activity.running:
+            raise DugongError(
+                f"The signal {activity.definition.name!r} needs its own answer first."
+            )
+        if self._in_step and activity not in self._together:
+            self._together.append(activity)
+        alone = not self._in_step and isinstance(self.tracker.activity, SourceRun)
+        activity.advance(self.frames if alone else stop)
+        if activity.missing_input:
+            raise MissingInput(activity.missing_input)
+        if activity.failure:
+            raise DependencyFailed
+
+    def _signal(self, signal: Signal) -> SignalRun:
+        if signal.key in self.signals:
+            return self.signals[signal.key]
+        function = self._pool.function_of(signal)
+        if function and function.place in self._by_place:
+            return self._by_place[function.place]
+        if len(self.signals) >= MOST_SIGNALS and signal is not GAPS:
+            raise DugongError(
+                f"More than {MOST_SIGNALS} different signals were asked for. Each is measured on "
+                "every frame, so for a region that moves use region.crop(frame.gray) instead."
+            )
+        activity = self.signals[signal.key] = SignalRun(self, signal)
+        if function:
+            self._by_place[function.place] = activity
+        prints = self._fresh_prints and function and "print" in function.fingerprint.names
+        if (entry := self._cached.get(signal.key)) and not prints:
+            _restore(activity, entry)
+        elif activity.mark in self._broken:
+            activity.failure = self._broken[activity.mark]
+        elif function:
+            self._prepare(activity, function)
+            self._foresee(activity, function, in_step=not signal.whole_recording)
+        elif not signal.whole_recording:
+            self._together.append(activity)
+        return activity
+
+    def _prepare(self, activity: FunctionRun, function: LoadedFunction) -> None:
+        caller = self.tracker.switch(activity)
+        try:
+            function = self.ran[activity] = self._pool.to_run(function)
+            activity.function = function.definition.function
+            activity.reads = function.remembered if function.fingerprint.remembers else {}
+        finally:
+            self.tracker.switch(caller)
+
+    def _foresee(self, activity: FunctionRun, function: LoadedFunction, in_step: bool) -> None:
+        """Start the signals that the function is known to use, ahead of it."""
+        learned = self._pool.learned.get(activity.key, {}).values()
+        for signal in (*function.measures, *learned, *function.fingerprint.signals):
+            self._signal(signal)
+        if function.reads_pixels and in_step:
+            self._together.append(activity)
+        elif function.reads_pixels or not (function.foreseen or activity.key in self._pool.learned):
+            self.inputs.frame_buffer.keep_many()
+
+    def learn(self) -> None:
+        """Remember the built-in signals that could not be foreseen, for the next recording."""
+        for activity, function in self.ran.items():
+            used = [signal for signal in activity.used if isinstance(signal, SignalRun)]
+            measures = {
+                s.key: s.definition for s in used if isinstance(s.definition, ConfiguredSignal)
+            }
+            if measures and not function.foreseen and not activity.failure:
+                self._pool.learned[activity.key] = measures
+
+    def _is_half_done(self, activity: SignalRun) -> bool:
+        return (
+            0 < activity.done < self.frames and not activity.missing_input and not activity.failure
+        )
+
+
+def _restore(activity: SignalRun, entry: CacheEntry) -> None:
+    activity.cached, activity.seconds = True, entry.seconds
+    activity.dependencies = set(unpack_dependencies(entry.dependencies))
+    if entry.missing_input:
+        activity.missing_input = MissingReason(*json.loads(entry.missing_input))
+    else:
+        activity.fill(np.frombuffer(entry.data))

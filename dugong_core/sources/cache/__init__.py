@@ -1,1 +1,0 @@
-"""Storing votes and signals, and knowing which of them are still right."""

@@ -1,1 +1,0 @@
-"""The arithmetic behind the built-in signals."""

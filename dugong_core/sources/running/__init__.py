@@ -1,1 +1,0 @@
-"""Running sources and signals over one recording. Runs in workers."""

@@ -1,0 +1,81 @@
+"""Measurements of a sensor's readings, for all frames at once."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from dugong_core.errors import DugongError
+from dugong_core.recordings.readers import traces
+
+if TYPE_CHECKING:
+    from dugong_core.sources.running.inputs import Inputs
+
+Numbers = NDArray[np.float64]
+
+_SAMPLES_AT_ONCE = 500_000
+
+
+def in_gap(inputs: "Inputs") -> NDArray[np.bool_]:
+    return traces.in_gap(inputs.samples(), inputs.duration)
+
+
+def around_frames(
+    inputs: SessionInputs,
+    channel: str | int | None,
+    seconds: float,
+    measure: Callable[[Any], Numbers],
+) -> Numbers:
+    """Apply `measure` to (frames, samples): the `seconds` centred on each frame.
+
+    Near an end of the recording or a gap, the stretch moves inwards. A frame in a gap gets NaN.
+    """
+    if not seconds > 0:
+        raise DugongError("A sensor signal's `seconds` must be above 0.")
+    samples, readings = inputs.samples(), _one_channel(inputs.channel(channel))
+    first, last = samples.bounds[:-1], samples.bounds[1:]
+    result = np.full(len(first), np.nan)
+    frames = np.flatnonzero(~in_gap(inputs))
+    if not len(frames) or np.isnan(readings).all():
+        return result
+    length = min(max(2, round(seconds * samples.rate)), len(readings))
+    breaks = np.flatnonzero(np.diff(samples.times) > max(seconds, 2 / samples.rate)) + 1
+    stretches = np.concatenate([[0], breaks, [len(readings)]])
+    stretch = np.searchsorted(breaks, first[frames], side="right")
+    centred = (first[frames] + last[frames] - length) // 2
+    starts = np.clip(centred, stretches[stretch], stretches[stretch + 1] - length).clip(0)
+    rows, step = sliding_window_view(readings, length), max(1, _SAMPLES_AT_ONCE // length)
+    for at in range(0, len(frames), step):
+        result[frames[at : at + step]] = measure(rows[starts[at : at + step]])
+    return result
+
+
+def spectrum(rows: Numbers, rate: float) -> tuple[NDArray[Any], Numbers]:
+    """Return frequencies in hertz, and each row's power at them, centred and Hann-tapered."""
+    length = rows.shape[1]
+    tapered = (rows - rows.mean(axis=1, keepdims=True)) * np.hanning(length + 2)[1:-1]
+    transform = np.fft.rfft(tapered)
+    return np.fft.rfftfreq(length, 1 / rate), transform.real**2 + transform.imag**2
+
+
+def band_power(hertz: Numbers, power: Numbers, band: tuple[float, float]) -> Numbers:
+    inside = (band[0] <= hertz) & (hertz < band[1])
+    if not inside.any() and len(hertz) > 2:
+        raise DugongError(
+            f"Nothing can be measured from {band[0]:g} to {band[1]:g} Hz: frequencies here go up "
+            f"to {hertz[-1]:.3g} Hz in steps of {hertz[1]:.2g}. Widen the band, or raise `seconds`."
+        )
+    return power[:, inside].sum(axis=1)
+
+
+def _one_channel(values: NDArray[np.float32]) -> Numbers:
+    """Reduce several channels to their magnitude, and bridge empty cells by a straight line."""
+    readings = values.astype(np.float64)
+    if readings.ndim == 2:
+        readings = readings[:, 0] if readings.shape[1] == 1 else np.linalg.norm(readings, axis=1)
+    empty = np.isnan(readings)
+    if empty.any() and not empty.all():
+        readings[empty] = np.interp(np.flatnonzero(empty), np.flatnonzero(~empty), readings[~empty])
+    return readings
