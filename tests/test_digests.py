@@ -1,0 +1,30 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+import dugong_core
+from dugong_core.digests import engine_version
+
+CODE, COMMENT = "LIMIT = 3\n", "# A remark.\n"
+
+
+@pytest.mark.parametrize(
+    ("file", "added", "changes"),
+    [
+        ("recordings/readers/video.py", CODE, True),
+        ("tables/reading.py", CODE, True),
+        ("sources/signals.py", CODE, True),
+        ("engine/session.py", CODE, True),
+        ("sources/rules/table_rule.py", CODE, True),
+        ("sources/rules/table_rule.py", COMMENT, False),
+        ("recordings/readers/video.py", COMMENT, False),
+        ("sources/rules/word_rule.py", CODE, False),
+        ("label_model/chain.py", CODE, False),
+    ],
+)
+def test_the_cache_key_covers_only_what_votes_depend_on(tmp_path, file, added, changes):
+    copy = shutil.copytree(Path(dugong_core.__file__).parent, tmp_path / "copy")
+    text = (copy / file).read_text(encoding="utf-8")
+    (copy / file).write_text(added + text if added == COMMENT else text + added, encoding="utf-8")
+    assert (engine_version(copy) != engine_version()) == changes
