@@ -4,9 +4,7 @@ import hashlib
 import sys
 import sysconfig
 from functools import cache
-from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from types import CodeType
 
 from dugong_core import __version__
 
@@ -35,23 +33,15 @@ def digest(content: str | bytes) -> str:
 
 @cache
 def engine_version(package: Path = Path(__file__).parent) -> str:
-    """Return a text that changes with whatever of Dugong and its libraries a vote depends on.
-
-    It covers compiled code, which has no comments and is quicker to read than a syntax tree.
-    """
+    """Return a text that changes with whatever of Dugong and its libraries a vote depends on."""
     files = sorted(file for pattern in _CODE_BEHIND_VOTES for file in package.glob(pattern))
-    code = [SourceFileLoader(file.stem, str(file)).get_code(file.stem) for file in files]
+    lines = (line for file in files for line in file.read_bytes().splitlines())
+    code = b"\n".join(filter(None, map(_without_comment, lines)))
     installed = sorted(each.name for each in Path(sysconfig.get_path("purelib")).glob("*-info"))
     libraries = [name for name in installed if name.lower().startswith(_LIBRARIES_BEHIND_VOTES)]
-    return f"{sys.version_info[:2]} {__version__} {digest(f'{_without_lines(code)} {libraries}')}"
+    return f"{sys.version_info[:2]} {__version__} {digest(code)} {digest(str(libraries))}"
 
 
-def _without_lines(value: object) -> object:
-    """Reduce compiled code to what it does, in a form that prints alike in every process."""
-    if isinstance(value, CodeType):
-        return value.co_code, value.co_names, _without_lines(value.co_consts)
-    if isinstance(value, frozenset):
-        return sorted(map(repr, value))
-    if isinstance(value, list | tuple):
-        return [_without_lines(each) for each in value]
-    return value
+def _without_comment(line: bytes) -> bytes:
+    """Cut a comment as ruff lays it out. Parsing the files would slow every worker's start."""
+    return b"" if line.lstrip().startswith(b"#") else line.partition(b"  # ")[0]
