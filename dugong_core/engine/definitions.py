@@ -62,7 +62,7 @@ class DefinitionIndex:
             stamps = _Stamps(folder)
             stale = [file for file in folder.files if not stamps.hold(known.get(file), checker)]
             for file, description in self.describe(folder, stale, progress).items():
-                known[file] = _Known(stamps.of(description.asked), description)
+                known[file] = _IndexedFile(stamps.of(description.asked), description)
             if worked := [file for file in stale if not known[file].description.definitions.errors]:
                 self._store.write([(file, "", _pack(known[file])) for file in worked])
             definitions = combine(known[file].description.definitions for file in folder.files)

@@ -19,7 +19,6 @@ from dugong_core.progress import Progress, silent
 from dugong_core.project.memo import Memo
 from dugong_core.project.split import Side
 from dugong_core.recordings import Recording
-from dugong_core.votes import ExpertLabels
 from dugong_core.wording import count, some_of
 
 if TYPE_CHECKING:

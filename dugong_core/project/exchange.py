@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from dugong_core.data import Votes
 from dugong_core.errors import DugongError
 from dugong_core.exchange.exports import codes, manifest
 from dugong_core.exchange.exports.options import ExportOptions
@@ -33,7 +34,6 @@ from dugong_core.project.labelling import labels_outside_gaps
 from dugong_core.project.marks import UNREVIEWED, UNSURE, Marks
 from dugong_core.project.merging import contradicts, plan_over_marks, plan_under_marks
 from dugong_core.recordings.finding import MANIFEST
-from dugong_core.votes import Votes
 
 if TYPE_CHECKING:
     from dugong_core.project.project import Project

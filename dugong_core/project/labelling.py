@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
-from dugong_core.label_model import BASIS, LabelModel, Labels, Moments, Prior
-from dugong_core.label_model.model import UNSHARED_POSITIONS
+from dugong_core.data import ExpertLabels, Prior, Votes
+from dugong_core.label_model import BASIS, Labels, Moments
+from dugong_core.label_model.constants import CONSTANTS
+from dugong_core.model import LabelModel
 from dugong_core.project.memo import Memo
 from dugong_core.recordings import Recording, gap_frames, gaps_of
-from dugong_core.votes import ExpertLabels, Votes
 
 if TYPE_CHECKING:
     from dugong_core.project.project import Project
@@ -147,8 +148,8 @@ def labels_outside_gaps(
     labels.labels[blank], labels.basis[blank] = 0, BASIS.index("gap")
 
     # Nor may a recording be positive for what could have happened in its gaps.
-    start, stop, is_blank = votes.runs(blank.astype(np.int8))
-    owner = votes.recording_of(start)
+    start, stop, is_blank = votes.layout.runs(blank.astype(np.int8))
+    owner = votes.layout.recording_of(start)
     asked = (is_blank == 0) & np.isin(owner, gapped)
     chances = model.span_probabilities(votes, start[asked], stop[asked], expert)
     for at in gapped:

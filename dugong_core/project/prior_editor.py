@@ -6,15 +6,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.data import ABSTAIN, Prior
+from dugong_core.data import ABSTAIN, ExpertLabels, Prior, Votes
+from dugong_core.data.prior import in_user_form
 from dugong_core.errors import DugongError
 from dugong_core.evaluation.levels import Reference
 from dugong_core.evaluation.metrics import confusion, f1
-from dugong_core.label_model import LabelModel, Prior
-from dugong_core.label_model.prior import in_user_form
+from dugong_core.model import LabelModel
 from dugong_core.project.memo import Memo
 from dugong_core.project.prior_changes import Change, Figures, Unit, changed
-from dugong_core.votes import ABSTAIN, ExpertLabels, Votes
 
 if TYPE_CHECKING:
     from dugong_core.project.project import Project
@@ -187,7 +186,7 @@ def _measured_prior(votes: Votes, expert: ExpertLabels) -> Prior:
     are none such, only the share of recordings is measured.
     """
     located = np.zeros(len(votes.lengths), bool)
-    located[votes.recording_of(np.flatnonzero(expert.frames > 0))] = True
+    located[votes.layout.recording_of(np.flatnonzero(expert.frames > 0))] = True
     somewhere, clear = (expert.recordings > 0) & ~located, expert.recordings == 0
     if somewhere.any() and clear.any() and not located.any():
         return Prior(affected=somewhere.sum() / (somewhere | clear).sum())

@@ -151,7 +151,7 @@ def _judged(votes: Votes, expert: ExpertLabels, name: str) -> tuple[NDArray, ...
         source = votes.span_sources[index - len(votes.frame_names)]
         start, stop, vote = source.start, source.stop, source.vote
         truth = what_if.span_truth(votes, expert, start, stop, source.claim)
-    recording = votes.recording_of(start)
+    recording = votes.layout.recording_of(start)
     finding = what_if.only_somewhere(votes, expert)
     finding[recording[truth > 0]] = ABSTAIN  # A vote on all of the recording is judged already.
     found = np.zeros(len(finding), bool)
@@ -159,5 +159,5 @@ def _judged(votes: Votes, expert: ExpertLabels, name: str) -> tuple[NDArray, ...
     whole = np.flatnonzero(finding > 0)
     start, stop = np.append(start, votes.offsets[whole]), np.append(stop, votes.offsets[whole + 1])
     vote = np.append(vote, np.where(found, finding, ABSTAIN)[whole])
-    present = votes.present[votes.recording_of(start), index]
+    present = votes.present[votes.layout.recording_of(start), index]
     return start, stop, vote, np.where(present, np.append(truth, finding[whole]), ABSTAIN)

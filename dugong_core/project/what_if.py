@@ -14,7 +14,6 @@ from dugong_core.data import ABSTAIN, ExpertLabels, Votes
 from dugong_core.model import LabelModel
 from dugong_core.recordings import Recording
 from dugong_core.sources.negation import is_denied
-from dugong_core.votes import ABSTAIN, ExpertLabels, Votes
 
 if TYPE_CHECKING:
     from dugong_core.project.project import Project

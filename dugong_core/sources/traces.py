@@ -9,16 +9,14 @@ from numpy.typing import NDArray
 
 from dugong_core.errors import DugongError
 from dugong_core.recordings.readers import traces
-
-if TYPE_CHECKING:
-    from dugong_core.sources.running.inputs import Inputs
+from dugong_core.sources.views import SessionInputs
 
 Numbers = NDArray[np.float64]
 
 _SAMPLES_AT_ONCE = 500_000
 
 
-def in_gap(inputs: "Inputs") -> NDArray[np.bool_]:
+def in_gap(inputs: SessionInputs) -> NDArray[np.bool_]:
     return traces.in_gap(inputs.samples(), inputs.duration)
 
 

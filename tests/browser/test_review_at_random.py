@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from dugong_core import LabelModel
+from dugong_core.data import ExpertLabels
 from dugong_core.project.marks import UNREVIEWED, UNSURE
-from dugong_core.votes import ExpertLabels
 from tests.browser.driver import running_app, throttle
 from tests.browser.reviewing import at_frame, on_lane, open_review, saved, showing
 from tests.project.traces import FINDING, FRAMES, start_afresh, write_traces
@@ -114,7 +114,7 @@ class Reference:
             wholes.append(1 if somewhere == 1 else UNREVIEWED if any(own) else 0)
         expert = ExpertLabels(np.array(frames, np.int8), np.array(wholes, np.int8))
         labels = LabelModel().fit(votes, expert).predict(votes, expert).labels
-        return labels[votes.frames_of(np.array([self.project.index(self.name)]))]
+        return labels[votes.layout.frames_of(np.array([self.project.index(self.name)]))]
 
 
 def stored(project, name):

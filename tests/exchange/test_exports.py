@@ -24,7 +24,6 @@ from dugong_core.exchange.imports.names import Names
 from dugong_core.exchange.imports.plan import plan_import
 from dugong_core.label_model import Labels
 from dugong_core.recordings import probe_file
-from dugong_core.votes import Votes
 from tests.exchange.recordings import CLASSES, frames_of, labels_of, recording
 
 DEFAULT = ExportOptions()

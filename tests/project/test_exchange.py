@@ -11,7 +11,7 @@ from dugong_core.errors import DugongError
 from dugong_core.exchange import ExportOptions
 from dugong_core.exchange.exports.options import FORMATS
 from dugong_core.exchange.exports.writing import write_predictions
-from dugong_core.label_model import LabelModel
+from dugong_core.model import LabelModel
 from dugong_core.project.marks import UNSURE, Mark, Marks
 from tests.exchange.study import FRAMES, PATIENTS, copy_of
 

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from dugong_core.data import Votes
 from dugong_core.exchange.exports.part import BASES, GAP, Part, rounded
-from dugong_core.votes import Votes
 
 
 def label_tables(part: Part, window_seconds: float | None = None) -> dict[str, pa.Table]:

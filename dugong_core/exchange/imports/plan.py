@@ -24,7 +24,6 @@ from dugong_core.exchange.imports.names import Names
 from dugong_core.recordings import Recording, Span
 from dugong_core.recordings.readers.video import first_picture_seconds
 from dugong_core.tables import TABLE_SUFFIXES, read_table
-from dugong_core.votes import ExpertLabels
 from dugong_core.wording import count
 
 _HEADINGS = ("recording", "file", "start_s", "start_frame", "time", *LABEL_COLUMNS, *BORIS_COLUMNS)

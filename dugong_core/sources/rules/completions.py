@@ -7,7 +7,8 @@ from types import ModuleType
 from typing import Any
 
 from dugong_core import sources
-from dugong_core.sources import SignalInfo, cells, signals, spans, text
+from dugong_core.engine.reports import SignalInfo
+from dugong_core.sources import cells, signals, spans, text
 from dugong_core.sources.views import Frame, RecordingView, Window
 
 Word = dict[str, str]

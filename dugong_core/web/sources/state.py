@@ -6,13 +6,13 @@ from typing import Any
 
 import streamlit as st
 
+from dugong_core.engine.reports import Definitions
 from dugong_core.progress import Progress
 from dugong_core.project import Project, what_if
 from dugong_core.project.jobs import Job
 from dugong_core.project.open_file import OpenFile
 from dugong_core.project.trials import Sizes
 from dugong_core.recordings import Recording
-from dugong_core.sources import Definitions
 from dugong_core.sources.rules import Thresholds
 from dugong_core.web.sources.inputs import notifier
 from dugong_core.web.widgets import job_progress
