@@ -1,6 +1,5 @@
 """Where each recording lies when the frames of several are laid end to end in one array."""
 
-from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -53,23 +52,22 @@ class Layout:
 
     >>> layout = Layout.of([2, 3, 1], patients=["b", "a", "b"])
     >>> layout.offsets.tolist(), layout.patients.tolist(), layout.recording_of([1, 2]).tolist()
-    ([0, 2, 5, 6], [0, 1, 0], [0, 1])
+    ([0, 2, 5, 6], [1, 0, 1], [0, 1])
     """
 
     lengths: NDArray[np.int64]
     patients: NDArray[np.int64]
 
     @classmethod
-    def of(cls, lengths: ArrayLike, patients: Iterable[Hashable] | None = None) -> "Layout":
+    def of(cls, lengths: ArrayLike, patients: ArrayLike | None = None) -> "Layout":
         """Lay out recordings of these lengths. Without `patients`, each has its own."""
         sizes = read_only(as_counts(lengths, "`lengths`"))
         if patients is None:
             return cls(sizes, np.arange(len(sizes)))
-        numbers: dict[Hashable, int] = {}
-        numbered = [numbers.setdefault(patient, len(numbers)) for patient in patients]
+        numbered = np.unique(np.asarray(patients), return_inverse=True)[1]
         if len(numbered) != len(sizes):
             raise DugongError(f"Give one patient for each of the {len(sizes)} recordings.")
-        return cls(sizes, np.array(numbered, np.int64))
+        return cls(sizes, numbered)
 
     @cached_property
     def offsets(self) -> NDArray[np.int64]:
@@ -139,6 +137,24 @@ class Layout:
         result = np.zeros((*values.shape[:-1], len(filled)), reduced.dtype)
         result[..., filled] = reduced
         return result
+
+    def split(self, values: NDArray) -> list[NDArray]:
+        """Cut a per-frame array into a view for each recording."""
+        return np.split(values, self.offsets[1:])[:-1]
+
+    def longest_runs(self, mask: NDArray[np.bool_]) -> NDArray[np.int64]:
+        """Return a row of (recording, start, stop) for each run of marked frames, longest first.
+
+        The frames count from the start of their recording.
+
+        >>> Layout.of([2, 3]).longest_runs(np.array([False, True, True, True, False])).tolist()
+        [[1, 0, 2], [0, 1, 2]]
+        """
+        start, stop, marked = self.runs(mask)
+        longest = np.flatnonzero(marked)[np.argsort((start - stop)[marked], kind="stable")]
+        recording = self.recording_of(start[longest])
+        first = self.offsets[recording]
+        return np.column_stack([recording, start[longest] - first, stop[longest] - first])
 
     def per_frame(self, values: ArrayLike) -> NDArray:
         """Copy the last axis, recordings, onto each recording's frames."""

@@ -123,16 +123,13 @@ class Comparison:
 
     def stretches(self, true: int, given: int, most: int) -> tuple[list[Stretch], int]:
         """Return the longest runs of frames in one cell of `confusion`, and how many it has."""
-        prediction = self.predictions[self.subject]
-        in_cell = (self.reference.frames == true) & (prediction.labels == given)
-        start, stop, inside = self.votes.layout.runs(in_cell)
-        start, stop, found = start[inside], stop[inside], []
-        for at in np.argsort(start - stop, kind="stable")[:most]:
-            index = int(self.votes.layout.recording_of(start[at]))
-            span = (int(edge[at] - self.votes.offsets[index]) for edge in (start, stop))
-            probability = 1 - prediction.probabilities[start[at] : stop[at], 0].mean()
-            found.append(Stretch(self.recordings[index], next(span), next(span), probability))
-        return found, len(start)
+        prediction, layout = self.predictions[self.subject], self.reference.layout
+        rows = layout.longest_runs((self.reference.frames == true) & (prediction.labels == given))
+        background = layout.split(prediction.probabilities[:, 0])
+        return [
+            Stretch(self.recordings[at], start, stop, 1 - background[at][start:stop].mean())
+            for at, start, stop in rows[:most].tolist()
+        ], len(rows)
 
     @cached_property
     def columns(self) -> list[str]:
@@ -146,18 +143,16 @@ class Comparison:
         groups = []
         for value, places in values.items():
             chosen = known[places]
-            reference = self.reference.take(chosen)
-            prediction = self.predictions[self.subject].take(
-                chosen, self.reference.frames_of(chosen)
-            )
+            reference = self.reference.select(chosen)
+            prediction = self.predictions[self.subject].select(self.reference.layout, chosen)
             scores = summarise(_samples(reference, level, prediction))
             groups.append(Group(value, len(chosen), reference.patients, scores))
         return groups
 
     def _score(self, level: Level) -> LevelResult:
         chosen = np.flatnonzero(self.reference.known(level))
-        reference, frames = self.reference.take(chosen), self.reference.frames_of(chosen)
-        predictions = {name: each.take(chosen, frames) for name, each in self.predictions.items()}
+        layout, reference = self.reference.layout, self.reference.select(chosen)
+        predictions = {name: each.select(layout, chosen) for name, each in self.predictions.items()}
         best, votes = "", self.votes.select(chosen)
         if votes.names:
             best, predictions[BEST_SOURCE] = _best_source(votes, reference, level)
@@ -181,10 +176,10 @@ def summarise(samples: Mapping[str, NDArray[np.float64]]) -> Scores:
 
 def _samples(reference: Reference, level: Level, prediction: Prediction) -> dict[str, NDArray]:
     weights = metrics.draw_patients(reference.patients)
-    samples = metrics.sample_scores(reference.questions(level, prediction), weights)
+    samples = metrics.sample_scores(reference.outcomes(level, prediction), weights)
     # With nothing to find, F1 is left out for every method, and not just for one with no alarms.
     affected = (reference.recordings if level == "recordings" else reference.highest) > 0
-    to_find = weights @ np.bincount(reference.patient, affected)
+    to_find = weights @ np.bincount(reference.layout.patients, affected)
     samples["f1"] = np.where(to_find > 0, samples["f1"], np.nan)
     return samples
 
@@ -194,10 +189,10 @@ def _best_source(votes: Votes, reference: Reference, level: Level) -> tuple[str,
     rows, everyone = votes.on_frames().T, np.ones((1, reference.patients))
 
     def believed(at: int) -> Prediction:
-        return methods.of_source(rows[at], votes.classes, votes.offsets)
+        return methods.of_source(rows[at], votes.classes, votes.layout)
 
     def f1(at: int) -> float:
-        return np.nan_to_num(metrics.sample_f1(reference.questions(level, believed(at)), everyone))[
+        return np.nan_to_num(metrics.sample_f1(reference.outcomes(level, believed(at)), everyone))[
             0
         ]
 

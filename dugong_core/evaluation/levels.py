@@ -7,8 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.data import ExpertLabels
-from dugong_core.data.layout import ranges
+from dugong_core.data import ExpertLabels, Layout, runs
 from dugong_core.evaluation.metrics import Outcomes
 
 Level = Literal["frames", "episodes", "recordings"]
@@ -34,57 +33,46 @@ class Prediction:
     recording_calls: NDArray[np.bool_]
 
     @classmethod
-    def from_frames(
-        cls, probabilities: NDArray, labels: NDArray, offsets: NDArray[np.int64]
-    ) -> "Prediction":
+    def from_frames(cls, probabilities: NDArray, labels: NDArray, layout: Layout) -> "Prediction":
         """For a method that speaks only of frames: a recording is as suspect as its worst one."""
-        highest = np.maximum.reduceat(1 - probabilities[:, 0], offsets[:-1])
-        return cls(probabilities, labels, highest, np.maximum.reduceat(labels, offsets[:-1]) > 0)
+        highest = layout.per_recording(1 - probabilities[:, 0], np.maximum)
+        return cls(probabilities, labels, highest, layout.per_recording(labels, np.maximum) > 0)
 
-    def take(self, recordings: NDArray[np.int64], frames: NDArray[np.int64]) -> "Prediction":
-        """Keep these recordings, whose frames are given too."""
+    def select(self, layout: Layout, recordings: NDArray[np.int64]) -> "Prediction":
+        """Keep these recordings."""
+        frames = layout.frames_of(recordings)
         of_recordings = self.recording_probabilities[recordings], self.recording_calls[recordings]
         return Prediction(self.probabilities[frames], self.labels[frames], *of_recordings)
 
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """The labels to score against.
-
-    Attributes:
-        lengths: (recordings,) frames in each.
-        patient: (recordings,) each one's patient, numbered from 0.
-    """
+    """A reference holds the labels to score against."""
 
     labels: ExpertLabels
-    lengths: NDArray[np.int64]
-    patient: NDArray[np.int64]
+    layout: Layout
     classes: int
 
-    @cached_property
-    def offsets(self) -> NDArray[np.int64]:
-        return np.concatenate([[0], np.cumsum(self.lengths)])
-
-    @cached_property
+    @property
     def patients(self) -> int:
-        return int(self.patient.max()) + 1
+        """Count the patients."""
+        return self.layout.patient_count
 
     @cached_property
     def frames(self) -> NDArray[np.int8]:
-        """(frames,) the true class, -1 where it is unreviewed."""
-        clear = np.repeat(self.labels.recordings == 0, self.lengths)
-        return np.where(clear, np.maximum(self.labels.frames, 0), self.labels.frames)
+        """Return each frame's true class, or -1 where it is unreviewed; (frames,)."""
+        return self.labels.on_frames(self.layout)
 
     @cached_property
     def highest(self) -> NDArray[np.int8]:
         """(recordings,) the highest class on any frame, -1 where none is reviewed."""
-        return np.maximum.reduceat(self.frames, self.offsets[:-1])
+        return self.layout.per_recording(self.frames, np.maximum)
 
     @cached_property
     def recordings(self) -> NDArray[np.int8]:
         """(recordings,) 1 with a finding, 0 if reviewed throughout without one, or else -1."""
         found = self.highest > 0
-        complete = np.minimum.reduceat(self.frames, self.offsets[:-1]) >= 0
+        complete = self.layout.per_recording(self.frames, np.minimum) >= 0
         stated = (self.labels.recordings > 0) & ~complete
         return np.select([found | stated, complete], [1, 0], -1).astype(np.int8)
 
@@ -96,7 +84,7 @@ class Reference:
     @cached_property
     def recording_of(self) -> NDArray[np.int64]:
         """(reviewed frames,) the recording that each lies in."""
-        return np.repeat(np.arange(len(self.lengths)), self.lengths)[self.reviewed]
+        return self.layout.per_frame(np.arange(len(self.layout.lengths)))[self.reviewed]
 
     @cached_property
     def _breaks(self) -> NDArray[np.bool_]:
@@ -111,15 +99,10 @@ class Reference:
             return self.recordings >= 0
         return self.highest >= 0
 
-    def frames_of(self, recordings: NDArray[np.int64]) -> NDArray[np.int64]:
-        return ranges(self.offsets[recordings], self.offsets[recordings + 1])
-
-    def take(self, recordings: NDArray[np.int64]) -> "Reference":
+    def select(self, recordings: NDArray[np.int64]) -> "Reference":
         """Keep these recordings, and number their patients anew."""
-        frames, wholes = self.labels.frames[self.frames_of(recordings)], self.labels.recordings
-        patient = np.unique(self.patient[recordings], return_inverse=True)[1]
-        labels = ExpertLabels(frames, wholes[recordings])
-        return Reference(labels, self.lengths[recordings], patient, self.classes)
+        labels = self.labels.select(self.layout, recordings)
+        return Reference(labels, self.layout.select(recordings), self.classes)
 
     def any_finding(self, level: Level, prediction: Prediction) -> Outcomes:
         """Ask only whether there is a finding, of whichever class: for curves and thresholds."""
@@ -127,17 +110,22 @@ class Reference:
         finding = prediction.probabilities[:, 1:].sum(1).round(6)
         both = np.column_stack([1 - finding, finding])
         plain = replace(prediction, probabilities=both, labels=np.minimum(prediction.labels, 1))
-        return Reference(merged, self.lengths, self.patient, 2).questions(level, plain)[0]
+        return Reference(merged, self.layout, 2).outcomes(level, plain)[0]
 
-    def questions(self, level: Level, prediction: Prediction) -> list[Outcomes]:
+    def outcomes(self, level: Level, prediction: Prediction) -> list[Outcomes]:
         """Return the yes-or-no questions whose scores are averaged: one a class, or just one."""
         if level == "recordings":
             known = self.recordings >= 0
             calls, scores = prediction.recording_calls, prediction.recording_probabilities
-            cases = self.recordings[known] > 0, calls[known], scores[known], self.patient[known]
+            cases = (
+                self.recordings[known] > 0,
+                calls[known],
+                scores[known],
+                self.layout.patients[known],
+            )
             return [Outcomes.of(*cases, self.patients)]
         truth, labels = self.frames[self.reviewed], prediction.labels[self.reviewed]
-        patient = self.patient[self.recording_of]
+        patient = self.layout.patients[self.recording_of]
         first = 0 if level == "frames" and self.classes > 2 else 1
         count = Outcomes.of if level == "frames" else self._episodes
         scores = prediction.probabilities[self.reviewed]
@@ -175,9 +163,8 @@ class Reference:
 
     def _runs(self, values: NDArray) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Return where each run of reviewed frames starts, and each frame's run."""
-        begins = self._breaks.copy()
-        begins[1:] |= values[1:] != values[:-1]
-        return np.flatnonzero(begins), np.cumsum(begins) - 1
+        start, stop, _ = runs(values, np.flatnonzero(self._breaks))
+        return start, np.repeat(np.arange(len(start)), stop - start)
 
 
 def _pair(first: NDArray, second: NDArray, both: NDArray[np.bool_]) -> tuple[NDArray, NDArray]:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.data import ABSTAIN, Prior, Votes
+from dugong_core.data import ABSTAIN, Layout, Prior, Votes
 from dugong_core.evaluation.levels import Prediction
 from dugong_core.label_model import Labels, data_programming, majority_vote
 
@@ -14,15 +14,15 @@ DATA_PROGRAMMING = "Data programming"
 BEST_SOURCE = "Best single source"
 
 
-def of_labels(labels: Labels, offsets: NDArray[np.int64]) -> Prediction:
+def of_labels(labels: Labels, layout: Layout) -> Prediction:
     """The label model's. A recording is called as recordings.csv calls it."""
-    shown = np.maximum.reduceat(labels.labels, offsets[:-1]) > 0
+    shown = layout.per_recording(labels.labels, np.maximum) > 0
     likely = labels.recording_probabilities
     return Prediction(labels.probabilities, labels.labels, likely, shown | (likely >= 0.5))
 
 
-def of_probabilities(probabilities: NDArray, offsets: NDArray[np.int64]) -> Prediction:
-    return Prediction.from_frames(probabilities, probabilities.argmax(1), offsets)
+def of_probabilities(probabilities: NDArray, layout: Layout) -> Prediction:
+    return Prediction.from_frames(probabilities, probabilities.argmax(1), layout)
 
 
 def baselines(
@@ -32,13 +32,13 @@ def baselines(
     some = votes.select(chosen)
     independent = data_programming(votes, stated, on=some)
     return {
-        MAJORITY_VOTE: of_probabilities(majority_vote(some, fitted), some.offsets),
-        DATA_PROGRAMMING: of_probabilities(independent, some.offsets),
+        MAJORITY_VOTE: of_probabilities(majority_vote(some, fitted), some.layout),
+        DATA_PROGRAMMING: of_probabilities(independent, some.layout),
     }
 
 
-def of_source(row: NDArray[np.int8], classes: int, offsets: NDArray[np.int64]) -> Prediction:
+def of_source(row: NDArray[np.int8], classes: int, layout: Layout) -> Prediction:
     """One source, believed. Its silence is background, and ranks between a no and a yes."""
     table = np.vstack([np.eye(classes), np.full(classes, 1 / classes)]).astype(np.float32)
     labels = np.where(row == ABSTAIN, 0, row)
-    return Prediction.from_frames(table[row], labels, offsets)
+    return Prediction.from_frames(table[row], labels, layout)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.data import ABSTAIN, ExpertLabels, Votes, vote_counts
+from dugong_core.data import ABSTAIN, ExpertLabels, Layout, Votes, vote_counts
 from dugong_core.data.layout import ranges
 from dugong_core.recordings.recording import Recording
 
@@ -47,7 +47,7 @@ class Stretches:
         recording = np.repeat(np.arange(len(parts)), parts)
         part = ranges(np.zeros_like(parts), parts)
         start, stop = ((part + end) * frames[recording] // parts[recording] for end in (0, 1))
-        return cls(recording, start, stop, (np.cumsum(frames) - frames)[recording] + start)
+        return cls(recording, start, stop, Layout.of(frames).offsets[recording] + start)
 
     def ranked(self, doubt: NDArray, most: int) -> list[Stop]:
         """The stretches with the highest mean `doubt`, (frames,), each at its highest frame."""
@@ -109,13 +109,15 @@ def dissent(votes: Votes) -> NDArray[np.float64]:
     return (counts.sum(axis=1) - counts.max(axis=1)) / max(len(votes.names), 1)
 
 
-def disagreement(votes: Votes, labels: NDArray[np.int8], expert: ExpertLabels) -> NDArray[np.bool_]:
+def disagreement(
+    layout: Layout, labels: NDArray[np.int8], expert: ExpertLabels
+) -> NDArray[np.bool_]:
     """The frames that the model labels otherwise than the expert did.
 
     Where the expert saw a finding somewhere and the model nowhere, that is every frame.
     """
-    known = expert.on_frames(votes.layout)
-    wanted = np.repeat(expert.recordings, votes.lengths)
-    found = np.logical_or.reduceat(labels == wanted, votes.offsets[:-1])
-    missed = np.repeat((expert.recordings > 0) & ~found, votes.lengths)
+    known = expert.on_frames(layout)
+    wanted = layout.per_frame(expert.recordings)
+    found = layout.per_recording(labels == wanted, np.logical_or)
+    missed = layout.per_frame((expert.recordings > 0) & ~found)
     return np.where(known == ABSTAIN, missed, labels != known)

@@ -51,11 +51,11 @@ def halves(reference: Reference, prediction: Prediction) -> tuple[Cases, Cases]:
     """Deal the patients into two halves, with those who have a finding shared evenly."""
     if reference.patients < 2:
         raise DugongError("A threshold needs two patients: one to choose it and one to check it.")
-    affected = np.bincount(reference.patient, reference.recordings > 0) > 0
+    affected = np.bincount(reference.layout.patients, reference.recordings > 0) > 0
     side = np.argsort(np.argsort(~affected, kind="stable")) % 2
 
     def half(number: int) -> Cases:
-        chosen = np.flatnonzero(side[reference.patient] == number)
-        return reference.take(chosen), prediction.take(chosen, reference.frames_of(chosen))
+        chosen = np.flatnonzero(side[reference.layout.patients] == number)
+        return reference.select(chosen), prediction.select(reference.layout, chosen)
 
     return half(0), half(1)

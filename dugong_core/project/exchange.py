@@ -89,7 +89,7 @@ class Exchange:
 
         def counted(part: Part) -> Part:
             part = part.at(options.threshold)
-            episodes.append(np.bincount(part.recording_of(part.episodes.start)))
+            episodes.append(np.bincount(part.layout.recording_of(part.episodes.start)))
             return part
 
         with staging(out) as stage:
@@ -303,7 +303,7 @@ def _renamed(votes: Votes, names: Mapping[str, str]) -> Votes:
 def _with_marks(part: Part, marks: Sequence[Marks]) -> Part:
     """Say in `basis` where the user was unsure, or said that a finding is somewhere."""
     basis = part.basis.copy()
-    for own, frames in zip(marks, np.split(basis, part.offsets[1:-1]), strict=True):
+    for own, frames in zip(marks, part.layout.split(basis), strict=True):
         if own.somewhere != UNREVIEWED:
             frames[frames != EXPERT] = UNSURE_BASIS if own.somewhere == UNSURE else RECORDING_LABEL
         for mark in (mark for mark in own.spans if mark.label == UNSURE):

@@ -133,7 +133,7 @@ class Review:
         labels = project.labels(clamp=False).labels
         held_out = project.split.held_out
         dev = np.repeat([each.name not in held_out for each in project.recordings], votes.lengths)
-        return queue.disagreement(votes, labels, project.expert.labels()) & dev
+        return queue.disagreement(votes.layout, labels, project.expert.labels()) & dev
 
 
 def _unreviewed(recording: Recording, marks: Marks | None) -> NDArray[np.bool_]:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from dugong_core.data import ExpertLabels, Votes
+from dugong_core.data import ExpertLabels, Layout, Votes
 from dugong_core.evaluation.comparison import Comparison
 from dugong_core.evaluation.levels import Prediction, Reference
 from dugong_core.evaluation.methods import DUGONG
@@ -10,9 +10,9 @@ from dugong_core.evaluation.methods import DUGONG
 def frame_f1(truth, labels, classes):
     """On three patients of two frames each."""
     truth, labels, lengths = np.array(truth, np.int8), np.array(labels, np.int8), np.full(3, 2)
-    reference = Reference(ExpertLabels(truth, np.full(3, -1)), lengths, np.arange(3), classes)
+    reference = Reference(ExpertLabels(truth, np.full(3, -1)), Layout.of(lengths), classes)
     votes = Votes.from_matrix(labels[:, None], lengths, classes)
-    prediction = Prediction.from_frames(np.eye(classes)[labels], labels, votes.offsets)
+    prediction = Prediction.from_frames(np.eye(classes)[labels], labels, votes.layout)
     comparison = Comparison("table", "abc"[:classes], [], votes, reference, {DUGONG: prediction})
     return comparison.levels["frames"].scores[DUGONG]["f1"]
 

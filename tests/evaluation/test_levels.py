@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from dugong_core.data import ExpertLabels
+from dugong_core.data import ExpertLabels, Layout
 from dugong_core.evaluation.levels import Prediction, Reference
 
 
@@ -13,10 +13,10 @@ def counts(level, truth, labels, whole=None):
     """True positives, false positives, false negatives and true negatives."""
     lengths = np.array([len(part) for part in truth.split("|")])
     whole = np.array(whole or [-1] * len(lengths), np.int8)
-    reference = Reference(ExpertLabels(frames_of(truth), whole), lengths, lengths * 0, 2)
+    reference = Reference(ExpertLabels(frames_of(truth), whole), Layout.of(lengths, lengths * 0), 2)
     given = frames_of(labels)
-    prediction = Prediction.from_frames(np.eye(2)[given], given, reference.offsets)
-    return reference.questions(level, prediction)[0].counts[0].tolist()
+    prediction = Prediction.from_frames(np.eye(2)[given], given, reference.layout)
+    return reference.outcomes(level, prediction)[0].counts[0].tolist()
 
 
 def test_unreviewed_frames_are_not_negatives():
@@ -43,9 +43,9 @@ def test_episodes_are_paired_one_to_one(truth, labels, expected):
 
 def test_with_more_classes_the_wrong_finding_is_a_miss_but_still_a_finding():
     expert, given = ExpertLabels(frames_of("0112"), frames_of("?")), frames_of("0111")
-    reference = Reference(expert, np.array([4]), np.array([0]), 3)
-    prediction = Prediction.from_frames(np.eye(3)[given], given, reference.offsets)
-    each = [question.counts[0].tolist() for question in reference.questions("frames", prediction)]
+    reference = Reference(expert, Layout.of([4]), 3)
+    prediction = Prediction.from_frames(np.eye(3)[given], given, reference.layout)
+    each = [question.counts[0].tolist() for question in reference.outcomes("frames", prediction)]
     assert each == [[1, 0, 0, 3], [2, 1, 0, 1], [0, 0, 1, 3]]
     assert reference.any_finding("frames", prediction).counts.tolist() == [[3, 0, 0, 1]]
 

@@ -50,4 +50,4 @@ def test_disagreement_covers_frames_and_whole_recordings_but_nothing_unreviewed(
     votes = Votes.from_matrix(np.zeros((8, 1)), lengths=[2, 2, 2, 2])
     labels = np.array([1, 1, 0, 0, 0, 1, 0, 1], np.int8)
     expert = ExpertLabels(np.array([0, *[-1] * 7], np.int8), np.array([-1, 1, 1, 0], np.int8))
-    assert disagreement(votes, labels, expert).tolist() == [1, 0, 1, 1, 0, 0, 0, 1]
+    assert disagreement(votes.layout, labels, expert).tolist() == [1, 0, 1, 1, 0, 0, 0, 1]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.data import Votes
+from dugong_core.data import Layout, Runs, Votes
 from dugong_core.recordings import Recording
 
 PART_FRAMES = 200_000
@@ -69,11 +69,11 @@ class Part:
         marked = self.basis == EXPERT
         if not (marked.any() and self.guessed.any()):
             return part
-        edges = part._run_edges
+        start, stop, _ = part._runs
         has_marks, has_votes = (
-            np.logical_or.reduceat(mask, edges[:-1]) for mask in (marked, ~marked & ~self.guessed)
+            np.logical_or.reduceat(mask, start) for mask in (marked, ~marked & ~self.guessed)
         )
-        spilt = np.repeat(has_marks & ~has_votes, np.diff(edges)) & self.guessed
+        spilt = np.repeat(has_marks & ~has_votes, stop - start) & self.guessed
         return replace(part, labels=np.where(spilt, 0, part.labels))
 
     def basis_of(self, start: NDArray[np.int64], stop: NDArray[np.int64]) -> NDArray[np.integer]:
@@ -83,19 +83,13 @@ class Part:
         return np.where((most == EXPERT) & (least < EXPERT), PARTLY_EXPERT, most)
 
     @cached_property
-    def _run_edges(self) -> NDArray[np.int64]:
-        """Where each run of one label starts, and where the last one stops."""
-        begins = np.diff(self.labels, prepend=-1, append=-1) != 0
-        begins[self.offsets] = True
-        return np.flatnonzero(begins)
+    def _runs(self) -> Runs:
+        return self.layout.runs(self.labels)
 
     @cached_property
-    def lengths(self) -> NDArray[np.int64]:
-        return np.array([recording.frames for recording in self.recordings], np.int64)
-
-    @cached_property
-    def offsets(self) -> NDArray[np.int64]:
-        return np.concatenate([[0], np.cumsum(self.lengths)])
+    def layout(self) -> Layout:
+        """Lay the recordings end to end."""
+        return Layout.of([recording.frames for recording in self.recordings])
 
     @cached_property
     def finding(self) -> NDArray[np.float64]:
@@ -110,28 +104,24 @@ class Part:
     def end_times(self) -> NDArray[np.float64]:
         """(frames,) the time at which each frame ends."""
         ends = np.roll(self.times, -1)
-        ends[self.offsets[1:] - 1] = [recording.duration for recording in self.recordings]
+        ends[self.layout.offsets[1:] - 1] = [recording.duration for recording in self.recordings]
         return ends
 
     @cached_property
     def episodes(self) -> Episodes:
         """Each has the mean probability of its class over its frames."""
-        edges = self._run_edges
-        label = self.labels[edges[:-1]]
-        totals = np.add.reduceat(self.probabilities, edges[:-1], dtype=np.float64)
-        mean = totals[np.arange(len(label)), label] / np.diff(edges)
+        start, stop, label = self._runs
+        totals = np.add.reduceat(self.probabilities, start, dtype=np.float64)
+        mean = totals[np.arange(len(label)), label] / (stop - start)
         found = label > 0
-        return Episodes(edges[:-1][found], edges[1:][found], label[found], rounded(mean[found]))
-
-    def recording_of(self, frames: NDArray[np.int64]) -> NDArray[np.int64]:
-        return np.searchsorted(self.offsets, frames, side="right") - 1
+        return Episodes(start[found], stop[found], label[found], rounded(mean[found]))
 
     def by_recording(self) -> Iterator[tuple[Recording, list[Episode]]]:
         """Yield every recording with its episodes."""
-        bounds = np.searchsorted(self.episodes.start, self.offsets)
+        bounds = np.searchsorted(self.episodes.start, self.layout.offsets)
         for at, recording in enumerate(self.recordings):
             rows = (column[bounds[at] : bounds[at + 1]].tolist() for column in self.episodes)
-            first = int(self.offsets[at])
+            first = int(self.layout.offsets[at])
             yield (
                 recording,
                 [

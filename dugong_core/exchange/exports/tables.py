@@ -22,8 +22,11 @@ def label_tables(part: Part, window_seconds: float | None = None) -> dict[str, p
 
 def _frames(part: Part) -> pa.Table:
     columns = {
-        "recording": _names(part, np.repeat(np.arange(len(part.lengths)), part.lengths)),
-        "frame": np.arange(len(part.labels)) - np.repeat(part.offsets[:-1], part.lengths),
+        "recording": _names(
+            part, np.repeat(np.arange(len(part.layout.lengths)), part.layout.lengths)
+        ),
+        "frame": np.arange(len(part.labels))
+        - np.repeat(part.layout.offsets[:-1], part.layout.lengths),
         "time_s": rounded(part.times),
         "probability": pa.array(part.finding, mask=part.basis == GAP),
         "label": part.labels.astype(np.int16),
@@ -41,23 +44,23 @@ def _episodes(part: Part) -> pa.Table:
 
 def _recordings(part: Part) -> pa.Table:
     """A recording is labelled by its probability, even where no one frame reaches the threshold."""
-    first = part.offsets[:-1]
+    first = part.layout.offsets[:-1]
     probability = rounded(part.recording_probabilities)
     counts = _class_counts(part, first)[:, 1:]
     mass = np.add.reduceat(part.probabilities[:, 1:], first, dtype=np.float64)
     commonest = np.where(counts.any(1), counts.argmax(1), mass.argmax(1)) + 1
     found = counts.any(1) | (probability >= part.threshold)
-    episodes = np.bincount(part.recording_of(part.episodes.start), minlength=len(first))
+    episodes = np.bincount(part.layout.recording_of(part.episodes.start), minlength=len(first))
     return pa.table(
         {
             "recording": _names(part, np.arange(len(first))),
             "probability": probability,
             "label": np.where(found, commonest, 0).astype(np.int16),
             "episodes": episodes,
-            "share_of_frames": rounded(counts.sum(1) / part.lengths),
-            "frames": part.lengths,
-            "duration_s": rounded(part.end_times[part.offsets[1:] - 1]),
-            "basis": _text(BASES, part.basis_of(first, part.offsets[1:])),
+            "share_of_frames": rounded(counts.sum(1) / part.layout.lengths),
+            "frames": part.layout.lengths,
+            "duration_s": rounded(part.end_times[part.layout.offsets[1:] - 1]),
+            "basis": _text(BASES, part.basis_of(first, part.layout.offsets[1:])),
         }
     )
 
@@ -67,14 +70,14 @@ def _votes(part: Part, votes: Votes) -> pa.Table:
     each = [np.array(votes.spans(name), np.int64) for name in names]
     start, stop, vote = np.concatenate([np.zeros((3, 0), np.int64), *each], axis=1)
     source = np.repeat(np.arange(len(names)), [spans.shape[1] for spans in each])
-    recording = part.recording_of(start)
+    recording = part.layout.recording_of(start)
     order = np.argsort(recording, kind="stable")
     return pa.table(
         {
             "recording": _names(part, recording[order]),
             "source": _text(names, source[order]),
-            "start_frame": (start - part.offsets[recording])[order],
-            "stop_frame": (stop - part.offsets[recording])[order],
+            "start_frame": (start - part.layout.offsets[recording])[order],
+            "stop_frame": (stop - part.layout.offsets[recording])[order],
             "vote": vote[order].astype(np.int16),
         }
     )
@@ -83,7 +86,7 @@ def _votes(part: Part, votes: Votes) -> pa.Table:
 def _windows(part: Part, seconds: float) -> pa.Table:
     """Tile each recording by time. A window takes the label of most of its frames."""
     begins = np.diff(np.floor(part.times / seconds + 1e-9), prepend=-1) != 0
-    begins[part.offsets[:-1]] = True
+    begins[part.layout.offsets[:-1]] = True
     start = np.flatnonzero(begins)
     sizes = np.diff(start, append=len(begins))
     counts = _class_counts(part, start)
@@ -98,11 +101,11 @@ def _windows(part: Part, seconds: float) -> pa.Table:
 
 
 def _spans(part: Part, start: NDArray[np.int64], stop: NDArray[np.int64]) -> dict:
-    recording = part.recording_of(start)
+    recording = part.layout.recording_of(start)
     return {
         "recording": _names(part, recording),
-        "start_frame": start - part.offsets[recording],
-        "stop_frame": stop - part.offsets[recording],
+        "start_frame": start - part.layout.offsets[recording],
+        "stop_frame": stop - part.layout.offsets[recording],
         "start_s": rounded(part.times[start]),
         "stop_s": rounded(part.end_times[stop - 1]),
     }
