@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,14 +17,14 @@ if TYPE_CHECKING:
 
 
 def register(commands: Commands) -> None:
-    parser = command(commands, "import", run, "import expert labels, or a matrix of votes")
+    parser = command(commands, "import", run, "import expert labels, or votes")
     parser.add_argument("files", metavar="FILE", type=Path, nargs="*", help="the files to import")
     add_table_arguments(parser)
     parser.add_argument(
-        "--votes", action="store_true", help="FILE holds votes: one column a source"
+        "--votes", action="store_true", help="FILE holds votes: a list of them, or a matrix"
     )
     parser.add_argument(
-        "--abstain", metavar="CODE", type=int, help="with --votes: -1 since Snorkel 0.9, 0 before"
+        "--abstain", metavar="CODE", type=int, help="for a matrix: -1 since Snorkel 0.9, 0 before"
     )
     parser.add_argument(
         "--replace",
@@ -114,15 +115,18 @@ def _import_labels(project: "Project", arguments: argparse.Namespace) -> None:
 
 
 def _import_votes(project: "Project", arguments: argparse.Namespace) -> None:
-    if arguments.abstain is None or len(arguments.files) > 1:
-        raise DugongError(
-            "--votes takes one file, and the code that abstains in it: --abstain -1 for "
-            "Snorkel 0.9 and later, or --abstain 0 for earlier versions."
-        )
-    options = table_options(arguments)
-    plan = project.exchange.plan_votes(arguments.files[0], arguments.abstain, options)
-    names = plan.sources if arguments.dry_run else project.exchange.apply_votes(plan)
-    _report(plan.unmatched, plan.notes)
+    from dugong_core.exchange.imports.votes import read_votes
+
+    if len(arguments.files) > 1:
+        raise DugongError("--votes takes one file. Import the others one by one.")
+    options = replace(table_options(arguments), abstain=arguments.abstain)
+    plan = project.exchange.plan_votes(read_votes(arguments.files[0]), options)
+    names, notes = list(plan.sources), list(plan.notes)
+    if not arguments.dry_run:
+        names = project.exchange.apply_votes(plan, rest_votes_no=options.rest_is_background)
+    if plan.are_probabilities:
+        notes.append("The votes are probabilities. Those of 0.5 or more vote yes, and the rest no.")
+    _report(plan.unmatched, notes)
     print(f"{'Would add' if arguments.dry_run else 'Added'} the sources {', '.join(names)}.")
 
 

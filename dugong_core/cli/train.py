@@ -55,7 +55,7 @@ def run(arguments: argparse.Namespace) -> None:
     with progress_bars() as progress:
         trained = training.train(replace(training.default_settings(), **chosen), progress=progress)
     training.save_copy(arguments.out)
-    tests = len(project.split.held_out)
+    tests = len(project.dataset().test().recordings)
     if others := len(project.recordings) - len(trained.recordings) - tests:
         print(f"Note: {others:,} recordings of another kind were left out.", file=sys.stderr)
     left_out = f", leaving out {tests:,} of test patients" if tests else ""

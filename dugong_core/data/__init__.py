@@ -1,6 +1,7 @@
 """The values that the other packages pass around. None of them knows of files or projects."""
 
 from dugong_core.data.checks import ABSTAIN
+from dugong_core.data.dataset import Dataset, Question
 from dugong_core.data.expert import ExpertLabels
 from dugong_core.data.layout import Layout, Runs, ranges, runs
 from dugong_core.data.prior import Prior
@@ -19,9 +20,11 @@ from dugong_core.data.votes import Claim, SpanVotes, Votes
 __all__ = [
     "ABSTAIN",
     "Claim",
+    "Dataset",
     "ExpertLabels",
     "Layout",
     "Prior",
+    "Question",
     "Runs",
     "SpanVotes",
     "Votes",

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dugong_core.data import Votes
+from dugong_core.data import Layout, Votes
 from dugong_core.digests import digest
 from dugong_core.engine.cache import CacheEntry, EntryChecker, EntryStore, Row
 from dugong_core.engine.reports import Failure, SourceInfo
@@ -198,4 +198,5 @@ def assemble_votes(
                 source.claim,
                 [not entry.missing_input for entry in own],
             )
-    return votes
+    patients = [recording.group for recording in recordings]
+    return replace(votes, layout=Layout.of(votes.lengths, patients))

@@ -25,11 +25,8 @@ def of_probabilities(probabilities: NDArray, layout: Layout) -> Prediction:
     return Prediction.from_frames(probabilities, probabilities.argmax(1), layout)
 
 
-def baselines(
-    votes: Votes, chosen: list[int], stated: Prior, fitted: Prior
-) -> dict[str, Prediction]:
-    """Label the `chosen` recordings. Data programming learns from the votes on all of them."""
-    some = votes.select(chosen)
+def baselines(votes: Votes, some: Votes, stated: Prior, fitted: Prior) -> dict[str, Prediction]:
+    """Label `some` of the recordings. Data programming learns from the `votes` on all of them."""
     independent = data_programming(votes, stated, on=some)
     return {
         MAJORITY_VOTE: of_probabilities(majority_vote(some, fitted), some.layout),

@@ -1,19 +1,22 @@
 """What to watch next: stretches of recordings, ranked by what a look at them would settle."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.data import ABSTAIN, ExpertLabels, Layout, Votes, vote_counts
+from dugong_core.data import ABSTAIN, Dataset, ExpertLabels, Layout, Votes, vote_counts
 from dugong_core.data.layout import ranges
+from dugong_core.label_model import Labels
 from dugong_core.recordings.recording import Recording
 
 STRETCH_SECONDS = 30
 FEWEST_FRAMES = 100
+Queue = Literal["all", "uncertainty", "conflict", "disagreement", "random"]
+QUEUE_LENGTH = 100
 
 
 class Stop(NamedTuple):
@@ -77,6 +80,29 @@ class Stretches:
         place = self.recording[i], self.start[i], self.stop[i], self.start[i] + within
         recording, start, stop, frame = map(int, place)
         return Stop(recording, start, stop, frame, float(score))
+
+
+def build_queue(name: Queue, dataset: Dataset, labels: Callable[..., Labels]) -> list[Stop]:
+    """List what to watch, in order. "all" lists every recording, and the others their best.
+
+    Args:
+        labels: gives the dataset's labels, and takes `clamp`. Not every queue needs them.
+    """
+    recordings = dataset.recordings
+    if name == "all":
+        return [Stop(index, 0, each.frames, 0) for index, each in enumerate(recordings)]
+    stretches = Stretches.of(recordings)
+    doubt: NDArray
+    if name == "random":
+        names = [each.name for each in recordings]
+        return stretches.shuffled(names, dataset.unreviewed, QUEUE_LENGTH)
+    if name == "uncertainty":
+        doubt = uncertainty(labels().probabilities) * dataset.unreviewed
+    elif name == "conflict":
+        doubt = dissent(dataset.votes) * dataset.unreviewed
+    else:  # Mending the sources on test patients would spoil their score.
+        doubt = disagreement(dataset.layout, labels(clamp=False).labels, dataset.dev_expert)
+    return stretches.ranked(doubt, QUEUE_LENGTH)
 
 
 def uncertainty(probabilities: NDArray[np.float64]) -> NDArray[np.float64]:

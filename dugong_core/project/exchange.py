@@ -1,44 +1,37 @@
 """A project's exports and imports."""
 
 import json
-import os
 import secrets
 import shutil
-import tempfile
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from dugong_core.data import Votes
 from dugong_core.errors import DugongError
 from dugong_core.exchange.exports import codes, manifest
+from dugong_core.exchange.exports.dataset import dataset_parts
 from dugong_core.exchange.exports.options import ExportOptions
-from dugong_core.exchange.exports.part import EXPERT, GAP, RECORDING_LABEL, Part, groups
-from dugong_core.exchange.exports.part import UNSURE as UNSURE_BASIS
+from dugong_core.exchange.exports.part import Part
 from dugong_core.exchange.exports.staging import files_in, staging
-from dugong_core.exchange.exports.table_files import CsvFile
-from dugong_core.exchange.exports.writing import labelled_part, require_no_predictions, write_parts
+from dugong_core.exchange.exports.writing import require_no_predictions, write_parts
 from dugong_core.exchange.imports.marks import ImportOptions
+from dugong_core.exchange.imports.merging import contradicts, plan_over_marks, plan_under_marks
 from dugong_core.exchange.imports.names import Names
 from dugong_core.exchange.imports.plan import ImportPlan, Unmatched, plan_import
-from dugong_core.exchange.imports.votes import VotePlan, VoteReader
+from dugong_core.exchange.imports.votes import VotePlan, plan_votes, read_votes
 from dugong_core.files import write_text
 from dugong_core.progress import Progress, silent
-from dugong_core.project.labelling import labels_outside_gaps
-from dugong_core.project.marks import UNREVIEWED, UNSURE, Marks
-from dugong_core.project.merging import contradicts, plan_over_marks, plan_under_marks
+from dugong_core.project.labelling import Labelling
+from dugong_core.project.source_files import SourceFiles
+from dugong_core.project.stores import Stores, StrPath
 from dugong_core.recordings.finding import MANIFEST
+from dugong_core.tables import Table
 
-if TYPE_CHECKING:
-    from dugong_core.project.project import Project
-
-StrPath = str | os.PathLike[str]
 BUNDLE = "dugong-labels.zip"
 _GONE = " (no longer in the project)"
 _EXPORT = ExportOptions()
@@ -60,32 +53,34 @@ class Exported:
 class Exchange:
     """Exports take the votes as they stand: call `Project.run` first."""
 
-    def __init__(self, project: "Project") -> None:
-        self._project = project
-        self.key_path = project.folder / "keys" / "recording_codes.csv"
+    def __init__(self, stores: Stores, source_files: SourceFiles, labelling: Labelling) -> None:
+        self._stores = stores
+        self._source_files = source_files
+        self._labelling = labelling
+        self.key_path = self._stores.folder / "keys" / "recording_codes.csv"
 
     @property
     def saved_options(self) -> ExportOptions:
         """The choices last made on the Export screen."""
-        saved = self._project.drafts.get("export") or {}
+        saved = self._stores.drafts.get("export") or {}
         return ExportOptions(**saved | {"formats": tuple(saved.get("formats", _EXPORT.formats))})
 
     @saved_options.setter
     def saved_options(self, options: ExportOptions) -> None:
-        self._project.drafts.put("export", asdict(options))
+        self._stores.drafts.put("export", asdict(options))
 
     def export(
         self, out: StrPath, options: ExportOptions = _EXPORT, *, progress: Progress = silent
     ) -> Exported:
         """Write the labels and their manifest into `out`, all or none."""
-        project, out = self._project, Path(out).expanduser()
-        if project.run_state().stale:
+        out = Path(out).expanduser()
+        if self._source_files.run_state().stale:
             raise DugongError("The sources have not been run on every recording. Run them first.")
         require_no_predictions(out)
         coded = self._assign_codes(out) if options.codes else {}
         sources = self._sources()
         source_codes = self._assign_source_codes(sources) if options.codes else {}
-        before, episodes = project.labelling.key, []
+        before, episodes = self._labelling.key, []
 
         def counted(part: Part) -> Part:
             part = part.at(options.threshold)
@@ -93,27 +88,28 @@ class Exchange:
             return part
 
         with staging(out) as stage:
-            parts = map(counted, self._parts(coded, source_codes, progress))
+            labelled = self._labelling.dataset(), self._labelling.model()
+            parts = map(counted, dataset_parts(*labelled, coded, source_codes, progress))
             write_parts(stage, parts, replace(options, threshold=None), out)
             self._require_no_inputs([out / file for file in files_in(stage)])
             record = self._manifest(stage, options, sources)
-            if project.labelling.key != before:
+            if self._labelling.key != before:
                 raise DugongError("The labels changed while they were written. Export them again.")
             if coded:
                 _require_no_others(out, [*files_in(stage), Path(MANIFEST)])
                 complete = f"manifest-{record['created'].replace(':', '')[:17]}.json"
                 _write_json(self.key_path.with_name(complete), record)
-                in_order = [coded[recording.name] for recording in project.recordings]
+                in_order = [coded[recording.name] for recording in self._stores.recordings]
                 record = manifest.with_codes(record, in_order, source_codes)
             _write_json(stage / MANIFEST, record)
             files = files_in(stage)
-        each, votes = np.concatenate(episodes), project.votes()
+        each, votes = np.concatenate(episodes), self._labelling.votes()
         totals = len(votes.lengths), votes.frames, int(each.sum()), int((each > 0).sum())
         return Exported(out, files, *totals)
 
     def prepare_download(self, options: ExportOptions, progress: Progress = silent) -> Exported:
         """Export into the cache, in place of the last download, with a zip beside the folder."""
-        downloads = self._project.cache / "export"
+        downloads = self._stores.cache / "export"
         shutil.rmtree(downloads, ignore_errors=True)
         done = self.export(downloads / secrets.token_hex(4) / "labels", options, progress=progress)
         path = done.folder.with_name(BUNDLE)
@@ -128,7 +124,7 @@ class Exchange:
         if key and not Path(key).is_file():
             raise DugongError(f"There is no file {key}. Check its name.")
         theirs = codes.read_key(Path(key)) if key else {}
-        return Names(self._project.recordings, self._key() | theirs)
+        return Names(self._stores.recordings, self._key() | theirs)
 
     def plan_import(self, paths: Sequence[StrPath], options: ImportOptions = _IMPORT) -> ImportPlan:
         """Say what importing these files as expert labels would set. Nothing is changed.
@@ -138,7 +134,7 @@ class Exchange:
         keys = [path for path in map(Path, paths) if path.name == self.key_path.name]
         files = [path for path in map(Path, paths) if path not in keys] or keys
         key = options.key or next(iter(keys), None)
-        plan = plan_import(files, self.names(key), self._project.settings.classes, options)
+        plan = plan_import(files, self.names(key), self._stores.settings.classes, options)
         if not plan.recordings and not key:
             _require_no_codes(plan.unmatched)
         return plan
@@ -158,43 +154,42 @@ class Exchange:
             advice = " Choose one reader (--reader), or import them as votes." * bool(plan.readers)
             raise DugongError(f"Nothing was imported. {reasons[0]}.{advice}")
         change = plan_over_marks if overwrite else plan_under_marks
-        recording = self._project.recording
+        recording = self._stores.recording
         changes = {n: partial(change, plan, n, recording(n).frames) for n in plan.recordings}
-        self._project.expert.edit(changes)
+        self._stores.expert.edit(changes)
 
     def contradicted(self, plan: ImportPlan) -> list[str]:
         """Name the recordings on which a plan says otherwise than the labels that they have."""
-        marks, recording = self._project.expert.marks, self._project.recording
+        marks, recording = self._stores.expert.marks, self._stores.recording
         labelled = sorted(plan.recordings.intersection(marks))
         return [n for n in labelled if contradicts(plan, n, recording(n).frames, marks[n])]
 
-    def plan_votes(self, path: StrPath, abstain: int, options: ImportOptions = _IMPORT) -> VotePlan:
-        """Read a Snorkel matrix, or a list of votes like votes.csv. Nothing is changed."""
-        project, names = self._project, self.names(options.key)
-        reader = VoteReader(
-            project.recordings, names, project.settings.classes, abstain, options.labels
-        )
-        plan = reader.read(Path(path))
-        if not plan.runs and not options.key:
+    def plan_votes(self, table: Table, options: ImportOptions = _IMPORT) -> VotePlan:
+        """Say which sources a table from `read_votes` would add. Nothing is changed."""
+        plan = plan_votes(table, self.names(options.key), self._stores.settings.classes, options)
+        if not plan.sources and not options.key:
             _require_no_codes(plan.unmatched)
         return plan
 
-    def apply_votes(self, plan: VotePlan) -> list[str]:
-        """Save each of a plan's columns as a source, and return the sources' names."""
-        if not plan.runs:
+    def apply_votes(self, plan: VotePlan, *, rest_votes_no: bool = False) -> list[str]:
+        """Save a plan's sources, and return their names. See `TableRule` for `rest_votes_no`."""
+        if not plan.sources:
             reason = plan.unmatched[0] if plan.unmatched else "The file holds no votes"
             raise DugongError(f"Nothing was imported. {reason}.")
-        self._project.cache.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=self._project.cache) as folder:
-            path = Path(folder) / "imported_votes.csv"
-            with closing(CsvFile(path)) as file:
-                file.write(plan.table())
-            return self._project.source_files.import_votes(path)
+        add = self._source_files.add_vote_table
+        return [
+            add(name, votes.to_json(self._stores.recordings), votes.whole_recording, rest_votes_no)
+            for name, votes in plan.sources.items()
+        ]
+
+    def import_votes(self, path: StrPath, options: ImportOptions = _IMPORT) -> list[str]:
+        """Save a source for each reader or model in a file of votes, and return their names."""
+        return self.apply_votes(self.plan_votes(read_votes(Path(path)), options))
 
     def _require_no_inputs(self, targets: Sequence[Path]) -> None:
         """A user's own table may well be called recordings.csv."""
         if existing := {path.resolve() for path in targets if path.exists()}:
-            contents = self._project.catalog.contents
+            contents = self._stores.recording_store.contents
             inputs = {table.path for table in contents.tables}
             inputs.update(side.path for side in contents.sides.values())
             inputs.update(path for each in contents.recordings for path in each.paths)
@@ -207,8 +202,8 @@ class Exchange:
     def _assign_codes(self, out: Path) -> dict[str, str]:
         if self.key_path.is_relative_to(out.resolve()):
             raise DugongError(f"{out} holds the key to the codes. Export to another folder.")
-        recordings = self._project.recordings
-        with self._project.database.write() as db:  # Keeps two exports from giving two codes.
+        recordings = self._stores.recordings
+        with self._stores.database.write() as db:  # Keeps two exports from giving two codes.
             coded = codes.assign_codes(self.key_path, self._key(), (r.name for r in recordings))
             rows = [(each.identity, coded[each.name]) for each in recordings]
             db.executemany("INSERT OR IGNORE INTO codes VALUES (?, ?)", rows)
@@ -217,8 +212,8 @@ class Exchange:
     def _key(self) -> codes.Key:
         """Return the name behind each code. A code follows its recording, whatever its name."""
         key = codes.read_key(self.key_path)
-        names = {each.identity: each.name for each in self._project.recordings}
-        with self._project.database.read() as db:
+        names = {each.identity: each.name for each in self._stores.recordings}
+        with self._stores.database.read() as db:
             bound = db.execute("SELECT identity, code FROM codes").fetchall()
         for identity, code in bound:
             if identity in names:
@@ -230,53 +225,38 @@ class Exchange:
     def _assign_source_codes(self, sources: Mapping[str, Sequence[str]]) -> dict[str, str]:
         names = (name for some in sources.values() for name in some)
         path = self.key_path.with_name("source_codes.csv")
-        with self._project.database.write():
+        with self._stores.database.write():
             return codes.assign_codes(path, codes.read_key(path, "source"), names, "source")
 
     def _sources(self) -> dict[str, Sequence[str]]:
-        project = self._project
-        failures = (*project.runner.definitions().errors, *project.run_state().failures)
+        failures = (
+            *self._source_files.runner.definitions().errors,
+            *self._source_files.run_state().failures,
+        )
         return {
-            "used": project.votes().names,
-            "switched_off": project.settings.disabled,
+            "used": self._labelling.votes().names,
+            "switched_off": self._stores.settings.disabled,
             "failed": sorted({each.source or Path(each.file).name for each in failures}),
         }
-
-    def _parts(
-        self, coded: Mapping[str, str], source_codes: Mapping[str, str], progress: Progress
-    ) -> Iterator[Part]:
-        """Label a few recordings at a time. Coded ones go in their codes' order."""
-        project = self._project
-        recordings, votes, model = project.recordings, project.votes(), project.model()
-        order = sorted(range(len(recordings)), key=lambda at: coded.get(recordings[at].name, ""))
-        for group in groups([recordings[at].frames for at in order]):
-            progress("Writing the labels", group.start, len(recordings))
-            chosen = order[group.start : group.stop]
-            own, some = [recordings[at] for at in chosen], votes.select(chosen)
-            labels = labels_outside_gaps(model, some, project.expert.labels(own), own)
-            marks = [project.expert.of(each.name) for each in own]
-            if coded:
-                own = [replace(each, name=coded[each.name]) for each in own]
-                some = _renamed(some, source_codes)
-            yield _with_marks(labelled_part(own, project.settings.classes, labels, some), marks)
 
     def _manifest(
         self, folder: Path, options: ExportOptions, sources: Mapping[str, Sequence[str]]
     ) -> dict[str, Any]:
-        project = self._project
-        files = [project.sources_folder / file for file in files_in(project.sources_folder)]
+        files = [
+            self._stores.sources_folder / file for file in files_in(self._stores.sources_folder)
+        ]
         files = [path for path in files if "__pycache__" not in path.parts]
-        marks, sides = project.expert.marks, project.split.sides
-        contents = project.catalog.contents
+        marks, sides = self._stores.expert.marks, self._stores.split.sides
+        contents = self._stores.recording_store.contents
         recordings = [
             manifest.describe_recording(each)
             | {"file_checksum": contents.file_sets[contents.owners[each.name]].digest}
             | ({"split": sides[each.group]} if each.group in sides else {})
             | ({"expert_labels": marks[each.name].to_json()} if each.name in marks else {})
-            for each in project.recordings
+            for each in self._stores.recordings
         ]
-        return manifest.describe_export(folder, options, project.model(), files) | {
-            "classes": project.settings.classes,
+        return manifest.describe_export(folder, options, self._labelling.model(), files) | {
+            "classes": self._stores.settings.classes,
             "sources": sources,
             "recordings": recordings,
         }
@@ -292,23 +272,6 @@ def _require_no_others(out: Path, written: list[Path]) -> None:
 
 def _write_json(path: Path, record: Mapping[str, Any]) -> None:
     write_text(path, json.dumps(record, indent=1, ensure_ascii=False) + "\n")
-
-
-def _renamed(votes: Votes, names: Mapping[str, str]) -> Votes:
-    on_spans = tuple(replace(source, name=names[source.name]) for source in votes.span_sources)
-    on_frames = tuple(names[name] for name in votes.frame_names)
-    return replace(votes, frame_names=on_frames, span_sources=on_spans)
-
-
-def _with_marks(part: Part, marks: Sequence[Marks]) -> Part:
-    """Say in `basis` where the user was unsure, or said that a finding is somewhere."""
-    basis = part.basis.copy()
-    for own, frames in zip(marks, part.layout.split(basis), strict=True):
-        if own.somewhere != UNREVIEWED:
-            frames[frames != EXPERT] = UNSURE_BASIS if own.somewhere == UNSURE else RECORDING_LABEL
-        for mark in (mark for mark in own.spans if mark.label == UNSURE):
-            frames[mark.start : mark.stop] = UNSURE_BASIS
-    return replace(part, basis=np.where(part.basis == GAP, part.basis, basis))
 
 
 def _require_no_codes(unmatched: Sequence[Unmatched]) -> None:

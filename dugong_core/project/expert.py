@@ -4,18 +4,17 @@ import json
 import sqlite3
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-import numpy as np
-
-from dugong_core.data import ExpertLabels
+from dugong_core.data import ExpertLabels, Layout
+from dugong_core.data.marks import UNSURE, Mark, Marks, expert_labels
 from dugong_core.errors import DugongError
-from dugong_core.project.marks import UNREVIEWED, UNSURE, Mark, Marks
+from dugong_core.project.database import Database
 from dugong_core.project.memo import Memo
+from dugong_core.project.recording_store import RecordingStore
+from dugong_core.project.settings import SettingsFile
+from dugong_core.project.split import Split
 from dugong_core.recordings.recording import Recording
-
-if TYPE_CHECKING:
-    from dugong_core.project.project import Project
 
 MOST_UNDOS = 1000
 Layer = Literal["expert_labels", "column_labels"]
@@ -30,14 +29,16 @@ class ExpertStore:
     project they are out of reach, of `undo` too.
     """
 
-    def __init__(self, project: "Project") -> None:
-        self._project = project
+    def __init__(
+        self, database: Database, settings: SettingsFile, store: RecordingStore, split: Split
+    ) -> None:
+        self._database, self._settings, self._store, self._split = database, settings, store, split
         self._marks: Memo[Mapping[str, Marks]] = Memo()
 
     @property
     def revision(self) -> int:
         """Changes with the labels and with their split."""
-        return self._project.database.revision("expert")
+        return self._database.revision("expert")
 
     @property
     def marks(self) -> Mapping[str, Marks]:
@@ -52,24 +53,16 @@ class ExpertStore:
         return self.marks.get(name, Marks())
 
     def labels(self, recordings: Sequence[Recording] | None = None) -> ExpertLabels:
-        """The labels of `recordings` (all by default), end to end, test patients' included."""
-        recordings = self._project.recordings if recordings is None else recordings
-        marks = self.marks
-        frames = np.full(sum(recording.frames for recording in recordings), UNREVIEWED, np.int8)
-        wholes = np.full(len(recordings), UNREVIEWED, np.int8)
-        start = 0
-        for index, recording in enumerate(recordings):
-            if own := marks.get(recording.name):
-                frames[start : start + recording.frames] = own.on_frames(recording.frames)
-                wholes[index] = own.whole(recording.frames)
-            start += recording.frames
-        return ExpertLabels(frames, wholes)
+        """Return the labels of `recordings` (all by default) end to end, test patients' included."""
+        recordings = self._store.recordings if recordings is None else recordings
+        layout, marks = Layout.of([each.frames for each in recordings]), self.marks
+        return expert_labels([marks.get(each.name, Marks()) for each in recordings], layout)
 
     def label_span(
         self, name: str, start: int, stop: int, label: int, origin: str = "manual"
     ) -> None:
         """Give frames `[start, stop)` a class or `UNSURE`, or erase them with `UNREVIEWED`."""
-        frames = self._project.recording(name).frames
+        frames = self._store.recording(name).frames
         if not 0 <= start < stop <= frames:
             raise DugongError(f"{name} has frames 0 to {frames - 1}, not {start} to {stop - 1}.")
         mark = Mark(int(start), int(stop), int(label), origin)
@@ -77,7 +70,7 @@ class ExpertStore:
 
     def label_recording(self, name: str, label: int, origin: str = "manual") -> None:
         """Say that a recording is background throughout (0), or has a finding somewhere."""
-        frames = self._project.recording(name).frames
+        frames = self._store.recording(name).frames
         self.edit({name: partial(Marks.with_whole, label=int(label), frames=frames, origin=origin)})
 
     def edit(
@@ -93,13 +86,13 @@ class ExpertStore:
             columns: Changes to `column_marks`, which are undone with the others.
             undoable: False starts these recordings' history afresh.
         """
-        project, classes = self._project, len(self._project.settings.classes)
+        classes = len(self._settings.read().classes)
         layers: dict[Layer, Mapping[str, Change]] = {
             "expert_labels": changes,
             "column_labels": columns,
         }
-        recordings = {name: project.recording(name) for name in {*changes, *columns}}
-        with project.database.write("expert") as db:
+        recordings = {name: self._store.recording(name) for name in {*changes, *columns}}
+        with self._database.write("expert") as db:
             history, labelled = [], []
             for layer, own in layers.items():
                 for name, change in own.items():
@@ -114,7 +107,7 @@ class ExpertStore:
                     labelled += [recordings[name]] if after else []
             if not history:
                 return
-            project.split.place(db, labelled)
+            self._split.place(db, labelled)
             for row, layer, _, after in history:
                 _store(db, layer, row, after)
             if undoable:
@@ -134,14 +127,14 @@ class ExpertStore:
     def steps(self) -> tuple[int, int]:
         """How many edits can be undone, and how many redone."""
         query = f"SELECT undone, count(DISTINCT step) FROM expert_history {_PRESENT} GROUP BY 1"
-        with self._project.database.read() as db:
+        with self._database.read() as db:
             counts = dict(db.execute(query).fetchall())
         return counts.get(0, 0), counts.get(1, 0)
 
     def _travel(self, undone: bool) -> list[str]:
         order, state = ("ASC", "after") if undone else ("DESC", "before")
         within_reach = f"FROM expert_history {_PRESENT} AND undone = {int(undone)}"
-        with self._project.database.write("expert") as db:
+        with self._database.write("expert") as db:
             rows = db.execute(
                 f"SELECT expert_history.rowid, name, layer, recording, {state} {within_reach} "
                 f"AND step = (SELECT step {within_reach} ORDER BY step {order} LIMIT 1) ORDER BY 1"
@@ -153,7 +146,7 @@ class ExpertStore:
         return list(dict.fromkeys(row["name"] for row in rows))
 
     def _read(self, layer: Layer) -> Mapping[str, Marks]:
-        with self._project.database.read() as db:
+        with self._database.read() as db:
             rows = db.execute(f"SELECT name, marks FROM {layer} {_PRESENT}").fetchall()
         return {name: Marks.from_json(json.loads(marks)) for name, marks in rows}
 

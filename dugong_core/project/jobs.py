@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
+from functools import partial
 from time import monotonic
 from typing import Any, Literal
 
@@ -77,12 +78,64 @@ class Job:
             self.state = "failed"
 
 
+class KeyedJob:
+    """This does one piece of background work, and again whenever the key of its inputs changes.
+
+    Args:
+        takes_turns: whether new work waits until the work that it replaces has stopped.
+    """
+
+    def __init__(self, *, takes_turns: bool = False) -> None:
+        self.key: Any = None
+        self.job: Job | None = None
+        self._takes_turns = takes_turns
+        self._finished: tuple[Any, Any] = (None, None)
+        self._lock = threading.RLock()
+
+    def is_for(self, key: object) -> bool:
+        """Say whether work has been started for this key."""
+        return self.job is not None and key == self.key
+
+    def ask(self, key: object, work: Callable[[Progress], Any]) -> Job:
+        """Start `work` in place of what is running, unless that was for the same `key`."""
+        with self._lock:
+            if self.job is None or key != self.key:
+                replaced = self.job if self._takes_turns else None
+                self.stop()
+                self.key, self.job = key, Job(partial(_after, replaced, work))
+            return self.job
+
+    def stop(self) -> None:
+        """Cancel the work and forget its key, so that it can be asked for again."""
+        with self._lock:
+            self._finished = self.finished
+            if self.job:
+                self.job.cancel()
+            self.key = self.job = None
+
+    @property
+    def finished(self) -> tuple[Any, Any]:
+        """Return the key and the result of the latest work that was completed."""
+        is_done = self.job is not None and self.job.state == "done"
+        return (self.key, self.result) if is_done else self._finished
+
+    @property
+    def result(self) -> Any:
+        """Return the result of the work that was last asked for, or None."""
+        return self.job.result if self.job and self.job.state == "done" else None
+
+
 class Jobs:
     """The latest job of each name."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._jobs: dict[str, Job] = {}
+        self._keyed: dict[str, KeyedJob] = {}
+
+    def keyed(self, name: str) -> KeyedJob:
+        """Return the keyed job of this name, which all tabs share."""
+        return self._keyed.setdefault(name, KeyedJob(takes_turns=True))
 
     def start(self, name: str, work: Callable[[Progress], Any]) -> Job:
         """Start `work`, unless a job of that name is still running: then return that one."""
@@ -99,3 +152,10 @@ class Jobs:
         with self._lock:
             if name in self._jobs and not self._jobs[name].running:
                 del self._jobs[name]
+
+
+def _after(earlier: Job | None, work: Callable[[Progress], Any], progress: Progress) -> Any:
+    if earlier and earlier.running:
+        earlier.wait()
+        progress("Starting", 0, 0)  # This work may have been cancelled in its turn.
+    return work(progress)

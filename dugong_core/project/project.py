@@ -1,8 +1,7 @@
 """`Project`: the one object that the app and the command line call."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,18 +9,13 @@ from typing import TYPE_CHECKING, Any
 from dugong_core.errors import DugongError
 from dugong_core.files import write_text
 from dugong_core.progress import Progress, silent
-from dugong_core.project import cache, user
-from dugong_core.project.database import Database
-from dugong_core.project.drafts import Drafts
-from dugong_core.project.expert import ExpertStore
+from dugong_core.project import user
 from dugong_core.project.jobs import Jobs
-from dugong_core.project.memo import Memo
-from dugong_core.project.settings import FILE_NAME, Settings, raise_format
-from dugong_core.project.split import Split
-from dugong_core.recordings.recording import Recording
+from dugong_core.project.settings import FILE_NAME, Settings
+from dugong_core.project.stores import Stores, StrPath
 
 if TYPE_CHECKING:
-    from dugong_core.data import Prior, Votes
+    from dugong_core.data import Dataset, Prior, Votes
     from dugong_core.engine.reports import RunState
     from dugong_core.engine.runner import Runner
     from dugong_core.label_model import Labels
@@ -30,11 +24,11 @@ if TYPE_CHECKING:
     from dugong_core.project.evaluation import Evaluation
     from dugong_core.project.exchange import Exchange
     from dugong_core.project.labelling import Labelling
+    from dugong_core.project.prior_editor import PriorEditor
     from dugong_core.project.review import Review
+    from dugong_core.project.snapshots import Snapshots
     from dugong_core.project.source_files import SourceFiles
     from dugong_core.project.training import Training
-
-StrPath = str | os.PathLike[str]
 
 GITIGNORE = """\
 # Everything here but the settings and the sources can hold patient data.
@@ -46,27 +40,15 @@ GITIGNORE = """\
 """
 
 
-class Project:
-    """A folder with settings, sources, recordings and expert labels.
+class Project(Stores):
+    """A project is a folder's stores, with the steps that work on them.
 
-    It keeps nothing that is not on disk or derived from it, and notices changes there, so
-    several threads and processes may use one folder. Its larger parts load when first used.
+    Each step is a part that is handed what it needs, and knows nothing of this class. The parts
+    load when they are first used, so that a command starts quickly.
     """
 
     def __init__(self, folder: StrPath) -> None:
-        self.folder = Path(folder).expanduser().resolve()
-        self.cache = self.folder / "cache"
-        self.sources_folder = self.folder / "sources"
-        self._settings: Memo[Settings] = Memo()
-        self._indices: Memo[Mapping[str, int]] = Memo()
-        self._runner: Memo[Runner] = Memo()
-        self.id = self.settings.id
-        self.database = Database(
-            self.folder / "project.sqlite", lambda: raise_format(self.folder / FILE_NAME)
-        )
-        self.drafts = Drafts(self.database)
-        self.expert = ExpertStore(self)
-        self.split = Split(self)
+        super().__init__(folder)
         self.jobs = Jobs()
 
     @classmethod
@@ -96,35 +78,6 @@ class Project:
     def exists(folder: StrPath) -> bool:
         return (Path(folder).expanduser() / FILE_NAME).is_file()
 
-    @property
-    def name(self) -> str:
-        return self.folder.name
-
-    @property
-    def is_trusted(self) -> bool:
-        """Whether it was made on this computer, or the user has agreed to run its sources."""
-        return user.is_trusted(self.folder, self.settings.id)
-
-    def trust(self) -> None:
-        user.trust(self.folder, self.settings.id)
-
-    @property
-    def settings(self) -> Settings:
-        path = self.folder / FILE_NAME
-        try:
-            text = path.read_text(encoding="utf-8-sig", errors="replace")
-        except (FileNotFoundError, NotADirectoryError):
-            raise DugongError(
-                f"{self.folder} is not a Dugong project: it has no {FILE_NAME}. "
-                "Check the path, or create a project there first."
-            ) from None
-        return self._settings.get(text, lambda: Settings.parse(text, path))
-
-    def update_settings(self, **changes: Any) -> None:
-        """Save new values for the named `Settings`, and leave the others as they are on disk."""
-        with self.database.write():  # Keeps other processes' updates out.
-            replace(self.settings, **changes).write(self.folder / FILE_NAME)
-
     def name_classes(self, classes: Iterable[str]) -> None:
         """Rename the classes in order, or add some at the end, which resets the prior."""
         names, before = tuple(name.strip() for name in classes), self.settings.classes
@@ -140,36 +93,8 @@ class Project:
             self.update_settings(classes=names)
         else:
             self.update_settings(classes=names, prior={})
-            self.review.prior.forget_history()
+            self.prior_editor.forget_history()
         self.source_files.follow_classes(before)
-
-    @property
-    def prior(self) -> "Prior":
-        from dugong_core.data import Prior
-
-        return Prior.from_dict(self.settings.prior)
-
-    def set_prior(self, prior: "Prior") -> None:
-        self.update_settings(prior=prior.to_dict())
-
-    @property
-    def recordings(self) -> tuple[Recording, ...]:
-        """By name. Arrays over all frames lay the recordings end to end in this order."""
-        return self.catalog.recordings
-
-    def index(self, name: str) -> int:
-        """Where the recording with this name, or this id, stands in `recordings`."""
-        recordings = self.recordings
-        indices = self._indices.get(
-            recordings,
-            lambda: {key: i for i, each in enumerate(recordings) for key in (each.id, each.name)},
-        )
-        if name not in indices:
-            raise DugongError(f"This project has no recording named {name!r}.")
-        return indices[name]
-
-    def recording(self, name: str) -> Recording:
-        return self.recordings[self.index(name)]
 
     def add(self, paths: StrPath | Iterable[StrPath], **options: Any) -> "AddReport":
         """Add files or folders, which stay where they are. See `Catalog.add`."""
@@ -177,13 +102,12 @@ class Project:
         return self.catalog.add([Path(path) for path in several], **options)
 
     def source_names(self) -> tuple[str, ...]:
-        """The sources that are switched on."""
-        disabled, sources = self.settings.disabled, self.runner.definitions().sources
-        return tuple(source.name for source in sources if source.name not in disabled)
+        """Name the sources that are switched on."""
+        return self.source_files.source_names()
 
     def run_state(self) -> "RunState":
-        """What is still to be run, and what has failed."""
-        return self.runner.state(self.recordings, self.source_names())
+        """Say what is still to be run, and what has failed."""
+        return self.source_files.run_state()
 
     def run(
         self,
@@ -211,8 +135,12 @@ class Project:
         return state
 
     def votes(self) -> "Votes":
-        """Of the sources that have been `run` on every recording without a failure."""
+        """Return the votes of the sources that have been `run` on every recording without failing."""
         return self.labelling.votes()
+
+    def dataset(self) -> "Dataset":
+        """Return the recordings with their votes, expert labels and split, as one value."""
+        return self.labelling.dataset()
 
     def model(self, prior: "Prior | None" = None) -> "LabelModel":
         """The label model, fitted without the test patients, with the saved prior or `prior`."""
@@ -231,16 +159,9 @@ class Project:
         """
         return self.labelling.labels(indices, prior, clamp)
 
-    def trim_cache(self) -> None:
-        """Bring the cache down to `Settings.cache_limit_gb`."""
-        cache.trim(self.cache, self.settings.cache_limit_gb * 1e9)
-
     @property
     def runner(self) -> "Runner":
-        from dugong_core.engine.runner import Runner
-
-        classes = self.settings.classes
-        return self._runner.get(classes, lambda: Runner(self.sources_folder, self.cache, classes))
+        return self.source_files.runner
 
     @cached_property
     def catalog(self) -> "Catalog":
@@ -258,28 +179,40 @@ class Project:
     def labelling(self) -> "Labelling":
         from dugong_core.project.labelling import Labelling
 
-        return Labelling(self)
+        return Labelling(self, self.source_files)
+
+    @cached_property
+    def prior_editor(self) -> "PriorEditor":
+        from dugong_core.project.prior_editor import PriorEditor
+
+        return PriorEditor(self, self.labelling)
+
+    @cached_property
+    def snapshots(self) -> "Snapshots":
+        from dugong_core.project.snapshots import Snapshots
+
+        return Snapshots(self, self.source_files, self.labelling)
 
     @cached_property
     def review(self) -> "Review":
         from dugong_core.project.review import Review
 
-        return Review(self)
+        return Review(self, self.labelling)
 
     @cached_property
     def evaluation(self) -> "Evaluation":
         from dugong_core.project.evaluation import Evaluation
 
-        return Evaluation(self)
+        return Evaluation(self, self.source_files, self.labelling, self.training, self.exchange)
 
     @cached_property
     def training(self) -> "Training":
         from dugong_core.project.training import Training
 
-        return Training(self)
+        return Training(self, self.labelling)
 
     @cached_property
     def exchange(self) -> "Exchange":
         from dugong_core.project.exchange import Exchange
 
-        return Exchange(self)
+        return Exchange(self, self.source_files, self.labelling)

@@ -14,6 +14,7 @@ import tomli_w
 
 from dugong_core.errors import DugongError
 from dugong_core.files import write_text
+from dugong_core.project.memo import Memo
 
 FILE_NAME = "dugong.toml"
 FORMAT = 2
@@ -115,3 +116,21 @@ def _validator(name: str) -> Any:
     from pydantic import TypeAdapter  # Workers import this module, and never read settings.
 
     return TypeAdapter(Settings.__annotations__[name])
+
+
+class SettingsFile:
+    """This reads dugong.toml afresh each time, so that an edit in another program shows at once."""
+
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / FILE_NAME
+        self._parsed: Memo[Settings] = Memo()
+
+    def read(self) -> Settings:
+        try:
+            text = self.path.read_text(encoding="utf-8-sig", errors="replace")
+        except (FileNotFoundError, NotADirectoryError):
+            raise DugongError(
+                f"{self.path.parent} is not a Dugong project: it has no {FILE_NAME}. "
+                "Check the path, or create a project there first."
+            ) from None
+        return self._parsed.get(text, lambda: Settings.parse(text, self.path))

@@ -3,17 +3,19 @@
 import json
 import time
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from dugong_core.authoring import what_if
+from dugong_core.data import Dataset
 from dugong_core.errors import DugongError
-from dugong_core.project import what_if
+from dugong_core.project.labelling import Labelling
+from dugong_core.project.source_files import SourceFiles
 from dugong_core.project.source_history import difference
+from dugong_core.project.stores import Stores
 from dugong_core.recordings import Recording
-
-if TYPE_CHECKING:
-    from dugong_core.project.project import Project
 
 SETTINGS = ("prior", "disabled", "dependencies", "estimator", "share_parameters")
 
@@ -32,9 +34,17 @@ class Snapshot:
     def episodes_of(self, recording: Recording) -> list[list[int]] | None:
         return self.episodes.get(recording.identity, self.episodes.get(recording.name))
 
+    def labels(self, dataset: Dataset) -> NDArray[np.int8]:
+        """Paint the episodes onto these recordings' frames."""
+        labels = np.zeros(dataset.layout.frames, np.int8)
+        for recording, own in zip(dataset.recordings, dataset.layout.split(labels), strict=True):
+            for start, stop, label in self.episodes_of(recording) or ():
+                own[start:stop] = label
+        return labels
+
 
 @dataclass(frozen=True)
-class Comparison:
+class SnapshotDifference:
     """From one snapshot to another.
 
     Attributes:
@@ -45,16 +55,18 @@ class Comparison:
 
     files: dict[str, str]
     settings: dict[str, tuple[Any, Any]]
-    labels: what_if.Change
+    labels: what_if.LabelChange
 
 
 class Snapshots:
-    def __init__(self, project: "Project") -> None:
-        self._project = project
+    def __init__(self, stores: Stores, source_files: SourceFiles, labelling: Labelling) -> None:
+        self._stores = stores
+        self._source_files = source_files
+        self._labelling = labelling
 
     def times(self) -> dict[str, float]:
         """When each was taken, by name, newest first."""
-        with self._project.database.read() as db:
+        with self._stores.database.read() as db:
             return dict(db.execute("SELECT name, time FROM snapshots ORDER BY -time").fetchall())
 
     def take(self, name: str) -> None:
@@ -63,7 +75,7 @@ class Snapshots:
             raise DugongError("Give the snapshot a name, such as “before the Doppler rule”.")
         now = self.get(None)
         row = (name.strip(), *map(json.dumps, (now.files, now.settings, now.episodes)), time.time())
-        with self._project.database.write() as db:
+        with self._stores.database.write() as db:
             if not db.execute("INSERT OR IGNORE INTO snapshots VALUES (?,?,?,?,?)", row).rowcount:
                 raise DugongError(f"There is a snapshot named “{row[0]}”. Choose another name.")
 
@@ -71,14 +83,14 @@ class Snapshots:
         """A snapshot, or for None the present state."""
         if name is None:
             return self._present()
-        with self._project.database.read() as db:
+        with self._stores.database.read() as db:
             query = "SELECT files, settings, episodes FROM snapshots WHERE name = ?"
             row = db.execute(query, (name,)).fetchone()
         if row is None:
             raise DugongError(f"There is no snapshot named “{name}” any more.")
         return Snapshot(*map(json.loads, row))
 
-    def compare(self, first: str, second: str | None) -> Comparison:
+    def compare(self, first: str, second: str | None) -> SnapshotDifference:
         old, new = self.get(first), self.get(second)
         files = {
             file: difference(old.files.get(file, ""), new.files.get(file, ""))
@@ -86,19 +98,15 @@ class Snapshots:
             if old.files.get(file) != new.files.get(file)
         }
         pairs = {key: (old.settings[key], new.settings[key]) for key in SETTINGS}
-        shared = [
-            each
-            for each in self._project.recordings
-            if None not in (old.episodes_of(each), new.episodes_of(each))
-        ]
-        offsets = what_if.layout_of(shared).offsets
-        labels = np.zeros((2, offsets[-1]), np.int8)
-        for row, snapshot in zip(labels, (old, new), strict=True):
-            for recording, own in zip(shared, np.split(row, offsets[1:-1]), strict=False):
-                for start, stop, label in snapshot.episodes_of(recording) or ():
-                    own[start:stop] = label
-        change = what_if.Change.between(self._project, shared, *labels)
-        return Comparison(
+        dataset = self._labelling.dataset()
+        shared = dataset.select(
+            [
+                None not in (old.episodes_of(each), new.episodes_of(each))
+                for each in dataset.recordings
+            ]
+        )
+        change = what_if.LabelChange.between(shared, old.labels(shared), new.labels(shared))
+        return SnapshotDifference(
             files, {k: pair for k, pair in pairs.items() if pair[0] != pair[1]}, change
         )
 
@@ -107,7 +115,7 @@ class Snapshots:
 
         Where nothing differs, nothing is replaced, and the name is empty.
         """
-        wanted, files = self.get(name), self._project.source_files
+        wanted, files = self.get(name), self._source_files
         if (wanted.files, wanted.settings) == (files.texts(), self._settings()):
             return ""
         backup = f"Before restoring “{name}”"
@@ -119,17 +127,16 @@ class Snapshots:
         settings = wanted.settings
         settings["disabled"] = tuple(settings["disabled"])
         settings["dependencies"] = tuple(map(tuple, settings["dependencies"]))
-        self._project.update_settings(**settings)
+        self._stores.update_settings(**settings)
         return backup
 
     def delete(self, name: str) -> None:
-        with self._project.database.write() as db:
+        with self._stores.database.write() as db:
             db.execute("DELETE FROM snapshots WHERE name = ?", (name,))
 
     def _present(self) -> Snapshot:
-        project = self._project
-        recordings, votes = project.recordings, project.votes()
-        start, stop, label = votes.layout.runs(project.labels(clamp=False).labels)
+        recordings, votes = self._stores.recordings, self._labelling.votes()
+        start, stop, label = votes.layout.runs(self._labelling.labels(clamp=False).labels)
         index = votes.layout.recording_of(start)
         rows = np.column_stack(
             [index, start - votes.offsets[index], stop - votes.offsets[index], label]
@@ -137,8 +144,8 @@ class Snapshots:
         episodes: dict[str, list[list[int]]] = {each.identity: [] for each in recordings}
         for at, *episode in rows[label > 0].tolist():
             episodes[recordings[at].identity].append(episode)
-        return Snapshot(project.source_files.texts(), self._settings(), episodes)
+        return Snapshot(self._source_files.texts(), self._settings(), episodes)
 
     def _settings(self) -> dict[str, Any]:
-        settings = self._project.settings
+        settings = self._stores.settings
         return json.loads(json.dumps({key: getattr(settings, key) for key in SETTINGS}))

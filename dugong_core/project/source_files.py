@@ -1,27 +1,28 @@
 """The files in sources/, which the app, its other tabs and outside editors all may write."""
 
+import hashlib
 import itertools
 import re
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from dugong_core.data import Prior, Question
+from dugong_core.engine.reports import RunState
+from dugong_core.engine.runner import Runner
 from dugong_core.errors import DugongError
 from dugong_core.files import write_text
+from dugong_core.project.memo import Memo
 from dugong_core.project.source_history import History
-from dugong_core.sources.rules import SignalRule, TableRule, from_python, to_python
+from dugong_core.project.stores import Stores
+from dugong_core.sources.rules import Measure, SignalRule, TableRule, from_python, to_python
 from dugong_core.sources.rules.templates import source_names
+from dugong_core.sources.rules.writing import identifier
 
-if TYPE_CHECKING:
-    from dugong_core.project.project import Project
-    from dugong_core.project.snapshots import Snapshots
-    from dugong_core.project.source_report import SourceReport
-
-
+VOTE_TABLES = "vote_tables"
 _DRAFT = "sources/"
 # A file with one of these names would hide a library from sources, or is refused by Windows.
 _RESERVED = {
@@ -45,15 +46,64 @@ class Unsaved(NamedTuple):
 class SourceFiles:
     """Reads and writes them. Whatever is replaced or deleted stays in `history`."""
 
-    def __init__(self, project: "Project") -> None:
-        self._project = project
-        self.history = History(project.database)
+    def __init__(self, stores: Stores) -> None:
+        self._stores = stores
+        self.history = History(stores.database)
+        self._runner: Memo[Runner] = Memo()
+
+    @property
+    def runner(self) -> Runner:
+        classes = self._stores.settings.classes
+        return self._runner.get(
+            classes, lambda: Runner(self._stores.sources_folder, self._stores.cache, classes)
+        )
+
+    def source_names(self) -> tuple[str, ...]:
+        """Name the sources that are switched on."""
+        disabled, sources = self._stores.settings.disabled, self.runner.definitions().sources
+        return tuple(source.name for source in sources if source.name not in disabled)
+
+    def question(self, prior: Prior | None = None) -> Question:
+        """Return the project's one question, with the saved prior or else `prior`."""
+        settings = self._stores.settings
+        return Question(
+            settings.classes,
+            Prior.from_dict(settings.prior) if prior is None else prior,
+            self.source_names(),
+            settings.dependencies,
+            settings.estimator,
+            settings.share_parameters,
+        )
+
+    def run_state(self) -> RunState:
+        """Say what is still to be run, and what has failed."""
+        return self.runner.state(self._stores.recordings, self.source_names())
+
+    def switch(self, name: str, on: bool) -> None:
+        """Give a source its say in the labels, or take it away."""
+        disabled = set(self._stores.settings.disabled) - {name}
+        self._stores.update_settings(disabled=tuple(sorted(disabled if on else {*disabled, name})))
+
+    def declare(self, first: str, second: str, dependent: bool) -> None:
+        """Say that two sources err together, or take that back."""
+        pairs = [p for p in self._stores.settings.dependencies if set(p) != {first, second}]
+        self._stores.update_settings(dependencies=(*pairs, *[(first, second)] * dependent))
+
+    def own_measures(self) -> list[Measure]:
+        """List the project's signals that a rule in another file can import."""
+        texts = self.texts()
+        return [
+            Measure(each.name, module=module)
+            for each in self.runner.definitions().signals
+            if f"\ndef {each.name}(" in texts.get(each.file, "")
+            and (module := each.file.removesuffix(".py")).isidentifier()
+        ]
 
     def texts(self) -> dict[str, str]:
         """By file name. An edit that was made outside enters the history here."""
         texts = self._read()
         if texts != self.history.known():
-            with self._project.database.write() as db:
+            with self._stores.database.write() as db:
                 texts = self._read()
                 self.history.catch_up(db, texts)
         return texts
@@ -65,7 +115,7 @@ class SourceFiles:
     def change(self, texts: Mapping[str, str | None], bases: Mapping[str, str | None]) -> None:
         """`save` several files: none, if any has changed since its text was `bases[name]`."""
         paths = {name: self._path(name) for name in texts}
-        with self._project.database.write() as db:
+        with self._stores.database.write() as db:
             current = self._read()
             for name, text in texts.items():
                 if current.get(name) not in (bases.get(name), text):
@@ -107,7 +157,7 @@ class SourceFiles:
 
         A rule from when there was one finding names none, and is given the first.
         """
-        classes = self._project.settings.classes
+        classes = self._stores.settings.classes
         renamed = dict(zip(before, classes, strict=False))
         renamed[""] = classes[1] if len(classes) > 2 else ""
 
@@ -130,7 +180,7 @@ class SourceFiles:
     def free_name(self, wanted: str, but: str = "") -> str:
         """`wanted`, with a number if a source, or a file or draft other than `but`, has it."""
         files = {*self._read(), *self.drafted()} - {but}
-        defined = self._project.runner.definitions()
+        defined = self.runner.definitions()
         taken = {file.casefold().removesuffix(".py") for file in files} | _RESERVED
         taken |= {source.name.casefold() for source in defined.sources}
         taken |= {signal.name.casefold() for signal in defined.signals}
@@ -139,12 +189,12 @@ class SourceFiles:
 
     def drafted(self) -> list[str]:
         """The files that have a draft."""
-        with self._project.database.read() as db:
+        with self._stores.database.read() as db:
             rows = db.execute("SELECT name FROM drafts WHERE name LIKE ?", (f"{_DRAFT}%",))
             return [name.removeprefix(_DRAFT) for (name,) in rows]
 
     def draft(self, name: str) -> Unsaved | None:
-        kept = self._project.drafts.get(_DRAFT + name)
+        kept = self._stores.drafts.get(_DRAFT + name)
         return Unsaved(*kept) if kept else None
 
     def keep_draft(self, name: str, draft: Unsaved, previous: str | None) -> None:
@@ -152,41 +202,22 @@ class SourceFiles:
         kept = self.draft(name)
         if kept and kept.text not in (previous, draft.text):
             self.set_aside(name, kept.text)
-        self._project.drafts.put(_DRAFT + name, draft)
+        self._stores.drafts.put(_DRAFT + name, draft)
 
     def drop_draft(self, name: str, text: str) -> None:
         """Forget the draft if it reads `text`. If not, it is another tab's."""
         kept = self.draft(name)
         if kept and kept.text == text:
-            self._project.drafts.discard(_DRAFT + name)
+            self._stores.drafts.discard(_DRAFT + name)
 
     def set_aside(self, name: str, text: str) -> None:
         """Put text that was never saved in the history."""
-        with self._project.database.write() as db:
+        with self._stores.database.write() as db:
             self.history.record(db, name, text, "draft")
-
-    def import_votes(self, path: Path) -> list[str]:
-        """Save a source for each reader or model in a table of votes, and return their names."""
-        from dugong_core.project import vote_tables
-
-        plan = vote_tables.plan(self._project, vote_tables.read(path), vote_tables.VoteOptions())
-        return vote_tables.save(self._project, plan)
-
-    @cached_property
-    def report(self) -> "SourceReport":
-        from dugong_core.project.source_report import SourceReport
-
-        return SourceReport(self._project)
-
-    @cached_property
-    def snapshots(self) -> "Snapshots":
-        from dugong_core.project.snapshots import Snapshots
-
-        return Snapshots(self._project)
 
     def _follow_name(self, old: str, new: str) -> None:
         """Carry a renamed source's switch and its dependencies over to the new name."""
-        settings = self._project.settings
+        settings = self._stores.settings
 
         def renamed(names: Sequence[str]) -> tuple[str, ...]:
             return tuple(new if name == old else name for name in names)
@@ -194,11 +225,28 @@ class SourceFiles:
         disabled, pairs = renamed(settings.disabled), tuple(map(renamed, settings.dependencies))
         if (disabled, pairs) != (settings.disabled, settings.dependencies):
             pairs = tuple(pair for pair in pairs if pair != (new, new))
-            self._project.update_settings(disabled=disabled, dependencies=pairs)
+            self._stores.update_settings(disabled=disabled, dependencies=pairs)
+
+    def add_vote_table(
+        self, name: str, votes: str, whole_recording: bool, rest_votes_no: bool
+    ) -> str:
+        """Store votes as a `VoteTable` reads them, and save a rule that repeats them.
+
+        Return the source's name, which is `name` unless that was taken.
+        """
+        file = f"{VOTE_TABLES}/{hashlib.sha256(votes.encode()).hexdigest()[:16]}.json"
+        write_text(self._stores.folder / file, votes)
+        stem = self.free_name(identifier(name))
+        if any(source.name == name for source in self.runner.definitions().sources):
+            name = stem
+        self.save(
+            f"{stem}.py", to_python(TableRule(name, file, whole_recording, rest_votes_no)), None
+        )
+        return name
 
     def _read(self) -> dict[str, str]:
         texts = {}
-        for path in sorted(self._project.sources_folder.glob("[!.]*.py")):
+        for path in sorted(self._stores.sources_folder.glob("[!.]*.py")):
             # Editors save by renaming, so a file that was just listed may be gone.
             with suppress(FileNotFoundError):
                 texts[path.name] = path.read_text(encoding="utf-8-sig", errors="replace")
@@ -207,4 +255,4 @@ class SourceFiles:
     def _path(self, name: str) -> Path:
         if not re.fullmatch(r"[^./\\:\0][^/\\:\0]*\.py", name):
             raise DugongError(f"{name!r} cannot name a file of sources. Use one such as valve.py.")
-        return self._project.sources_folder / name
+        return self._stores.sources_folder / name

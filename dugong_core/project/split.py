@@ -3,14 +3,13 @@
 import hashlib
 import sqlite3
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from dugong_core.errors import DugongError
+from dugong_core.project.database import Database
 from dugong_core.project.memo import Memo
+from dugong_core.project.recording_store import RecordingStore
 from dugong_core.recordings.recording import Recording
-
-if TYPE_CHECKING:
-    from dugong_core.project.project import Project
 
 Side = Literal["dev", "test"]
 ONE_TEST_PATIENT_IN = 3
@@ -22,29 +21,26 @@ class Split:
     Patients without expert labels have no side: their votes are there to learn from.
     """
 
-    def __init__(self, project: "Project") -> None:
-        self._project = project
+    def __init__(self, database: Database, store: RecordingStore) -> None:
+        self._database, self._store = database, store
         self._sides: Memo[Mapping[str, Side]] = Memo()
         self._held_out: Memo[frozenset[str]] = Memo()
 
     @property
     def sides(self) -> Mapping[str, Side]:
-        """By `Recording.group`, for the patients who have expert labels."""
-        project = self._project
+        """Return the side of each patient who has expert labels, by `Recording.group`."""
 
         def read() -> Mapping[str, Side]:
-            with project.database.read() as db:
-                sides = self._read(db)
-            marks = project.expert.marks
-            labelled = {each.group for each in project.recordings if each.name in marks}
+            with self._database.read() as db:
+                sides, labelled = self._read(db), self._labelled_patients(db)
             return {group: sides.get(group, "dev") for group in sorted(labelled)}
 
-        return self._sides.get((project.expert.revision, project.recordings), read)
+        return self._sides.get((self._database.revision("expert"), self._store.recordings), read)
 
     @property
     def held_out(self) -> frozenset[str]:
-        """The names of test patients' recordings. Nothing may be fitted or trained on them."""
-        sides, recordings = self.sides, self._project.recordings
+        """Name the test patients' recordings, for `Dataset.of`."""
+        sides, recordings = self.sides, self._store.recordings
         return self._held_out.get(
             (sides, recordings),
             lambda: frozenset(each.name for each in recordings if sides.get(each.group) == "test"),
@@ -52,12 +48,12 @@ class Split:
 
     def assign(self, sides: Mapping[str, Side]) -> None:
         """Put patients, named by `Recording.group`, on the given sides."""
-        recordings = self._project.recordings
+        recordings = self._store.recordings
         combined = {**self.sides, **sides}
         if all(combined.get(each.group) == "test" for each in recordings):
             raise DugongError("At least one patient must stay out of the test set, to learn from.")
         rows = [(each.identity, sides[each.group]) for each in recordings if each.group in sides]
-        with self._project.database.write("expert") as db:
+        with self._database.write("expert") as db:
             db.executemany("REPLACE INTO splits VALUES (?, ?)", rows)
 
     def place(self, db: sqlite3.Connection, labelled: Iterable[Recording]) -> None:
@@ -65,10 +61,7 @@ class Split:
         sides = self._read(db)
         groups = {each.identity: each.group for each in labelled}
         # A patient whose labels were all taken back keeps a side, but fills no place on it.
-        query = "SELECT name FROM expert_labels JOIN recordings ON id = recording WHERE NOT removed"
-        marked = {name for (name,) in db.execute(query)}
-        counted = {each.group for each in self._project.recordings if each.name in marked}
-        counted = (counted | set(groups.values())) & set(sides)
+        counted = (self._labelled_patients(db) | set(groups.values())) & set(sides)
         tests = sum(sides[group] == "test" for group in counted)
         new = sorted(set(groups.values()) - set(sides), key=_shuffled)
         for patients, group in enumerate(new, len(counted) + 1):
@@ -78,11 +71,16 @@ class Split:
         rows = [(identity, sides[group]) for identity, group in groups.items()]
         db.executemany("REPLACE INTO splits VALUES (?, ?)", rows)
 
+    def _labelled_patients(self, db: sqlite3.Connection) -> set[str]:
+        query = "SELECT name FROM expert_labels JOIN recordings ON id = recording WHERE NOT removed"
+        marked = {name for (name,) in db.execute(query)}
+        return {each.group for each in self._store.recordings if each.name in marked}
+
     def _read(self, db: sqlite3.Connection) -> dict[str, Side]:
         """A patient with recordings on both sides has been learned from, and so is dev."""
         stored = dict(db.execute("SELECT identity, side FROM splits").fetchall())
         sides: dict[str, Side] = {}
-        for recording in self._project.recordings:
+        for recording in self._store.recordings:
             if recording.identity in stored and sides.get(recording.group) != "dev":
                 sides[recording.group] = stored[recording.identity]
         return sides

@@ -5,7 +5,6 @@ import json
 import math
 import shutil
 import tempfile
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -15,19 +14,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.end_model import Example, Round, Settings
+from dugong_core.end_model.examples import examples_digest, examples_of, training_set, usable
 from dugong_core.end_model.settings import Loss
 from dugong_core.errors import DugongError
 from dugong_core.files import replacing, write_text
-from dugong_core.label_model import BASIS
 from dugong_core.progress import Progress, silent
+from dugong_core.project.labelling import Labelling
 from dugong_core.project.memo import Memo
+from dugong_core.project.stores import Stores
 from dugong_core.recordings import Problem, ReadOptions, Recording, gap_frames
 
 if TYPE_CHECKING:
     from dugong_core.end_model.prediction import Predicted
-    from dugong_core.project.project import Project
 
-EXPERT_WEIGHT = 2.0
 UNFINISHED, UNFINISHED_LABELS = "training", "training labels"
 
 
@@ -57,10 +56,11 @@ class Training:
         curves: Of the run in progress, or the last one that this process made.
     """
 
-    def __init__(self, project: "Project") -> None:
-        self._project = project
-        self.model_path = project.folder / "end_model" / "model.dugong"
-        self._cache = project.cache / "end_model"
+    def __init__(self, stores: Stores, labelling: Labelling) -> None:
+        self._stores = stores
+        self._labelling = labelling
+        self.model_path = self._stores.folder / "end_model" / "model.dugong"
+        self._cache = self._stores.cache / "end_model"
         self._trained: Memo[Trained | None] = Memo()
         self._digest: Memo[str] = Memo()
         self.curves: Sequence[Round] = ()
@@ -88,72 +88,51 @@ class Training:
     @property
     def unfinished(self) -> Settings | None:
         """The settings of a run that is under way or was cut short."""
-        values = self._project.drafts.get(UNFINISHED)
+        values = self._stores.drafts.get(UNFINISHED)
         return None if values is None else Settings(**values)
 
     def would_resume(self, settings: Settings) -> bool:
         """Whether `train` would go on with that run, which takes the same settings and labels."""
         if settings != self.unfinished or not any(self._cache.glob("checkpoints/*")):
             return False
-        return self._project.drafts.get(UNFINISHED_LABELS) == self._labels_digest(settings.loss)
+        return self._stores.drafts.get(UNFINISHED_LABELS) == self._labels_digest(settings.loss)
 
     def default_settings(self) -> Settings:
         """One answer a recording where the prior makes the finding a property of it."""
-        prior = self._project.prior
+        prior = self._stores.prior
         lengths = prior.episode_seconds or prior.episode_frames or 0
         return Settings(loss="recordings" if math.isinf(np.min(lengths)) else "frames")
 
     def usable(self) -> list[Recording]:
-        """The recordings of the project's commonest kind, since a model takes only one."""
-        recordings = self._project.recordings
-        kinds = Counter(each.kind for each in recordings)
-        kind = max(kinds, key=kinds.__getitem__, default=None)
-        return [each for each in recordings if each.kind == kind]
+        """Return the recordings of the kind that the model takes."""
+        return usable(self._stores.recordings)
 
     def recordings(self) -> list[Recording]:
-        """Those to train on: all that are usable, but for the test patients'."""
-        held_out = self._project.split.held_out
-        return [each for each in self.usable() if each.name not in held_out]
+        """Return the recordings to train on."""
+        return list(training_set(self._labelling.dataset()).recordings)
 
     def examples(self, loss: Loss = "frames") -> list[Example]:
-        """The labels as they stand. With no sources, only the expert's have any weight."""
-        project = self._project
-        labels, votes = project.labels(), project.votes()
-        weights = np.where(
-            labels.basis == BASIS.index("expert"), EXPERT_WEIGHT, 1.0 if votes.names else 0.0
-        )
-        examples, marks = [], project.expert.marks
-        for recording in self.recordings():
-            start = votes.offsets[project.index(recording.name)]
-            own = slice(start, start + recording.frames)
-            targets, weight = labels.probabilities[own], weights[own]
-            # A finding "somewhere" clamps no frame, and yet is the expert's word.
-            if recording.name in marks and (finding := marks[recording.name].somewhere) > 0:
-                weight = np.maximum(weight, EXPERT_WEIGHT if loss == "recordings" else 1.0)
-                if loss == "recordings":
-                    targets = np.eye(votes.classes)[np.full(recording.frames, finding)]
-            in_gap = labels.basis[own] == BASIS.index("gap")
-            examples.append(Example(recording, targets, np.where(in_gap, 0.0, weight)))
-        return examples
+        """Return what training would learn from, with the labels as they stand."""
+        return examples_of(self._labelling.dataset(), self._labelling.labels(), loss)
 
     def train(self, settings: Settings | None = None, *, progress: Progress = silent) -> Trained:
         """Train on the votes that have been run. The last model stays until this one is whole."""
         progress("Loading the network's libraries", 0, 0)
         from dugong_core.end_model import train
 
-        project, settings = self._project, settings or self.default_settings()
-        classes, examples = project.settings.classes, self.examples(settings.loss)
-        labels = _digest(classes, examples)
+        settings = settings or self.default_settings()
+        classes, examples = self._stores.settings.classes, self.examples(settings.loss)
+        labels = examples_digest(classes, examples)
 
         def on_round(history: Sequence[Round]) -> None:
             self.curves = history
             if history:
-                project.drafts.put(UNFINISHED, asdict(settings))
-                project.drafts.put(UNFINISHED_LABELS, labels)
+                self._stores.drafts.put(UNFINISHED, asdict(settings))
+                self._stores.drafts.put(UNFINISHED_LABELS, labels)
 
         self.curves = ()
         model = train(
-            examples, classes, settings, project.cache, progress=progress, on_round=on_round
+            examples, classes, settings, self._stores.cache, progress=progress, on_round=on_round
         )
         names = tuple(example.recording.name for example in examples)
         kept = model.summary["kept_round"]
@@ -164,7 +143,7 @@ class Training:
             write_text(record, json.dumps(asdict(trained)))
         for older in set(record.parent.glob("[0-9a-f]*.json")) - {record}:
             older.unlink(missing_ok=True)
-        project.drafts.discard(UNFINISHED)
+        self._stores.drafts.discard(UNFINISHED)
         shutil.rmtree(self._cache / "predictions", ignore_errors=True)
         return trained
 
@@ -261,21 +240,12 @@ class Training:
         return Trained(**values)
 
     def _labels_digest(self, loss: Loss) -> str:
-        classes = self._project.settings.classes
-        key = (self._project.labelling.key, classes, loss)
-        return self._digest.get(key, lambda: _digest(classes, self.examples(loss)))
+        classes = self._stores.settings.classes
+        key = (self._labelling.key, classes, loss)
+        return self._digest.get(key, lambda: examples_digest(classes, self.examples(loss)))
 
     def _prediction_path(self, trained: Trained, recording: Recording) -> Path:
         return self._cache / "predictions" / f"{trained.id}-{recording.checksum[:32]}.npy"
-
-
-def _digest(classes: Sequence[str], examples: Sequence[Example]) -> str:
-    digest = hashlib.blake2b(json.dumps(classes).encode(), digest_size=16)
-    for example in examples:
-        digest.update(example.recording.checksum.encode())
-        for values in (example.probabilities, example.weights):
-            digest.update(np.rint(100 * values).astype(np.uint8).tobytes())
-    return digest.hexdigest()
 
 
 def _id_of(model_path: Path) -> str:

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from dugong_core.errors import DugongError
-from dugong_core.project import Project, cache, overview, user
+from dugong_core.project import Project, cache, user
 from dugong_core.web.needs import SOURCES_JOB, keep_votes_fresh, show_failures
 from dugong_core.web.widgets import plain
 from dugong_core.wording import count
@@ -26,7 +26,9 @@ def show_results(project: Project) -> None:
         show_failures(project)
         if not project.votes().names:
             return
-        found = overview.found(project)
+        from dugong_core.evaluation.gallery import finding_totals  # It loads pandas and numba.
+
+        found = finding_totals(project.votes().layout, project.labels().labels)
         findings = " or ".join(f"**{plain(name)}**" for name in project.settings.classes[1:])
         with st.container(horizontal=True, vertical_alignment="center", key="results"):
             st.markdown(

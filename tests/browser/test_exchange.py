@@ -7,8 +7,8 @@ import zipfile
 
 from playwright.sync_api import expect
 
+from dugong_core.data.marks import UNSURE, Mark
 from dugong_core.project import Project
-from dugong_core.project.marks import UNSURE, Mark
 from tests.browser.driver import go_to, settle, throttle
 from tests.exchange.study import FRAMES, PATIENTS, write_study
 
@@ -67,7 +67,7 @@ def test_an_import_asks_for_the_key_the_reader_and_whose_labels_stay(page, serve
     page.get_by_text("Snorkel 0.9 and later").click()
     settle(page)
     page.locator("input[type=file]").set_input_files(table)
-    page.get_by_role("button", name="Add the sources").dblclick()
+    page.get_by_role("button", name="Make the sources").dblclick()
     expect(page.get_by_text("Added 1 source.")).to_be_visible()
     settle(page)
     assert len(project.source_names()) == 4

@@ -311,7 +311,7 @@ def test_a_held_slider_reads_as_it_stands_and_a_figure_far_from_the_votes_is_not
     assert shown == f"{project.prior.prevalence:.0%}"
     page.get_by_role("button", name="Uniform").dblclick()
     saved(page)
-    assert len(project.review.prior.history) == 2
+    assert len(project.prior_editor.history) == 2
 
 
 def test_a_refused_prior_is_said_to_be_unsaved_though_its_preview_answers_last(

@@ -51,8 +51,8 @@ def project(served):
     files.change({**dict.fromkeys(files.texts()), "glow.py": LIT}, files.texts())
     for name in files.drafted():
         files.drop_draft(name, files.draft(name).text)
-    for name in files.snapshots.times():
-        files.snapshots.delete(name)
+    for name in project.snapshots.times():
+        project.snapshots.delete(name)
     project.update_settings(disabled=(), dependencies=())
     project.run()
     return project
@@ -307,7 +307,7 @@ def test_each_kind_of_rule_keeps_its_fields_through_a_reload_and_an_edit(
 
 
 def test_a_double_click_on_any_button_that_saves_or_deletes_is_one_action(page, project, visit):
-    files, snapshots = project.source_files, project.source_files.snapshots
+    files, snapshots = project.source_files, project.snapshots
     files.save("late.py", lamps.frame_source("late", "lit and frame.index > 22"), None)
     project.run()
     throttle(page, 2)

@@ -8,7 +8,7 @@ from dugong_core.errors import DugongError
 from dugong_core.exchange.imports.marks import ImportOptions
 from dugong_core.exchange.imports.names import Names
 from dugong_core.exchange.imports.plan import plan_import
-from dugong_core.exchange.imports.votes import VoteReader
+from dugong_core.exchange.imports.votes import plan_votes, read_votes
 from dugong_core.recordings import probe_file
 from tests.exchange.recordings import CLASSES, recording
 
@@ -334,7 +334,7 @@ SHORT = [recording("a.mp4", 3), recording("b.mp4", 1)]
 
 def votes(path, content, abstain=-1):
     path.write_text(content) if isinstance(content, str) else np.save(path, content)
-    return VoteReader(SHORT, Names(SHORT), CLASSES, abstain, {}).read(path)
+    return plan_votes(read_votes(path), Names(SHORT), CLASSES, ImportOptions(abstain=abstain))
 
 
 @pytest.mark.parametrize(
@@ -348,8 +348,9 @@ def votes(path, content, abstain=-1):
     ],
 )
 def test_a_snorkel_matrix(tmp_path, name, content, abstain):
-    runs = [("a.mp4", "L_0", 0, 2, 1), ("a.mp4", "L_0", 2, 3, -1), ("b.mp4", "L_0", 0, 1, 0)]
-    assert votes(tmp_path / name, content, abstain).runs == runs
+    [(source, found)] = votes(tmp_path / name, content, abstain).sources.items()
+    frames = {recording: own.tolist() for recording, own in found.frames.items()}
+    assert (source, frames) == ("L_0", {"a.mp4": [1, 1, -1], "b.mp4": [0]})
 
 
 @pytest.mark.parametrize(

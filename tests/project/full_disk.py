@@ -21,7 +21,7 @@ def changes(study, out):
             lambda p: p.exchange.import_expert([study / "truth.csv"]),
             lambda p: p.expert.marks,
         ),
-        "prior": (lambda p: p.review.prior.save(Prior(0.3)), lambda p: p.prior),
+        "prior": (lambda p: p.prior_editor.save(Prior(0.3)), lambda p: p.prior),
         "source": (
             lambda p: p.source_files.save("levels.py", edited, SOURCES),
             lambda p: p.source_files.texts(),

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from dugong_core import Prior, Project
-from dugong_core.project.marks import UNSURE
+from dugong_core.data.marks import UNSURE
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ def test_sources_vote_and_keep_their_past(project):
     files = project.source_files
     assert files.draft("rules.py").text.endswith("# half typed")
     assert len(files.history.of("rules.py")) == 2
-    assert not files.snapshots.compare("first", None).files
+    assert not project.snapshots.compare("first", None).files
 
 
 def test_codes_and_the_end_model(project):

@@ -9,10 +9,10 @@ import pytest
 
 from dugong_core import Project
 from dugong_core.cli import main
+from dugong_core.data.marks import UNREVIEWED
 from dugong_core.exchange.exports.options import ExportOptions
 from dugong_core.project.catalog import patients
 from dugong_core.project.catalog.column_labels import meanings_in_force
-from dugong_core.project.marks import UNREVIEWED
 from dugong_core.recordings import ReadOptions
 from tests.clips import write_clip
 from tests.project.traces import spans_of

@@ -52,7 +52,7 @@ def test_labels_history_splits_held_labels_and_snapshots_come_along(folder):
     project = Project.open(folder)
     assert sorted(project.expert.marks) == LABELLED
     assert project.split.sides == {"p0": "dev", "p1": "dev", "p2": "test"}
-    assert project.source_files.snapshots.get("first").episodes["c0.mp4"] == [[20, 32, 1]]
+    assert project.snapshots.get("first").episodes["c0.mp4"] == [[20, 32, 1]]
     assert project.expert.redo() == ["c3.mp4"]
     assert spans_of(project, "c3.mp4") == [(0, 5, 0)]
     undone = [name for _ in range(6) for name in project.expert.undo()]

@@ -3,9 +3,9 @@ import json
 import numpy as np
 import pytest
 
+from dugong_core.authoring.prior_editing import PriorChange
 from dugong_core.data import Prior
 from dugong_core.errors import DugongError
-from dugong_core.project.prior_changes import Change
 from dugong_core.web.prior import calls
 from tests.project.traces import EPISODE, start_afresh, write_traces
 
@@ -22,8 +22,8 @@ def project(projects):
 
 
 def apply(project, *args, **kwargs):
-    editor = project.review.prior
-    editor.save(editor.with_change(Change(*args, **kwargs)))
+    editor = project.prior_editor
+    editor.save(editor.with_change(PriorChange(*args, **kwargs)))
     return project.settings.prior
 
 
@@ -32,7 +32,7 @@ def test_one_slider_sets_one_figure_and_undo_goes_back_in_order(project):
     assert apply(project, "episode", 3) == {"prevalence": 0.2, "episode_seconds": 3}
     assert apply(project, "prevalence", None) == {"episode_seconds": 3}
     for expected in ({"prevalence": 0.2, "episode_seconds": 3}, {"prevalence": 0.2}, {}, {}):
-        project.review.prior.undo()
+        project.prior_editor.undo()
         assert project.settings.prior == expected
 
 
@@ -41,7 +41,7 @@ def test_undo_cannot_bring_back_a_prior_for_fewer_classes(tmp_path):
     apply(project, "prevalence", 0.2)
     apply(project, "prevalence", 0.3)
     project.name_classes([*project.settings.classes, "another"])
-    project.review.prior.undo()
+    project.prior_editor.undo()
     assert project.prior == Prior()
 
 
@@ -49,10 +49,10 @@ def test_recordings_with_a_finding_somewhere_count_in_the_measured_prior(project
     project.split.assign({each.group: "dev" for each in project.recordings})
     for name, label in [("t0.csv", 0), ("t2.csv", 0), ("t4.csv", 0), ("t1.csv", 1)]:
         project.review.label_whole(name, label)
-    assert project.review.prior.preset("expert") == Prior(affected=0.25)
+    assert project.prior_editor.preset("expert") == Prior(affected=0.25)
     project.review.label_span("t3.csv", *EPISODE, 1)
     project.review.label_rest("t3.csv", 0, 80)
-    prior = project.review.prior.preset("expert")
+    prior = project.prior_editor.preset("expert")
     assert (prior.affected, prior.prevalence) == pytest.approx((2 / 5, 2 * 20 / (5 * 80)))
 
 
@@ -66,7 +66,7 @@ def test_what_the_model_refuses_is_not_saved(project):
     with pytest.raises(DugongError, match="cannot fill"):
         apply(project, "prevalence", 0.95)
     assert project.settings.prior == {"episode_seconds": 0.25}
-    assert len(project.review.prior.history) == 1
+    assert len(project.prior_editor.history) == 1
 
 
 def test_the_pattern_table_and_the_sliders_replace_each_other(project):
@@ -93,7 +93,7 @@ def test_with_more_classes_the_others_keep_their_figures(projects):
 @pytest.mark.parametrize("start", ["votes", "uniform"])
 def test_every_control_works_at_both_ends_or_says_why_not(projects, classes, start):
     project = start_afresh(projects[classes])
-    project.review.prior.save(project.review.prior.preset(start))
+    project.prior_editor.save(project.prior_editor.preset(start))
     form = calls.form(project, "t1.csv", None)
     chart = form["patterns"]
     bars = [{"name": "pattern", "index": index, **chart} for index in (0, len(chart["bars"]) - 1)]
@@ -109,7 +109,7 @@ def test_every_control_works_at_both_ends_or_says_why_not(projects, classes, sta
                 continue
             json.dumps(shown, allow_nan=False)
             labels = project.labels(
-                [2], prior=project.review.prior.with_change(Change(**change, value=value))
+                [2], prior=project.prior_editor.with_change(PriorChange(**change, value=value))
             )
             assert np.isfinite(labels.probabilities).all()
             accepted += 1
@@ -117,7 +117,7 @@ def test_every_control_works_at_both_ends_or_says_why_not(projects, classes, sta
 
 
 def test_totals_count_the_flips_of_the_last_change(project):
-    editor, before = project.review.prior, project.labels().labels
+    editor, before = project.prior_editor, project.labels().labels
     assert editor.totals().flipped is None
     editor.save(editor.preset("uniform"))
     labels = project.labels().labels
@@ -126,7 +126,7 @@ def test_totals_count_the_flips_of_the_last_change(project):
 
 
 def test_the_score_and_the_expert_prior_see_dev_patients_only_and_nothing_clamped(project):
-    editor = project.review.prior
+    editor = project.prior_editor
     assert editor.dev_score() is None
     for name in ("t1.csv", "t3.csv"):
         project.expert.label_recording(name, 0)

@@ -1,8 +1,8 @@
 import pytest
 
+from dugong_core.data.marks import UNREVIEWED, UNSURE
 from dugong_core.errors import DugongError
-from dugong_core.project import gallery
-from dugong_core.project.marks import UNREVIEWED, UNSURE
+from dugong_core.evaluation import gallery
 from tests.project.traces import FRAMES, spans_of, start_afresh, write_traces
 
 
@@ -101,7 +101,7 @@ def test_the_model_is_held_against_dev_patients_only(project):
 
 def test_the_gallery_filters_and_sorts(project):
     project.expert.label_span("t3.csv", 0, 1, 0)
-    table = gallery.results(project)
+    table = gallery.results(project.dataset(), project.labels())
 
     def names(**options):
         return gallery.narrowed(table, **options)[gallery.NAME].tolist()

@@ -195,6 +195,11 @@ def _log(
     return read_log(rows, classes)
 
 
+def has_intervals(table: Table) -> bool:
+    """Say whether a table has headings for a start, and for a stop or a duration."""
+    return bool(_edges(table, "start") and (_edges(table, "stop") or _edges(table, "duration")))
+
+
 def _edge_pairs(table: Table) -> list[tuple[_Edge, _Edge]]:
     """Pair each start with its stop or duration. Frames are exact, so they go before times."""
     ends = _edges(table, "stop") + _edges(table, "duration")

@@ -16,7 +16,7 @@ class Names:
 
     def __init__(self, recordings: Sequence[Recording], codes: Mapping[str, str] = {}) -> None:
         self._recordings = {recording.name: recording for recording in recordings}
-        self._codes = codes
+        self.recordings, self._codes = recordings, codes
         self._found: dict[str, list[Recording]] = {}
 
     def matching(self, text: str) -> list[Recording]:

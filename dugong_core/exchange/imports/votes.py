@@ -1,178 +1,298 @@
-"""Votes made elsewhere: a Snorkel matrix, or a table in the form of votes.csv."""
+"""Votes made elsewhere: a list with a row for each vote, or a Snorkel matrix.
 
-from collections import defaultdict
+Both screens and `dugong import --votes` read them through `read_votes` and `plan_votes`.
+"""
+
+import json
+import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dugong_core.cells import is_value
-from dugong_core.data import ABSTAIN
+from dugong_core.cells import MISSING, is_value, number
+from dugong_core.data import ABSTAIN, Layout, runs
 from dugong_core.errors import DugongError
+from dugong_core.exchange.imports import intervals
 from dugong_core.exchange.imports.classes import UnknownLabelsError, class_numbers
-from dugong_core.exchange.imports.intervals import RECORDING_COLUMNS
+from dugong_core.exchange.imports.intervals import LABEL_COLUMNS, RECORDING_COLUMNS
+from dugong_core.exchange.imports.marks import ImportOptions, Mark
 from dugong_core.exchange.imports.names import Names
 from dugong_core.exchange.imports.plan import Unmatched
 from dugong_core.recordings import Recording
 from dugong_core.tables import Table, loose, read_table
 
+VOTE_COLUMNS = ("vote", "prediction", *LABEL_COLUMNS, "probability", "score")
+SOURCE_COLUMNS = ("source", *intervals.READER_COLUMNS, "model")
 _NOT_SOURCES = ("time", "times", "index", "unnamed0", "label", "truth", "gold", "y")
-Run = tuple[str, str, int, int, int]
-"""A row of votes.csv."""
+_BLANK = MISSING - {"none"}
+_NO_VOTE = {"abstain", "unsure", *_BLANK}
 
 
-@dataclass(frozen=True)
+@dataclass
+class ImportedVotes:
+    """One source has a vote in `frames` for every frame of each recording that the file names."""
+
+    frames: dict[str, NDArray[np.int8]] = field(default_factory=dict)
+    whole_recording: bool = False
+
+    def to_json(self, recordings: Sequence[Recording]) -> str:
+        """Write the votes by each recording's identity, as `sources.rules.VoteTable` reads them."""
+        named = (each for each in recordings if each.name in self.frames)
+        rows = {each.identity: np.column_stack(runs(self.frames[each.name])) for each in named}
+        return json.dumps({key: own.tolist() for key, own in rows.items()}, sort_keys=True)
+
+
+@dataclass
 class VotePlan:
-    """The votes that a file holds, as runs of frames. A vote of -1 is an abstention."""
+    """A plan holds the sources that importing a file would add, by name."""
 
-    runs: list[Run]
-    unmatched: list[Unmatched]
-    notes: list[str]
-
-    @property
-    def sources(self) -> list[str]:
-        return list(dict.fromkeys(run[1] for run in self.runs))
-
-    def table(self) -> pa.Table:
-        recording, source, *numbers = map(pa.array, zip(*self.runs, strict=True))
-        columns = [recording.dictionary_encode(), source.dictionary_encode(), *numbers]
-        return pa.table(columns, ["recording", "source", "start_frame", "stop_frame", "vote"])
+    sources: dict[str, ImportedVotes] = field(default_factory=dict)
+    unmatched: list[Unmatched] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    are_probabilities: bool = False
 
 
-@dataclass(frozen=True)
-class VoteReader:
-    """Reads a file of votes for a project's recordings.
+def read_votes(path: Path) -> Table:
+    """Read a table, or a matrix that NumPy saved."""
+    if path.suffix.lower() == ".npy":
+        return _load_array(path)
+    return read_table(
+        path, expect=("recording", "file", "frame", "start_s", "source", *VOTE_COLUMNS)
+    )
 
-    Attributes:
-        abstain: The code of an abstention: -1 since Snorkel 0.9, and 0 before it.
-        labels: The class's name for codes that are not class numbers; None abstains.
+
+def plan_votes(
+    table: Table, names: Names, classes: Sequence[str], options: ImportOptions
+) -> VotePlan:
+    """Match a table's votes to the recordings and the classes. Nothing is saved."""
+    read = _plan_matrix if is_matrix(table, classes, options) else _plan_list
+    return read(table, names, classes, options)
+
+
+def is_matrix(table: Table, classes: Sequence[str], options: ImportOptions) -> bool:
+    """Say whether a table has a row for each frame and a column for each source.
+
+    One that could also be a list is a matrix only if the code that abstains is stated.
     """
+    named, frame = table.find(*RECORDING_COLUMNS), table.find("frame")
+    if not named:
+        return True
+    source = table.find(*SOURCE_COLUMNS)
+    names_sources = source and (table.find("vote") or not _is_source(table, source))
+    if options.label_column is not None or names_sources or intervals.has_intervals(table):
+        return False
+    if not frame and len(set(table.text(named))) == len(table):
+        return False
+    vote = table.find(*VOTE_COLUMNS, *classes[1:])
+    others = (column for column in table.columns if column not in (named, frame, vote))
+    is_list = vote and _is_source(table, vote) and options.abstain is None
+    return not is_list and any(_is_source(table, column) for column in others)
 
-    recordings: Sequence[Recording]
-    names: Names
-    classes: Sequence[str]
-    abstain: int
-    labels: Mapping[str, str | None]
 
-    def read(self, path: Path) -> VotePlan:
-        if path.suffix.lower() == ".npy":
-            return self._matrix(_load_array(path))
-        table = read_table(path, expect=("recording", "frame", "source", "vote"))
-        is_list = table.find("source") and table.find("vote")
-        return self._list(table) if is_list else self._matrix(table)
+def _plan_list(
+    table: Table, names: Names, classes: Sequence[str], options: ImportOptions
+) -> VotePlan:
+    """Read a table whose rows are intervals, frames or whole recordings."""
+    reading = replace(options, label_column=options.label_column or table.find(*VOTE_COLUMNS))
+    marks = {
+        source: intervals.read_intervals(rows, classes, reading).marks
+        for source, rows in _by_source(table, options.reader_column).items()
+    }
+    usable = (mark for own in marks.values() for mark in own if mark.kind != "unusable")
+    spelt = Counter(mark.label for mark in usable if names.matching(mark.recording))
+    by_probability = _probability_votes(spelt, classes, options)
+    meanings = by_probability or _class_votes(spelt, table, classes, options)
+    plan = VotePlan(are_probabilities=bool(by_probability))
+    for source, own in marks.items():
+        votes = ImportedVotes(whole_recording=all(mark.kind == "whole" for mark in own))
+        fitting = names.matching_all(mark.recording for mark in own)
+        for mark in own:
+            found, vote = fitting[mark.recording], meanings.get(mark.label, ABSTAIN)
+            fault = _place(votes, found[0], mark, vote) if len(found) == 1 else names.why_not(found)
+            if fault:
+                plan.unmatched.append(Unmatched(mark.where, mark.recording, fault))
+        if votes.frames:
+            plan.sources[source] = votes
+    return plan
 
-    def _matrix(self, table: Table) -> VotePlan:
-        """One column a source. Rows name a recording and frame, or are all frames in order."""
-        named, frame = table.find(*RECORDING_COLUMNS), table.find("frame")
-        sources = [c for c in table.columns if c not in (named, frame)]
-        skipped = [c for c in sources if not _is_source(table, c)]
-        notes = [f"These columns were not read as sources: {', '.join(skipped)}."] * bool(skipped)
-        titles = {
-            column: column if table.has_header else f"{Path(table.name).stem}_{at}"
-            for at, column in enumerate(c for c in sources if c not in skipped)
-        }
-        plan = VotePlan([], [], notes)
-        places = self._named_rows(table, named, frame, plan) if named else self._all_rows(table)
-        for column, title in titles.items():
-            votes = self._votes(table, column)
-            for recording, (rows, frames) in places.items():
-                own = np.full(recording.frames, ABSTAIN)
-                own[frames] = votes[rows]
-                edges = np.flatnonzero(np.diff(own, prepend=-2, append=-2))
-                runs = np.column_stack([edges[:-1], edges[1:], own[edges[:-1]]]).tolist()
-                plan.runs.extend((recording.name, title, a, b, vote) for a, b, vote in runs)
-        return plan
 
-    def _all_rows(self, table: Table) -> dict[Recording, tuple[NDArray, NDArray]]:
-        offsets = np.cumsum([0, *(recording.frames for recording in self.recordings)])
-        if len(table) != offsets[-1]:
-            raise DugongError(
-                f"{table.name} has {len(table):,} rows, but the project has {offsets[-1]:,} "
-                "frames. Give one row a frame, in the order of frames.csv, or add recording and "
-                "frame columns."
-            )
-        return {
-            recording: (first + np.arange(recording.frames), np.arange(recording.frames))
-            for recording, first in zip(self.recordings, offsets, strict=False)
-        }
-
-    def _named_rows(
-        self, table: Table, named: str, frame: str | None, plan: VotePlan
-    ) -> dict[Recording, tuple[NDArray, NDArray]]:
-        numbers = table.counts(frame) if frame else None
-        places = {}
-        for recording, rows in self._rows_by_recording(table, named, plan).items():
-            frames = np.arange(len(rows)) if numbers is None else numbers[rows]
-            wrong = ~np.isin(frames, np.arange(recording.frames))
-            if numbers is None and len(rows) != recording.frames:
-                raise DugongError(
-                    f"{table.name} has {len(rows):,} rows for {recording.name}, which has "
-                    f"{recording.frames:,} frames. Add a frame column. (A table with one row a "
-                    "recording is attached on the Recordings screen, and read by a rule.)"
-                )
-            if wrong.any() or len(np.unique(frames)) < len(frames):
-                raise DugongError(
-                    f"{table.where(rows[wrong.argmax()])}: {recording.name} has frames 0 to "
-                    f"{recording.frames - 1}. Give each at most one row, and no others."
-                )
-            places[recording] = rows, frames.astype(np.int64)
-        return places
-
-    def _list(self, table: Table) -> VotePlan:
-        plan = VotePlan([], [], ["Every source in this list becomes one that votes on frames."])
-        sources, votes = (
-            table.text(table.require("source")),
-            self._votes(table, table.require("vote")),
+def _plan_matrix(
+    table: Table, names: Names, classes: Sequence[str], options: ImportOptions
+) -> VotePlan:
+    """Read a table whose rows name a recording and a frame, or are all frames in order."""
+    if options.abstain is None:
+        raise DugongError(
+            f"{table.name} has no column of votes beside one of recordings, so it is read as a "
+            "matrix. Give the code that abstains in it: --abstain -1 for Snorkel 0.9 and later, or "
+            "--abstain 0 for earlier versions."
         )
-        start, stop = (table.counts(table.require(f"{end}_frame")) for end in ("start", "stop"))
-        named = table.require(*RECORDING_COLUMNS)
-        for recording, rows in self._rows_by_recording(table, named, plan).items():
-            for row in rows.tolist():
-                if 0 <= start[row] < stop[row] <= recording.frames:
-                    span = int(start[row]), int(stop[row])
-                    plan.runs.append((recording.name, sources[row], *span, int(votes[row])))
-                else:
-                    reason = f"it is not a span of the recording's {recording.frames} frames"
-                    plan.unmatched.append(Unmatched(table.where(row), recording.name, reason))
-        return plan
+    named, frame = table.find(*RECORDING_COLUMNS), table.find("frame")
+    columns = [column for column in table.columns if column not in (named, frame)]
+    plan, skipped = VotePlan(), [column for column in columns if not _is_source(table, column)]
+    if skipped:
+        plan.notes.append(f"These columns were not read as sources: {', '.join(skipped)}.")
+    places = _named_rows(table, named, frame, names, plan) if named else _all_rows(table, names)
+    sources = [column for column in columns if column not in skipped] if places else []
+    for at, column in enumerate(sources):
+        votes, imported = _column_votes(table, column, classes, options), ImportedVotes()
+        for recording, (rows, frames) in places.items():
+            imported.frames[recording.name] = np.full(recording.frames, ABSTAIN, np.int8)
+            imported.frames[recording.name][frames] = votes[rows]
+        plan.sources[column if table.has_header else f"{Path(table.name).stem}_{at}"] = imported
+    return plan
 
-    def _rows_by_recording(
-        self, table: Table, named: str, plan: VotePlan
-    ) -> dict[Recording, NDArray]:
-        by_name: dict[str, list[int]] = defaultdict(list)
-        by_recording: dict[Recording, list[int]] = defaultdict(list)
-        for row, name in enumerate(table.text(named)):
-            by_name[name].append(row)
-        for name, found in self.names.matching_all(by_name).items():
-            rows = by_name[name]
-            if len(found) == 1:
-                by_recording[found[0]] += rows
-            else:
-                where = table.where(rows[0]) + f" and {len(rows) - 1:,} more" * (len(rows) > 1)
-                plan.unmatched.append(Unmatched(where, name, self.names.why_not(found)))
-        return {recording: np.sort(rows) for recording, rows in by_recording.items()}
 
-    def _votes(self, table: Table, column: str) -> NDArray[np.int64]:
-        codes, places = np.unique(table.numbers(column), return_inverse=True)
-        texts = [f"{self.abstain if np.isnan(code) else code:g}" for code in codes]
-        if self.abstain == 0:  # Old Snorkel: 1 is yes and -1 is no. Other codes had no one meaning.
-            known = {"-1": 0, "1": 1} if len(self.classes) == 2 else {}
-            known |= class_numbers(self.labels, self.classes, self.labels)
+def _column_votes(
+    table: Table, column: str, classes: Sequence[str], options: ImportOptions
+) -> NDArray[np.int8]:
+    codes, places, rows = np.unique(table.numbers(column), return_inverse=True, return_counts=True)
+    texts = ["" if np.isnan(code) else f"{code:g}" for code in codes]
+    meanings = _class_votes(dict(zip(texts, rows.tolist(), strict=True)), table, classes, options)
+    return np.array([meanings.get(text, ABSTAIN) for text in texts], np.int8)[places]
+
+
+def _cast(spelt: Mapping[str, int], options: ImportOptions) -> dict[str, float | None]:
+    """Return the texts that do not abstain, each with its value if it is a number."""
+    abstain = ABSTAIN if options.abstain is None else options.abstain
+    texts = (text for text in spelt if text.casefold() not in _NO_VOTE)
+    values = {text: number(text.replace(",", "."), ".") for text in texts}
+    return {text: value for text, value in values.items() if value != abstain}
+
+
+def _probability_votes(
+    spelt: Mapping[str, int], classes: Sequence[str], options: ImportOptions
+) -> dict[str, int]:
+    """Return each text's vote if all are numbers from 0 to 1, not all whole; or else nothing."""
+    cast = _cast(spelt, replace(options, abstain=None))
+    shares = {text: p for text, p in cast.items() if p is not None and 0 <= p <= 1}
+    if len(classes) > 2 or len(shares) < len(cast) or not any(p % 1 for p in shares.values()):
+        return {}
+    low, high = options.cuts
+    return {text: 1 if p >= high else 0 if p < low else ABSTAIN for text, p in shares.items()}
+
+
+def _class_votes(
+    spelt: Mapping[str, int], table: Table, classes: Sequence[str], options: ImportOptions
+) -> dict[str, int]:
+    """Return the class of each text that does not abstain. `spelt` counts the texts' rows."""
+    cast = _cast(spelt, options)
+    if (
+        options.abstain == 0
+    ):  # In old Snorkel 1 is yes and -1 is no. Other codes had no one meaning.
+        signs = (-1, 1) if len(classes) == 2 else ()
+        known = {text: int(value == 1) for text, value in cast.items() if value in signs}
+        known |= class_numbers(options.labels, classes, options.labels)
+    else:
+        known = class_numbers(cast, classes, options.labels)
+    if unknown := {text: spelt[text] for text in sorted(cast) if text not in known}:
+        stated = "" if options.abstain is None else f", where {options.abstain} abstains,"
+        raise UnknownLabelsError(table.name + stated, unknown, classes)
+    return {text: known[text] for text in cast}
+
+
+def _by_source(table: Table, chosen: str | None) -> dict[str, Table]:
+    """Split a list by its sources, however the name of each was typed."""
+    column = table.find(*SOURCE_COLUMNS) if chosen is None else chosen
+    if not column:
+        return {"imported_votes": table}
+    readers, rows = table.text(column), defaultdict(list)
+    spelling: dict[str, str] = {"": "imported_votes"}
+    for reader in dict.fromkeys(readers):
+        same = unicodedata.normalize("NFKC", reader).casefold().rstrip(".")
+        spelling[reader] = spelling.setdefault(same, reader)
+    for row, reader in enumerate(readers):
+        rows[spelling[reader]].append(row)
+    return {
+        reader: replace(table, data=table.data.take(own), lines=table.lines[own])
+        for reader, own in rows.items()
+    }
+
+
+def _place(votes: ImportedVotes, recording: Recording, mark: Mark, vote: int) -> str:
+    """Paint one row's vote, a finding over the background. Returns what is wrong with the row."""
+    if mark.kind == "unusable":
+        return mark.label
+    start, stop = 0, recording.frames
+    if mark.kind == "seconds":
+        start, stop = recording.span_at(mark.start, mark.stop)
+    elif mark.kind == "frames":
+        start, stop = int(mark.start), int(min(mark.stop, stop))
+    elif mark.kind == "listed":
+        vote = ABSTAIN
+    elif votes.whole_recording and mark.label.casefold() in _BLANK:
+        return ""
+    elif not votes.whole_recording and vote > 0:
+        return "it votes for a finding, but has no start and stop as the other rows do"
+    if not 0 <= start < min(stop, recording.frames):
+        return "it is not a stretch of this recording"
+    if recording.name not in votes.frames:
+        votes.frames[recording.name] = np.full(recording.frames, ABSTAIN, np.int8)
+    frames = votes.frames[recording.name][start:stop]
+    frames[:] = vote if vote > 0 else np.maximum(frames, vote)
+    return ""
+
+
+def _all_rows(table: Table, names: Names) -> dict[Recording, tuple[NDArray, NDArray]]:
+    recordings = names.recordings
+    offsets = Layout.of([recording.frames for recording in recordings]).offsets
+    if len(table) != offsets[-1]:
+        raise DugongError(
+            f"{table.name} has {len(table):,} rows, but the project has {offsets[-1]:,} "
+            "frames. Give one row a frame, in the order of frames.csv, or add recording and "
+            "frame columns."
+        )
+    return {
+        recording: (first + np.arange(recording.frames), np.arange(recording.frames))
+        for recording, first in zip(recordings, offsets, strict=False)
+    }
+
+
+def _named_rows(
+    table: Table, named: str, frame: str | None, names: Names, plan: VotePlan
+) -> dict[Recording, tuple[NDArray, NDArray]]:
+    numbers = table.counts(frame) if frame else None
+    places = {}
+    for recording, rows in _rows_by_recording(table, named, names, plan).items():
+        frames = np.arange(len(rows)) if numbers is None else numbers[rows]
+        wrong = ~np.isin(frames, np.arange(recording.frames))
+        if numbers is None and len(rows) != recording.frames:
+            raise DugongError(
+                f"{table.name} has {len(rows):,} rows for {recording.name}, which has "
+                f"{recording.frames:,} frames. Add a frame column."
+            )
+        if wrong.any() or len(np.unique(frames)) < len(frames):
+            raise DugongError(
+                f"{table.where(rows[wrong.argmax()])}: {recording.name} has frames 0 to "
+                f"{recording.frames - 1}. Give each at most one row, and no others."
+            )
+        places[recording] = rows, frames.astype(np.int64)
+    return places
+
+
+def _rows_by_recording(
+    table: Table, named: str, names: Names, plan: VotePlan
+) -> dict[Recording, NDArray]:
+    by_name: dict[str, list[int]] = defaultdict(list)
+    by_recording: dict[Recording, list[int]] = defaultdict(list)
+    for row, name in enumerate(table.text(named)):
+        by_name[name].append(row)
+    for name, found in names.matching_all(by_name).items():
+        rows = by_name[name]
+        if len(found) == 1:
+            by_recording[found[0]] += rows
         else:
-            known = class_numbers(texts, self.classes, self.labels)
-        known[str(self.abstain)] = ABSTAIN
-        counts = dict(zip(texts, np.bincount(places).tolist(), strict=True))
-        if unknown := {text: count for text, count in counts.items() if text not in known}:
-            where = f"{table.name}, where {self.abstain} abstains,"
-            raise UnknownLabelsError(where, unknown, self.classes)
-        return np.array([known[text] for text in texts], np.int64)[places]
+            where = table.where(rows[0]) + f" and {len(rows) - 1:,} more" * (len(rows) > 1)
+            plan.unmatched.append(Unmatched(where, name, names.why_not(found)))
+    return {recording: np.sort(rows) for recording, rows in by_recording.items()}
 
 
 def _is_source(table: Table, column: str) -> bool:
-    """Not the unnamed index that pandas and R save first, nor a time, the truth or remarks."""
+    """Say whether a column holds votes, and not an index, a time, the truth or remarks."""
     if loose(column) in _NOT_SOURCES or (table.has_header and column == "column 1"):
         return False
     return table.is_numeric(column) or any(map(is_value, set(table.text(column))))

@@ -6,22 +6,26 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 from dugong_core.progress import Progress
 from dugong_core.project.catalog.held import held_rows, is_recut, restore_labels
 from dugong_core.project.catalog.report import AddReport
-from dugong_core.project.catalog.store import TOPIC, Contents, FileSet, Store, details_of, stamp_of
 from dugong_core.project.expert import row_of
+from dugong_core.project.recording_store import (
+    TOPIC,
+    Contents,
+    FileSet,
+    RecordingStore,
+    details_of,
+    stamp_of,
+)
+from dugong_core.project.stores import Stores
 from dugong_core.recordings import units_in_use
 from dugong_core.recordings.finding import natural_order
 from dugong_core.recordings.loading import Opened, free_name, merged_notes, open_candidate
 from dugong_core.recordings.options import ReadOptions
 from dugong_core.recordings.probe import Candidate, in_workers
 from dugong_core.recordings.recording import Recording, content_key
-
-if TYPE_CHECKING:
-    from dugong_core.project.project import Project
 
 SET_ASIDE = (
     "Its file has changed, so its expert labels were set aside. To put them back at the same "
@@ -30,7 +34,7 @@ SET_ASIDE = (
 
 
 @dataclass(frozen=True)
-class Job:
+class FileToRead:
     """Files to read, how, and their stamp from before the reading."""
 
     candidate: Candidate
@@ -40,7 +44,7 @@ class Job:
 
 def plan(
     candidates: Sequence[Candidate], options: ReadOptions, contents: Contents, report: AddReport
-) -> list[Job]:
+) -> list[FileToRead]:
     """What needs reading. The recordings that do not go into `report.unchanged`."""
     known = {path: files for files in contents.file_sets.values() for path in files.paths}
     recordings = defaultdict(list)
@@ -63,14 +67,14 @@ def plan(
             if same and whole and stamp_of(paths) == files.stamp:
                 report.unchanged += [part.name for part in parts]
                 continue
-        jobs[candidate.paths] = Job(candidate, own, stamp_of(candidate.paths))
+        jobs[candidate.paths] = FileToRead(candidate, own, stamp_of(candidate.paths))
     report.unchanged[:] = dict.fromkeys(report.unchanged)
     return list(jobs.values())
 
 
 def read_in(
-    project: "Project",
-    jobs: Sequence[Job],
+    stores: Stores,
+    jobs: Sequence[FileToRead],
     report: AddReport,
     progress: Progress,
     scheduler: str | None,
@@ -78,9 +82,9 @@ def read_in(
     """Probe the jobs' files in workers, and store the results in one transaction."""
     if not jobs:
         return
-    store = project.catalog.store
+    store = stores.recording_store
     done: dict[Candidate, Opened] = {}
-    salt, contents, pending = store.salt(), project.catalog.contents, jobs
+    salt, contents, pending = store.salt(), stores.recording_store.contents, jobs
     units = units_in_use(contents.recordings)
     while pending:
         for options in dict.fromkeys(job.options for job in pending):
@@ -93,19 +97,21 @@ def read_in(
         jobs = [*jobs, *pending]
     if not done:
         return
-    with project.database.write(TOPIC, "expert") as db:
-        writer = _Writer(db, store, project.catalog.contents, report)
+    with stores.database.write(TOPIC, "expert") as db:
+        writer = _Writer(db, store, stores.recording_store.contents, report)
         writer.put_all([(job, done[job.candidate]) for job in jobs if job.candidate in done])
     for name in writer.recut:
-        restore_labels(project, name, recut_only=True)
+        restore_labels(stores, name, recut_only=True)
     report.notes += merged_notes(writer.notes)
 
 
-def _former_homes(contents: Contents, digests: set[str], jobs: Sequence[Job]) -> list[Job]:
+def _former_homes(
+    contents: Contents, digests: set[str], jobs: Sequence[FileToRead]
+) -> list[FileToRead]:
     """Return jobs for changed files that held these contents, to tell a move from a copy."""
     read = {path for job in jobs for path in job.candidate.paths}
     return [
-        Job(files.candidate, files.read_options, stamp)
+        FileToRead(files.candidate, files.read_options, stamp)
         for files in contents.file_sets.values()
         if files.digest in digests
         and read.isdisjoint(files.paths)
@@ -117,7 +123,7 @@ class _Writer:
     """Decides under which name and identity each result goes, while no one else can write."""
 
     def __init__(
-        self, db: sqlite3.Connection, store: Store, contents: Contents, report: AddReport
+        self, db: sqlite3.Connection, store: RecordingStore, contents: Contents, report: AddReport
     ) -> None:
         self._db, self._store, self._report = db, store, report
         self._before = {recording.name: recording for recording in contents.recordings}
@@ -134,7 +140,7 @@ class _Writer:
         self.notes: list[tuple[str, str]] = []
         self.recut: list[str] = []
 
-    def put_all(self, results: Sequence[tuple[Job, Opened]]) -> None:
+    def put_all(self, results: Sequence[tuple[FileToRead, Opened]]) -> None:
         """Old contents are let go first, since they may turn up in another of these files."""
         changed = [(old, opened) for job, opened in results if (old := self._known(job))]
         for old, _ in changed:
@@ -149,7 +155,7 @@ class _Writer:
             self._succeed(row, recording)
         self._store.drop_unused_files(self._db)
 
-    def _known(self, job: Job) -> FileSet | None:
+    def _known(self, job: FileToRead) -> FileSet | None:
         return next((self._by_path[p] for p in job.candidate.paths if p in self._by_path), None)
 
     def _gone(self, opened: Opened) -> list[FileSet]:
@@ -186,7 +192,7 @@ class _Writer:
         del spare[identity]
         return identity
 
-    def _put(self, job: Job, opened: Opened) -> None:
+    def _put(self, job: FileToRead, opened: Opened) -> None:
         candidate, old, twins = job.candidate, self._known(job), self._by_digest[opened.digest]
         if old is None and (gone := self._gone(opened)):
             self._relink(job, gone)
@@ -252,7 +258,7 @@ class _Writer:
         if not all(recut):
             self.notes.append((recording.name, SET_ASIDE))
 
-    def _relink(self, job: Job, gone: list[FileSet]) -> None:
+    def _relink(self, job: FileToRead, gone: list[FileSet]) -> None:
         """The same bytes as a recording whose files have gone: it moved."""
         paths = job.candidate.paths
         old = max(gone, key=lambda files: files.paths[0].name == paths[0].name)

@@ -4,15 +4,15 @@ import logging
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 from dugong_core.errors import DugongError
 from dugong_core.progress import Progress, silent
 from dugong_core.project.catalog import adding, held, sides, tables, uploads, watching
 from dugong_core.project.catalog.column_labels import take_labels
 from dugong_core.project.catalog.report import AddReport
-from dugong_core.project.catalog.store import TOPIC, Contents, Role, Store, stamp_of
-from dugong_core.project.memo import Memo
+from dugong_core.project.recording_store import TOPIC, Contents, Role, stamp_of
+from dugong_core.project.stores import Stores
 from dugong_core.recordings.finding import existing, find_files, find_transcripts, format_of
 from dugong_core.recordings.options import NO_OPTIONS, ReadOptions
 from dugong_core.recordings.probe import Candidate, Problem
@@ -20,24 +20,20 @@ from dugong_core.recordings.recording import Recording
 from dugong_core.recordings.sorting import Sorted, sort_files
 from dugong_core.wording import count
 
-if TYPE_CHECKING:
-    from dugong_core.project.project import Project
-
 _REFUSED = "refused uploads"
 
 
 class Catalog:
     """Files that are added by path stay where they are, and are never written."""
 
-    def __init__(self, project: "Project") -> None:
-        self._project = project
-        self._contents: Memo[Contents] = Memo()
-        self.store = Store(project.database, project.folder)
-        self.uploads = project.folder / "recordings"
+    def __init__(self, stores: Stores) -> None:
+        self._stores = stores
+        self.store = stores.recording_store
+        self.uploads = stores.folder / "recordings"
 
     @property
     def contents(self) -> Contents:
-        return self._contents.get(self._project.database.revision(TOPIC), self.store.read)
+        return self.store.contents
 
     @property
     def recordings(self) -> tuple[Recording, ...]:
@@ -73,7 +69,7 @@ class Catalog:
             offset: Of the side files; see `SideFile`.
             only: Take just these, by `Problem.path`. They are named as they would be among all.
         """
-        project, contents = self._project, self.contents
+        stores, contents = self._stores, self.contents
         found = find_files(paths, progress, home=self.uploads)
         find_transcripts(found)
         earlier = [files.candidate for files in contents.file_sets.values()]
@@ -86,13 +82,13 @@ class Catalog:
             )
         report = AddReport(problems=files.problems, notes=files.notes)
         jobs = adding.plan(files.candidates, options, contents, report)
-        adding.read_in(project, jobs, report, progress, scheduler)
+        adding.read_in(stores, jobs, report, progress, scheduler)
         self._add_sides(files, options, _finite(offset), report, progress, scheduler)
         if report.added or report.updated:
-            tables.rematch(project)
+            tables.rematch(stores)
         for path in files.tables:
             try:
-                tables.attach(project, path, patient_column, report)
+                tables.attach(stores, path, patient_column, report)
             except DugongError as error:
                 report.problems.append(Problem(path, str(error)))
         if options.label_column is not None:
@@ -122,11 +118,11 @@ class Catalog:
     def attach_table(self, path: Path, patient_column: str | None = None) -> AddReport:
         """Take a table as metadata. None takes an obvious column of patients, and "" none."""
         report = AddReport()
-        tables.attach(self._project, existing([path])[0], patient_column, report)
+        tables.attach(self._stores, existing([path])[0], patient_column, report)
         return report
 
     def detach_table(self, path: Path) -> None:
-        with self._project.database.write(TOPIC, "expert") as db:
+        with self._stores.database.write(TOPIC, "expert") as db:
             self.store.drop_table(db, path)
 
     def attach_beside(
@@ -144,25 +140,25 @@ class Catalog:
             raise DugongError(f"{path.name} is not a transcript (SRT, WebVTT) or a sensor file.")
         file, report = Candidate(path.name, reader, (path,), path.parent), AddReport()
         wanted = sides.Beside(file, self._owner(name), options, _finite(offset))
-        sides.read_sides(self._project, [wanted], report, silent, None)
+        sides.read_sides(self._stores, [wanted], report, silent, None)
         return report
 
     def detach_beside(self, name: str, role: Role) -> None:
         owner = self._owner(name)
-        with self._project.database.write(TOPIC) as db:
+        with self._stores.database.write(TOPIC) as db:
             db.execute("DELETE FROM side_files WHERE file_set = ? AND role = ?", (owner, role))
 
     def remove(self, names: Iterable[str]) -> None:
         """Take recordings out. Their files stay, and their expert labels return with them."""
-        rows = [(self._project.recording(name).identity,) for name in names]
-        with self._project.database.write(TOPIC, "expert") as db:
+        rows = [(self._stores.recording(name).identity,) for name in names]
+        with self._stores.database.write(TOPIC, "expert") as db:
             db.executemany("UPDATE recordings SET removed = 1 WHERE identity = ?", rows)
             self.store.drop_unused_files(db)
-        tables.rematch(self._project)
+        tables.rematch(self._stores)
 
     def refresh(self, progress: Progress = silent) -> AddReport:
         """Take in files that have changed, and note those that have gone in `troubles`."""
-        report = watching.refresh(self._project, progress)
+        report = watching.refresh(self._stores, progress)
         log = logging.getLogger(__name__)  # A log names no file, since that may name a patient.
         if any(adding.SET_ASIDE in note for note in report.notes):
             log.warning("Expert labels of changed files were set aside. See `dugong relink`.")
@@ -172,29 +168,29 @@ class Catalog:
 
     def relink(self, folder: Path, progress: Progress = silent) -> AddReport:
         """Find missing recordings, side files and tables below `folder`."""
-        return watching.relink(self._project, folder, progress)
+        return watching.relink(self._stores, folder, progress)
 
     def held_labels(self) -> list[held.Held]:
         """Expert labels that were set aside because their recording's file changed."""
-        return held.held_labels(self._project)
+        return held.held_labels(self._stores)
 
     def restore_labels(self, name: str) -> int:
         """Put held labels back at the same times. Returns how many spans no longer fit."""
-        return held.restore_labels(self._project, name)
+        return held.restore_labels(self._stores, name)
 
     def discard_labels(self, name: str) -> None:
-        held.discard_labels(self._project, name)
+        held.discard_labels(self._stores, name)
 
     def _note_refused(self, report: AddReport) -> None:
         paths = [each.path for each in report.problems if not each.needs]
         own = [path for path in paths if self.uploads in path.parents and path.is_file()]
         if own:
             stamps = {str(path.relative_to(self.uploads)): stamp_of([path]) for path in own}
-            self._project.drafts.put(_REFUSED, self._project.drafts.get(_REFUSED, {}) | stamps)
+            self._stores.drafts.put(_REFUSED, self._stores.drafts.get(_REFUSED, {}) | stamps)
 
     def _gives_way(self) -> uploads.GivesWay:
         """Return a test of whether an upload may take a file's place."""
-        contents, refused = self.contents, self._project.drafts.get(_REFUSED, {})
+        contents, refused = self.contents, self._stores.drafts.get(_REFUSED, {})
         beside = {side.path for side in contents.sides.values()}
         in_use = {path for files in contents.file_sets.values() for path in files.paths}
         in_use.update(table.path for table in contents.tables)
@@ -207,7 +203,7 @@ class Catalog:
         )
 
     def _owner(self, name: str) -> str:
-        return self.contents.owners[self._project.recording(name).name]
+        return self.contents.owners[self._stores.recording(name).name]
 
     def _add_sides(
         self,
@@ -231,14 +227,14 @@ class Catalog:
                     "say which one it goes with."
                 )
                 report.problems.append(Problem(file.path, message))
-        sides.read_sides(self._project, wanted, report, progress, scheduler)
+        sides.read_sides(self._stores, wanted, report, progress, scheduler)
 
     def _add_labels(self, report: AddReport, meanings: Mapping[str, str] | None) -> None:
         names = {*report.added, *report.updated, *report.unchanged}
         chosen = [r for r in self.recordings if r.name in names and r.reader == "table"]
         columns = [r.options["label_column"] for r in chosen if r.options.get("label_column")]
         try:
-            frames = take_labels(self._project, chosen, meanings)
+            frames = take_labels(self._stores, chosen, meanings)
         except DugongError as error:
             report.notes.append(f"No expert labels were taken. {error}")
             return

@@ -5,25 +5,23 @@ from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dugong_core.data.marks import UNREVIEWED, Mark, Marks
 from dugong_core.errors import DugongError
 from dugong_core.project.expert import Change
-from dugong_core.project.marks import UNREVIEWED, Mark, Marks
+from dugong_core.project.stores import Stores
 from dugong_core.recordings.recording import Recording
-
-if TYPE_CHECKING:
-    from dugong_core.project.project import Project
 
 ORIGIN = "column"
 Labels = NDArray[np.integer[Any]]
 
 
 def take_labels(
-    project: "Project", recordings: Sequence[Recording], meanings: Mapping[str, str] | None
+    stores: Stores, recordings: Sequence[Recording], meanings: Mapping[str, str] | None
 ) -> int:
     """Make each recording's column of labels its expert labels, as one step of undo.
 
@@ -36,7 +34,7 @@ def take_labels(
     """
     from dugong_core.recordings.readers.table import label_cells
 
-    classes, taken = project.settings.classes, project.expert.column_marks()
+    classes, taken = stores.settings.classes, stores.expert.column_marks()
     changes: dict[str, Change] = {}
     columns: dict[str, Change] = {}
     labelled = 0
@@ -55,12 +53,12 @@ def take_labels(
         changes[recording.name] = partial(_retaken, old=old, origin=origin, new=new)
         columns[recording.name] = partial(replace, spans=tuple(_spans(new, ORIGIN)))
         labelled += int((new != UNREVIEWED).sum())
-    project.expert.edit(changes, columns=columns)
+    stores.expert.edit(changes, columns=columns)
     return labelled
 
 
 def meanings_in_force(
-    project: "Project", paths: Collection[Path], column: str, values: Collection[str]
+    stores: Stores, paths: Collection[Path], column: str, values: Collection[str]
 ) -> dict[str, str] | None:
     """Return the class that each of `values` was last taken as in these files, or "" for none.
 
@@ -68,9 +66,9 @@ def meanings_in_force(
     """
     from dugong_core.recordings.readers.table import label_cells
 
-    classes, taken = project.settings.classes, project.expert.column_marks()
+    classes, taken = stores.settings.classes, stores.expert.column_marks()
     meanings: dict[str, str] = {}
-    for recording in project.recordings:
+    for recording in stores.recordings:
         if recording.paths[0] in paths and recording.options.get("label_column") == column:
             own, codes = label_cells(recording)
             frames = taken.get(recording.name, Marks()).on_frames(recording.frames)

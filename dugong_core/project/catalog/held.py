@@ -8,17 +8,14 @@ import sqlite3
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dugong_core.project.catalog.store import TOPIC
+from dugong_core.data.marks import UNREVIEWED, Mark, Marks
 from dugong_core.project.expert import row_of
-from dugong_core.project.marks import UNREVIEWED, Mark, Marks
+from dugong_core.project.recording_store import TOPIC
+from dugong_core.project.stores import Stores
 from dugong_core.recordings.recording import Recording
-
-if TYPE_CHECKING:
-    from dugong_core.project.project import Project
 
 _HELD = """
     SELECT old.*, new.name AS successor, labels.marks, from_column.marks AS column_marks
@@ -38,8 +35,8 @@ class Held:
     duration: float
 
 
-def held_labels(project: "Project") -> list[Held]:
-    with project.database.read() as db:
+def held_labels(stores: Stores) -> list[Held]:
+    with stores.database.read() as db:
         rows = db.execute(f"{_HELD} WHERE old.replaced_by > 0 ORDER BY old.id").fetchall()
     return [
         Held(row["successor"], _marks(row["marks"]), row["frames"], row["duration"]) for row in rows
@@ -59,7 +56,7 @@ def is_recut(old: sqlite3.Row, recording: Recording) -> bool:
     return bool(old["identity"] == recording.identity and same_clock)
 
 
-def restore_labels(project: "Project", name: str, *, recut_only: bool = False) -> int:
+def restore_labels(stores: Stores, name: str, *, recut_only: bool = False) -> int:
     """Put held labels back at their old times, beneath any newer ones.
 
     Returns how many spans end after the recording now does. While any do, a copy stays held.
@@ -67,14 +64,14 @@ def restore_labels(project: "Project", name: str, *, recut_only: bool = False) -
     Args:
         recut_only: Take just the labels that follow a new length of frame, as no step of undo.
     """
-    recording, beyond = project.recording(name), 0
-    with project.database.write(TOPIC) as db:
+    recording, beyond = stores.recording(name), 0
+    with stores.database.write(TOPIC) as db:
         for old in held_rows(db, recording):
             if recut_only and not is_recut(old, recording):
                 continue
             marks, late = _at_same_times(old["marks"], old, recording)
             column, _ = _at_same_times(old["column_marks"], old, recording)
-            project.expert.edit(
+            stores.expert.edit(
                 {name: partial(beneath, older=marks, frames=recording.frames)},
                 columns={name: partial(beneath, older=column, frames=recording.frames)},
                 undoable=not recut_only,
@@ -87,9 +84,9 @@ def restore_labels(project: "Project", name: str, *, recut_only: bool = False) -
     return beyond
 
 
-def discard_labels(project: "Project", name: str) -> None:
-    recording = project.recording(name)
-    with project.database.write(TOPIC) as db:
+def discard_labels(stores: Stores, name: str) -> None:
+    recording = stores.recording(name)
+    with stores.database.write(TOPIC) as db:
         for old in held_rows(db, recording):
             _delete_labels(db, old["id"])
 

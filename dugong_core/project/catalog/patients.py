@@ -1,14 +1,11 @@
 """Patient ids that may be placeholders, which only the user can tell from one real patient."""
 
 from collections import defaultdict
-from typing import TYPE_CHECKING
 
-from dugong_core.project.catalog.store import TOPIC
+from dugong_core.project.recording_store import TOPIC
+from dugong_core.project.stores import Stores
 from dugong_core.recordings.loading import patient_code
 from dugong_core.recordings.recording import Recording
-
-if TYPE_CHECKING:
-    from dugong_core.project.project import Project
 
 _PLACEHOLDERS = (
     *("anonymous", "anon", "anonymized", "anonymised", "deidentified", "removed", "unknown"),
@@ -17,22 +14,22 @@ _PLACEHOLDERS = (
 )
 
 
-def doubtful_ids(project: "Project") -> dict[str, list[str]]:
+def doubtful_ids(stores: Stores) -> dict[str, list[str]]:
     """Return the recordings' names under each id that the user has yet to be asked about.
 
     Several files share such an id. It is also the only one, or a usual placeholder, or its files
     disagree about the patient's sex.
     """
-    contents = project.catalog.contents
+    contents = stores.recording_store.contents
     shared: dict[str, list[Recording]] = defaultdict(list)
     for recording in contents.recordings:
         if recording.patient:
             shared[recording.patient].append(recording)
     words = {spelt for word in _PLACEHOLDERS for spelt in (word, word.upper(), word.title())}
-    with project.database.read() as db:
+    with stores.database.read() as db:
         salts = db.execute("SELECT salt FROM patient_salt").fetchall()
     words |= {patient_code(word, salt) for (salt,) in salts for word in (*words, "0")}
-    answered = answers(project)
+    answered = answers(stores)
 
     def is_doubtful(patient: str, recordings: list[Recording]) -> bool:
         if patient in answered or len({contents.owners[each.name] for each in recordings}) < 2:
@@ -47,15 +44,15 @@ def doubtful_ids(project: "Project") -> dict[str, list[str]]:
     }
 
 
-def answers(project: "Project") -> dict[str, bool]:
+def answers(stores: Stores) -> dict[str, bool]:
     """Return whether each id that the user was asked about is one patient."""
-    with project.database.read() as db:
+    with stores.database.read() as db:
         return {row[0]: bool(row[1]) for row in db.execute("SELECT * FROM shared_patient_ids")}
 
 
-def answer(project: "Project", patient: str, is_one_patient: bool | None) -> None:
+def answer(stores: Stores, patient: str, is_one_patient: bool | None) -> None:
     """Record the user's answer, or forget it with None. If not one patient, the id is ignored."""
-    with project.database.write(TOPIC, "expert") as db:
+    with stores.database.write(TOPIC, "expert") as db:
         db.execute("DELETE FROM shared_patient_ids WHERE patient = ?", (patient,))
         if is_one_patient is not None:
             db.execute("INSERT INTO shared_patient_ids VALUES (?, ?)", (patient, is_one_patient))

@@ -4,18 +4,15 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 from dugong_core.progress import Progress
 from dugong_core.project.catalog.report import AddReport
-from dugong_core.project.catalog.store import TOPIC, Role, Side, stamp_of
+from dugong_core.project.recording_store import TOPIC, Role, Side, stamp_of
+from dugong_core.project.stores import Stores
 from dugong_core.recordings.loading import merged_notes
 from dugong_core.recordings.options import NO_OPTIONS, ReadOptions
 from dugong_core.recordings.probe import Candidate, Problem, digest, in_workers, reader_of
 from dugong_core.wording import count
-
-if TYPE_CHECKING:
-    from dugong_core.project.project import Project
 
 ROLES: dict[str, Role] = {
     "transcript": "transcript",
@@ -41,14 +38,14 @@ class Beside:
 
 
 def read_sides(
-    project: "Project",
+    stores: Stores,
     wanted: Sequence[Beside],
     report: AddReport,
     progress: Progress,
     scheduler: str | None,
 ) -> None:
     """Check side files in workers, and store them."""
-    known = project.catalog.contents.sides
+    known = stores.recording_store.contents.sides
     chosen: dict[tuple[str, Role], Beside] = {}
     for item in wanted:
         key = item.host, ROLES[item.file.reader]
@@ -71,9 +68,9 @@ def read_sides(
     read = {key: item for key, item in chosen.items() if item.file in done}
     sides = {key: replace(done[i.file][0], offset=i.offset or 0.0) for key, i in read.items()}
     if changed := {key: side for key, side in sides.items() if side != known.get(key)}:
-        with project.database.write(TOPIC) as db:
+        with stores.database.write(TOPIC) as db:
             for (host, role), side in changed.items():
-                project.catalog.store.put_side(db, host, role, side)
+                stores.recording_store.put_side(db, host, role, side)
     counts = Counter(role for _, role in sides)
     report.attached += [_TAKEN[role].format(count(n, "recording")) for role, n in counts.items()]
     report.notes += merged_notes(

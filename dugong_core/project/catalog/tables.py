@@ -3,30 +3,27 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from dugong_core.errors import DugongError
 from dugong_core.project.catalog.report import AddReport
-from dugong_core.project.catalog.store import TOPIC, Contents, MetadataTable, stamp_of
+from dugong_core.project.recording_store import TOPIC, Contents, MetadataTable, stamp_of
+from dugong_core.project.stores import Stores
 from dugong_core.recordings.matching import Matcher
 from dugong_core.recordings.sorting import listed
 from dugong_core.wording import count
 
-if TYPE_CHECKING:
-    from dugong_core.project.project import Project
 
-
-def attach(project: "Project", path: Path, patient_column: str | None, report: AddReport) -> None:
+def attach(stores: Stores, path: Path, patient_column: str | None, report: AddReport) -> None:
     """Read a table, in place of an earlier copy. None keeps the earlier column of patients."""
-    for earlier in project.catalog.contents.tables:
-        follow(project, earlier, path)
-    contents = project.catalog.contents
+    for earlier in stores.recording_store.contents.tables:
+        follow(stores, earlier, path)
+    contents = stores.recording_store.contents
     table = old = next((table for table in contents.tables if table.path == path), None)
     same = old and old.stamp == stamp_of([path]) and old.matches
     if table is None or not same or patient_column not in (None, table.patient_column):
         table = _read(path, patient_column, old, contents)
-        with project.database.write(TOPIC, "expert") as db:
-            project.catalog.store.put_table(db, table)
+        with stores.database.write(TOPIC, "expert") as db:
+            stores.recording_store.put_table(db, table)
     report.attached.append(describe(table))
     report.notes += _words_among_numbers(table)
     report.notes += [] if old else _overruled(table, contents.tables)
@@ -35,14 +32,14 @@ def attach(project: "Project", path: Path, patient_column: str | None, report: A
         report.notes.append(f"{path.name}: {unused} not used: {listed(table.unmatched, 10)}.")
 
 
-def follow(project: "Project", table: MetadataTable, path: Path) -> bool:
+def follow(stores: Stores, table: MetadataTable, path: Path) -> bool:
     """Take `path` as the new place of a table that has gone, if it has that table's very rows.
 
     While the table's recordings are missing too, `path` may be another site's, and is not taken.
     """
     from dugong_core.recordings.metadata import read_metadata
 
-    contents = project.catalog.contents
+    contents = stores.recording_store.contents
     if table.path.exists() or any(other.path == path for other in contents.tables):
         return False
     described = [each for each in contents.recordings if each.name in table.matches]
@@ -54,22 +51,22 @@ def follow(project: "Project", table: MetadataTable, path: Path) -> bool:
         return False
     if rows != [tuple(row) for row in table.rows]:
         return False
-    with project.database.write(TOPIC) as db:
-        project.catalog.store.move_table(db, table.path, path)
+    with stores.database.write(TOPIC) as db:
+        stores.recording_store.move_table(db, table.path, path)
     return True
 
 
-def rematch(project: "Project") -> None:
+def rematch(stores: Stores) -> None:
     """Match the tables to the recordings as they now are."""
-    contents = project.catalog.contents
+    contents = stores.recording_store.contents
     if not contents.tables:
         return
     matcher = _matcher(contents)
     tables = [_matched(table, contents, matcher) for table in contents.tables]
     if changed := [new for new, old in zip(tables, contents.tables, strict=True) if new != old]:
-        with project.database.write(TOPIC, "expert") as db:
+        with stores.database.write(TOPIC, "expert") as db:
             for table in changed:
-                project.catalog.store.put_table(db, table)
+                stores.recording_store.put_table(db, table)
 
 
 def describe(table: MetadataTable) -> str:

@@ -5,26 +5,23 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from dugong_core.errors import DugongError
 from dugong_core.progress import Progress
 from dugong_core.project.catalog import adding, sides, tables
 from dugong_core.project.catalog.report import AddReport
-from dugong_core.project.catalog.store import TOPIC, FileSet, stamp_of
+from dugong_core.project.recording_store import TOPIC, FileSet, stamp_of
+from dugong_core.project.stores import Stores
 from dugong_core.recordings.finding import find_files
 from dugong_core.recordings.matching import shared_ending
 from dugong_core.recordings.probe import Candidate, Problem, digest, in_workers
 
-if TYPE_CHECKING:
-    from dugong_core.project.project import Project
-
 MISSING = "The file is no longer where it was added from."
 
 
-def refresh(project: "Project", progress: Progress) -> AddReport:
+def refresh(stores: Stores, progress: Progress) -> AddReport:
     """Read again whatever has changed. Writes nothing where nothing has."""
-    report, contents = AddReport(), project.catalog.contents
+    report, contents = AddReport(), stores.recording_store.contents
     stamps = {name: stamp_of(files.paths) for name, files in contents.file_sets.items()}
     stale = [files for files in contents.file_sets.values() if stamps[files.name] != files.stamp]
     digests = _digests([files.candidate for files in stale if stamps[files.name]], progress)
@@ -36,30 +33,30 @@ def refresh(project: "Project", progress: Progress) -> AddReport:
         elif digests.get(files.paths) == files.digest:
             updates.append(replace(files, stamp=stamp, trouble=""))
         else:
-            jobs.append((files, adding.Job(files.candidate, files.read_options, stamp)))
-    _save(project, updates)
-    adding.read_in(project, [job for _, job in jobs], report, progress, None)
+            jobs.append((files, adding.FileToRead(files.candidate, files.read_options, stamp)))
+    _save(stores, updates)
+    adding.read_in(stores, [job for _, job in jobs], report, progress, None)
     failed = {problem.path: problem.message for problem in report.problems}
     broken = [
         replace(files, stamp=job.stamp, trouble=f"It has changed. {message}")
         for files, job in jobs
         if (message := failed.get(job.candidate.path))
     ]
-    _save(project, broken)
+    _save(stores, broken)
     if report.added or report.updated:
-        tables.rematch(project)
-    _refresh_companions(project, report, progress)
+        tables.rematch(stores)
+    _refresh_companions(stores, report, progress)
     return report
 
 
-def relink(project: "Project", folder: Path, progress: Progress) -> AddReport:
+def relink(stores: Stores, folder: Path, progress: Progress) -> AddReport:
     """Look in `folder` for the missing files. A recording takes only files with its own bytes."""
     found = find_files([folder], progress)
     paths = [file.path for files in found.files.values() for file in files]
     by_name = defaultdict(list)
     for path in paths:
         by_name[path.name].append(path)
-    contents, report = project.catalog.contents, AddReport()
+    contents, report = stores.recording_store.contents, AddReport()
     in_use = {path for files in contents.file_sets.values() for path in files.paths}
     missing = [
         files
@@ -86,42 +83,42 @@ def relink(project: "Project", folder: Path, progress: Progress) -> AddReport:
             report.problems.append(Problem(guesses[files.name][0][0], message))
         else:
             report.problems.append(Problem(files.paths[0], f"It was not found in {folder}."))
-    _save(project, moved)
+    _save(stores, moved)
     names = {files.name for files in moved}
     report.updated = [name for name, owner in contents.owners.items() if owner in names]
-    _relink_companions(project, by_name, report, progress)
+    _relink_companions(stores, by_name, report, progress)
     return report
 
 
-def _refresh_companions(project: "Project", report: AddReport, progress: Progress) -> None:
+def _refresh_companions(stores: Stores, report: AddReport, progress: Progress) -> None:
     """A table or a side file that has gone is no loss until a source needs it."""
-    contents = project.catalog.contents
+    contents = stores.recording_store.contents
     changed = [
         sides.Beside(Candidate(side.path.name, side.reader, (side.path,), side.path.parent), host)
         for (host, _), side in contents.sides.items()
         if stamp_of([side.path]) not in ("", side.stamp)
     ]
-    sides.read_sides(project, changed, report, progress, None)
+    sides.read_sides(stores, changed, report, progress, None)
     for table in contents.tables:
         if stamp_of([table.path]) not in ("", table.stamp):
             try:
-                tables.attach(project, table.path, None, report)
+                tables.attach(stores, table.path, None, report)
             except DugongError as error:
                 report.problems.append(Problem(table.path, f"{error} Its last copy is in use."))
 
 
 def _relink_companions(
-    project: "Project", by_name: dict[str, list[Path]], report: AddReport, progress: Progress
+    stores: Stores, by_name: dict[str, list[Path]], report: AddReport, progress: Progress
 ) -> None:
     """A side file or a table, like a recording, is linked only to a file with its own contents."""
-    contents, store = project.catalog.contents, project.catalog.store
+    contents, store = stores.recording_store.contents, stores.recording_store
 
     def namesakes(old: Path) -> list[Path]:
         found = [] if old.exists() else by_name[old.name]
         return sorted(found, key=lambda new: -_shared_ending(new, old))
 
     digest_of = cache(lambda path: digest([path]))
-    with project.database.write(TOPIC) as db:
+    with stores.database.write(TOPIC) as db:
         for (host, role), side in contents.sides.items():
             # One that was edited is still its own, if it has moved along with its recording.
             beside = contents.file_sets[host].paths[0]
@@ -132,12 +129,12 @@ def _relink_companions(
                     store.put_side(db, host, role, replace(side, path=path))
                     break
     for table in contents.tables:
-        if not any(tables.follow(project, table, path) for path in namesakes(table.path)):
+        if not any(tables.follow(stores, table, path) for path in namesakes(table.path)):
             report.notes += [
                 f"{path} has the name of {table.path}, but was not taken for it. Add it to use it."
                 for path in namesakes(table.path)[:1]
             ]
-    _refresh_companions(project, report, progress)
+    _refresh_companions(stores, report, progress)
 
 
 def _namesakes(paths: Sequence[Path], by_name: dict[str, list[Path]]) -> Iterator[tuple[Path, ...]]:
@@ -162,8 +159,8 @@ def _digest_of(candidate: Candidate) -> str:
     return digest(candidate.paths)
 
 
-def _save(project: "Project", changed: Iterable[FileSet]) -> None:
+def _save(stores: Stores, changed: Iterable[FileSet]) -> None:
     if file_sets := list(changed):
-        with project.database.write(TOPIC) as db:
+        with stores.database.write(TOPIC) as db:
             for files in file_sets:
-                project.catalog.store.put_file_set(db, files)
+                stores.recording_store.put_file_set(db, files)

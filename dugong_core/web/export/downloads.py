@@ -11,7 +11,7 @@ from dugong_core.exchange.exports.options import FORMATS, ExportOptions
 from dugong_core.exchange.exports.preview import ROWS, first_rows, first_text
 from dugong_core.project import Project
 from dugong_core.project.exchange import BUNDLE, Exported
-from dugong_core.web.derived import derived, is_started
+from dugong_core.web.derived import derived
 from dugong_core.web.widgets import download_link, plain
 from dugong_core.wording import count
 
@@ -90,11 +90,13 @@ def choose_options(project: Project) -> ExportOptions:
 def prepared(project: Project, options: ExportOptions) -> Exported | None:
     key = project.labelling.key, project.settings.classes, options
     small = project.votes().frames <= AT_ONCE_FRAMES
-    if not (small or is_started(project, JOB, key) or st.button("Write the files", type="primary")):
+    if not (
+        small or project.jobs.keyed(JOB).is_for(key) or st.button("Write the files", type="primary")
+    ):
         return None
     done = derived(project, JOB, key, partial(project.exchange.prepare_download, options))
     if done and not done.folder.exists():  # The cache was emptied.
-        project.jobs.forget(JOB)
+        project.jobs.keyed(JOB).stop()
         st.rerun()
     return done
 

@@ -12,12 +12,13 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from dugong_core.exchange.exports.codes import MissingKeyError
+from dugong_core.exchange.imports import votes
 from dugong_core.exchange.imports.classes import UnknownLabelsError
 from dugong_core.exchange.imports.intervals import MissingColumnError, MissingUnitError
 from dugong_core.exchange.imports.marks import UNITS, ImportOptions
 from dugong_core.exchange.imports.plan import EDF_SUFFIXES, ImportPlan, Unmatched
 from dugong_core.project import Project
-from dugong_core.tables import TABLE_SUFFIXES
+from dugong_core.tables import TABLE_SUFFIXES, Table
 from dugong_core.web.widgets import plain
 from dugong_core.wording import count, some_of
 
@@ -73,7 +74,9 @@ def import_labels(project: Project) -> None:
             _last_import(project, history)
             return
         with _saved(project, files) as paths:
-            plan = _answered(project, partial(_plan_labels, project, paths), bool(rest))
+            plan = _answered(
+                project, partial(_plan_labels, project, paths), ImportOptions(bool(rest))
+            )
         if plan is None:
             return
         ready = f"Ready to import **{plan.summary}**." if plan.recordings else "Nothing to import."
@@ -113,38 +116,91 @@ def import_votes(project: Project) -> None:
     history = st.session_state.setdefault("imports", _History())
     left, right = st.columns([2, 3], gap="large")
     with left:
-        file = st.file_uploader(
-            "A Snorkel vote matrix", [*TABLE_SUFFIXES, ".npy"], key=f"import_votes_{history.count}"
-        )
-        st.caption(
-            "One column a source and one row a frame: either in the order of frames.csv, or with "
-            "`recording` and `frame` columns. Each column becomes a source."
-        )
-        abstain = st.radio("The code for abstaining", _ABSTAIN, None, format_func=_ABSTAIN.get)
+        file = vote_uploader(f"import_votes_{history.count}")
     with right:
         if file is None:
             _last_import(project, history)
-            return
-        if abstain is None:
-            st.info("Say which code abstains in this file.")
-            return
-        with _saved(project, [file]) as paths:
-            plan = _answered(
-                project, partial(project.exchange.plan_votes, paths[0], abstain), False
-            )
-        if plan is None:
-            return
-        sources = count(len(plan.sources), "source")
-        st.markdown(f"Ready to add **{sources}**: {plain(', '.join(plan.sources))}.")
-        _caveats(plan.unmatched, plan.notes)
-        if st.button("Add the sources", type="primary", disabled=not plan.runs):
-            project.exchange.apply_votes(plan)
-            history.finish(f"Added {sources}. They are on the Sources screen.")
+        elif names := vote_form(project, file):
+            history.finish(f"Added {count(len(names), 'source')}. They are on the Sources screen.")
 
 
-def _answered(project: Project, read: Callable[[ImportOptions], T], rest: bool) -> T | None:
+def vote_uploader(key: str) -> UploadedFile | None:
+    """Ask for a file of votes, here and on the Sources screen."""
+    file = st.file_uploader(
+        "A table of votes, or a Snorkel matrix", [*TABLE_SUFFIXES, ".npy"], key=key
+    )
+    st.caption(
+        "A table needs a column that names the recording, and one of votes or probabilities. For "
+        "votes on part of a recording, add `start_s` and `stop_s`, or `frame`. Each reader becomes "
+        "a source. A matrix has a column for each source, and a row for each frame."
+    )
+    return file
+
+
+def vote_form(project: Project, file: UploadedFile) -> list[str]:
+    """Ask what a file of votes leaves open. Once the user confirms, return the new sources."""
+    with _saved(project, [file]) as paths:
+        table = votes.read_votes(paths[0])
+    options = _ask_layout(table, project.settings.classes)
+    plan = options and _answered(project, partial(_plan_votes, project, table), options)
+    if not plan:
+        return []
+    if plan.sources:
+        named = {name for each in plan.sources.values() for name in each.frames}
+        st.markdown(
+            f"Ready to add **{count(len(plan.sources), 'source')}**, with votes on "
+            f"{count(len(named), 'recording')}: {plain(some_of(list(plan.sources), 10))}."
+        )
+    _caveats(plan.unmatched, plan.notes)
+    is_timed_list = (
+        options
+        and options.abstain is None
+        and not all(each.whole_recording for each in plan.sources.values())
+    )
+    rest = is_timed_list and st.checkbox(
+        "In the recordings that it names, time outside the rows votes no"
+    )
+    if st.button("Make the sources", type="primary", disabled=not plan.sources):
+        return project.exchange.apply_votes(plan, rest_votes_no=bool(rest))
+    return []
+
+
+def _ask_layout(table: Table, classes: Sequence[str]) -> ImportOptions | None:
+    """Ask for a matrix's code that abstains, or a list's columns. Return None until answered."""
+    is_matrix = votes.is_matrix(table, classes, ImportOptions())
+    may_be_matrix = votes.is_matrix(table, classes, ImportOptions(abstain=-1))
+    if may_be_matrix and not votes.is_matrix(table, classes, ImportOptions(label_column="")):
+        is_matrix = st.toggle("Each column is a source of its own", is_matrix)
+    if is_matrix:
+        abstain = st.radio("The code for abstaining", _ABSTAIN, None, format_func=_ABSTAIN.get)
+        return None if abstain is None else ImportOptions(abstain=abstain)
+    row = st.container(horizontal=True)
+    vote = row.selectbox(
+        "Column of votes",
+        dict.fromkeys([table.find(*votes.VOTE_COLUMNS, *classes[1:]) or "", *table.columns]),
+        format_func=lambda column: column or "None: each row marks the finding",
+    )
+    source = row.selectbox(
+        "Column of readers or models",
+        dict.fromkeys([table.find(*votes.SOURCE_COLUMNS) or "", "", *table.columns]),
+        format_func=lambda column: column or "None: there is only one",
+    )
+    return ImportOptions(label_column=vote, reader_column=source)
+
+
+def _plan_votes(project: Project, table: Table, options: ImportOptions) -> votes.VotePlan:
+    """Plan the import. For probabilities, ask where they turn into votes."""
+    plan = project.exchange.plan_votes(table, options)
+    if not plan.are_probabilities:
+        return plan
+    cuts = st.slider("Probabilities between these abstain", 0.0, 1.0, (0.5, 0.5), 0.05)
+    return project.exchange.plan_votes(table, replace(options, cuts=cuts))
+
+
+def _answered(
+    project: Project, read: Callable[[ImportOptions], T], options: ImportOptions
+) -> T | None:
     """Read the file, asking each question that it raises. None while one is unanswered."""
-    options = ImportOptions(rest)
     with ExitStack() as uploads:
         while True:
             try:

@@ -4,12 +4,11 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from dugong_core.authoring.prior_editing import DevScore, PriorChange, PriorFigures
 from dugong_core.data import Prior
 from dugong_core.errors import DugongError
 from dugong_core.label_model import example_labels
 from dugong_core.project import Project
-from dugong_core.project.prior_changes import Change, Figures
-from dugong_core.project.prior_editor import DevScore
 from dugong_core.recordings import Recording
 from dugong_core.web.prior.form import duration_text, pattern_chart, share_text, sliders
 from dugong_core.web.timeline import expert_lane, model_lanes, scene, source_lanes
@@ -54,7 +53,7 @@ def form(
     project: Project, recording: str, change: dict[str, Any] | None, frames: int | None = None
 ) -> dict[str, Any]:
     """The controls, and examples as long as the recording. `frames` sizes the pattern table."""
-    prior, editor = _prior(project, change), project.review.prior
+    prior, editor = _prior(project, change), project.prior_editor
     now, classes = editor.figures(project.model(prior)), project.settings.classes
     return {
         "classes": classes,
@@ -68,7 +67,7 @@ def form(
 
 def save(project: Project, receipt: str, action: str, **change: Any) -> dict[str, Any]:
     """Save a "change", "undo" the last one, or save a preset by its name."""
-    editor = project.review.prior
+    editor = project.prior_editor
     with project.review.once(receipt) as new:
         if new and action == "undo":
             editor.undo()
@@ -79,7 +78,7 @@ def save(project: Project, receipt: str, action: str, **change: Any) -> dict[str
 
 def totals(project: Project) -> dict[str, Any]:
     """What the saved prior expects, beside what the labels of the whole project show."""
-    editor, classes = project.review.prior, project.settings.classes
+    editor, classes = project.prior_editor, project.settings.classes
     shown, model = editor.totals(), project.model()
     expected = editor.figures(model)
     rows = []
@@ -101,10 +100,10 @@ def totals(project: Project) -> dict[str, Any]:
 
 
 def _prior(project: Project, change: dict[str, Any] | None) -> Prior:
-    return project.review.prior.with_change(Change(**change)) if change else project.prior
+    return project.prior_editor.with_change(PriorChange(**change)) if change else project.prior
 
 
-def _examples(now: Figures, recording: Recording) -> dict[str, Any]:
+def _examples(now: PriorFigures, recording: Recording) -> dict[str, Any]:
     rate = recording.frame_rate if now.rate else None
     episode = now.episode[1:].max() * (recording.frame_rate if now.unit == "seconds" else 1)
     frames = int(min(recording.frames, max(EXAMPLE_FRAMES, EXAMPLE_EPISODES * episode)))

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from dugong_core.authoring.prior_editing import DurationUnit, PriorFigures
 from dugong_core.data import Prior
 from dugong_core.data.prior import SETTING_TITLES, longest_pattern
-from dugong_core.project.prior_changes import Figures, Unit
 
 MOST_BARS = 36
 # Each frame of a shortest episode is one more state for inference to carry.
@@ -47,7 +47,7 @@ def share_text(share: float) -> str:
     return f"{share:.0%}" if share >= 0.0995 else f"{round(share * 100, 2):.2g}%"
 
 
-def duration_text(length: float, unit: Unit) -> str:
+def duration_text(length: float, unit: DurationUnit) -> str:
     """
     >>> duration_text(0.04, "seconds"), duration_text(150, "seconds"), duration_text(3, "frames")
     ('0.04 s', '2.5 min', '3 tokens')
@@ -61,7 +61,7 @@ def duration_text(length: float, unit: Unit) -> str:
     return f"{float(f'{length / size:.{2 if length < 100 * size else 3}g}'):g} {word}"
 
 
-def sliders(prior: Prior, now: Figures, classes: Sequence[str], longest: float) -> list[dict]:
+def sliders(prior: Prior, now: PriorFigures, classes: Sequence[str], longest: float) -> list[dict]:
     """`prior` says which figures the user set. `longest` is the longest recording's duration."""
     frame = 1 / now.rate if now.rate and now.unit == "seconds" else 1.0
     lengths = partial(duration_text, unit=now.unit)
@@ -97,7 +97,7 @@ def sliders(prior: Prior, now: Figures, classes: Sequence[str], longest: float) 
     return [*rows, slider("affected", 0, now.stated.affected or 1, affected, share_text)]
 
 
-def pattern_chart(prior: Prior, now: Figures, frames: int | None) -> dict[str, Any]:
+def pattern_chart(prior: Prior, now: PriorFigures, frames: int | None) -> dict[str, Any]:
     """The table over `frames`; by default over as many as the user's own, or a readable few."""
     sizes = range(1, longest_pattern(now.classes) + 1)
     choices = [size for size in sizes if size == 1 or now.classes**size <= MOST_BARS]

@@ -8,7 +8,7 @@ import streamlit as st
 
 from dugong_core.errors import DugongError
 from dugong_core.project import Project
-from dugong_core.project.catalog.store import Role
+from dugong_core.project.recording_store import Role
 from dugong_core.recordings import ReadOptions, Recording, SideFile, channel_titles
 from dugong_core.recordings.recording import duration_text
 from dugong_core.web.chooser import typed_path

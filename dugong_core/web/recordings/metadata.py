@@ -5,8 +5,8 @@ import streamlit as st
 from dugong_core.errors import DugongError
 from dugong_core.project import Project
 from dugong_core.project.catalog import patients
-from dugong_core.project.catalog.store import MetadataTable
 from dugong_core.project.catalog.tables import describe
+from dugong_core.project.recording_store import MetadataTable
 from dugong_core.recordings.sorting import listed
 from dugong_core.web.chooser import typed_path
 from dugong_core.web.recordings.adding import show_lines

@@ -12,7 +12,7 @@ from dugong_core.errors import DugongError
 from dugong_core.exchange.imports.classes import class_called
 from dugong_core.project import Project
 from dugong_core.project.catalog.column_labels import meanings_in_force
-from dugong_core.project.catalog.store import stamp_of
+from dugong_core.project.recording_store import stamp_of
 from dugong_core.recordings import ReadOptions
 from dugong_core.recordings.options import FRAME_SECONDS, UNIT_NAMES
 from dugong_core.recordings.preview import Preview, preview_table, values_in_column

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from dugong_core.evaluation.queue import Stop, dissent
+from dugong_core.data.marks import UNREVIEWED, UNSURE, Marks
+from dugong_core.evaluation.queue import Queue, Stop, dissent
 from dugong_core.label_model import majority_vote
 from dugong_core.project import Project
-from dugong_core.project.marks import UNREVIEWED, UNSURE, Marks
-from dugong_core.project.review import Queue
 from dugong_core.recordings import Recording
 from dugong_core.web.timeline import expert_lane, model_lanes, scene, signal_lane, source_lanes
 from dugong_core.web.timeline.lanes import (

@@ -5,7 +5,8 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from dugong_core.project import Project, gallery
+from dugong_core.evaluation import gallery
+from dugong_core.project import Project
 from dugong_core.web.components import component
 from dugong_core.web.routes import thumbnail_url
 from dugong_core.wording import count
@@ -15,7 +16,7 @@ CARDS_A_PAGE = 21
 
 @st.dialog("Gallery", width="large")
 def show_gallery(project: Project) -> None:
-    table = gallery.results(project)
+    table = gallery.results(project.dataset(), project.labels())
     with st.container(horizontal=True, vertical_alignment="bottom"):
         search = st.text_input("Search", placeholder="Name, patient or report")
         keep = _filter(table)

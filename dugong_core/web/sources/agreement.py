@@ -32,7 +32,7 @@ def show_agreement(project: Project) -> None:
     with picture:
         st.markdown("**How often two sources agree, where both vote**")
         st.plotly_chart(
-            agreement_map(names, project.source_files.report.agreement()), config=_QUIET
+            agreement_map(names, project.labelling.source_report().agreement), config=_QUIET
         )
     with right:
         st.markdown("**Sources that err together**")
@@ -102,7 +102,7 @@ def dependency_graph(names: Sequence[str], pairs: Sequence[DependentPair]) -> go
 
 
 def _pairs(project: Project, names: Sequence[str], pairs: Sequence[DependentPair]) -> None:
-    declare = project.source_files.report.declare
+    declare = project.source_files.declare
     learned = [pair for pair in pairs if not pair.declared][:MOST_LISTED]
     with st.container(gap="xsmall"):
         for pair in [pair for pair in pairs if pair.declared] + learned:

@@ -4,9 +4,8 @@ from functools import partial
 
 import streamlit as st
 
-from dugong_core.project import signal_search
-from dugong_core.project.open_file import OpenFile
-from dugong_core.project.trials import Outcome
+from dugong_core.authoring import signal_search
+from dugong_core.authoring.trials import TrialResult
 from dugong_core.sources.cells import is_among, meaning
 from dugong_core.sources.rules import ColumnRule, SignalRule, TableRule, WordRule
 from dugong_core.sources.rules.column_rule import (
@@ -18,6 +17,7 @@ from dugong_core.sources.rules.column_rule import (
 )
 from dugong_core.sources.rules.saving import is_outdated
 from dugong_core.sources.rules.starting import text_places
+from dugong_core.web.sources.open_file import OpenFile
 from dugong_core.web.sources.overview import percent
 from dugong_core.web.sources.rule_form import Form
 from dugong_core.web.sources.saving import save_buttons
@@ -28,7 +28,7 @@ from dugong_core.web.widgets import plain
 from dugong_core.wording import count
 
 
-def show_builder(screen: Screen, file: OpenFile, outcome: Outcome | None) -> None:
+def show_builder(screen: Screen, file: OpenFile, outcome: TrialResult | None) -> None:
     form = Form(screen, file)
     builders = {
         SignalRule: signal_builder,
@@ -56,7 +56,7 @@ def _column_builder(form: Form) -> None:
     project = form.screen.project
 
     def choose(column: str) -> None:
-        form.change(**vars(signal_search.on_column(project, form.rule, column)))
+        form.change(**vars(signal_search.on_column(project.dataset(), form.rule, column)))
 
     with st.container(horizontal=True):
         form.name_and_finding()
@@ -65,7 +65,7 @@ def _column_builder(form: Form) -> None:
     cells = cells_of(project.recordings, rule.column)
     offered = shared_values(project.recordings, rule.column)
     if rule.thresholds:
-        cases = signal_search.column_cases(project, rule)
+        cases = signal_search.column_cases(project.dataset(), rule)
         threshold_chart(form, cases, count(len(cases.values), "recording"))
     else:
         _values(form, rule, cells, offered)

@@ -6,12 +6,12 @@ from functools import partial
 import streamlit as st
 
 from dugong_core.engine.reports import Failure
-from dugong_core.project.open_file import OpenFile
 from dugong_core.sources.rules.column_rule import columns_of
 from dugong_core.sources.rules.completions import Word, completions
 from dugong_core.sources.rules.templates import syntax_error
 from dugong_core.web.components import component
 from dugong_core.web.sources.inputs import heard, pressing, show_notices, take_input
+from dugong_core.web.sources.open_file import OpenFile
 from dugong_core.web.sources.saving import save, save_buttons
 from dugong_core.web.sources.state import Screen
 

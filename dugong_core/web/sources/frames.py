@@ -6,8 +6,7 @@ from functools import partial
 import numpy as np
 import streamlit as st
 
-from dugong_core.project import what_if
-from dugong_core.project.what_if import MOST_STRETCHES, Change, Stretch
+from dugong_core.authoring.what_if import MOST_STRETCHES, LabelChange, Stretch
 from dugong_core.web.sources.state import Screen, close_dialog
 from dugong_core.web.timeline import expert_lane, model_lanes, source_lanes, viewer
 from dugong_core.web.timeline.lanes import runs
@@ -15,7 +14,7 @@ from dugong_core.web.widgets import plain, review_url
 from dugong_core.wording import count
 
 
-def change_sentence(change: Change, classes: Sequence[str], verb: str = "would change") -> str:
+def change_sentence(change: LabelChange, classes: Sequence[str], verb: str = "would change") -> str:
     """In Markdown, to follow a clause that says where."""
     if not change.changed:
         return f"**no label {verb}**."
@@ -59,7 +58,7 @@ def _frames(screen: Screen, stretches: list[Stretch]) -> None:
         )
         st.link_button("Open in Review", review_url(name, start))
     recording = project.recording(name)
-    votes = what_if.votes_on(project, [recording])
+    votes = project.dataset().named([recording.name]).votes
     marked = np.zeros(recording.frames, np.int8)
     for stretch in stretches:
         if stretch.recording == name:
@@ -69,6 +68,6 @@ def _frames(screen: Screen, stretches: list[Stretch]) -> None:
     ]
     lanes += source_lanes(votes, project.runner.definitions().sources)
     lanes += model_lanes(project.model().predict(votes))[1:]
-    if name in project.expert.marks and name not in project.split.held_out:
+    if project.dataset().named([name]).dev().labelled().recordings:
         lanes.append(expert_lane(project.expert.of(name)))
     viewer(project, recording, lanes, key="stretch_viewer", height=530, frame=start)

@@ -5,7 +5,7 @@ from functools import partial
 
 import streamlit as st
 
-from dugong_core.project import signal_search
+from dugong_core.authoring import signal_search
 from dugong_core.sources.rules import ColumnRule, Rule, starting, to_python
 from dugong_core.sources.rules.templates import TEMPLATES, Template, from_template
 from dugong_core.warm_up import start_workers
@@ -105,7 +105,7 @@ def _starting_points(screen: Screen, key: str) -> None:
 def _start_rule(screen: Screen, rule: Rule) -> None:
     name = screen.project.source_files.free_name(rule.name)
     if isinstance(rule, ColumnRule):
-        rule = signal_search.on_column(screen.project, rule, rule.column)
+        rule = signal_search.on_column(screen.project.dataset(), rule, rule.column)
     screen.open(f"{name}.py", text=to_python(replace(rule, name=name)))
 
 

@@ -7,11 +7,11 @@ from typing import Any
 import streamlit as st
 
 from dugong_core.errors import DugongError
-from dugong_core.project.open_file import OpenFile
-from dugong_core.project.snapshots import Comparison
+from dugong_core.project.snapshots import SnapshotDifference
 from dugong_core.project.source_history import Version, difference
 from dugong_core.web.sources.frames import change_sentence, open_frames
 from dugong_core.web.sources.inputs import bound, one_of, pressing
+from dugong_core.web.sources.open_file import OpenFile
 from dugong_core.web.sources.state import Screen, close_dialog
 from dugong_core.web.widgets import plain
 
@@ -72,7 +72,7 @@ def show_history(screen: Screen, fresh: bool) -> None:
 
 
 def _snapshots(screen: Screen) -> None:
-    snapshots = screen.project.source_files.snapshots
+    snapshots = screen.project.snapshots
 
     def take() -> None:
         snapshots.take(screen.snapshot_name)
@@ -111,7 +111,7 @@ def _snapshots(screen: Screen) -> None:
     _comparison(screen, snapshots.compare(first, second or None), first)
 
 
-def _comparison(screen: Screen, comparison: Comparison, name: str) -> None:
+def _comparison(screen: Screen, comparison: SnapshotDifference, name: str) -> None:
     change = comparison.labels
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         sentence = change_sentence(change, screen.project.settings.classes, "changed")

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import streamlit as st
 
+from dugong_core.authoring.source_report import Score, SourceFigures
+from dugong_core.authoring.what_if import LabelChange, Stretch
 from dugong_core.engine.reports import Failure
+from dugong_core.project import Project
 from dugong_core.project.jobs import Job
-from dugong_core.project.source_report import Figures, Score
-from dugong_core.project.what_if import Change
 from dugong_core.web.components import component
 from dugong_core.web.sources.frames import open_frames
 from dugong_core.web.sources.inputs import heard
@@ -63,16 +64,16 @@ _TITLES = {
 def show_overview(screen: Screen, fresh: bool) -> None:
     project = screen.project
     report, defined, state = (
-        project.source_files.report,
+        project.labelling.source_report(),
         project.runner.definitions(),
         project.run_state(),
     )
     with st.container():
         for at, failure in enumerate((*defined.errors, *state.failures)):
             _failure(screen, failure, at)
-    figures = report.figures() if fresh else {}
-    cautions = report.cautions() if fresh else []
-    job: Job | None = report.leaving_out() if figures else None
+    figures = report.figures if fresh else {}
+    cautions = report.cautions if fresh else []
+    job: Job | None = _leaving_out(project) if figures else None
     if job:
         job.wait(QUICK_SECONDS)
     left_out = job.result if job and job.result else {}
@@ -120,17 +121,31 @@ def _failure(screen: Screen, failure: Failure, at: int) -> None:
         st.button("Fix it", key=f"fix_{at}", on_click=go)
 
 
+def _leaving_out(project: Project) -> Job:
+    """Work out in the background how the labels would change without each source."""
+    report = project.labelling.source_report()
+    return project.jobs.keyed("leaving out").ask(report, report.left_out)
+
+
 def _clicked(screen: Screen, event: Mapping[str, Any]) -> None:
-    name, what, report = event["name"], event["what"], screen.project.source_files.report
+    name, what, project = event["name"], event["what"], screen.project
     if what in ("on", "off"):
-        report.switch(name, what == "on")
+        project.source_files.switch(name, what == "on")
     elif what == "edit":
         screen.open_source(name)
     else:
-        open_frames(screen, _TITLES[what].format(f"“{name}”"), report.frames(name, what))
+        open_frames(screen, _TITLES[what].format(f"“{name}”"), _stretches(project, name, what))
 
 
-def _cells(figures: Figures, seconds: float, left_out: Change | None) -> list[Cell]:
+def _stretches(project: Project, name: str, what: Any) -> list[Stretch]:
+    if what != "left_out":
+        return project.labelling.source_report().frames(name, what)
+    job = _leaving_out(project)
+    job.wait()
+    return job.result[name].stretches if job.result else []
+
+
+def _cells(figures: SourceFigures, seconds: float, left_out: LabelChange | None) -> list[Cell]:
     estimate = figures.estimate
     shares = {
         "coverage": figures.coverage,
@@ -162,7 +177,7 @@ def _measured(score: Score, mistakes: str) -> Cell:
     return Cell(percent(score.right / score.of), f"{score.right:,} of {score.of:,}", opens)
 
 
-def _without(change: Change) -> Cell:
+def _without(change: LabelChange) -> Cell:
     net = change.broken - change.fixed
     effect = f"{count(abs(net), 'error')} {'more' if net > 0 else 'fewer'}" if net else ""
     return Cell(

@@ -7,15 +7,17 @@ from typing import Any
 
 import streamlit as st
 
+from dugong_core.authoring import what_if
+from dugong_core.authoring.trials import Sizes, Trial, TrialResult
 from dugong_core.engine.reports import Draft, Failure
-from dugong_core.project import what_if
+from dugong_core.progress import Progress
+from dugong_core.project import Project
 from dugong_core.project.jobs import Job
-from dugong_core.project.open_file import OpenFile
-from dugong_core.project.trials import Outcome, Trial
 from dugong_core.web.components import component
 from dugong_core.web.sources import rule_form
 from dugong_core.web.sources.frames import change_sentence
 from dugong_core.web.sources.inputs import heard, one_of
+from dugong_core.web.sources.open_file import OpenFile
 from dugong_core.web.sources.state import Screen, follow
 from dugong_core.web.timeline import Lane, expert_lane, scene, signal_lane, source_lanes
 from dugong_core.web.timeline.lanes import SPAN_HEIGHT, runs
@@ -40,7 +42,7 @@ class Tried:
 
     trial: Trial | None = None
     draft: Draft | None = None
-    outcome: Outcome | None = None
+    outcome: TrialResult | None = None
     job: Job | None = None
     failures: list[Failure] = field(default_factory=list)
 
@@ -54,7 +56,7 @@ def try_out(screen: Screen, file: OpenFile, *, is_rule: bool) -> Tried:
         screen.on_sample.stop()
         failures = (*project.runner.definitions().errors, *project.run_state().failures)
         return Tried(failures=[each for each in failures if each.file == file.name])
-    trial = Trial(project, file.name, asked[0])
+    trial = Trial(project.runner, project.dataset(), file.name, asked[0])
     others = {
         name: text for name, text in project.source_files.texts().items() if name != file.name
     }
@@ -66,7 +68,7 @@ def try_out(screen: Screen, file: OpenFile, *, is_rule: bool) -> Tried:
             screen.on_sample.stop()
         outcome = None
     else:
-        work = partial(trial.on_sample, sizes=screen.sample_sizes)
+        work = partial(_on_sample, project, trial, sizes=screen.sample_sizes)
         job = screen.on_sample.ask((trial, asked, others, project.labelling.key), work)
         job.wait(QUICK_SECONDS)
         outcome = screen.on_sample.result
@@ -116,7 +118,7 @@ def _recording_chooser(screen: Screen) -> None:
 
 def _lanes(screen: Screen, file: OpenFile, tried: Tried, *, with_signals: bool) -> list[Lane]:
     project, recording, draft = screen.project, screen.recording, tried.draft
-    defined, votes = project.runner.definitions(), what_if.votes_on(project, [recording])
+    defined, votes = project.runner.definitions(), project.dataset().named([recording.name]).votes
     saved = source_lanes(votes, [each for each in defined.sources if each.file == file.name])
     is_new = bool(tried.trial and tried.trial.text != file.base)
     if draft is None:
@@ -139,7 +141,7 @@ def _lanes(screen: Screen, file: OpenFile, tried: Tried, *, with_signals: bool) 
     if is_new and tried.trial and draft and tried.outcome and tried.outcome.model:
         after = tried.trial.labels(recording, draft, tried.outcome.model)
         lanes.append(_episodes("draft labels", "With the draft", after.labels))
-    if recording.name in project.expert.marks and recording.name not in project.split.held_out:
+    if project.dataset().named([recording.name]).dev().labelled().recordings:
         lanes.append(expert_lane(project.expert.of(recording.name)))
     return lanes
 
@@ -184,7 +186,7 @@ def _result(screen: Screen, file: OpenFile, tried: Tried, is_rule: bool) -> None
         st.code(tried.draft.printed, None, height=PRINTED_HEIGHT)
 
 
-def _change(screen: Screen, outcome: Outcome, change: what_if.Change) -> None:
+def _change(screen: Screen, outcome: TrialResult, change: what_if.LabelChange) -> None:
     project = screen.project
     tried, total = len(outcome.recordings), len(project.recordings)
     where = "In the whole project" if tried == total else f"Tried on {count(tried, 'recording')}"
@@ -201,3 +203,7 @@ def _next_change(screen: Screen, stretches: list[what_if.Stretch]) -> None:
     places = [(each.recording, each.start) for each in stretches]
     here = (screen.recording_name, screen.jump[0])
     screen.show_frame(*places[(places.index(here) + 1) % len(places) if here in places else 0])
+
+
+def _on_sample(project: Project, trial: Trial, progress: Progress, sizes: Sizes) -> TrialResult:
+    return trial.on_sample(project.model(), progress, sizes)

@@ -6,9 +6,11 @@ from functools import partial
 
 import streamlit as st
 
+from dugong_core.authoring.signal_search import RankedSignal, labels_to_rank_on, rank_signals
 from dugong_core.errors import DugongError
-from dugong_core.project.signal_search import Candidate, labels_to_rank_on, rank_signals
-from dugong_core.sources.rules import Measure
+from dugong_core.progress import Progress
+from dugong_core.project import Project
+from dugong_core.sources.rules import Measure, SignalRule
 from dugong_core.web.sources.rule_form import Form
 from dugong_core.web.sources.state import close_dialog
 from dugong_core.web.widgets import job_progress, plain
@@ -22,12 +24,12 @@ _ROWS, _COLUMNS = ("top", "middle", "bottom"), ("left", "centre", "right")
 def ranking_dialog(form: Form) -> None:
     project, rule = form.screen.project, form.rule
     try:
-        labels_to_rank_on(project, rule)
+        labels_to_rank_on(project.dataset(), rule)
     except DugongError as advice:
         st.info(plain(advice))
         return
     key = (project.labelling.key, rule.measure.region, rule.measure.oval, rule.finding)
-    job = form.screen.ranking.ask(key, partial(rank_signals, project, rule))
+    job = form.screen.ranking.ask(key, partial(_rank, project, rule))
     job.wait(0.4)
     job_progress(job, "ranking")
     if job.state == "cancelled":
@@ -53,7 +55,7 @@ def ranking_dialog(form: Form) -> None:
             _use(form, candidate)
 
 
-def _use(form: Form, candidate: Candidate) -> None:
+def _use(form: Form, candidate: RankedSignal) -> None:
     rule = candidate.applied_to(form.rule)
     form.change(measure=rule.measure, thresholds=rule.thresholds)
     form.screen.automatic, form.screen.dialog = rule.thresholds, None
@@ -68,3 +70,8 @@ def _title(measure: Measure, drawn: Measure) -> str:
         return f"{name}, in your region"
     left, top = (round(3 * edge) for edge in measure.region[:2])
     return f"{name}, {_ROWS[top]} {_COLUMNS[left]}"
+
+
+def _rank(project: Project, rule: SignalRule, progress: Progress) -> list[RankedSignal]:
+    own = project.source_files.own_measures()
+    return rank_signals(project.dataset(), project.model(), project.runner, own, rule, progress)

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
-from dugong_core.project import signal_search
-from dugong_core.project.open_file import OpenFile
-from dugong_core.project.trials import Outcome
+from dugong_core.authoring import signal_search
+from dugong_core.authoring.trials import TrialResult
 from dugong_core.recordings import Recording
 from dugong_core.sources import signals
 from dugong_core.sources.rules import Measure, SignalRule, from_python, to_python
 from dugong_core.web.sources.inputs import Arguments, Change, bound, one_of, pressing, some_of
+from dugong_core.web.sources.open_file import OpenFile
 from dugong_core.web.sources.state import Screen
 
 
@@ -77,14 +77,14 @@ class Form:
             st.selectbox("Yes means", **self.choice("finding", findings))
 
 
-def choose_thresholds(screen: Screen, file: OpenFile, outcome: Outcome) -> bool:
+def choose_thresholds(screen: Screen, file: OpenFile, outcome: TrialResult) -> bool:
     """Give first thresholds to a rule whose signal has just been measured. Says if it did."""
     form = Form(screen, file)
     rule = form.rule
     if not isinstance(rule, SignalRule) or rule.thresholds or outcome.draft.failures:
         return False
     curves = outcome.draft.signals.get(rule.signal_name, {})
-    cases = signal_search.signal_cases(screen.project, rule, curves)
+    cases = signal_search.signal_cases(screen.project.dataset(), rule, curves)
     screen.automatic = cases.first_thresholds().for_finding(rule.finding)
     form.change(thresholds=screen.automatic)
     return True

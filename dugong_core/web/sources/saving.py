@@ -3,11 +3,11 @@
 import streamlit as st
 
 from dugong_core.errors import DugongError
-from dugong_core.project.open_file import OpenFile
 from dugong_core.sources.rules import from_python, to_python
 from dugong_core.sources.rules.saving import is_outdated
 from dugong_core.web.needs import SOURCES_JOB
 from dugong_core.web.sources.inputs import pressing
+from dugong_core.web.sources.open_file import OpenFile
 from dugong_core.web.sources.state import Screen
 
 

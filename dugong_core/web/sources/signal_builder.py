@@ -9,14 +9,14 @@ import numpy as np
 import streamlit as st
 from numpy.typing import NDArray
 
-from dugong_core.project import signal_search
+from dugong_core.authoring import signal_search
 from dugong_core.sources import signals
 from dugong_core.sources.cells import amount
 from dugong_core.sources.rules import Measure, SignalRule, from_python
 from dugong_core.sources.rules.starting import built_in_measures
 from dugong_core.web.sources.ranking import ranking_dialog
 from dugong_core.web.sources.rule_form import Form, takes_region
-from dugong_core.web.sources.state import Attempt
+from dugong_core.web.sources.state import KeyedJob
 from dugong_core.web.sources.threshold_chart import threshold_chart
 from dugong_core.web.widgets import plain
 from dugong_core.wording import count
@@ -52,7 +52,7 @@ def signal_builder(form: Form) -> None:
         _settings(form, rule.measure)
     screen = form.screen
     curves = _curves(screen.on_sample, rule)
-    cases = signal_search.signal_cases(screen.project, rule, curves)
+    cases = signal_search.signal_cases(screen.project.dataset(), rule, curves)
     here = _curves(screen.on_recording, rule).get(screen.recording.name)
     here = np.full(screen.recording.frames, np.nan) if here is None else here
     unit = {"window": "Windows", "recording": "One value each"}.get(rule.resolution, "Frames")
@@ -62,7 +62,7 @@ def signal_builder(form: Form) -> None:
     _timing(form, rule)
 
 
-def _curves(attempt: Attempt, rule: SignalRule) -> dict[str, NDArray]:
+def _curves(attempt: KeyedJob, rule: SignalRule) -> dict[str, NDArray]:
     """The rule's signal from the last trial, which holds for as long as the measure is the same."""
     key, result = attempt.finished
     earlier = from_python(key[0].text) if key else None
@@ -77,7 +77,7 @@ def _rank(form: Form) -> None:
 
 def _signal_chooser(form: Form, measure: Measure) -> None:
     project = form.screen.project
-    own = [m for m in signal_search.own_measures(project) if f"{m.module}.py" != form.file.name]
+    own = [m for m in project.source_files.own_measures() if f"{m.module}.py" != form.file.name]
     bare = Measure(measure.signal, module=measure.module)
 
     def choose(new: Measure) -> None:

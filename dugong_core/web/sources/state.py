@@ -2,56 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 import streamlit as st
 
+from dugong_core.authoring import what_if
+from dugong_core.authoring.trials import Sizes
 from dugong_core.engine.reports import Definitions
-from dugong_core.progress import Progress
-from dugong_core.project import Project, what_if
-from dugong_core.project.jobs import Job
-from dugong_core.project.open_file import OpenFile
-from dugong_core.project.trials import Sizes
+from dugong_core.project import Project
+from dugong_core.project.jobs import Job, KeyedJob
 from dugong_core.recordings import Recording
 from dugong_core.sources.rules import Thresholds
 from dugong_core.web.sources.inputs import notifier
+from dugong_core.web.sources.open_file import OpenFile
 from dugong_core.web.widgets import job_progress
 
 VIEWS = ("Overview", "Edit", "Agreement", "History")
-
-
-class Attempt:
-    """One piece of background work at a time. Its last result stays until the next is ready."""
-
-    def __init__(self) -> None:
-        self.key: Any = None
-        self.job: Job | None = None
-        self._finished: tuple[Any, Any] = (None, None)
-
-    def ask(self, key: object, work: Callable[[Progress], Any]) -> Job:
-        """Start `work`, in place of what is running, unless that was for the same `key`."""
-        if self.job is None or key != self.key:
-            self.stop()
-            self.key, self.job = key, Job(work)
-        return self.job
-
-    def stop(self) -> None:
-        self._finished = self.finished
-        if self.job:
-            self.job.cancel()
-        self.key = self.job = None
-
-    @property
-    def finished(self) -> tuple[Any, Any]:
-        """The key and the result of the latest work that was completed."""
-        return (
-            (self.key, self.job.result) if self.job and self.job.state == "done" else self._finished
-        )
-
-    @property
-    def result(self) -> Any:
-        """Of the work that was last asked for, or None."""
-        return self.job.result if self.job and self.job.state == "done" else None
 
 
 @dataclass
@@ -88,15 +53,15 @@ class Screen:
     saves: int = 0
     snapshot: str = ""
     snapshot_name: str = ""
-    on_recording: Attempt = field(default_factory=Attempt)
-    on_sample: Attempt = field(default_factory=Attempt)
-    ranking: Attempt = field(default_factory=Attempt)
+    on_recording: KeyedJob = field(default_factory=KeyedJob)
+    on_sample: KeyedJob = field(default_factory=KeyedJob)
+    ranking: KeyedJob = field(default_factory=KeyedJob)
     sample_sizes: Sizes = field(default_factory=dict)
 
     @property
     def recording(self) -> Recording:
         named = (each for each in self.project.recordings if each.name == self.recording_name)
-        recording = next(named, None) or what_if.example(self.project)
+        recording = next(named, None) or what_if.example(self.project.dataset(), self.project.model)
         self.recording_name = recording.name
         return recording
 
@@ -118,9 +83,9 @@ class Screen:
         return False
 
     def close(self) -> None:
-        for attempt in (self.on_recording, self.on_sample, self.ranking):
-            attempt.stop()
-        self.on_recording, self.on_sample = Attempt(), Attempt()
+        for keyed in (self.on_recording, self.on_sample, self.ranking):
+            keyed.stop()
+        self.on_recording, self.on_sample = KeyedJob(), KeyedJob()
         self.file = self.tried = self.automatic = None
         self.as_code = False
 

@@ -7,7 +7,7 @@ import numpy as np
 import streamlit as st
 from numpy.typing import NDArray
 
-from dugong_core.project.signal_search import Cases, label_of
+from dugong_core.authoring.signal_search import Cases
 from dugong_core.sources.rules import Thresholds
 from dugong_core.sources.rules.thresholds import resolution_of
 from dugong_core.web.components import component
@@ -23,7 +23,7 @@ def threshold_chart(form: Form, cases: Cases, caption: str, curve: NDArray | Non
     """`curve` is the signal on the open recording, and `caption` says what the `cases` are."""
     rule, project = form.rule, form.screen.project
     thresholds: Thresholds | None = rule.thresholds
-    label = label_of(project, rule.finding)
+    label = project.source_files.question().label_of(rule.finding)
     low, high = _range(cases.values, curve, thresholds)
     groups = {
         None: cases.values,

@@ -4,13 +4,13 @@ from functools import partial
 
 import streamlit as st
 
-from dugong_core.project.open_file import OpenFile
 from dugong_core.project.source_history import difference
 from dugong_core.sources.rules import from_python
 from dugong_core.web.sources import builder, code_editor, preview
 from dugong_core.web.sources.header import LOADING_JOB
 from dugong_core.web.sources.history import file_history
 from dugong_core.web.sources.inputs import bound, one_of, pressing
+from dugong_core.web.sources.open_file import OpenFile
 from dugong_core.web.sources.saving import discard
 from dugong_core.web.sources.state import Screen
 from dugong_core.web.widgets import POLL_SECONDS, plain
@@ -60,7 +60,7 @@ def show_workbench(screen: Screen, file: OpenFile, *, clashes: bool, loaded: boo
 
 def _wait_for_files(screen: Screen) -> None:
     """The run goes on, so that the rule's form stays in the browser with what is being typed."""
-    job = screen.project.jobs.get(LOADING_JOB)
+    job = screen.project.jobs.keyed(LOADING_JOB).job
     while job and job.running and "sources_screen" in st.session_state:  # Newer input ends it here.
         job.wait(POLL_SECONDS)
     if job and job.state == "done":

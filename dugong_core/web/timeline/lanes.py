@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dugong_core.data import ABSTAIN, Votes
-from dugong_core.project.marks import Marks
+from dugong_core.data.marks import Marks
 
 if TYPE_CHECKING:
     from dugong_core.engine.reports import SourceInfo

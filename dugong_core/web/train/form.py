@@ -107,7 +107,7 @@ def _more_settings(settings: Settings, *, own: bool) -> Settings:
 def _what_it_learns_from(project: Project, recordings: int) -> str:
     whose = "the labels" if project.source_names() else "your expert labels"
     sentences = [f"Learns from {whose} of {count(recordings, 'recording')}."]
-    if tests := len(project.split.held_out):
+    if tests := len(project.dataset().test().recordings):
         sentences.append(f"It never sees the {count(tests, 'recording')} of test patients.")
     if others := len(project.recordings) - recordings - tests:
         sentences.append(f"It leaves out {count(others, 'recording')} of another kind.")

@@ -1,15 +1,15 @@
 """One row of results and metadata a recording, to sort and filter."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from dugong_core.data import Dataset, Layout
 from dugong_core.evaluation.queue import uncertainty
-
-if TYPE_CHECKING:
-    from dugong_core.project.project import Project
+from dugong_core.label_model import Labels
 
 NAME = "Name"
 PROBABILITY = "Probability of a finding"
@@ -18,17 +18,16 @@ RESULT = "Result"
 REVIEWED = "Reviewed"
 
 
-def results(project: "Project") -> pd.DataFrame:
-    """Indexed as `project.recordings`. The user's own columns follow Dugong's."""
-    recordings, votes, labels = project.recordings, project.votes(), project.labels()
-    start, _, label = votes.layout.runs(labels.labels)
+def results(dataset: Dataset, labels: Labels) -> pd.DataFrame:
+    """Return a row for each recording. The user's own columns follow Dugong's."""
+    recordings, layout = dataset.recordings, dataset.layout
+    start, _, label = layout.runs(labels.labels)
 
     def mean(values: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(values, votes.offsets[:-1], dtype=float) / votes.lengths
+        return np.add.reduceat(values, layout.offsets[:-1], dtype=float) / layout.lengths
 
-    episodes = np.bincount(votes.layout.recording_of(start[label > 0]), minlength=len(recordings))
-    waiting, marks = mean(project.review.unreviewed()), project.expert.marks
-    touched = np.array([each.name in marks for each in recordings])
+    episodes = np.bincount(layout.recording_of(start[label > 0]), minlength=len(recordings))
+    waiting, touched = mean(dataset.unreviewed), dataset.is_labelled
     own = pd.DataFrame(
         {
             NAME: [each.name for each in recordings],
@@ -44,6 +43,21 @@ def results(project: "Project") -> pd.DataFrame:
     ).dropna(axis=1, how="all")
     metadata = pd.DataFrame([dict(each.metadata) for each in recordings], index=own.index)
     return own.join(metadata.rename(columns={name: f"{name} (your table)" for name in own}))
+
+
+class FindingTotals(NamedTuple):
+    """The totals say how much the labels give to findings, as against the background."""
+
+    recordings: int
+    episodes: int
+    share_of_frames: float
+
+
+def finding_totals(layout: Layout, labels: NDArray[np.int8]) -> FindingTotals:
+    """Count the episodes, and the recordings that hold any."""
+    start, _, label = layout.runs(labels)
+    affected = np.unique(layout.recording_of(start[label > 0]))
+    return FindingTotals(len(affected), int((label > 0).sum()), float((labels > 0).mean()))
 
 
 def narrowed(

@@ -3,8 +3,8 @@ import re
 import numpy as np
 import pytest
 
+from dugong_core.authoring.source_warnings import by_site, monotonous
 from dugong_core.data import Votes
-from dugong_core.project.source_warnings import by_site, monotonous
 from dugong_core.recordings import Recording
 
 FRAMES, PATIENTS = 100, 40

@@ -1,10 +1,14 @@
 """The expert labels of one recording, as a value."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from dugong_core.data.expert import ExpertLabels
+from dugong_core.data.layout import Layout
 
 UNREVIEWED = -1
 UNSURE = -2
@@ -98,6 +102,13 @@ class Marks:
             labels[mark.start : mark.stop] = mark.label
         return sum(int((labels[old.start : old.stop] != old.label).sum()) for old in self.spans)
 
+    def unreviewed(self, frames: int) -> NDArray[np.bool_]:
+        """Mark the frames that nobody has seen. "Unsure" and "somewhere" count as seen."""
+        waiting = np.full(frames, self.somewhere == UNREVIEWED)
+        for mark in self.spans:
+            waiting[mark.start : mark.stop] = False
+        return waiting
+
     def __bool__(self) -> bool:
         return bool(self.spans) or self.somewhere != UNREVIEWED
 
@@ -111,3 +122,14 @@ class Marks:
 
     def _rules_out(self, finding: int, frames: int) -> bool:
         return finding > 0 and not np.isin(self.on_frames(frames), (UNREVIEWED, finding)).any()
+
+
+def expert_labels(marks: Sequence[Marks], layout: Layout) -> ExpertLabels:
+    """Lay each recording's marks end to end."""
+    frames = np.full(layout.frames, UNREVIEWED, np.int8)
+    wholes = np.full(len(marks), UNREVIEWED, np.int8)
+    for index, own in enumerate(marks):
+        if own:
+            start, stop = layout.offsets[index : index + 2].tolist()
+            frames[start:stop], wholes[index] = own.on_frames(stop - start), own.whole(stop - start)
+    return ExpertLabels(frames, wholes)

@@ -2,8 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,17 +12,12 @@ from dugong_core.data import ABSTAIN, Votes, vote_counts
 from dugong_core.recordings import Recording
 from dugong_core.sources.rules.column_rule import columns_of
 
-if TYPE_CHECKING:
-    from dugong_core.project.project import Project
-    from dugong_core.project.source_report import Figures
-
 SITE_COLUMN = re.compile(
     "site|cent(re|er)|hospital|institution|origin|scanner|manufacturer|vendor|model|device|"
     "machine|station|probe|transducer|camera",
     re.IGNORECASE,
 )
 FEWEST_PATIENTS = 3
-FEWEST_REVIEWED = 5
 LEAST_GAP = 0.2
 FALSE_ALARM_CHANCE = 0.02
 
@@ -33,22 +28,6 @@ class Caution(NamedTuple):
     kind: str
     sources: tuple[str, ...]
     message: str
-
-
-def cautions(project: "Project", figures: Mapping[str, "Figures"]) -> list[Caution]:
-    votes = project.votes()
-    if not votes.names:
-        return []
-    found = list(monotonous(votes, project.settings.classes))
-    idle = {name for caution in found for name in caution.sources}
-    found += [
-        Caution(notice.kind, notice.sources, notice.message)
-        for notice in project.model().notices_
-        if not (notice.sources and idle.issuperset(notice.sources))
-    ]
-    flagged = {name for each in found if each.kind == "looks_inverted" for name in each.sources}
-    found += inverted({name: own for name, own in figures.items() if name not in flagged})
-    return [*found, *by_site(votes, project.recordings)]
 
 
 def monotonous(votes: Votes, classes: Sequence[str]) -> Iterator[Caution]:
@@ -64,22 +43,6 @@ def monotonous(votes: Votes, classes: Sequence[str]) -> Iterator[Caution]:
                 (name,),
                 f"“{name}” always votes “{classes[seen[0]]}”, which tells the frames apart no "
                 "better than silence. Check its thresholds.",
-            )
-
-
-def inverted(figures: Mapping[str, "Figures"]) -> Iterator[Caution]:
-    """Sources that the expert labels show to say yes to the background more than to the finding."""
-    for name, own in figures.items():
-        if min(own.sensitivity.of, own.specificity.of) < FEWEST_REVIEWED:
-            continue
-        hits = own.sensitivity.right / own.sensitivity.of
-        alarms = 1 - own.specificity.right / own.specificity.of
-        if alarms - hits > 2 * LEAST_GAP:
-            yield Caution(
-                "looks_inverted",
-                (name,),
-                f"“{name}” looks inverted: by your labels it votes yes on {alarms:.0%} of the "
-                f"background, and on only {hits:.0%} of the finding. Check its rule.",
             )
 
 

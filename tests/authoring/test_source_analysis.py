@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from dugong_core.authoring import signal_search, trials, what_if
+from dugong_core.authoring.trials import Trial
 from dugong_core.data import Prior
 from dugong_core.errors import DugongError
-from dugong_core.project import Project, signal_search, trials, what_if
-from dugong_core.project.open_file import OpenFile
-from dugong_core.project.trials import Trial
+from dugong_core.project import Project
 from dugong_core.sources.rules import (
     ColumnRule,
     Measure,
@@ -20,6 +20,7 @@ from dugong_core.sources.rules import (
     from_python,
     to_python,
 )
+from dugong_core.web.sources.open_file import OpenFile
 from tests import lamps
 
 SOURCES = {
@@ -54,13 +55,18 @@ def project(original, tmp_path):
     return project
 
 
+def rank_signals(project, rule):
+    dataset, own = project.dataset(), project.source_files.own_measures()
+    return signal_search.rank_signals(dataset, project.model(), project.runner, own, rule)
+
+
 def test_a_trial_foretells_what_saving_changes_and_saves_nothing(project):
     files, learning = project.source_files, [0, 1, 2, 3, 5]
     before, texts = project.labels(learning, clamp=False).labels, files.texts()
     text = lamps.frame_source("late", "print('at', frame.index) or lit")
-    trial = Trial(project, "late.py", text)
+    trial = Trial(project.runner, project.dataset(), "late.py", text)
     assert "at 49" in trial.on(project.recordings[:1]).printed
-    outcome = trial.on_sample()
+    outcome = trial.on_sample(project.model())
     assert files.texts() == texts
     assert "c4.mp4" not in [each.name for each in outcome.recordings]
 
@@ -76,7 +82,11 @@ def test_a_sample_that_was_slow_to_measure_keeps_its_size_for_a_new_threshold(
 ):
     def sampled(yes, sizes):
         text = to_python(replace(RULE, thresholds=Thresholds(yes, 0)))
-        return len(Trial(original, "lamp.py", text).on_sample(sizes=sizes).recordings)
+        return len(
+            Trial(original.runner, original.dataset(), "lamp.py", text)
+            .on_sample(original.model(), sizes=sizes)
+            .recordings
+        )
 
     sizes = {}
     monkeypatch.setattr(trials, "FIRST_SAMPLE", 2)
@@ -88,8 +98,11 @@ def test_a_sample_that_was_slow_to_measure_keeps_its_size_for_a_new_threshold(
 
 def test_a_failing_draft_names_its_line_recording_and_frame(original):
     outcome = Trial(
-        original, "new.py", lamps.frame_source("new", "1 / (7 - frame.index) > 0")
-    ).on_sample()
+        original.runner,
+        original.dataset(),
+        "new.py",
+        lamps.frame_source("new", "1 / (7 - frame.index) > 0"),
+    ).on_sample(original.model())
     [failure] = outcome.draft.failures
     assert (failure.source, failure.line, failure.frame) == ("new", 8, 7)
     assert failure.recording.endswith(".mp4")
@@ -97,7 +110,7 @@ def test_a_failing_draft_names_its_line_recording_and_frame(original):
 
 
 def test_scores_count_dev_patients_frames_or_spans(original):
-    figures = original.source_files.report.figures()
+    figures = original.labelling.source_report().figures
     assert (figures["early"].sensitivity, figures["early"].specificity) == ((24, 24), (172, 176))
     assert (figures["late"].sensitivity, figures["late"].specificity) == ((18, 24), (176, 176))
     assert (figures["report"].sensitivity, figures["report"].specificity) == ((1, 2), (1, 2))
@@ -110,17 +123,19 @@ def test_recordings_labelled_only_as_a_whole_count_in_scores_and_in_leaving_out(
         project.expert.label_recording(name, 1)
     project.source_files.save("one.py", lamps.frame_source("one", "lit and clip == 0"), None)
     project.run()
-    report = project.source_files.report
-    scores = {name: own.sensitivity for name, own in report.figures().items()}
+    report = project.labelling.source_report()
+    scores = {name: own.sensitivity for name, own in report.figures.items()}
     assert scores == {"early": (2, 2), "late": (2, 2), "one": (1, 2), "report": (1, 2)}
     assert report.frames("one", "missed") == [("c2.mp4", 0, 50)]
 
     # Losing both findings is worse than being rid of a few false alarms.
     found, nothing = lamps.truth(4).ravel(), np.zeros(200, int)
     found[60:63] = 1
-    change = what_if.Change.between(project, project.recordings[:4], found, nothing)
+    change = what_if.LabelChange.between(project.dataset().select(range(4)), found, nothing)
     assert (change.fixed, change.broken) == (3, 24)
-    shifted = what_if.Change.between(project, project.recordings[:1], found[:50], found[5:55])
+    shifted = what_if.LabelChange.between(
+        project.dataset().select(range(1)), found[:50], found[5:55]
+    )
     assert (shifted.fixed, shifted.broken) == (0, 0)
 
 
@@ -137,7 +152,7 @@ def test_with_no_labels_or_votes_the_first_recording_shown_is_one_whose_report_h
             "\n".join(["recording,report", *rows]), encoding="utf-8"
         )
         project.catalog.attach_table(tmp_path / "table.csv")
-        assert what_if.example(project).name == lit.name
+        assert what_if.example(project.dataset(), project.model).name == lit.name
 
 
 def test_using_a_ranked_signal_changes_only_the_signal_and_its_lines():
@@ -149,7 +164,7 @@ def test_using_a_ranked_signal_changes_only_the_signal_and_its_lines():
         join_seconds=0.2,
     )
     ranked = SignalRule("other", Measure("motion"), Thresholds(2, 1))
-    used = signal_search.Candidate(ranked, 1, 1).applied_to(mine)
+    used = signal_search.RankedSignal(ranked, 1, 1).applied_to(mine)
     assert used == replace(mine, measure=Measure("motion"), thresholds=Thresholds(2, None))
 
 
@@ -195,7 +210,7 @@ def test_rules_keep_voting_for_their_finding_when_classes_are_added_or_renamed(t
 
 
 def test_a_figure_opens_its_frames(original):
-    frames = original.source_files.report.frames
+    frames = original.labelling.source_report().frames
     assert frames("late", "missed") == [("c0.mp4", 20, 23), ("c2.mp4", 20, 23)]
     assert frames("early", "false_alarms") == [("c0.mp4", 18, 20), ("c2.mp4", 18, 20)]
     assert frames("report", "false_alarms") == [("c1.mp4", 0, 50)]
@@ -203,21 +218,20 @@ def test_a_figure_opens_its_frames(original):
 
 
 def test_leaving_out_agrees_with_switching_off(project):
-    report, learning = project.source_files.report, [0, 1, 2, 3, 5]
+    report, learning = project.labelling.source_report(), [0, 1, 2, 3, 5]
     before, changes = project.labels(learning, clamp=False).labels, report.left_out()
     for name, change in changes.items():
-        report.switch(name, on=False)
-        assert name not in report.figures()
+        project.source_files.switch(name, on=False)
+        assert name not in project.labelling.source_report().figures
         assert change.changed == (project.labels(learning, clamp=False).labels != before).sum()
-        report.switch(name, on=True)
+        project.source_files.switch(name, on=True)
     assert any(change.changed for change in changes.values())
 
 
 def test_a_declared_dependency_reaches_the_model_and_can_be_taken_back(project):
-    report = project.source_files.report
-    report.declare("early", "late", True)
+    project.source_files.declare("early", "late", True)
     assert [pair.declared for pair in project.model().dependencies_].count(True) == 1
-    report.declare("late", "early", False)
+    project.source_files.declare("late", "early", False)
     assert project.settings.dependencies == ()
 
 
@@ -225,7 +239,7 @@ def test_a_declared_dependency_reaches_the_model_and_can_be_taken_back(project):
 def test_the_label_models_two_switches(project, switch):
     before = project.labels(clamp=False).probabilities
     project.update_settings(**switch)
-    assert set(project.source_files.report.figures()) == {"early", "late", "report"}
+    assert set(project.labelling.source_report().figures) == {"early", "late", "report"}
     assert (project.labels(clamp=False).probabilities != before).any()
 
 
@@ -236,7 +250,7 @@ def test_each_kind_of_bad_source_gets_its_warning(project):
     project.run()
     found = {
         (each.kind, name)
-        for each in project.source_files.report.cautions()
+        for each in project.labelling.source_report().cautions
         for name in each.sources
     }
     kinds = ("never_votes", "always_the_same", "near_copy", "looks_inverted")
@@ -244,14 +258,20 @@ def test_each_kind_of_bad_source_gets_its_warning(project):
 
 
 def test_suggestions_never_see_a_test_patients_labels(project):
-    curves = Trial(project, "lamp.py", to_python(RULE)).on(project.recordings).signals["lamp_level"]
-    cases = signal_search.signal_cases(project, RULE, dict(sorted(curves.items())))
+    curves = (
+        Trial(project.runner, project.dataset(), "lamp.py", to_python(RULE))
+        .on(project.recordings)
+        .signals["lamp_level"]
+    )
+    cases = signal_search.signal_cases(project.dataset(), RULE, dict(sorted(curves.items())))
     suggested = cases.suggestion()
     assert suggested.above
     assert 60 < suggested.no <= suggested.yes < 195
     assert (cases.truth.reshape(6, -1)[4:] == -1).all()
 
-    assert signal_search.column_cases(project, ColumnRule("r", "watts")).truth.tolist() == [
+    assert signal_search.column_cases(
+        project.dataset(), ColumnRule("r", "watts")
+    ).truth.tolist() == [
         1,
         0,
         1,
@@ -261,8 +281,10 @@ def test_suggestions_never_see_a_test_patients_labels(project):
     ]
 
     project.split.assign({"c0.mp4": "test", "c2.mp4": "test"})
-    assert signal_search.signal_cases(project, RULE, curves).suggestion() is None
-    assert signal_search.column_cases(project, ColumnRule("r", "watts")).truth.tolist() == [
+    assert signal_search.signal_cases(project.dataset(), RULE, curves).suggestion() is None
+    assert signal_search.column_cases(
+        project.dataset(), ColumnRule("r", "watts")
+    ).truth.tolist() == [
         -1,
         0,
         -1,
@@ -271,7 +293,7 @@ def test_suggestions_never_see_a_test_patients_labels(project):
         -1,
     ]
     with pytest.raises(DugongError, match="mark a few stretches"):
-        signal_search.rank_signals(project, RULE)
+        rank_signals(project, RULE)
 
 
 def test_a_new_rule_faces_downwards_only_on_convincing_labels():
@@ -286,14 +308,14 @@ def test_a_new_rule_faces_downwards_only_on_convincing_labels():
 def test_cases_follow_the_rules_resolution(original):
     curves = {"c0.mp4": np.arange(50.0)}
     rule = replace(RULE, resolution="window", window_seconds=1.0, thresholds=Thresholds(1, 1))
-    cases = signal_search.signal_cases(original, rule, curves)
+    cases = signal_search.signal_cases(original.dataset(), rule, curves)
     assert (cases.values.tolist(), cases.truth.tolist()) == ([24, 49], [1, 1])
-    cases = signal_search.signal_cases(original, replace(rule, averaged=True), curves)
+    cases = signal_search.signal_cases(original.dataset(), replace(rule, averaged=True), curves)
     assert (cases.values.tolist(), cases.truth.tolist()) == ([12, 37], [0, 0])
 
 
 def test_the_ranking_finds_where_in_the_picture_the_finding_is(original):
-    best = signal_search.rank_signals(original, replace(RULE, measure=Measure("motion")))[0]
+    best = rank_signals(original, replace(RULE, measure=Measure("motion")))[0]
     assert best.rule.measure.region in [(0.667, 0, 1, 0.333), (0, 0.667, 0.333, 1)]
     assert best.mended == 1
     assert best.kept > 0.95
@@ -310,7 +332,7 @@ def caption(frame):
     project.source_files.save("caption.py", caption, None)
     project.expert.label_span("c0.mp4", 0, 45, 1)
     project.expert.label_span("c2.mp4", 0, 45, 1)
-    ranked = [each.rule.measure.signal for each in signal_search.rank_signals(project, RULE)]
+    ranked = [each.rule.measure.signal for each in rank_signals(project, RULE)]
     assert ranked.index("caption") > len(ranked) / 2
 
 
@@ -318,19 +340,19 @@ def test_whole_recording_labels_alone_rank_signals_by_their_means(project):
     for index in (0, 2):
         project.expert.label_span(f"c{index}.mp4", 0, lamps.FRAMES, -1)
         project.expert.label_recording(f"c{index}.mp4", 1)
-    best = signal_search.rank_signals(project, RULE)[0]
+    best = rank_signals(project, RULE)[0]
     assert (best.rule.resolution, best.rule.averaged, best.kept) == ("recording", True, 1)
 
 
 def test_a_sample_starts_with_labelled_recordings_and_is_bounded(original, monkeypatch):
     monkeypatch.setattr(what_if, "SAMPLE_FRAMES", 100)
-    names = [each.name for each in what_if.sample(original)]
+    names = [each.name for each in what_if.sample(original.dataset()).recordings]
     assert names[0] in original.expert.marks
     assert names[1:] == ["c5.mp4"]
 
 
 def test_a_snapshot_compares_and_restores_without_losing_the_present(project):
-    files, snapshots = project.source_files, project.source_files.snapshots
+    files, snapshots = project.source_files, project.snapshots
     texts, labels = files.texts(), project.labels(clamp=False).labels
     snapshots.take("first")
     with pytest.raises(DugongError, match="Choose another name"):

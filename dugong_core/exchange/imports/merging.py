@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dugong_core.data import runs
+from dugong_core.data.marks import UNREVIEWED, Mark, Marks
 from dugong_core.exchange.imports.plan import ImportPlan
-from dugong_core.project.marks import UNREVIEWED, Mark, Marks
 
 
 def plan_over_marks(plan: ImportPlan, name: str, frames: int, old: Marks) -> Marks:
@@ -74,5 +74,5 @@ def _overlaid(old: Sequence[Mark], labels: NDArray[np.int8]) -> tuple[Mark, ...]
         kind[mark.start : mark.stop] = kinds.setdefault((mark.label, mark.origin), len(kinds))
     for label in np.unique(labels[labels != UNREVIEWED]).tolist():
         kind[labels == label] = kinds.setdefault((label, "import"), len(kinds))
-    edges, known = np.flatnonzero(np.diff(kind, prepend=-2, append=-2)).tolist(), list(kinds)
-    return tuple(Mark(a, b, *known[kind[a]]) for a, b in pairwise(edges) if kind[a] >= 0)
+    known, rows = list(kinds), np.column_stack(runs(kind)).tolist()
+    return tuple(Mark(start, stop, *known[at]) for start, stop, at in rows if at >= 0)

@@ -12,7 +12,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from dugong_core.errors import DugongError
 from dugong_core.project.database import Database
+from dugong_core.project.memo import Memo
 from dugong_core.recordings.options import ReadOptions
 from dugong_core.recordings.probe import Candidate, checksum
 from dugong_core.recordings.recording import Metadata, Recording, SideFile, name_order
@@ -110,15 +112,41 @@ def details_of(recording: Recording, files: FileSet) -> dict[str, Any]:
     return details
 
 
-class Store:
+class RecordingStore:
     """Reads and writes rows. Files inside the project are stored relative to it."""
 
     def __init__(self, database: Database, folder: Path) -> None:
         self._database = database
         self._folder = folder
         self._prefix = f"{folder}{os.sep}"
+        self._contents: Memo[Contents] = Memo()
+        self._indices: Memo[Mapping[str, int]] = Memo()
 
-    def read(self) -> Contents:
+    @property
+    def contents(self) -> Contents:
+        """Return all that is stored. It is the same value until something changes."""
+        return self._contents.get(self._database.revision(TOPIC), self._read)
+
+    @property
+    def recordings(self) -> tuple[Recording, ...]:
+        """Return the recordings, sorted by name."""
+        return self.contents.recordings
+
+    def index(self, name: str) -> int:
+        """Return where the recording with this name, or this id, stands in `recordings`."""
+        recordings = self.recordings
+        indices = self._indices.get(
+            recordings,
+            lambda: {key: i for i, each in enumerate(recordings) for key in (each.id, each.name)},
+        )
+        if name not in indices:
+            raise DugongError(f"This project has no recording named {name!r}.")
+        return indices[name]
+
+    def recording(self, name: str) -> Recording:
+        return self.recordings[self.index(name)]
+
+    def _read(self) -> Contents:
         with self._database.read() as db:
             db.execute("BEGIN")
             file_sets = {

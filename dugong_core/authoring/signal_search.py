@@ -3,23 +3,21 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.data import ABSTAIN
+from dugong_core.authoring import what_if
+from dugong_core.data import ABSTAIN, Dataset
+from dugong_core.engine.runner import Runner
 from dugong_core.errors import DugongError
+from dugong_core.model import LabelModel
 from dugong_core.progress import Progress, silent
-from dugong_core.project import what_if
 from dugong_core.recordings import Recording
 from dugong_core.sources import signals
 from dugong_core.sources.rules import ColumnRule, Measure, SignalRule, Thresholds
 from dugong_core.sources.rules.column_rule import cells_of, is_measurement, likely_missing
 from dugong_core.sources.rules.thresholds import best_cut
-
-if TYPE_CHECKING:
-    from dugong_core.project.project import Project
 
 FEWEST_OF_EACH = 2
 CONVINCING = 0.8
@@ -63,7 +61,7 @@ class Cases:
 
 
 @dataclass(frozen=True)
-class Candidate:
+class RankedSignal:
     """A signal that may help, as a rule that is ready to try.
 
     Attributes:
@@ -84,38 +82,32 @@ class Candidate:
         return replace(rule, measure=self.rule.measure, thresholds=lines)
 
 
-def label_of(project: "Project", finding: str) -> int:
-    classes = project.settings.classes
-    return classes.index(finding) if finding in classes else 1
-
-
-def signal_cases(project: "Project", rule: SignalRule, curves: Mapping[str, NDArray]) -> Cases:
+def signal_cases(dataset: Dataset, rule: SignalRule, curves: Mapping[str, NDArray]) -> Cases:
     """From the rule's signal on some recordings, by their names."""
-    recordings = [project.recording(name) for name in curves]
-    values, truth = _values_and_truth(project, rule, recordings, curves)
-    return Cases.of(values, truth, label_of(project, rule.finding))
+    values, truth = _values_and_truth(dataset.named(curves), rule, curves)
+    return Cases.of(values, truth, dataset.question.label_of(rule.finding))
 
 
-def column_cases(project: "Project", rule: ColumnRule) -> Cases:
+def column_cases(dataset: Dataset, rule: ColumnRule) -> Cases:
     """From a column of numbers."""
-    values = np.array([rule.number_in(each) for each in project.recordings])
-    truth = what_if.dev_labels(project, project.recordings).recordings
-    return Cases.of(values, truth, label_of(project, rule.finding))
+    values = np.array([rule.number_in(each) for each in dataset.recordings])
+    truth = what_if.dev_labels(dataset).recordings
+    return Cases.of(values, truth, dataset.question.label_of(rule.finding))
 
 
-def on_column(project: "Project", rule: ColumnRule, column: str) -> ColumnRule:
+def on_column(dataset: Dataset, rule: ColumnRule, column: str) -> ColumnRule:
     """Start `rule` afresh on a column. A measurement gets thresholds, and its obvious codes."""
-    rule, cells = ColumnRule(rule.name, column, rule.finding), cells_of(project.recordings, column)
+    rule, cells = ColumnRule(rule.name, column, rule.finding), cells_of(dataset.recordings, column)
     if not is_measurement(cells):
         return rule
     rule = replace(rule, missing=likely_missing(cells))
-    thresholds = column_cases(project, rule).first_thresholds().for_finding(rule.finding)
+    thresholds = column_cases(dataset, rule).first_thresholds().for_finding(rule.finding)
     return replace(rule, thresholds=thresholds)
 
 
-def labels_to_rank_on(project: "Project", rule: SignalRule) -> tuple[NDArray[np.int8], bool]:
+def labels_to_rank_on(dataset: Dataset, rule: SignalRule) -> tuple[NDArray[np.int8], bool]:
     """The dev labels of the searched recordings, and whether they are of frames or recordings."""
-    label, expert = label_of(project, rule.finding), what_if.dev_labels(project, _searched(project))
+    label, expert = dataset.question.label_of(rule.finding), what_if.dev_labels(_searched(dataset))
     by_frame = bool((expert.frames == label).any())
     truth = expert.frames if by_frame else expert.recordings
     if not ((truth == label).any() and ((truth != label) & (truth != ABSTAIN)).any()):
@@ -127,28 +119,33 @@ def labels_to_rank_on(project: "Project", rule: SignalRule) -> tuple[NDArray[np.
 
 
 def rank_signals(
-    project: "Project", rule: SignalRule, progress: Progress = silent
-) -> list[Candidate]:
-    """Variants of `rule` on other signals, the most useful first.
+    dataset: Dataset,
+    model: LabelModel,
+    runner: Runner,
+    own: Sequence[Measure],
+    rule: SignalRule,
+    progress: Progress = silent,
+) -> list[RankedSignal]:
+    """Variants of `rule` on the project's `own` signals and built-in ones, the most useful first.
 
     As in boosting, the frames that the model gets wrong weigh as much as all that it gets right,
     so a signal gains nothing by repeating the present sources.
     """
-    recordings, label = _searched(project), label_of(project, rule.finding)
-    truth, by_frame = labels_to_rank_on(project, rule)
-    labels = project.model().predict(what_if.votes_on(project, recordings))
+    searched, label = _searched(dataset), dataset.question.label_of(rule.finding)
+    truth, by_frame = labels_to_rank_on(dataset, rule)
+    labels = model.predict(searched.votes)
     called = labels.labels == label
     if not by_frame:
-        called = np.logical_or.reduceat(called, what_if.layout_of(recordings).offsets[:-1])
+        called = searched.layout.per_recording(called, np.logical_or)
     wrong = called != (truth == label)
     rule = SignalRule(rule.name, rule.measure, finding=rule.finding)
     rule = rule if by_frame else replace(rule, resolution="recording", averaged=True)
-    recording = np.repeat(
-        np.arange(len(recordings)), [r.frames if by_frame else 1 for r in recordings]
-    )
+    recording = np.arange(len(searched.recordings))
+    recording = searched.layout.per_frame(recording) if by_frame else recording
+    measures = [*own, *_built_in_measures(rule.measure, searched.recordings)]
     found = []
-    for measure, curves in _measured(project, rule.measure, recordings, progress).items():
-        values, _ = _values_and_truth(project, rule, recordings, curves)
+    for measure, curves in _measured(runner, measures, searched.recordings, progress).items():
+        values, _ = _values_and_truth(searched, rule, curves)
         kept = np.isfinite(values) & (truth != ABSTAIN)
         case = values[kept], truth[kept] == label, wrong[kept], recording[kept]
         if 0 < case[1].sum() < kept.sum() and np.ptp(case[0]):
@@ -158,7 +155,7 @@ def rank_signals(
 
 def _judged(
     rule: SignalRule, values: NDArray, truth: NDArray, wrong: NDArray, recording: NDArray
-) -> tuple[float, Candidate]:
+) -> tuple[float, RankedSignal]:
     """The score is the worse of two: over all cases, and within recordings that hold both classes.
 
     The second keeps out a signal that only tells recordings apart, such as a scanner's caption.
@@ -171,7 +168,7 @@ def _judged(
         score = min(score, _best_score(centred[mixed], truth[mixed], wrong[mixed])[0])
     mended, kept = (float(right[part].mean()) if part.any() else np.nan for part in (wrong, ~wrong))
     rule = replace(rule, thresholds=Thresholds.suggested(values, truth).for_finding(rule.finding))
-    return score, Candidate(rule, mended, kept)
+    return score, RankedSignal(rule, mended, kept)
 
 
 def _best_score(values: NDArray, truth: NDArray, wrong: NDArray) -> tuple[float, NDArray]:
@@ -186,34 +183,32 @@ def _best_score(values: NDArray, truth: NDArray, wrong: NDArray) -> tuple[float,
     return float(weights[right].sum()), right
 
 
-def _searched(project: "Project") -> list[Recording]:
-    """Dev recordings with and without a finding by turns, for as long as the wait stays short."""
-    dev = what_if.sample(project, what_if.dev_recordings(project))
-    affected = what_if.dev_labels(project, dev).recordings > 0
+def _searched(dataset: Dataset) -> Dataset:
+    """Take dev recordings with and without a finding by turns, while the wait stays short."""
+    dev = what_if.sample(dataset.dev().labelled())
+    affected = what_if.dev_labels(dev).recordings > 0
     turn = np.where(affected, np.cumsum(affected), np.cumsum(~affected))
-    ordered = [dev[at] for at in np.argsort(turn, kind="stable")]
-    pictures = np.cumsum([each.frames * (each.kind == "video") for each in ordered])
-    return ordered[: max(int(np.searchsorted(pictures, SEARCHED_FRAMES)) + 1, 8)]
+    ordered = dev.select(np.argsort(turn, kind="stable"))
+    pictures = np.cumsum([each.frames * (each.kind == "video") for each in ordered.recordings])
+    return what_if.first(ordered, max(int(np.searchsorted(pictures, SEARCHED_FRAMES)) + 1, 8))
 
 
 def _measured(
-    project: "Project", chosen: Measure, recordings: Sequence[Recording], progress: Progress
+    runner: Runner, measures: Sequence[Measure], recordings: Sequence[Recording], progress: Progress
 ) -> dict[Measure, Mapping[str, NDArray]]:
-    measures = list(dict.fromkeys(_measures(project, chosen, recordings)))
+    measures = list(dict.fromkeys(measures))
     lines = ["from dugong_core import signal", "from dugong_core.sources import Region, signals"]
     lines += [f"from {each.module} import {each.signal}" for each in measures if each.module]
     lines += [each.definition(f"_tried_{n}", each.region_code()) for n, each in enumerate(measures)]
-    draft = project.runner.try_draft("signal-ranking.py", "\n".join(lines), recordings, progress)
+    draft = runner.try_draft("signal-ranking.py", "\n".join(lines), recordings, progress)
     if draft.failures and not draft.signals:
         raise DugongError(f"The signals could not be measured. {draft.failures[0].message}")
     return {each: draft.signals.get(f"_tried_{n}", {}) for n, each in enumerate(measures)}
 
 
-def _measures(
-    project: "Project", chosen: Measure, recordings: Sequence[Recording]
-) -> list[Measure]:
-    """The project's signals, and the built-in ones on channels, regions and ninths of a picture."""
-    found = own_measures(project)
+def _built_in_measures(chosen: Measure, recordings: Sequence[Recording]) -> list[Measure]:
+    """List the built-in signals on each channel, in the chosen region, and on ninths of a picture."""
+    found = []
     channels = dict.fromkeys(channel for each in recordings for channel in each.channels)
     for name, built_in in signals.BUILT_IN.items():
         if built_in.kind == "sensor":
@@ -225,33 +220,22 @@ def _measures(
     return found
 
 
-def own_measures(project: "Project") -> list[Measure]:
-    """The project's signals that another file can import by their names."""
-    texts = project.source_files.texts()
-    return [
-        Measure(each.name, module=module)
-        for each in project.runner.definitions().signals
-        if f"\ndef {each.name}(" in texts.get(each.file, "")
-        and (module := each.file.removesuffix(".py")).isidentifier()
-    ]
-
-
 def _values_and_truth(
-    project: "Project",
+    dataset: Dataset,
     rule: SignalRule,
-    recordings: Sequence[Recording],
     curves: Mapping[str, NDArray],
 ) -> tuple[NDArray[np.float64], NDArray]:
+    recordings = dataset.recordings
     if not recordings:
         return np.empty(0), np.empty(0, np.int8)
     values = np.concatenate([curves.get(r.name, np.full(r.frames, np.nan)) for r in recordings])
-    expert, layout = what_if.dev_labels(project, recordings), what_if.layout_of(recordings)
+    expert, layout = what_if.dev_labels(dataset), dataset.layout
     if rule.resolution in ("frame", "span"):
         return values, expert.frames
     start = layout.offsets[:-1]
     if rule.resolution == "window":
         windows = np.concatenate([each.times // rule.window_seconds for each in recordings])
-        start = layout.layout.runs(windows)[0]
+        start = layout.runs(windows)[0]
     stop = np.append(start[1:], layout.frames)
     if rule.averaged:
         summary = np.add.reduceat(values, start) / (stop - start)

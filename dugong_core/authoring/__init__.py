@@ -1,0 +1,1 @@
+"""Help with writing sources and the prior: trials, advice and reports on a `Dataset`."""

@@ -1,0 +1,156 @@
+"""Choosing what to score, and comparing the methods on it."""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+from dugong_core.data import Dataset, ExpertLabels
+from dugong_core.errors import DugongError
+from dugong_core.evaluation import methods
+from dugong_core.evaluation.comparison import Against, Comparison
+from dugong_core.evaluation.levels import Prediction, Reference
+from dugong_core.exchange.imports.plan import ImportPlan
+from dugong_core.labelling import label_dataset
+from dugong_core.model import LabelModel
+from dugong_core.wording import count, some_of
+
+FAIR_ORIGINS = ("random", "import")
+
+
+class ScoredSet(NamedTuple):
+    """This holds recordings to score, their true labels, and what weakens the scores."""
+
+    dataset: Dataset
+    truth: ExpertLabels
+    against: Against
+    cautions: list[str]
+
+    @property
+    def reference(self) -> Reference:
+        return Reference(self.truth, self.dataset.layout, len(self.dataset.question.classes))
+
+
+class LabelledPatient(NamedTuple):
+    """This sums up one patient's expert labels."""
+
+    patient: str
+    side: Literal["dev", "test"]
+    recordings: int
+    reviewed_seconds: float
+    has_finding: bool
+
+
+def labelled_patients(dataset: Dataset) -> list[LabelledPatient]:
+    """List the patients who have expert labels, and so a side of the split."""
+    labelled, found = dataset.labelled(), dict[str, LabelledPatient]()
+    for recording, marks, is_test in zip(
+        labelled.recordings, labelled.marks, labelled.is_test, strict=True
+    ):
+        patient = recording.group
+        so_far = found.get(
+            patient, LabelledPatient(patient, "test" if is_test else "dev", 0, 0.0, False)
+        )
+        spans = [recording.seconds(mark[:2]) for mark in marks.spans if mark.label >= 0]
+        finding = marks.somewhere > 0 or any(mark.label > 0 for mark in marks.spans)
+        found[patient] = so_far._replace(
+            recordings=so_far.recordings + 1,
+            reviewed_seconds=so_far.reviewed_seconds + sum(stop - start for start, stop in spans),
+            has_finding=so_far.has_finding or finding,
+        )
+    return sorted(found.values())
+
+
+def why_no_test_labels(dataset: Dataset) -> str:
+    """Say why the test patients' labels give nothing to score, or "" if they give something."""
+    tested = dataset.test().labelled()
+    if any(m.somewhere > 0 or any(span.label >= 0 for span in m.spans) for m in tested.marks):
+        return ""
+    if patients := sorted({recording.group for recording in tested.recordings}):
+        return (
+            f"The only labels in the test set are “unsure” ({some_of(patients)}), and those "
+            "are not scored. Label some other frames there, or move a patient to the test set."
+        )
+    return (
+        "No test patient has expert labels yet. Label some frames of three or more patients: "
+        "every third is held out for scoring."
+    )
+
+
+def from_test_set(dataset: Dataset) -> ScoredSet:
+    """Choose the test patients' labelled recordings."""
+    if reason := why_no_test_labels(dataset):
+        raise DugongError(f"{reason} You can also import labels, or score with --truth.")
+    tested = dataset.test().labelled()
+    origins = [span.origin for each in tested.marks for span in each.spans if span.label >= 0]
+    origins += [each.origin for each in tested.marks if each.somewhere > 0]
+    by_hand = origins.count("manual")
+    queued = sum(origin not in FAIR_ORIGINS for origin in origins) - by_hand
+    cautions = [
+        f"Test labels {how}: {picked:,} of {len(origins):,}. So these scores may be biased. "
+        "For a fair estimate, label what the random queue offers."
+        for picked, how in (
+            (queued, "from a queue that seeks out certain frames"),
+            (by_hand, "on frames picked by hand"),
+        )
+        if picked
+    ]
+    return ScoredSet(tested, tested.expert, "test", cautions)
+
+
+def from_table(dataset: Dataset, plan: ImportPlan, file: str, against: Against) -> ScoredSet:
+    """Choose the recordings that a table labels, but for patients whose labels were fitted on."""
+    fitted_on = {each.group for each in dataset.dev().labelled().recordings}
+    in_table = plan.recordings
+    named = [each for each in dataset.recordings if each.name in in_table]
+    chosen = [each for each in named if each.group not in fitted_on]
+    if not chosen:
+        reason = str([*plan.unmatched, *plan.disputed, "it holds no labels"][0])
+        reason = "its patients' expert labels all went into the fit" if named else reason
+        raise DugongError(f"{file} gives nothing to score: {reason}.")
+    labels = plan.labels(chosen)
+    if plan.intervals and 0 not in labels.frames and 0 not in labels.recordings:
+        raise DugongError(
+            f"{file} marks no background, so no false alarm could show. If its "
+            "recordings were watched throughout, add --rest-is-background."
+        )
+    cautions = list(plan.notes)
+    if plan.unmatched:
+        left = count(len(plan.unmatched), "row")
+        cautions.append(
+            f"Not scored: {left} of the table, the first at {plan.unmatched[0].where}. "
+            "`dugong import --dry-run` lists them, with the reasons."
+        )
+    if plan.disputed:
+        cautions.append("Not scored: the frames on which the table's rows disagree.")
+    if len(named) > len(chosen):
+        left = count(len(named) - len(chosen), "recording")
+        cautions.append(f"Not scored: {left} of dev patients, whose labels went into the fit.")
+    return ScoredSet(dataset.named(each.name for each in chosen), labels, against, cautions)
+
+
+def own_prediction(model: LabelModel, dataset: Dataset) -> Prediction:
+    """Return Dugong's labels, which here never see an expert label of their own recordings."""
+    return methods.of_labels(label_dataset(model, dataset, clamp=False), dataset.layout)
+
+
+def compare(
+    dataset: Dataset, model: LabelModel, scored: ScoredSet, end_model: Mapping[str, Prediction]
+) -> Comparison:
+    """Set Dugong's labels beside the end model's, if there are any, and the baselines'."""
+    part, predictions, cautions = scored.dataset, dict(end_model), list(scored.cautions)
+    if dataset.votes.names:
+        baselines = methods.baselines(
+            dataset.votes, part.votes, dataset.question.prior, model.prior_
+        )
+        predictions = {methods.DUGONG: own_prediction(model, part), **end_model, **baselines}
+    elif not predictions:
+        raise DugongError(cautions[-1])
+    if not any(recording.patient for recording in part.recordings):
+        cautions.append(
+            "No patient is named, so each recording counts as its own patient. If some people "
+            "have several, these scores look surer than they are: attach a table with a "
+            "patient column on the Recordings screen."
+        )
+    classes, reference = dataset.question.classes, scored.reference
+    return Comparison(
+        scored.against, classes, part.recordings, part.votes, reference, predictions, cautions
+    )
