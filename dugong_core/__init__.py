@@ -6,6 +6,8 @@ Names are imported when first used, so that workers and commands load only what 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from dugong_core.version import __version__
+
 if TYPE_CHECKING:
     from dugong_core.data import ExpertLabels, Prior, Votes
     from dugong_core.errors import DugongError
@@ -19,8 +21,6 @@ if TYPE_CHECKING:
         window_source,
     )
 
-__version__ = "0.1.0"
-
 __all__ = [
     "DugongError",
     "ExpertLabels",
@@ -28,6 +28,7 @@ __all__ = [
     "Prior",
     "Project",
     "Votes",
+    "__version__",
     "frame_source",
     "recording_source",
     "signal",

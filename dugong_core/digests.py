@@ -6,7 +6,7 @@ import sysconfig
 from functools import cache
 from pathlib import Path
 
-from dugong_core import __version__
+from dugong_core.version import __version__
 
 # This code stands between a file and a vote. The rest of rules/ only writes users' files, and
 # those have their own fingerprints.

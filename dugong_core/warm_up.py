@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from dugong_core.workers.local import start_idle_workers
 
-READING = ("dugong_core.recordings.readers.video", "av")
+READING = ("dugong_core.recordings.formats.video", "av")
 RUNNING = (*READING, "dugong_core.engine.task", "cv2")
 TABLES = "dugong_core.recordings.metadata"
 

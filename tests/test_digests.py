@@ -12,13 +12,13 @@ CODE, COMMENT = "LIMIT = 3\n", "# A remark.\n"
 @pytest.mark.parametrize(
     ("file", "added", "changes"),
     [
-        ("recordings/readers/video.py", CODE, True),
+        ("recordings/formats/video.py", CODE, True),
         ("tables/reading.py", CODE, True),
         ("sources/signals.py", CODE, True),
         ("engine/session.py", CODE, True),
         ("sources/rules/table_rule.py", CODE, True),
         ("sources/rules/table_rule.py", COMMENT, False),
-        ("recordings/readers/video.py", COMMENT, False),
+        ("recordings/formats/video.py", COMMENT, False),
         ("sources/rules/word_rule.py", CODE, False),
         ("label_model/chain.py", CODE, False),
     ],

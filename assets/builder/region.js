@@ -1,6 +1,6 @@
 /** A box or an oval that is drawn on the picture, moved, and resized by its corners. */
 
-import { clamp, drag } from "../timeline/dom.js";
+import { clamp, drag } from "../shared/dom.js";
 import { place, shape } from "./svg.js";
 
 /** @typedef {[number, number, number, number]} Box Left, top, right, bottom, from 0 to 1. */

@@ -3,8 +3,8 @@
 import { loadStyles } from "../load.js";
 import { Viewer } from "../player/viewer.js";
 import { tell } from "../sources/tell.js";
-import { parse } from "../timeline/calls.js";
-import { mounting } from "../timeline/dom.js";
+import { parse } from "../shared/calls.js";
+import { mounting } from "../shared/dom.js";
 import { frameAt } from "../timeline/lanes.js";
 import { playhead } from "./playhead.js";
 import { RegionLayer } from "./region.js";

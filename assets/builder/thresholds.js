@@ -2,7 +2,7 @@
 
 import { loadStyles } from "../load.js";
 import { tell } from "../sources/tell.js";
-import { clamp, drag, make, mounting } from "../timeline/dom.js";
+import { clamp, drag, make, mounting } from "../shared/dom.js";
 import { colour } from "../timeline/lanes.js";
 import { playhead } from "./playhead.js";
 import { place, shape } from "./svg.js";

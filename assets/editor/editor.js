@@ -2,7 +2,7 @@
 
 import { loadStyles } from "../load.js";
 import { tell } from "../sources/tell.js";
-import { clamp, mounting } from "../timeline/dom.js";
+import { clamp, mounting } from "../shared/dom.js";
 import * as cm from "../vendor/codemirror.js";
 import { completer } from "./completion.js";
 import { Unsent } from "./unsent.js";

@@ -1,7 +1,7 @@
 /** Shows a note's text, with each token in the colour of its label. */
 
-import { call } from "../timeline/calls.js";
-import { drag, make } from "../timeline/dom.js";
+import { call } from "../shared/calls.js";
+import { drag, make } from "../shared/dom.js";
 import { colour } from "../timeline/lanes.js";
 
 const PAGE_TOKENS = 3000;

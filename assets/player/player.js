@@ -1,6 +1,6 @@
 /** Which frame is on show, and how that changes. A surface draws it. */
 
-import { clamp, make } from "../timeline/dom.js";
+import { clamp, make } from "../shared/dom.js";
 import { frameAt } from "../timeline/lanes.js";
 import { NoteSurface } from "./note.js";
 import { TraceSurface } from "./trace.js";

@@ -1,7 +1,7 @@
 /** Shows a sensor's channels, one page of time at once, as on a chart recorder. */
 
-import { call, latest } from "../timeline/calls.js";
-import { clamp, make } from "../timeline/dom.js";
+import { call, latest } from "../shared/calls.js";
+import { clamp, make } from "../shared/dom.js";
 import { frameAt, lastUpTo } from "../timeline/lanes.js";
 import { Timeline } from "../timeline/timeline.js";
 

@@ -1,6 +1,6 @@
 /** The row of controls under the picture. */
 
-import { button, icon, make, popup, select } from "../timeline/dom.js";
+import { button, icon, make, popup, select } from "../shared/dom.js";
 import { clock } from "../timeline/lanes.js";
 
 const SPEEDS = [0.1, 0.25, 0.5, 1, 2, 4, 8, 16];

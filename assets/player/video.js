@@ -1,6 +1,6 @@
 /** Shows a playback copy, in which frame i lasts from i / rate to (i + 1) / rate. */
 
-import { clamp, drag, make } from "../timeline/dom.js";
+import { clamp, drag, make } from "../shared/dom.js";
 import { frameAt } from "../timeline/lanes.js";
 
 const LOOK_AHEAD_SECONDS = 0.12;

@@ -1,8 +1,8 @@
 /** A player, its controls and a timeline, in step. As a component, it shows what Python sends. */
 
 import { loadStyles } from "../load.js";
-import { parse } from "../timeline/calls.js";
-import { make, mounting, OPEN_LIST } from "../timeline/dom.js";
+import { parse } from "../shared/calls.js";
+import { make, mounting, OPEN_LIST } from "../shared/dom.js";
 import { colour } from "../timeline/lanes.js";
 import { Timeline } from "../timeline/timeline.js";
 import { Player } from "./player.js";

@@ -1,7 +1,7 @@
 /** The pattern table as bars that can be dragged, and recordings drawn at random from the prior. */
 
 import { swatch } from "../player/viewer.js";
-import { button, make, select } from "../timeline/dom.js";
+import { button, make, select } from "../shared/dom.js";
 import { drawStrip } from "../timeline/ruler.js";
 import { place, rangeInput } from "./sliders.js";
 

@@ -4,8 +4,8 @@ import { loadStyles } from "../load.js";
 import { Viewer } from "../player/viewer.js";
 import { outboxOf, savedSign } from "../review/outbox.js";
 import { recall, remember } from "../review/place.js";
-import { call, latest } from "../timeline/calls.js";
-import { button, icon, make, mounting, select } from "../timeline/dom.js";
+import { call, latest } from "../shared/calls.js";
+import { button, icon, make, mounting, select } from "../shared/dom.js";
 import { Examples, Patterns } from "./patterns.js";
 import { Sliders } from "./sliders.js";
 

@@ -1,7 +1,7 @@
 /** The prior's sliders. Python says where each stands and where it can go. */
 
 import { swatch } from "../player/viewer.js";
-import { button, make } from "../timeline/dom.js";
+import { button, make } from "../shared/dom.js";
 
 const BASIS = {
   estimated: "estimated from the votes",

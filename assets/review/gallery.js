@@ -1,6 +1,6 @@
 /** The gallery's cards. Choosing one tells the Review screen to open it. */
 
-import { breakable, make, mounting } from "../timeline/dom.js";
+import { breakable, make, mounting } from "../shared/dom.js";
 import { colour, percent } from "../timeline/lanes.js";
 
 const KINDS = { sensor: "Sensor trace", note: "Note" };

@@ -1,6 +1,6 @@
 /** The Review screen's keys, and the card that lists them. */
 
-import { button, make } from "../timeline/dom.js";
+import { button, make } from "../shared/dom.js";
 import { UNREVIEWED, UNSURE } from "../timeline/lanes.js";
 
 const HELP = [

@@ -1,7 +1,7 @@
 /** Expert labels: the row of buttons, and what they and their keys send. */
 
 import { swatch } from "../player/viewer.js";
-import { button, icon, make, select } from "../timeline/dom.js";
+import { button, icon, make, select } from "../shared/dom.js";
 import { lastUpTo, UNREVIEWED, UNSURE } from "../timeline/lanes.js";
 
 export class Labelling {

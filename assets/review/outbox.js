@@ -4,8 +4,8 @@
  * knows each by its receipt, and never does one twice.
  */
 
-import { beforeRetry, call, Refusal } from "../timeline/calls.js";
-import { make } from "../timeline/dom.js";
+import { beforeRetry, call, Refusal } from "../shared/calls.js";
+import { make } from "../shared/dom.js";
 
 const outboxes = new Map();
 

@@ -1,7 +1,7 @@
 /** "Watch next": a list that stays as it is while the user works through it. */
 
-import { call } from "../timeline/calls.js";
-import { breakable, make, select } from "../timeline/dom.js";
+import { call } from "../shared/calls.js";
+import { breakable, make, select } from "../shared/dom.js";
 
 const QUEUES = {
   all: ["All recordings", "", ""],

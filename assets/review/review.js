@@ -2,8 +2,8 @@
 
 import { loadStyles } from "../load.js";
 import { takesKeys, Viewer } from "../player/viewer.js";
-import { beforeRetry, call, latest, Refusal } from "../timeline/calls.js";
-import { button, icon, make, mounting, popup } from "../timeline/dom.js";
+import { beforeRetry, call, latest, Refusal } from "../shared/calls.js";
+import { button, icon, make, mounting, popup } from "../shared/dom.js";
 import { lastUpTo, spanAt } from "../timeline/lanes.js";
 import { commandFor, keyHelp } from "./keys.js";
 import { Labelling } from "./labelling.js";

@@ -1,7 +1,7 @@
 /** "Why this label?": how far each piece of evidence pushed the frame at the playhead. */
 
-import { call, latest } from "../timeline/calls.js";
-import { clamp, make } from "../timeline/dom.js";
+import { call, latest } from "../shared/calls.js";
+import { clamp, make } from "../shared/dom.js";
 import { colour, percent, spanAt } from "../timeline/lanes.js";
 
 // In log odds. A label next door can push without limit, and would flatten every other bar.

@@ -1,7 +1,7 @@
 /** The table of sources. It reports a click on a switch, a name or a figure. */
 
 import { loadStyles } from "../load.js";
-import { make, mounting } from "../timeline/dom.js";
+import { make, mounting } from "../shared/dom.js";
 import { tell } from "./tell.js";
 
 await Promise.all([loadStyles("timeline/timeline.css"), loadStyles("sources/table.css")]);

@@ -1,6 +1,6 @@
 /** The mouse on a timeline: seek, mark, drag an edge, zoom, pan and hover. */
 
-import { clamp, drag, make } from "./dom.js";
+import { clamp, drag, make } from "../shared/dom.js";
 import { clock, describe, frameAt, spanAt } from "./lanes.js";
 
 const GRIP_PIXELS = 5;

@@ -1,6 +1,6 @@
 /** The times above the lanes, and the strip that shows the whole recording below them. */
 
-import { make } from "./dom.js";
+import { make } from "../shared/dom.js";
 import { clock } from "./lanes.js";
 import { tracesOf } from "./shapes.js";
 

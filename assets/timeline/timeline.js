@@ -1,7 +1,7 @@
 /** Lanes on one Plotly figure, with a shared playhead. */
 
 import { loadPlotly, loadStyles } from "../load.js";
-import { clamp, make } from "./dom.js";
+import { clamp, make } from "../shared/dom.js";
 import { short } from "./lanes.js";
 import { followPointer } from "./pointer.js";
 import { drawStrip, ticks } from "./ruler.js";

@@ -149,11 +149,11 @@ def rank_signals(
         kept = np.isfinite(values) & (truth != ABSTAIN)
         case = values[kept], truth[kept] == label, wrong[kept], recording[kept]
         if 0 < case[1].sum() < kept.sum() and np.ptp(case[0]):
-            found.append(_judged(replace(rule, measure=measure), *case))
+            found.append(_scored_signal(replace(rule, measure=measure), *case))
     return [candidate for _, candidate in sorted(found, key=lambda pair: -pair[0])]
 
 
-def _judged(
+def _scored_signal(
     rule: SignalRule, values: NDArray, truth: NDArray, wrong: NDArray, recording: NDArray
 ) -> tuple[float, RankedSignal]:
     """The score is the worse of two: over all cases, and within recordings that hold both classes.
@@ -207,7 +207,8 @@ def _measured(
 
 
 def _built_in_measures(chosen: Measure, recordings: Sequence[Recording]) -> list[Measure]:
-    """List the built-in signals on each channel, in the chosen region, and on ninths of a picture."""
+    """List the built-in signals on each channel, in the chosen region, and on ninths of a picture.
+    """
     found = []
     channels = dict.fromkeys(channel for each in recordings for channel in each.channels)
     for name, built_in in signals.BUILT_IN.items():

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.authoring import what_if
-from dugong_core.authoring.source_warnings import LEAST_GAP, Caution, by_site, monotonous
+from dugong_core.authoring.source_warnings import LEAST_GAP, Caution, by_site, never_varying
 from dugong_core.data import ABSTAIN, Dataset, ExpertLabels, Votes, summaries
 from dugong_core.data.layout import ranges
 from dugong_core.label_model.report import SourceEstimate
@@ -64,7 +64,7 @@ class SourceReport:
         shares = summaries.coverage(votes), summaries.overlap(votes), summaries.conflict(votes)
         figures = {}
         for estimate, *own in zip(self.fitted().sources_, *shares, strict=True):
-            _, _, vote, truth = _judged(reviewed.votes, expert, estimate.name)
+            _, _, vote, truth = _votes_beside_truth(reviewed.votes, expert, estimate.name)
             found = Score(int(((truth > 0) & (vote == truth)).sum()), int((truth > 0).sum()))
             clear = Score(int(((truth == 0) & (vote <= 0)).sum()), int((truth == 0).sum()))
             figures[estimate.name] = SourceFigures(own[0], own[1], own[2], estimate, found, clear)
@@ -76,7 +76,7 @@ class SourceReport:
         votes = self.dataset.votes
         if not votes.names:
             return []
-        found = list(monotonous(votes, self.dataset.question.classes))
+        found = list(never_varying(votes, self.dataset.question.classes))
         idle = {name for caution in found for name in caution.sources}
         found += [
             Caution(notice.kind, notice.sources, notice.message)
@@ -112,14 +112,16 @@ class SourceReport:
             mask = getattr(summaries, f"{which}_mask")(self.dataset.votes, name)
             return what_if.stretches(self.dataset, mask)
         reviewed = self.dataset.dev().labelled()
-        start, stop, vote, truth = _judged(reviewed.votes, what_if.dev_labels(reviewed), name)
+        start, stop, vote, truth = _votes_beside_truth(
+            reviewed.votes, what_if.dev_labels(reviewed), name
+        )
         wrong = (truth > 0) & (vote != truth) if which == "missed" else (truth == 0) & (vote > 0)
         mask = np.zeros(reviewed.layout.frames, bool)
         mask[ranges(start[wrong], stop[wrong])] = True
         return what_if.stretches(reviewed, mask)
 
 
-def _judged(votes: Votes, expert: ExpertLabels, name: str) -> tuple[NDArray, ...]:
+def _votes_beside_truth(votes: Votes, expert: ExpertLabels, name: str) -> tuple[NDArray, ...]:
     """A source's `start, stop, vote, truth`. The truth is -1 where the source lacked its input."""
     index = votes.index(name)
     truth: NDArray

@@ -30,7 +30,7 @@ class Caution(NamedTuple):
     message: str
 
 
-def monotonous(votes: Votes, classes: Sequence[str]) -> Iterator[Caution]:
+def never_varying(votes: Votes, classes: Sequence[str]) -> Iterator[Caution]:
     """Sources that never vote, or always vote the same. Voting only yes, now and then, is fine."""
     for name, row, present in zip(votes.names, votes.on_frames().T, votes.present.T, strict=True):
         seen = row[np.repeat(present, votes.lengths)]

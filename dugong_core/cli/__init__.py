@@ -9,9 +9,9 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from dugong_core import __version__
 from dugong_core.cli.common import Parser
 from dugong_core.errors import explain
+from dugong_core.version import __version__
 
 MODULES = (
     "open",

@@ -27,7 +27,7 @@ def register(commands: Commands) -> None:
     parser = command(commands, "add", add, "add files or folders of recordings to a project")
     parser.add_argument("paths", metavar="PATH", type=Path, nargs="+", help="a file or a folder")
     add_read_options(parser)
-    group = parser.add_argument_group("labels, metadata and side files")
+    group = parser.add_argument_group("labels, metadata and companion files")
     group.add_argument(
         "--labels",
         metavar="VALUE=CLASS",
@@ -170,7 +170,7 @@ def _ask_about_patients(project: "Project", given: str | None) -> None:
     doubtful = patients.doubtful_ids(project)
     if given and not doubtful:  # The user has changed their mind.
         for patient in patients.answers(project):
-            patients.answer(project, patient, given == "yes")
+            patients.record_answer(project, patient, given == "yes")
     for patient, names in doubtful.items():
         question = (
             f"{listed(names)} have the same patient ID, which may be a placeholder such as "
@@ -181,7 +181,7 @@ def _ask_about_patients(project: "Project", given: str | None) -> None:
             with suppress(EOFError):
                 answer = input(f"{question} [yes/no] ").strip().lower()
         if answer in ("yes", "y", "no", "n"):
-            patients.answer(project, patient, answer.startswith("y"))
+            patients.record_answer(project, patient, answer.startswith("y"))
         else:
             print(
                 f"{question} They count as one until you add them again with --same-patient no, "

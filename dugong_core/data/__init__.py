@@ -3,7 +3,7 @@
 from dugong_core.data.checks import ABSTAIN
 from dugong_core.data.dataset import Dataset, Question
 from dugong_core.data.expert import ExpertLabels
-from dugong_core.data.layout import Layout, Runs, ranges, runs
+from dugong_core.data.layout import Layout, Runs, marked_spans, ranges, runs
 from dugong_core.data.prior import Prior
 from dugong_core.data.summaries import (
     agreement,
@@ -33,6 +33,7 @@ __all__ = [
     "conflict_mask",
     "coverage",
     "coverage_mask",
+    "marked_spans",
     "overlap",
     "overlap_mask",
     "ranges",

@@ -32,6 +32,16 @@ def runs(values: NDArray, breaks: ArrayLike = 0) -> Runs:
     return Runs(edges[:-1], edges[1:], values[edges[:-1]])
 
 
+def marked_spans(mask: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """Return a row of (start, stop) for each run of marked frames.
+
+    >>> marked_spans(np.array([True, False, True, True])).tolist()
+    [[0, 1], [2, 4]]
+    """
+    start, stop, marked = runs(mask)
+    return np.column_stack([start, stop])[marked]
+
+
 def ranges(start: NDArray[np.int64], stop: NDArray[np.int64]) -> NDArray[np.int64]:
     """Return every `range(start, stop)`, end to end.
 

@@ -23,7 +23,7 @@ def steps_in_memory(encoder: Encoder) -> int:
 
 
 @dataclass
-class Reader:
+class PieceLoader:
     """Fetches pieces' inputs, and keeps only those last asked for."""
 
     encoder: Encoder

@@ -14,7 +14,6 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from dugong_core import __version__
 from dugong_core.end_model.card import model_card
 from dugong_core.end_model.encoders import ENCODERS
 from dugong_core.end_model.network import Network, choose_device, pool
@@ -24,6 +23,7 @@ from dugong_core.end_model.steps import onto_frames, step_frames
 from dugong_core.errors import DugongError
 from dugong_core.files import check_unpacked_size, replacing
 from dugong_core.recordings import Recording, gap_frames
+from dugong_core.version import __version__
 
 FORMAT = 1
 HEAD_STEPS = 4096

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from dugong_core.data.layout import marked_spans
 from dugong_core.end_model.settings import Example
 from dugong_core.recordings.recording import Recording
 
@@ -54,6 +55,6 @@ def _episode_seconds(example: Example) -> NDArray[np.float64]:
     found = example.probabilities[:, 0] < 0.5
     if found.all():
         return np.empty(0)
-    edges = np.flatnonzero(np.diff(found, prepend=False, append=False))
+    edges = marked_spans(found)
     seconds = np.append(example.recording.times, example.recording.duration)[edges]
-    return seconds[1::2] - seconds[::2]
+    return seconds[:, 1] - seconds[:, 0]

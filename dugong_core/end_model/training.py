@@ -11,8 +11,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from dugong_core import __version__
-from dugong_core.end_model.batches import Reader, draw, steps_in_memory, window
+from dugong_core.end_model.batches import PieceLoader, draw, steps_in_memory, window
 from dugong_core.end_model.encoders import Encoder, encoder_for
 from dugong_core.end_model.model import EndModel
 from dugong_core.end_model.network import Network, choose_device
@@ -22,6 +21,7 @@ from dugong_core.end_model.steps import choose_rate
 from dugong_core.end_model.trainer import Trainer, best_round, has_finished
 from dugong_core.errors import DugongError
 from dugong_core.progress import Progress, silent
+from dugong_core.version import __version__
 
 ROUNDS = 15
 RAREST_SHARE = 1e-4
@@ -67,7 +67,7 @@ def train(
     trainer = Trainer(network, shares, settings.loss, rounds * batches)
     checkpoint = cache / "end_model" / "checkpoints" / _key(encoder, settings, pieces + held_out)
     trainer.resume(checkpoint)
-    reader = Reader(encoder, cache)
+    reader = PieceLoader(encoder, cache)
 
     while not has_finished(trainer.history):
         done, started = len(trainer.history), time.perf_counter()

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.data import ABSTAIN, runs
+from dugong_core.data import ABSTAIN, marked_spans
 from dugong_core.engine.code import error_location
 from dugong_core.engine.inputs import Activity, DependencyFailed, NoSamples, Tracker
 from dugong_core.engine.reports import Failure
@@ -119,9 +119,9 @@ def outside_gaps(
         if vote != 0 or sampled.all() or resolution == "recording":
             yield start, stop, vote
         elif resolution == "span":
-            for first, last, inside in zip(*runs(sampled), strict=True):
-                if inside:
-                    yield start + int(first), start + int(last), vote
+            yield from (
+                (first, last, vote) for first, last in (start + marked_spans(sampled)).tolist()
+            )
 
 
 def mark_of(key: str) -> int:

@@ -59,7 +59,7 @@ class LevelResult:
         return f"{method} ({self.best_source})" if method == BEST_SOURCE else method
 
 
-class Stretch(NamedTuple):
+class ScoredStretch(NamedTuple):
     """Frames `[start, stop)` of a recording, and the mean probability of a finding there."""
 
     recording: Recording
@@ -68,7 +68,7 @@ class Stretch(NamedTuple):
     probability: float
 
 
-class Group(NamedTuple):
+class ColumnGroup(NamedTuple):
     """The scores on the recordings that share a value of a metadata column."""
 
     value: str
@@ -121,13 +121,13 @@ class Comparison:
         labels = self.predictions[self.subject].labels
         return metrics.confusion(self.reference.frames, labels, len(self.classes))
 
-    def stretches(self, true: int, given: int, most: int) -> tuple[list[Stretch], int]:
+    def stretches(self, true: int, given: int, most: int) -> tuple[list[ScoredStretch], int]:
         """Return the longest runs of frames in one cell of `confusion`, and how many it has."""
         prediction, layout = self.predictions[self.subject], self.reference.layout
         rows = layout.longest_runs((self.reference.frames == true) & (prediction.labels == given))
         background = layout.split(prediction.probabilities[:, 0])
         return [
-            Stretch(self.recordings[at], start, stop, 1 - background[at][start:stop].mean())
+            ScoredStretch(self.recordings[at], start, stop, 1 - background[at][start:stop].mean())
             for at, start, stop in rows[:most].tolist()
         ], len(rows)
 
@@ -136,7 +136,7 @@ class Comparison:
         """The metadata columns that the scored recordings have."""
         return list(dict.fromkeys(key for each in self.recordings for key in each.metadata))
 
-    def by_column(self, column: str, level: Level) -> list[Group]:
+    def by_column(self, column: str, level: Level) -> list[ColumnGroup]:
         """Score the subject within each value of a column, or each quarter of its numbers."""
         known = np.flatnonzero(self.reference.known(level))
         values = _grouped([self.recordings[at].metadata.get(column) for at in known.tolist()])
@@ -146,7 +146,7 @@ class Comparison:
             reference = self.reference.select(chosen)
             prediction = self.predictions[self.subject].select(self.reference.layout, chosen)
             scores = summarise(_samples(reference, level, prediction))
-            groups.append(Group(value, len(chosen), reference.patients, scores))
+            groups.append(ColumnGroup(value, len(chosen), reference.patients, scores))
         return groups
 
     def _score(self, level: Level) -> LevelResult:

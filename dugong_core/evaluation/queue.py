@@ -19,7 +19,7 @@ Queue = Literal["all", "uncertainty", "conflict", "disagreement", "random"]
 QUEUE_LENGTH = 100
 
 
-class Stop(NamedTuple):
+class QueueEntry(NamedTuple):
     """Frames `[start, stop)` of the recording at an index, of which `frame` is shown first."""
 
     recording: int
@@ -52,7 +52,7 @@ class Stretches:
         start, stop = ((part + end) * frames[recording] // parts[recording] for end in (0, 1))
         return cls(recording, start, stop, Layout.of(frames).offsets[recording] + start)
 
-    def ranked(self, doubt: NDArray, most: int) -> list[Stop]:
+    def ranked(self, doubt: NDArray, most: int) -> list[QueueEntry]:
         """The stretches with the highest mean `doubt`, (frames,), each at its highest frame."""
         size = self.stop - self.start
         score = np.add.reduceat(doubt, self.first, dtype=float) / size
@@ -64,7 +64,7 @@ class Stretches:
 
     def shuffled(
         self, names: Sequence[str], unreviewed: NDArray[np.bool_], most: int
-    ) -> list[Stop]:
+    ) -> list[QueueEntry]:
         """The unfinished stretches, in an order that owes nothing to votes or labels.
 
         The order never changes, so what has been worked through is always a random sample.
@@ -76,13 +76,13 @@ class Stretches:
         unfinished = np.flatnonzero(np.logical_or.reduceat(unreviewed, self.first))
         return [self._stop(i, 0, 0) for i in sorted(unfinished.tolist(), key=lot)[:most]]
 
-    def _stop(self, i: int, within: int | np.integer, score: float) -> Stop:
+    def _stop(self, i: int, within: int | np.integer, score: float) -> QueueEntry:
         place = self.recording[i], self.start[i], self.stop[i], self.start[i] + within
         recording, start, stop, frame = map(int, place)
-        return Stop(recording, start, stop, frame, float(score))
+        return QueueEntry(recording, start, stop, frame, float(score))
 
 
-def build_queue(name: Queue, dataset: Dataset, labels: Callable[..., Labels]) -> list[Stop]:
+def build_queue(name: Queue, dataset: Dataset, labels: Callable[..., Labels]) -> list[QueueEntry]:
     """List what to watch, in order. "all" lists every recording, and the others their best.
 
     Args:
@@ -90,7 +90,7 @@ def build_queue(name: Queue, dataset: Dataset, labels: Callable[..., Labels]) ->
     """
     recordings = dataset.recordings
     if name == "all":
-        return [Stop(index, 0, each.frames, 0) for index, each in enumerate(recordings)]
+        return [QueueEntry(index, 0, each.frames, 0) for index, each in enumerate(recordings)]
     stretches = Stretches.of(recordings)
     doubt: NDArray
     if name == "random":

@@ -1,4 +1,5 @@
-"""One HTML file from which a paper's methods and results can be written. report.html has its text."""
+"""One HTML file from which a paper's methods and results can be written. report.html has its text.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
-from dugong_core import __version__
 from dugong_core.data import Votes, coverage
 from dugong_core.engine.reports import SourceInfo
 from dugong_core.evaluation import markup, summary
@@ -20,10 +20,11 @@ from dugong_core.evaluation.methods import END_MODEL
 from dugong_core.evaluation.metrics import DRAWS, Estimate
 from dugong_core.evaluation.plots import plots
 from dugong_core.evaluation.summary import Rows
-from dugong_core.evaluation.thresholds import Suggestion
+from dugong_core.evaluation.thresholds import ThresholdSuggestion
 from dugong_core.exchange.exports.manifest import versions
 from dugong_core.model import LabelModel
 from dugong_core.recordings import Recording
+from dugong_core.version import __version__
 from dugong_core.wording import count
 
 _PRIOR_TITLES = {
@@ -52,7 +53,10 @@ class Study:
 
 
 def report(
-    study: Study, comparison: Comparison, suggestion: Suggestion | None, columns: Sequence[str]
+    study: Study,
+    comparison: Comparison,
+    suggestion: ThresholdSuggestion | None,
+    columns: Sequence[str],
 ) -> str:
     """Return the page, with Plotly inside it and results by each of the metadata `columns`."""
     return _template().render(
@@ -81,7 +85,7 @@ def _template() -> Template:
     environment.filters.update(
         counted=count,
         thousands="{:,.0f}".format,
-        table=lambda rows, **style: Markup(markup.table(rows, **style)),
+        table=lambda rows, **style: Markup(markup.html_table(rows, **style)),
         plots=_drawn_plots,
     )
     environment.globals.update(

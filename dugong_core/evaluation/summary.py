@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 
-from dugong_core.evaluation.comparison import Comparison, Group, LevelResult, Scores
+from dugong_core.evaluation.comparison import ColumnGroup, Comparison, LevelResult, Scores
 from dugong_core.evaluation.levels import LEAST_OVERLAP, Level
 from dugong_core.evaluation.methods import BEST_SOURCE, DATA_PROGRAMMING, DUGONG, MAJORITY_VOTE
 from dugong_core.evaluation.metrics import FEWEST_PATIENTS, Estimate
-from dugong_core.evaluation.thresholds import Suggestion
+from dugong_core.evaluation.thresholds import ThresholdSuggestion
 from dugong_core.wording import count
 
 Rows = list[list[str | Estimate]]
@@ -124,14 +124,14 @@ def score_rows(result: LevelResult) -> Rows:
     return rows + [[result.title(name), *_cells(each)] for name, each in result.scores.items()]
 
 
-def group_rows(column: str, groups: Sequence[Group]) -> Rows:
+def group_rows(column: str, groups: Sequence[ColumnGroup]) -> Rows:
     rows: Rows = [[column, "Patients", "Recordings", *TITLES.values()]]
     return rows + [
         [g.value, f"{g.patients:,}", f"{g.recordings:,}", *_cells(g.scores)] for g in groups
     ]
 
 
-def suggested(suggestion: Suggestion) -> str:
+def suggested(suggestion: ThresholdSuggestion) -> str:
     scores = suggestion.scores
     chosen = (
         f"A threshold of {suggestion.threshold:.6g} finds at least {suggestion.wanted:.0%} of the "
@@ -147,7 +147,7 @@ def suggested(suggestion: Suggestion) -> str:
     return f"{checked}, specificity {written(scores['specificity'])}, PPV {written(scores['ppv'])}."
 
 
-def too_low(suggestion: Suggestion) -> str:
+def too_low(suggestion: ThresholdSuggestion) -> str:
     """Say so if the sensitivity is only reached by calling most of the background a finding."""
     if not suggestion.scores["specificity"].value < 0.5:
         return ""

@@ -18,7 +18,7 @@ LOWEST = 1e-6
 
 
 @dataclass(frozen=True)
-class Suggestion:
+class ThresholdSuggestion:
     """The highest threshold that reaches `wanted`, and its scores on patients who had no say."""
 
     level: ThresholdLevel
@@ -29,7 +29,9 @@ class Suggestion:
     scores: Scores
 
 
-def suggest(choose: Cases, check: Cases, level: ThresholdLevel, wanted: float) -> Suggestion:
+def suggest(
+    choose: Cases, check: Cases, level: ThresholdLevel, wanted: float
+) -> ThresholdSuggestion:
     if not 0 < wanted <= 1:
         raise DugongError(f"A sensitivity of {wanted:g} is not possible. Give one from 0 to 1.")
     cases = choose[0].any_finding(level, choose[1])
@@ -44,7 +46,7 @@ def suggest(choose: Cases, check: Cases, level: ThresholdLevel, wanted: float) -
     outcomes = Outcomes.of(other.truth, called, other.score, other.patient, patients)
     scores = summarise(metrics.sample_scores([outcomes], metrics.draw_patients(patients)))
     sizes = (len(np.unique(each.patient)) for each in (cases, other))
-    return Suggestion(level, wanted, threshold, next(sizes), next(sizes), scores)
+    return ThresholdSuggestion(level, wanted, threshold, next(sizes), next(sizes), scores)
 
 
 def halves(reference: Reference, prediction: Prediction) -> tuple[Cases, Cases]:

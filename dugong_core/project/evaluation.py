@@ -10,7 +10,7 @@ from dugong_core.errors import DugongError
 from dugong_core.evaluation import methods, scoring, thresholds
 from dugong_core.evaluation.comparison import Against, Comparison
 from dugong_core.evaluation.levels import Prediction, Reference
-from dugong_core.evaluation.thresholds import Suggestion, ThresholdLevel
+from dugong_core.evaluation.thresholds import ThresholdLevel, ThresholdSuggestion
 from dugong_core.exchange.imports.marks import ImportOptions
 from dugong_core.files import write_text
 from dugong_core.progress import Progress, silent
@@ -82,7 +82,7 @@ class Evaluation:
 
     def suggest_threshold(
         self, sensitivity: float, level: ThresholdLevel = "frames", truth: Truth | None = None
-    ) -> Suggestion:
+    ) -> ThresholdSuggestion:
         """Choose on the dev patients, and check on the test patients; or on halves of `truth`."""
         comparison = self.evaluate(truth)
         if comparison.subject != methods.DUGONG:
@@ -104,7 +104,7 @@ class Evaluation:
         self,
         path: Path,
         truth: Truth | None = None,
-        suggestion: Suggestion | None = None,
+        suggestion: ThresholdSuggestion | None = None,
         columns: Sequence[str] = (),
     ) -> None:
         """Write one HTML file that needs no other, and names no recording."""

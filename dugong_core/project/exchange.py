@@ -21,7 +21,7 @@ from dugong_core.exchange.exports.staging import files_in, staging
 from dugong_core.exchange.exports.writing import require_no_predictions, write_parts
 from dugong_core.exchange.imports.marks import ImportOptions
 from dugong_core.exchange.imports.merging import contradicts, plan_over_marks, plan_under_marks
-from dugong_core.exchange.imports.names import Names
+from dugong_core.exchange.imports.names import RecordingNames
 from dugong_core.exchange.imports.plan import ImportPlan, Unmatched, plan_import
 from dugong_core.exchange.imports.votes import VotePlan, plan_votes, read_votes
 from dugong_core.files import write_text
@@ -119,12 +119,12 @@ class Exchange:
                 bundle.write(done.folder / file, file)
         return done
 
-    def names(self, key: StrPath | None = None) -> Names:
+    def names(self, key: StrPath | None = None) -> RecordingNames:
         """Matches what other files call the recordings: also by our codes, and those of `key`."""
         if key and not Path(key).is_file():
             raise DugongError(f"There is no file {key}. Check its name.")
         theirs = codes.read_key(Path(key)) if key else {}
-        return Names(self._stores.recordings, self._key() | theirs)
+        return RecordingNames(self._stores.recordings, self._key() | theirs)
 
     def plan_import(self, paths: Sequence[StrPath], options: ImportOptions = _IMPORT) -> ImportPlan:
         """Say what importing these files as expert labels would set. Nothing is changed.
@@ -191,7 +191,7 @@ class Exchange:
         if existing := {path.resolve() for path in targets if path.exists()}:
             contents = self._stores.recording_store.contents
             inputs = {table.path for table in contents.tables}
-            inputs.update(side.path for side in contents.sides.values())
+            inputs.update(side.path for side in contents.companions.values())
             inputs.update(path for each in contents.recordings for path in each.paths)
             if clashes := existing & inputs:
                 raise DugongError(

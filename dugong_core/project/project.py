@@ -11,7 +11,7 @@ from dugong_core.files import write_text
 from dugong_core.progress import Progress, silent
 from dugong_core.project import user
 from dugong_core.project.jobs import Jobs
-from dugong_core.project.settings import FILE_NAME, Settings
+from dugong_core.project.settings import FILE_NAME, ProjectSettings
 from dugong_core.project.stores import Stores, StrPath
 
 if TYPE_CHECKING:
@@ -57,13 +57,13 @@ class Project(Stores):
 
     @classmethod
     def create(
-        cls, folder: StrPath, classes: Iterable[str] = Settings.classes, **settings: Any
+        cls, folder: StrPath, classes: Iterable[str] = ProjectSettings.classes, **settings: Any
     ) -> "Project":
-        """Start a project in `folder`, with any other `Settings` given by keyword."""
+        """Start a project in `folder`, with any other `ProjectSettings` given by keyword."""
         path = Path(folder).expanduser().resolve()
         if cls.exists(path):
             raise DugongError(f"{path} is already a project. Open it, or choose another folder.")
-        chosen = Settings(classes=tuple(name.strip() for name in classes), **settings)
+        chosen = ProjectSettings(classes=tuple(name.strip() for name in classes), **settings)
         (path / "sources").mkdir(parents=True, exist_ok=True)
         ignore = path / ".gitignore"
         earlier = ignore.read_text(encoding="utf-8") + "\n" if ignore.exists() else ""
@@ -135,7 +135,8 @@ class Project(Stores):
         return state
 
     def votes(self) -> "Votes":
-        """Return the votes of the sources that have been `run` on every recording without failing."""
+        """Return the votes of the sources that have been `run` on every recording without failing.
+        """
         return self.labelling.votes()
 
     def dataset(self) -> "Dataset":

@@ -17,7 +17,7 @@ from dugong_core.project.database import Database
 from dugong_core.project.memo import Memo
 from dugong_core.recordings.options import ReadOptions
 from dugong_core.recordings.probe import Candidate, checksum
-from dugong_core.recordings.recording import Metadata, Recording, SideFile, name_order
+from dugong_core.recordings.recording import CompanionFile, Metadata, Recording, name_order
 
 TOPIC = "catalog"
 Role = Literal["transcript", "sensor", "report"]
@@ -47,8 +47,8 @@ class FileSet:
 
 
 @dataclass(frozen=True)
-class Side:
-    """A side file. `options` are the user's, and `how` is what its reader made of them."""
+class StoredCompanion:
+    """A companion file. `options` are the user's, and `how` is what its reader made of them."""
 
     path: Path
     reader: str
@@ -59,9 +59,9 @@ class Side:
     how: Mapping[str, Any] = field(default_factory=dict)
 
     @property
-    def file(self) -> SideFile:
+    def file(self) -> CompanionFile:
         key = checksum(self.digest, {"offset": self.offset, **self.how})
-        return SideFile(self.path, key, self.offset, self.how)
+        return CompanionFile(self.path, key, self.offset, self.how)
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class Contents:
     recordings: tuple[Recording, ...]
     file_sets: dict[str, FileSet]
     owners: dict[str, str]
-    sides: dict[tuple[str, Role], Side]
+    companions: dict[tuple[str, Role], StoredCompanion]
     tables: tuple[MetadataTable, ...]
 
 
@@ -152,8 +152,8 @@ class RecordingStore:
             file_sets = {
                 row[0]: self._file_set(row) for row in db.execute("SELECT * FROM file_sets")
             }
-            sides = {
-                (name, role): Side(self._path(json.loads(path)), **json.loads(details))
+            companions = {
+                (name, role): StoredCompanion(self._path(json.loads(path)), **json.loads(details))
                 for name, role, path, details in db.execute("SELECT * FROM side_files")
             }
             tables = tuple(
@@ -163,10 +163,12 @@ class RecordingStore:
             rows = db.execute("SELECT * FROM recordings WHERE NOT removed").fetchall()
             answers = dict(db.execute("SELECT * FROM shared_patient_ids").fetchall())
         owners = {row["name"]: row["file_set"] for row in rows}
-        read = (_recording(row, file_sets[row["file_set"]], sides, tables, answers) for row in rows)
+        read = (
+            _recording(row, file_sets[row["file_set"]], companions, tables, answers) for row in rows
+        )
         recordings = tuple(sorted(read, key=name_order))
         owners = {each.name: owners[each.name] for each in recordings}
-        return Contents(recordings, file_sets, owners, sides, tables)
+        return Contents(recordings, file_sets, owners, companions, tables)
 
     def salt(self) -> bytes:
         with self._database.write() as db:
@@ -199,13 +201,17 @@ class RecordingStore:
         return row
 
     def drop_unused_files(self, db: sqlite3.Connection) -> None:
-        """Forget the file sets and side files that no recording has any more."""
+        """Forget the file sets and companion files that no recording has any more."""
         in_use = "(SELECT file_set FROM recordings WHERE NOT removed)"
         db.execute(f"DELETE FROM file_sets WHERE name NOT IN {in_use}")
         db.execute(f"DELETE FROM side_files WHERE file_set NOT IN {in_use}")
 
-    def put_side(self, db: sqlite3.Connection, name: str, role: Role, side: Side) -> None:
-        db.execute("REPLACE INTO side_files VALUES (?, ?, ?, ?)", (name, role, *self._row(side)))
+    def put_companion(
+        self, db: sqlite3.Connection, name: str, role: Role, companion: StoredCompanion
+    ) -> None:
+        db.execute(
+            "REPLACE INTO side_files VALUES (?, ?, ?, ?)", (name, role, *self._row(companion))
+        )
 
     def put_table(self, db: sqlite3.Connection, table: MetadataTable) -> None:
         db.execute(
@@ -222,7 +228,7 @@ class RecordingStore:
     def drop_table(self, db: sqlite3.Connection, path: Path) -> None:
         db.execute("DELETE FROM metadata_tables WHERE path = ?", (json.dumps(self._text(path)),))
 
-    def _row(self, value: Side | MetadataTable) -> tuple[str, str]:
+    def _row(self, value: StoredCompanion | MetadataTable) -> tuple[str, str]:
         details = {name: own for name, own in vars(value).items() if name != "path"}
         return json.dumps(self._text(value.path)), json.dumps(details)
 
@@ -242,7 +248,7 @@ class RecordingStore:
 def _recording(
     row: sqlite3.Row,
     files: FileSet,
-    sides: Mapping[tuple[str, Role], Side],
+    companions: Mapping[tuple[str, Role], StoredCompanion],
     tables: Iterable[MetadataTable],
     is_one_patient: Mapping[str, bool],
 ) -> Recording:
@@ -250,7 +256,7 @@ def _recording(
     places = details.pop("places", None)
     details["channels"] = tuple(details["channels"])
     metadata = details["metadata"] = Metadata(details["metadata"])
-    if report := sides.get((files.name, "report")):
+    if report := companions.get((files.name, "report")):
         metadata.update(report.how)
     for table in tables:
         if (place := table.matches.get(name)) is not None:
@@ -259,7 +265,10 @@ def _recording(
             details["patient"] = values.get(table.patient_column, details["patient"])
     if not is_one_patient.get(details["patient"], True):
         details["patient"] = ""
-    transcript, sensor = sides.get((files.name, "transcript")), sides.get((files.name, "sensor"))
+    transcript, sensor = (
+        companions.get((files.name, "transcript")),
+        companions.get((files.name, "sensor")),
+    )
     return Recording(
         name=name,
         reader=files.reader,

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from dugong_core.data.marks import UNREVIEWED, Mark, Marks
 from dugong_core.errors import DugongError
-from dugong_core.evaluation.queue import Queue, Stop, build_queue
+from dugong_core.evaluation.queue import Queue, QueueEntry, build_queue
 from dugong_core.label_model import Explanation
 from dugong_core.project.labelling import Labelling
 from dugong_core.project.stores import Stores
@@ -77,7 +77,7 @@ class Review:
         one = self._labelling.dataset().select([self._stores.index(name)])
         return self._labelling.model().explain(one.votes, frame, one.expert)
 
-    def queue(self, name: Queue) -> list[Stop]:
+    def queue(self, name: Queue) -> list[QueueEntry]:
         """List what to watch, in order. See `evaluation.queue.build_queue`."""
         return build_queue(name, self._labelling.dataset(), self._labelling.labels)
 

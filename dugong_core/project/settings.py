@@ -31,7 +31,7 @@ _EXAMPLES = {
 
 
 @dataclass(frozen=True)
-class Settings:
+class ProjectSettings:
     """The contents of dugong.toml. It holds no patient data.
 
     Attributes:
@@ -65,7 +65,7 @@ class Settings:
             raise DugongError("The cache's limit must be above 0 GB.")
 
     @classmethod
-    def parse(cls, text: str, path: Path) -> "Settings":
+    def parse(cls, text: str, path: Path) -> "ProjectSettings":
         """Read the `text` of the file at `path`."""
         try:
             values = tomllib.loads(text)
@@ -115,7 +115,7 @@ def raise_format(path: Path) -> None:
 def _validator(name: str) -> Any:
     from pydantic import TypeAdapter  # Workers import this module, and never read settings.
 
-    return TypeAdapter(Settings.__annotations__[name])
+    return TypeAdapter(ProjectSettings.__annotations__[name])
 
 
 class SettingsFile:
@@ -123,9 +123,9 @@ class SettingsFile:
 
     def __init__(self, folder: Path) -> None:
         self.path = folder / FILE_NAME
-        self._parsed: Memo[Settings] = Memo()
+        self._parsed: Memo[ProjectSettings] = Memo()
 
-    def read(self) -> Settings:
+    def read(self) -> ProjectSettings:
         try:
             text = self.path.read_text(encoding="utf-8-sig", errors="replace")
         except (FileNotFoundError, NotADirectoryError):
@@ -133,4 +133,4 @@ class SettingsFile:
                 f"{self.path.parent} is not a Dugong project: it has no {FILE_NAME}. "
                 "Check the path, or create a project there first."
             ) from None
-        return self._parsed.get(text, lambda: Settings.parse(text, self.path))
+        return self._parsed.get(text, lambda: ProjectSettings.parse(text, self.path))

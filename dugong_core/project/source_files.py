@@ -36,7 +36,7 @@ class ConflictError(DugongError):
     """A file is no longer as it was when the user began to change it."""
 
 
-class Unsaved(NamedTuple):
+class UnsavedDraft(NamedTuple):
     """A draft, and the saved text that it grew from: None for a new file."""
 
     text: str
@@ -174,7 +174,7 @@ class SourceFiles:
         for name in self.drafted():
             if (draft := self.draft(name)) and (text := followed(draft.text)) != draft.text:
                 self.keep_draft(
-                    name, Unsaved(text, draft.base and followed(draft.base)), draft.text
+                    name, UnsavedDraft(text, draft.base and followed(draft.base)), draft.text
                 )
 
     def free_name(self, wanted: str, but: str = "") -> str:
@@ -193,11 +193,11 @@ class SourceFiles:
             rows = db.execute("SELECT name FROM drafts WHERE name LIKE ?", (f"{_DRAFT}%",))
             return [name.removeprefix(_DRAFT) for (name,) in rows]
 
-    def draft(self, name: str) -> Unsaved | None:
+    def draft(self, name: str) -> UnsavedDraft | None:
         kept = self._stores.drafts.get(_DRAFT + name)
-        return Unsaved(*kept) if kept else None
+        return UnsavedDraft(*kept) if kept else None
 
-    def keep_draft(self, name: str, draft: Unsaved, previous: str | None) -> None:
+    def keep_draft(self, name: str, draft: UnsavedDraft, previous: str | None) -> None:
         """Replace the caller's `previous` draft. Another tab's draft moves to the history."""
         kept = self.draft(name)
         if kept and kept.text not in (previous, draft.text):

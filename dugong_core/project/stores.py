@@ -11,7 +11,7 @@ from dugong_core.project.database import Database
 from dugong_core.project.drafts import Drafts
 from dugong_core.project.expert import ExpertStore
 from dugong_core.project.recording_store import RecordingStore
-from dugong_core.project.settings import FILE_NAME, Settings, SettingsFile, raise_format
+from dugong_core.project.settings import FILE_NAME, ProjectSettings, SettingsFile, raise_format
 from dugong_core.project.split import Split
 from dugong_core.recordings import Recording
 
@@ -40,7 +40,7 @@ class Stores:
         self.expert = ExpertStore(self.database, self._settings, self.recording_store, self.split)
 
     @property
-    def settings(self) -> Settings:
+    def settings(self) -> ProjectSettings:
         """Return what dugong.toml says now."""
         return self._settings.read()
 
@@ -70,7 +70,9 @@ class Stores:
         user.trust(self.folder, self.settings.id)
 
     def update_settings(self, **changes: Any) -> None:
-        """Save new values for the named `Settings`, and leave the others as they are on disk."""
+        """Save new values for the named `ProjectSettings`, and leave the others as they are on
+        disk.
+        """
         with self.database.write():  # Keeps other processes' updates out.
             replace(self.settings, **changes).write(self.folder / FILE_NAME)
 
@@ -82,5 +84,5 @@ class Stores:
         self.update_settings(prior=prior.to_dict())
 
     def trim_cache(self) -> None:
-        """Bring the cache down to `Settings.cache_limit_gb`."""
+        """Bring the cache down to `ProjectSettings.cache_limit_gb`."""
         cache.trim(self.cache, self.settings.cache_limit_gb * 1e9)

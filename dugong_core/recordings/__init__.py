@@ -2,7 +2,7 @@
 
 from dugong_core.recordings.contents import Cue, Note, Picture, Samples, Token
 from dugong_core.recordings.encoding import write_video
-from dugong_core.recordings.loading import Loaded, load_recordings, probe_file
+from dugong_core.recordings.loading import LoadedRecordings, load_recordings, probe_file
 from dugong_core.recordings.options import ReadOptions
 from dugong_core.recordings.playback import (
     playback_copy,
@@ -22,18 +22,18 @@ from dugong_core.recordings.reading import (
     read_transcript,
     units_in_use,
 )
-from dugong_core.recordings.recording import Recording, SideFile, Span
+from dugong_core.recordings.recording import CompanionFile, Recording, Span
 
 __all__ = [
+    "CompanionFile",
     "Cue",
-    "Loaded",
+    "LoadedRecordings",
     "Note",
     "Picture",
     "Problem",
     "ReadOptions",
     "Recording",
     "Samples",
-    "SideFile",
     "Span",
     "Token",
     "channel_titles",

@@ -1,4 +1,4 @@
-"""Sorting the files under some paths into recordings, side files and tables, by name alone."""
+"""Sorting the files under some paths into recordings, companion files and tables, by name alone."""
 
 import json
 import os
@@ -35,7 +35,7 @@ _SYSTEM_FOLDERS = {"__MACOSX", "__pycache__", "$RECYCLE.BIN", "System Volume Inf
 
 
 @dataclass
-class Found:
+class FoundFiles:
     """What a search turned up.
 
     Attributes:
@@ -54,13 +54,13 @@ class Found:
 
 def find_files(
     paths: Iterable[Path | str], progress: Progress = silent, home: Path | None = None
-) -> Found:
+) -> FoundFiles:
     """Search files and folders. A file that is reached twice counts once.
 
     Args:
         home: A folder that is the root of any single file given from within it.
     """
-    found, seen = Found(), set()
+    found, seen = FoundFiles(), set()
     for given in existing(paths):
         is_folder = given.is_dir()
         root = given if is_folder else home if home and home in given.parents else given.parent
@@ -87,7 +87,7 @@ def find_files(
     return found
 
 
-def find_transcripts(found: Found) -> None:
+def find_transcripts(found: FoundFiles) -> None:
     """Add the transcripts that lie beside files that were given one by one."""
     stems = {without_suffix(str(path)) for path in found.named if format_of(path) != "transcript"}
     known = {file.path for file in found.files["transcript"]}

@@ -18,15 +18,15 @@ from dugong_core.recordings.probe import (
     attempt,
     checksum,
     digest,
+    format_module,
     in_workers,
-    reader_of,
 )
 from dugong_core.recordings.recording import Recording, name_order
 from dugong_core.recordings.sorting import listed, sort_files
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadedRecordings:
     """Recordings sorted by name, the files that gave none, and what was assumed."""
 
     recordings: tuple[Recording, ...]
@@ -35,7 +35,7 @@ class Loaded:
 
 
 @dataclass(frozen=True)
-class Opened:
+class OpenedCandidate:
     """One candidate's recordings, by the ending of their names, and (ending, note) pairs."""
 
     digest: str
@@ -49,8 +49,8 @@ def load_recordings(
     options: ReadOptions = NO_OPTIONS,
     progress: Progress = silent,
     scheduler: str | None = None,
-) -> Loaded:
-    """Find, name and probe the recordings in files and folders. Side files are left out."""
+) -> LoadedRecordings:
+    """Find, name and probe the recordings in files and folders. Companion files are left out."""
     files = sort_files(find_files(paths, progress), options, progress, scheduler)
     task = partial(open_candidate, options=options)
     opened, problems = in_workers(task, files.candidates, "Reading files", progress, scheduler)
@@ -62,7 +62,7 @@ def load_recordings(
         taken.add(name)
         recordings += [replace(part, name=name + ending) for ending, part in item.parts.items()]
         notes += [(name + ending, note) for ending, note in item.notes]
-    return Loaded(
+    return LoadedRecordings(
         tuple(sorted(recordings, key=name_order)),
         (*files.problems, *problems),
         (*files.notes, *merged_notes(notes)),
@@ -81,9 +81,11 @@ def probe_file(path: Path, options: ReadOptions = NO_OPTIONS) -> list[Recording]
     return list(result.parts.values())
 
 
-def open_candidate(candidate: Candidate, options: ReadOptions, salt: bytes = b"") -> Opened:
+def open_candidate(
+    candidate: Candidate, options: ReadOptions, salt: bytes = b""
+) -> OpenedCandidate:
     """Probe a candidate. `salt` goes into the code that stands for a patient's id."""
-    probed = reader_of(candidate).probe(candidate, options)
+    probed = format_module(candidate).probe(candidate, options)
     file_digest = digest(candidate.paths)
     parts, notes = {}, []
     for part in probed:
@@ -104,7 +106,7 @@ def open_candidate(candidate: Candidate, options: ReadOptions, salt: bytes = b""
             metadata=part.metadata,
             patient=patient_code(part.patient_id, salt) if part.patient_id else "",
         )
-    return Opened(file_digest, parts, notes)
+    return OpenedCandidate(file_digest, parts, notes)
 
 
 def patient_code(patient_id: str, salt: bytes) -> str:

@@ -1,4 +1,4 @@
-"""Finding the recording that a table's cell, or a side file's name, refers to."""
+"""Finding the recording that a table's cell, or a companion file's name, refers to."""
 
 import re
 import unicodedata

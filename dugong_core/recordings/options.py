@@ -1,4 +1,4 @@
-"""What a user can tell the readers where a file does not say."""
+"""What a user can say about how to read a file, where the file does not say."""
 
 import math
 from collections.abc import Mapping

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from dugong_core.errors import DugongError
 from dugong_core.progress import silent
+from dugong_core.recordings.formats import table as reader
+from dugong_core.recordings.formats.table_layout import TraceLayout, layout_of
+from dugong_core.recordings.formats.traces import Trace
 from dugong_core.recordings.options import UNIT_NAMES, ReadOptions
 from dugong_core.recordings.probe import Candidate, in_workers
-from dugong_core.recordings.readers import table as reader
-from dugong_core.recordings.readers.table_layout import Layout, layout_of
-from dugong_core.recordings.readers.traces import Trace
 from dugong_core.recordings.recording import duration_text
 from dugong_core.wording import count
 
@@ -23,7 +23,7 @@ class Preview:
     """`top` is the first cells of each column. There is either a `trace` or a `fault`."""
 
     top: dict[str, list[str]]
-    layout: Layout
+    layout: TraceLayout
     trace: Trace | None
     fault: str = ""
 

@@ -1,4 +1,4 @@
-"""What passes between the search for files and the readers.
+"""What passes between the search for files and each format's code.
 
 A reader is a module with `probe(candidate, options) -> list[Probed]` and one function that reads:
 `frames`, `samples` or `note`.
@@ -73,7 +73,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Probed:
+class ProbedRecording:
     """What a reader found out about one recording; see `Recording`.
 
     Attributes:
@@ -97,11 +97,11 @@ class Probed:
     notes: tuple[str, ...] = ()
 
 
-def reader_of(item: Recording | Candidate) -> ModuleType:
+def format_module(item: Recording | Candidate) -> ModuleType:
     """Imported on first use, so that a worker loads only the libraries that its files need."""
     if not item.reader.isidentifier():
         raise DugongError(f"{item.name} needs a reader that this version lacks. Update Dugong.")
-    return importlib.import_module(f"dugong_core.recordings.readers.{item.reader}")
+    return importlib.import_module(f"dugong_core.recordings.formats.{item.reader}")
 
 
 def in_workers(

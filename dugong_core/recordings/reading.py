@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from dugong_core.errors import DugongError
 from dugong_core.recordings.contents import Cue, Note, Picture, Samples
 from dugong_core.recordings.finding import format_of
-from dugong_core.recordings.probe import CHANGED, reader_of
-from dugong_core.recordings.readers.traces import gap_spans
+from dugong_core.recordings.formats.traces import gap_spans
+from dugong_core.recordings.probe import CHANGED, format_module
 from dugong_core.recordings.recording import Kind, Recording
 
 _gaps_by_checksum: dict[str, list[list[int]]] = {}
@@ -21,7 +21,7 @@ def read_frames(recording: Recording) -> Iterator[Picture]:
     """Every picture in order, from the original files."""
     with _reading(recording, "video"):
         count = 0
-        for count, picture in enumerate(reader_of(recording).frames(recording), start=1):
+        for count, picture in enumerate(format_module(recording).frames(recording), start=1):
             if count > recording.frames:
                 break
             yield picture
@@ -31,7 +31,7 @@ def read_frames(recording: Recording) -> Iterator[Picture]:
 
 def read_samples(recording: Recording) -> Samples:
     with _reading(recording, "sensor"):
-        samples: Samples = reader_of(recording).samples(recording)
+        samples: Samples = format_module(recording).samples(recording)
         if len(samples.bounds) != recording.frames + 1:
             raise DugongError(CHANGED)
         return samples
@@ -70,14 +70,14 @@ def units_in_use(recordings: Iterable[Recording]) -> tuple[tuple[str, str], ...]
         if each.reader == "edf" and not units.keys() >= set(each.channels):
             # Projects of format 1 kept no units, and read each file in its own.
             with suppress(DugongError, OSError):
-                own = each.options.get("units") or reader_of(each).stated_units(each.paths[0])
+                own = each.options.get("units") or format_module(each).stated_units(each.paths[0])
                 units = {name: own[name] for name in each.channels if own.get(name)} | units
     return tuple(units.items())
 
 
 def read_note(recording: Recording) -> Note:
     with _reading(recording, "note"):
-        note: Note = reader_of(recording).note(recording)
+        note: Note = format_module(recording).note(recording)
         if len(note.tokens) != recording.frames:
             raise DugongError(CHANGED)
         return note
@@ -100,7 +100,7 @@ def read_side_sensor(recording: Recording) -> Samples | None:
     side = recording.side_sensor
     reader = "edf" if format_of(side.path) == "edf" else "table"
     with _reading(recording, recording.kind):
-        trace = reader_of(replace(recording, reader=reader)).read_trace(side.path, side.options)
+        trace = format_module(replace(recording, reader=reader)).read_trace(side.path, side.options)
     samples: Samples = trace.samples(np.append(recording.times, recording.duration), side.offset)
     return samples
 

@@ -48,7 +48,7 @@ class Metadata(dict[str, Any]):
 
 
 @dataclass(frozen=True)
-class SideFile:
+class CompanionFile:
     """A transcript or a sensor table that goes with a recording.
 
     Attributes:
@@ -94,8 +94,8 @@ class Recording:
     channels: tuple[str, ...] = ()
     metadata: Mapping[str, Any] = field(default_factory=dict)
     patient: str = ""
-    transcript: SideFile | None = None
-    side_sensor: SideFile | None = None
+    transcript: CompanionFile | None = None
+    side_sensor: CompanionFile | None = None
     identity: str = ""
 
     @cached_property

@@ -9,7 +9,7 @@ from typing import Any
 
 from dugong_core.errors import DugongError
 from dugong_core.progress import Progress
-from dugong_core.recordings.finding import Found, natural_order, without_suffix
+from dugong_core.recordings.finding import FoundFiles, natural_order, without_suffix
 from dugong_core.recordings.matching import Matcher
 from dugong_core.recordings.options import ReadOptions
 from dugong_core.recordings.probe import Candidate, Problem, in_workers
@@ -19,7 +19,7 @@ _FILE_NAME = re.compile(r"\w\.(mp4|mov|avi|mkv|mpe?g|wmv|dcm|nii|edf|csv|txt)\b"
 
 
 @dataclass
-class Sorted:
+class SortedFiles:
     """The files that were found, by what they are for.
 
     Attributes:
@@ -35,14 +35,14 @@ class Sorted:
 
 
 def sort_files(
-    found: Found,
+    found: FoundFiles,
     options: ReadOptions,
     progress: Progress,
     scheduler: str | None,
     earlier: Sequence[Candidate] = (),
-) -> Sorted:
-    """Sort `found`. Its tables and side files may also refer to `earlier` recordings."""
-    files, result = found.files, Sorted(problems=[*found.problems])
+) -> SortedFiles:
+    """Sort `found`. Its tables and companion files may also refer to `earlier` recordings."""
+    files, result = found.files, SortedFiles(problems=[*found.problems])
     unsure = [*files["dicom"], *files["images"], *files["table"], *files["text"]]
     if options.text_as:
         unsure = [file for file in unsure if file.reader != "text"]
@@ -97,7 +97,7 @@ def listed(names: Iterable[str], most: int = 3) -> str:
 
 
 def _hosts(files: Sequence[Candidate], recordings: Sequence[Candidate]) -> list[Path | None]:
-    """For each file, the first file of the recording whose side file it is.
+    """For each file, the first file of the recording whose companion file it is.
 
     They share a stem, and a transcript's may end in a language: a.en.srt. They may lie in two
     folders, such as videos/ and captions/, unless that could pair one patient with another.
@@ -125,7 +125,7 @@ def _hosts(files: Sequence[Candidate], recordings: Sequence[Candidate]) -> list[
 
 
 def _is_paired(side: Path, recording: Path, namesakes: Sequence[Path]) -> bool:
-    """Whether the side file lies nearer than its namesakes, and not in p2/ for a recording in p1/.
+    """Say whether a file lies nearer than its namesakes, and not in p2/ for a recording in p1/.
 
     >>> _is_paired(Path("p1/imu/a.csv"), Path("p1/video/a.mp4"), [Path("p2/imu/a.csv")])
     True
@@ -145,11 +145,11 @@ def _is_paired(side: Path, recording: Path, namesakes: Sequence[Path]) -> bool:
 def _look(file: Candidate) -> Any:
     """A DICOM file's series, an image's pages, a table's naming columns, or None for prose."""
     if file.reader == "dicom":
-        from dugong_core.recordings.readers.dicom import series_of
+        from dugong_core.recordings.formats.dicom import series_of
 
         return series_of(file.path)
     if file.reader == "images":
-        from dugong_core.recordings.readers.images import pages_in
+        from dugong_core.recordings.formats.images import pages_in
 
         return pages_in(file.path) if file.path.suffix.lower() in (".tif", ".tiff") else 1
     if file.reader == "text" and is_prose(file.path):
@@ -176,7 +176,9 @@ def is_prose(path: Path) -> bool:
 
 
 def _sort_tables(
-    tables: list[tuple[Candidate, dict[str, list[str]]]], known: list[Candidate], result: Sorted
+    tables: list[tuple[Candidate, dict[str, list[str]]]],
+    known: list[Candidate],
+    result: SortedFiles,
 ) -> list[Candidate]:
     """Put metadata tables in `result`, and return the sensor tables."""
     if not any(columns for _, columns in tables):
@@ -208,7 +210,10 @@ def _dicom_series(files: list[tuple[Candidate, tuple[str, str] | None]]) -> list
 
 
 def _image_series(
-    files: list[tuple[Candidate, int]], pictures: list[Candidate], found: Found, skipped: list[Path]
+    files: list[tuple[Candidate, int]],
+    pictures: list[Candidate],
+    found: FoundFiles,
+    skipped: list[Path],
 ) -> list[Candidate]:
     """Images whose names differ in one number. A lone one in a folder is no recording."""
     taken = {without_suffix(str(each.path)) for each in pictures}

@@ -11,8 +11,8 @@ from pathlib import Path
 from dugong_core.cells import seconds
 from dugong_core.errors import DugongError
 from dugong_core.recordings.contents import Cue
-from dugong_core.recordings.readers.note import read_text
-from dugong_core.recordings.recording import Recording, SideFile
+from dugong_core.recordings.formats.note import read_text
+from dugong_core.recordings.recording import CompanionFile, Recording
 
 _TIMES = re.compile(r"(?:^ *\d+ *\n)?^ *(\d+:\S*?) *--> *(\S*).*", re.MULTILINE)
 _MARKUP = re.compile(r"</?[a-zA-Z][^<>]*>|<\d+:[\d:.]+>|\{\\[^{}]*\}")
@@ -33,11 +33,11 @@ def captions(path: Path) -> list[tuple[float, float, str]]:
     return found
 
 
-def read_cues(transcript: SideFile, recording: Recording) -> tuple[Cue, ...]:
+def read_cues(transcript: CompanionFile, recording: Recording) -> tuple[Cue, ...]:
     """A transcript follows a player's clock, on which the pictures may start after the sound."""
     cues, shift = [], transcript.offset
     if recording.reader == "video":
-        from dugong_core.recordings.readers.video import first_picture_seconds
+        from dugong_core.recordings.formats.video import first_picture_seconds
 
         shift -= first_picture_seconds(recording)
     for start_s, stop_s, text in sorted(captions(transcript.path)):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from dugong_core.data.layout import marked_spans
 from dugong_core.errors import DugongError
 from dugong_core.sources import signals
 from dugong_core.sources.views import Window, as_window
@@ -17,8 +18,8 @@ _ROUNDING = 1e-6
 def where(recording: Window, chosen: ArrayLike) -> list[Window]:
     """Each run of frames on which a condition holds: `where(recording, motion(recording) > 3)`."""
     flags = _per_frame(recording, chosen, "where")
-    edges = np.flatnonzero(np.diff(np.nan_to_num(flags) != 0, prepend=False, append=False))
-    return [recording[start:stop] for start, stop in edges.reshape(-1, 2).tolist()]
+    edges = marked_spans(np.nan_to_num(flags) != 0)
+    return [recording[start:stop] for start, stop in edges.tolist()]
 
 
 def mask(recording: Window, found: Iterable[Any]) -> NDArray[np.bool_]:

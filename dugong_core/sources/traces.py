@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from dugong_core.errors import DugongError
-from dugong_core.recordings.readers import traces
+from dugong_core.recordings.formats import traces
 from dugong_core.sources.views import SessionInputs
 
 Numbers = NDArray[np.float64]

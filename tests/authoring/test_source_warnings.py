@@ -3,7 +3,7 @@ import re
 import numpy as np
 import pytest
 
-from dugong_core.authoring.source_warnings import by_site, monotonous
+from dugong_core.authoring.source_warnings import by_site, never_varying
 from dugong_core.data import Votes
 from dugong_core.recordings import Recording
 
@@ -46,5 +46,5 @@ def test_other_columns_are_not_sites():
 
 def test_a_source_that_only_says_yes_now_and_then_is_fine():
     votes = Votes.from_matrix([[1, 1, -1], [-1, 1, -1]], [1, 1], names=["rare", "stuck", "mute"])
-    found = [(each.kind, *each.sources) for each in monotonous(votes, ["no", "yes"])]
+    found = [(each.kind, *each.sources) for each in never_varying(votes, ["no", "yes"])]
     assert found == [("always_the_same", "stuck"), ("never_votes", "mute")]

@@ -171,7 +171,7 @@ def test_stopping_waits_a_third_of_the_rounds_for_an_improvement():
 
 def test_data_beyond_memory_is_all_seen_a_window_at_a_time(notes, tmp_path, monkeypatch):
     monkeypatch.setattr(batches, "MEMORY_BYTES", 1)
-    held, seen, load = [], set(), batches.Reader.load
+    held, seen, load = [], set(), batches.PieceLoader.load
 
     def watched(reader, *arguments):
         inputs = load(reader, *arguments)
@@ -179,7 +179,7 @@ def test_data_beyond_memory_is_all_seen_a_window_at_a_time(notes, tmp_path, monk
         seen.update(piece.recording.name for piece in inputs)
         return inputs
 
-    monkeypatch.setattr(batches.Reader, "load", watched)
+    monkeypatch.setattr(batches.PieceLoader, "load", watched)
     examples = [
         replace(e, recording=replace(e.recording, patient="one")) for e in as_patients(notes, 60)
     ]

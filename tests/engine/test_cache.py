@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from dugong_core.progress import Cancelled
-from dugong_core.recordings import SideFile
+from dugong_core.recordings import CompanionFile
 from tests.clips import clip_recording
 
 
@@ -201,7 +201,9 @@ def test_only_the_cells_side_files_and_recordings_that_were_used(bench, clips, t
     assert stale(bench, (a, b, replace(c, metadata=c.metadata | {"report": "x"}))) == {
         "report": "c"
     }
-    assert stale(bench, (a, replace(b, transcript=SideFile(tmp_path, "1")), c)) == {"spoken": "b"}
+    assert stale(bench, (a, replace(b, transcript=CompanionFile(tmp_path, "1")), c)) == {
+        "spoken": "b"
+    }
     assert stale(bench, (a, replace(b, checksum="new"), c)) == dict.fromkeys(bench.names, "b")
     assert bench.state((a, b)).key != key == bench.state(clips).key
     bench.classes = ("background", "renamed")

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from dugong_core.recordings import SideFile
+from dugong_core.recordings import CompanionFile
 from tests.clips import clip_recording
 
 SHAKES = """
@@ -36,7 +36,9 @@ def filmed(tmp_path, file_recording):
     def make(times):
         sensor = file_recording("a.csv", table(times))
         clip = clip_recording(tmp_path / "a.mp4", 60, rate=30)
-        return replace(clip, side_sensor=SideFile(sensor.paths[0], "1", options=sensor.options))
+        return replace(
+            clip, side_sensor=CompanionFile(sensor.paths[0], "1", options=sensor.options)
+        )
 
     return make
 

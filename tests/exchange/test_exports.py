@@ -20,7 +20,7 @@ from dugong_core.exchange.exports.options import FORMATS
 from dugong_core.exchange.exports.staging import staging
 from dugong_core.exchange.exports.writing import labelled_part, write_parts, write_predictions
 from dugong_core.exchange.imports.marks import ImportOptions
-from dugong_core.exchange.imports.names import Names
+from dugong_core.exchange.imports.names import RecordingNames
 from dugong_core.exchange.imports.plan import plan_import
 from dugong_core.label_model import Labels
 from dugong_core.recordings import probe_file
@@ -199,7 +199,7 @@ def test_players_get_times_on_the_files_clock(tmp_path, codes):
     slots = ElementTree.parse(out / "elan" / "late.eaf").iter("TIME_SLOT")
     assert [slot.get("TIME_VALUE") for slot in slots] == ["1200", "1500"]
     for file in ("episodes.csv", "elan", "label-studio.json"):
-        plan = plan_import([out / file], Names(late), CLASSES, ImportOptions(True))
+        plan = plan_import([out / file], RecordingNames(late), CLASSES, ImportOptions(True))
         np.testing.assert_array_equal(plan.frames["late.mp4"], frames_of("0011100000"), file)
 
 
@@ -233,7 +233,7 @@ def test_what_is_exported_comes_back_on_the_same_frames(
         out, both, labels_of(f"{text}|00", 3), classes, None, ExportOptions(tuple(FORMATS))
     )
     for file in ("episodes.csv", "episodes.parquet", "frames.csv", "elan", "label-studio.json"):
-        plan = plan_import([out / file], Names(both), classes, ImportOptions(True))
+        plan = plan_import([out / file], RecordingNames(both), classes, ImportOptions(True))
         assert not plan.unmatched
         np.testing.assert_array_equal(plan.frames[name], frames_of(text), file)
 

@@ -6,7 +6,7 @@ import pytest
 
 from dugong_core.errors import DugongError
 from dugong_core.exchange.imports.marks import ImportOptions
-from dugong_core.exchange.imports.names import Names
+from dugong_core.exchange.imports.names import RecordingNames
 from dugong_core.exchange.imports.plan import plan_import
 from dugong_core.exchange.imports.votes import plan_votes, read_votes
 from dugong_core.recordings import probe_file
@@ -19,7 +19,9 @@ RECORDINGS = [recording(name) for name in ("007.mp4", "a.mp4", "b.mp4", "x/c.mp4
 def plan(tmp_path):
     def read(text, name="labels.csv", **options):
         (tmp_path / name).write_text(text, encoding="utf-8")
-        return plan_import([tmp_path / name], Names(RECORDINGS), CLASSES, ImportOptions(**options))
+        return plan_import(
+            [tmp_path / name], RecordingNames(RECORDINGS), CLASSES, ImportOptions(**options)
+        )
 
     return read
 
@@ -134,7 +136,7 @@ def test_a_finding_in_a_log_does_not_run_on_past_a_row_with_no_time(plan, time):
 def test_a_column_for_each_finding_in_a_folder_of_logs(tmp_path):
     (tmp_path / "a.csv").write_text("time_s,FoG,fall\n0,0,0\n0.2,1,0\n0.4,0,1\n0.6,0,0")
     (tmp_path / "b.csv").write_text("frame,freeze\n0,0\n1,1")
-    reading = [tmp_path], Names(RECORDINGS), (*CLASSES, "freeze")
+    reading = [tmp_path], RecordingNames(RECORDINGS), (*CLASSES, "freeze")
     with pytest.raises(DugongError, match="'FoG'"):
         plan_import(*reading, ImportOptions())
     found = plan_import(*reading, ImportOptions(labels={"FoG": "freeze"}))
@@ -227,7 +229,7 @@ def test_edf_annotations_in_the_recording_or_beside_it(tmp_path):
     marks = [edfio.EdfAnnotation(0.5, 0.5, "Fall")]
     edfio.Edf([edfio.EdfSignal(np.arange(40.0), 20)], annotations=marks).write(tmp_path / "a.edf")
     edfio.Edf([], annotations=marks).write(tmp_path / "a-annotations.edf")
-    names = Names(probe_file(tmp_path / "a.edf"))
+    names = RecordingNames(probe_file(tmp_path / "a.edf"))
     for file in ("a.edf", "a-annotations.edf"):
         found = plan_import([tmp_path / file], names, CLASSES, ImportOptions())
         assert drawn(found) == {"a.edf": "??11????"}
@@ -269,7 +271,9 @@ def label_studio(tmp_path, recordings, file, *values, **data):
     task = {"id": 1, "data": data or {"it": f"/data/upload/3/1a2b3c4d-{file}"}}
     task |= {"file_upload": f"1a2b3c4d-{file}", "annotations": [{"result": result}]}
     (tmp_path / "tasks.json").write_text(json.dumps([task]))
-    return plan_import([tmp_path / "tasks.json"], Names(recordings), CLASSES, ImportOptions(True))
+    return plan_import(
+        [tmp_path / "tasks.json"], RecordingNames(recordings), CLASSES, ImportOptions(True)
+    )
 
 
 @pytest.mark.parametrize(
@@ -334,7 +338,9 @@ SHORT = [recording("a.mp4", 3), recording("b.mp4", 1)]
 
 def votes(path, content, abstain=-1):
     path.write_text(content) if isinstance(content, str) else np.save(path, content)
-    return plan_votes(read_votes(path), Names(SHORT), CLASSES, ImportOptions(abstain=abstain))
+    return plan_votes(
+        read_votes(path), RecordingNames(SHORT), CLASSES, ImportOptions(abstain=abstain)
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Metadata tables, side files and columns of labels."""
+"""Metadata tables, companion files and columns of labels."""
 
 import numpy as np
 import pandas as pd

@@ -13,7 +13,7 @@ from dugong_core.recordings import (
     probe_file,
     read_samples,
 )
-from dugong_core.recordings.readers.edf import annotations
+from dugong_core.recordings.formats.edf import annotations
 
 TIMES = np.arange(80) / 20
 VALUES = np.round(np.stack([np.sin(TIMES), 10 * np.cos(TIMES)], axis=1), 3)

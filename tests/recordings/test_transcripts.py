@@ -1,7 +1,7 @@
 import pytest
 
 from dugong_core.errors import DugongError
-from dugong_core.recordings import SideFile, probe_file
+from dugong_core.recordings import CompanionFile, probe_file
 from dugong_core.recordings.transcripts import captions, read_cues
 from tests.clips import Clip
 
@@ -37,5 +37,5 @@ def test_captions_follow_the_files_clock_where_pictures_start_after_the_sound(tm
     late = Clip(milliseconds=tuple(range(1000, 2600, 40)), audio_seconds=3)
     (recording,) = probe_file(late.write(tmp_path / "a.mp4"))
     (tmp_path / "a.srt").write_text("1\n00:00:01,400 --> 00:00:02,000\nNow")
-    (cue,) = read_cues(SideFile(tmp_path / "a.srt", "1"), recording)
+    (cue,) = read_cues(CompanionFile(tmp_path / "a.srt", "1"), recording)
     assert cue.span == (10, 25)

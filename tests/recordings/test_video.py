@@ -14,7 +14,7 @@ from dugong_core.recordings import (
     read_batch,
     read_frames,
 )
-from dugong_core.recordings.readers.video import probe_video
+from dugong_core.recordings.formats.video import probe_video
 from tests.clips import AWKWARD, clip_recording, frame_number, numbered_frame, write_clip
 
 

@@ -11,7 +11,6 @@ from functools import cache, wraps
 from pathlib import Path
 from typing import Any
 
-import dugong_core
 from dugong_core.engine.cache import Dependency, file_stamp
 
 Reads = dict[str, Dependency]
@@ -131,7 +130,7 @@ def _installed_folders() -> tuple[str, ...]:
         *(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")),
         *site.getsitepackages(),
         site.getusersitepackages(),
-        *dugong_core.__path__,
+        str(Path(__file__).parents[2]),  # Dugong itself.
         *("/dev", "/proc", "/sys"),
     ]
     return tuple(folder + os.sep for folder in folders)

@@ -11,12 +11,12 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from dugong_core import __version__
 from dugong_core.exchange.exports.options import ExportOptions
 from dugong_core.exchange.exports.staging import files_in
 from dugong_core.model import LabelModel
 from dugong_core.recordings import Recording
 from dugong_core.recordings.probe import digest
+from dugong_core.version import __version__
 
 _LIBRARIES = {"numpy", "scipy", "numba", "av", "opencv-python-headless", "pydicom", "nibabel"}
 _OUR_WORDS = ("estimator", "kind")

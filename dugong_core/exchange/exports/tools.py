@@ -16,7 +16,7 @@ import numpy as np
 
 from dugong_core.exchange.exports.part import Episode
 from dugong_core.recordings import Recording
-from dugong_core.recordings.readers.video import first_picture_seconds
+from dugong_core.recordings.formats.video import first_picture_seconds
 
 ELAN_RECORDING = "dugong:recording"
 """The property of an ELAN file that names its recording."""

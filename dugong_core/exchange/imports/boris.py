@@ -8,9 +8,9 @@ from itertools import accumulate
 
 from dugong_core.cells import loose, seconds
 from dugong_core.exchange.imports.logs import paired
-from dugong_core.exchange.imports.marks import Annotations, Mark
-from dugong_core.exchange.imports.names import Names
-from dugong_core.recordings.readers.video import first_picture_seconds
+from dugong_core.exchange.imports.marks import AnnotatedFile, Annotation
+from dugong_core.exchange.imports.names import RecordingNames
+from dugong_core.recordings.formats.video import first_picture_seconds
 from dugong_core.tables import Table
 
 BORIS_COLUMNS = ("Observation id", "Behavior", "Behavior type", "Status", "Media file path")
@@ -23,7 +23,7 @@ def is_boris(table: Table) -> bool:
     return all(table.find(*names) for names in (["Behavior"], ["Behavior type", "Status"], _MEDIA))
 
 
-def read_boris(table: Table, names: Names) -> Annotations:
+def read_boris(table: Table, names: RecordingNames) -> AnnotatedFile:
     """Read the events, with each one's time counted from the start of its own media file.
 
     Two observations of one file are two readers of it.
@@ -51,7 +51,7 @@ def read_boris(table: Table, names: Names) -> Annotations:
             marks += [piece for event in events for piece in _pieces(event, playlist)]
             watched = (file for file, _ in playlist if names.matching(file))
             marks += [events[0]._replace(recording=file, kind="listed") for file in watched]
-    return Annotations("BORIS", [mark._replace(on_file_clock=True) for mark in marks])
+    return AnnotatedFile("BORIS", [mark._replace(on_file_clock=True) for mark in marks])
 
 
 def _optional(table: Table, name: str) -> list[str]:
@@ -59,14 +59,14 @@ def _optional(table: Table, name: str) -> list[str]:
     return table.text(column) if column else [""] * len(table)
 
 
-def _events(table: Table) -> list[Mark]:
+def _events(table: Table) -> list[Annotation]:
     """Return one observation's events, on its own clock. A point event stops where it starts."""
     media, behaviours = table.text(table.require(*_MEDIA)), table.text(table.require("Behavior"))
     edges = ("Start (s)", "Stop (s)") if table.find("Start (s)") else ("Time", "Time")
     times = (table.seconds(table.require(edge)).tolist() for edge in edges)
     cells = zip(media, behaviours, *times, _optional(table, "Observation id"), strict=True)
     rows = [
-        Mark(table.where(row), file, "seconds", behaviour, start, stop, observation)
+        Annotation(table.where(row), file, "seconds", behaviour, start, stop, observation)
         for row, (file, behaviour, start, stop, observation) in enumerate(cells)
     ]
     if table.find("Start (s)"):
@@ -91,7 +91,7 @@ def _stated(source: str, durations: str) -> Playlist:
     return list(zip(files, lengths, strict=True)) if known else []
 
 
-def _inferred(events: list[Mark], total: float, names: Names) -> Playlist:
+def _inferred(events: list[Annotation], total: float, names: RecordingNames) -> Playlist:
     """Work out the files of an older table, which names only those that have events.
 
     Their places are known only if their lengths add up to the observation's.
@@ -105,7 +105,7 @@ def _inferred(events: list[Mark], total: float, names: Names) -> Playlist:
     return [] if missing > 0.25 * (len(playlist) + 1) else playlist
 
 
-def _pieces(event: Mark, playlist: Playlist) -> list[Mark]:
+def _pieces(event: Annotation, playlist: Playlist) -> list[Annotation]:
     """Cut an event where one file gives way to the next."""
     if event.kind == "unusable":
         return [event]

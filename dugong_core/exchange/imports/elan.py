@@ -6,11 +6,11 @@ from xml.etree import ElementTree
 
 from dugong_core.errors import DugongError
 from dugong_core.exchange.exports.tools import ELAN_RECORDING
-from dugong_core.exchange.imports.marks import Annotations, Mark
-from dugong_core.exchange.imports.names import Names
+from dugong_core.exchange.imports.marks import AnnotatedFile, Annotation
+from dugong_core.exchange.imports.names import RecordingNames
 
 
-def read_elan(path: Path, names: Names) -> Annotations:
+def read_elan(path: Path, names: RecordingNames) -> AnnotatedFile:
     """Read every tier's timed annotations. An empty one takes its tier's name as its label."""
     try:
         root = ElementTree.parse(path).getroot()
@@ -18,7 +18,7 @@ def read_elan(path: Path, names: Names) -> Annotations:
         slots = {
             slot.get("TIME_SLOT_ID"): slot.get("TIME_VALUE") for slot in root.iter("TIME_SLOT")
         }
-        marks = [Mark(path.name, recording, "listed")]
+        marks = [Annotation(path.name, recording, "listed")]
         for tier in root.iter("TIER"):
             for annotation in tier.iter("ALIGNABLE_ANNOTATION"):
                 where = f"{path.name}, annotation {annotation.get('ANNOTATION_ID')}"
@@ -27,18 +27,20 @@ def read_elan(path: Path, names: Names) -> Annotations:
                 )
                 start, stop = (slots[annotation.get(f"TIME_SLOT_REF{end}")] for end in (1, 2))
                 if start is None or stop is None:
-                    marks.append(Mark(where, recording, "unusable", "it is not aligned in time"))
+                    marks.append(
+                        Annotation(where, recording, "unusable", "it is not aligned in time")
+                    )
                 else:
                     times = (int(start) + origin) / 1000, (int(stop) + origin) / 1000
-                    marks.append(Mark(where, recording, "seconds", label, *times))
+                    marks.append(Annotation(where, recording, "seconds", label, *times))
     except (ElementTree.ParseError, KeyError, ValueError) as error:
         raise DugongError(f"{path.name} is damaged. Open it in ELAN and save it again.") from error
     if root.tag != "ANNOTATION_DOCUMENT":
         raise DugongError(f"{path.name} is not an ELAN file. Choose an .eaf file that ELAN saved.")
-    return Annotations("ELAN", [mark._replace(on_file_clock=True) for mark in marks])
+    return AnnotatedFile("ELAN", [mark._replace(on_file_clock=True) for mark in marks])
 
 
-def _recording(root: ElementTree.Element, path: Path, names: Names) -> tuple[str, int]:
+def _recording(root: ElementTree.Element, path: Path, names: RecordingNames) -> tuple[str, int]:
     """Return the recording's name, and the millisecond in it at which ELAN's clock starts."""
     # ELAN writes a path as it is. Other programs write it as a web address.
     linked = [

@@ -13,7 +13,13 @@ from dugong_core.cells import MISSING
 from dugong_core.errors import DugongError
 from dugong_core.exchange.imports.classes import yes_or_no
 from dugong_core.exchange.imports.logs import STARTS, STOPS, paired, read_log
-from dugong_core.exchange.imports.marks import NO_LABEL, Annotations, ImportOptions, Mark, Unit
+from dugong_core.exchange.imports.marks import (
+    NO_LABEL,
+    AnnotatedFile,
+    Annotation,
+    ImportOptions,
+    TimeUnit,
+)
 from dugong_core.tables import Table, loose
 
 RECORDING_COLUMNS = (
@@ -31,7 +37,7 @@ _EDGES = {
     "stop": "stop|end|offset|finish|to|last",
     "duration": "duration",
 }
-_UNITS: dict[Unit, str] = {
+_UNITS: dict[TimeUnit, str] = {
     "frames": "frames?",
     "seconds": "s|secs?|seconds?",
     "milliseconds": "ms|msecs?|milliseconds?",
@@ -60,12 +66,12 @@ class MissingUnitError(DugongError):
 class _Edge(NamedTuple):
     column: str
     subject: str
-    unit: Unit | None
+    unit: TimeUnit | None
 
 
 def read_intervals(
     table: Table, classes: Sequence[str], options: ImportOptions, named_after: str = ""
-) -> Annotations:
+) -> AnnotatedFile:
     """Read whichever kind of table this is.
 
     Args:
@@ -80,11 +86,11 @@ def read_intervals(
     blank = [""] * len(table)
     cells = zip(recordings, labels or blank, table.text(reader) if reader else blank, strict=True)
     rows = [
-        Mark(table.where(row), name, "whole", label, reader=who)
+        Annotation(table.where(row), name, "whole", label, reader=who)
         for row, (name, label, who) in enumerate(cells)
     ]
     if named_after and not rows:
-        return Annotations("interval table", [Mark(table.name, named_after, "listed")])
+        return AnnotatedFile("interval table", [Annotation(table.name, named_after, "listed")])
     if pairs := _edge_pairs(table):
         return _intervals(table, rows, pairs, labels is not None, classes, options)
     if labels is None:
@@ -94,11 +100,11 @@ def read_intervals(
         marks = _timed(rows, "frames", frames, frames + 1)
         bases = table.text("basis") if "basis" in table.columns else blank
         known = [m for m, basis in zip(marks, bases, strict=True) if m.label and basis != "gap"]
-        return Annotations("table of frames", known)
+        return AnnotatedFile("table of frames", known)
     # With one row for each recording, a time is more likely when it was made.
     if time and (named_after or len({(row.recording, row.reader) for row in rows}) < len(rows)):
         return _log(table, rows, time, classes, options)
-    return Annotations(f"table with labels in {origin}", rows)
+    return AnnotatedFile(f"table with labels in {origin}", rows)
 
 
 def _recordings(table: Table, named_after: str) -> list[str]:
@@ -147,12 +153,12 @@ def _flags(table: Table, column: str) -> list[int | None]:
 
 def _intervals(
     table: Table,
-    rows: list[Mark],
+    rows: list[Annotation],
     pairs: list[tuple[_Edge, _Edge]],
     labelled: bool,
     classes: Sequence[str],
     options: ImportOptions,
-) -> Annotations:
+) -> AnnotatedFile:
     marks, notes = [], []
     several = len({start.subject.strip("0123456789 ") for start, _ in pairs}) > 1
     for start, stop in pairs:
@@ -164,10 +170,12 @@ def _intervals(
             notes.append(f"{stop.column!r} was read as the last frame inside each interval.")
     if labelled:
         marks = [m._replace(kind="whole") if m.kind == "listed" and m.label else m for m in marks]
-    return Annotations("interval table", marks, notes)
+    return AnnotatedFile("interval table", marks, notes)
 
 
-def _timed(rows: list[Mark], unit: Unit, starts: NDArray, stops: NDArray) -> list[Mark]:
+def _timed(
+    rows: list[Annotation], unit: TimeUnit, starts: NDArray, stops: NDArray
+) -> list[Annotation]:
     """Give each row its interval. One with no times at all only names its recording."""
     kind: Literal["frames", "seconds"] = "frames" if unit == "frames" else "seconds"
     return [
@@ -179,8 +187,8 @@ def _timed(rows: list[Mark], unit: Unit, starts: NDArray, stops: NDArray) -> lis
 
 
 def _log(
-    table: Table, rows: list[Mark], time: str, classes: Sequence[str], options: ImportOptions
-) -> Annotations:
+    table: Table, rows: list[Annotation], time: str, classes: Sequence[str], options: ImportOptions
+) -> AnnotatedFile:
     heading = _TIME.fullmatch(loose(time))
     unit = (heading and heading.lastgroup) or options.unit
     times = table.seconds(time, 0.001 if unit == "milliseconds" else 1.0).tolist()
@@ -191,7 +199,7 @@ def _log(
         if statuses != labels and any(status.casefold() in STARTS for status in statuses):
             keys = [(row.recording, row.reader, row.label) for row in rows]
             if any(status.casefold() in STOPS for status in statuses):
-                return Annotations("log of starts and stops", paired(rows, statuses, keys))
+                return AnnotatedFile("log of starts and stops", paired(rows, statuses, keys))
     return read_log(rows, classes)
 
 
@@ -244,7 +252,7 @@ def _includes_last(start: _Edge, stop: _Edge, options: ImportOptions) -> bool:
 
 def _read_edges(
     table: Table, start: _Edge, stop: _Edge, options: ImportOptions
-) -> tuple[Unit, NDArray[np.float64], NDArray[np.float64]]:
+) -> tuple[TimeUnit, NDArray[np.float64], NDArray[np.float64]]:
     columns = start.column, stop.column
     unit = start.unit or options.unit
     if unit is None and all(re.fullmatch(r"\d*", cell) for c in columns for cell in table.text(c)):

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.errors import DugongError
-from dugong_core.exchange.imports.marks import Annotations, Mark
-from dugong_core.exchange.imports.names import Names
+from dugong_core.exchange.imports.marks import AnnotatedFile, Annotation
+from dugong_core.exchange.imports.names import RecordingNames
 from dugong_core.recordings import Recording, read_note, read_samples
-from dugong_core.recordings.readers.table import open_table
+from dugong_core.recordings.formats.table import open_table
 
 _NOTES = {
     "rate": "The file does not state Label Studio's frame rate, so its frames were taken to be "
@@ -29,11 +29,11 @@ _NOTES = {
 _UPLOAD = re.compile(r"(?:^|/upload/(?:\d+/)?)[0-9a-f]{8}-([^/]+)$")
 
 
-def read_label_studio(path: Path, names: Names) -> Annotations:
+def read_label_studio(path: Path, names: RecordingNames) -> AnnotatedFile:
     """Read an export of tasks, one task, or a webhook's message about one annotation."""
     try:
         content = json.loads(path.read_text(encoding="utf-8-sig"))
-        marks: list[Mark] = []
+        marks: list[Annotation] = []
         noted: set[str] = set()
         for number, task in enumerate(content if isinstance(content, list) else [content], 1):
             marks += _task_marks(task, f"{path.name}, task {number}", names, noted)
@@ -44,10 +44,12 @@ def read_label_studio(path: Path, names: Names) -> Annotations:
             f"{path.name} is not a Label Studio export. Export the project there as JSON "
             "(not JSON-MIN), and choose that file."
         ) from error
-    return Annotations("Label Studio", marks, [_NOTES[key] for key in _NOTES if key in noted])
+    return AnnotatedFile("Label Studio", marks, [_NOTES[key] for key in _NOTES if key in noted])
 
 
-def _task_marks(task: dict[str, Any], where: str, names: Names, noted: set[str]) -> Iterator[Mark]:
+def _task_marks(
+    task: dict[str, Any], where: str, names: RecordingNames, noted: set[str]
+) -> Iterator[Annotation]:
     data = task["task"]["data"] if "annotation" in task else task["data"]
     made = [task["annotation"]] if "annotation" in task else task.get("annotations") or []
     done = [annotation for annotation in made if not annotation.get("was_cancelled")]
@@ -62,11 +64,11 @@ def _task_marks(task: dict[str, Any], where: str, names: Names, noted: set[str])
     name, found = _recording(data, task.get("file_upload") or "", names)
     if len(found) != 1:
         for each in [recording.name for recording in found] or [name]:
-            yield Mark(where, each, "unusable", names.why_not(found))
+            yield Annotation(where, each, "unusable", names.why_not(found))
         return
     results = _Results(found[0], data, _rate(task, data), noted)
     for reader, annotation in latest.items():
-        listed = Mark(where, name, "listed", reader=reader)
+        listed = Annotation(where, name, "listed", reader=reader)
         yield listed
         for result in annotation["result"]:
             unread = listed.unusable(f"this {result.get('type')} result cannot be placed")
@@ -81,7 +83,7 @@ class _Results:
     ) -> None:
         self._recording, self._data, self._rate, self._noted = recording, data, rate, noted
 
-    def marks(self, listed: Mark, value: dict[str, Any]) -> list[Mark]:
+    def marks(self, listed: Annotation, value: dict[str, Any]) -> list[Annotation]:
         """Return a mark for each label and stretch of a result, or none if it cannot be read."""
         kind, places = self._recording.kind, []
         labels = value.get("timelinelabels") or value.get("timeserieslabels") or value.get("labels")
@@ -98,7 +100,7 @@ class _Results:
             places = [listed._replace(kind="seconds", start=start, stop=stop, on_file_clock=True)]
         return [place._replace(label=label) for label in labels or () for place in places]
 
-    def _frames(self, listed: Mark, frames: dict[str, Any]) -> Mark:
+    def _frames(self, listed: Annotation, frames: dict[str, Any]) -> Annotation:
         """Frames count from 1, and a range includes its end."""
         start, stop = max(int(frames["start"]) - 1, 0), int(frames["end"])
         mark = listed._replace(kind="frames", start=start, stop=stop, on_file_clock=True)
@@ -107,7 +109,7 @@ class _Results:
         self._noted.add("rate")
         return mark
 
-    def _samples(self, listed: Mark, value: dict[str, Any]) -> list[Mark]:
+    def _samples(self, listed: Annotation, value: dict[str, Any]) -> list[Annotation]:
         """A region's edges are cells of the time column, or row numbers if none was set."""
         times, cells = self._clock
         edges = [value["start"], value["end"]]
@@ -133,7 +135,7 @@ class _Results:
         table = open_table(self._recording.paths[0])
         return times, np.array((table.numbers if table.is_numeric(column) else table.text)(column))
 
-    def _words(self, listed: Mark, value: dict[str, Any]) -> list[Mark]:
+    def _words(self, listed: Annotation, value: dict[str, Any]) -> list[Annotation]:
         """Offsets count characters of the task's text, which may be one line of the note."""
         note = read_note(self._recording)
         texts = (
@@ -169,7 +171,9 @@ def _is_ours(task: dict[str, Any]) -> bool:
     return "id" not in task and "recording" in task["data"] and bool(task.get("predictions"))
 
 
-def _recording(data: dict[str, Any], upload: str, names: Names) -> tuple[str, list[Recording]]:
+def _recording(
+    data: dict[str, Any], upload: str, names: RecordingNames
+) -> tuple[str, list[Recording]]:
     """Find the recording in an address such as /data/upload/3/1a2b3c4d-clip.mp4."""
     keys = sorted(data, key=lambda key: (key != "recording", "video" not in key))
     spellings = []

@@ -8,18 +8,20 @@ from itertools import pairwise
 import numpy as np
 
 from dugong_core.exchange.imports.classes import class_called
-from dugong_core.exchange.imports.marks import Annotations, Mark
+from dugong_core.exchange.imports.marks import AnnotatedFile, Annotation
 
 STARTS = ("start", "begin", "onset")
 STOPS = ("stop", "end", "offset")
 
 
-def paired(rows: Sequence[Mark], statuses: Sequence[str], keys: Sequence[Hashable]) -> list[Mark]:
+def paired(
+    rows: Sequence[Annotation], statuses: Sequence[str], keys: Sequence[Hashable]
+) -> list[Annotation]:
     """Join each row that starts something to the next row with its key that stops it.
 
     A row that does neither is a moment. One that lacks its partner is unusable.
     """
-    marks: list[Mark] = []
+    marks: list[Annotation] = []
     running: dict[Hashable, int] = {}
     for row, status, key in zip(rows, map(str.casefold, statuses), keys, strict=True):
         if status in STOPS and key in running:
@@ -32,7 +34,7 @@ def paired(rows: Sequence[Mark], statuses: Sequence[str], keys: Sequence[Hashabl
     return [mark.checked() for mark in marks]
 
 
-def read_log(rows: Sequence[Mark], classes: Sequence[str]) -> Annotations:
+def read_log(rows: Sequence[Annotation], classes: Sequence[str]) -> AnnotatedFile:
     """Read rows whose label holds from their time on, or where none ends a finding, moments."""
     # Without one row's time, the label before it would hold for too long.
     untimed = [row for row in rows if not math.isfinite(row.start)]
@@ -45,17 +47,17 @@ def read_log(rows: Sequence[Mark], classes: Sequence[str]) -> Annotations:
     only_findings = all(meanings) or meanings == [None]
     if only_findings and (len(labels) == 1 or any(log[0].start for log in logs.values())):
         note = "No row ends a finding, so each row was read as a moment, and labels one frame."
-        return Annotations(
+        return AnnotatedFile(
             "log of moments", [*marks, *(r for log in logs.values() for r in log)], [note]
         )
     marks += [mark for log in logs.values() for mark in _stretches(log)]
-    return Annotations("log in which each label holds until the next row", marks)
+    return AnnotatedFile("log in which each label holds until the next row", marks)
 
 
-def _stretches(log: Sequence[Mark]) -> list[Mark]:
+def _stretches(log: Sequence[Annotation]) -> list[Annotation]:
     """Join the rows of one recording into stretches. An empty label ends one, and starts none."""
     step = _sampling_step(log)
-    stretches: list[Mark] = []
+    stretches: list[Annotation] = []
     for row, following in zip(log, [*(later.start for later in log[1:]), math.inf], strict=True):
         stop = following if following - row.start <= 1.5 * step else row.start + step
         if stretches and (stretches[-1].label, stretches[-1].stop) == (row.label, row.start):
@@ -65,7 +67,7 @@ def _stretches(log: Sequence[Mark]) -> list[Mark]:
     return [each if each.label else each._replace(kind="listed") for each in stretches]
 
 
-def _sampling_step(log: Sequence[Mark]) -> float:
+def _sampling_step(log: Sequence[Annotation]) -> float:
     """Return the time between rows that come evenly, change or not. For others it is endless.
 
     A log that was sampled says nothing about the time where its rows are missing.

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-Unit = Literal["seconds", "milliseconds", "frames"]
-UNITS: tuple[Unit, ...] = ("seconds", "milliseconds", "frames")
+TimeUnit = Literal["seconds", "milliseconds", "frames"]
+UNITS: tuple[TimeUnit, ...] = ("seconds", "milliseconds", "frames")
 NO_LABEL = "(no label)"
 """Stands for the label of an interval in a table that has no column of labels."""
 
 
-class Mark(NamedTuple):
+class Annotation(NamedTuple):
     """One row or annotation.
 
     Attributes:
@@ -34,10 +34,10 @@ class Mark(NamedTuple):
     reader: str = ""
     on_file_clock: bool = False
 
-    def unusable(self, reason: str) -> "Mark":
+    def unusable(self, reason: str) -> "Annotation":
         return self._replace(kind="unusable", label=reason)
 
-    def checked(self) -> "Mark":
+    def checked(self) -> "Annotation":
         """Return this interval, or an unusable mark if an edge is missing or between frames."""
         if not math.isfinite(self.start + self.stop):
             return self.unusable("it needs both a start and a stop")
@@ -47,11 +47,11 @@ class Mark(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Annotations:
+class AnnotatedFile:
     """The marks of one file, what kind of file it was, and any assumption made in reading it."""
 
     kind: str
-    marks: list[Mark]
+    marks: list[Annotation]
     notes: list[str] = field(default_factory=list)
 
 
@@ -76,7 +76,7 @@ class ImportOptions:
     rest_is_background: bool = False
     labels: Mapping[str, str | None] = field(default_factory=dict)
     label_column: str | None = None
-    unit: Unit | None = None
+    unit: TimeUnit | None = None
     reader: str | None = None
     key: Path | None = None
     reader_column: str | None = None

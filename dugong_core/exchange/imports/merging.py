@@ -27,7 +27,7 @@ def plan_over_marks(plan: ImportPlan, name: str, frames: int, old: Marks) -> Mar
 def plan_under_marks(plan: ImportPlan, name: str, frames: int, old: Marks) -> Marks:
     """Return a recording's marks with those of the plan's labels that take nothing from them."""
     whole = plan.whole.get(name, UNREVIEWED)
-    before, planned = _said(old, frames), _planned(plan, name, frames)
+    before, planned = _label_of_each_frame(old, frames), _planned(plan, name, frames)
     spans = _overlaid(old.spans, np.where(before == UNREVIEWED, planned, UNREVIEWED))
     # Background throughout is one claim, so it is not taken in part.
     refuted = whole == 0 and (old.somewhere != UNREVIEWED or (before > 0).any())
@@ -41,7 +41,7 @@ def plan_under_marks(plan: ImportPlan, name: str, frames: int, old: Marks) -> Ma
 def contradicts(plan: ImportPlan, name: str, frames: int, old: Marks) -> bool:
     """Whether the plan, laid on top, would change or remove any of a recording's marks."""
     new = plan_over_marks(plan, name, frames, old)
-    before, after = _said(old, frames), _said(new, frames)
+    before, after = _label_of_each_frame(old, frames), _label_of_each_frame(new, frames)
     on_frames = ((before != UNREVIEWED) & (before != after)).any()
     return bool(on_frames) or old.somewhere not in (UNREVIEWED, new.somewhere)
 
@@ -52,7 +52,7 @@ def _planned(plan: ImportPlan, name: str, frames: int) -> NDArray[np.int8]:
     return plan.frames.get(name, np.full(frames, UNREVIEWED, np.int8))
 
 
-def _said(marks: Marks, frames: int) -> NDArray[np.int8]:
+def _label_of_each_frame(marks: Marks, frames: int) -> NDArray[np.int8]:
     """Return each frame's class, `UNSURE` or `UNREVIEWED`."""
     said = np.full(frames, UNREVIEWED, np.int8)
     for mark in marks.spans:

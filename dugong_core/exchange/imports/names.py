@@ -11,7 +11,7 @@ from dugong_core.recordings import Recording
 from dugong_core.recordings.matching import Matcher
 
 
-class Names:
+class RecordingNames:
     """Knows the recordings by their names, by their exports' `codes`, and as `Matcher` does."""
 
     def __init__(self, recordings: Sequence[Recording], codes: Mapping[str, str] = {}) -> None:

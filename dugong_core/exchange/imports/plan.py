@@ -19,10 +19,10 @@ from dugong_core.exchange.imports.classes import LEFT_OUT, UnknownLabelsError, c
 from dugong_core.exchange.imports.elan import read_elan
 from dugong_core.exchange.imports.intervals import LABEL_COLUMNS, read_intervals
 from dugong_core.exchange.imports.label_studio import read_label_studio
-from dugong_core.exchange.imports.marks import Annotations, ImportOptions, Mark
-from dugong_core.exchange.imports.names import Names
+from dugong_core.exchange.imports.marks import AnnotatedFile, Annotation, ImportOptions
+from dugong_core.exchange.imports.names import RecordingNames
 from dugong_core.recordings import Recording, Span
-from dugong_core.recordings.readers.video import first_picture_seconds
+from dugong_core.recordings.formats.video import first_picture_seconds
 from dugong_core.tables import TABLE_SUFFIXES, read_table
 from dugong_core.wording import count
 
@@ -82,7 +82,7 @@ class ImportPlan:
 
 
 def plan_import(
-    paths: Sequence[Path], names: Names, classes: Sequence[str], options: ImportOptions
+    paths: Sequence[Path], names: RecordingNames, classes: Sequence[str], options: ImportOptions
 ) -> ImportPlan:
     """Read files of expert labels, or folders of them, and say what they would set."""
     files = [file for path in paths for file in (_files_in(path) if path.is_dir() else [path])]
@@ -111,7 +111,9 @@ def _files_in(folder: Path) -> list[Path]:
     return sorted(folder.rglob("*.eaf")) or sorted(tables)
 
 
-def _read(path: Path, names: Names, classes: Sequence[str], options: ImportOptions) -> Annotations:
+def _read(
+    path: Path, names: RecordingNames, classes: Sequence[str], options: ImportOptions
+) -> AnnotatedFile:
     if not path.is_file():
         raise DugongError(f"There is no file {path}. Check its name.")
     if path.suffix.lower() == ".eaf":
@@ -130,9 +132,9 @@ def _read(path: Path, names: Names, classes: Sequence[str], options: ImportOptio
     return read_intervals(table, classes, options, names.of_file(path))
 
 
-def _read_edf(path: Path, names: Names) -> Annotations:
+def _read_edf(path: Path, names: RecordingNames) -> AnnotatedFile:
     """The annotations are in the recording's own file, or in one that is named after it."""
-    from dugong_core.recordings.readers.edf import annotations
+    from dugong_core.recordings.formats.edf import annotations
 
     name = names.first_known([path.name, names.of_file(path)])
     try:
@@ -140,13 +142,13 @@ def _read_edf(path: Path, names: Names) -> Annotations:
     except DugongError as error:
         raise DugongError(f"{path.name}: {error}") from error
     marks = [
-        Mark(f"{path.name}, annotation {number}", name, "seconds", text, start_s, stop_s)
+        Annotation(f"{path.name}, annotation {number}", name, "seconds", text, start_s, stop_s)
         for number, (start_s, stop_s, text) in enumerate(found, 1)
     ]
-    return Annotations("EDF annotations", marks)
+    return AnnotatedFile("EDF annotations", marks)
 
 
-def _by_reader(marks: list[Mark], reader: str | None) -> list[Mark]:
+def _by_reader(marks: list[Annotation], reader: str | None) -> list[Annotation]:
     if reader is None:
         return marks
     own = [mark for mark in marks if mark.reader.casefold() == reader.casefold()]
@@ -157,8 +159,8 @@ def _by_reader(marks: list[Mark], reader: str | None) -> list[Mark]:
 
 
 def _by_recording(
-    marks: list[Mark], names: Names, near: Path | None, plan: ImportPlan
-) -> tuple[dict[Recording, list[Mark]], set[Recording]]:
+    marks: list[Annotation], names: RecordingNames, near: Path | None, plan: ImportPlan
+) -> tuple[dict[Recording, list[Annotation]], set[Recording]]:
     """Return each recording's marks, and the recordings that an unmatched mark may be about."""
     matched, in_doubt = defaultdict(list), set()
     fitting = names.matching_all((mark.recording for mark in marks), near)
@@ -173,13 +175,13 @@ def _by_recording(
     return matched, in_doubt
 
 
-def _has_label(mark: Mark) -> bool:
+def _has_label(mark: Annotation) -> bool:
     blank = mark.label.casefold() in MISSING - {"none"}
     return mark.kind in ("seconds", "frames") or (mark.kind == "whole" and not blank)
 
 
 class _Interval(NamedTuple):
-    mark: Mark
+    mark: Annotation
     frames: slice
     label: int
 
@@ -193,7 +195,7 @@ class _Placing:
     events: Counter[str]
 
     def place(
-        self, marks: list[Mark], numbers: Mapping[str, int], fill: bool, in_doubt: bool
+        self, marks: list[Annotation], numbers: Mapping[str, int], fill: bool, in_doubt: bool
     ) -> None:
         plan, faults = self.plan, len(self.plan.unmatched)
         by_reader, whole = self._read(marks, numbers)
@@ -217,11 +219,11 @@ class _Placing:
             self.events["Recordings that are named with no label, and stay unreviewed"] += 1
 
     def _read(
-        self, marks: list[Mark], numbers: Mapping[str, int]
-    ) -> tuple[dict[str, list[_Interval]], dict[int, Mark]]:
+        self, marks: list[Annotation], numbers: Mapping[str, int]
+    ) -> tuple[dict[str, list[_Interval]], dict[int, Annotation]]:
         """Return each reader's intervals, and a row for each label on the whole recording."""
         by_reader: dict[str, list[_Interval]] = {m.reader: [] for m in marks if m.kind != "whole"}
-        whole: dict[int, Mark] = {}
+        whole: dict[int, Annotation] = {}
         for mark in marks:
             label = numbers[mark.label] if _has_label(mark) else LEFT_OUT
             if mark.kind == "unusable":
@@ -277,7 +279,7 @@ class _Placing:
     def _lead_in(self) -> float:
         return first_picture_seconds(self.recording)
 
-    def _span(self, mark: Mark) -> Span:
+    def _span(self, mark: Annotation) -> Span:
         recording, in_frames = self.recording, mark.kind == "frames"
         start, stop = mark.start, mark.stop
         end = recording.frames if in_frames else recording.duration

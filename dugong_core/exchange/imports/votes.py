@@ -20,8 +20,8 @@ from dugong_core.errors import DugongError
 from dugong_core.exchange.imports import intervals
 from dugong_core.exchange.imports.classes import UnknownLabelsError, class_numbers
 from dugong_core.exchange.imports.intervals import LABEL_COLUMNS, RECORDING_COLUMNS
-from dugong_core.exchange.imports.marks import ImportOptions, Mark
-from dugong_core.exchange.imports.names import Names
+from dugong_core.exchange.imports.marks import Annotation, ImportOptions
+from dugong_core.exchange.imports.names import RecordingNames
 from dugong_core.exchange.imports.plan import Unmatched
 from dugong_core.recordings import Recording
 from dugong_core.tables import Table, loose, read_table
@@ -67,7 +67,7 @@ def read_votes(path: Path) -> Table:
 
 
 def plan_votes(
-    table: Table, names: Names, classes: Sequence[str], options: ImportOptions
+    table: Table, names: RecordingNames, classes: Sequence[str], options: ImportOptions
 ) -> VotePlan:
     """Match a table's votes to the recordings and the classes. Nothing is saved."""
     read = _plan_matrix if is_matrix(table, classes, options) else _plan_list
@@ -95,7 +95,7 @@ def is_matrix(table: Table, classes: Sequence[str], options: ImportOptions) -> b
 
 
 def _plan_list(
-    table: Table, names: Names, classes: Sequence[str], options: ImportOptions
+    table: Table, names: RecordingNames, classes: Sequence[str], options: ImportOptions
 ) -> VotePlan:
     """Read a table whose rows are intervals, frames or whole recordings."""
     reading = replace(options, label_column=options.label_column or table.find(*VOTE_COLUMNS))
@@ -122,7 +122,7 @@ def _plan_list(
 
 
 def _plan_matrix(
-    table: Table, names: Names, classes: Sequence[str], options: ImportOptions
+    table: Table, names: RecordingNames, classes: Sequence[str], options: ImportOptions
 ) -> VotePlan:
     """Read a table whose rows name a recording and a frame, or are all frames in order."""
     if options.abstain is None:
@@ -213,7 +213,7 @@ def _by_source(table: Table, chosen: str | None) -> dict[str, Table]:
     }
 
 
-def _place(votes: ImportedVotes, recording: Recording, mark: Mark, vote: int) -> str:
+def _place(votes: ImportedVotes, recording: Recording, mark: Annotation, vote: int) -> str:
     """Paint one row's vote, a finding over the background. Returns what is wrong with the row."""
     if mark.kind == "unusable":
         return mark.label
@@ -237,7 +237,7 @@ def _place(votes: ImportedVotes, recording: Recording, mark: Mark, vote: int) ->
     return ""
 
 
-def _all_rows(table: Table, names: Names) -> dict[Recording, tuple[NDArray, NDArray]]:
+def _all_rows(table: Table, names: RecordingNames) -> dict[Recording, tuple[NDArray, NDArray]]:
     recordings = names.recordings
     offsets = Layout.of([recording.frames for recording in recordings]).offsets
     if len(table) != offsets[-1]:
@@ -253,7 +253,7 @@ def _all_rows(table: Table, names: Names) -> dict[Recording, tuple[NDArray, NDAr
 
 
 def _named_rows(
-    table: Table, named: str, frame: str | None, names: Names, plan: VotePlan
+    table: Table, named: str, frame: str | None, names: RecordingNames, plan: VotePlan
 ) -> dict[Recording, tuple[NDArray, NDArray]]:
     numbers = table.counts(frame) if frame else None
     places = {}
@@ -275,7 +275,7 @@ def _named_rows(
 
 
 def _rows_by_recording(
-    table: Table, named: str, names: Names, plan: VotePlan
+    table: Table, named: str, names: RecordingNames, plan: VotePlan
 ) -> dict[Recording, NDArray]:
     by_name: dict[str, list[int]] = defaultdict(list)
     by_recording: dict[Recording, list[int]] = defaultdict(list)

@@ -22,7 +22,7 @@ from dugong_core.project.recording_store import (
 from dugong_core.project.stores import Stores
 from dugong_core.recordings import units_in_use
 from dugong_core.recordings.finding import natural_order
-from dugong_core.recordings.loading import Opened, free_name, merged_notes, open_candidate
+from dugong_core.recordings.loading import OpenedCandidate, free_name, merged_notes, open_candidate
 from dugong_core.recordings.options import ReadOptions
 from dugong_core.recordings.probe import Candidate, in_workers
 from dugong_core.recordings.recording import Recording, content_key
@@ -83,7 +83,7 @@ def read_in(
     if not jobs:
         return
     store = stores.recording_store
-    done: dict[Candidate, Opened] = {}
+    done: dict[Candidate, OpenedCandidate] = {}
     salt, contents, pending = store.salt(), stores.recording_store.contents, jobs
     units = units_in_use(contents.recordings)
     while pending:
@@ -140,7 +140,7 @@ class _Writer:
         self.notes: list[tuple[str, str]] = []
         self.recut: list[str] = []
 
-    def put_all(self, results: Sequence[tuple[FileToRead, Opened]]) -> None:
+    def put_all(self, results: Sequence[tuple[FileToRead, OpenedCandidate]]) -> None:
         """Old contents are let go first, since they may turn up in another of these files."""
         changed = [(old, opened) for job, opened in results if (old := self._known(job))]
         for old, _ in changed:
@@ -158,7 +158,7 @@ class _Writer:
     def _known(self, job: FileToRead) -> FileSet | None:
         return next((self._by_path[p] for p in job.candidate.paths if p in self._by_path), None)
 
-    def _gone(self, opened: Opened) -> list[FileSet]:
+    def _gone(self, opened: OpenedCandidate) -> list[FileSet]:
         """Return the recordings of these contents whose own files are missing or unreadable."""
         twins = self._by_digest[opened.digest]
         return [files for files in twins if files.trouble or stamp_of(files.paths) != files.stamp]
@@ -192,7 +192,7 @@ class _Writer:
         del spare[identity]
         return identity
 
-    def _put(self, job: FileToRead, opened: Opened) -> None:
+    def _put(self, job: FileToRead, opened: OpenedCandidate) -> None:
         candidate, old, twins = job.candidate, self._known(job), self._by_digest[opened.digest]
         if old is None and (gone := self._gone(opened)):
             self._relink(job, gone)

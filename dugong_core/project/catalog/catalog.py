@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 from dugong_core.errors import DugongError
 from dugong_core.progress import Progress, silent
-from dugong_core.project.catalog import adding, held, sides, tables, uploads, watching
+from dugong_core.project.catalog import adding, companions, held, tables, uploads, watching
 from dugong_core.project.catalog.column_labels import take_labels
 from dugong_core.project.catalog.report import AddReport
 from dugong_core.project.recording_store import TOPIC, Contents, Role, stamp_of
@@ -17,7 +17,7 @@ from dugong_core.recordings.finding import existing, find_files, find_transcript
 from dugong_core.recordings.options import NO_OPTIONS, ReadOptions
 from dugong_core.recordings.probe import Candidate, Problem
 from dugong_core.recordings.recording import Recording
-from dugong_core.recordings.sorting import Sorted, sort_files
+from dugong_core.recordings.sorting import SortedFiles, sort_files
 from dugong_core.wording import count
 
 _REFUSED = "refused uploads"
@@ -59,14 +59,14 @@ class Catalog:
         progress: Progress = silent,
         scheduler: str | None = None,
     ) -> AddReport:
-        """Add recordings, with the metadata tables and side files among them.
+        """Add recordings, with the metadata tables and companion files among them.
 
         A file that is already here is read again only if it, or `options`, has changed.
 
         Args:
             patient_column: Of the metadata tables. None takes an obvious one, and "" none.
             labels: What each value in `options.label_column` means: a class's name or number.
-            offset: Of the side files; see `SideFile`.
+            offset: Of the companion files; see `SideFile`.
             only: Take just these, by `Problem.path`. They are named as they would be among all.
         """
         stores, contents = self._stores, self.contents
@@ -76,14 +76,14 @@ class Catalog:
         files = sort_files(found, options, progress, scheduler, earlier)
         if only is not None:
             chosen = set(only)
-            files = Sorted(
+            files = SortedFiles(
                 [each for each in files.candidates if each.path in chosen],
                 beside=[pair for pair in files.beside if pair[0].path in chosen],
             )
         report = AddReport(problems=files.problems, notes=files.notes)
         jobs = adding.plan(files.candidates, options, contents, report)
         adding.read_in(stores, jobs, report, progress, scheduler)
-        self._add_sides(files, options, _finite(offset), report, progress, scheduler)
+        self._add_companions(files, options, _finite(offset), report, progress, scheduler)
         if report.added or report.updated:
             tables.rematch(stores)
         for path in files.tables:
@@ -99,7 +99,7 @@ class Catalog:
     def store_upload(self, name: str, stream: BinaryIO) -> Path:
         """Keep an uploaded file in the project, ready to `add`.
 
-        It takes the place of a side file of its name, or of a file that was refused, but never
+        It takes the place of a companion file of its name, or of a file that was refused, but never
         that of a recording or a metadata table.
         """
         return uploads.store_upload(self.uploads, name, stream, self._gives_way())
@@ -136,11 +136,11 @@ class Catalog:
         """Give a recording a transcript or a sensor file, whatever that file is called."""
         (path,) = existing([path])
         reader = "table" if (known := format_of(path)) == "text" else known or ""
-        if reader not in sides.ROLES:
+        if reader not in companions.ROLES:
             raise DugongError(f"{path.name} is not a transcript (SRT, WebVTT) or a sensor file.")
         file, report = Candidate(path.name, reader, (path,), path.parent), AddReport()
-        wanted = sides.Beside(file, self._owner(name), options, _finite(offset))
-        sides.read_sides(self._stores, [wanted], report, silent, None)
+        wanted = companions.NewCompanion(file, self._owner(name), options, _finite(offset))
+        companions.read_companions(self._stores, [wanted], report, silent, None)
         return report
 
     def detach_beside(self, name: str, role: Role) -> None:
@@ -167,10 +167,10 @@ class Catalog:
         return report
 
     def relink(self, folder: Path, progress: Progress = silent) -> AddReport:
-        """Find missing recordings, side files and tables below `folder`."""
+        """Find missing recordings, companion files and tables below `folder`."""
         return watching.relink(self._stores, folder, progress)
 
-    def held_labels(self) -> list[held.Held]:
+    def held_labels(self) -> list[held.HeldLabels]:
         """Expert labels that were set aside because their recording's file changed."""
         return held.held_labels(self._stores)
 
@@ -191,7 +191,7 @@ class Catalog:
     def _gives_way(self) -> uploads.GivesWay:
         """Return a test of whether an upload may take a file's place."""
         contents, refused = self.contents, self._stores.drafts.get(_REFUSED, {})
-        beside = {side.path for side in contents.sides.values()}
+        beside = {companion.path for companion in contents.companions.values()}
         in_use = {path for files in contents.file_sets.values() for path in files.paths}
         in_use.update(table.path for table in contents.tables)
         return lambda path: (
@@ -205,9 +205,9 @@ class Catalog:
     def _owner(self, name: str) -> str:
         return self.contents.owners[self._stores.recording(name).name]
 
-    def _add_sides(
+    def _add_companions(
         self,
-        files: Sorted,
+        files: SortedFiles,
         options: ReadOptions,
         offset: float | None,
         report: AddReport,
@@ -220,14 +220,14 @@ class Catalog:
         wanted = []
         for file, host in files.beside:
             if host in hosts:
-                wanted.append(sides.Beside(file, hosts[host], options, offset))
+                wanted.append(companions.NewCompanion(file, hosts[host], options, offset))
             elif host is None:
                 message = (
                     "No recording has this transcript's name. Name it after its recording, or "
                     "say which one it goes with."
                 )
                 report.problems.append(Problem(file.path, message))
-        sides.read_sides(self._stores, wanted, report, progress, scheduler)
+        companions.read_companions(self._stores, wanted, report, progress, scheduler)
 
     def _add_labels(self, report: AddReport, meanings: Mapping[str, str] | None) -> None:
         names = {*report.added, *report.updated, *report.unchanged}

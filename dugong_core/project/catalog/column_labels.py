@@ -3,13 +3,13 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dugong_core.data import runs
 from dugong_core.data.marks import UNREVIEWED, Mark, Marks
 from dugong_core.errors import DugongError
 from dugong_core.project.expert import Change
@@ -32,7 +32,7 @@ def take_labels(
         meanings: A value in the column -> a class's name or number. Other values label nothing.
             None where the values are themselves classes.
     """
-    from dugong_core.recordings.readers.table import label_cells
+    from dugong_core.recordings.formats.table import label_cells
 
     classes, taken = stores.settings.classes, stores.expert.column_marks()
     changes: dict[str, Change] = {}
@@ -64,7 +64,7 @@ def meanings_in_force(
 
     It is None where they are not read with that column of labels.
     """
-    from dugong_core.recordings.readers.table import label_cells
+    from dugong_core.recordings.formats.table import label_cells
 
     classes, taken = stores.settings.classes, stores.expert.column_marks()
     meanings: dict[str, str] = {}
@@ -126,7 +126,6 @@ def _retaken(marks: Marks, old: Labels, origin: str, new: Labels) -> Marks:
 
 
 def _spans(labels: Labels, origin: str, first: int = 0) -> Iterator[Mark]:
-    starts = np.flatnonzero(np.diff(labels, prepend=UNREVIEWED - 1)).tolist()
-    for start, stop in pairwise([*starts, len(labels)]):
-        if labels[start] != UNREVIEWED:
-            yield Mark(first + start, first + stop, int(labels[start]), origin)
+    for start, stop, label in np.column_stack(runs(labels)).tolist():
+        if label != UNREVIEWED:
+            yield Mark(first + start, first + stop, label, origin)

@@ -26,7 +26,7 @@ _HELD = """
 
 
 @dataclass(frozen=True)
-class Held:
+class HeldLabels:
     """The marks of `recording`, from when it had `frames` frames and lasted `duration` seconds."""
 
     recording: str
@@ -35,11 +35,12 @@ class Held:
     duration: float
 
 
-def held_labels(stores: Stores) -> list[Held]:
+def held_labels(stores: Stores) -> list[HeldLabels]:
     with stores.database.read() as db:
         rows = db.execute(f"{_HELD} WHERE old.replaced_by > 0 ORDER BY old.id").fetchall()
     return [
-        Held(row["successor"], _marks(row["marks"]), row["frames"], row["duration"]) for row in rows
+        HeldLabels(row["successor"], _marks(row["marks"]), row["frames"], row["duration"])
+        for row in rows
     ]
 
 

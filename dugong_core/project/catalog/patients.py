@@ -50,7 +50,7 @@ def answers(stores: Stores) -> dict[str, bool]:
         return {row[0]: bool(row[1]) for row in db.execute("SELECT * FROM shared_patient_ids")}
 
 
-def answer(stores: Stores, patient: str, is_one_patient: bool | None) -> None:
+def record_answer(stores: Stores, patient: str, is_one_patient: bool | None) -> None:
     """Record the user's answer, or forget it with None. If not one patient, the id is ignored."""
     with stores.database.write(TOPIC, "expert") as db:
         db.execute("DELETE FROM shared_patient_ids WHERE patient = ?", (patient,))

@@ -13,7 +13,7 @@ class AddReport:
 
     Attributes:
         updated: Already in the project, and since changed, moved or read in another way.
-        attached: A sentence for each metadata table, and each kind of side file, that was taken.
+        attached: A sentence for each metadata table and each kind of companion file taken.
         problems: Files that gave nothing, and why.
         notes: What was assumed, noticed or passed over.
     """

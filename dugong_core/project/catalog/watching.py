@@ -8,7 +8,7 @@ from pathlib import Path
 
 from dugong_core.errors import DugongError
 from dugong_core.progress import Progress
-from dugong_core.project.catalog import adding, sides, tables
+from dugong_core.project.catalog import adding, companions, tables
 from dugong_core.project.catalog.report import AddReport
 from dugong_core.project.recording_store import TOPIC, FileSet, stamp_of
 from dugong_core.project.stores import Stores
@@ -91,14 +91,19 @@ def relink(stores: Stores, folder: Path, progress: Progress) -> AddReport:
 
 
 def _refresh_companions(stores: Stores, report: AddReport, progress: Progress) -> None:
-    """A table or a side file that has gone is no loss until a source needs it."""
+    """A table or a companion file that has gone is no loss until a source needs it."""
     contents = stores.recording_store.contents
     changed = [
-        sides.Beside(Candidate(side.path.name, side.reader, (side.path,), side.path.parent), host)
-        for (host, _), side in contents.sides.items()
-        if stamp_of([side.path]) not in ("", side.stamp)
+        companions.NewCompanion(
+            Candidate(
+                companion.path.name, companion.reader, (companion.path,), companion.path.parent
+            ),
+            host,
+        )
+        for (host, _), companion in contents.companions.items()
+        if stamp_of([companion.path]) not in ("", companion.stamp)
     ]
-    sides.read_sides(stores, changed, report, progress, None)
+    companions.read_companions(stores, changed, report, progress, None)
     for table in contents.tables:
         if stamp_of([table.path]) not in ("", table.stamp):
             try:
@@ -110,7 +115,9 @@ def _refresh_companions(stores: Stores, report: AddReport, progress: Progress) -
 def _relink_companions(
     stores: Stores, by_name: dict[str, list[Path]], report: AddReport, progress: Progress
 ) -> None:
-    """A side file or a table, like a recording, is linked only to a file with its own contents."""
+    """A companion file or a table, like a recording, is linked only to a file with its own
+    contents.
+    """
     contents, store = stores.recording_store.contents, stores.recording_store
 
     def namesakes(old: Path) -> list[Path]:
@@ -119,14 +126,14 @@ def _relink_companions(
 
     digest_of = cache(lambda path: digest([path]))
     with stores.database.write(TOPIC) as db:
-        for (host, role), side in contents.sides.items():
+        for (host, role), companion in contents.companions.items():
             # One that was edited is still its own, if it has moved along with its recording.
             beside = contents.file_sets[host].paths[0]
-            for path in namesakes(side.path):
+            for path in namesakes(companion.path):
                 if (path.parent == beside.parent and beside.exists()) or (
-                    digest_of(path) == side.digest
+                    digest_of(path) == companion.digest
                 ):
-                    store.put_side(db, host, role, replace(side, path=path))
+                    store.put_companion(db, host, role, replace(companion, path=path))
                     break
     for table in contents.tables:
         if not any(tables.follow(stores, table, path) for path in namesakes(table.path)):

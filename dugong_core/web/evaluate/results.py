@@ -7,10 +7,10 @@ import streamlit as st
 
 from dugong_core.errors import DugongError
 from dugong_core.evaluation import markup, summary
-from dugong_core.evaluation.comparison import Comparison, Stretch
+from dugong_core.evaluation.comparison import Comparison, ScoredStretch
 from dugong_core.evaluation.levels import Level
 from dugong_core.evaluation.plots import plots
-from dugong_core.evaluation.thresholds import Suggestion, ThresholdLevel
+from dugong_core.evaluation.thresholds import ThresholdLevel, ThresholdSuggestion
 from dugong_core.project import Project
 from dugong_core.project.evaluation import Truth
 from dugong_core.web.widgets import download_link, plain, review_url
@@ -24,7 +24,7 @@ def scores(comparison: Comparison, level: Level) -> None:
     for caution in filter(None, [summary.too_few(result, level), *comparison.cautions]):
         st.warning(plain(caution))
     st.markdown(plain(summary.verdict(result, level)))
-    _table(markup.table(summary.score_rows(result), compared=True))
+    _table(markup.html_table(summary.score_rows(result), compared=True))
     st.caption(summary.how_to_read(comparison, level))
 
 
@@ -74,7 +74,7 @@ def mistakes(comparison: Comparison) -> None:
             _table(f'<table class="scores">{head}{"".join(map(_stretch_row, found))}</table>')
 
 
-def threshold(project: Project, level: Level, truth: Truth | None) -> Suggestion | None:
+def threshold(project: Project, level: Level, truth: Truth | None) -> ThresholdSuggestion | None:
     of: ThresholdLevel = "recordings" if level == "recordings" else "frames"
     wanted = st.slider(f"Sensitivity wanted, on {of}", 50, 100, 90, format="%d%%", width=420)
     try:
@@ -100,12 +100,15 @@ def by_column(comparison: Comparison, level: Level) -> list[str]:
     column = st.selectbox(f"{comparison.subject}'s scores by", comparison.columns, None, width=320)
     if column is None:
         return []
-    _table(markup.table(summary.group_rows(column, comparison.by_column(column, level))))
+    _table(markup.html_table(summary.group_rows(column, comparison.by_column(column, level))))
     return [column]
 
 
 def report(
-    project: Project, truth: Truth | None, suggestion: Suggestion | None, columns: list[str]
+    project: Project,
+    truth: Truth | None,
+    suggestion: ThresholdSuggestion | None,
+    columns: list[str],
 ) -> None:
     st.markdown(
         "One HTML file with the scores, the plots, the threshold, any column chosen under "
@@ -117,7 +120,7 @@ def report(
         download_link("evaluation-report.html", path)
 
 
-def _stretch_row(stretch: Stretch) -> str:
+def _stretch_row(stretch: ScoredStretch) -> str:
     recording = stretch.recording
     start_s, stop_s = recording.seconds((stretch.start, stretch.stop))
     place = [f"{start_s:.1f} s", f"{stop_s - start_s:.2f} s"]

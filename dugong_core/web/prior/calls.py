@@ -12,7 +12,7 @@ from dugong_core.project import Project
 from dugong_core.recordings import Recording
 from dugong_core.web.prior.form import duration_text, pattern_chart, share_text, sliders
 from dugong_core.web.timeline import expert_lane, model_lanes, scene, source_lanes
-from dugong_core.web.timeline.lanes import runs
+from dugong_core.web.timeline.lanes import packed_runs
 from dugong_core.wording import count
 
 EXAMPLES = 8
@@ -111,7 +111,7 @@ def _examples(now: PriorFigures, recording: Recording) -> dict[str, Any]:
     return {
         "length": duration_text(frames / recording.frame_rate, now.unit),
         "frames": frames,
-        "rows": [runs(row, lowest=1) for row in rows],
+        "rows": [packed_runs(row, lowest=1) for row in rows],
     }
 
 

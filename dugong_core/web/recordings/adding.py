@@ -25,7 +25,7 @@ _MOST_LINES = 200
 
 
 @dataclass
-class Outcome:
+class AddResult:
     """The last report, and the paths that were given, so that a question can be answered."""
 
     paths: Sequence[Path]
@@ -36,7 +36,7 @@ class Outcome:
         return [problem for problem in self.report.problems if problem.needs == need]
 
 
-def last_outcome(project: Project) -> Outcome | None:
+def last_outcome(project: Project) -> AddResult | None:
     job = project.jobs.get(JOB)
     return job.result if job and job.state == "done" else None
 
@@ -60,7 +60,7 @@ def start_adding(
     """Run `Catalog.add` in the background. Where it answers a question, the others stay open."""
     before = last_outcome(project)
 
-    def work(progress: Progress) -> Outcome:
+    def work(progress: Progress) -> AddResult:
         progress("Saving uploads" if uploads else "Looking for recordings", 0, 0)
         stored = project.catalog.store_uploads([(upload.name, upload) for upload in uploads])
         given = dict.fromkeys([*paths, *stored])
@@ -69,8 +69,8 @@ def start_adding(
         )
         if before and "only" in choices:
             report.problems += [p for p in before.report.problems if p.path not in choices["only"]]
-            return Outcome(before.paths, report)
-        return Outcome([*given], report)
+            return AddResult(before.paths, report)
+        return AddResult([*given], report)
 
     project.jobs.start(JOB, work).wait(_QUICK_SECONDS)
 
@@ -134,7 +134,7 @@ def show_lines(box: Any, title: str, lines: Sequence[str]) -> None:
         box("\n- ".join([f"**{title}**", *lines[:_MOST_LINES], *more]))
 
 
-def short_name(path: Path, outcome: Outcome) -> str:
+def short_name(path: Path, outcome: AddResult) -> str:
     """A path as the user knows it: below the folder that was added."""
     root = next((given for given in outcome.paths[:1] if given in path.parents), path.parent)
     return path.relative_to(root).as_posix()
@@ -149,7 +149,7 @@ def _add_typed(project: Project, text: str) -> None:
         st.error(plain(error))
 
 
-def _ask_frame_rate(project: Project, outcome: Outcome, waiting: list[Problem]) -> None:
+def _ask_frame_rate(project: Project, outcome: AddResult, waiting: list[Problem]) -> None:
     with st.form("frame_rate"):
         st.markdown(
             "**How fast were these taken?** Their files do not say, and every time in the labels "

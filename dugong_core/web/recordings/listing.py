@@ -9,7 +9,7 @@ import streamlit as st
 from dugong_core.errors import DugongError
 from dugong_core.project import Project
 from dugong_core.project.recording_store import Role
-from dugong_core.recordings import ReadOptions, Recording, SideFile, channel_titles
+from dugong_core.recordings import CompanionFile, ReadOptions, Recording, channel_titles
 from dugong_core.recordings.recording import duration_text
 from dugong_core.web.chooser import typed_path
 from dugong_core.web.recordings.adding import drop_old_news, start_adding
@@ -141,7 +141,7 @@ def _details(project: Project, recording: Recording) -> None:
 
 def _side_files(project: Project, recording: Recording) -> None:
     st.caption("A transcript or sensor file with the recording's own name is found by itself.")
-    sides: dict[Role, SideFile | None] = {
+    sides: dict[Role, CompanionFile | None] = {
         "transcript": recording.transcript,
         "sensor": recording.side_sensor,
     }

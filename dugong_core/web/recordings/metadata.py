@@ -27,7 +27,9 @@ def ask_about_patients(project: Project) -> None:
             with st.container(horizontal=True):
                 for text, is_one in (("No, ignore that ID", False), ("Yes, one patient", True)):
                     arguments = project, patient, is_one
-                    st.button(text, f"{text}{patient}", on_click=patients.answer, args=arguments)
+                    st.button(
+                        text, f"{text}{patient}", on_click=patients.record_answer, args=arguments
+                    )
             st.caption(
                 "With No, each recording counts as a patient of its own, until a "
                 "metadata table says whose it is."
@@ -47,7 +49,9 @@ def metadata_tables(project: Project) -> None:
             meaning = "is one patient" if is_one else "is ignored"
             st.markdown(f"You said that the shared patient ID {plain(patient)} {meaning}.")
             arguments = project, patient, None
-            st.button("Ask me again", f"ask{patient}", on_click=patients.answer, args=arguments)
+            st.button(
+                "Ask me again", f"ask{patient}", on_click=patients.record_answer, args=arguments
+            )
     with st.form("attach_table", border=False, clear_on_submit=True):
         by_path, by_upload = st.columns(2)
         text = by_path.text_input("Path of a table (CSV or Excel)")

@@ -26,7 +26,7 @@ _SECONDS_DRAWN = 10
 
 
 @dataclass(frozen=True)
-class Group:
+class TableGroup:
     """Files that are read alike. `waiting` ones are not in the project until they are confirmed."""
 
     paths: list[Path]
@@ -34,7 +34,7 @@ class Group:
     waiting: bool = False
 
 
-def sensor_groups(project: Project) -> list[Group]:
+def sensor_groups(project: Project) -> list[TableGroup]:
     outcome, contents = last_outcome(project), project.catalog.contents
     waiting = [problem.path for problem in outcome.asking("sensor_layout")] if outcome else []
     alike = defaultdict(list)
@@ -42,14 +42,14 @@ def sensor_groups(project: Project) -> list[Group]:
         if recording.reader == "table":
             files = contents.file_sets[contents.owners[recording.name]]
             alike[repr(recording.options), files.read_options].append(recording.paths[0])
-    for side in contents.sides.values():
+    for side in contents.companions.values():
         if side.reader == "table":
             alike[repr(side.how), ReadOptions.from_dict(side.options)].append(side.path)
-    groups = [Group(paths, options) for (_, options), paths in alike.items()]
-    return [Group(waiting, ReadOptions(), waiting=True), *groups] if waiting else groups
+    groups = [TableGroup(paths, options) for (_, options), paths in alike.items()]
+    return [TableGroup(waiting, ReadOptions(), waiting=True), *groups] if waiting else groups
 
 
-def sensor_preview(project: Project, groups: list[Group]) -> None:
+def sensor_preview(project: Project, groups: list[TableGroup]) -> None:
     place = 0
     if len(groups) > 1:
         titles = [listed(path.name for path in each.paths) for each in groups]
@@ -75,7 +75,7 @@ def sensor_preview(project: Project, groups: list[Group]) -> None:
         st.rerun()
 
 
-def _choose(guess: Preview, group: Group) -> ReadOptions:
+def _choose(guess: Preview, group: TableGroup) -> ReadOptions:
     layout, columns, key = guess.layout, list(guess.top), f"{group.paths[0]}{group.options}"
     left, right = st.columns(2)
     times = ["", *columns]
@@ -139,7 +139,7 @@ def _choose(guess: Preview, group: Group) -> ReadOptions:
     )
 
 
-def _meanings(project: Project, group: Group, column: str | None) -> dict[str, str]:
+def _meanings(project: Project, group: TableGroup, column: str | None) -> dict[str, str]:
     if not column:
         return {}
     classes, meanings = project.settings.classes, {}

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from dugong_core.data.marks import UNREVIEWED, UNSURE, Marks
-from dugong_core.evaluation.queue import Queue, Stop, dissent
+from dugong_core.evaluation.queue import Queue, QueueEntry, dissent
 from dugong_core.label_model import majority_vote
 from dugong_core.project import Project
 from dugong_core.recordings import Recording
@@ -14,8 +14,8 @@ from dugong_core.web.timeline import expert_lane, model_lanes, scene, signal_lan
 from dugong_core.web.timeline.lanes import (
     SPAN_HEIGHT,
     majority_lane,
+    packed_runs,
     probability_lane,
-    runs,
     source_url,
 )
 from dugong_core.wording import count
@@ -50,7 +50,7 @@ def open_recording(
     return scene(project, chosen, lanes) | {
         "expert": expert,
         "signals": [signal.name for signal in definitions.signals],
-        "conflicts": runs((dissent(votes) > 0).astype(np.int8), lowest=1),
+        "conflicts": packed_runs((dissent(votes) > 0).astype(np.int8), lowest=1),
         "stale": bool(project.run_state().stale),
     }
 
@@ -114,7 +114,7 @@ def why(project: Project, recording: str, frame: int) -> dict[str, Any]:
 def queue(project: Project, name: Queue) -> dict[str, Any]:
     recordings, marks = project.recordings, project.expert.marks
 
-    def entry(stop: Stop) -> dict[str, Any]:
+    def entry(stop: QueueEntry) -> dict[str, Any]:
         recording = recordings[stop.recording]
         part = stop.stop - stop.start < recording.frames
         return {
@@ -151,7 +151,7 @@ def _replaced(project: Project, recording: Recording, before: Marks, after: Mark
     return f"This replaced {' and '.join(lost)} in {recording.name}." if lost else ""
 
 
-def _where(recording: Recording, stop: Stop) -> str:
+def _where(recording: Recording, stop: QueueEntry) -> str:
     if recording.kind == "note":
         return f"from token {stop.start:,}"
     minutes, seconds = divmod(int(recording.times[stop.start]), 60)

@@ -9,7 +9,7 @@ import streamlit as st
 
 from dugong_core.label_model.report import DependentPair
 from dugong_core.project import Project
-from dugong_core.web.sources.inputs import bound, one_of, pressing
+from dugong_core.web.sources.inputs import bind_button, bind_choice, bind_widget
 from dugong_core.web.widgets import plain
 
 MOST_LISTED = 12
@@ -114,7 +114,7 @@ def _pairs(project: Project, names: Sequence[str], pairs: Sequence[DependentPair
                 )
                 st.button(
                     "Remove" if pair.declared else "Accept",
-                    **pressing(
+                    **bind_button(
                         repr((*names_of_pair, pair.declared)),
                         declare,
                         *names_of_pair,
@@ -143,9 +143,11 @@ def _model_settings(project: Project) -> None:
     settings, update = project.settings, project.update_settings
     with st.expander("Label model settings"):
         st.caption("These reproduce the paper's variants. The defaults suit most work.")
-        estimator = one_of(
+        estimator = bind_choice(
             "estimator", list(_ESTIMATORS), settings.estimator, lambda name: update(estimator=name)
         )
         st.radio("Estimator", format_func=_ESTIMATORS.get, horizontal=True, **estimator)
-        shared = bound("shared", settings.share_parameters, lambda on: update(share_parameters=on))
+        shared = bind_widget(
+            "shared", settings.share_parameters, lambda on: update(share_parameters=on)
+        )
         st.checkbox("A source is as accurate at the start of a recording as at its end", **shared)

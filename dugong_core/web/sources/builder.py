@@ -61,7 +61,7 @@ def _column_builder(form: Form) -> None:
     with st.container(horizontal=True):
         form.name_and_finding()
         columns = columns_of(project.recordings)
-        st.selectbox("Column", **form.one_of("column", columns, rule.column, choose))
+        st.selectbox("Column", **form.bind_choice("column", columns, rule.column, choose))
     cells = cells_of(project.recordings, rule.column)
     offered = shared_values(project.recordings, rule.column)
     if rule.thresholds:
@@ -83,13 +83,13 @@ def _missing_codes(form: Form, rule: ColumnRule, cells: list[Cell], offered: lis
     for code in likely_missing(cells) if rule.thresholds else ():
         question = f"“{plain(code)}” lies far from the other values. What does it mean?"
         is_missing = is_among(code, *rule.missing)
-        chosen = form.one_of(f"code {code}", list(answers), is_missing, partial(answer, code))
+        chosen = form.bind_choice(f"code {code}", list(answers), is_missing, partial(answer, code))
         st.radio(question, format_func=answers.get, horizontal=True, **chosen)
     _list_of_values(form, "Codes for a missing value", "missing", offered)
 
 
 def _list_of_values(form: Form, label: str, name: str, offered: list[Cell]) -> None:
-    chosen = form.some_of(name, offered, lambda values: form.change(**{name: tuple(values)}))
+    chosen = form.bind_choices(name, offered, lambda values: form.change(**{name: tuple(values)}))
     st.multiselect(label, accept_new_options=True, placeholder="Choose or type values", **chosen)
 
 

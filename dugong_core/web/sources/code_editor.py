@@ -10,7 +10,7 @@ from dugong_core.sources.rules.column_rule import columns_of
 from dugong_core.sources.rules.completions import Word, completions
 from dugong_core.sources.rules.templates import syntax_error
 from dugong_core.web.components import component
-from dugong_core.web.sources.inputs import heard, pressing, show_notices, take_input
+from dugong_core.web.sources.inputs import bind_button, bind_component, show_notices, take_input
 from dugong_core.web.sources.open_file import OpenFile
 from dugong_core.web.sources.saving import save, save_buttons
 from dugong_core.web.sources.state import Screen
@@ -50,14 +50,16 @@ def _editor(
             "marks": [{"line": line, "message": message} for line, message in marks],
             "words": words,
         },
-        **heard(key, "edit", partial(_typed, file)),
-        **heard(key, "action", lambda action: {"try": _try, "save": save}[action](screen, file)),
+        **bind_component(key, "edit", partial(_typed, file)),
+        **bind_component(
+            key, "action", lambda action: {"try": _try, "save": save}[action](screen, file)
+        ),
     )
     with st.container(horizontal=True, vertical_alignment="center"):
         st.button(
             "Try it",
             help="Ctrl+Enter, or ⌘+Enter",
-            **pressing(f"try {file.id}", _try, screen, file),
+            **bind_button(f"try {file.id}", _try, screen, file),
         )
         save_buttons(screen, file, shortcut="Ctrl+S, or ⌘+S")
     show_notices()

@@ -9,7 +9,7 @@ import streamlit as st
 from dugong_core.authoring.what_if import MOST_STRETCHES, LabelChange, Stretch
 from dugong_core.web.sources.state import Screen, close_dialog
 from dugong_core.web.timeline import expert_lane, model_lanes, source_lanes, viewer
-from dugong_core.web.timeline.lanes import runs
+from dugong_core.web.timeline.lanes import packed_runs
 from dugong_core.web.widgets import plain, review_url
 from dugong_core.wording import count
 
@@ -64,7 +64,12 @@ def _frames(screen: Screen, stretches: list[Stretch]) -> None:
         if stretch.recording == name:
             marked[stretch.start : stretch.stop] = 1
     lanes = [
-        {"id": "these", "title": "These frames", "height": 22, "spans": runs(marked, lowest=1)}
+        {
+            "id": "these",
+            "title": "These frames",
+            "height": 22,
+            "spans": packed_runs(marked, lowest=1),
+        }
     ]
     lanes += source_lanes(votes, project.runner.definitions().sources)
     lanes += model_lanes(project.model().predict(votes))[1:]

@@ -11,7 +11,7 @@ from dugong_core.sources.rules.templates import TEMPLATES, Template, from_templa
 from dugong_core.warm_up import start_workers
 from dugong_core.web.derived import derived
 from dugong_core.web.needs import keep_votes_fresh
-from dugong_core.web.sources.inputs import pressing, segments
+from dugong_core.web.sources.inputs import bind_button, bind_segments
 from dugong_core.web.sources.state import VIEWS, Screen
 from dugong_core.web.sources.vote_import import import_dialog
 
@@ -47,7 +47,7 @@ def show_header(screen: Screen) -> tuple[bool, bool]:
     views, status, new = st.columns([5, 6, 2], vertical_alignment="center")
     with views.container(horizontal=True, vertical_alignment="center", gap="medium"):
         st.subheader("Sources", anchor=False, width="content")
-        chosen = segments("sources_view", VIEWS, screen.view, partial(setattr, screen, "view"))
+        chosen = bind_segments("sources_view", VIEWS, screen.view, partial(setattr, screen, "view"))
         st.segmented_control("View", label_visibility="collapsed", **chosen)
     corner = new.container(horizontal_alignment="right")
     menu = corner.popover(
@@ -86,7 +86,7 @@ def _starting_points(screen: Screen, key: str) -> None:
             screen.started += 1
             start()
 
-        st.button(label, width="stretch", **pressing(f"{key} {label}", choose))
+        st.button(label, width="stretch", **bind_button(f"{key} {label}", choose))
 
     with rules:
         st.caption("With no code")

@@ -10,7 +10,7 @@ from dugong_core.errors import DugongError
 from dugong_core.project.snapshots import SnapshotDifference
 from dugong_core.project.source_history import Version, difference
 from dugong_core.web.sources.frames import change_sentence, open_frames
-from dugong_core.web.sources.inputs import bound, one_of, pressing
+from dugong_core.web.sources.inputs import bind_button, bind_choice, bind_widget
 from dugong_core.web.sources.open_file import OpenFile
 from dugong_core.web.sources.state import Screen, close_dialog
 from dugong_core.web.widgets import plain
@@ -88,11 +88,11 @@ def _snapshots(screen: Screen) -> None:
             "Snapshot's name",
             placeholder="A name for how things are now",
             label_visibility="collapsed",
-            **bound(
+            **bind_widget(
                 "snapshot_name", screen.snapshot_name, partial(setattr, screen, "snapshot_name")
             ),
         )
-        st.form_submit_button("Take a snapshot", **pressing("take", take))
+        st.form_submit_button("Take a snapshot", **bind_button("take", take))
     times = snapshots.times()
     if not times:
         st.caption("Take one before a larger change, to see later what it did, or to go back.")
@@ -100,13 +100,13 @@ def _snapshots(screen: Screen) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         first = screen.snapshot if screen.snapshot in times else next(iter(times))
         titles = {name: f"{name} ({_when(taken)})" for name, taken in times.items()}
-        chosen = one_of("snapshot", list(times), first, partial(setattr, screen, "snapshot"))
+        chosen = bind_choice("snapshot", list(times), first, partial(setattr, screen, "snapshot"))
         st.selectbox("Compare", format_func=lambda name: titles.get(name, name), **chosen)
         others = ["", *(name for name in times if name != first)]
         second = st.selectbox("With", others, format_func=lambda name: name or "Now")
-        st.button("Restore", **pressing(f"restore {times[first]}", restore, first))
+        st.button("Restore", **bind_button(f"restore {times[first]}", restore, first))
         with st.popover("Delete", type="tertiary", key=f"delete {times[first]}"):
-            deleting = pressing(f"delete {times[first]}", snapshots.delete, first)
+            deleting = bind_button(f"delete {times[first]}", snapshots.delete, first)
             st.button(f"Delete “{plain(first)}” for good", **deleting)
     _comparison(screen, snapshots.compare(first, second or None), first)
 
@@ -146,7 +146,9 @@ def _deleted(screen: Screen) -> None:
     for version in gone:
         with st.expander(f"{plain(version.file)} :gray[· {_title(version)}]"):
             st.code(version.text, wrap_lines=True)
-            st.button("Bring it back", **pressing(f"bring back {version.file}", restore, version))
+            st.button(
+                "Bring it back", **bind_button(f"bring back {version.file}", restore, version)
+            )
 
 
 def _title(version: Version) -> str:

@@ -59,7 +59,9 @@ def take_input() -> None:
         _attempt(inputs, inputs.pressed.pop(next(iter(inputs.pressed))))
 
 
-def bound(name: str, value: Any, change: Change, read: Change = lambda same: same) -> Arguments:
+def bind_widget(
+    name: str, value: Any, change: Change, read: Change = lambda same: same
+) -> Arguments:
     """Return the arguments that make a widget show `value`, and pass on what the user enters.
 
     `read` turns what is entered into what `change` takes. `name` must tell apart the things that
@@ -74,34 +76,38 @@ def bound(name: str, value: Any, change: Change, read: Change = lambda same: sam
     return {"key": binding.key, "value": value}
 
 
-def one_of(name: str, options: Sequence[Any], value: Any, change: Change) -> Arguments:
-    """Like `bound`, for a list or radio buttons. `value` is offered even if `options` lack it."""
+def bind_choice(name: str, options: Sequence[Any], value: Any, change: Change) -> Arguments:
+    """Like `bind_widget`, for a list or radio buttons. `value` is offered even if `options` lack
+    it.
+    """
     options = list(dict.fromkeys([*options, value]))
     # An option that was withdrawn meanwhile arrives as its title.
-    key = bound(name, value, lambda new: isinstance(new, type(value)) and change(new))["key"]
+    key = bind_widget(name, value, lambda new: isinstance(new, type(value)) and change(new))["key"]
     return {"key": key, "options": options, "index": options.index(value)}
 
 
-def some_of(name: str, options: Sequence[Any], values: Sequence[Any], change: Change) -> Arguments:
-    """Like `one_of`, for a multiselect."""
-    key = bound(name, list(values), change)["key"]
+def bind_choices(
+    name: str, options: Sequence[Any], values: Sequence[Any], change: Change
+) -> Arguments:
+    """Like `bind_choice`, for a multiselect."""
+    key = bind_widget(name, list(values), change)["key"]
     return {"key": key, "options": list(dict.fromkeys([*options, *values])), "default": values}
 
 
-def segments(name: str, options: Sequence[Any], value: Any, change: Change) -> Arguments:
-    """Like `one_of`, for a segmented control."""
-    key = bound(name, value, lambda new: new is None or change(new))["key"]
+def bind_segments(name: str, options: Sequence[Any], value: Any, change: Change) -> Arguments:
+    """Like `bind_choice`, for a segmented control."""
+    key = bind_widget(name, value, lambda new: new is None or change(new))["key"]
     return {"key": key, "options": options, "default": value, "required": True}
 
 
-def heard(key: str, message: str, handle: Change) -> Arguments:
+def bind_component(key: str, message: str, handle: Change) -> Arguments:
     """Return the argument that calls `handle` with what a component passes to tell.js."""
     binding = _inputs().bindings.setdefault((key, message), _Binding(key, None, handle, message))
     binding.change = lambda told: handle(told["value"])
     return {f"on_{message}_change": lambda: None}
 
 
-def pressing(name: str, action: Callable[..., object], *arguments: object) -> Arguments:
+def bind_button(name: str, action: Callable[..., object], *arguments: object) -> Arguments:
     """Return the arguments of a button that acts once, after the user's other input.
 
     `name` must say what it acts on. The browser can report one click twice, with a fragment's

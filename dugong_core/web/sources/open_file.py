@@ -2,7 +2,7 @@
 
 import secrets
 
-from dugong_core.project.source_files import SourceFiles, Unsaved
+from dugong_core.project.source_files import SourceFiles, UnsavedDraft
 from dugong_core.sources.rules.templates import first_source
 
 
@@ -37,7 +37,7 @@ class OpenFile:
         if text == self.base:
             self._files.drop_draft(self.name, self.text)
         elif text != self.text:
-            self._files.keep_draft(self.name, Unsaved(text, self.base), self.text)
+            self._files.keep_draft(self.name, UnsavedDraft(text, self.base), self.text)
         self.text = text
 
     def replace(self, text: str) -> None:

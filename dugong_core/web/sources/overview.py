@@ -13,7 +13,7 @@ from dugong_core.project import Project
 from dugong_core.project.jobs import Job
 from dugong_core.web.components import component
 from dugong_core.web.sources.frames import open_frames
-from dugong_core.web.sources.inputs import heard
+from dugong_core.web.sources.inputs import bind_component
 from dugong_core.web.sources.state import Screen, follow
 from dugong_core.web.widgets import plain
 from dugong_core.wording import count
@@ -102,7 +102,7 @@ def show_overview(screen: Screen, fresh: bool) -> None:
         component("sources/table.js")(
             key=KEY,
             data={"columns": [column._asdict() for column in COLUMNS], "rows": rows},
-            **heard(KEY, "clicked", partial(_clicked, screen)),
+            **bind_component(KEY, "clicked", partial(_clicked, screen)),
         )
         st.caption("Click a name to edit the source, or an underlined figure to see those frames.")
     for caution in cautions:

@@ -16,11 +16,11 @@ from dugong_core.project.jobs import Job
 from dugong_core.web.components import component
 from dugong_core.web.sources import rule_form
 from dugong_core.web.sources.frames import change_sentence
-from dugong_core.web.sources.inputs import heard, one_of
+from dugong_core.web.sources.inputs import bind_choice, bind_component
 from dugong_core.web.sources.open_file import OpenFile
 from dugong_core.web.sources.state import Screen, follow
 from dugong_core.web.timeline import Lane, expert_lane, scene, signal_lane, source_lanes
-from dugong_core.web.timeline.lanes import SPAN_HEIGHT, runs
+from dugong_core.web.timeline.lanes import SPAN_HEIGHT, packed_runs
 from dugong_core.web.widgets import plain
 from dugong_core.wording import count
 
@@ -30,7 +30,7 @@ STAGE = "sources_stage"
 
 
 @dataclass(frozen=True)
-class Tried:
+class TrialProgress:
     """How far the trial of the open file has got.
 
     Attributes:
@@ -47,7 +47,7 @@ class Tried:
     failures: list[Failure] = field(default_factory=list)
 
 
-def try_out(screen: Screen, file: OpenFile, *, is_rule: bool) -> Tried:
+def try_out(screen: Screen, file: OpenFile, *, is_rule: bool) -> TrialProgress:
     """A rule is tried at every change, and code only when the user asks."""
     project, recording = screen.project, screen.recording
     asked = (file.text, 0) if is_rule else screen.tried
@@ -55,7 +55,7 @@ def try_out(screen: Screen, file: OpenFile, *, is_rule: bool) -> Tried:
         screen.on_recording.stop()
         screen.on_sample.stop()
         failures = (*project.runner.definitions().errors, *project.run_state().failures)
-        return Tried(failures=[each for each in failures if each.file == file.name])
+        return TrialProgress(failures=[each for each in failures if each.file == file.name])
     trial = Trial(project.runner, project.dataset(), file.name, asked[0])
     others = {
         name: text for name, text in project.source_files.texts().items() if name != file.name
@@ -79,10 +79,10 @@ def try_out(screen: Screen, file: OpenFile, *, is_rule: bool) -> Tried:
     key, last = screen.on_recording.finished
     latest = outcome.draft if outcome else first
     draft = last if key and key[1] is recording else None
-    return Tried(trial, draft, outcome, job, list(latest.failures) if latest else [])
+    return TrialProgress(trial, draft, outcome, job, list(latest.failures) if latest else [])
 
 
-def show_preview(screen: Screen, file: OpenFile, tried: Tried, *, is_rule: bool) -> None:
+def show_preview(screen: Screen, file: OpenFile, tried: TrialProgress, *, is_rule: bool) -> None:
     _recording_chooser(screen)
     recording = screen.recording
     lanes = _lanes(screen, file, tried, with_signals=not is_rule)
@@ -94,12 +94,12 @@ def show_preview(screen: Screen, file: OpenFile, tried: Tried, *, is_rule: bool)
             "below": _room_below(tried),
             "region": rule_form.region_to_draw(file, recording) if is_rule else None,
         },
-        **heard(STAGE, "region", partial(rule_form.region_drawn, screen)),
+        **bind_component(STAGE, "region", partial(rule_form.region_drawn, screen)),
     )
     _result(screen, file, tried, is_rule)
 
 
-def _room_below(tried: Tried) -> int:
+def _room_below(tried: TrialProgress) -> int:
     """The pixels that the player gives up, so that errors and printed output stay in view."""
     printed = bool(tried.draft and tried.draft.printed)
     return 30 * bool(tried.failures) + (PRINTED_HEIGHT + 15) * printed
@@ -110,13 +110,15 @@ def _recording_chooser(screen: Screen) -> None:
     names = [each.name for each in project.recordings]
     at = project.index(screen.recording.name)
     with st.container(horizontal=True, gap="xsmall"):
-        chosen = one_of("sources_recording", names, names[at], screen.show_frame)
+        chosen = bind_choice("sources_recording", names, names[at], screen.show_frame)
         st.selectbox("Recording", label_visibility="collapsed", **chosen)
         for label, step in (("Previous", -1), ("Next", 1)):
             st.button(label, on_click=screen.show_frame, args=(names[(at + step) % len(names)],))
 
 
-def _lanes(screen: Screen, file: OpenFile, tried: Tried, *, with_signals: bool) -> list[Lane]:
+def _lanes(
+    screen: Screen, file: OpenFile, tried: TrialProgress, *, with_signals: bool
+) -> list[Lane]:
     project, recording, draft = screen.project, screen.recording, tried.draft
     defined, votes = project.runner.definitions(), project.dataset().named([recording.name]).votes
     saved = source_lanes(votes, [each for each in defined.sources if each.file == file.name])
@@ -152,10 +154,14 @@ def _grouped(lanes: list[Lane], group: str) -> list[Lane]:
 
 def _episodes(key: str, title: str, labels: Any) -> Lane:
     lane = {"id": key, "title": title, "group": "Model", "height": SPAN_HEIGHT}
-    return {**lane, "spans": runs(labels, lowest=1), "note": None if labels.any() else "no episode"}
+    return {
+        **lane,
+        "spans": packed_runs(labels, lowest=1),
+        "note": None if labels.any() else "no episode",
+    }
 
 
-def _result(screen: Screen, file: OpenFile, tried: Tried, is_rule: bool) -> None:
+def _result(screen: Screen, file: OpenFile, tried: TrialProgress, is_rule: bool) -> None:
     follow(tried.job, "trial", awaited=not (tried.outcome or tried.failures))
     for at, failure in enumerate(tried.failures):
         row = st.container(horizontal=True, vertical_alignment="center", wrap=False)

@@ -12,7 +12,14 @@ from dugong_core.authoring.trials import TrialResult
 from dugong_core.recordings import Recording
 from dugong_core.sources import signals
 from dugong_core.sources.rules import Measure, SignalRule, from_python, to_python
-from dugong_core.web.sources.inputs import Arguments, Change, bound, one_of, pressing, some_of
+from dugong_core.web.sources.inputs import (
+    Arguments,
+    Change,
+    bind_button,
+    bind_choice,
+    bind_choices,
+    bind_widget,
+)
 from dugong_core.web.sources.open_file import OpenFile
 from dugong_core.web.sources.state import Screen
 
@@ -36,28 +43,30 @@ class Form:
         kind = type(self.rule)
         return lambda *entered: type(self.rule) is kind and change(*entered)
 
-    def bound(self, name: str, value: Any, change: Change, **read: Change) -> Arguments:
-        return bound(f"{name} {self.file.id}", value, self.while_open(change), **read)
+    def bind_widget(self, name: str, value: Any, change: Change, **read: Change) -> Arguments:
+        return bind_widget(f"{name} {self.file.id}", value, self.while_open(change), **read)
 
-    def one_of(self, name: str, options: Sequence[Any], value: Any, change: Change) -> Arguments:
-        return one_of(f"{name} {self.file.id}", options, value, self.while_open(change))
+    def bind_choice(
+        self, name: str, options: Sequence[Any], value: Any, change: Change
+    ) -> Arguments:
+        return bind_choice(f"{name} {self.file.id}", options, value, self.while_open(change))
 
-    def some_of(self, name: str, options: Sequence[Any], change: Change) -> Arguments:
+    def bind_choices(self, name: str, options: Sequence[Any], change: Change) -> Arguments:
         values = list(getattr(self.rule, name))
-        return some_of(f"{name} {self.file.id}", options, values, self.while_open(change))
+        return bind_choices(f"{name} {self.file.id}", options, values, self.while_open(change))
 
-    def pressing(self, name: str, action: Callable[[], object]) -> Arguments:
-        return pressing(f"{name} {self.file.id}", self.while_open(action))
+    def bind_button(self, name: str, action: Callable[[], object]) -> Arguments:
+        return bind_button(f"{name} {self.file.id}", self.while_open(action))
 
     def field(self, name: str, shown: Any = None, **read: Change) -> Arguments:
         """Return the arguments for a field's widget. `read` turns what it shows into the field."""
         value = getattr(self.rule, name) if shown is None else shown
-        return self.bound(name, value, lambda new: self.change(**{name: new}), **read)
+        return self.bind_widget(name, value, lambda new: self.change(**{name: new}), **read)
 
     def choice(self, name: str, options: Sequence[Any]) -> Arguments:
         """Like `field`, for a list or radio buttons."""
         value = getattr(self.rule, name)
-        return self.one_of(name, options, value, lambda new: self.change(**{name: new}))
+        return self.bind_choice(name, options, value, lambda new: self.change(**{name: new}))
 
     def change_measure(self, measure: Measure, *, same_scale: bool = False) -> None:
         """Thresholds are chosen afresh, unless they are the user's and the scale is the same."""
@@ -71,7 +80,7 @@ class Form:
         def rename(name: str) -> None:
             self.change(name=name or self.rule.name)
 
-        st.text_input("Name", **self.bound("name", self.rule.name, rename, read=str.strip))
+        st.text_input("Name", **self.bind_widget("name", self.rule.name, rename, read=str.strip))
         findings = self.screen.project.settings.classes[1:]
         if len(findings) > 1 and hasattr(self.rule, "finding"):
             st.selectbox("Yes means", **self.choice("finding", findings))

@@ -6,7 +6,7 @@ from dugong_core.errors import DugongError
 from dugong_core.sources.rules import from_python, to_python
 from dugong_core.sources.rules.saving import is_outdated
 from dugong_core.web.needs import SOURCES_JOB
-from dugong_core.web.sources.inputs import pressing
+from dugong_core.web.sources.inputs import bind_button
 from dugong_core.web.sources.open_file import OpenFile
 from dugong_core.web.sources.state import Screen
 
@@ -44,12 +44,12 @@ def save_buttons(screen: Screen, file: OpenFile, *, ready: bool = True, shortcut
         type="primary" if file.is_unsaved else "secondary",
         disabled=not ready,
         help=shortcut or None,
-        **pressing(f"save {file.id}", save, screen, file),
+        **bind_button(f"save {file.id}", save, screen, file),
     )
     if file.is_unsaved:
         st.button(
             "Discard changes",
             type="tertiary",
-            **pressing(f"discard {file.id}", discard, screen, file),
+            **bind_button(f"discard {file.id}", discard, screen, file),
         )
     st.caption("Not saved yet" if file.is_unsaved else "Saved")

@@ -90,7 +90,7 @@ def _signal_chooser(form: Form, measure: Measure) -> None:
         "Signal",
         format_func=lambda m: str(m).capitalize() + (f" (from {m.module}.py)" if m.module else ""),
         help=plain(built_in.doc.split("\n\n")[0]) if built_in else None,
-        **form.one_of("signal", [*built_in_measures(project.recordings), *own], bare, choose),
+        **form.bind_choice("signal", [*built_in_measures(project.recordings), *own], bare, choose),
     )
 
 
@@ -108,11 +108,13 @@ def _settings(form: Form, measure: Measure) -> None:
     def reshape(**changes: Any) -> None:
         form.change_measure(replace(form.rule.measure, **changes), same_scale=True)
 
-    st.toggle("Oval region", **form.bound("oval", measure.oval, lambda oval: reshape(oval=oval)))
+    st.toggle(
+        "Oval region", **form.bind_widget("oval", measure.oval, lambda oval: reshape(oval=oval))
+    )
     st.button(
         "Use the whole picture",
         type="tertiary",
-        **form.pressing("whole picture", partial(reshape, region=None, oval=False)),
+        **form.bind_button("whole picture", partial(reshape, region=None, oval=False)),
     )
 
 
@@ -130,14 +132,14 @@ def _option(form: Form, name: str, default: Any, value: Any) -> None:
             label,
             format_func=lambda channel: channel or "All together",
             accept_new_options=not channels,
-            **form.one_of(
+            **form.bind_choice(
                 key, ["", *channels], value or "", lambda channel: change(channel or None)
             ),
         )
     elif name in _CHOICES:
-        st.selectbox(label, width=150, **form.one_of(key, list(_CHOICES[name]), value, change))
+        st.selectbox(label, width=150, **form.bind_choice(key, list(_CHOICES[name]), value, change))
     elif isinstance(default, bool):
-        st.checkbox(label, **form.bound(key, value, change))
+        st.checkbox(label, **form.bind_widget(key, value, change))
     elif isinstance(default, tuple):
         st.slider(
             label,
@@ -145,14 +147,21 @@ def _option(form: Form, name: str, default: Any, value: Any) -> None:
             30.0,
             step=0.5,
             format="%g",
-            **form.bound(key, tuple(map(float, value)), change),
+            **form.bind_widget(key, tuple(map(float, value)), change),
         )
     elif default is None:  # A number's field cannot be emptied once it starts with one.
         shown = "" if value is None else f"{value:g}"
-        st.text_input(label, width=190, **form.bound(key, shown, change, read=_number_or_none))
+        st.text_input(
+            label, width=190, **form.bind_widget(key, shown, change, read=_number_or_none)
+        )
     else:
         st.number_input(
-            label, 0.05, step=1.0, format="%g", width=90, **form.bound(key, float(value), change)
+            label,
+            0.05,
+            step=1.0,
+            format="%g",
+            width=90,
+            **form.bind_widget(key, float(value), change),
         )
 
 

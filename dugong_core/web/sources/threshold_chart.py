@@ -11,7 +11,7 @@ from dugong_core.authoring.signal_search import Cases
 from dugong_core.sources.rules import Thresholds
 from dugong_core.sources.rules.thresholds import resolution_of
 from dugong_core.web.components import component
-from dugong_core.web.sources.inputs import heard, segments
+from dugong_core.web.sources.inputs import bind_component, bind_segments
 from dugong_core.web.sources.rule_form import Form
 from dugong_core.web.timeline.calls import thinned
 
@@ -51,7 +51,7 @@ def threshold_chart(form: Form, cases: Cases, caption: str, curve: NDArray | Non
                 caption + labelled,
             ],
         },
-        **heard(key, "moved", form.while_open(lambda to: _move(form, to))),
+        **bind_component(key, "moved", form.while_open(lambda to: _move(form, to))),
     )
     _controls(form, thresholds, cases)
 
@@ -75,20 +75,22 @@ def _controls(form: Form, thresholds: Thresholds | None, cases: Cases) -> None:
             format_func=lambda above: "High is yes" if above else "Low is yes",
             disabled=not thresholds,
             label_visibility="collapsed",
-            **segments(f"above {form.file.id}", [True, False], shown.above, form.while_open(face)),
+            **bind_segments(
+                f"above {form.file.id}", [True, False], shown.above, form.while_open(face)
+            ),
         )
         st.checkbox(
             "Also vote for no finding at all" if form.rule.finding else "Also vote no",
             disabled=not thresholds,
             help="Between the two lines, the source abstains.",
             width="stretch",
-            **form.bound("votes_no", shown.no is not None, vote_no),
+            **form.bind_widget("votes_no", shown.no is not None, vote_no),
         )
         st.button(
             "Suggest thresholds",
             disabled=suggestion is None,
             help="From your labels on dev patients: some with the finding, and some without.",
-            **form.pressing("suggest", lambda: form.change(thresholds=suggestion)),
+            **form.bind_button("suggest", lambda: form.change(thresholds=suggestion)),
         )
 
 

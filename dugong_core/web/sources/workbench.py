@@ -9,7 +9,7 @@ from dugong_core.sources.rules import from_python
 from dugong_core.web.sources import builder, code_editor, preview
 from dugong_core.web.sources.header import LOADING_JOB
 from dugong_core.web.sources.history import file_history
-from dugong_core.web.sources.inputs import bound, one_of, pressing
+from dugong_core.web.sources.inputs import bind_button, bind_choice, bind_widget
 from dugong_core.web.sources.open_file import OpenFile
 from dugong_core.web.sources.saving import discard
 from dugong_core.web.sources.state import Screen
@@ -84,7 +84,7 @@ def _toolbar(screen: Screen, file: OpenFile, is_rule: bool) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         # The browser knows an option by its title, so other titles need another list.
         titles = {name: title(name) for name in names}
-        chosen = one_of(f"file {hash(tuple(titles.values()))}", names, file.name, screen.open)
+        chosen = bind_choice(f"file {hash(tuple(titles.values()))}", names, file.name, screen.open)
         st.selectbox(
             "File",
             format_func=lambda name: titles.get(name, name),
@@ -92,14 +92,14 @@ def _toolbar(screen: Screen, file: OpenFile, is_rule: bool) -> None:
             **chosen,
         )
         if is_rule:
-            st.toggle("Python", **bound("sources_as_code", screen.as_code, show_code))
+            st.toggle("Python", **bind_widget("sources_as_code", screen.as_code, show_code))
         if file.base is not None:
             dialog = partial(file_history, screen, file)
             st.button(
                 "Versions", type="tertiary", on_click=setattr, args=(screen, "dialog", dialog)
             )
             st.button(
-                "Delete", type="tertiary", **pressing(f"delete {file.id}", _delete, screen, file)
+                "Delete", type="tertiary", **bind_button(f"delete {file.id}", _delete, screen, file)
             )
 
 
@@ -121,6 +121,6 @@ def _conflict(screen: Screen, file: OpenFile) -> None:
         st.caption("Lines with − are in the saved file, and lines with + in yours.")
         st.code(difference(theirs, file.text), "diff", height=150, wrap_lines=True)
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.button("Save mine", **pressing(f"mine {file.id}", file.save, theirs))
-        st.button("Take theirs", **pressing(f"theirs {file.id}", discard, screen, file))
+        st.button("Save mine", **bind_button(f"mine {file.id}", file.save, theirs))
+        st.button("Take theirs", **bind_button(f"theirs {file.id}", discard, screen, file))
         st.caption("The other stays in the history.")

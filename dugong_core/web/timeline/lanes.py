@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from dugong_core.data import ABSTAIN, Votes
+from dugong_core.data import ABSTAIN, Votes, runs
 from dugong_core.data.marks import Marks
 
 if TYPE_CHECKING:
@@ -40,11 +40,11 @@ def spans(start: ArrayLike, stop: ArrayLike, label: ArrayLike) -> dict[str, Any]
     }
 
 
-def runs(labels: NDArray[np.integer], *, lowest: int = 0) -> dict[str, Any]:
+def packed_runs(labels: NDArray[np.integer], *, lowest: int = 0) -> dict[str, Any]:
     """The spans of equal `labels`, of those that are at least `lowest`."""
-    edges = np.append(np.flatnonzero(np.diff(labels, prepend=labels[:1] - 1)), len(labels))
-    kept = labels[edges[:-1]] >= lowest
-    return spans(edges[:-1][kept], edges[1:][kept], labels[edges[:-1][kept]])
+    start, stop, label = runs(labels)
+    kept = label >= lowest
+    return spans(start[kept], stop[kept], label[kept])
 
 
 def source_url(name: str) -> str:
@@ -100,7 +100,7 @@ def model_lanes(labels: "Labels") -> list[Lane]:
     note = {} if (labels.labels > 0).any() else {"note": "none"}
     return [
         probability_lane("probability", "Probability", labels.probabilities),
-        {**episodes, **note, "spans": runs(labels.labels, lowest=1)},
+        {**episodes, **note, "spans": packed_runs(labels.labels, lowest=1)},
     ]
 
 
@@ -115,4 +115,4 @@ def probability_lane(key: str, title: str, probabilities: NDArray, group: str = 
 
 def majority_lane(labels: NDArray[np.integer]) -> Lane:
     lane = {"id": "majority", "title": "Majority vote", "group": "Compare", "height": SPAN_HEIGHT}
-    return {**lane, "spans": runs(labels, lowest=ABSTAIN + 1)}
+    return {**lane, "spans": packed_runs(labels, lowest=ABSTAIN + 1)}

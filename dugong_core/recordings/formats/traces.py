@@ -1,4 +1,4 @@
-"""Cutting a sensor's samples into frames, for the table and EDF readers."""
+"""Cutting a sensor's samples into frames, for the table and EDF formats."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dugong_core.data.layout import marked_spans
 from dugong_core.errors import DugongError
 from dugong_core.recordings import limits
 from dugong_core.recordings.contents import Samples, read_only
 from dugong_core.recordings.options import FRAME_SECONDS, ReadOptions
-from dugong_core.recordings.probe import Probed
+from dugong_core.recordings.probe import ProbedRecording
 from dugong_core.wording import count
 
 _GAP_STEPS = 2.5
@@ -98,13 +99,13 @@ def in_gap(samples: Samples, duration: float) -> NDArray[np.bool_]:
 
 def gap_spans(samples: Samples, duration: float) -> list[list[int]]:
     """Return `[start, stop]` of each run of frames in a gap."""
-    edges = np.flatnonzero(np.diff(in_gap(samples, duration), prepend=False, append=False))
-    return edges.reshape(-1, 2).tolist()
+    edges = marked_spans(in_gap(samples, duration))
+    return edges.tolist()
 
 
 def probed(
     trace: Trace, how: Mapping[str, Any], options: ReadOptions, notes: list[str]
-) -> list[Probed]:
+) -> list[ProbedRecording]:
     how = {**how, "frame_seconds": trace.frame_seconds(options)}
     edges = frame_edges(trace, how)
     how["gaps"] = gap_spans(trace.samples(edges), float(edges[-1]))
@@ -116,5 +117,7 @@ def probed(
             "samples there.",
         ]
     return [
-        Probed("sensor", edges[:-1], float(edges[-1]), 0, 0, trace.channels, how, notes=(*notes,))
+        ProbedRecording(
+            "sensor", edges[:-1], float(edges[-1]), 0, 0, trace.channels, how, notes=(*notes,)
+        )
     ]

@@ -9,18 +9,18 @@ from dugong_core.errors import DugongError
 from dugong_core.recordings import limits
 from dugong_core.recordings.contents import Note, Token
 from dugong_core.recordings.options import ReadOptions
-from dugong_core.recordings.probe import Candidate, Probed
+from dugong_core.recordings.probe import Candidate, ProbedRecording
 from dugong_core.recordings.recording import Recording
 
 _TOKEN = re.compile(r"\d+(?:[.,]\d+)+|[\w\u0300-\u036f]+(?:['’]\w+)*|\S")
 
 
-def probe(candidate: Candidate, options: ReadOptions) -> list[Probed]:
+def probe(candidate: Candidate, options: ReadOptions) -> list[ProbedRecording]:
     count = len(_TOKEN.findall(read_text(candidate.path)))
     if not count:
         raise DugongError("The note has no words in it.")
     limits.check_frames(count)
-    return [Probed("note", np.arange(count, dtype=float), float(count))]
+    return [ProbedRecording("note", np.arange(count, dtype=float), float(count))]
 
 
 def note(recording: Recording) -> Note:

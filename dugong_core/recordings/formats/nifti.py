@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 from dugong_core.errors import DugongError
 from dugong_core.recordings import limits
 from dugong_core.recordings.contents import Picture
+from dugong_core.recordings.formats import arrays
 from dugong_core.recordings.options import ReadOptions
-from dugong_core.recordings.probe import Candidate, Probed, stated_timing
-from dugong_core.recordings.readers import arrays
+from dugong_core.recordings.probe import Candidate, ProbedRecording, stated_timing
 from dugong_core.recordings.recording import Recording
 
 _SECONDS_IN = {"sec": 1.0, "msec": 1e-3, "usec": 1e-6}
@@ -28,7 +28,7 @@ _SLOWEST_LIKELY_S = 60
 _BLOCK_BYTES = 2**20
 
 
-def probe(candidate: Candidate, options: ReadOptions) -> list[Probed]:
+def probe(candidate: Candidate, options: ReadOptions) -> list[ProbedRecording]:
     with _opened(candidate.path) as image:
         x, y, slices, count = _shape(image)
         limits.check_slices(slices)
@@ -51,7 +51,7 @@ def probe(candidate: Candidate, options: ReadOptions) -> list[Probed]:
         windows = _windows(image)
     how = {"transposed": transposed, "across": across, "down": down, "seconds": duration}
     return [
-        Probed(
+        ProbedRecording(
             "video",
             times,
             duration,

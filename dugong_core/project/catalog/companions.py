@@ -7,11 +7,11 @@ from functools import partial
 
 from dugong_core.progress import Progress
 from dugong_core.project.catalog.report import AddReport
-from dugong_core.project.recording_store import TOPIC, Role, Side, stamp_of
+from dugong_core.project.recording_store import TOPIC, Role, StoredCompanion, stamp_of
 from dugong_core.project.stores import Stores
 from dugong_core.recordings.loading import merged_notes
 from dugong_core.recordings.options import NO_OPTIONS, ReadOptions
-from dugong_core.recordings.probe import Candidate, Problem, digest, in_workers, reader_of
+from dugong_core.recordings.probe import Candidate, Problem, digest, format_module, in_workers
 from dugong_core.wording import count
 
 ROLES: dict[str, Role] = {
@@ -28,7 +28,7 @@ _TAKEN = {
 
 
 @dataclass(frozen=True)
-class Beside:
+class NewCompanion:
     """A file to put beside the file set `host`. With no `offset`, an earlier one is kept."""
 
     file: Candidate
@@ -37,16 +37,16 @@ class Beside:
     offset: float | None = None
 
 
-def read_sides(
+def read_companions(
     stores: Stores,
-    wanted: Sequence[Beside],
+    wanted: Sequence[NewCompanion],
     report: AddReport,
     progress: Progress,
     scheduler: str | None,
 ) -> None:
-    """Check side files in workers, and store them."""
-    known = stores.recording_store.contents.sides
-    chosen: dict[tuple[str, Role], Beside] = {}
+    """Check companion files in workers, and store them."""
+    known = stores.recording_store.contents.companions
+    chosen: dict[tuple[str, Role], NewCompanion] = {}
     for item in wanted:
         key = item.host, ROLES[item.file.reader]
         if key in chosen:
@@ -58,35 +58,37 @@ def read_sides(
             options = ReadOptions.from_dict(old.options).updated(options)
             offset = old.offset if offset is None else offset
         chosen[key] = replace(item, options=options, offset=offset)
-    done: dict[Candidate, tuple[Side, Sequence[str]]] = {}
+    done: dict[Candidate, tuple[StoredCompanion, Sequence[str]]] = {}
     for options in dict.fromkeys(item.options for item in chosen.values()):
         files = [item.file for item in chosen.values() if item.options == options]
         task = partial(_read, options=options)
-        results, problems = in_workers(task, files, "Reading side files", progress, scheduler)
+        results, problems = in_workers(task, files, "Reading companion files", progress, scheduler)
         done.update(results)
         report.problems += problems
     read = {key: item for key, item in chosen.items() if item.file in done}
-    sides = {key: replace(done[i.file][0], offset=i.offset or 0.0) for key, i in read.items()}
-    if changed := {key: side for key, side in sides.items() if side != known.get(key)}:
+    companions = {key: replace(done[i.file][0], offset=i.offset or 0.0) for key, i in read.items()}
+    if changed := {
+        key: companion for key, companion in companions.items() if companion != known.get(key)
+    }:
         with stores.database.write(TOPIC) as db:
-            for (host, role), side in changed.items():
-                stores.recording_store.put_side(db, host, role, side)
-    counts = Counter(role for _, role in sides)
+            for (host, role), companion in changed.items():
+                stores.recording_store.put_companion(db, host, role, companion)
+    counts = Counter(role for _, role in companions)
     report.attached += [_TAKEN[role].format(count(n, "recording")) for role, n in counts.items()]
     report.notes += merged_notes(
         (item.file.path.name, note) for item in read.values() for note in done[item.file][1]
     )
 
 
-def _read(file: Candidate, options: ReadOptions) -> tuple[Side, Sequence[str]]:
-    side = Side(file.path, file.reader, stamp_of(file.paths), digest(file.paths))
+def _read(file: Candidate, options: ReadOptions) -> tuple[StoredCompanion, Sequence[str]]:
+    companion = StoredCompanion(file.path, file.reader, stamp_of(file.paths), digest(file.paths))
     if file.reader == "transcript":
         from dugong_core.recordings.transcripts import captions
 
-        return side, () if captions(file.path) else ("It holds no captions.",)
+        return companion, () if captions(file.path) else ("It holds no captions.",)
     if file.reader == "note":
-        from dugong_core.recordings.readers.note import read_text
+        from dugong_core.recordings.formats.note import read_text
 
-        return replace(side, how={"report": read_text(file.path).strip()}), ()
-    (probed,) = reader_of(file).probe(file, options)
-    return replace(side, options=options.to_dict(), how=probed.options), probed.notes
+        return replace(companion, how={"report": read_text(file.path).strip()}), ()
+    (probed,) = format_module(file).probe(file, options)
+    return replace(companion, options=options.to_dict(), how=probed.options), probed.notes

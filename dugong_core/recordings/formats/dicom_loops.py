@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydicom import Dataset
 
-from dugong_core.recordings.readers.dicom_tags import FrameTags, number, numbers
+from dugong_core.recordings.formats.dicom_tags import FrameTags, number, numbers
 
 _SAME_SLICE_MM = 0.1
 _LONGEST_HEARTBEAT_S = 5

@@ -17,17 +17,17 @@ from pydicom.pixels import get_decoder, iter_pixels, pixel_array
 from dugong_core.errors import DugongError
 from dugong_core.recordings import limits
 from dugong_core.recordings.contents import Picture
-from dugong_core.recordings.options import ReadOptions
-from dugong_core.recordings.probe import Candidate, Probed, stated_timing, timing
-from dugong_core.recordings.readers import arrays, dicom_metadata, dicom_tags
-from dugong_core.recordings.readers.dicom_loops import (
+from dugong_core.recordings.formats import arrays, dicom_metadata, dicom_tags
+from dugong_core.recordings.formats.dicom_loops import (
     Loop,
     even_starts,
     is_scan,
     loops_of,
     missing_phases,
 )
-from dugong_core.recordings.readers.dicom_tables import LookupTable, palette, table_in
+from dugong_core.recordings.formats.dicom_tables import LookupTable, palette, table_in
+from dugong_core.recordings.options import ReadOptions
+from dugong_core.recordings.probe import Candidate, ProbedRecording, stated_timing, timing
 from dugong_core.recordings.recording import Recording
 
 _DAMAGED = "The DICOM file is cut short or damaged. Export it again."
@@ -55,7 +55,7 @@ def series_of(path: Path) -> tuple[str, str] | None:
         return key, f"{dicom_tags.number(header, 'SeriesNumber') or 0:.0f}"
 
 
-def probe(candidate: Candidate, options: ReadOptions) -> list[Probed]:
+def probe(candidate: Candidate, options: ReadOptions) -> list[ProbedRecording]:
     with _quietly():
         header = _header(candidate.paths[0])
         limits.check_frames(dicom_tags.frame_count(header))
@@ -72,7 +72,7 @@ def probe(candidate: Candidate, options: ReadOptions) -> list[Probed]:
 def frames(recording: Recording) -> Iterator[Picture]:
     options = recording.options
     if options.get("holds_video"):
-        from dugong_core.recordings.readers.video import video_frames
+        from dugong_core.recordings.formats.video import video_frames
 
         yield from video_frames(_video_inside(recording.paths[0]))
         return
@@ -92,9 +92,9 @@ def frames(recording: Recording) -> Iterator[Picture]:
         )
 
 
-def _probe_video(path: Path, header: Dataset, options: ReadOptions) -> Probed:
+def _probe_video(path: Path, header: Dataset, options: ReadOptions) -> ProbedRecording:
     """A raw stream has no clock of its own, and takes the header's."""
-    from dugong_core.recordings.readers.video import probe_video
+    from dugong_core.recordings.formats.video import probe_video
 
     timed = even_starts(header, dicom_tags.frame_count(header)) is not None
     video = probe_video(_video_inside(path), ReadOptions(frame_rate=1) if timed else options)
@@ -108,7 +108,9 @@ def _probe_video(path: Path, header: Dataset, options: ReadOptions) -> Probed:
     return replace(video, options=how)
 
 
-def _probe_loops(candidate: Candidate, header: Dataset, options: ReadOptions) -> list[Probed]:
+def _probe_loops(
+    candidate: Candidate, header: Dataset, options: ReadOptions
+) -> list[ProbedRecording]:
     syntax = header.file_meta.get("TransferSyntaxUID")
     if syntax in uid.MPEGTransferSyntaxes:
         return [_probe_video(candidate.path, header, options)]
@@ -132,7 +134,7 @@ def _probe_loops(candidate: Candidate, header: Dataset, options: ReadOptions) ->
     return parts
 
 
-def _probe_loop(loop: Loop, header: Dataset, options: ReadOptions) -> Probed:
+def _probe_loop(loop: Loop, header: Dataset, options: ReadOptions) -> ProbedRecording:
     indices = [frame.index for frame in loop.frames]
     rescales = [list(frame.rescale) for frame in loop.frames]
     paths = tuple(dict.fromkeys(frame.path for frame in loop.frames))
@@ -164,7 +166,7 @@ def _probe_loop(loop: Loop, header: Dataset, options: ReadOptions) -> Probed:
     gray = header.PhotometricInterpretation.startswith("MONOCHROME")
     if gray and "VOILUTSequence" in tags and (curve := _display_table(paths[0], indices[0])):
         how |= {"display_table": True, "window": [0, 2**curve.bits - 1]}
-    return Probed("video", times, duration, *size, options=how, paths=paths)
+    return ProbedRecording("video", times, duration, *size, options=how, paths=paths)
 
 
 def _window(loop: Loop, header: Dataset, how: Mapping[str, Any]) -> Sequence[float] | None:

@@ -14,13 +14,13 @@ from numpy.typing import NDArray
 from dugong_core.errors import DugongError
 from dugong_core.recordings import limits, units
 from dugong_core.recordings.contents import Samples
+from dugong_core.recordings.formats.traces import Trace, frame_edges, probed
 from dugong_core.recordings.options import ReadOptions
-from dugong_core.recordings.probe import Candidate, Probed
-from dugong_core.recordings.readers.traces import Trace, frame_edges, probed
+from dugong_core.recordings.probe import Candidate, ProbedRecording
 from dugong_core.recordings.recording import Recording
 
 
-def probe(candidate: Candidate, options: ReadOptions) -> list[Probed]:
+def probe(candidate: Candidate, options: ReadOptions) -> list[ProbedRecording]:
     with _opened(candidate.path) as edf:
         signals = _signals(edf)
         if not signals:

@@ -12,16 +12,16 @@ from dugong_core.cells import is_value
 from dugong_core.errors import DugongError
 from dugong_core.recordings import limits
 from dugong_core.recordings.contents import Samples
-from dugong_core.recordings.options import UNIT_NAMES, ReadOptions
-from dugong_core.recordings.probe import CHANGED, Candidate, Probed
-from dugong_core.recordings.readers.table_layout import (
-    Layout,
+from dugong_core.recordings.formats.table_layout import (
+    TraceLayout,
     clock_in,
     holds_times_of_day,
     layout_of,
     require_timing,
 )
-from dugong_core.recordings.readers.traces import Trace, frame_edges, probed
+from dugong_core.recordings.formats.traces import Trace, frame_edges, probed
+from dugong_core.recordings.options import UNIT_NAMES, ReadOptions
+from dugong_core.recordings.probe import CHANGED, Candidate, ProbedRecording
 from dugong_core.recordings.recording import Recording
 from dugong_core.tables import Table, read_parts, read_table
 
@@ -29,7 +29,7 @@ _LONG_ROWS = 100_000
 _DAY_S = 86_400
 
 
-def probe(candidate: Candidate, options: ReadOptions) -> list[Probed]:
+def probe(candidate: Candidate, options: ReadOptions) -> list[ProbedRecording]:
     table = open_table(candidate.path)
     layout = layout_of(table, options)
     how = how_to_read(table, layout, options)
@@ -93,7 +93,7 @@ def label_values(table: Table, column: str) -> tuple[list[str], NDArray[np.intp]
     return values, np.array([values.index(value) for value in spelt])[encoded.indices.to_numpy()]
 
 
-def how_to_read(table: Table, layout: Layout, options: ReadOptions) -> dict[str, Any]:
+def how_to_read(table: Table, layout: TraceLayout, options: ReadOptions) -> dict[str, Any]:
     require_timing(table, layout, options)
     names = options.channel_names or layout.channels
     if not len(names) == len(set(names)) == len(layout.channels):

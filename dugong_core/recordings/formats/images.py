@@ -13,9 +13,9 @@ from PIL import Image, ImageOps, ImageSequence
 from dugong_core.errors import DugongError
 from dugong_core.recordings import limits
 from dugong_core.recordings.contents import Picture
+from dugong_core.recordings.formats import arrays
 from dugong_core.recordings.options import SECONDS_IN, ReadOptions
-from dugong_core.recordings.probe import Candidate, Probed, stated_timing
-from dugong_core.recordings.readers import arrays
+from dugong_core.recordings.probe import Candidate, ProbedRecording, stated_timing
 from dugong_core.recordings.recording import Recording
 
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP")
@@ -28,7 +28,7 @@ def pages_in(path: Path) -> int:
         return getattr(image, "n_frames", 1)
 
 
-def probe(candidate: Candidate, options: ReadOptions) -> list[Probed]:
+def probe(candidate: Candidate, options: ReadOptions) -> list[ProbedRecording]:
     paths = candidate.paths
     count = len(paths) if len(paths) > 1 else pages_in(paths[0])
     limits.check_frames(count)
@@ -48,7 +48,7 @@ def probe(candidate: Candidate, options: ReadOptions) -> list[Probed]:
     assert size is not None
     how = {"window": list(arrays.value_range([np.array(ends)])), "seconds": duration}
     notes = _missing_numbers(paths)
-    return [Probed("video", times, duration, size[0], size[1], options=how, notes=notes)]
+    return [ProbedRecording("video", times, duration, size[0], size[1], options=how, notes=notes)]
 
 
 def frames(recording: Recording) -> Iterator[Picture]:

@@ -17,7 +17,7 @@ from dugong_core.errors import DugongError
 from dugong_core.recordings import limits
 from dugong_core.recordings.contents import Picture, Pixels
 from dugong_core.recordings.options import ReadOptions
-from dugong_core.recordings.probe import Candidate, Probed, stated_timing
+from dugong_core.recordings.probe import Candidate, ProbedRecording, stated_timing
 from dugong_core.recordings.recording import Recording
 
 # Playlists are left out: under a video's suffix, one would make FFmpeg open other files.
@@ -31,7 +31,7 @@ _PARTLY_READ = (
 _TS_PACKET_BYTES = (188, 192, 204)
 
 
-def probe(candidate: Candidate, options: ReadOptions) -> list[Probed]:
+def probe(candidate: Candidate, options: ReadOptions) -> list[ProbedRecording]:
     return [probe_video(candidate.path, options)]
 
 
@@ -39,7 +39,7 @@ def frames(recording: Recording) -> Iterator[Picture]:
     return video_frames(recording.paths[0])
 
 
-def probe_video(source: Path | BytesIO, options: ReadOptions) -> Probed:
+def probe_video(source: Path | BytesIO, options: ReadOptions) -> ProbedRecording:
     """Decode every frame, since the count and the times in a header can be wrong."""
     with _open(source) as container:
         stream = _video_stream(container)
@@ -61,9 +61,9 @@ def probe_video(source: Path | BytesIO, options: ReadOptions) -> Probed:
         if container.format.name in _WITHOUT_CLOCK or not stream.guessed_rate:
             times, duration = stated_timing(len(stamps), options)
             how = {"frame_rate": options.frame_rate}
-            return Probed("video", times, duration, *size, options=how, notes=notes)
+            return ProbedRecording("video", times, duration, *size, options=how, notes=notes)
         times, duration = _timing(np.array(stamps), 1 / float(stream.guessed_rate), last_step)
-    return Probed("video", times, duration, *size, notes=notes)
+    return ProbedRecording("video", times, duration, *size, notes=notes)
 
 
 def video_frames(source: Path | BytesIO) -> Iterator[Picture]:

@@ -37,7 +37,7 @@ _YEAR_NS = 360 * 86400 * 10**9
 
 
 @dataclass(frozen=True)
-class Layout:
+class TraceLayout:
     """How a table is read, and which of that was guessed.
 
     Attributes:
@@ -54,7 +54,7 @@ class Layout:
     date_column: str | None = None
 
 
-def layout_of(table: Table, options: ReadOptions) -> Layout:
+def layout_of(table: Table, options: ReadOptions) -> TraceLayout:
     """The user's choices, and a guess for each that is left out."""
     label = options.label_column and column_called(table, options.label_column)
     if options.time_column is not None:
@@ -76,7 +76,7 @@ def layout_of(table: Table, options: ReadOptions) -> Layout:
         channels = [name for name in free if name not in hidden and _is_channel(table, name)]
     if options.sample_rate and not options.time_column and not unit:
         time, guessed = None, False
-    return Layout(time, unit, tuple(channels), label or None, tuple(hidden), guessed, date)
+    return TraceLayout(time, unit, tuple(channels), label or None, tuple(hidden), guessed, date)
 
 
 def column_called(table: Table, name: str) -> str:
@@ -111,7 +111,7 @@ def holds_times_of_day(table: Table, column: str) -> bool:
     return bool(dates.TIME_OF_DAY.fullmatch(_first_cell(table, column)))
 
 
-def require_timing(table: Table, layout: Layout, options: ReadOptions) -> None:
+def require_timing(table: Table, layout: TraceLayout, options: ReadOptions) -> None:
     if not layout.channels:
         raise DugongError(
             "It has no column of sensor readings, and no column that names recordings."

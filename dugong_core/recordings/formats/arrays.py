@@ -1,4 +1,4 @@
-"""Pictures from arrays of scanner values, for the DICOM, NIfTI and image readers."""
+"""Pictures from arrays of scanner values, for the DICOM, NIfTI and image formats."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any

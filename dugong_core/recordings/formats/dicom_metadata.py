@@ -5,7 +5,7 @@ from typing import Any
 
 from pydicom import Dataset
 
-from dugong_core.recordings.readers.dicom_tags import number, numbers
+from dugong_core.recordings.formats.dicom_tags import number, numbers
 
 _NUMBERS = (
     *("SeriesNumber", "HeartRate", "MagneticFieldStrength", "SliceThickness"),
