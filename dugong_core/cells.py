@@ -75,7 +75,7 @@ def seconds(cell: str, decimal: str, unit: float = 1.0) -> float | None:
 
 
 def is_value(cell: str) -> bool:
-    """Whether the cell holds a number or a time, and so is unlikely to name a column."""
+    """Say whether the cell holds a number or a time, and so is unlikely to name a column."""
     if _PLAIN.fullmatch(cell):
         return True
     return any(map(str.isdigit, cell)) and any(seconds(cell, mark) is not None for mark in ".,")

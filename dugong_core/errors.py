@@ -2,19 +2,19 @@
 
 
 class DugongError(ValueError):
-    """Says what happened, in which file or line, and what to do about it.
+    """This error says what happened, in which file or line, and what to do about it.
 
     The app and the command line show the message alone, with no traceback.
     """
 
 
 def is_expected(error: BaseException) -> bool:
-    """Whether the cause lies with the input or the computer, and not with Dugong."""
+    """Say whether the cause lies with the input or the computer, and not with Dugong."""
     return isinstance(error, DugongError | OSError)
 
 
 def explain(error: BaseException) -> str:
-    """What to tell the user about `error`.
+    """Return what to tell the user about `error`.
 
     >>> explain(PermissionError(13, "Permission denied", "labels"))
     'Permission denied: labels'

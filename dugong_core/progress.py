@@ -11,8 +11,8 @@ them by raising `Cancelled`.
 
 
 class Cancelled(Exception):  # noqa: N818 - not an error
-    """Raised by a `Progress` callback to stop the step that called it."""
+    """A `Progress` callback raises this to stop the step that called it."""
 
 
 def silent(step: str, done: int, total: int) -> None:
-    """A `Progress` that shows nothing."""
+    """Show no progress."""

@@ -11,7 +11,7 @@ TABLES = "dugong_core.recordings.metadata"
 
 
 def start_workers(modules: tuple[str, ...] = RUNNING) -> None:
-    """So that the first file or the first draft need not wait for a worker."""
+    """Start workers now, so that the first file or the first draft need not wait for one."""
     start_idle_workers(modules)
 
 

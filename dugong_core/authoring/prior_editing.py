@@ -19,7 +19,7 @@ DurationUnit = Literal["seconds", "frames"]
 
 @dataclass(frozen=True)
 class PriorChange:
-    """One control, set to `value`. None hands it back to the votes.
+    """A change sets one control to `value`. None hands it back to the votes.
 
     Attributes:
         index: The class, or for "pattern" the place in a table over so many `frames`.
@@ -34,7 +34,10 @@ class PriorChange:
 
 @dataclass(frozen=True)
 class PriorFigures:
-    """A prior with every figure stated. The arrays are (classes,), with durations in `unit`."""
+    """The figures are those of a fully stated prior.
+
+    Arrays are (classes,), with durations in `unit`.
+    """
 
     stated: Prior
     classes: int
@@ -42,7 +45,7 @@ class PriorFigures:
 
     @property
     def rate(self) -> float | None:
-        """The frames a second at which the prior's seconds and frames agree."""
+        """Return the frames a second at which the prior's seconds and frames agree."""
         if self.stated.shortest_seconds is None:
             return None
         return float(np.max(self.stated.shortest_frames) / np.max(self.stated.shortest_seconds))  # type: ignore[arg-type]
@@ -72,7 +75,7 @@ class PriorFigures:
 
 
 def changed(prior: Prior, change: PriorChange, now: PriorFigures) -> Prior:
-    """Where a figure lists every class, the other classes keep what they have `now`.
+    """Apply a change. Where a figure lists every class, the others keep what they have `now`.
 
     The pattern table and the sliders say the same things in two ways, so each replaces the other.
     """
@@ -114,7 +117,7 @@ def with_share(shares: NDArray[np.float64], index: int, share: float) -> NDArray
 
 @dataclass(frozen=True)
 class Totals:
-    """What the labels of the whole project show. The arrays are (classes,).
+    """The totals hold what the labels of the whole project show. The arrays are (classes,).
 
     Attributes:
         episode: The mean length, in the editor's unit; NaN for a class with no episode.
@@ -130,7 +133,7 @@ class Totals:
 
 @dataclass(frozen=True)
 class DevScore:
-    """The model against the expert labels of dev patients, which it may not copy.
+    """The score sets the model against dev patients' expert labels, which it may not copy.
 
     Attributes:
         f1: On the reviewed `frames`; NaN where none of them has a finding.

@@ -28,7 +28,8 @@ _QUICK_SIGNALS = ("brightness", "contrast", "motion")
 
 @dataclass(frozen=True)
 class Cases:
-    """What a rule compares with its thresholds: one number a frame, window or recording.
+    """The cases are what a rule compares with its thresholds, one for each frame, window or
+    recording.
 
     Attributes:
         values: All finite, (cases,).
@@ -44,14 +45,18 @@ class Cases:
         return cls(values[finite], np.where(truth < 0, ABSTAIN, truth == label)[finite])
 
     def suggestion(self) -> Thresholds | None:
-        """None until the labels hold a few cases with the finding, and a few without."""
+        """Suggest thresholds, or None until the labels hold a few cases with the finding and
+        without.
+        """
         known = self.truth != ABSTAIN
         if np.bincount(self.truth[known], minlength=2).min() < FEWEST_OF_EACH:
             return None
         return Thresholds.suggested(self.values[known], self.truth[known] == 1)
 
     def first_thresholds(self) -> Thresholds:
-        """The suggestion where the labels bear it out well. A weak one may face the wrong way."""
+        """Return the suggestion only if the labels bear it out, since a weak one may face the wrong
+        way.
+        """
         if suggested := self.suggestion():
             values, truth = (part[self.truth != ABSTAIN] for part in (self.values, self.truth))
             accuracy = _best_score(values, truth == 1, np.zeros(len(truth), bool))[0] / 2
@@ -62,7 +67,7 @@ class Cases:
 
 @dataclass(frozen=True)
 class RankedSignal:
-    """A signal that may help, as a rule that is ready to try.
+    """A ranked signal is a signal that may help, as a rule that is ready to try.
 
     Attributes:
         mended: The share of the model's mistakes that one threshold on it gets right.
@@ -83,13 +88,13 @@ class RankedSignal:
 
 
 def signal_cases(dataset: Dataset, rule: SignalRule, curves: Mapping[str, NDArray]) -> Cases:
-    """From the rule's signal on some recordings, by their names."""
+    """Make cases from the rule's signal on some recordings, given by their names."""
     values, truth = _values_and_truth(dataset.named(curves), rule, curves)
     return Cases.of(values, truth, dataset.question.label_of(rule.finding))
 
 
 def column_cases(dataset: Dataset, rule: ColumnRule) -> Cases:
-    """From a column of numbers."""
+    """Make cases from a column of numbers."""
     values = np.array([rule.number_in(each) for each in dataset.recordings])
     truth = what_if.dev_labels(dataset).recordings
     return Cases.of(values, truth, dataset.question.label_of(rule.finding))
@@ -106,7 +111,9 @@ def on_column(dataset: Dataset, rule: ColumnRule, column: str) -> ColumnRule:
 
 
 def labels_to_rank_on(dataset: Dataset, rule: SignalRule) -> tuple[NDArray[np.int8], bool]:
-    """The dev labels of the searched recordings, and whether they are of frames or recordings."""
+    """Return the dev labels of the searched recordings, and whether they are of frames or
+    recordings.
+    """
     label, expert = dataset.question.label_of(rule.finding), what_if.dev_labels(_searched(dataset))
     by_frame = bool((expert.frames == label).any())
     truth = expert.frames if by_frame else expert.recordings
@@ -126,7 +133,8 @@ def rank_signals(
     rule: SignalRule,
     progress: Progress = silent,
 ) -> list[RankedSignal]:
-    """Variants of `rule` on the project's `own` signals and built-in ones, the most useful first.
+    """Return variants of `rule` on the project's `own` signals and built-in ones, the most useful
+    first.
 
     As in boosting, the frames that the model gets wrong weigh as much as all that it gets right,
     so a signal gains nothing by repeating the present sources.
@@ -156,7 +164,7 @@ def rank_signals(
 def _scored_signal(
     rule: SignalRule, values: NDArray, truth: NDArray, wrong: NDArray, recording: NDArray
 ) -> tuple[float, RankedSignal]:
-    """The score is the worse of two: over all cases, and within recordings that hold both classes.
+    """Score a signal by the worse of two results: over all cases, and within mixed recordings.
 
     The second keeps out a signal that only tells recordings apart, such as a scanner's caption.
     """
@@ -172,7 +180,7 @@ def _scored_signal(
 
 
 def _best_score(values: NDArray, truth: NDArray, wrong: NDArray) -> tuple[float, NDArray]:
-    """The weight that the best threshold gets right, and which cases those are."""
+    """Return the weight that the best threshold gets right, and which cases those are."""
     weights = np.zeros(len(values))
     for own in (truth, ~truth):
         for part in (own & wrong, own & ~wrong):

@@ -21,7 +21,8 @@ Frames = Literal["coverage", "overlap", "conflict", "missed", "false_alarms"]
 
 
 class Score(NamedTuple):
-    """Right answers among the reviewed frames, or among a span source's reviewed spans.
+    """A score counts the right answers among the reviewed frames, or among a span source's reviewed
+    spans.
 
     A recording whose finding is only known to be somewhere is one more case.
     """
@@ -32,7 +33,10 @@ class Score(NamedTuple):
 
 @dataclass(frozen=True)
 class SourceFigures:
-    """One source's. The first three are shares of all frames; the scores are on dev patients."""
+    """These are one source's figures.
+
+    The first three are shares of frames, and scores are on dev.
+    """
 
     coverage: float
     overlap: float
@@ -122,7 +126,10 @@ class SourceReport:
 
 
 def _votes_beside_truth(votes: Votes, expert: ExpertLabels, name: str) -> tuple[NDArray, ...]:
-    """A source's `start, stop, vote, truth`. The truth is -1 where the source lacked its input."""
+    """Return a source's `start, stop, vote, truth`.
+
+    The truth is -1 where the source lacked its input.
+    """
     index = votes.index(name)
     truth: NDArray
     if index < len(votes.frame_names):
@@ -145,7 +152,9 @@ def _votes_beside_truth(votes: Votes, expert: ExpertLabels, name: str) -> tuple[
 
 
 def _inverted(figures: Mapping[str, SourceFigures]) -> Iterator[Caution]:
-    """Sources that the expert labels show to say yes to the background more than to the finding."""
+    """Warn of sources that the expert labels show to say yes to the background more than to the
+    finding.
+    """
     for name, own in figures.items():
         if min(own.sensitivity.of, own.specificity.of) < FEWEST_REVIEWED:
             continue

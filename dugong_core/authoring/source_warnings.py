@@ -23,7 +23,10 @@ FALSE_ALARM_CHANCE = 0.02
 
 
 class Caution(NamedTuple):
-    """A sentence about some sources. `kind` is also that of the label model's notices."""
+    """A caution is a sentence about some sources.
+
+    `kind` is also that of the label model's notices.
+    """
 
     kind: str
     sources: tuple[str, ...]
@@ -31,7 +34,10 @@ class Caution(NamedTuple):
 
 
 def never_varying(votes: Votes, classes: Sequence[str]) -> Iterator[Caution]:
-    """Sources that never vote, or always vote the same. Voting only yes, now and then, is fine."""
+    """Warn of sources that never vote, or always vote the same.
+
+    Voting only yes, now and then, is fine.
+    """
     for name, row, present in zip(votes.names, votes.on_frames().T, votes.present.T, strict=True):
         seen = row[np.repeat(present, votes.lengths)]
         if not (seen != ABSTAIN).any():
@@ -47,7 +53,7 @@ def never_varying(votes: Votes, classes: Sequence[str]) -> Iterator[Caution]:
 
 
 def by_site(votes: Votes, recordings: Sequence[Recording]) -> Iterator[Caution]:
-    """Sources that err or abstain much more at one site, or on one scanner.
+    """Warn of sources that err or abstain much more at one site, or on one scanner.
 
     Sites differ in their patients too, so like is compared with like: frames on which the other
     sources see the finding, and frames on which they do not. Each patient counts once.
@@ -77,7 +83,7 @@ def by_site(votes: Votes, recordings: Sequence[Recording]) -> Iterator[Caution]:
 
 
 def _sites(recordings: Sequence[Recording]) -> Iterator[tuple[str, object, NDArray, NDArray]]:
-    """Each site's column and value, and masks of its recordings and of the other sites'."""
+    """Yield each site's column and value, and masks of its recordings and of the other sites'."""
     for column in filter(SITE_COLUMN.search, columns_of(recordings)):
         members = defaultdict(list)
         for index, recording in enumerate(recordings):
@@ -90,7 +96,8 @@ def _sites(recordings: Sequence[Recording]) -> Iterator[tuple[str, object, NDArr
 
 
 def _behaviours(votes: Votes, counts: NDArray, row: NDArray) -> dict[str, NDArray[np.float64]]:
-    """Shares of each recording's frames on which the other sources concur; NaN without any."""
+    """Return shares of each recording's frames on which the other sources concur; NaN without any.
+    """
 
     def share(mask: NDArray, among: NDArray) -> NDArray[np.float64]:
         part, whole = (np.add.reduceat(m, starts, dtype=np.int64) for m in (mask & among, among))

@@ -22,12 +22,12 @@ Sizes = dict[tuple[str, ...], int]
 
 
 class _TooSlow(Cancelled):
-    """Ends the search for a larger sample."""
+    """This ends the search for a larger sample."""
 
 
 @dataclass(frozen=True)
 class TrialResult:
-    """What a draft did on a sample.
+    """The result says what a draft did on a sample.
 
     Attributes:
         model: Fitted on the sample with the draft in the saved file's place.

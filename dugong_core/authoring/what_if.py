@@ -23,7 +23,7 @@ SKIMMED_CHARACTERS = 600
 
 
 class Stretch(NamedTuple):
-    """Frames `[start, stop)` of the recording with this name."""
+    """A stretch is frames `[start, stop)` of the recording with this name."""
 
     recording: str
     start: int
@@ -32,7 +32,7 @@ class Stretch(NamedTuple):
 
 @dataclass(frozen=True)
 class LabelChange:
-    """How the label model's labels differ between two fits.
+    """A change says how the label model's labels differ between two fits.
 
     Attributes:
         frames: How many were compared.
@@ -146,7 +146,7 @@ def refit(dataset: Dataset, model: LabelModel, part: Dataset, votes: Votes) -> L
 
 
 def joined(first: Votes, second: Votes) -> Votes:
-    """The sources of both, which vote on the same recordings."""
+    """Return the sources of both, which vote on the same recordings."""
     parts = [np.hsplit(votes.present, [len(votes.frame_names)]) for votes in (first, second)]
     return replace(
         first,
@@ -166,7 +166,9 @@ def stretches(dataset: Dataset, mask: NDArray[np.bool_]) -> list[Stretch]:
 def span_truth(
     layout: Layout, expert: ExpertLabels, start: NDArray, stop: NDArray, claim: str
 ) -> NDArray[np.int64]:
-    """The class that a right vote on each span would name, or -1 where the labels cannot tell."""
+    """Return the class that a right vote on each span would name, or -1 where the labels cannot
+    tell.
+    """
     classes = max(expert.frames.max(initial=1), 1) + 1
     running = np.zeros((layout.frames + 1, classes), np.int32)
     np.cumsum(expert.frames[:, None] == np.arange(classes), axis=0, out=running[1:])

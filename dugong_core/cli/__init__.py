@@ -56,7 +56,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 
 
 def program() -> int:
-    """`main` as a process of its own, which loads many libraries and soon ends.
+    """Run `main` as a process of its own, which loads many libraries and soon ends.
 
     Looking for garbage among their objects, on the way in and on the way out, takes a good part
     of a short command's time.

@@ -14,7 +14,7 @@ Handler = Callable[[argparse.Namespace], int | None]
 
 
 class Parser(argparse.ArgumentParser):
-    """Reports a wrong call in one line."""
+    """A parser reports a wrong call in one line."""
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message}. See '{self.prog} --help'.\n")
@@ -48,7 +48,7 @@ def add_skip_failed(parser: Parser) -> None:
 
 
 def require_replaceable(path: Path, example: str, mark: bytes) -> None:
-    """A command replaces only what it wrote before, which has `mark` near its start."""
+    """Refuse to replace a file unless a command wrote it, which shows by `mark` near its start."""
     if path.is_dir():
         raise DugongError(f"{path} is a folder. Name a file, such as {path / example}.")
     if path.is_file() and path.stat().st_size:
@@ -61,7 +61,7 @@ def require_replaceable(path: Path, example: str, mark: bytes) -> None:
 
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
-    """A `Progress` that draws a bar for each step, where standard error is a terminal."""
+    """Yield a `Progress` that draws a bar for each step, where standard error is a terminal."""
     from tqdm import tqdm
 
     bar: Any = None

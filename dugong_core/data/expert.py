@@ -13,7 +13,7 @@ from dugong_core.errors import DugongError
 
 @dataclass(frozen=True, eq=False)
 class ExpertLabels:
-    """Expert labels on the recordings of some `Votes`.
+    """These are the expert labels on the recordings of some `Votes`.
 
     Attributes:
         frames: a class for each frame, -1 where it is unreviewed; (frames,).

@@ -15,7 +15,7 @@ UNSURE = -2
 
 
 class Mark(NamedTuple):
-    """Frames `[start, stop)` have the class `label`, or are `UNSURE`.
+    """A mark says that frames `[start, stop)` have the class `label`, or are `UNSURE`.
 
     `origin` is how they came to be reviewed: "manual", "import", "random", or the name of
     another queue. Scores are unbiased only where the frames were not picked for being hard.
@@ -29,7 +29,7 @@ class Mark(NamedTuple):
 
 @dataclass(frozen=True)
 class Marks:
-    """All that the user has said about one recording.
+    """The marks hold all that the user has said about one recording.
 
     Attributes:
         spans: In order, and never overlapping. Frames outside them are unreviewed.
@@ -43,7 +43,9 @@ class Marks:
     origin: str = "manual"
 
     def painted(self, mark: Mark, frames: int) -> "Marks":
-        """These marks with `mark` on top, in a recording of `frames`. `UNREVIEWED` erases.
+        """Return these marks with `mark` on top, in a recording of `frames`.
+
+        `UNREVIEWED` erases.
 
         >>> marks = Marks().painted(Mark(0, 10, 0), 10).painted(Mark(4, 6, 1), 10)
         >>> [mark[:3] for mark in marks.spans]
@@ -64,7 +66,7 @@ class Marks:
         return marks
 
     def with_whole(self, label: int, frames: int, origin: str = "manual") -> "Marks":
-        """These marks with a label for the whole recording.
+        """Return these marks with a label for the whole recording.
 
         The background covers every frame. A finding only occurs somewhere, so it leaves the
         spans as they are, unless they leave it no room.
@@ -77,14 +79,16 @@ class Marks:
         return Marks(() if Marks(spans)._rules_out(label, frames) else spans, label, origin)
 
     def whole(self, frames: int) -> int:
-        """0 where all is background, else the finding that occurs somewhere, or `UNREVIEWED`."""
+        """Return 0 where all is background, else the finding that occurs somewhere, or
+        `UNREVIEWED`.
+        """
         if self.somewhere > 0:
             return self.somewhere
         background = sum(mark.stop - mark.start for mark in self.spans if mark.label == 0)
         return 0 if background >= frames else UNREVIEWED
 
     def on_frames(self, frames: int) -> NDArray[np.int8]:
-        """(frames,) classes, with `UNREVIEWED` for unsure frames too."""
+        """Return classes, with `UNREVIEWED` for unsure frames too; (frames,)."""
         labels = np.full(frames, UNREVIEWED, np.int8)
         for mark in self.spans:
             labels[mark.start : mark.stop] = max(mark.label, UNREVIEWED)

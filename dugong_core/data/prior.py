@@ -33,7 +33,7 @@ _MOST_SHORTEST_FRAMES = 10_000
 
 @dataclass(frozen=True)
 class Prior:
-    """What is left out is estimated from the votes, so `Prior()` is the default.
+    """A prior says how labels are distributed. What it leaves out is estimated from the votes.
 
     With more than two classes, `prevalence` lists every class, background first. The durations
     may do so too, or give one number for all findings.

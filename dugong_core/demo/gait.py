@@ -65,7 +65,10 @@ def write_case(folder: Path, number: int, seed: int) -> GeneratedRecording:
 
 
 def _activities(freezing: float, rng: np.random.Generator) -> NDArray[np.str_]:
-    """(frames,) what the person is doing. Freezes interrupt walking, and most often turning."""
+    """Return what the person is doing; (frames,).
+
+    Freezes interrupt walking, and most often turning.
+    """
     frames: list[str] = []
     doing = "stand"
     while len(frames) < FRAMES:

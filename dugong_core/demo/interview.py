@@ -67,7 +67,7 @@ def write_case(folder: Path, number: int, seed: int) -> GeneratedRecording:
 
 
 def _captions(lines: list[str], lag: float) -> str:
-    """SubRip text that runs `lag` seconds late, as live captions do."""
+    """Return SubRip text that runs `lag` seconds late, as live captions do."""
 
     def clock(cue: float) -> str:
         minutes, seconds = divmod(cue * CUE_FRAMES / FRAME_RATE + lag, 60)
@@ -80,7 +80,7 @@ def _captions(lines: list[str], lag: float) -> str:
 
 
 def _item(item: str, cues: int, rng: np.random.Generator) -> Iterator[Image]:
-    """An interview cuts between the guest, the host, and both side by side."""
+    """Yield a news item's pictures. An interview cuts between the guest, the host, and both."""
     guest = _GUESTS[rng.integers(len(_GUESTS))] if item == "guest" else _MINISTER
     outdoors = item in ("speech", "footage")
     scene = paint_landscape(2 * WIDTH, 240, rng) if outdoors else _studio(rng)

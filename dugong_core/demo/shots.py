@@ -31,7 +31,10 @@ def write_case(folder: Path, number: int, seed: int) -> GeneratedRecording:
 
 
 def _edit(cuts: NDArray[np.int64], rng: np.random.Generator) -> Iterator[Image]:
-    """Some cuts go to another view of the same scene, where the colours hardly change."""
+    """Yield the film.
+
+    Some cuts go to another view of the same scene, where colours hardly change.
+    """
     scene = paint_landscape(*_SCENE, rng)
     for length in np.diff([0, *cuts, FRAMES]):
         if rng.random() < 0.6:
@@ -40,7 +43,7 @@ def _edit(cuts: NDArray[np.int64], rng: np.random.Generator) -> Iterator[Image]:
 
 
 def _shot(scene: Image, length: int, rng: np.random.Generator) -> Iterator[Image]:
-    """A pan, with what fools cut detectors: whip pans, jolts, flashes and passers-by."""
+    """Yield a pan, with what fools cut detectors: whip pans, jolts, flashes and passers-by."""
     frames = np.arange(length)
 
     def now_and_then(every: int, lasting: int) -> NDArray[np.float64]:

@@ -18,13 +18,13 @@ MEMORY_BYTES = 1_000_000_000
 
 
 def steps_in_memory(encoder: Encoder) -> int:
-    """How many steps' inputs training keeps at once."""
+    """Return how many steps' inputs training keeps at once."""
     return max(4 * PIECE_STEPS, MEMORY_BYTES // encoder.blank(1).nbytes)
 
 
 @dataclass
 class PieceLoader:
-    """Fetches pieces' inputs, and keeps only those last asked for."""
+    """A piece loader fetches pieces' inputs, and keeps only those last asked for."""
 
     encoder: Encoder
     cache: Path
@@ -56,7 +56,8 @@ class PieceLoader:
 
 
 def window(pieces: Sequence[Piece], most_steps: int, share_done: float) -> list[Piece]:
-    """The pieces in memory at this point of training: all, or a window that slides round them.
+    """Return the pieces in memory at this point of training: all, or a window that slides round
+    them.
 
     The window goes round once, so a piece is read once or twice however long training lasts.
     """
@@ -74,7 +75,7 @@ def draw(
     shape: tuple[int, int, int],
     random: np.random.Generator,
 ) -> Iterator[tuple[Tensor, Tensor]]:
-    """Batches of inputs (clips, steps, ...) and targets (clips, steps, classes).
+    """Yield batches of inputs (clips, steps, ...) and targets (clips, steps, classes).
 
     A clip is drawn in proportion to its part in the loss, and its targets are scaled to sum to 1,
     which undoes that. So a rare finding is in most batches and the expected loss is unchanged.

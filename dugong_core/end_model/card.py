@@ -10,7 +10,7 @@ TAKES = {"video": "video and cine loops", "sensor": "sensor traces", "note": "no
 
 
 def model_card(network: Network, described: Mapping[str, Any]) -> str:
-    """Markdown, from the contents of model.json."""
+    """Return Markdown, from the contents of model.json."""
     encoder, training = network.encoder, described["training"]
     classes = "\n".join(
         f"| {number} | {_as_text(name)} | {share:.1%} |"

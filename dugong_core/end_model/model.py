@@ -33,7 +33,7 @@ MAX_JSON_BYTES = 16 * 2**20
 
 @dataclass(frozen=True, eq=False)
 class EndModel:
-    """Labels recordings with no sources and no project.
+    """An end model labels recordings with no sources and no project.
 
     Attributes:
         loss: With "recordings", every frame of a recording gets the same answer.
@@ -53,7 +53,7 @@ class EndModel:
     def predict(
         self, recording: Recording, tick: Callable[[], None] = lambda: None
     ) -> NDArray[np.float32]:
-        """(frames, classes) probabilities, from one pass over the original file.
+        """Return probabilities, from one pass over the original file; (frames, classes).
 
         A frame in a sensor's gap gets no finding.
 

@@ -10,7 +10,8 @@ from dugong_core.errors import DugongError
 
 
 class Head(nn.Module):
-    """Dilated convolutions over time: (clips, steps, FEATURES) to (clips, steps, classes) logits.
+    """The head convolves over time, from (clips, steps, FEATURES) to (clips, steps, classes)
+    logits.
 
     Attributes:
         margin: Steps on either side that a step's answer depends on.
@@ -46,7 +47,7 @@ class Network(nn.Module):
         return self.head.out.weight.device
 
     def learned(self) -> dict[str, Tensor]:
-        """The part of the state that training changes: all but a pretrained backbone."""
+        """Return the part of the state that training changes: all but a pretrained backbone."""
         state = self.state_dict()
         return {name: state[name] for name in state if not name.startswith("encoder.backbone.")}
 
@@ -63,7 +64,7 @@ class Network(nn.Module):
 
 
 def pool(logits: Tensor) -> Tensor:
-    """(clips, steps, classes) to (clips, 1, classes): one answer for a whole recording.
+    """Pool (clips, steps, classes) into one answer for each whole recording, (clips, 1, classes).
 
     The odds of each class are averaged, so a few clear steps outweigh many empty ones.
     """
@@ -73,7 +74,7 @@ def pool(logits: Tensor) -> Tensor:
 
 
 def choose_device(name: str | None) -> torch.device:
-    """The named device, or else a GPU where there is one."""
+    """Return the named device, or else a GPU where there is one."""
     if name is None:
         return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
     try:

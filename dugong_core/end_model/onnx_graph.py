@@ -14,7 +14,7 @@ OPSET = 17
 
 
 class Portable(nn.Module):
-    """Inputs as the model card describes them, to probabilities."""
+    """This module turns inputs, as the model card describes them, into probabilities."""
 
     def __init__(self, network: Network, loss: Loss) -> None:
         super().__init__()
@@ -30,7 +30,7 @@ class Portable(nn.Module):
 
 
 def onnx_graph(network: Network, loss: Loss) -> bytes:
-    """Takes `inputs` (1, steps, ...) and gives `probabilities` (1, steps, classes)."""
+    """Return a graph from `inputs`, (1, steps, ...), to `probabilities`, (1, steps, classes)."""
     portable = Portable(copy.deepcopy(network).cpu(), loss).eval()
     graph = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):

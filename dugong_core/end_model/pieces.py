@@ -17,7 +17,7 @@ HELD_OUT_ONE_IN = 7
 
 @dataclass(frozen=True, eq=False)
 class Piece:
-    """A run of one recording's steps.
+    """A piece is a run of one recording's steps.
 
     Attributes:
         targets: (steps, classes) each step's probabilities times its weight.
@@ -36,7 +36,9 @@ class Piece:
 
 
 def cut(examples: Sequence[Example], rate: float, loss: Loss) -> list[Piece]:
-    """Pieces of about equal length, leaving out those in which no frame has weight."""
+    """Cut examples into pieces of about equal length, leaving out those in which no frame has
+    weight.
+    """
     pieces = []
     for example in examples:
         probabilities, weights = example.probabilities, example.weights

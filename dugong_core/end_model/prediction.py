@@ -25,7 +25,8 @@ NO_OPTIONS = ReadOptions()
 
 @dataclass(frozen=True)
 class Predicted:
-    """What `predict_files` wrote into `folder`, and the files that it had to leave out."""
+    """This holds what `predict_files` wrote into `folder`, and the files that it had to leave out.
+    """
 
     folder: Path
     recordings: int
@@ -82,7 +83,7 @@ def _load_for(
     progress: Progress,
     scheduler: str | None,
 ) -> tuple[list[Recording], list[Problem], tuple[str, ...]]:
-    """Whatever the user has not said, files are read as the model needs them."""
+    """Load new recordings as the model needs them, in whatever the user has not specified."""
     encoder, told = model.network.encoder, options.text_as is not None
     if encoder.kind == "sensor" and options.frame_seconds is None:
         options = replace(options, frame_seconds=round(1 / encoder.rate, 4))
@@ -107,7 +108,7 @@ def _load_for(
 def predict_all(
     model: EndModel, recordings: Sequence[Recording], progress: Progress = silent
 ) -> Iterator[NDArray | Problem]:
-    """Each recording's (frames, classes) probabilities, or what prevented them, in order."""
+    """Return each recording's (frames, classes) probabilities, or what prevented them, in order."""
 
     def predict(recording: Recording, tick: Callable[[], None]) -> NDArray | Problem:
         try:
@@ -126,7 +127,10 @@ def predict_all(
 def _on_cluster(
     model_path: Path, recordings: Sequence[Recording], progress: Progress, scheduler: str
 ) -> Iterator[NDArray | Problem]:
-    """The model travels with the tasks, so its file need not be on a shared drive."""
+    """Predict on a cluster.
+
+    The model travels with the tasks, so it need not be on a shared drive.
+    """
     task = partial(_predict_with, model_path.read_bytes())
     early: dict[int, NDArray | Problem] = {}
     due = 0

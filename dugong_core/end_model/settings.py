@@ -16,7 +16,7 @@ PRETRAINED_ENCODERS = ("facebook/dinov2-small", "microsoft/resnet-50")
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """A recording and what the network should say about it.
+    """An example is a recording and what the network should say about it.
 
     Attributes:
         probabilities: (frames, classes).
@@ -30,7 +30,7 @@ class Example:
 
 @dataclass(frozen=True)
 class Settings:
-    """How to train.
+    """The settings say how to train.
 
     Attributes:
         encoder: A pretrained picture encoder's name on Hugging Face, or its folder. None trains
@@ -68,7 +68,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class Round:
-    """One point of the learning curves.
+    """A round is one point of the learning curves.
 
     Attributes:
         number: Counted from 1, of `planned`.

@@ -24,20 +24,20 @@ def step_count(recording: Recording, rate: float) -> int:
 
 
 def step_frames(recording: Recording, rate: float) -> NDArray[np.intp]:
-    """(steps,) the frame that each step stands for."""
+    """Return the frame that each step stands for; (steps,)."""
     middles = (np.arange(step_count(recording, rate)) + 0.5) / rate
     return np.searchsorted(recording.times, middles, side="right") - 1
 
 
 def onto_frames(values: NDArray[np.floating], recording: Recording, rate: float) -> NDArray:
-    """Interpolate (steps, classes) to (frames, classes)."""
+    """Return interpolate (steps, classes) to (frames, classes)."""
     steps = (np.arange(len(values)) + 0.5) / rate
     frames = (recording.times + np.append(recording.times[1:], recording.duration)) / 2
     return np.stack([np.interp(frames, steps, column) for column in values.T], axis=1)
 
 
 def choose_rate(examples: Sequence[Example]) -> float:
-    """The recordings' usual rate; for video of a finding that lasts seconds, a slower one.
+    """Return the recordings' usual rate; for video of a finding that lasts seconds, a slower one.
 
     There are only these two answers, so that cached features outlive a change of labels.
     """
@@ -51,7 +51,7 @@ def choose_rate(examples: Sequence[Example]) -> float:
 
 
 def _episode_seconds(example: Example) -> NDArray[np.float64]:
-    """Lengths of the episodes. One that fills its recording says nothing of the finding's pace."""
+    """Return the episodes' lengths, leaving out any that fills its recording."""
     found = example.probabilities[:, 0] < 0.5
     if found.all():
         return np.empty(0)

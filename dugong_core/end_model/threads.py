@@ -16,7 +16,7 @@ REPORT_SECONDS = 0.25
 
 
 def ahead(items: Iterator[Item]) -> Iterator[Item]:
-    """The same items, each made on another thread while the one before is in use.
+    """Yield the same items, each made on another thread while the one before is in use.
 
     >>> list(ahead(iter("abc")))
     ['a', 'b', 'c']
@@ -34,7 +34,9 @@ def in_threads(
     step: str,
     progress: Progress,
 ) -> list[Result]:
-    """`function(item, tick)` for every item. Decoders and torch both release the interpreter.
+    """Call `function(item, tick)` on every item.
+
+    Decoders and torch both release the interpreter.
 
     `tick` raises once the work is cancelled or another item has failed, so call it often.
     """

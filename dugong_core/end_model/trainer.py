@@ -26,7 +26,8 @@ DROPOUT = 0.2
 
 
 class Trainer:
-    """Minimises the noise-aware loss (section 3.2): cross-entropy expected under the labels.
+    """A trainer minimises the noise-aware loss (section 3.2): cross-entropy expected under the
+    labels.
 
     Rare classes weigh more in the loss, and the logarithm of that weight is added to the logits
     inside it. The two cancel at the optimum, so the network's own output stays calibrated.
@@ -48,7 +49,7 @@ class Trainer:
         self.best: dict[str, Tensor] = {}
 
     def learn(self, clips: Tensor, targets: Tensor, batch: int, random: torch.Generator) -> Tensor:
-        """One update, the `batch`th. Returns its loss."""
+        """Learn from the `batch`th batch, and return its loss."""
         done = (batch + 0.5) / self.batches
         pace = min(1, done / WARM_UP) * (1 + math.cos(math.pi * done)) / 2
         self.optimiser.param_groups[0]["lr"] = LEARNING_RATE * pace
@@ -66,7 +67,7 @@ class Trainer:
 
     @torch.no_grad()
     def judge(self, held_out: Iterable[tuple[Piece, NDArray]], tick: Callable[[], None]) -> float:
-        """The loss on pieces that training has not seen."""
+        """Return the loss on pieces that training has not seen."""
         self.network.eval()
         total = mass = 0.0
         for piece, inputs in held_out:
@@ -116,7 +117,7 @@ class Trainer:
 
 
 def best_round(history: Sequence[Round]) -> Round:
-    """The round with the least held-out loss, or the last where nothing was held out.
+    """Return the round with the least held-out loss, or the last where nothing was held out.
 
     The first third do not count: a network that has learned nothing is never confidently wrong,
     and can look the best on a few patients with noisy labels.
@@ -126,7 +127,7 @@ def best_round(history: Sequence[Round]) -> Round:
 
 
 def has_finished(history: Sequence[Round]) -> bool:
-    """Whether all rounds are done, or a third of them have passed with no improvement."""
+    """Say whether all rounds are done, or a third of them have passed with no improvement."""
     if not history:
         return False
     last = history[-1]

@@ -136,7 +136,7 @@ def _check(examples: Sequence[Example], classes: int) -> None:
 
 
 def _plan(encoder: Encoder, settings: Settings, steps: int, in_memory: int) -> tuple[int, ...]:
-    """Rounds, batches in a round, clips in a batch, and steps in a clip."""
+    """Return rounds, batches in a round, clips in a batch, and steps in a clip."""
     clips = encoder.batch_clips
     length = encoder.clip_steps * (3 if settings.loss == "recordings" else 1)
     needed = steps / (clips * length)
@@ -148,7 +148,7 @@ def _plan(encoder: Encoder, settings: Settings, steps: int, in_memory: int) -> t
 
 
 def _key(encoder: Encoder, settings: Settings, pieces: Sequence[Piece]) -> str:
-    """Names a checkpoint after all that decides the run."""
+    """Name a checkpoint after all that decides the run."""
     described = json.dumps([__version__, encoder.options, asdict(settings)], sort_keys=True)
     digest = hashlib.blake2b(described.encode(), digest_size=16)
     for piece in pieces:

@@ -15,7 +15,7 @@ Curves = dict[str, dict[str, NDArray[np.float64]]]
 
 @dataclass(frozen=True)
 class Failure:
-    """Why a source gave no votes, or a file could not be loaded.
+    """A failure says why a source gave no votes, or a file could not be loaded.
 
     Attributes:
         source: Empty where the whole file failed.
@@ -55,7 +55,10 @@ class Failure:
 
 @dataclass(frozen=True)
 class SourceInfo:
-    """`line` is that of its decorator. `key` changes whenever the source's behaviour may."""
+    """This describes a source.
+
+    `line` is its decorator's, and `key` changes whenever its behaviour may.
+    """
 
     name: str
     resolution: Resolution
@@ -77,7 +80,7 @@ class SignalInfo:
 
 @dataclass(frozen=True)
 class Definitions:
-    """In the order of their files' names, then of their lines."""
+    """The definitions are in the order of their files' names, then of their lines."""
 
     sources: tuple[SourceInfo, ...] = ()
     signals: tuple[SignalInfo, ...] = ()
@@ -86,7 +89,7 @@ class Definitions:
 
 @dataclass(frozen=True)
 class RunState:
-    """How far the cache has got with some sources on some recordings.
+    """The state says how far the cache has got with some sources on some recordings.
 
     Attributes:
         key: Changes whenever the votes would.
@@ -103,7 +106,7 @@ class RunState:
 
 @dataclass(frozen=True)
 class Draft:
-    """What an unsaved file did on some recordings.
+    """A draft holds what an unsaved file did on some recordings.
 
     Attributes:
         definitions: The file's own.

@@ -25,7 +25,7 @@ NOT_GIVEN = "(not given)"
 
 @dataclass(frozen=True, eq=False)
 class LevelResult:
-    """The scores at one level.
+    """A level result holds the scores at one level.
 
     Attributes:
         gains: The subject's F1 less each other method's, from the same draws of patients.
@@ -60,7 +60,9 @@ class LevelResult:
 
 
 class ScoredStretch(NamedTuple):
-    """Frames `[start, stop)` of a recording, and the mean probability of a finding there."""
+    """A scored stretch is frames `[start, stop)` of a recording, and the mean probability of a
+    finding there.
+    """
 
     recording: Recording
     start: int
@@ -69,7 +71,7 @@ class ScoredStretch(NamedTuple):
 
 
 class ColumnGroup(NamedTuple):
-    """The scores on the recordings that share a value of a metadata column."""
+    """A column group is the scores on the recordings that share a value of a metadata column."""
 
     value: str
     recordings: int
@@ -79,7 +81,7 @@ class ColumnGroup(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """Everything that the Evaluate screen, the command and the report show.
+    """A comparison holds everything that the Evaluate screen, the command and the report show.
 
     Attributes:
         against: Test patients' expert labels, a demo's simulated truth, or a table.
@@ -98,17 +100,18 @@ class Comparison:
 
     @property
     def subject(self) -> str:
-        """The method that is looked into: Dugong's labels, or with no sources the end model."""
+        """Return the method that is looked into: Dugong's labels, or with no sources the end model.
+        """
         return next(iter(self.predictions))
 
     @cached_property
     def levels(self) -> dict[Level, LevelResult]:
-        """The levels at which there is something to score."""
+        """Return the levels at which there is something to score."""
         return {level: self._score(level) for level in LEVELS if self.reference.known(level).any()}
 
     @property
     def main_level(self) -> Literal["frames", "recordings"]:
-        """Frames, unless findings were marked only on whole recordings."""
+        """Return "frames", unless findings were marked only on whole recordings."""
         return (
             "frames"
             if self.reference.frames.max() > 0 or "recordings" not in self.levels
@@ -117,7 +120,7 @@ class Comparison:
 
     @cached_property
     def confusion(self) -> NDArray[np.int64]:
-        """Frames by (true class, the subject's label)."""
+        """Count the frames by (true class, the subject's label)."""
         labels = self.predictions[self.subject].labels
         return metrics.confusion(self.reference.frames, labels, len(self.classes))
 
@@ -133,7 +136,7 @@ class Comparison:
 
     @cached_property
     def columns(self) -> list[str]:
-        """The metadata columns that the scored recordings have."""
+        """Return the metadata columns that the scored recordings have."""
         return list(dict.fromkeys(key for each in self.recordings for key in each.metadata))
 
     def by_column(self, column: str, level: Level) -> list[ColumnGroup]:

@@ -68,7 +68,7 @@ def narrowed(
     sort: str = NAME,
     descending: bool = False,
 ) -> pd.DataFrame:
-    """The rows that hold `search` in some text, and pass `keep`, sorted.
+    """Return the rows that hold `search` in some text, and pass `keep`, sorted.
 
     `keep` gives a column of numbers its lowest and highest, and any other its values as text.
     """

@@ -18,7 +18,7 @@ LEAST_OVERLAP = 0.1
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """What one method says about recordings that are laid end to end.
+    """A prediction holds what one method says about recordings that are laid end to end.
 
     Attributes:
         probabilities: (frames, classes).
@@ -34,7 +34,10 @@ class Prediction:
 
     @classmethod
     def from_frames(cls, probabilities: NDArray, labels: NDArray, layout: Layout) -> "Prediction":
-        """For a method that speaks only of frames: a recording is as suspect as its worst one."""
+        """Wrap a method that speaks only of frames.
+
+        A recording is as suspect as its worst frame.
+        """
         highest = layout.per_recording(1 - probabilities[:, 0], np.maximum)
         return cls(probabilities, labels, highest, layout.per_recording(labels, np.maximum) > 0)
 
@@ -65,12 +68,13 @@ class Reference:
 
     @cached_property
     def highest(self) -> NDArray[np.int8]:
-        """(recordings,) the highest class on any frame, -1 where none is reviewed."""
+        """Return the highest class on any frame, -1 where none is reviewed; (recordings,)."""
         return self.layout.per_recording(self.frames, np.maximum)
 
     @cached_property
     def recordings(self) -> NDArray[np.int8]:
-        """(recordings,) 1 with a finding, 0 if reviewed throughout without one, or else -1."""
+        """Return 1 with a finding, 0 if reviewed throughout without one, or else -1; (recordings,).
+        """
         found = self.highest > 0
         complete = self.layout.per_recording(self.frames, np.minimum) >= 0
         stated = (self.labels.recordings > 0) & ~complete
@@ -78,23 +82,23 @@ class Reference:
 
     @cached_property
     def reviewed(self) -> NDArray[np.int64]:
-        """The frames that have a true class."""
+        """Return the frames that have a true class."""
         return np.flatnonzero(self.frames >= 0)
 
     @cached_property
     def recording_of(self) -> NDArray[np.int64]:
-        """(reviewed frames,) the recording that each lies in."""
+        """Return the recording that each lies in; (reviewed frames,)."""
         return self.layout.per_frame(np.arange(len(self.layout.lengths)))[self.reviewed]
 
     @cached_property
     def _breaks(self) -> NDArray[np.bool_]:
-        """(reviewed frames,) True at a frame that does not follow on from the one before."""
+        """Mark the reviewed frames that do not follow on from the one before."""
         return (np.diff(self.reviewed, prepend=-2) > 1) | (
             np.diff(self.recording_of, prepend=-1) > 0
         )
 
     def known(self, level: Level) -> NDArray[np.bool_]:
-        """(recordings,) whether each has anything to score at this level."""
+        """Mark the recordings that have anything to score at this level."""
         if level == "recordings":
             return self.recordings >= 0
         return self.highest >= 0

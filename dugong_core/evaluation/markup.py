@@ -16,7 +16,7 @@ table.scores { border-collapse: collapse; width: 100%; font-variant-numeric: tab
 
 
 def html_table(rows: Rows, *, compared: bool = False) -> str:
-    """Each score has its interval below it. `compared` sets the first row apart."""
+    """Write a table with each interval below its score. `compared` sets the first row apart."""
     columns = zip(*rows, strict=True)
     kinds = ["words" if any(map(_is_prose, column[1:])) else "" for column in columns]
     head = "".join(map(partial(_cell, "th"), kinds, rows[0]))

@@ -15,7 +15,7 @@ BEST_SOURCE = "Best single source"
 
 
 def of_labels(labels: Labels, layout: Layout) -> Prediction:
-    """The label model's. A recording is called as recordings.csv calls it."""
+    """Wrap the label model's labels. A recording is called as recordings.csv calls it."""
     shown = layout.per_recording(labels.labels, np.maximum) > 0
     likely = labels.recording_probabilities
     return Prediction(labels.probabilities, labels.labels, likely, shown | (likely >= 0.5))
@@ -35,7 +35,10 @@ def baselines(votes: Votes, some: Votes, stated: Prior, fitted: Prior) -> dict[s
 
 
 def of_source(row: NDArray[np.int8], classes: int, layout: Layout) -> Prediction:
-    """One source, believed. Its silence is background, and ranks between a no and a yes."""
+    """Take one source's votes as labels.
+
+    Its silence is background, ranked between a no and a yes.
+    """
     table = np.vstack([np.eye(classes), np.full(classes, 1 / classes)]).astype(np.float32)
     labels = np.where(row == ABSTAIN, 0, row)
     return Prediction.from_frames(table[row], labels, layout)

@@ -20,7 +20,7 @@ MOST_BINS = 512
 
 
 class Estimate(NamedTuple):
-    """A score and its 95% interval. NaN where the labels cannot tell."""
+    """An estimate is a score and its 95% interval. NaN where the labels cannot tell."""
 
     value: float
     low: float
@@ -41,7 +41,7 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Outcomes:
-    """How one method did on one yes-or-no question.
+    """The outcomes say how one method did on one yes-or-no distinction.
 
     Attributes:
         counts: (patients, 4): true positives, false positives, false negatives, true negatives.
@@ -114,7 +114,7 @@ def _from_counts(counts: NDArray[np.int64], weights: NDArray[np.float64]) -> lis
 
 
 def _from_ranks(outcomes: Outcomes, weights: NDArray[np.float64]) -> list[NDArray]:
-    """AUROC and average precision: exact on the data, and on merged scores in the draws."""
+    """Return AUROC and average precision: exact on the data, and on merged scores in the draws."""
     _, rank, hits, misses = _ranked(outcomes.truth, outcomes.score)
     exact = _areas(hits[None], misses[None])
     bins = min(len(hits), MOST_BINS)
@@ -145,7 +145,7 @@ def _areas(hits: NDArray, misses: NDArray) -> tuple[NDArray, NDArray]:
 
 
 class Curve(NamedTuple):
-    """What calling every score at or above each threshold would give; thresholds fall."""
+    """A curve shows what calling every score at or above each threshold gives. Thresholds fall."""
 
     thresholds: NDArray[np.float64]
     sensitivity: NDArray[np.float64]
@@ -180,7 +180,7 @@ def threshold_for(truth: NDArray[np.bool_], score: NDArray, sensitivity: float) 
 
 
 class Calibration(NamedTuple):
-    """For each band of the probability scale."""
+    """Calibration compares stated and observed probability in each band of the scale."""
 
     stated: NDArray[np.float64]
     observed: NDArray[np.float64]
@@ -210,5 +210,5 @@ def _ratio(top: ArrayLike, bottom: ArrayLike) -> NDArray[np.float64]:
 
 
 def _mean(rows: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The mean of the rows, over those that are defined."""
+    """Return the mean of the rows, over those that are defined."""
     return _ratio(np.nansum(rows, 0), np.isfinite(rows).sum(0))

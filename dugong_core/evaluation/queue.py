@@ -20,7 +20,10 @@ QUEUE_LENGTH = 100
 
 
 class QueueEntry(NamedTuple):
-    """Frames `[start, stop)` of the recording at an index, of which `frame` is shown first."""
+    """A queue entry is frames `[start, stop)` of the recording at an index.
+
+    `frame` is shown first.
+    """
 
     recording: int
     start: int
@@ -31,7 +34,9 @@ class QueueEntry(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Stretches:
-    """Every recording, cut into equal parts that one can watch at a sitting. All are (stretches,).
+    """The stretches are equal parts of recordings, each to watch at one sitting.
+
+    All are (stretches,).
 
     `first` counts frames over all recordings, and `start` and `stop` within one.
     """
@@ -53,7 +58,8 @@ class Stretches:
         return cls(recording, start, stop, Layout.of(frames).offsets[recording] + start)
 
     def ranked(self, doubt: NDArray, most: int) -> list[QueueEntry]:
-        """The stretches with the highest mean `doubt`, (frames,), each at its highest frame."""
+        """Return the stretches with the highest mean `doubt`, (frames,), each at its highest frame.
+        """
         size = self.stop - self.start
         score = np.add.reduceat(doubt, self.first, dtype=float) / size
         return [
@@ -65,7 +71,7 @@ class Stretches:
     def shuffled(
         self, names: Sequence[str], unreviewed: NDArray[np.bool_], most: int
     ) -> list[QueueEntry]:
-        """The unfinished stretches, in an order that owes nothing to votes or labels.
+        """Return the unfinished stretches, in an order that owes nothing to votes or labels.
 
         The order never changes, so what has been worked through is always a random sample.
         """
@@ -106,7 +112,7 @@ def build_queue(name: Queue, dataset: Dataset, labels: Callable[..., Labels]) ->
 
 
 def uncertainty(probabilities: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Each frame's chance, by the model's own account, of having the wrong label.
+    """Return each frame's chance, by the model's own account, of having the wrong label.
 
     >>> uncertainty(np.array([[1, 0], [0.25, 0.75]])).tolist()
     [0.0, 0.25]
@@ -115,7 +121,7 @@ def uncertainty(probabilities: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def dissent(votes: Votes) -> NDArray[np.float64]:
-    """The share of the sources that is outvoted on each frame.
+    """Return the share of the sources that is outvoted on each frame.
 
     "It occurs somewhere here" contradicts no frame once a frame source has found it there.
 
@@ -138,7 +144,7 @@ def dissent(votes: Votes) -> NDArray[np.float64]:
 def disagreement(
     layout: Layout, labels: NDArray[np.int8], expert: ExpertLabels
 ) -> NDArray[np.bool_]:
-    """The frames that the model labels otherwise than the expert did.
+    """Mark the frames that the model labels otherwise than the expert did.
 
     Where the expert saw a finding somewhere and the model nowhere, that is every frame.
     """

@@ -38,7 +38,7 @@ _ESTIMATED = ("prevalence", "episode", "affected")
 
 @dataclass(frozen=True)
 class Study:
-    """What the methods section needs to know of the whole project.
+    """A study holds what the methods section needs to know of the whole project.
 
     `end_model` holds its training settings, and is empty where there is none.
     """

@@ -42,7 +42,7 @@ CASES: dict[Level, str] = {
 
 
 def percent(value: float, sign: str = "") -> str:
-    """A score out of 100, or a dash where the labels cannot tell."""
+    """Write a score out of 100, or a dash where the labels cannot tell."""
     return "–" if math.isnan(value) else f"{100 * value:{sign}.1f}"
 
 

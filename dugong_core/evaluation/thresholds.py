@@ -19,7 +19,9 @@ LOWEST = 1e-6
 
 @dataclass(frozen=True)
 class ThresholdSuggestion:
-    """The highest threshold that reaches `wanted`, and its scores on patients who had no say."""
+    """A threshold suggestion is the highest threshold that reaches `wanted`, and its scores on
+    patients who had no say.
+    """
 
     level: ThresholdLevel
     wanted: float

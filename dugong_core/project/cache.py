@@ -10,7 +10,7 @@ IN_USE_SECONDS = 3600
 
 
 def size(cache: Path) -> int:
-    """In bytes."""
+    """Return the cache's size in bytes."""
     return sum(status.st_size for _, status in _files(str(cache)))
 
 
@@ -39,7 +39,10 @@ def trim(cache: Path, limit: float) -> None:
 
 
 def _files(folder: str) -> Iterator[tuple[str, os.stat_result]]:
-    """Never follows a link, so nothing outside the cache can be deleted through one."""
+    """Yield the files below a folder.
+
+    No link is followed, so nothing outside the cache can be deleted.
+    """
     if Path(folder).is_symlink():
         return
     with suppress(FileNotFoundError), os.scandir(folder) as entries:

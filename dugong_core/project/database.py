@@ -23,7 +23,9 @@ _CANNOT_WRITE = (
 
 
 class Database:
-    """Short transactions, each on its own connection, so any thread or process may call."""
+    """The database makes a connection for each short transaction, so any thread or process may
+    call.
+    """
 
     def __init__(self, path: Path, on_upgrade: Callable[[], None] = lambda: None) -> None:
         """Open the file, after creating it or bringing it up to date if need be.
@@ -48,7 +50,7 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[sqlite3.Connection]:
-        """A connection whose rows can be indexed by column name."""
+        """Yield a connection whose rows can be indexed by column name."""
         try:
             connection = sqlite3.connect(
                 self._memory_address or self.path,
@@ -67,7 +69,7 @@ class Database:
 
     @contextmanager
     def write(self, *topics: str) -> Iterator[sqlite3.Connection]:
-        """A transaction that excludes all other writers, and is on disk when the block ends.
+        """Open a transaction that excludes all other writers, and is on disk when the block ends.
 
         The `revision` of each of `topics` goes up with it. A write inside another, on the same
         thread, is part of the outer one.
@@ -81,7 +83,7 @@ class Database:
             )
 
     def revision(self, topic: str) -> int:
-        """A number that changes whenever any process writes to `topic`."""
+        """Return a number that changes whenever any process writes to `topic`."""
         with self.read() as db:
             row = db.execute("SELECT number FROM revisions WHERE topic = ?", (topic,)).fetchone()
         return row[0] if row else 0

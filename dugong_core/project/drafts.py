@@ -7,7 +7,7 @@ from dugong_core.project.database import Database
 
 
 class Drafts:
-    """JSON values by name."""
+    """The drafts are JSON values, stored by name."""
 
     def __init__(self, database: Database) -> None:
         self._database = database

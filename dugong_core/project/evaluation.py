@@ -24,14 +24,17 @@ from dugong_core.project.training import Training
 
 @dataclass(frozen=True)
 class Truth:
-    """A table of labels to score against, which is never imported."""
+    """The truth is a table of labels to score against, which is never imported."""
 
     path: Path
     options: ImportOptions = field(default_factory=ImportOptions)
 
 
 class Evaluation:
-    """Scores take the votes as they stand: call `Project.run` first."""
+    """This scores the project's labels.
+
+    It takes the votes as they stand, so call `Project.run` first.
+    """
 
     def __init__(
         self,
@@ -50,7 +53,7 @@ class Evaluation:
 
     @property
     def simulated_truth(self) -> Truth | None:
-        """A demo's table of what its generator drew."""
+        """Return a demo's table of what its generator drew."""
         name = self._stores.settings.truth
         return Truth(self._stores.folder / name) if name else None
 
@@ -59,7 +62,9 @@ class Evaluation:
         return scoring.why_no_test_labels(self._labelling.dataset())
 
     def key(self, truth: Truth | None) -> object:
-        """Equal for as long as `evaluate(truth)` would give the same result."""
+        """Return a value that stays equal for as long as `evaluate(truth)` would give the same
+        result.
+        """
         saved = truth and truth.path.exists() and truth.path.stat().st_mtime_ns
         return (
             self._labelling.key,

@@ -40,7 +40,7 @@ _IMPORT = ImportOptions()
 
 @dataclass(frozen=True)
 class Exported:
-    """What an export wrote. `files` are relative to `folder`."""
+    """This says what an export wrote. `files` are relative to `folder`."""
 
     folder: Path
     files: list[Path]
@@ -51,7 +51,10 @@ class Exported:
 
 
 class Exchange:
-    """Exports take the votes as they stand: call `Project.run` first."""
+    """This exports and imports.
+
+    Exports take the votes as they stand, so call `Project.run` first.
+    """
 
     def __init__(self, stores: Stores, source_files: SourceFiles, labelling: Labelling) -> None:
         self._stores = stores
@@ -61,7 +64,7 @@ class Exchange:
 
     @property
     def saved_options(self) -> ExportOptions:
-        """The choices last made on the Export screen."""
+        """Return the choices last made on the Export screen."""
         saved = self._stores.drafts.get("export") or {}
         return ExportOptions(**saved | {"formats": tuple(saved.get("formats", _EXPORT.formats))})
 
@@ -120,7 +123,8 @@ class Exchange:
         return done
 
     def names(self, key: StrPath | None = None) -> RecordingNames:
-        """Matches what other files call the recordings: also by our codes, and those of `key`."""
+        """Return a matcher of what other files call the recordings, by our codes and `key`'s too.
+        """
         if key and not Path(key).is_file():
             raise DugongError(f"There is no file {key}. Check its name.")
         theirs = codes.read_key(Path(key)) if key else {}
@@ -187,7 +191,7 @@ class Exchange:
         return self.apply_votes(self.plan_votes(read_votes(Path(path)), options))
 
     def _require_no_inputs(self, targets: Sequence[Path]) -> None:
-        """A user's own table may well be called recordings.csv."""
+        """Refuse to replace a file that the project reads, such as a user's own recordings.csv."""
         if existing := {path.resolve() for path in targets if path.exists()}:
             contents = self._stores.recording_store.contents
             inputs = {table.path for table in contents.tables}

@@ -23,7 +23,7 @@ _PRESENT = "JOIN recordings ON id = recording WHERE NOT removed"
 
 
 class ExpertStore:
-    """Each call that changes labels is one step of `undo`, and is on disk when it returns.
+    """The store saves each change to the expert labels at once, as one step of `undo`.
 
     Calls name a recording, but its labels are kept under its identity. While it is out of the
     project they are out of reach, of `undo` too.
@@ -37,12 +37,12 @@ class ExpertStore:
 
     @property
     def revision(self) -> int:
-        """Changes with the labels and with their split."""
+        """Return a number that changes with the labels and with their split."""
         return self._database.revision("expert")
 
     @property
     def marks(self) -> Mapping[str, Marks]:
-        """By name, for the project's recordings that have any."""
+        """Return the marks of each of the project's recordings that has any, by name."""
         return self._marks.get(self.revision, lambda: self._read("expert_labels"))
 
     def column_marks(self) -> Mapping[str, Marks]:
@@ -126,7 +126,7 @@ class ExpertStore:
         return self._travel(undone=True)
 
     def steps(self) -> tuple[int, int]:
-        """How many edits can be undone, and how many redone."""
+        """Count how many edits can be undone, and how many redone."""
         query = f"SELECT undone, count(DISTINCT step) FROM expert_history {_PRESENT} GROUP BY 1"
         with self._database.read() as db:
             counts = dict(db.execute(query).fetchall())

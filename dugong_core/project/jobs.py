@@ -15,7 +15,7 @@ SECONDS_TO_JUDGE_PACE = 5.0
 
 
 class Job:
-    """One call of `work(progress)` on its own thread.
+    """A job is one call of `work(progress)` on its own thread.
 
     Attributes:
         step, done, total: What it last reported.
@@ -44,7 +44,9 @@ class Job:
 
     @property
     def seconds_left(self) -> float | None:
-        """Of this step, at its pace so far. None until that can be told."""
+        """Estimate the time that this step has left at its pace so far, or None until that can be
+        told.
+        """
         began, done_then = self._step_began
         spent, finished = monotonic() - began, self.done - done_then
         if spent < SECONDS_TO_JUDGE_PACE or finished <= 0:
@@ -126,7 +128,7 @@ class KeyedJob:
 
 
 class Jobs:
-    """The latest job of each name."""
+    """This holds the latest job of each name."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 
 class Memo(Generic[T]):
-    """Holds one value. Threads that ask at the same time compute it once.
+    """A memo holds one value. Threads that ask at the same time compute it once.
 
     >>> memo = Memo()
     >>> memo.get("a", lambda: 1), memo.get("a", lambda: 2), memo.get("b", lambda: 3)
@@ -20,7 +20,7 @@ class Memo(Generic[T]):
         self._held: tuple[object, T] | None = None
 
     def get(self, key: object, compute: Callable[[], T]) -> T:
-        """The value last computed, if that was for an equal `key`; otherwise a new one."""
+        """Return the value last computed, if that was for an equal `key`; otherwise a new one."""
         with self._lock:
             if self._held is None or not (self._held[0] is key or self._held[0] == key):
                 self._held = None  # Frees the old value before its successor is built.

@@ -36,7 +36,7 @@ class PriorEditor:
 
     @property
     def unit(self) -> DurationUnit:
-        """Of durations. A note's frames are its tokens, which take no time."""
+        """Return the unit of durations. A note's frames are its tokens, which take no time."""
         recordings = self._stores.recordings
         return self._unit.get(
             recordings,
@@ -45,7 +45,7 @@ class PriorEditor:
 
     @property
     def longest(self) -> float:
-        """The duration of the longest recording."""
+        """Return the duration of the longest recording."""
         recordings = self._stores.recordings
         return self._longest.get(recordings, lambda: max(each.duration for each in recordings))
 
@@ -53,7 +53,7 @@ class PriorEditor:
         return PriorFigures(model.prior_, len(self._stores.settings.classes), self.unit)
 
     def with_change(self, change: PriorChange) -> Prior:
-        """The saved prior with one control moved. Nothing is saved."""
+        """Return the saved prior with one control moved. Nothing is saved."""
         saved = self._saved.get(self._labelling.key, lambda: self.figures(self._labelling.model()))
         return changed(self._stores.prior, change, saved)
 
@@ -80,7 +80,7 @@ class PriorEditor:
 
     @property
     def history(self) -> list[dict[str, Any]]:
-        """The priors that `undo` returns to, the last first to return."""
+        """Return the earlier priors. `undo` goes back to the last of them."""
         return self._stores.drafts.get(HISTORY, [])
 
     def totals(self) -> Totals:

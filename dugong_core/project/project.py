@@ -144,7 +144,9 @@ class Project(Stores):
         return self.labelling.dataset()
 
     def model(self, prior: "Prior | None" = None) -> "LabelModel":
-        """The label model, fitted without the test patients, with the saved prior or `prior`."""
+        """Return the label model, fitted without the test patients, with the saved prior or
+        `prior`.
+        """
         return self.labelling.model(prior)
 
     def labels(
@@ -154,7 +156,7 @@ class Project(Stores):
         prior: "Prior | None" = None,
         clamp: bool = True,
     ) -> "Labels":
-        """Labels for the `recordings` at `indices`, or for all.
+        """Label the `recordings` at `indices`, or all.
 
         Expert labels overrule the model on their frames. To score it, pass `clamp=False`.
         """

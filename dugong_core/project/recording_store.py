@@ -26,7 +26,7 @@ _FIELDS = ("kind", "checksum", "options", "width", "height", "channels", "metada
 
 @dataclass(frozen=True)
 class FileSet:
-    """The files behind one recording, or behind the slices of one volume."""
+    """A file set is the files behind one recording, or behind the slices of one volume."""
 
     name: str
     reader: str
@@ -66,7 +66,7 @@ class StoredCompanion:
 
 @dataclass(frozen=True)
 class MetadataTable:
-    """A copy of the user's table, and how its rows met the recordings.
+    """A metadata table is a copy of the user's table, and how its rows met the recordings.
 
     Attributes:
         rows: Each row's line in the file, the cell that names a recording, and its values.
@@ -85,7 +85,7 @@ class MetadataTable:
 
 @dataclass(frozen=True)
 class Contents:
-    """All that the catalog holds at one moment. `owners` gives each recording's file set."""
+    """The contents are all that the catalog holds. `owners` gives each recording's file set."""
 
     recordings: tuple[Recording, ...]
     file_sets: dict[str, FileSet]
@@ -95,7 +95,8 @@ class Contents:
 
 
 def stamp_of(paths: Iterable[Path]) -> str:
-    """Changes when a file's size or date does. Empty where a file is missing."""
+    """Return a text that changes with the files' sizes and dates, and is empty if one is missing.
+    """
     try:
         marks = [f"{status.st_size}@{status.st_mtime_ns}" for status in map(os.stat, paths)]
     except OSError:
@@ -113,7 +114,10 @@ def details_of(recording: Recording, files: FileSet) -> dict[str, Any]:
 
 
 class RecordingStore:
-    """Reads and writes rows. Files inside the project are stored relative to it."""
+    """A recording store reads and writes rows.
+
+    Files inside the project are stored relative to it.
+    """
 
     def __init__(self, database: Database, folder: Path) -> None:
         self._database = database

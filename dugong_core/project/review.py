@@ -38,7 +38,10 @@ class Review:
         self._stores.expert.label_span(name, *mark)
 
     def label_whole(self, name: str, label: int, origin: str = "manual") -> None:
-        """`UNREVIEWED` takes back the label of the whole, or where there is none, all labels."""
+        """Label a whole recording.
+
+        `UNREVIEWED` takes that label back, or without one, all its labels.
+        """
         if label == UNREVIEWED:
             self._stores.expert.edit({name: _without_whole})
         else:

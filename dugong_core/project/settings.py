@@ -32,7 +32,7 @@ _EXAMPLES = {
 
 @dataclass(frozen=True)
 class ProjectSettings:
-    """The contents of dugong.toml. It holds no patient data.
+    """The settings are the contents of dugong.toml, which holds no patient data.
 
     Attributes:
         classes: Their names, the background first.

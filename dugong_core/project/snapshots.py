@@ -22,7 +22,8 @@ SETTINGS = ("prior", "disabled", "dependencies", "estimator", "share_parameters"
 
 @dataclass(frozen=True)
 class Snapshot:
-    """`episodes` are the label model's at the time: `[start, stop, label]` by recording.
+    """A snapshot holds sources, settings, and the episodes that they gave, as `[start, stop,
+    label]`.
 
     Recordings are known by their identity, or in older snapshots by their name.
     """
@@ -45,7 +46,7 @@ class Snapshot:
 
 @dataclass(frozen=True)
 class SnapshotDifference:
-    """From one snapshot to another.
+    """This says what differs from one snapshot to another.
 
     Attributes:
         files: The diff of each file that differs.
@@ -65,7 +66,7 @@ class Snapshots:
         self._labelling = labelling
 
     def times(self) -> dict[str, float]:
-        """When each was taken, by name, newest first."""
+        """Return when each was taken, by name, newest first."""
         with self._stores.database.read() as db:
             return dict(db.execute("SELECT name, time FROM snapshots ORDER BY -time").fetchall())
 
@@ -80,7 +81,7 @@ class Snapshots:
                 raise DugongError(f"There is a snapshot named “{row[0]}”. Choose another name.")
 
     def get(self, name: str | None) -> Snapshot:
-        """A snapshot, or for None the present state."""
+        """Return a snapshot, or for None the present state."""
         if name is None:
             return self._present()
         with self._stores.database.read() as db:

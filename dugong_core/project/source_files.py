@@ -37,14 +37,14 @@ class ConflictError(DugongError):
 
 
 class UnsavedDraft(NamedTuple):
-    """A draft, and the saved text that it grew from: None for a new file."""
+    """This is a draft, and the saved text that it grew from, which is None for a new file."""
 
     text: str
     base: str | None
 
 
 class SourceFiles:
-    """Reads and writes them. Whatever is replaced or deleted stays in `history`."""
+    """This reads, writes and runs the files in sources/. What it replaces stays in `history`."""
 
     def __init__(self, stores: Stores) -> None:
         self._stores = stores
@@ -100,7 +100,10 @@ class SourceFiles:
         ]
 
     def texts(self) -> dict[str, str]:
-        """By file name. An edit that was made outside enters the history here."""
+        """Return each file's text by name.
+
+        An edit that was made outside enters the history here.
+        """
         texts = self._read()
         if texts != self.history.known():
             with self._stores.database.write() as db:
@@ -113,7 +116,7 @@ class SourceFiles:
         self.change({name: text}, {name: base})
 
     def change(self, texts: Mapping[str, str | None], bases: Mapping[str, str | None]) -> None:
-        """`save` several files: none, if any has changed since its text was `bases[name]`."""
+        """Save several files, or none if any has changed since its text was `bases[name]`."""
         paths = {name: self._path(name) for name in texts}
         with self._stores.database.write() as db:
             current = self._read()
@@ -178,7 +181,8 @@ class SourceFiles:
                 )
 
     def free_name(self, wanted: str, but: str = "") -> str:
-        """`wanted`, with a number if a source, or a file or draft other than `but`, has it."""
+        """Return `wanted`, with a number if a source, or a file or draft other than `but`, has it.
+        """
         files = {*self._read(), *self.drafted()} - {but}
         defined = self.runner.definitions()
         taken = {file.casefold().removesuffix(".py") for file in files} | _RESERVED
@@ -188,7 +192,7 @@ class SourceFiles:
         return next(name for name in names if name.casefold() not in taken)
 
     def drafted(self) -> list[str]:
-        """The files that have a draft."""
+        """List the files that have a draft."""
         with self._stores.database.read() as db:
             rows = db.execute("SELECT name FROM drafts WHERE name LIKE ?", (f"{_DRAFT}%",))
             return [name.removeprefix(_DRAFT) for (name,) in rows]

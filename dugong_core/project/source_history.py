@@ -29,13 +29,13 @@ class History:
         self._database = database
 
     def of(self, file: str) -> list[Version]:
-        """Newest first."""
+        """List a file's versions, newest first."""
         query = "SELECT file, text, event, time FROM source_history WHERE file = ? ORDER BY -id"
         with self._database.read() as db:
             return [Version(*row) for row in db.execute(query, (file,))]
 
     def gone(self) -> list[Version]:
-        """The last version of each file that was deleted or never saved, newest first."""
+        """Return the last version of each file that was deleted or never saved, newest first."""
         query = """
             SELECT file, text, event, time FROM source_history
             WHERE id IN (SELECT max(id) FROM source_history GROUP BY file) ORDER BY -id
@@ -50,7 +50,7 @@ class History:
         db.execute(query, (file, text, event, time.time()))
 
     def known(self) -> dict[str, str]:
-        """The folder's texts, as last recorded."""
+        """Return the folder's texts, as last recorded."""
         with self._database.read() as db:
             return _present(db)
 
@@ -65,7 +65,7 @@ class History:
 
 
 def difference(before: str, after: str) -> str:
-    r"""The lines that changed, marked with - and +, among a few that did not.
+    r"""Return the lines that changed, marked with - and +, among a few that did not.
 
     >>> difference("a\nb\n", "a\nc\n").splitlines()
     [' a', '-b', '+c']

@@ -77,7 +77,10 @@ class Split:
         return {each.group for each in self._store.recordings if each.name in marked}
 
     def _read(self, db: sqlite3.Connection) -> dict[str, Side]:
-        """A patient with recordings on both sides has been learned from, and so is dev."""
+        """Read each patient's side.
+
+        One with recordings on both has been learned from, and so is dev.
+        """
         stored = dict(db.execute("SELECT identity, side FROM splits").fetchall())
         sides: dict[str, Side] = {}
         for recording in self._store.recordings:
@@ -87,5 +90,5 @@ class Split:
 
 
 def _shuffled(group: str) -> bytes:
-    """An order that is repeatable, and unrelated to how patients were numbered."""
+    """Return a sort key that is repeatable, and unrelated to how patients were numbered."""
     return hashlib.sha256(group.encode()).digest()

@@ -63,7 +63,7 @@ class Stores:
 
     @property
     def is_trusted(self) -> bool:
-        """Whether it was made on this computer, or the user has agreed to run its sources."""
+        """Say whether it was made on this computer, or the user has agreed to run its sources."""
         return user.is_trusted(self.folder, self.settings.id)
 
     def trust(self) -> None:

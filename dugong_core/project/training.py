@@ -32,7 +32,9 @@ UNFINISHED, UNFINISHED_LABELS = "training", "training labels"
 
 @dataclass(frozen=True)
 class Trained:
-    """What the project remembers of its model. Unlike the model's file, it names recordings.
+    """This is what the project remembers of its model.
+
+    Unlike the model's file, it names recordings.
 
     Attributes:
         id: A digest of the model's file. The record is saved under it, before the model.
@@ -49,7 +51,7 @@ class Trained:
 
 
 class Training:
-    """Trains on every patient but the test patients.
+    """This trains the project's end model on its dev patients, and keeps its predictions.
 
     Attributes:
         model_path: The latest model's file, once there is one.
@@ -67,7 +69,7 @@ class Training:
 
     @property
     def trained(self) -> Trained | None:
-        """None while there is no model."""
+        """Return the record of the latest model, or None while there is none."""
         if not self.model_path.exists():
             return None
         file = self.model_path.stat()
@@ -75,30 +77,33 @@ class Training:
 
     @property
     def is_stale(self) -> bool:
-        """Whether there is a model, and training now would be on other labels."""
+        """Say whether there is a model, and training now would be on other labels."""
         trained = self.trained
         return trained is not None and trained.labels != self._labels_digest(trained.settings.loss)
 
     @property
     def trained_on(self) -> frozenset[str]:
-        """Names of the recordings that the model has seen."""
+        """Return names of the recordings that the model has seen."""
         trained = self.trained
         return frozenset(trained.recordings if trained else ())
 
     @property
     def unfinished(self) -> Settings | None:
-        """The settings of a run that is under way or was cut short."""
+        """Return the settings of a run that is under way or was cut short."""
         values = self._stores.drafts.get(UNFINISHED)
         return None if values is None else Settings(**values)
 
     def would_resume(self, settings: Settings) -> bool:
-        """Whether `train` would go on with that run, which takes the same settings and labels."""
+        """Say whether `train` would go on with that run, which takes the same settings and labels.
+        """
         if settings != self.unfinished or not any(self._cache.glob("checkpoints/*")):
             return False
         return self._stores.drafts.get(UNFINISHED_LABELS) == self._labels_digest(settings.loss)
 
     def default_settings(self) -> Settings:
-        """One answer a recording where the prior makes the finding a property of it."""
+        """Return the usual settings, with one answer for each recording if the prior's episodes are
+        endless.
+        """
         prior = self._stores.prior
         lengths = prior.episode_seconds or prior.episode_frames or 0
         return Settings(loss="recordings" if math.isinf(np.min(lengths)) else "frames")
@@ -152,7 +157,7 @@ class Training:
             shutil.copyfile(self.model_path, partial)
 
     def predictions(self, recording: Recording) -> NDArray[np.float32] | None:
-        """The model's (frames, classes) probabilities, if `predict` has worked them out."""
+        """Return the model's (frames, classes) probabilities, if `predict` has worked them out."""
         trained = self.trained
         if trained is None:
             return None
@@ -164,7 +169,7 @@ class Training:
         return saved
 
     def unanswered(self) -> list[Recording]:
-        """The usable recordings for which `predict` has not yet run."""
+        """Return the usable recordings for which `predict` has not yet run."""
         trained = self.trained
         if trained is None:
             return self.usable()
@@ -174,7 +179,7 @@ class Training:
     def predict(
         self, recordings: Sequence[Recording], progress: Progress = silent
     ) -> list[NDArray[np.float32]]:
-        """Each recording's (frames, classes) probabilities, which are then cached.
+        """Return each recording's (frames, classes) probabilities, which are then cached.
 
         A recording that the model cannot take is an error, once all the others have their answers.
         """

@@ -19,7 +19,7 @@ MOST_RECENT = 8
 
 
 def home() -> Path:
-    """The user's Dugong folder. `DUGONG_HOME` moves it."""
+    """Return the user's Dugong folder. `DUGONG_HOME` moves it."""
     return Path(os.environ.get("DUGONG_HOME") or platformdirs.user_data_dir("dugong", False))
 
 
@@ -33,7 +33,7 @@ def is_trusted(folder: Path, project_id: str) -> bool:
 
 
 def recent_projects() -> list[Path]:
-    """The folders last opened in the app, newest first."""
+    """Return the folders last opened in the app, newest first."""
     return [Path(folder) for folder in _read("recent", [])]
 
 
@@ -56,7 +56,7 @@ def remember_project(folder: Path, key: str) -> None:
 
 
 def scheduler() -> str | None:
-    """The address of the Dask scheduler that the app sends its work to, if any."""
+    """Return the address of the Dask scheduler that the app sends its work to, if any."""
     return _read("scheduler", None)
 
 

@@ -14,14 +14,14 @@ Pixels = NDArray[np.uint8]
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:
-    """A contiguous view that cannot be written, since all sources share it."""
+    """Return a contiguous view that cannot be written, since all sources share it."""
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view
 
 
 class Picture:
-    """One upright frame with square pixels. Each form is made when first asked for.
+    """A picture is one upright frame with square pixels. Each form is made when first asked for.
 
     A reader gives at least one of `pixels` and `gray`, and the other follows from it.
     """
@@ -37,7 +37,7 @@ class Picture:
 
     @cached_property
     def pixels(self) -> Pixels:
-        """(height, width, 3) red, green and blue, 0 to 255."""
+        """Return red, green and blue, 0 to 255; (height, width, 3)."""
         if self._pixels:
             return read_only(self._pixels())
         import cv2
@@ -46,7 +46,7 @@ class Picture:
 
     @cached_property
     def gray(self) -> Pixels:
-        """(height, width) brightness, 0 to 255."""
+        """Return brightness, 0 to 255; (height, width)."""
         if self._gray:
             return read_only(self._gray())
         import cv2
@@ -55,14 +55,16 @@ class Picture:
 
     @cached_property
     def values(self) -> NDArray[np.float32]:
-        """(height, width) the scanner's own numbers, or `gray` where the file has no others."""
+        """Return the scanner's own numbers, or `gray` where the file has no others; (height,
+        width).
+        """
         values = self._values() if self._values else self.gray
         return read_only(values.astype(np.float32, copy=False))
 
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    """A sensor's readings.
+    """The samples hold a sensor's readings.
 
     Attributes:
         times: (samples,) seconds on the recording's clock.
@@ -80,7 +82,7 @@ class Samples:
 
 
 class Token(NamedTuple):
-    """A word, number or punctuation mark: characters `[start, stop)` of its note."""
+    """A token is a word, number or punctuation mark: characters `[start, stop)` of its note."""
 
     text: str
     start: int
@@ -88,14 +90,14 @@ class Token(NamedTuple):
 
 
 class Note(NamedTuple):
-    """A text whose frames are its tokens."""
+    """A note is a text whose frames are its tokens."""
 
     text: str
     tokens: tuple[Token, ...]
 
 
 class Cue(NamedTuple):
-    """One caption of a transcript, and the frames during which it shows."""
+    """A cue is one caption of a transcript, and the frames during which it shows."""
 
     span: Span
     text: str

@@ -16,7 +16,7 @@ _REPEATABLE = {"x264-params": "cpu-independent=1"}
 
 
 def exact_rate(rate: float) -> Fraction:
-    """The fraction that stands for a frame rate in a file.
+    """Return the fraction that stands for a frame rate in a file.
 
     >>> exact_rate(29.97002997)
     Fraction(30000, 1001)

@@ -36,7 +36,7 @@ _SYSTEM_FOLDERS = {"__MACOSX", "__pycache__", "$RECYCLE.BIN", "System Volume Inf
 
 @dataclass
 class FoundFiles:
-    """What a search turned up.
+    """This holds what a search for files turned up.
 
     Attributes:
         files: By format (a key of `SUFFIXES`), one candidate a file.
@@ -101,7 +101,7 @@ def find_transcripts(found: FoundFiles) -> None:
 
 
 def existing(paths: Iterable[Path | str]) -> list[Path]:
-    """Absolute paths. A link to a file keeps its own name."""
+    """Check that these paths exist, and make them absolute. A link to a file keeps its own name."""
     absolute = []
     for given in paths:
         path = Path(os.path.expanduser(given))  # noqa: PTH111 - leaves an unknown ~name as it is
@@ -123,7 +123,7 @@ def format_of(path: Path) -> str | None:
 
 
 def is_clutter(name: str) -> bool:
-    """Whether a path below a folder is hidden, or paperwork such as a README.
+    """Say whether a path below a folder is hidden, or paperwork such as a README.
 
     >>> is_clutter("scans/.DS_Store"), is_clutter("scans/DICOMDIR"), is_clutter("notice.mp4")
     (True, True, False)
@@ -144,7 +144,7 @@ def without_suffix(name: str) -> str:
 
 
 def natural_order(text: str) -> list[str | int]:
-    """A sort key that puts 2 before 10.
+    """Return a sort key that puts 2 before 10.
 
     >>> sorted(["f10.png", "f2.png"], key=natural_order)
     ['f2.png', 'f10.png']
@@ -154,7 +154,7 @@ def natural_order(text: str) -> list[str | int]:
 
 
 def _walk(top: Path, problems: list[Problem]) -> Iterator[Path]:
-    """Files below a folder, but not hidden ones, paperwork, or what Dugong wrote."""
+    """Yield the files below a folder, but not hidden ones, paperwork, or what Dugong wrote."""
     visited, waiting = set(), [top]
     while waiting:
         folder = waiting.pop()
@@ -185,7 +185,7 @@ def _walk(top: Path, problems: list[Problem]) -> Iterator[Path]:
 
 
 def _exported(manifest: Path) -> set[str]:
-    """What an export put into this folder. As transcripts, its captions would feed labels back."""
+    """List what an export put into this folder, whose captions must not be read as transcripts."""
     try:
         record = json.loads(manifest.read_bytes())
         if "dugong-core" in record["versions"]:

@@ -27,7 +27,7 @@ from dugong_core.recordings.sorting import listed, sort_files
 
 @dataclass(frozen=True)
 class LoadedRecordings:
-    """Recordings sorted by name, the files that gave none, and what was assumed."""
+    """This holds the recordings sorted by name, the files that gave none, and what was assumed."""
 
     recordings: tuple[Recording, ...]
     problems: tuple[Problem, ...]
@@ -36,7 +36,9 @@ class LoadedRecordings:
 
 @dataclass(frozen=True)
 class OpenedCandidate:
-    """One candidate's recordings, by the ending of their names, and (ending, note) pairs."""
+    """This holds one candidate's recordings, by the ending of their names, and (ending, note)
+    pairs.
+    """
 
     digest: str
     parts: dict[str, Recording]
@@ -70,7 +72,7 @@ def load_recordings(
 
 
 def probe_file(path: Path, options: ReadOptions = NO_OPTIONS) -> list[Recording]:
-    """The recordings in one trusted file, read in this process."""
+    """Return the recordings in one trusted file, read in this process."""
     reader = format_of(path) or "video"
     if reader == "text":
         reader = "table" if options.text_as == "sensor" else "note"
@@ -115,7 +117,7 @@ def patient_code(patient_id: str, salt: bytes) -> str:
 
 
 def free_name(candidate: Candidate, taken: Container[str]) -> str:
-    """The candidate's name, with as many folders in front as it takes to be its own."""
+    """Return the candidate's name, with as many folders in front as it takes to be its own."""
 
     def names() -> Iterator[str]:
         folders = candidate.root.parts[1:]
@@ -129,7 +131,7 @@ def free_name(candidate: Candidate, taken: Container[str]) -> str:
 
 
 def merged_notes(notes: Iterable[tuple[str, str]]) -> list[str]:
-    """One line for each distinct note, after the names of the recordings that it is about."""
+    """Write one line for each distinct note, after the names of the recordings that it is about."""
     names = defaultdict(list)
     for name, note in notes:
         names[note].append(name)

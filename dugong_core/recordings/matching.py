@@ -10,7 +10,8 @@ from dugong_core.recordings.finding import without_suffix
 
 
 class Matcher:
-    """Matches by path, name, file name or stem, whatever the letter case or kind of slash.
+    """A matcher matches by path, name, file name or stem, whatever the letter case or kind of
+    slash.
 
     >>> matcher = Matcher([("day1/A.mp4", Path("/x/day1/A.mp4")), ("007.mp4", Path("/x/007.mp4"))])
     >>> matcher.find("a"), matcher.find("7"), matcher.find("day2/a.mp4")
@@ -28,7 +29,7 @@ class Matcher:
                 self._by_ending[ending].append(name)
 
     def find(self, cell: str, near: Path | None = None) -> list[str]:
-        """The names that fit best. More than one means that the cell is ambiguous.
+        """Return the names that fit best. More than one means that the cell is ambiguous.
 
         Args:
             near: The folder of the file that holds the cell. What lies there is preferred.
@@ -46,7 +47,7 @@ class Matcher:
         return ranked[max(ranked)] if ranked else []
 
     def find_all(self, cells: Iterable[str], near: Path | None = None) -> dict[str, list[str]]:
-        """`find` for a whole column, whose other cells can show that a loose match is wrong.
+        """Do `find` for a whole column, whose other cells can show that a loose match is wrong.
 
         >>> matcher = Matcher([("a.mp4", Path("/north/a.mp4")), ("b.mp4", Path("/north/b.mp4"))])
         >>> matcher.find_all(["south/a.mp4", "north/b.mp4", "b.avi"])
@@ -70,7 +71,7 @@ class Matcher:
 
 
 def shared_ending(one: Sequence[str], other: Sequence[str]) -> int:
-    """How many parts two paths have in common at their ends."""
+    """Return how many parts two paths have in common at their ends."""
     pairs = list(zip(reversed(one), reversed(other), strict=False))
     return next((count for count, (a, b) in enumerate(pairs) if a != b), len(pairs))
 
@@ -100,7 +101,8 @@ def _plain(text: str) -> str:
 
 
 def _endings(path: str) -> list[str]:
-    """With no suffix, nor the zeros that spreadsheets drop from a name that is all digits.
+    """Return the spellings under which a path may appear in a cell: with no suffix, or no leading
+    zeros.
 
     >>> _endings("x/y/007.mp4")
     ['x/y/7', 'y/7', '7']

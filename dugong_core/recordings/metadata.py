@@ -34,7 +34,8 @@ MetadataRow = tuple[int, str, dict[str, Any]]
 
 
 def naming_columns(path: Path) -> dict[str, list[str]]:
-    """The first cells of each column that could name recordings or marks a table of labels."""
+    """Return the first cells of each column that could name recordings or marks a table of labels.
+    """
     table = read_table(path, expect=FILE_HEADINGS[:7], rows=_ROWS_SAMPLED)
     return {
         column: [cell for cell in table.text(column) if cell]
@@ -48,7 +49,7 @@ def naming_columns(path: Path) -> dict[str, list[str]]:
 def purpose_of(
     path: Path, columns: Mapping[str, list[str]], matcher: Matcher
 ) -> Literal["metadata", "labels", "sensor"]:
-    """A table that names recordings is never a sensor trace."""
+    """Say what a table is for. One that names recordings is never a sensor trace."""
     if "recording" in columns and any(loose(column) in _EXPORTED for column in columns):
         return "labels"
     for column, texts in columns.items():
@@ -67,7 +68,7 @@ def purpose_of(
 def read_metadata(
     path: Path, matcher: Matcher, patient_column: str | None
 ) -> tuple[list[MetadataRow], tuple[str, ...], str]:
-    """The rows, the columns, and the column of patients.
+    """Return the rows, the columns, and the column of patients.
 
     Args:
         patient_column: None takes an obvious one, such as "Patient ID", and "" takes none.
@@ -120,7 +121,10 @@ def _key_column(table: Table, matcher: Matcher) -> str:
 
 
 def _typed(table: Table, column: str, as_text: bool) -> Sequence[Any]:
-    """Numbers where most of the column is numbers and none is an id; None for an empty cell."""
+    """Turn a column into numbers if most cells are numbers and none is an id.
+
+    Empty cells become None.
+    """
     texts = [text.replace("\xa0", " ") for text in table.text(column)]
     padded = any(re.fullmatch(r"0\d+|\d{16,}", text) for text in texts)
     if as_text:

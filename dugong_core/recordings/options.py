@@ -26,7 +26,7 @@ FRAME_SECONDS = 0.25
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Each is worked out from the file where it is left out.
+    """The options say how to read a file. Each that is left out is worked out from the file.
 
     Attributes:
         frame_rate: Frames a second of pictures whose files hold no timing.
@@ -73,11 +73,11 @@ class ReadOptions:
         return cls(**frozen)
 
     def to_dict(self) -> dict[str, Any]:
-        """The options that were given."""
+        """Return the options that were given."""
         return {name: value for name, value in asdict(self).items() if value is not None}
 
     def for_reader(self, reader: str) -> "ReadOptions":
-        """Without the options that mean nothing to a reader."""
+        """Drop the options that mean nothing to this format."""
         if reader == "table":
             return replace(self, frame_rate=None, text_as=None)
         if reader == "edf":
@@ -87,7 +87,10 @@ class ReadOptions:
         return ReadOptions(frame_rate=None if reader == "note" else self.frame_rate)
 
     def updated(self, newer: "ReadOptions") -> "ReadOptions":
-        """These options with `newer` on top. A sample rate and a time column exclude each other."""
+        """Return these options with `newer` on top.
+
+        A sample rate and a time column exclude each other.
+        """
         values = self.to_dict()
         if newer.sample_rate:
             values |= {"time_column": None, "time_unit": None}

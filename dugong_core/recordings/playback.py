@@ -29,12 +29,12 @@ _JPEG_END = b"\xff\xd9"
 
 
 def playback_rate(recording: Recording) -> float:
-    """Frames a second of the copy: seek to `(i + 0.5) / rate` to show frame i."""
+    """Return the copy's frames a second. Seek to `(i + 0.5) / rate` to show frame i."""
     return float(exact_rate(recording.frame_rate))
 
 
 def playback_copy(recording: Recording, cache: Path, progress: Progress = silent) -> Path:
-    """The copy's path. It is made at most once, however many threads and processes ask."""
+    """Return the copy's path. It is made at most once, however many threads and processes ask."""
     path = cache / "playback" / f"{recording.checksum[:32]}.mp4"
     if _is_whole_video(path):
         return path
@@ -54,7 +54,10 @@ def playback_copy(recording: Recording, cache: Path, progress: Progress = silent
 
 
 def _is_whole_video(path: Path) -> bool:
-    """Whether the file ends where its last box, the pictures, says. A power cut can shorten it."""
+    """Say whether the file ends where its last box, the pictures, says.
+
+    A power cut can shorten it.
+    """
     try:
         with path.open("rb") as file:
             start = 0
@@ -72,7 +75,9 @@ def _is_whole_video(path: Path) -> bool:
 def read_batch(
     copy: Path, indices: Sequence[int] | NDArray[np.integer], size: tuple[int, int] | None = None
 ) -> Pixels:
-    """(len(indices), height, width, 3) RGB frames of a copy, scaled to `size` (width, height)."""
+    """Read RGB frames of a copy at `size`, which is (width, height); (len(indices), height, width,
+    3).
+    """
     from decord import DECORDError
 
     wanted, order = np.unique(np.asarray(indices, dtype=np.int64), return_inverse=True)
@@ -100,7 +105,7 @@ def _decoded(copy: Path, indices: NDArray[np.int64], size: tuple[int, int]) -> P
 
 
 def thumbnail(recording: Recording, cache: Path, frame: int | None = None) -> Path:
-    """A small JPEG of a frame; by default an early one, which needs no copy."""
+    """Return a small JPEG of a frame; by default an early one, which needs no copy."""
     if frame is None:
         frame = min(recording.frames // 2, _READ_IN_ORDER_UP_TO)
     if not 0 <= frame < recording.frames:

@@ -20,7 +20,7 @@ _ROWS_SHOWN = 5
 
 @dataclass(frozen=True)
 class Preview:
-    """`top` is the first cells of each column. There is either a `trace` or a `fault`."""
+    """A preview has the `top` cells of each column, and either a `trace` or a `fault`."""
 
     top: dict[str, list[str]]
     layout: TraceLayout
@@ -29,7 +29,7 @@ class Preview:
 
     @property
     def timing(self) -> str:
-        """A sentence against which a user can check the time column and its unit."""
+        """Return a sentence against which a user can check the time column and its unit."""
         if self.trace is None:
             return self.fault
         trace = self.trace
@@ -65,7 +65,7 @@ def preview_table(path: Path, options: ReadOptions) -> Preview:
 
 
 def values_in_column(paths: Sequence[Path], column: str) -> list[str]:
-    """Every value that a column of labels holds in any of these files."""
+    """Return every value that a column of labels holds in any of these files."""
     files = [Candidate(path.name, "table", (path,), path.parent) for path in paths]
     found, problems = in_workers(partial(_values, column), files, "Reading labels", silent, None)
     if problems and not found:

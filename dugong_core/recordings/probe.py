@@ -38,7 +38,7 @@ class NeedsAnswerError(DugongError):
 
 @dataclass(frozen=True)
 class Problem:
-    """A file that was not loaded, why, and which question would settle it, if one would."""
+    """A problem names a file that was not loaded, why, and which question would settle it."""
 
     path: Path
     message: str
@@ -50,7 +50,7 @@ class Problem:
 
 @dataclass(frozen=True)
 class Candidate:
-    """Files that a reader will make into one recording, or one a slice.
+    """A candidate is the files that will make one recording, or one for each slice.
 
     Attributes:
         name: The path below `root`.
@@ -64,7 +64,7 @@ class Candidate:
 
     @property
     def path(self) -> Path:
-        """The file, or the folder of several, to name in a message."""
+        """Return the file, or the folder of several, to name in a message."""
         return self.paths[0] if len(self.paths) == 1 else self.paths[0].parent
 
     @property
@@ -74,7 +74,7 @@ class Candidate:
 
 @dataclass(frozen=True)
 class ProbedRecording:
-    """What a reader found out about one recording; see `Recording`.
+    """This holds what a format's code found out about one recording; see `Recording`.
 
     Attributes:
         part: Tells the slices of one volume apart, and ends the name.
@@ -98,7 +98,9 @@ class ProbedRecording:
 
 
 def format_module(item: Recording | Candidate) -> ModuleType:
-    """Imported on first use, so that a worker loads only the libraries that its files need."""
+    """Import a format's module on first use, so that a worker loads only the libraries that it
+    needs.
+    """
     if not item.reader.isidentifier():
         raise DugongError(f"{item.name} needs a reader that this version lacks. Update Dugong.")
     return importlib.import_module(f"dugong_core.recordings.formats.{item.reader}")
@@ -141,7 +143,7 @@ def attempt(function: Callable[[Candidate], Result], candidate: Candidate) -> Re
 
 
 def digest(paths: Iterable[Path]) -> str:
-    """Of the files' bytes. For one file it is the SHA-256 that other tools give."""
+    """Return a digest of the files' bytes. For one file it is the SHA-256 that other tools give."""
     digests = []
     for path in paths:
         with path.open("rb") as file:
@@ -152,20 +154,21 @@ def digest(paths: Iterable[Path]) -> str:
 
 
 def checksum(file_digest: str, options: Mapping[str, Any]) -> str:
-    """Of files and the way they are read."""
+    """Return a digest of some files and of the way in which they are read."""
     if not options:
         return file_digest
     return hashlib.sha256(json.dumps([file_digest, options], sort_keys=True).encode()).hexdigest()
 
 
 def timing(starts: NDArray[np.float64]) -> tuple[NDArray[np.float64], float]:
-    """Times counted from the first of two or more, and an end one usual step after the last."""
+    """Return times counted from the first of two or more, and an end one usual step after the last.
+    """
     times = starts - starts[0]
     return times, float(times[-1] + np.median(np.diff(times)))
 
 
 def stated_timing(frames: int, options: ReadOptions) -> tuple[NDArray[np.float64], float]:
-    """Times for pictures whose files hold none. A single picture lasts a second."""
+    """Return times for pictures whose files hold none. A single picture lasts a second."""
     rate = 1.0 if frames == 1 else options.frame_rate
     if rate is None:
         raise NeedsAnswerError(

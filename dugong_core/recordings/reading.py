@@ -18,7 +18,7 @@ _gaps_by_checksum: dict[str, list[list[int]]] = {}
 
 
 def read_frames(recording: Recording) -> Iterator[Picture]:
-    """Every picture in order, from the original files."""
+    """Yield every picture in order, from the original files."""
     with _reading(recording, "video"):
         count = 0
         for count, picture in enumerate(format_module(recording).frames(recording), start=1):
@@ -84,7 +84,7 @@ def read_note(recording: Recording) -> Note:
 
 
 def read_transcript(recording: Recording) -> tuple[Cue, ...] | None:
-    """The cues that fall within the recording, or None where it has no transcript."""
+    """Return the cues that fall within the recording, or None where it has no transcript."""
     if recording.transcript is None:
         return None
     from dugong_core.recordings.transcripts import read_cues
@@ -94,7 +94,7 @@ def read_transcript(recording: Recording) -> tuple[Cue, ...] | None:
 
 
 def read_side_sensor(recording: Recording) -> Samples | None:
-    """The sensor beside a recording, on the recording's clock and cut into its frames."""
+    """Return the sensor beside a recording, on the recording's clock and cut into its frames."""
     if recording.side_sensor is None:
         return None
     side = recording.side_sensor

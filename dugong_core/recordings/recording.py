@@ -17,14 +17,14 @@ Kind = Literal["video", "sensor", "note"]
 
 
 class Span(NamedTuple):
-    """Frames `[start, stop)` of one recording."""
+    """A span is frames `[start, stop)` of one recording."""
 
     start: int
     stop: int
 
 
 class Metadata(dict[str, Any]):
-    """Values by column, which may be spelt in another letter case or with other spacing.
+    """Metadata holds values by column, whatever the letter case or spacing of the column's name.
 
     >>> Metadata({"Heart rate": 70})["heart_rate"]
     70
@@ -49,7 +49,7 @@ class Metadata(dict[str, Any]):
 
 @dataclass(frozen=True)
 class CompanionFile:
-    """A transcript or a sensor table that goes with a recording.
+    """A companion file is a transcript or a sensor table that goes with a recording.
 
     Attributes:
         checksum: Of the file's bytes, `offset` and `options`.
@@ -65,7 +65,7 @@ class CompanionFile:
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """One sequence of frames: a video or cine loop, a sensor trace or a note.
+    """A recording is one sequence of frames: a video or cine loop, a sensor trace or a note.
 
     Attributes:
         name: The file's path below the folder that was added.
@@ -109,12 +109,13 @@ class Recording:
 
     @property
     def frame_rate(self) -> float:
-        """Mean frames a second."""
+        """Return mean frames a second."""
         return self.frames / self.duration
 
     @cached_property
     def group(self) -> str:
-        """The patient, or where that is unknown the recording, with its scan's other slices."""
+        """Return the patient, or where that is unknown the recording, with its scan's other slices.
+        """
         if self.patient or self.reader not in ("dicom", "nifti"):
             return self.patient or self.name
         scan, mark, number = self.name.rpartition("#")
@@ -122,15 +123,16 @@ class Recording:
         return scan if mark and number.isdecimal() and not as_on_disk else self.name
 
     def frame_at(self, seconds: float) -> int:
-        """The frame on show at a time; the first or last for a time outside the recording."""
+        """Return the frame on show at a time; the first or last for a time outside the recording.
+        """
         return max(int(np.searchsorted(self.times, seconds + 1e-9, side="right")) - 1, 0)
 
     def seconds(self, span: tuple[int, int]) -> tuple[float, float]:
-        """When a span's first frame starts and its last one ends."""
+        """Return when a span's first frame starts and its last one ends."""
         return self._edge_time(span[0]), self._edge_time(span[1])
 
     def span_at(self, start_s: float, stop_s: float) -> Span:
-        """The frames that lie mostly between two times; the inverse of `seconds`.
+        """Return the frames that lie mostly between two times; the inverse of `seconds`.
 
         Each time moves to the nearest boundary between frames, so times that were rounded to a
         millisecond still give the same frames. An interval shorter than a frame gets the frame
@@ -173,7 +175,7 @@ def name_order(recording: Recording) -> str:
 
 
 def duration_text(seconds: float) -> str:
-    """A length of time as people say it.
+    """Return a length of time as people say it.
 
     >>> duration_text(4.25), duration_text(1140), duration_text(36000)
     ('4.2 s', '19.0 min', '10.0 h')

@@ -20,7 +20,7 @@ _FILE_NAME = re.compile(r"\w\.(mp4|mov|avi|mkv|mpe?g|wmv|dcm|nii|edf|csv|txt)\b"
 
 @dataclass
 class SortedFiles:
-    """The files that were found, by what they are for.
+    """This holds the files that were found, sorted by what they are for.
 
     Attributes:
         tables: Metadata tables.
@@ -87,7 +87,7 @@ def sort_files(
 
 
 def listed(names: Iterable[str], most: int = 3) -> str:
-    """The first few names.
+    """Return the first few names.
 
     >>> listed("abcde")
     'a, b, c and 2 more'
@@ -143,7 +143,10 @@ def _is_paired(side: Path, recording: Path, namesakes: Sequence[Path]) -> bool:
 
 
 def _look(file: Candidate) -> Any:
-    """A DICOM file's series, an image's pages, a table's naming columns, or None for prose."""
+    """Look inside a file for a DICOM series, an image's pages or a table's names.
+
+    Prose gives None.
+    """
     if file.reader == "dicom":
         from dugong_core.recordings.formats.dicom import series_of
 
@@ -160,7 +163,7 @@ def _look(file: Candidate) -> Any:
 
 
 def is_prose(path: Path) -> bool:
-    """Not rows of numbers, and not rows that name files."""
+    """Say whether a text is neither rows of numbers nor rows that name files."""
     with path.open("rb") as file:
         sample = file.read(_TEXT_SAMPLE_BYTES).decode("utf-8-sig", errors="replace")
     if "\0" in sample:
@@ -215,7 +218,7 @@ def _image_series(
     found: FoundFiles,
     skipped: list[Path],
 ) -> list[Candidate]:
-    """Images whose names differ in one number. A lone one in a folder is no recording."""
+    """Group the images whose names differ in one number. A lone one in a folder is no recording."""
     taken = {without_suffix(str(each.path)) for each in pictures}
     groups = defaultdict(list)
     stacks, odd = [], []
@@ -239,7 +242,8 @@ def _image_series(
 
 
 def _gathered(groups: dict[tuple[Path, Any, str], list[Candidate]]) -> list[Candidate]:
-    """A series takes its folder's name, and its own title too where the folder holds several."""
+    """Make each series a candidate, named after its folder, and its title where there are several.
+    """
     in_folder = Counter(folder for (folder, _, _), members in groups.items() if len(members) > 1)
     named: Counter[tuple[Path, str]] = Counter()
     candidates = []

@@ -19,7 +19,7 @@ _MARKUP = re.compile(r"</?[a-zA-Z][^<>]*>|<\d+:[\d:.]+>|\{\\[^{}]*\}")
 
 
 def captions(path: Path) -> list[tuple[float, float, str]]:
-    """Each caption's start and stop in seconds, and its words on one line without markup."""
+    """Yield each caption's start and stop in seconds, and its words on one line without markup."""
     head, *pieces = _TIMES.split(read_text(path))
     if not pieces and not head.lstrip().startswith("WEBVTT"):
         raise DugongError("It is not an SRT or WebVTT transcript. Export it again.")
@@ -34,7 +34,10 @@ def captions(path: Path) -> list[tuple[float, float, str]]:
 
 
 def read_cues(transcript: CompanionFile, recording: Recording) -> tuple[Cue, ...]:
-    """A transcript follows a player's clock, on which the pictures may start after the sound."""
+    """Read a transcript.
+
+    It follows a player's clock, on which the pictures may start after the sound.
+    """
     cues, shift = [], transcript.offset
     if recording.reader == "video":
         from dugong_core.recordings.formats.video import first_picture_seconds

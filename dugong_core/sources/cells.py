@@ -12,7 +12,10 @@ _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 @dataclass(frozen=True)
 class Amount:
-    """A number from `low` to `high`. A comparison is true only if it holds for all of them."""
+    """An amount is a number from `low` to `high`.
+
+    A comparison is true only if it holds for all of them.
+    """
 
     low: float
     high: float

@@ -20,7 +20,10 @@ collectors: list[Callable[["Definition"], None]] = []
 
 
 class Definition:
-    """A decorated function. `key`, `file` and `line` are set when its file is loaded."""
+    """A definition is a decorated function.
+
+    `key`, `file` and `line` are set when its file is loaded.
+    """
 
     def __init__(self, function: Function, name: str | None) -> None:
         if not callable(function):
@@ -37,7 +40,10 @@ class Definition:
 
 
 class Signal(Definition):
-    """A number for every frame. Calling it looks the numbers up, and computes them only once."""
+    """A signal is a number for every frame.
+
+    Calling it looks the numbers up, and computes them only once.
+    """
 
     def __init__(self, function: Function, name: str | None, whole_recording: bool) -> None:
         super().__init__(function, name)
@@ -55,7 +61,7 @@ class Signal(Definition):
 
 
 class Source(Definition):
-    """A rule that votes. Calling it calls the plain function."""
+    """A source is a rule that votes. Calling it calls the plain function."""
 
     def __init__(
         self,
@@ -136,7 +142,7 @@ def recording_source(
 
 
 def _decorate(function: Function | None, make: Callable[[Function], Definition]) -> Any:
-    """Lets each decorator be written with or without brackets."""
+    """Let a decorator be written with or without brackets."""
 
     def decorate(function: Function) -> Definition:
         definition = make(function)

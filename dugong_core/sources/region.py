@@ -10,7 +10,8 @@ from dugong_core.errors import DugongError
 
 @dataclass(frozen=True)
 class Region:
-    """A box, or the oval inside it, in shares of the upright picture from its top left corner.
+    """A region is a box, or the oval inside it, in shares of the upright picture from its top left
+    corner.
 
     Shares keep a region in the same place in recordings of any size.
 
@@ -35,7 +36,7 @@ class Region:
             )
 
     def crop(self, picture: NDArray[Any]) -> NDArray[Any]:
-        """The box around the region, at least one pixel each way."""
+        """Return the box around the region, at least one pixel each way."""
         height, width = picture.shape[:2]
         return picture[_cut(self.top, self.bottom, height), _cut(self.left, self.right, width)]
 

@@ -139,12 +139,12 @@ class Frame(_Part):
 
     @property
     def pixels(self) -> Pixels:
-        """(height, width, 3) red, green and blue, 0 to 255."""
+        """Return red, green and blue, 0 to 255; (height, width, 3)."""
         return self._session.inputs.decoded(self.index).picture.pixels
 
     @property
     def gray(self) -> Pixels:
-        """(height, width) brightness, 0 to 255."""
+        """Return brightness, 0 to 255; (height, width)."""
         return self._session.inputs.decoded(self.index).picture.gray
 
     @property
@@ -244,7 +244,7 @@ class RecordingView(Window):
 
     @property
     def frame_rate(self) -> float:
-        """Mean frames a second."""
+        """Return mean frames a second."""
         return self._session.recording.frame_rate
 
     @property
@@ -269,7 +269,7 @@ class RecordingView(Window):
 
     @property
     def has_transcript(self) -> bool:
-        """Whether it has a transcript."""
+        """Say whether it has a transcript."""
         return self._session.inputs.has_transcript()
 
     def between(self, start_seconds: float, stop_seconds: float) -> Window:

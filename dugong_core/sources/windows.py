@@ -8,14 +8,17 @@ from dugong_core.recordings import Recording, Span
 
 
 class Tiling(NamedTuple):
-    """A window's length and the step to the next, in seconds or in frames."""
+    """A tiling holds a window's length and the step to the next, in seconds or in frames."""
 
     length: float
     step: float
     in_seconds: bool
 
     def spans(self, recording: Recording) -> Iterator[Span]:
-        """Seconds go by the frames' own times. The last window may be short."""
+        """Yield the windows.
+
+        Seconds go by the frames' own times, and the last window may be short.
+        """
         last = Span(0, 0)
         for number in count():
             start, stop = self._span(recording, number * self.step)

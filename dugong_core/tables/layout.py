@@ -73,7 +73,7 @@ def find_start(rows: Sequence[Row], expect: Sequence[str]) -> tuple[int, bool]:
 
 
 def _is_remark(rows: Sequence[Row], filled: Sequence[int], at: int) -> bool:
-    """Whether a row is a comment, or a line such as "Exported by:, Ward 3" above the header."""
+    """Say whether a row is a comment, or a line such as "Exported by:, Ward 3" above the header."""
     line, cells = rows[at]
     if at + 1 == len(rows):
         return False

@@ -60,7 +60,9 @@ def read_table(
 
 
 def read_parts(path: Path) -> Iterator[Table]:
-    """A `numeric` read, a few rows at a time where the file allows, so that memory stays flat."""
+    """Read a table of numbers a few rows at a time where the file allows, so that memory stays
+    flat.
+    """
     reached, top = 0, None
     with _explained(path):
         if path.suffix.lower() == ".parquet":
@@ -92,7 +94,7 @@ def _explained(path: Path) -> Iterator[None]:
 
 @contextmanager
 def _text_rows(path: Path) -> Iterator[tuple[Iterator[Row], str]]:
-    """A text file's rows, and its delimiter."""
+    """Return a text file's rows, and its delimiter."""
     with path.open(encoding="utf-8-sig", newline="") as file:
         head = list(islice(file, SAMPLE_ROWS))
         if any("\0" in line for line in head):

@@ -19,7 +19,7 @@ _EMPTY, _NO_TEXT = pa.scalar("", pa.string()), pa.scalar(None, pa.string())
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """The rows below the header, without empty rows and without spaces around cells.
+    """A table holds the rows below the header, without empty rows and without spaces around cells.
 
     Attributes:
         name: The file's name, for messages.
@@ -55,7 +55,7 @@ class Table:
         return None
 
     def require(self, *names: str) -> str:
-        """Like `find`, but a missing column is an error."""
+        """Find a column as `find` does, but refuse a table that lacks it."""
         column = self.find(*names)
         if column is None:
             raise DugongError(
@@ -81,7 +81,7 @@ class Table:
         return self._parse(column, cells.number, "a number") if plain is None else plain
 
     def counts(self, column: str) -> NDArray[np.float64]:
-        """Like `numbers`, for a column that should be whole, where 1,200 and 1.200 are 1200."""
+        """Read a column of whole numbers, in which 1,200 and 1.200 are both 1200."""
         text = self._strings(column)
         whole = pc.match_substring_regex(text, r"^(\d*|[1-9]\d{0,2}([.,]\d{3})+)$")
         three_decimals = pc.match_substring_regex(text, r"^$|[.,]000$")
@@ -98,7 +98,7 @@ class Table:
         return self._parse(column, partial(cells.seconds, unit=unit), "a time like 62.5 or 1:02.5")
 
     def is_numeric(self, column: str) -> bool:
-        """Whether `numbers` can read the column."""
+        """Say whether `numbers` can read the column."""
         try:
             self.numbers(column)
         except DugongError:
@@ -123,7 +123,7 @@ class Table:
 
     @cached_property
     def _decimal(self) -> str | None:
-        """The decimal mark that the first rows show, or None where they leave it open."""
+        """Return the decimal mark that the first rows show, or None where they leave it open."""
         if self.top is not None:
             return self.top._decimal
         texts = (column for column in self.data[:1000].columns if pa.types.is_string(column.type))
@@ -153,14 +153,14 @@ class Table:
         return values[places]
 
     def _is_open(self, cell: str, point: float, comma: float) -> bool:
-        """Whether a cell such as 1,234 has two readings that the rest of the table allows."""
+        """Say whether a cell such as 1,234 has two readings that the rest of the table allows."""
         if point == comma or np.isnan(point):
             return False
         return self._decimal is None if "," in cell else self._decimal == ","
 
 
 def _needs_mark(texts: pa.ChunkedArray, mark: str, other: str) -> bool:
-    """Whether some cell is a number with this decimal mark, and not with the other."""
+    """Say whether some cell is a number with this decimal mark, and not with the other."""
     grouped = pc.count_substring(texts, other).to_numpy() > 1
     telling = texts.filter(grouped | (pc.count_substring(texts, mark).to_numpy() > 0))
     return any(

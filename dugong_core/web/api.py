@@ -25,7 +25,8 @@ _HEADERS = {**routes.PATIENT_DATA, "Content-Encoding": "identity"}
 
 
 def api_url(project: Project) -> str:
-    """Below it, PART/NAME runs `CALLS[NAME](project, **body)` of web/PART/calls.py."""
+    """Return the address below which PART/NAME runs `CALLS[NAME](project, **body)` of web/PART.py.
+    """
     return f"/dugong/api/{session.project_key(project)}"
 
 
@@ -34,7 +35,7 @@ async def _call(request: Request) -> Response:
 
 
 def _answer(body: dict[str, Any], key: str, part: str, name: str) -> Response:
-    """422 refuses the call for good. After any other failure it may be sent again."""
+    """Answer a call. 422 refuses it for good, and after any other failure it may be sent again."""
     project = session.project_with_key(key)
     if project is None or part not in _PARTS or not project.is_trusted:
         raise HTTPException(404)

@@ -25,7 +25,7 @@ def choose_project() -> None:
 
 
 def typed_path(text: str) -> Path:
-    """A path as people paste it: Windows's "Copy as path" puts quotes around it."""
+    """Return a path as people paste it: Windows's "Copy as path" puts quotes around it."""
     if not text.strip():
         raise DugongError("Type the path of a folder first.")
     return Path(text.strip().strip("\"'")).expanduser()
@@ -37,7 +37,7 @@ def projects_folder() -> Path:
 
 
 def unused_folder(parent: Path, finding: str) -> Path:
-    """Named after the finding, and numbered where that name is taken."""
+    """Return a folder that is named after the finding, and numbered where that name is taken."""
     name = "-".join(re.findall(r"\w+", finding.lower()))[:LONGEST_NAME] or "project"
     names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
     return next(parent / each for each in names if not (parent / each).exists())

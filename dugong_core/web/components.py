@@ -8,7 +8,7 @@ import streamlit as st
 
 @cache
 def component(module: str) -> Any:
-    """The mounting command for assets/`module`, such as "player/player.js".
+    """Return the mounting command for assets/`module`, such as "player/player.js".
 
     The module's default export is called on every rerun, as `st.components.v2` describes. It
     may import its neighbours, and `loadPlotly` and `loadStyles` from assets/load.js.

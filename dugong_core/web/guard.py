@@ -27,7 +27,7 @@ REFUSAL = (
 
 
 class Guard:
-    """ASGI middleware that checks Host, Origin and the launch token, on requests and sockets.
+    """The guard is ASGI middleware that checks Host, Origin and the launch token.
 
     The token arrives once as `?token=`, and then lives in a cookie.
     """
@@ -73,14 +73,17 @@ def _same(given: str | None, expected: str) -> bool:
 
 
 def _is_visit(request: HTTPConnection) -> bool:
-    """Whether the browser is opening this address as a whole page."""
+    """Say whether the browser is opening this address as a whole page."""
     return request.scope.get("method") == "GET" and (
         request.headers.get("sec-fetch-dest") == "document"
     )
 
 
 def _is_from_own_page(request: HTTPConnection) -> bool:
-    """Pages on other local ports get the cookie too, and send no Origin for a <video> or <img>."""
+    """Say whether Dugong's own page sent a request.
+
+    Pages on other local ports get the cookie too, and send no Origin for a <video> or <img>.
+    """
     host, origin = request.headers["host"], request.headers.get("origin")
     if origin is not None:
         return origin in (f"http://{host}", f"https://{host}")

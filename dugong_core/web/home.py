@@ -125,7 +125,7 @@ def _cluster(project: Project) -> None:
 
 
 def _use_cluster(address: str) -> None:
-    """An address that does not answer is not kept, since it would stop every screen's work."""
+    """Save a cluster's address if it answers. One that does not would stop every screen's work."""
     try:
         with st.spinner("Calling the scheduler"):
             threads = count_threads(address) if address else 0

@@ -47,7 +47,7 @@ async def lifespan(app: st.App) -> AsyncIterator[None]:
 
 
 def _label_first_project() -> None:
-    """From cached votes, while the browser loads. The first screen reports what goes wrong."""
+    """Label from cached votes while the browser loads. The first screen reports what goes wrong."""
     with suppress(DugongError, OSError):
         project = session.latest_project()
         if project and project.is_trusted and not project.run_state().stale and project.recordings:

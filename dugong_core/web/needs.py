@@ -67,7 +67,7 @@ def keep_votes_fresh(project: Project) -> bool:
 
 
 def show_failures(project: Project) -> None:
-    """A failed source has no say in the labels, and that must never pass unnoticed."""
+    """Name the sources that failed, since they have no say in the labels."""
     failures = (*project.runner.definitions().errors, *project.run_state().failures)
     if failures:
         more = f" ({len(failures) - 1:,} more on the Sources screen)" if len(failures) > 1 else ""

@@ -29,7 +29,7 @@ _downloads: dict[str, tuple[Path, str]] = {}
 
 
 def video_url(project: Project, recording: Recording) -> str:
-    """The playback copy, which is made on the first request."""
+    """Return the address of the playback copy, which is made on the first request."""
     key = session.project_key(project)
     return f"/dugong/{key}/video/{recording.id}?v={recording.checksum[:12]}"
 

@@ -18,7 +18,10 @@ GONE = (
 
 @dataclass
 class _Server:
-    """What all tabs share. `latest` is the folder for an address that names no project."""
+    """This holds what all tabs share.
+
+    `latest` is the folder for an address that names no project.
+    """
 
     latest: Path = Path()
     projects: dict[Path, Project] = field(default_factory=dict)
@@ -89,7 +92,7 @@ def project_with_key(key: str) -> Project | None:
 
 
 def latest_project() -> Project | None:
-    """The one that a new tab would open, unless it is a demo that has yet to be generated."""
+    """Return the project that a new tab would open, unless it is a demo yet to be generated."""
     return _opened(_server.latest)
 
 
@@ -107,7 +110,8 @@ def _key(folder: Path) -> str:
 
 
 def _opened(folder: Path) -> Project | None:
-    """One `Project` a folder, so that tabs share its fitted model and its background jobs."""
+    """Return a folder's one `Project`, so that tabs share its fitted model and its background jobs.
+    """
     if not Project.exists(folder):
         return None
     with _server.lock:

@@ -70,7 +70,7 @@ def _distinct_name(folder: Path) -> str:
 
 @st.cache_resource(ttl="5m", show_spinner=False)
 def _trim_cache(folder: Path) -> None:
-    """Playback copies pile up while the app is in use, so the limit is applied now and then."""
+    """Trim the cache now and then, since playback copies pile up while the app is in use."""
     project = session.current_project()
     project.jobs.start("trim", lambda progress: project.trim_cache())
 

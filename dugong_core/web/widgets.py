@@ -16,7 +16,7 @@ POLL_SECONDS = 0.4
 
 
 def plain(text: object) -> str:
-    r"""Users' text, made to stay text wherever Streamlit reads Markdown.
+    r"""Return users' text, made to stay text wherever Streamlit reads Markdown.
 
     >>> print(plain("<b>x</b> *y*"))
     \<b\>x\<\/b\> \*y\*
@@ -29,7 +29,7 @@ def review_url(name: str, frame: int = 0) -> str:
 
 
 def download_link(label: str, path: Path, file_name: str | None = None) -> None:
-    """A button that streams `path` from disk. `st.download_button` would hold it in memory."""
+    """Show a button that streams `path` from disk. `st.download_button` would hold it in memory."""
     url = download_url(path, file_name or path.name)
     st.html(
         f'<a class="dugong-download" href="{url}" download>{html.escape(label)}</a>',

@@ -59,7 +59,10 @@ def write_case(folder: Path, number: int, seed: int) -> GeneratedRecording:
 
 
 def _report(affected: bool, rng: np.random.Generator) -> str:
-    """One for both of a patient's loops. Some are missing, beside the point, or wrong."""
+    """Write one report for both of a patient's loops.
+
+    Some are missing, beside the point, or wrong.
+    """
     opening = rng.choice(_OPENINGS).format(ejection=rng.integers(50, 68))
     right, wrong = (_LEAK, _NO_LEAK) if affected else (_NO_LEAK, _LEAK)
     findings = [right, wrong, _BESIDE_THE_POINT, []][rng.choice(4, p=[0.7, 0.08, 0.12, 0.1])]

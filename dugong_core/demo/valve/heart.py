@@ -32,7 +32,7 @@ _CHAMBERS = [
 
 @dataclass(frozen=True)
 class Rhythm:
-    """The cardiac cycle, one value a frame.
+    """A rhythm holds the cardiac cycle, one value a frame.
 
     Attributes:
         contraction: 0 relaxed, 1 at the end of systole.
@@ -52,7 +52,7 @@ class Rhythm:
 def make_rhythm(
     times: NDArray[np.float64], heart_rate: float, leaking: float, rng: np.random.Generator
 ) -> Rhythm:
-    """Beats at about `heart_rate` a minute, of which about the share `leaking` leak."""
+    """Return beats at about `heart_rate` a minute, of which about the share `leaking` leak."""
     lengths = 60 / heart_rate * rng.normal(1, 0.04, int(times[-1] * heart_rate / 60) + 14)
     beats = np.cumsum(lengths) - lengths[:10].sum() - rng.uniform(0, lengths[10])
     beat = np.searchsorted(beats, times, side="right") - 1
@@ -72,7 +72,7 @@ def make_rhythm(
 
 
 def electrocardiogram(times: NDArray[np.float64], beats: NDArray[np.float64]) -> Field:
-    """One lead, in heights of the R wave."""
+    """Return one lead, in heights of the R wave."""
     since = times[:, None] - beats
     waves = [(-0.16, 0.025, 0.14), (0, 0.013, 1), (0.035, 0.012, -0.25), (0.25, 0.045, 0.26)]
     lead = sum(size * np.exp(-0.5 * ((since - at) / width) ** 2) for at, width, size in waves)
@@ -80,7 +80,7 @@ def electrocardiogram(times: NDArray[np.float64], beats: NDArray[np.float64]) ->
 
 
 def draw_tissue(rng: np.random.Generator) -> NDArray[np.uint8]:
-    """How strongly each point of the relaxed heart echoes, without its valves."""
+    """Return how strongly each point of the relaxed heart echoes, without its valves."""
     tissue = (26 * np.exp(0.55 * blotches(20, rng))).astype(np.float32)
     outline = _curve(_HEART, rng)
     cv2.fillPoly(tissue, [outline], MUSCLE)
@@ -105,7 +105,7 @@ def draw_tissue(rng: np.random.Generator) -> NDArray[np.uint8]:
 
 
 def draw_valves(tissue: NDArray[np.uint8], inflow: float, leak: float) -> NDArray[np.uint8]:
-    """A copy of `tissue` with the mitral and tricuspid leaflets."""
+    """Return a copy of `tissue` with the mitral and tricuspid leaflets."""
     tissue = tissue.copy()
     # Hinge, the side that it points to, length, and degrees toward the apex at hinge and tip.
     for hinge, side, length, base, tip in [
@@ -123,7 +123,7 @@ def draw_valves(tissue: NDArray[np.uint8], inflow: float, leak: float) -> NDArra
 
 
 def systolic_shift(x: Field, y: Field) -> tuple[Field, Field]:
-    """From a point of the contracted heart to where its tissue lies when relaxed.
+    """Return the shift from a point of the contracted heart to where its tissue lies when relaxed.
 
     The ventricles narrow and their walls thicken; the valve plane is pulled toward the apex.
     """
@@ -136,14 +136,14 @@ def systolic_shift(x: Field, y: Field) -> tuple[Field, Field]:
 
 
 def blotches(across: int, rng: np.random.Generator) -> Field:
-    """Smooth noise over the map, with about `across` blotches from side to side."""
+    """Return smooth noise over the map, with about `across` blotches from side to side."""
     coarse = rng.standard_normal((across, across), dtype=np.float32)
     smooth = cv2.resize(coarse, (MAP_SIZE, MAP_SIZE), interpolation=cv2.INTER_CUBIC)
     return np.asarray(smooth, np.float32)
 
 
 def map_position(x: Field, y: Field) -> tuple[Field, Field]:
-    """The map's column and row at a point."""
+    """Return the map's column and row at a point."""
     return x * PIXELS_PER_CM + MAP_SIZE // 2, (y + 1) * PIXELS_PER_CM
 
 
@@ -153,7 +153,7 @@ def _on_map(points: ArrayLike) -> NDArray[np.int32]:
 
 
 def _curve(corners: list[tuple[float, float]], rng: np.random.Generator) -> NDArray[np.int32]:
-    """A rounded outline inside `corners`, a little different each time."""
+    """Return a rounded outline inside `corners`, a little different each time."""
     points = np.array(corners) + rng.normal(0, 0.06, (len(corners), 2))
     for _ in range(3):
         following = np.roll(points, -1, axis=0)

@@ -31,7 +31,7 @@ _INK = (190, 190, 190)
 
 @dataclass(frozen=True)
 class Exam:
-    """What differs from one loop to the next, apart from the rhythm.
+    """An exam holds what differs from one loop to the next, apart from the rhythm.
 
     Attributes:
         gain: Decibels over the usual setting.
@@ -87,12 +87,12 @@ def scan(
 
 
 def _speckle(shape: tuple[int, int], rng: np.random.Generator) -> Field:
-    """Complex white noise, as two channels."""
+    """Return complex white noise, as two channels."""
     return rng.standard_normal((*shape, 2), dtype=np.float32)
 
 
 def _sensitivity(exam: Exam, rng: np.random.Generator) -> Field:
-    """Gain, less what is lost at the fan's edges, at depth, and behind a rib."""
+    """Return gain, less what is lost at the fan's edges, at depth, and behind a rib."""
     edges = 1 - 0.7 * (_ANGLE / HALF_ANGLE) ** 2
     depth = np.exp(-((np.maximum(_DEPTH - 13, 0) / 3.2) ** 2))
     rib = 1 - rng.uniform(0, 0.6) * np.exp(-(((_ANGLE - rng.uniform(-0.7, 0.7)) / 0.1) ** 2))
@@ -108,7 +108,7 @@ def _flow(
     aim: float,
     rng: np.random.Generator,
 ) -> Field:
-    """Blood's speed toward the probe: filling, ejection, the puff of closing, and a leak."""
+    """Return blood's speed toward the probe: filling, ejection, the puff of closing, and a leak."""
     x, y = x - heart.MITRAL_CENTRE[0], y - heart.MITRAL_CENTRE[1]
 
     def stream(at_x: float | NDArray, at_y: float, width: float | NDArray, length: float) -> Field:
@@ -130,7 +130,7 @@ def _flow(
 
 
 def _colour_scale() -> NDArray[np.uint8]:
-    """(256, 3): blue away from the probe, red toward it, and paler as blood runs faster."""
+    """Return (256, 3) colours: blue away from the probe, red toward it, and paler when faster."""
     stops = [(90, 235, 255), (10, 90, 250), (10, 20, 110), (110, 10, 10), (240, 40, 10)]
     colours = np.array([*stops, (255, 235, 70)])
     places = [0, 56, 120, 136, 200, 255]
@@ -138,7 +138,7 @@ def _colour_scale() -> NDArray[np.uint8]:
 
 
 class Display:
-    """Draws the frames of one loop."""
+    """A display draws the frames of one loop."""
 
     def __init__(self, beats: NDArray[np.float64], seconds: float, colour: bool) -> None:
         x, y = np.meshgrid(np.arange(WIDTH) - _APEX[0], np.arange(HEIGHT) - _APEX[1])
@@ -158,7 +158,7 @@ class Display:
     def draw(
         self, brightness: NDArray[np.uint8], velocity: Field | None, time: float
     ) -> NDArray[np.uint8]:
-        """(HEIGHT, WIDTH, 3) RGB."""
+        """Draw one frame, (HEIGHT, WIDTH, 3) RGB."""
         sector = cv2.remap(brightness, *self._sector, cv2.INTER_LINEAR)
         picture = cv2.cvtColor(sector, cv2.COLOR_GRAY2RGB)
         if velocity is not None:
@@ -195,7 +195,7 @@ class Display:
 
     @staticmethod
     def _draw_ecg(beats: NDArray[np.float64], seconds: float) -> NDArray[np.uint8]:
-        """The whole strip. A frame shows the part that ends, on the right, at its own time."""
+        """Draw the whole strip. A frame shows the part that ends, on the right, at its own time."""
         shown = _ECG_RIGHT - _ECG_LEFT
         columns = np.arange(0, shown + seconds * _ECG_PIXELS_PER_SECOND + 1, 0.5)
         lead = electrocardiogram((columns - shown) / _ECG_PIXELS_PER_SECOND, beats)

@@ -26,7 +26,7 @@ ENCODERS: dict[str, type[Encoder]] = {
 
 
 def encoder_for(recordings: Sequence[Recording], settings: Settings, rate: float) -> Encoder:
-    """An untrained encoder for recordings like these, which are of one kind."""
+    """Return an untrained encoder for recordings like these, which are of one kind."""
     recording = recordings[0]
     if recording.kind == "video":
         if settings.encoder:

@@ -20,7 +20,8 @@ FEATURES = 64
 
 
 class Encoder(nn.Module, ABC):
-    """Turns a recording into one input a step, and inputs into `FEATURES` numbers a step.
+    """An encoder turns a recording into one input a step, and inputs into `FEATURES` numbers a
+    step.
 
     `forward` takes (clips, steps, ...) and gives (clips, steps, FEATURES).
 
@@ -51,29 +52,31 @@ class Encoder(nn.Module, ABC):
 
     @abstractmethod
     def stream(self, recording: Recording) -> Iterator[NDArray]:
-        """Every step's input in order, a few at a time, from the original file."""
+        """Yield every step's input in order, a few at a time, from the original file."""
 
     def stream_checked(self, recording: Recording) -> Iterator[NDArray]:
-        """As `stream`, after training: it may refuse a recording unlike all that it has seen."""
+        """Do as `stream`, after training, but refuse a recording unlike all that the model has
+        seen.
+        """
         return self.stream(recording)
 
     @abstractmethod
     def blank(self, steps: int) -> Tensor:
-        """(steps, ...) zeros of an input's shape and type."""
+        """Return zeros of an input's shape and type; (steps, ...)."""
 
     @abstractmethod
     def describe(self) -> str:
-        """How to make the ONNX graph's input, for the model card."""
+        """Say how to make the ONNX graph's input, for the model card."""
 
     @abstractmethod
     def augment(self, clips: Tensor, random: torch.Generator) -> Tensor:
-        """The clips as they might also have been recorded."""
+        """Return the clips as they might also have been recorded."""
 
     def adapt(self, inputs: Iterable[tuple[str, NDArray]]) -> None:
         """Take what the first layer needs to know from (patient, inputs) pairs, before training."""
 
     def prepare(self, recording: Recording, cache: Path, tick: Callable[[], None]) -> Path:
-        """The file in the cache that `read` takes batches from, made if need be."""
+        """Return the file in the cache that `read` takes batches from, made if need be."""
         key = json.dumps([self.name, self.options, recording.checksum], sort_keys=True)
         digest = hashlib.blake2b(key.encode(), digest_size=16).hexdigest()
         path = cache / "end_model" / "inputs" / f"{digest}.npy"
@@ -91,16 +94,16 @@ class Encoder(nn.Module, ABC):
         return path
 
     def read(self, prepared: Path, recording: Recording, start: int, stop: int) -> NDArray:
-        """The inputs of steps `[start, stop)`."""
+        """Return the inputs of steps `[start, stop)`."""
         return np.array(np.load(prepared, mmap_mode="r")[start:stop])
 
     def portable(self) -> tuple[nn.Module, Tensor]:
-        """What goes before `forward` in the ONNX graph, and a blank clip for it."""
+        """Return what goes before `forward` in the ONNX graph, and a blank clip for it."""
         return nn.Identity(), self.blank(4)[None]
 
 
 class Standardise(nn.Module):
-    """Scales the last axis by the mean and spread that it had in training."""
+    """This layer scales the last axis by the mean and spread that it had in training."""
 
     mean: Tensor
     spread: Tensor
@@ -127,5 +130,5 @@ class Standardise(nn.Module):
 
 
 def uniform(random: torch.Generator, like: Tensor, *shape: int) -> Tensor:
-    """Numbers between -1 and 1, on the device of `like`."""
+    """Draw numbers between -1 and 1, on the device of `like`."""
     return (torch.rand(shape, generator=random) * 2 - 1).to(like.device)

@@ -20,7 +20,7 @@ FEWEST_PATIENTS = 3
 
 
 def views(token: str) -> tuple[str, ...]:
-    """The word, its ends and its shape.
+    """Return the word, its ends and its shape.
 
     >>> views("HbA1c")
     ('w hba1c', 'p hba', 's a1c', 'x AaA0a')
@@ -34,7 +34,10 @@ def views(token: str) -> tuple[str, ...]:
 
 
 class NoteEncoder(Encoder):
-    """Embeds hashes of each token's views. Those that few patients have count for nothing."""
+    """A note encoder embeds hashes of each token's views.
+
+    Those that few patients have count for nothing.
+    """
 
     name = "note"
     kind = "note"

@@ -22,7 +22,7 @@ IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.2
 
 
 class Backbone(nn.Module):
-    """(clips, steps, size, size, 3) uint8 to a pretrained model's features, one row a step."""
+    """The backbone turns (clips, steps, size, size, 3) uint8 into a pretrained model's features."""
 
     mean: Tensor
     spread: Tensor
@@ -47,7 +47,7 @@ class Backbone(nn.Module):
 
 
 class PretrainedEncoder(Encoder):
-    """Its inputs are the backbone's features, so training never runs the backbone twice.
+    """This encoder takes the backbone's features, so training never runs the backbone twice.
 
     Args:
         config: The transformers configuration, from which a saved model is rebuilt offline.
@@ -146,7 +146,9 @@ class PretrainedEncoder(Encoder):
 
 
 def _architecture(config: dict[str, Any]) -> dict[str, Any]:
-    """Without the folder it came from, its old class names, or any pointer to code elsewhere."""
+    """Return a model's configuration without its folder, its old class names, or any pointer to
+    code.
+    """
     unwanted = ("id2label", "label2id", "auto_map", "attn_implementation", "experts_implementation")
     return {
         key: _architecture(value) if isinstance(value, dict) else value

@@ -29,12 +29,12 @@ MOST_LEVEL_RATIO, MOST_SWING_RATIO = 5, 200
 
 
 def samples_per_step(recording: Recording, rate: float) -> int:
-    """The power of two nearest to what the recording has."""
+    """Return the power of two nearest to what the recording has."""
     return 2 ** int(np.clip(round(math.log2(read_samples(recording).rate / rate)), 2, 12))
 
 
 def headings_before_naming(recordings: Sequence[Recording]) -> list[str]:
-    """The files' own headings of channels that the user named, where all the files agree."""
+    """Return the files' own headings of channels that the user named, where all the files agree."""
     pairs = {(each.channels, tuple(each.options.get("channels") or ())) for each in recordings}
     (names, headings), *others = pairs
     return (
@@ -43,7 +43,8 @@ def headings_before_naming(recordings: Sequence[Recording]) -> list[str]:
 
 
 class SensorEncoder(Encoder):
-    """Sees each step three ways: power in frequency bands, learned waveforms, and mean level.
+    """A sensor encoder sees each step three ways: power in frequency bands, learned waveforms, and
+    mean level.
 
     Attributes:
         headings: What the channels are called in a file that has none of their names.
@@ -99,8 +100,11 @@ class SensorEncoder(Encoder):
         return self.mix(torch.cat(views, dim=1)).transpose(1, 2)
 
     def _spectra(self, clips: Tensor) -> Tensor:
-        """(clips, features, steps). One small network reads every channel's spectrum, so what is
-        learned on one axis of one person's sensor carries over to another."""
+        """Return features of the spectra, (clips, features, steps).
+
+        One small network reads every channel, so what it learns on one axis carries over to
+        another.
+        """
         traces = clips.flatten(1, 2).transpose(1, 2).flatten(0, 1)[:, None]
         stride = min(self.samples // 2, 8)
         reach = self.wavelets.shape[2] // 2
@@ -151,14 +155,16 @@ class SensorEncoder(Encoder):
             yield columns.reshape(-1, self.samples, fine, len(traces)).mean(2).astype(np.float32)
 
     def columns_in(self, recording: Recording) -> tuple[str, ...]:
-        """The columns to read, in the order of `channels`."""
+        """Return the columns to read, in the order of `channels`."""
         names = [loose(name) for name in recording.channels]
         named = any(loose(channel) in names for channel in self.channels)
         as_found = self.headings and all(loose(heading) in names for heading in self.headings)
         return self.headings if as_found and not named else self.channels
 
     def stream_checked(self, recording: Recording) -> Iterator[NDArray]:
-        """In another unit a trace would look calm or wild throughout, and get a sure answer."""
+        """Refuse a trace in another unit, which would look calm or wild throughout and get a sure
+        answer.
+        """
         squares, rows, signed = np.zeros(len(self.channels)), 0, False
         sampled, first = ~gap_frames(recording)[step_frames(recording, self.rate)], 0
         for chunk in self.stream(recording):
@@ -210,7 +216,9 @@ class SensorEncoder(Encoder):
 
 
 def _wavelets(reach: int) -> Tensor:
-    """(2 x BANDS, 1, 2 x reach + 1) Morlet filters, cosines then sines, that ignore an offset."""
+    """Return Morlet filters, cosines then sines, that ignore an offset; (2 x BANDS, 1, 2 x reach +
+    1).
+    """
     times = torch.arange(-reach, reach + 1.0)
     cycles = torch.logspace(math.log10(0.75 / reach), math.log10(0.4), BANDS)[:, None]
     window = (-0.5 * (times / (1 / cycles).clamp(max=reach / 2)) ** 2).exp().repeat(2, 1)
@@ -221,7 +229,7 @@ def _wavelets(reach: int) -> Tensor:
 
 
 def _interpolate(wanted: NDArray, times: NDArray, values: NDArray) -> NDArray:
-    """`np.interp`, which would otherwise convert the whole trace for every chunk."""
+    """Do as `np.interp`, which would otherwise convert the whole trace for every chunk."""
     first, last = np.searchsorted(times, wanted[[0, -1]])
     near = slice(max(0, first - 1), last + 1)
     return np.interp(wanted, times[near], values[near])

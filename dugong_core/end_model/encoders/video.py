@@ -28,7 +28,7 @@ def shrink(pixels: NDArray[np.uint8], size: int) -> NDArray:
 
 
 def pictures(recording: Recording, rate: float, size: int, chunk: int) -> Iterator[NDArray]:
-    """Each step's picture from the original, as (up to `chunk`, size, size, 3) uint8."""
+    """Yield each step's picture from the original, as (up to `chunk`, size, size, 3) uint8."""
 
     def one_by_one() -> Iterator[NDArray]:
         repeats = np.bincount(step_frames(recording, rate))
@@ -42,8 +42,10 @@ def pictures(recording: Recording, rate: float, size: int, chunk: int) -> Iterat
 
 
 class Motion(nn.Module):
-    """Adds two planes to RGB pictures: how far each pixel's brightness is from the step before's,
-    and from its running mean. Unlike the picture, they look alike in every room and scanner.
+    """This layer adds two planes to RGB pictures: how far each pixel's brightness is from the step
+    before's, and from its running mean.
+
+    Unlike the picture, they look alike in every room and scanner.
     """
 
     def __init__(self, rate: float) -> None:
@@ -54,7 +56,8 @@ class Motion(nn.Module):
         return self.advance(clips[0], None)[0][None]
 
     def advance(self, pictures: Tensor, past: Tensor | None) -> tuple[Tensor, Tensor]:
-        """(steps, size, size, 3) to (steps, size, size, PLANES), and the next call's `past`.
+        """Turn (steps, size, size, 3) into (steps, size, size, PLANES), and return the next `past`
+        too.
 
         Args:
             past: (2, pixels) the last step's brightness and running mean. None at the start.
@@ -80,7 +83,7 @@ class Motion(nn.Module):
 
 
 class VideoEncoder(Encoder):
-    """Four convolutions over each picture and its motion."""
+    """This encoder runs four convolutions over each picture and its motion."""
 
     name = "video"
     kind = "video"

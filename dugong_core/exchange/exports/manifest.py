@@ -24,7 +24,9 @@ _OUR_WORDS = ("estimator", "kind")
 
 
 def versions() -> dict[str, str]:
-    """Of everything that decides what a source sees or what the label model computes."""
+    """Return the versions of everything that decides what a source sees or the label model
+    computes.
+    """
     found = {
         name: d.version for name in sorted(_LIBRARIES) for d in metadata.distributions(name=name)
     }

@@ -16,7 +16,7 @@ FORMATS = {
 
 @dataclass(frozen=True)
 class ExportOptions:
-    """The user's choices for one export.
+    """The export options hold the user's choices for one export.
 
     Attributes:
         formats: Keys of `FORMATS`.

@@ -18,7 +18,9 @@ GAP, PRIOR, VOTES, MODEL, UNSURE, RECORDING_LABEL, EXPERT, PARTLY_EXPERT = range
 
 
 class Episodes(NamedTuple):
-    """Runs of one finding; `start` and `stop` count frames over all of a part's recordings."""
+    """The episodes are runs of one finding; `start` and `stop` count frames over all of a part's
+    recordings.
+    """
 
     start: NDArray[np.int64]
     stop: NDArray[np.int64]
@@ -27,7 +29,7 @@ class Episodes(NamedTuple):
 
 
 class Episode(NamedTuple):
-    """One run of one finding; `start` and `stop` count frames of its recording."""
+    """An episode is one run of one finding; `start` and `stop` count frames of its recording."""
 
     start: int
     stop: int
@@ -37,7 +39,7 @@ class Episode(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """Recordings laid end to end.
+    """A part holds recordings laid end to end.
 
     Attributes:
         probabilities: (frames, classes).
@@ -93,7 +95,7 @@ class Part:
 
     @cached_property
     def finding(self) -> NDArray[np.float64]:
-        """(frames,) the probability of not being background, as it is written."""
+        """Return the probability of not being background, as it is written; (frames,)."""
         return rounded(self.probabilities[:, 1:].sum(1))
 
     @cached_property
@@ -102,14 +104,14 @@ class Part:
 
     @cached_property
     def end_times(self) -> NDArray[np.float64]:
-        """(frames,) the time at which each frame ends."""
+        """Return the time at which each frame ends; (frames,)."""
         ends = np.roll(self.times, -1)
         ends[self.layout.offsets[1:] - 1] = [recording.duration for recording in self.recordings]
         return ends
 
     @cached_property
     def episodes(self) -> Episodes:
-        """Each has the mean probability of its class over its frames."""
+        """Return the episodes, each with the mean probability of its class over its frames."""
         start, stop, label = self._runs
         totals = np.add.reduceat(self.probabilities, start, dtype=np.float64)
         mean = totals[np.arange(len(label)), label] / (stop - start)
@@ -132,7 +134,7 @@ class Part:
 
 
 def rounded(values: NDArray) -> NDArray[np.float64]:
-    """Six decimals: a microsecond, or one chance in a million."""
+    """Round to six decimals: a microsecond, or one chance in a million."""
     return values.astype(np.float64).round(6)
 
 

@@ -61,7 +61,7 @@ def _publish(stage: Path, out: Path) -> None:
 
 
 def _require_ours(path: Path, old: bytes, new: bytes) -> None:
-    """An earlier export may be replaced, and a user's own file of the same name may not."""
+    """Refuse to replace a user's own file that has an export's name. An earlier export may go."""
     if path.suffix == ".csv":
         is_ours = _headings(old) == _headings(new)
     else:
@@ -74,5 +74,6 @@ def _require_ours(path: Path, old: bytes, new: bytes) -> None:
 
 
 def _headings(opening: bytes) -> bytes:
-    """Up to `basis` and the classes' own columns, which not every export has."""
+    """Return a table's headings up to `basis` and the classes' columns, which not every export has.
+    """
     return re.split(rb'[\r\n]|,"?p_|,basis\b', opening, maxsplit=1)[0]

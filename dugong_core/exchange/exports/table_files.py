@@ -10,7 +10,10 @@ from dugong_core.cells import as_spreadsheet_text
 
 
 class CsvFile:
-    """UTF-8 with a header. Text that a spreadsheet would run as a formula gets an apostrophe."""
+    """This writes UTF-8 with a header.
+
+    Text that a spreadsheet would run as a formula gets an apostrophe.
+    """
 
     def __init__(self, path: Path) -> None:
         self._file: BinaryIO = path.open("wb")
@@ -36,7 +39,7 @@ class CsvFile:
 
 
 class ParquetFile:
-    """The same columns, with text exactly as it is."""
+    """This writes the columns of a `CsvFile`, with text exactly as it is."""
 
     def __init__(self, path: Path) -> None:
         self._path = path

@@ -43,7 +43,7 @@ def _episodes(part: Part) -> pa.Table:
 
 
 def _recordings(part: Part) -> pa.Table:
-    """A recording is labelled by its probability, even where no one frame reaches the threshold."""
+    """Tabulate the recordings. Each is labelled by its probability, whatever its frames' labels."""
     first = part.layout.offsets[:-1]
     probability = rounded(part.recording_probabilities)
     counts = _class_counts(part, first)[:, 1:]

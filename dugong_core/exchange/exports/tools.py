@@ -102,7 +102,9 @@ def label_studio_interface(classes: Sequence[str]) -> str:
 
 
 def _even_rate(recording: Recording) -> float:
-    """The recording's own rate, or where frames are uneven, one that can tell them all apart."""
+    """Return the recording's own rate, or where frames are uneven, one that can tell them all
+    apart.
+    """
     rate = recording.frame_rate
     if rate >= 1 and np.abs(recording.times * rate - np.arange(recording.frames)).max() < 0.25:
         return rate
@@ -111,7 +113,7 @@ def _even_rate(recording: Recording) -> float:
 
 
 def _link(path: Path, folder: Path) -> dict[str, str]:
-    """ELAN takes what follows "file://" as a path, and does not decode "%20"."""
+    """Link to a file as ELAN does, which reads a path after "file://" and does not decode "%20"."""
     kind = mimetypes.guess_type(path.name)[0] or "unknown"
     link = {"MEDIA_URL": unquote(path.as_uri()), "MIME_TYPE": kind}
     with suppress(ValueError):  # No relative path leads from one Windows drive to another.

@@ -53,7 +53,7 @@ def write_predictions(
 
 
 def require_no_predictions(out: Path) -> None:
-    """An end model's tables have the same names as an export's, and no manifest."""
+    """Refuse a folder with an end model's tables, which have the same names as an export's."""
     if (out / "frames.csv").is_file() and not (out / MANIFEST).exists():
         raise DugongError(
             f"{out} holds a frames.csv that is no export's, such as an end model's predictions, "
@@ -87,7 +87,8 @@ def write_parts(folder: Path, parts: Iterable[Part], options: ExportOptions, out
 
 
 class _Documents:
-    """A WebVTT and an ELAN file for each recording, and one list of Label Studio tasks."""
+    """This writes a WebVTT and an ELAN file for each recording, and one list of Label Studio tasks.
+    """
 
     def __init__(self, folder: Path, formats: Sequence[str], link_from: Path | None) -> None:
         self._folder, self._elan = folder, partial(tools.elan, link_from=link_from)
@@ -116,7 +117,9 @@ class _Documents:
             _append(self._tasks, "\n]\n")
 
     def _stem(self, recording: Recording) -> str:
-        """The recording's name as a file's, which players pair with the video, if it is free."""
+        """Return the recording's name as a file's, which players pair with the video, if it is
+        free.
+        """
         suffix = PurePosixPath(recording.name).suffix
         name = recording.name.removesuffix(suffix if suffix[1:].isalnum() else "")
         stem = (

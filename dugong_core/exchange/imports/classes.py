@@ -53,7 +53,7 @@ def yes_or_no(cell: str) -> int | None:
 
 
 def class_called(label: str, classes: Sequence[str]) -> int | None:
-    """A class by its name, its number, or a word such as "yes"."""
+    """Return a class by its name, its number, or a word such as "yes"."""
     names = [name.casefold() for name in classes]
     if label.casefold() in names:
         return names.index(label.casefold())

@@ -108,7 +108,10 @@ def read_intervals(
 
 
 def _recordings(table: Table, named_after: str) -> list[str]:
-    """In a file that is named after a recording, an "id" or a "name" is that of the row."""
+    """Return each row's recording.
+
+    In a file named after one, an "id" or a "name" is the row's own.
+    """
     column = table.find(*RECORDING_COLUMNS[: -2 if named_after else None])
     if not column and not named_after:
         raise DugongError(
@@ -245,7 +248,8 @@ def _edges(table: Table, role: str) -> list[_Edge]:
 
 
 def _includes_last(start: _Edge, stop: _Edge, options: ImportOptions) -> bool:
-    """Dugong's own `stop_frame` is one past the interval. An "end" or "last" frame is in it."""
+    """Say whether the stop frame is inside the interval, as an "end" is and a `stop_frame` is not.
+    """
     in_frames = (start.unit or options.unit) == "frames"
     return in_frames and not re.search("stop|duration", stop.column.casefold())
 

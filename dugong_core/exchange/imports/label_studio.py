@@ -76,7 +76,7 @@ def _task_marks(
 
 
 class _Results:
-    """Places the results of one task on its recording."""
+    """This places the results of one task on its recording."""
 
     def __init__(
         self, recording: Recording, data: dict[str, Any], rate: float | None, noted: set[str]
@@ -101,7 +101,7 @@ class _Results:
         return [place._replace(label=label) for label in labels or () for place in places]
 
     def _frames(self, listed: Annotation, frames: dict[str, Any]) -> Annotation:
-        """Frames count from 1, and a range includes its end."""
+        """Place a range of frames, which counts from 1 and includes its end."""
         start, stop = max(int(frames["start"]) - 1, 0), int(frames["end"])
         mark = listed._replace(kind="frames", start=start, stop=stop, on_file_clock=True)
         if self._rate:
@@ -110,7 +110,8 @@ class _Results:
         return mark
 
     def _samples(self, listed: Annotation, value: dict[str, Any]) -> list[Annotation]:
-        """A region's edges are cells of the time column, or row numbers if none was set."""
+        """Place a region whose edges are cells of the time column, or row numbers if none was set.
+        """
         times, cells = self._clock
         edges = [value["start"], value["end"]]
         if any(isinstance(edge, str) for edge in edges):
@@ -128,7 +129,9 @@ class _Results:
 
     @cached_property
     def _clock(self) -> tuple[NDArray[np.float64], NDArray[Any]]:
-        """Each row's seconds from the first, and its cell in the time column, if there is one."""
+        """Return each row's seconds from the first, and its cell in the time column, if there is
+        one.
+        """
         times, column = read_samples(self._recording).times, self._recording.options["time_column"]
         if not column:
             return times, np.array([], str)
@@ -136,7 +139,7 @@ class _Results:
         return times, np.array((table.numbers if table.is_numeric(column) else table.text)(column))
 
     def _words(self, listed: Annotation, value: dict[str, Any]) -> list[Annotation]:
-        """Offsets count characters of the task's text, which may be one line of the note."""
+        """Place words by their characters in the task's text, which may be one line of the note."""
         note = read_note(self._recording)
         texts = (
             each.replace("\r\n", "\n") for each in self._data.values() if isinstance(each, str)
@@ -164,7 +167,7 @@ def _reader(annotation: dict[str, Any]) -> str:
 
 
 def _is_ours(task: dict[str, Any]) -> bool:
-    """Whether this is Dugong's own export, which Label Studio has not handled.
+    """Say whether this is Dugong's own export, which Label Studio has not handled.
 
     In Label Studio's exports, a task that nobody annotated is unreviewed, whatever was predicted.
     """
@@ -189,7 +192,7 @@ def _recording(
 
 
 def _rate(task: dict[str, Any], data: dict[str, Any]) -> float | None:
-    """The rate at which Label Studio counted frames, where the file says."""
+    """Return the rate at which Label Studio counted frames, where the file says."""
     project = task.get("project")
     interface = project.get("label_config", "") if isinstance(project, dict) else ""
     stated = re.search(r"framerate=[\"']([\d.]+)", interface, re.IGNORECASE)

@@ -13,7 +13,7 @@ NO_LABEL = "(no label)"
 
 
 class Annotation(NamedTuple):
-    """One row or annotation.
+    """An annotation is one row or one marked stretch of a file.
 
     Attributes:
         where: Its place in the file, to start a message.
@@ -48,7 +48,7 @@ class Annotation(NamedTuple):
 
 @dataclass(frozen=True)
 class AnnotatedFile:
-    """The marks of one file, what kind of file it was, and any assumption made in reading it."""
+    """This holds a file's annotations, its kind, and any assumption made in reading it."""
 
     kind: str
     marks: list[Annotation]
@@ -57,7 +57,7 @@ class AnnotatedFile:
 
 @dataclass(frozen=True)
 class ImportOptions:
-    """The user's answers to what a file leaves open.
+    """The import options hold the user's answers to what a file leaves open.
 
     Attributes:
         rest_is_background: The recordings that the file names were watched throughout, so time

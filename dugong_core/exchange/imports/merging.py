@@ -39,7 +39,7 @@ def plan_under_marks(plan: ImportPlan, name: str, frames: int, old: Marks) -> Ma
 
 
 def contradicts(plan: ImportPlan, name: str, frames: int, old: Marks) -> bool:
-    """Whether the plan, laid on top, would change or remove any of a recording's marks."""
+    """Say whether the plan, laid on top, would change or remove any of a recording's marks."""
     new = plan_over_marks(plan, name, frames, old)
     before, after = _label_of_each_frame(old, frames), _label_of_each_frame(new, frames)
     on_frames = ((before != UNREVIEWED) & (before != after)).any()
@@ -61,7 +61,7 @@ def _label_of_each_frame(marks: Marks, frames: int) -> NDArray[np.int8]:
 
 
 def _has_room(spans: tuple[Mark, ...], finding: int, frames: int) -> bool:
-    """Whether a finding could still be somewhere among these spans."""
+    """Say whether a finding could still be somewhere among these spans."""
     taken = sum(mark.stop - mark.start for mark in spans if 0 <= mark.label != finding)
     return finding <= 0 or taken < frames
 

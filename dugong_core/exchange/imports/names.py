@@ -12,7 +12,8 @@ from dugong_core.recordings.matching import Matcher
 
 
 class RecordingNames:
-    """Knows the recordings by their names, by their exports' `codes`, and as `Matcher` does."""
+    """This knows the recordings by their names, by their exports' `codes`, and as `Matcher` does.
+    """
 
     def __init__(self, recordings: Sequence[Recording], codes: Mapping[str, str] = {}) -> None:
         self._recordings = {recording.name: recording for recording in recordings}

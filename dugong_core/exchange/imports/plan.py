@@ -32,7 +32,7 @@ _DISPUTED = -2
 
 
 class Unmatched(NamedTuple):
-    """A row that was not imported."""
+    """This is a row that was not imported."""
 
     where: str
     recording: str
@@ -44,7 +44,7 @@ class Unmatched(NamedTuple):
 
 @dataclass
 class ImportPlan:
-    """What importing would set.
+    """A plan says what importing would set.
 
     Attributes:
         frames: For each recording, a class for every frame; -1 where the file says nothing.
@@ -69,7 +69,7 @@ class ImportPlan:
 
     @property
     def summary(self) -> str:
-        """Such as "14 intervals, on 23 recordings"."""
+        """Sum the plan up, as in "14 intervals on 23 recordings"."""
         sizes = {"interval": self.intervals, "whole-recording label": len(self.whole)}
         what = " and ".join(count(size, noun) for noun, size in sizes.items() if size)
         return f"{what or 'background'} on {count(len(self.recordings), 'recording')}"
@@ -188,7 +188,8 @@ class _Interval(NamedTuple):
 
 @dataclass
 class _Placing:
-    """Adds one recording's marks to a plan, and counts in `events` what the user should know."""
+    """This adds one recording's marks to a plan, and counts in `events` what the user should know.
+    """
 
     recording: Recording
     plan: ImportPlan

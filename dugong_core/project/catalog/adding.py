@@ -35,7 +35,7 @@ SET_ASIDE = (
 
 @dataclass(frozen=True)
 class FileToRead:
-    """Files to read, how, and their stamp from before the reading."""
+    """This names files to read, how to read them, and their stamp from before the reading."""
 
     candidate: Candidate
     options: ReadOptions
@@ -45,7 +45,7 @@ class FileToRead:
 def plan(
     candidates: Sequence[Candidate], options: ReadOptions, contents: Contents, report: AddReport
 ) -> list[FileToRead]:
-    """What needs reading. The recordings that do not go into `report.unchanged`."""
+    """List what needs reading. The recordings that do not are added to `report.unchanged`."""
     known = {path: files for files in contents.file_sets.values() for path in files.paths}
     recordings = defaultdict(list)
     for recording in contents.recordings:
@@ -120,7 +120,8 @@ def _former_homes(
 
 
 class _Writer:
-    """Decides under which name and identity each result goes, while no one else can write."""
+    """A writer decides under which name and identity each result goes, while no one else can write.
+    """
 
     def __init__(
         self, db: sqlite3.Connection, store: RecordingStore, contents: Contents, report: AddReport
@@ -141,7 +142,10 @@ class _Writer:
         self.recut: list[str] = []
 
     def put_all(self, results: Sequence[tuple[FileToRead, OpenedCandidate]]) -> None:
-        """Old contents are let go first, since they may turn up in another of these files."""
+        """Store the results.
+
+        Old contents are let go first, since they may turn up in another file.
+        """
         changed = [(old, opened) for job, opened in results if (old := self._known(job))]
         for old, _ in changed:
             self._retire(old)
@@ -182,7 +186,10 @@ class _Writer:
                 self._spare[content][identity] = name
 
     def _identity(self, content: str, name: str) -> str:
-        """Content that was here before is that recording again. A second copy is its own."""
+        """Choose an identity.
+
+        Content that was here before gets its own back, and a second copy a new one.
+        """
         spare = self._spare[content]
         if not spare:
             self._copies[content] += 1
@@ -259,7 +266,7 @@ class _Writer:
             self.notes.append((recording.name, SET_ASIDE))
 
     def _relink(self, job: FileToRead, gone: list[FileSet]) -> None:
-        """The same bytes as a recording whose files have gone: it moved."""
+        """Point a recording whose files have gone at new files with the same bytes."""
         paths = job.candidate.paths
         old = max(gone, key=lambda files: files.paths[0].name == paths[0].name)
         self._by_digest[old.digest].remove(old)

@@ -24,7 +24,10 @@ _REFUSED = "refused uploads"
 
 
 class Catalog:
-    """Files that are added by path stay where they are, and are never written."""
+    """The catalog adds, removes and finds recordings.
+
+    Files stay where they are, and are never written.
+    """
 
     def __init__(self, stores: Stores) -> None:
         self._stores = stores
@@ -37,12 +40,12 @@ class Catalog:
 
     @property
     def recordings(self) -> tuple[Recording, ...]:
-        """Sorted by name. The same tuple until something changes."""
+        """Return the recordings by name. It is the same tuple until something changes."""
         return self.contents.recordings
 
     @property
     def troubles(self) -> dict[str, str]:
-        """Why each recording that the last `refresh` could not read is unreadable, by name."""
+        """Say, by name, why the last `refresh` could not read a recording."""
         contents = self.contents
         every = {name: contents.file_sets[owner].trouble for name, owner in contents.owners.items()}
         return {name: trouble for name, trouble in every.items() if trouble}
@@ -171,7 +174,7 @@ class Catalog:
         return watching.relink(self._stores, folder, progress)
 
     def held_labels(self) -> list[held.HeldLabels]:
-        """Expert labels that were set aside because their recording's file changed."""
+        """Return expert labels that were set aside because their recording's file changed."""
         return held.held_labels(self._stores)
 
     def restore_labels(self, name: str) -> int:

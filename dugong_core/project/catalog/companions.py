@@ -29,7 +29,10 @@ _TAKEN = {
 
 @dataclass(frozen=True)
 class NewCompanion:
-    """A file to put beside the file set `host`. With no `offset`, an earlier one is kept."""
+    """This is a file to put beside the file set `host`.
+
+    With no `offset`, an earlier one is kept.
+    """
 
     file: Candidate
     host: str

@@ -27,7 +27,9 @@ _HELD = """
 
 @dataclass(frozen=True)
 class HeldLabels:
-    """The marks of `recording`, from when it had `frames` frames and lasted `duration` seconds."""
+    """These are the marks of `recording` from when it had `frames` frames and lasted `duration`
+    seconds.
+    """
 
     recording: str
     marks: Marks
@@ -93,7 +95,7 @@ def discard_labels(stores: Stores, name: str) -> None:
 
 
 def beneath(newer: Marks, older: Marks, frames: int) -> Marks:
-    """`older`, wherever `newer` says nothing."""
+    """Return `newer`, with `older` filling in wherever it says nothing."""
     marks = painted(older, newer.spans, frames)
     if newer.somewhere == UNREVIEWED:
         return marks

@@ -9,7 +9,7 @@ from dugong_core.wording import count
 
 @dataclass
 class AddReport:
-    """Recordings are given by name.
+    """The report says what a change to the catalog did. Recordings are given by name.
 
     Attributes:
         updated: Already in the project, and since changed, moved or read in another way.
@@ -31,7 +31,7 @@ class AddReport:
 
     @property
     def summary(self) -> str:
-        """One line of counts.
+        """Return one line of counts.
 
         >>> AddReport(added=["a"], unchanged=["b", "c"]).summary
         'Added 1 recording; 2 already in the project.'

@@ -120,14 +120,17 @@ def _overruled(table: MetadataTable, earlier: Sequence[MetadataTable]) -> Iterat
 
 
 def _matcher(contents: Contents) -> Matcher:
-    """Finds a file set by its name or path, and one slice by its own name."""
+    """Return a matcher that finds a file set by its name or path, and one slice by its own name."""
     sets = [(files.name, files.candidate.path) for files in contents.file_sets.values()]
     slices = [(name, Path(name)) for name, owner in contents.owners.items() if name != owner]
     return Matcher(sets + slices)
 
 
 def _matched(table: MetadataTable, contents: Contents, matcher: Matcher) -> MetadataTable:
-    """A match that was made earlier stays, even if a newer recording has made it ambiguous."""
+    """Match rows to recordings.
+
+    An earlier match stays, even if a newer recording makes it ambiguous.
+    """
     members: dict[str, list[str]] = {name: [name] for name in contents.owners}
     for name, owner in contents.owners.items():
         if name != owner:
@@ -154,7 +157,7 @@ def _matched(table: MetadataTable, contents: Contents, matcher: Matcher) -> Meta
 
 
 def _has_own_table(name: str, table: MetadataTable, contents: Contents) -> bool:
-    """Whether a recording lies elsewhere, beside another site's table of the same file name."""
+    """Say whether a recording lies elsewhere, beside another site's table of the same file name."""
     rivals = [
         t.path for t in contents.tables if t.path != table.path and t.path.name == table.path.name
     ]

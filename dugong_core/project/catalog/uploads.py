@@ -16,7 +16,7 @@ GivesWay = Callable[[Path], bool]
 
 
 def upload_path(folder: Path, name: str) -> Path:
-    """Where a file of this name goes: always below `folder`, and valid on every system."""
+    """Return where a file of this name goes: always below `folder`, and valid on every system."""
     parts = [_UNSAFE.sub("_", part).strip(". ") for part in re.split(r"[/\\]", name)]
     return folder.joinpath(*([part for part in parts if part] or ["upload"]))
 
@@ -56,7 +56,10 @@ def kept_together(
 
 
 def _is_taken(path: Path, stream: BinaryIO, gives_way: GivesWay) -> bool:
-    """A video that was cut short gives way to the whole of it."""
+    """Say whether a path holds another file.
+
+    A video that was cut short gives way to the whole of it.
+    """
     if not path.exists() or gives_way(path):
         return False
     return not _starts_with(stream, path) or (format_of(path) != "video" and bool(stream.read(1)))

@@ -145,7 +145,7 @@ def _relink_companions(
 
 
 def _namesakes(paths: Sequence[Path], by_name: dict[str, list[Path]]) -> Iterator[tuple[Path, ...]]:
-    """Files of the same names, in the folders whose paths end most like the old one."""
+    """Return files of the same names, in the folders whose paths end most like the old one."""
     firsts = by_name[paths[0].name]
     longest = max((_shared_ending(first, paths[0]) for first in firsts), default=0)
     for first in firsts:

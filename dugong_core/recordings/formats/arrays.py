@@ -14,7 +14,9 @@ EIGHT_BITS = (0.0, 255.0)
 
 
 def square_size(width: int, height: int, pixel_aspect: float) -> tuple[int, int]:
-    """The size with square pixels, given a pixel's width over its height. Nothing shrinks.
+    """Return the size with square pixels, given a pixel's width over its height.
+
+    Nothing shrinks.
 
     >>> square_size(256, 120, 3 / 4)
     (256, 160)
@@ -28,7 +30,7 @@ def square_size(width: int, height: int, pixel_aspect: float) -> tuple[int, int]
 
 
 def value_range(arrays: Iterable[NDArray[Any]]) -> tuple[float, float]:
-    """The lowest and highest finite value in a whole loop."""
+    """Return the lowest and highest finite value in a whole loop."""
     low, high = np.inf, -np.inf
     for array in arrays:
         finite = array[np.isfinite(array)] if array.dtype.kind == "f" else array

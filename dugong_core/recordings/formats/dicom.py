@@ -36,7 +36,7 @@ _STILLS = ("US", "CR", "DX", "MG")
 
 
 def series_of(path: Path) -> tuple[str, str] | None:
-    """What a file shares with the other frames of its series, and the series' number.
+    """Return what a file shares with the other frames of its series, and the series' number.
 
     The key is empty for a file that stands alone. None for a report or an index, with no picture.
     """
@@ -93,7 +93,7 @@ def frames(recording: Recording) -> Iterator[Picture]:
 
 
 def _probe_video(path: Path, header: Dataset, options: ReadOptions) -> ProbedRecording:
-    """A raw stream has no clock of its own, and takes the header's."""
+    """Probe a DICOM file that holds a video stream, which takes its clock from the header."""
     from dugong_core.recordings.formats.video import probe_video
 
     timed = even_starts(header, dicom_tags.frame_count(header)) is not None
@@ -170,7 +170,7 @@ def _probe_loop(loop: Loop, header: Dataset, options: ReadOptions) -> ProbedReco
 
 
 def _window(loop: Loop, header: Dataset, how: Mapping[str, Any]) -> Sequence[float] | None:
-    """One window for the whole loop, so that brightness can be compared between frames."""
+    """Return one window for the whole loop, so that brightness can be compared between frames."""
     if how["palette"]:
         return arrays.EIGHT_BITS
     if header.SamplesPerPixel == 3:
@@ -183,7 +183,7 @@ def _window(loop: Loop, header: Dataset, how: Mapping[str, Any]) -> Sequence[flo
 
 
 def _display_table(path: Path, index: int) -> LookupTable | None:
-    """A loop takes the table of its first frame, as it takes one window."""
+    """Return the first frame's display table, which serves for the whole loop."""
     return table_in(dicom_tags.flattened(_header(path), index), "VOILUTSequence")
 
 
@@ -192,7 +192,10 @@ def _is_compressed(header: Dataset) -> bool:
 
 
 def _stored(paths: Sequence[Path], how: Mapping[str, Any]) -> Iterator[NDArray[Any]]:
-    """Each frame's values before rescaling, or its RGB colours. pydicom itself converts YBR."""
+    """Yield each frame's values before rescaling, or its RGB colours.
+
+    pydicom itself converts YBR.
+    """
     for path in paths:
         try:
             source = pydicom.dcmread(path) if how["deflated"] else path
@@ -237,7 +240,8 @@ def _header(path: Path) -> Dataset:
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """pydicom's warnings and errors quote tags, which may hold a patient's name."""
+    """Hide pydicom's warnings and errors, since they quote tags, which may hold a patient's name.
+    """
     with warnings.catch_warnings(action="ignore"):
         try:
             yield

@@ -22,14 +22,15 @@ Frames = list[FrameTags]
 
 @dataclass(frozen=True)
 class Loop:
-    """Frames in order, and their (frames,) times in seconds where the files give them."""
+    """A loop holds frames in order, and their (frames,) times in seconds where the files give them.
+    """
 
     frames: Frames
     starts: NDArray[np.float64] | None
 
 
 def loops_of(frames: Frames, header: Dataset) -> list[Loop]:
-    """One loop a slice. A volume with one frame a slice is a single sweep through its slices."""
+    """Split frames into a loop for each slice. With one frame a slice, they are one sweep."""
     slices = [
         own
         for alike in _grouped(frames, lambda frame: (frame.kind, frame.plane))
@@ -51,7 +52,7 @@ def loops_of(frames: Frames, header: Dataset) -> list[Loop]:
 
 
 def is_scan(header: Dataset) -> bool:
-    """Whether the loops are slices with the same phases, which may be minutes apart."""
+    """Say whether the loops are slices with the same phases, which may be minutes apart."""
     return header.get("Modality") in _SCANNERS
 
 
@@ -146,7 +147,7 @@ def _in_time_order(frames: Frames, header: Dataset) -> Loop:
 
 
 def _outlasts_a_beat(triggers: NDArray[np.float64], clocks: NDArray[np.float64]) -> bool:
-    """Whether trigger times start again while the clock goes on.
+    """Say whether trigger times start again while the clock goes on.
 
     In real-time cine they keep step with the clock between beats. In perfusion, with one frame a
     beat, they only jitter.
@@ -180,7 +181,7 @@ def _distinct(times: list[float | None]) -> NDArray[np.float64] | None:
 
 
 def even_starts(header: Dataset, count: int) -> NDArray[np.float64] | None:
-    """Times from the tags that describe a whole loop."""
+    """Return times from the tags that describe a whole loop."""
     steps = numbers(header, "FrameTimeVector")
     if len(steps) == count and min(steps[1:], default=0) > 0:
         return np.cumsum([0, *steps[1:]]) / 1000

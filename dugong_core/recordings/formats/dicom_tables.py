@@ -11,7 +11,10 @@ from pydicom.pixels import apply_color_lut
 
 @dataclass(frozen=True, eq=False)
 class LookupTable:
-    """Maps `first` to the first entry. Values beyond either end take that end's entry."""
+    """A lookup table maps `first` to the first entry.
+
+    Values beyond either end take that end's entry.
+    """
 
     entries: NDArray[Any]
     first: int
@@ -19,7 +22,7 @@ class LookupTable:
 
     @classmethod
     def of(cls, descriptor: Any, data: Any, header: Dataset) -> Self:
-        """Eight-bit entries may take one byte each, or two."""
+        """Read a table from a header. Eight-bit entries may take one byte each, or two."""
         count, first, bits = descriptor
         count = count % 2**16 or 2**16
         if isinstance(data, bytes):

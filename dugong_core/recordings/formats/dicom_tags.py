@@ -13,7 +13,9 @@ from pydicom.valuerep import DT, TM
 
 @dataclass(frozen=True)
 class FrameTags:
-    """One frame of one file. Times are in seconds, and None where the header has none.
+    """These tags describe one frame of one file.
+
+    Times are in seconds, or None where there are none.
 
     Attributes:
         kind, plane: Frames of another echo, kind of image or plane never share a loop.
@@ -38,7 +40,7 @@ class FrameTags:
 
 
 def numbers(tags: Dataset, keyword: str) -> list[float]:
-    """A tag's values; none where it is absent, empty or malformed."""
+    """Return a tag's values; none where it is absent, empty or malformed."""
     try:
         value = tags.get(keyword)
         return [float(v) for v in (value if isinstance(value, MultiValue | list) else [value])]
@@ -47,7 +49,7 @@ def numbers(tags: Dataset, keyword: str) -> list[float]:
 
 
 def number(tags: Dataset, *keywords: str) -> float | None:
-    """The first value of the first of these tags that has one."""
+    """Return the first value of the first of these tags that has one."""
     return next((value for keyword in keywords for value in numbers(tags, keyword)), None)
 
 
@@ -64,7 +66,8 @@ def frame_tags(path: Path, header: Dataset) -> Iterator[FrameTags]:
 
 
 def flattened(header: Dataset, index: int) -> Dataset:
-    """The header with one frame's functional groups, where it has them, lifted to the top."""
+    """Return the header with one frame's functional groups, where it has them, lifted to the top.
+    """
     groups = [
         *header.get("SharedFunctionalGroupsSequence", [])[:1],
         *header.get("PerFrameFunctionalGroupsSequence", [])[index : index + 1],
@@ -80,7 +83,7 @@ def flattened(header: Dataset, index: int) -> Dataset:
 
 
 def pixel_aspect(tags: Dataset) -> float:
-    """A pixel's width over its height."""
+    """Return a pixel's width over its height."""
     for keyword in ("PixelSpacing", "PixelAspectRatio", "ImagerPixelSpacing"):
         sides = numbers(tags, keyword)
         if len(sides) == 2 and min(sides) > 0:

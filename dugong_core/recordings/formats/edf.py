@@ -68,7 +68,7 @@ def annotations(path: Path) -> list[tuple[float, float, str]]:
 
 
 def read_trace(path: Path, how: Mapping[str, Any]) -> Trace:
-    """A channel that `how` gives no unit keeps the values that the file has."""
+    """Read the channels. One for which `how` gives no unit keeps the values that the file has."""
     with _opened(path) as edf:
         signals = [_signals(edf)[name] for name in how["channels"]]
         times = _times(edf, max(signal.samples_per_data_record for signal in signals))
@@ -114,7 +114,7 @@ def _channel_called(name: str, names: list[str]) -> str:
 
 
 def _times(edf: Any, per_record: int) -> NDArray[np.float64]:
-    """In a discontinuous file, each record's annotations begin with the time at which it starts."""
+    """Return the samples' times. In a discontinuous file, each record says when it starts."""
     count, seconds = edf.num_data_records, edf.data_record_duration
     starts = np.arange(count) * float(seconds)
     if edf.reserved[3:5] == "+D":

@@ -81,7 +81,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
 
 
 def _imagej_step(path: Path) -> float | None:
-    """Seconds a frame, as ImageJ writes it into a stack."""
+    """Return seconds a frame, as ImageJ writes it into a stack."""
     with _opened(path) as image:
         description = str(image.getexif().get(_TIFF_DESCRIPTION, ""))
     fields = dict(re.findall(r"^(\w+)=(\S+)$", description, re.MULTILINE))

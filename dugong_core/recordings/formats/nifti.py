@@ -85,7 +85,7 @@ def _opened(path: Path) -> Iterator[Any]:
 
 
 def _shape(image: Any) -> tuple[int, int, int, int]:
-    """(x, y, slices, frames)."""
+    """Return the image's size as (x, y, slices, frames)."""
     x, y, third, fourth, *rest = (*map(int, image.shape), 1, 1, 1)
     if max(rest, default=1) > 1 or image.get_data_dtype().kind == "c":
         raise DugongError("It holds several values a voxel. Save each as a file of its own.")
@@ -101,7 +101,9 @@ def _rescale(image: Any) -> tuple[float, float]:
 
 
 def _planes(image: Any, places: range) -> Iterator[NDArray[Any]]:
-    """Stored (x, y) planes, or (x, y, 3) in colour, one at a time so that memory stays flat."""
+    """Yield the stored (x, y) planes, or (x, y, 3) in colour, one at a time so that memory stays
+    flat.
+    """
     (x, y, *_), dtype = _shape(image), image.get_data_dtype()
     size = x * y * dtype.itemsize
     with ImageOpener(image.get_filename()) as file:
@@ -129,7 +131,10 @@ def _plane_ranges(image: Any, planes: int) -> Iterator[NDArray[np.float64]]:
 
 
 def _windows(image: Any) -> list[tuple[float, float]]:
-    """One a slice. Eight-bit pictures are shown as they are, but masks are stretched."""
+    """Return a display window for each slice.
+
+    Eight-bit pictures stay as they are, but masks are stretched.
+    """
     *_, slices, count = _shape(image)
     slope, intercept = _rescale(image)
     ends = np.concatenate(list(_plane_ranges(image, slices * count)))
@@ -140,7 +145,7 @@ def _windows(image: Any) -> list[tuple[float, float]]:
 
 
 def _time_step(image: Any) -> tuple[float | None, str | None]:
-    """Seconds a frame, and a note where the header leaves room for doubt."""
+    """Return seconds a frame, and a note where the header leaves room for doubt."""
     unit = _SECONDS_IN.get(image.header.get_xyzt_units()[1])
     third, fourth = (float(str(side)) for side in image.header["pixdim"][3:5])
     remedy = "If that is wrong, read it again with its frame rate."
@@ -158,7 +163,7 @@ def _time_step(image: Any) -> tuple[float | None, str | None]:
 
 
 def _orientation(affine: NDArray[np.float64]) -> tuple[bool, int, int]:
-    """Whether the first axis runs across the picture, and the sense across and down.
+    """Say whether the first axis runs across the picture, and the sense across and down.
 
     The head, or else the front, is at the top; the patient's left, or else the back, is at the
     right. Slices stay in the plane in which they were taken.

@@ -59,7 +59,10 @@ def samples(recording: Recording) -> Samples:
 
 
 def read_trace(path: Path, how: Mapping[str, Any]) -> Trace:
-    """A long table, whose rows were counted and checked when it was added, is read in parts."""
+    """Read a table as a trace.
+
+    A long one, which was checked when it was added, is read in parts.
+    """
     if "rows" not in how:
         return trace_of(open_table(path), how)
     parts = read_parts(path)
@@ -67,7 +70,8 @@ def read_trace(path: Path, how: Mapping[str, Any]) -> Trace:
 
 
 def label_cells(recording: Recording) -> tuple[list[str], NDArray[np.intp]]:
-    """The values in the column of labels, and (frames,) which of them is commonest in each frame.
+    """Return the values in the column of labels, and (frames,) which of them is commonest in each
+    frame.
 
     A frame with no rows gets the value "", as an empty cell does.
     """
@@ -81,7 +85,7 @@ def label_cells(recording: Recording) -> tuple[list[str], NDArray[np.intp]]:
 
 
 def label_values(table: Table, column: str) -> tuple[list[str], NDArray[np.intp]]:
-    """A column's distinct values, "" first, and (rows,) each row's place among them."""
+    """Return a column's distinct values, "" first, and (rows,) each row's place among them."""
     encoded = table.data[column].cast("string").fill_null("").combine_chunks().dictionary_encode()
     spelt = [value.removesuffix(".0") for value in encoded.dictionary.to_pylist()]
     values = sorted({"", *spelt})
@@ -156,7 +160,7 @@ def _readings(table: Table) -> Table:
 
 
 def _is_units_row(table: Table) -> bool:
-    """Loggers put a row such as "s, g, m/s2" under the header."""
+    """Say whether a row is one such as "s, g, m/s2", which loggers put under the header."""
     first, second = ([str(cell) for cell in row.values()] for row in table.data[:2].to_pylist())
     return table.has_header and not any(map(is_value, first)) and any(map(is_value, second))
 

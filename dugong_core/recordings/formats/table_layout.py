@@ -38,7 +38,7 @@ _YEAR_NS = 360 * 86400 * 10**9
 
 @dataclass(frozen=True)
 class TraceLayout:
-    """How a table is read, and which of that was guessed.
+    """A trace layout says how a table is read, and which of that was guessed.
 
     Attributes:
         date_column: Holds the date, where the time column holds only the time of day.
@@ -55,7 +55,7 @@ class TraceLayout:
 
 
 def layout_of(table: Table, options: ReadOptions) -> TraceLayout:
-    """The user's choices, and a guess for each that is left out."""
+    """Return the user's choices, and a guess for each that is left out."""
     label = options.label_column and column_called(table, options.label_column)
     if options.time_column is not None:
         time = column_called(table, options.time_column) if options.time_column else None
@@ -80,7 +80,7 @@ def layout_of(table: Table, options: ReadOptions) -> TraceLayout:
 
 
 def column_called(table: Table, name: str) -> str:
-    """A column by its heading, or by its number from 1."""
+    """Return a column by its heading, or by its number from 1."""
     if not table.find(name) and name.isdecimal() and 1 <= int(name) <= len(table.columns):
         return table.columns[int(name) - 1]
     return table.require(name)
@@ -89,7 +89,7 @@ def column_called(table: Table, name: str) -> str:
 def clock_in(
     table: Table, column: str, unit: str, date_column: str | None = None
 ) -> tuple[NDArray[Any], float]:
-    """Times such as 62.5, 1:02.5 or a date, and how many of their ticks make a second."""
+    """Return times such as 62.5, 1:02.5 or a date, and how many of their ticks make a second."""
     if date_column or _holds_dates(table, column):
         order = unit if unit in DATE_ORDERS else "ymd"
         ticks = dates.nanoseconds(_moments(table, column, date_column), order)
@@ -148,7 +148,7 @@ def _time_column(table: Table, by_values: bool) -> str | None:
 
 
 def _ticks(table: Table, column: str) -> bool:
-    """Whether a column rises as evenly as a clock, which a column of ids does not."""
+    """Say whether a column rises as evenly as a clock, which a column of ids does not."""
     if loose(column).endswith("id") or not _rises(table, column):
         return False
     steps = np.diff(table.seconds(column)[:2000])
@@ -156,7 +156,7 @@ def _ticks(table: Table, column: str) -> bool:
 
 
 def _time_unit(table: Table, column: str) -> tuple[str | None, bool]:
-    """The unit, if there is a likely one, and whether that is a guess."""
+    """Return the unit, if there is a likely one, and whether that is a guess."""
     named = _TIME_NAME.fullmatch(loose(column))
     if named and named[1]:
         return _UNIT_OF[named[1]], False
@@ -237,7 +237,10 @@ def _rises(table: Table, column: str) -> bool:
 
 
 def _is_channel(table: Table, column: str) -> bool:
-    """Mostly numbers at the top. A stray word among them is then reported, not passed over."""
+    """Say whether a column starts with mostly numbers.
+
+    A stray word among them is reported later.
+    """
     if not table.is_numeric(column):
         top = [cell for cell in table.rows(0, 100).text(column) if cell]
         numbers = sum(any(number(cell, mark) is not None for mark in ".,") for cell in top)
@@ -249,7 +252,7 @@ def _is_channel(table: Table, column: str) -> bool:
 
 
 def _looks_like_labels(table: Table, column: str) -> bool:
-    """A heading such as "label", or a last column of a few small codes that seldom change.
+    """Say whether a column is headed as labels, or is last and has a few codes that seldom change.
 
     An axis such as acc_z is a reading, however still it is.
     """

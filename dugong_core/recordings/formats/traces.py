@@ -22,7 +22,7 @@ _STEPS_SAMPLED = 20_000
 
 @dataclass(frozen=True, eq=False)
 class Trace:
-    """(samples,) seconds from the first sample, and (samples, channels) values."""
+    """A trace holds seconds from the first sample, (samples,), and values, (samples, channels)."""
 
     times: NDArray[np.float64]
     values: NDArray[np.float32]
@@ -30,7 +30,7 @@ class Trace:
 
     @cached_property
     def step(self) -> float:
-        """The usual time between samples whose times differ."""
+        """Return the usual time between samples whose times differ."""
         steps = np.diff(self.times[:_STEPS_SAMPLED])
         if not (steps > 0).any():
             raise DugongError("Time does not pass in it. Choose another time column.")
@@ -38,7 +38,7 @@ class Trace:
 
     @cached_property
     def gaps(self) -> NDArray[np.intp]:
-        """The samples after which time jumps."""
+        """Return the samples after which time jumps."""
         starts = range(0, len(self.times), _STEPS_SAMPLED)  # In pieces, to spare memory.
         steps = (np.diff(self.times[at : at + _STEPS_SAMPLED + 1]) for at in starts)
         return np.flatnonzero(np.concatenate([own > _GAP_STEPS * self.step for own in steps]))
@@ -53,7 +53,8 @@ class Trace:
         return float(f"{rate:.5g}")
 
     def frame_seconds(self, options: ReadOptions) -> float:
-        """Frames are steps of time, never shorter than the step between samples."""
+        """Return a frame's length in seconds, which is never shorter than the step between samples.
+        """
         return max(options.frame_seconds or FRAME_SECONDS, float(f"{self.step:.6g}"))
 
     def frames_of(self, frame_seconds: float) -> int:
@@ -62,11 +63,11 @@ class Trace:
         return int(frames)
 
     def bounds(self, edges: NDArray[np.float64]) -> NDArray[np.intp]:
-        """The first sample at or after each time."""
+        """Return the first sample at or after each time."""
         return np.searchsorted(self.times, edges - self._slack)
 
     def samples(self, edges: NDArray[np.float64], offset: float = 0.0) -> Samples:
-        """The samples between the first and last of `edges`, on a clock `offset` ahead."""
+        """Return the samples between the first and last of `edges`, on a clock `offset` ahead."""
         bounds = self.bounds(edges - offset)
         kept = slice(bounds[0], bounds[-1])
         times = self.times[kept] + offset if offset else self.times[kept]
@@ -78,7 +79,8 @@ class Trace:
 
     @property
     def _slack(self) -> float:
-        """Times are rounded, so a sample may be stamped just before the frame that it opens."""
+        """Return how far before a frame its first sample may be stamped, since times are rounded.
+        """
         return self.step / 4
 
 
@@ -87,7 +89,10 @@ def frame_edges(trace: Trace, how: Mapping[str, Any]) -> NDArray[np.float64]:
 
 
 def in_gap(samples: Samples, duration: float) -> NDArray[np.bool_]:
-    """(frames,) a frame that only falls between two samples of a slow sensor is in no gap."""
+    """Mark the frames in a gap.
+
+    One that only falls between two samples of a slow sensor is in none.
+    """
     empty = np.diff(samples.bounds) == 0
     if empty.all() or not empty.any():
         return empty

@@ -99,7 +99,7 @@ def _video_stream(container: InputContainer) -> av.VideoStream:
 
 
 class _Decoder:
-    """Yields every frame that can be read, in order.
+    """A decoder yields every frame that can be read, in order.
 
     Attributes:
         damaged: Whether anything was lost, once all are read. Packets that precede the first key
@@ -163,7 +163,7 @@ def _deinterlaced(decoded: Iterable[av.VideoFrame]) -> Iterator[av.VideoFrame]:
 
 
 def _is_cut_short(container: InputContainer, stream: av.VideoStream, reached: float) -> bool:
-    """Whether the header promises more than the file holds."""
+    """Say whether the header promises more than the file holds."""
     name = container.format.name
     if name.startswith("mov") and len(stream.index_entries):
         last = stream.index_entries[-1]
@@ -178,7 +178,7 @@ def _is_cut_short(container: InputContainer, stream: av.VideoStream, reached: fl
 
 
 def _ends_abruptly(container: InputContainer, source: Path | BytesIO) -> bool:
-    """For formats that a recorder may leave unfinished, and that are of use all the same."""
+    """Say whether a file is cut short, for the formats in which it is of use all the same."""
     name = container.format.name
     if name == "gif" and isinstance(source, Path):
         with source.open("rb") as file:
@@ -196,7 +196,7 @@ def _ends_abruptly(container: InputContainer, source: Path | BytesIO) -> bool:
 def _timing(
     stamps: NDArray[np.float64], nominal_step: float, last_step: float
 ) -> tuple[NDArray[np.float64], float]:
-    """Rising times from 0, and the end of the last frame.
+    """Return rising times from 0, and the end of the last frame.
 
     AVI stamps its frames in stored order, MPEG stamps only some, and joined files restart their
     clock. A step that is unknown or not forward becomes the usual one.
@@ -215,7 +215,7 @@ def _timing(
 
 
 class _Converter:
-    """Makes the frames of one stream into upright arrays of the first frame's size."""
+    """A converter makes the frames of one stream into upright arrays of the first frame's size."""
 
     def __init__(self, stream: av.VideoStream, first: av.VideoFrame) -> None:
         self._size = round(first.width * (stream.sample_aspect_ratio or 1)), first.height

@@ -18,7 +18,8 @@ _USUAL_CODE = re.compile(r"0|-\d|-?(99+|77+|88+|9+[78])(\.9+)?")
 
 @dataclass(frozen=True)
 class ColumnRule:
-    """Votes on whole recordings: by `thresholds` for a measurement, or else by listed values.
+    """This rule votes on whole recordings: by `thresholds` for a measurement, or else by listed
+    values.
 
     Attributes:
         others_vote_no: Whether a value that is in neither list votes no, and does not abstain.

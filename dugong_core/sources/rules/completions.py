@@ -17,7 +17,10 @@ _DECORATORS = ("signal", "frame_source", "window_source", "span_source", "record
 
 
 def completions(own: Iterable[SignalInfo], columns: Iterable[str]) -> dict[str, list[Word]]:
-    """By the name before the dot. "" holds the words that need none, and "metadata" the columns."""
+    """Return words by the name before the dot.
+
+    "" holds those that need none, and "metadata" columns.
+    """
     words = dict(_api())
     words[""] = words[""] + [
         _word(each.name, f"signal in {each.file}", each.doc, module)

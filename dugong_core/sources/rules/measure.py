@@ -10,7 +10,7 @@ Box = tuple[float, float, float, float]
 
 @dataclass(frozen=True)
 class Measure:
-    """A built-in signal with its settings, or one of the project's own.
+    """A measure is a built-in signal with its settings, or one of the project's own.
 
     Attributes:
         region: (left, top, right, bottom) in shares of the upright picture; None for all of it.
@@ -30,12 +30,12 @@ class Measure:
                 raise DugongError(f"{name!r} cannot be used in a rule: it is not a Python name.")
 
     def region_code(self) -> str:
-        """`region` as Python."""
+        """Write `region` as Python."""
         edges = ", ".join(map(literal, self.region or ()))
         return f"Region({edges}{', oval=True' if self.oval else ''})"
 
     def definition(self, function: str, region: str) -> str:
-        """A signal named `function`, in which the region is the expression `region`."""
+        """Write a signal named `function`, in which the region is the expression `region`."""
         arguments = ["frame", region] if self.region else ["frame"]
         arguments += [f"{name}={literal(value)}" for name, value in self.options]
         called = self.signal if self.module else f"signals.{self.signal}"

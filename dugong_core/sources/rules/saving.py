@@ -33,7 +33,8 @@ def to_python(rule: Rule) -> str:
 
 
 def from_python(text: str) -> Rule | None:
-    """The rule that `text` was written from, or None if there was none or it has been edited.
+    """Return the rule that `text` was written from, or None if there was none or it has been
+    edited.
 
     Nothing in `text` is run.
 

@@ -12,7 +12,7 @@ Resolution = Literal["frame", "window", "span", "recording"]
 
 @dataclass(frozen=True)
 class SignalRule:
-    """Votes where a measure passes its thresholds.
+    """A signal rule votes where a measure passes its thresholds.
 
     Attributes:
         thresholds: None until the signal has been seen. Until then the rule only measures.
@@ -40,7 +40,7 @@ class SignalRule:
 
     @property
     def signal_name(self) -> str:
-        """What the saved file calls the measure."""
+        """Return what the saved file calls the measure."""
         return f"{self._function}_level"
 
     @property

@@ -13,12 +13,12 @@ from dugong_core.sources.rules.word_rule import WordRule
 
 
 def first_finding(classes: Sequence[str]) -> str:
-    """A rule names its class only where there are several findings."""
+    """Return the finding that a new rule names, which is none unless there are several."""
     return classes[1] if len(classes) > 2 else ""
 
 
 def first_rules(recordings: Sequence[Recording], finding: str) -> dict[str, Rule]:
-    """By the words that offer them."""
+    """Return a first rule of each kind, by the words that offer it."""
     rules: dict[str, Rule] = {}
     if measures := built_in_measures(recordings):
         pictures = "region" in signals.BUILT_IN[measures[0].signal].options
@@ -34,14 +34,16 @@ def first_rules(recordings: Sequence[Recording], finding: str) -> dict[str, Rule
 
 
 def built_in_measures(recordings: Sequence[Recording]) -> list[Measure]:
-    """The built-in signals that some recording has the input for."""
+    """Return the built-in signals that some recording has the input for."""
     kinds = {each.kind for each in recordings}
     kinds |= {"sensor" for each in recordings if each.side_sensor}
     return [Measure(name) for name, each in signals.BUILT_IN.items() if each.kind in kinds]
 
 
 def text_places(recordings: Sequence[Recording]) -> list[str]:
-    """Where words can be looked for: "" for notes and transcripts, then the wordiest columns."""
+    """Return where words can be looked for: "" for notes and transcripts, then the wordiest
+    columns.
+    """
     spaces = {
         column: sum(cell.count(" ") for cell in set(cells))
         for column in columns_of(recordings)

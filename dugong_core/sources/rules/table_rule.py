@@ -15,7 +15,9 @@ from dugong_core.sources.views import Frame, MissingInput, MissingReason, Record
 
 @dataclass(frozen=True)
 class TableRule:
-    """The votes are patient data, so they stay in `file`, outside the sources folder.
+    """This rule repeats imported votes.
+
+    They are patient data, so `file` is outside the sources folder.
 
     Attributes:
         whole_recording: Whether the table gave one vote for each recording.
@@ -44,7 +46,7 @@ class TableRule:
 
 @dataclass(frozen=True)
 class VoteTable:
-    """A JSON file of `[start, stop, vote]` runs by recording. Its name holds its checksum.
+    """This reads a JSON file of `[start, stop, vote]` runs by recording, named by its checksum.
 
     Recordings are known by their identity, or in older files by their name.
     """
@@ -52,7 +54,10 @@ class VoteTable:
     file: str
 
     def on(self, part: Frame | RecordingView) -> int | None:
-        """The vote on a frame or a recording. One that the table never named is missing input."""
+        """Return the vote on a frame or a recording.
+
+        One that the table never named is missing input.
+        """
         recording = part._session.recording
         keys = recording.identity, recording.name
         votes = _on_frames(Path.cwd(), self.file, keys, recording.frames)

@@ -8,7 +8,9 @@ from dugong_core.sources.rules import writing
 
 
 class Template(NamedTuple):
-    """`code` has places for a {name}, the {level} that is measured, and the vote for {yes}."""
+    """A template's `code` has places for a {name}, the {level} that is measured, and the {yes}
+    vote.
+    """
 
     title: str
     name: str
@@ -84,13 +86,13 @@ TEMPLATES = (
 
 
 def from_template(template: Template, name: str, kind: str, finding: str) -> str:
-    """A file that runs as it is on recordings of this `kind`."""
+    """Return a file that runs as it is on recordings of this `kind`."""
     no = "None  # False would rule out the other findings too." if finding else "False"
     return template.code.format(name=name, level=_LEVELS[kind], yes=writing.yes(finding), no=no)
 
 
 def syntax_error(text: str) -> tuple[int, str] | None:
-    """The line and the reason, if `text` is not Python."""
+    """Return the line and the reason, if `text` is not Python."""
     try:
         ast.parse(text)
     except SyntaxError as error:
@@ -99,7 +101,9 @@ def syntax_error(text: str) -> tuple[int, str] | None:
 
 
 def first_source(text: str) -> str | None:
-    """The name of the first function in `text` that is a source, or else of the first at all."""
+    """Return the name of the first function in `text` that is a source, or else of the first at
+    all.
+    """
     functions = _functions(text)
     sources = [function for function in functions if _source_decorator(function)]
     return next((function.name for function in sources + functions), None)

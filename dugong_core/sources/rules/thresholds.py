@@ -14,7 +14,9 @@ SURE_SHARE = 0.9
 
 @dataclass(frozen=True)
 class Thresholds:
-    """Yes beyond `yes`, no up to `no`, and an abstention between. Without `no`, never no.
+    """Thresholds vote yes beyond `yes`, no up to `no`, and abstain between.
+
+    Without `no`, never no.
 
     `above` says whether the finding has the high values.
     """
@@ -32,25 +34,26 @@ class Thresholds:
             object.__setattr__(self, "no", (min if self.above else max)(float(self.no), yes))
 
     def is_yes(self, value: str) -> str:
-        """The condition for yes, as Python about the expression `value`."""
+        """Return the condition for yes, as Python about the expression `value`."""
         return f"{value} {'>' if self.above else '<'} {self.yes!r}"
 
     def is_no(self, value: str) -> str:
-        """The condition for no, or nothing."""
+        """Return the condition for no, or nothing."""
         return "" if self.no is None else f"{value} {'<=' if self.above else '>='} {self.no!r}"
 
     def moved(self, yes: float, no: float | None) -> "Thresholds":
-        """With new values. One that passes the other pushes it along."""
+        """Return these thresholds with new values. One that passes the other pushes it along."""
         if no is not None and no != self.no:
             yes = max(yes, no) if self.above else min(yes, no)
         return replace(self, yes=yes, no=no)
 
     def for_finding(self, finding: str) -> "Thresholds":
-        """A rule that names one of several findings starts with no "no", which would deny all."""
+        """Drop the "no" of a rule that names one of several findings, since it would deny them all.
+        """
         return replace(self, no=None) if finding else self
 
     def flipped(self) -> "Thresholds":
-        """With yes on the other side, and the same values abstaining."""
+        """Return thresholds with yes on the other side, and the same values abstaining."""
         yes, no = (self.yes, None) if self.no is None else (self.no, self.yes)
         return Thresholds(yes, no, not self.above)
 
@@ -59,7 +62,7 @@ class Thresholds:
 
     @classmethod
     def to_start(cls, values: NDArray[np.floating]) -> "Thresholds":
-        """Yes for the top fifth of `values`, and no for the lower half.
+        """Return thresholds that vote yes for the top fifth of `values`, and no for the lower half.
 
         >>> Thresholds.to_start(np.arange(101.0))
         Thresholds(yes=80.0, no=50.0, above=True)
@@ -72,7 +75,7 @@ class Thresholds:
 
     @classmethod
     def suggested(cls, values: NDArray[np.floating], truth: NDArray[np.bool_]) -> "Thresholds":
-        """Thresholds that separate the finding, and abstain where the two classes mix.
+        """Return thresholds that separate the finding, and abstain where the two classes mix.
 
         >>> Thresholds.suggested(np.array([9.0, 8, 2, 1]), np.array([0, 0, 1, 1], bool))
         Thresholds(yes=5.0, no=5.0, above=False)
@@ -88,7 +91,7 @@ class Thresholds:
 def best_cut(
     values: NDArray[np.floating], truth: NDArray[np.bool_], weights: NDArray[np.float64]
 ) -> tuple[float, bool]:
-    """The one threshold that gets the most weight right, and whether yes is above it.
+    """Return the one threshold that gets the most weight right, and whether yes is above it.
 
     The two classes must weigh the same in all.
     """
@@ -101,7 +104,7 @@ def best_cut(
 
 
 def resolution_of(values: NDArray[np.floating]) -> int:
-    """The decimal places that tell a few hundred steps apart in the bulk of `values`."""
+    """Return the decimal places that tell a few hundred steps apart in the bulk of `values`."""
     low, high = np.quantile(values, [0.05, 0.95])
     return 2 - math.floor(math.log10((high - low) or np.ptp(values) or abs(high) or 1))
 

@@ -8,7 +8,7 @@ from dugong_core.sources.rules import writing
 
 @dataclass(frozen=True)
 class WordRule:
-    """Yes where one of `phrases` is affirmed, and no where it is negated, as in "no B-lines".
+    """This rule votes yes where one of `phrases` is affirmed, and no where it is negated.
 
     Attributes:
         column: The table's column that holds the report. Empty for the transcript or the note.

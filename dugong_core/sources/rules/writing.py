@@ -11,7 +11,7 @@ _IMPORTED = {"signal", "signals", "spans", "text", "frame", "window", "recording
 
 
 def literal(value: object) -> str:
-    r"""`repr`, with the double quotes that the templates use.
+    r"""Write a value as `repr` does, but with double quotes.
 
     >>> print(literal("B-line"), literal('"\n'), literal(("a",)), literal(0.5))
     "B-line" '"\n' ("a",) 0.5
@@ -23,7 +23,7 @@ def literal(value: object) -> str:
 
 
 def identifier(name: str) -> str:
-    """A name for a function, as close to `name` as Python allows.
+    """Return a name for a function, as close to `name` as Python allows.
 
     >>> identifier("Épanchement > 2 cm"), identifier("3 lines"), identifier("class")
     ('epanchement_2_cm', 'rule_3_lines', 'class_rule')
@@ -37,7 +37,7 @@ def identifier(name: str) -> str:
 
 
 def yes(finding: str) -> str:
-    """The vote for a class's name, or for the only finding where `finding` is empty."""
+    """Return the vote for a class's name, or for the only finding where `finding` is empty."""
     return literal(finding or True)
 
 
@@ -50,7 +50,7 @@ def source(
     /,
     **options: object,
 ) -> str:
-    """A decorated function. Its docstring is `doc`, and its lines are `body`."""
+    """Write a decorated function. Its docstring is `doc`, and its lines are `body`."""
     function = function or identifier(name)
     options = options if function == name else {"name": name, **options}
     arguments = ", ".join(f"{key}={literal(value)}" for key, value in options.items())
@@ -66,14 +66,14 @@ def source(
 
 
 def decision(is_yes: str, finding: str, is_no: str) -> list[str]:
-    """Lines that vote on two conditions, and otherwise abstain. An empty one is never met."""
+    """Write lines that vote on two conditions, and otherwise abstain. An empty one is never met."""
     lines = [f"if {is_yes}:", f"    return {yes(finding)}"] if is_yes else []
     lines += [f"if {is_no}:", "    return False"] if is_no else []
     return [*lines, "return None"]
 
 
 def quoted_list(values: Iterable[object]) -> str:
-    """For a docstring.
+    """List values in quotes, for a docstring.
 
     >>> quoted_list(["a", 2])
     '“a” or “2”'

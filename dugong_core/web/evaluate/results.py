@@ -37,7 +37,7 @@ def curves(comparison: Comparison, level: Level) -> None:
 
 
 def mistakes(comparison: Comparison) -> None:
-    """The confusion matrix of frames. A click on a cell lists its stretches, with links."""
+    """Show the confusion matrix of frames. A click on a cell lists its stretches, with links."""
     if "frames" not in comparison.levels:
         st.info("This needs labels on frames. Only whole recordings are labelled so far.")
         return
@@ -93,7 +93,7 @@ def threshold(project: Project, level: Level, truth: Truth | None) -> ThresholdS
 
 
 def by_column(comparison: Comparison, level: Level) -> list[str]:
-    """Returns the column that was chosen, if one was."""
+    """Show the scores by a column that the user picks, and return that column."""
     if not comparison.columns:
         st.info("Attach a table on the Recordings screen to compare sites, devices or ages.")
         return []

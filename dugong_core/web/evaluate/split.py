@@ -46,7 +46,7 @@ def show_split(project: Project) -> None:
 
 
 def no_test_labels(project: Project) -> None:
-    """The empty state: what scoring needs, and the two ways to supply it."""
+    """Say what scoring needs, and offer the two ways to supply it."""
     with st.container(border=True, horizontal_alignment="center", key="empty_state"):
         st.subheader("No test labels yet", anchor=False, width="content")
         st.markdown(plain(project.evaluation.why_no_test_labels))

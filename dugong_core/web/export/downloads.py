@@ -37,7 +37,7 @@ _ABOUT = {
 
 
 def choose_options(project: Project) -> ExportOptions:
-    """The choices live in the project, so they survive a reload and are the same in every tab."""
+    """Ask what to export. The choices are saved in the project, so they survive a reload."""
     options = project.exchange.saved_options
 
     def save(name: str) -> None:

@@ -21,7 +21,7 @@ EXAMPLE_EPISODES = 30
 
 
 def recordings(project: Project) -> dict[str, Any]:
-    """All of them, and the one whose labels the prior is likeliest to change."""
+    """List the recordings, and name the one whose labels the prior is likeliest to change."""
     listed = [[each.id, each.name] for each in project.recordings]
     try:
         doubtful = project.review.queue("uncertainty")
@@ -44,7 +44,7 @@ def open_recording(project: Project, recording: str) -> dict[str, Any]:
 
 
 def preview(project: Project, recording: str, change: dict[str, Any] | None) -> dict[str, Any]:
-    """One recording's labels under a change that is not saved, or under the saved prior."""
+    """Return one recording's labels under a change that is not saved, or under the saved prior."""
     prior = _prior(project, change)
     return {"lanes": model_lanes(project.labels([project.index(recording)], prior=prior))}
 
@@ -52,7 +52,10 @@ def preview(project: Project, recording: str, change: dict[str, Any] | None) -> 
 def form(
     project: Project, recording: str, change: dict[str, Any] | None, frames: int | None = None
 ) -> dict[str, Any]:
-    """The controls, and examples as long as the recording. `frames` sizes the pattern table."""
+    """Return the controls, and examples as long as the recording.
+
+    `frames` sizes the pattern table.
+    """
     prior, editor = _prior(project, change), project.prior_editor
     now, classes = editor.figures(project.model(prior)), project.settings.classes
     return {
@@ -77,7 +80,7 @@ def save(project: Project, receipt: str, action: str, **change: Any) -> dict[str
 
 
 def totals(project: Project) -> dict[str, Any]:
-    """What the saved prior expects, beside what the labels of the whole project show."""
+    """Return what the saved prior expects, beside what the labels of the whole project show."""
     editor, classes = project.prior_editor, project.settings.classes
     shown, model = editor.totals(), project.model()
     expected = editor.figures(model)

@@ -62,7 +62,10 @@ def duration_text(length: float, unit: DurationUnit) -> str:
 
 
 def sliders(prior: Prior, now: PriorFigures, classes: Sequence[str], longest: float) -> list[dict]:
-    """`prior` says which figures the user set. `longest` is the longest recording's duration."""
+    """Describe the sliders.
+
+    `prior` says which the user set, and `longest` is the longest duration.
+    """
     frame = 1 / now.rate if now.rate and now.unit == "seconds" else 1.0
     lengths = partial(duration_text, unit=now.unit)
     episodes = (*_lengths(frame, longest), math.inf)
@@ -98,7 +101,8 @@ def sliders(prior: Prior, now: PriorFigures, classes: Sequence[str], longest: fl
 
 
 def pattern_chart(prior: Prior, now: PriorFigures, frames: int | None) -> dict[str, Any]:
-    """The table over `frames`; by default over as many as the user's own, or a readable few."""
+    """Return the table over `frames`; by default over as many as the user's own, or a readable few.
+    """
     sizes = range(1, longest_pattern(now.classes) + 1)
     choices = [size for size in sizes if size == 1 or now.classes**size <= MOST_BARS]
     own = prior.table(now.classes)
@@ -124,7 +128,7 @@ def _lengths(frame: float, longest: float) -> tuple[float, ...]:
 
 
 def _scale(stops: Sequence[float], value: float) -> dict[str, Any]:
-    """JSON has no infinity, and Python's `float` reads it from text."""
+    """Describe a slider's scale. Infinity goes as text, since JSON has none."""
     written = [stop if stop < math.inf else "inf" for stop in stops]
     return {"stops": written, "position": _nearest(stops, value)}
 

@@ -26,7 +26,8 @@ _MOST_LINES = 200
 
 @dataclass
 class AddResult:
-    """The last report, and the paths that were given, so that a question can be answered."""
+    """This holds the last report and the paths that were given, so that a question can be answered.
+    """
 
     paths: Sequence[Path]
     report: AddReport
@@ -128,14 +129,14 @@ def show_outcome(project: Project) -> None:
 
 
 def show_lines(box: Any, title: str, lines: Sequence[str]) -> None:
-    """A titled list of Markdown lines, which scrolls where it is long."""
+    """Show a titled list of Markdown lines, which scrolls where it is long."""
     more = [f"and {len(lines) - _MOST_LINES:,} more"] if len(lines) > _MOST_LINES else []
     with st.container(height=200 if len(lines) > 6 else "content", border=False):
         box("\n- ".join([f"**{title}**", *lines[:_MOST_LINES], *more]))
 
 
 def short_name(path: Path, outcome: AddResult) -> str:
-    """A path as the user knows it: below the folder that was added."""
+    """Return a path as the user knows it: below the folder that was added."""
     root = next((given for given in outcome.paths[:1] if given in path.parents), path.parent)
     return path.relative_to(root).as_posix()
 

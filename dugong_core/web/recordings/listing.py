@@ -78,7 +78,7 @@ def recording_list(project: Project) -> None:
 
 
 def _remove(project: Project, ids: set[str]) -> None:
-    """The second click of a double click finds them gone already."""
+    """Remove the recordings that are still there, which after a double click is none."""
     project.catalog.remove(each.id for each in project.recordings if each.id in ids)
     drop_old_news(project)
 

@@ -27,7 +27,10 @@ _SECONDS_DRAWN = 10
 
 @dataclass(frozen=True)
 class TableGroup:
-    """Files that are read alike. `waiting` ones are not in the project until they are confirmed."""
+    """A group is files that are read alike.
+
+    `waiting` ones join the project once they are confirmed.
+    """
 
     paths: list[Path]
     options: ReadOptions

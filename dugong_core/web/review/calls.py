@@ -31,7 +31,7 @@ REASONS = {
 def open_recording(
     project: Project, recording: str | None, signals: Sequence[str] = ()
 ) -> dict[str, Any]:
-    """A recording with all its lanes, and those of the named signals."""
+    """Return a recording with all its lanes, and those of the named signals."""
     index = 0 if recording is None else project.index(recording)
     chosen, votes = project.recordings[index], project.votes().select([index])
     definitions = project.runner.definitions()
@@ -56,7 +56,7 @@ def open_recording(
 
 
 def labels(project: Project, recording: str) -> dict[str, Any]:
-    """The lanes that an edit changes."""
+    """Return the lanes that an edit changes."""
     index = project.index(recording)
     expert = _expert(project, project.recordings[index])
     return {"lanes": model_lanes(project.labels([index])), "expert": expert}
@@ -92,7 +92,7 @@ def edit(
 
 
 def why(project: Project, recording: str, frame: int) -> dict[str, Any]:
-    """The pushes on a frame's probability, in log odds."""
+    """Return the pushes on a frame's probability, in log odds."""
     explanation = project.review.explain(recording, frame)
     sources = [
         {"title": name, "push": push, "lane": f"source {name}", "link": source_url(name)}

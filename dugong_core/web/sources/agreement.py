@@ -73,7 +73,7 @@ def agreement_map(names: Sequence[str], agreement: np.ndarray) -> go.Figure:
 
 
 def dependency_graph(names: Sequence[str], pairs: Sequence[DependentPair]) -> go.Figure:
-    """The sources stand in a ring, with a line for each pair, as thick as it is strong."""
+    """Draw the sources in a ring, with a line for each pair, as thick as it is strong."""
     angles = 2 * np.pi * (np.arange(len(names)) + 0.5) / len(names)
     x, y = np.sin(angles), np.cos(angles)
     figure = go.Figure()

@@ -29,7 +29,10 @@ def _editor(
     words: Mapping[str, list[Word]],
     shown: object,
 ) -> None:
-    """Typing redraws only this. `shown` is the state that the rest of the screen was drawn for."""
+    """Show the editor, which alone is redrawn by typing.
+
+    The rest was drawn for the state `shown`.
+    """
     take_input()
     if shown != (screen.tried, screen.saves, file.base, file.edition):
         st.rerun()

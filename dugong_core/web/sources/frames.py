@@ -15,7 +15,7 @@ from dugong_core.wording import count
 
 
 def change_sentence(change: LabelChange, classes: Sequence[str], verb: str = "would change") -> str:
-    """In Markdown, to follow a clause that says where."""
+    """Describe a change in Markdown, to follow a clause that says where."""
     if not change.changed:
         return f"**no label {verb}**."
     finding = f"“{plain(classes[1])}”" if len(classes) == 2 else "a finding"

@@ -23,7 +23,10 @@ Arguments = dict[str, Any]
 
 @dataclass
 class _Binding:
-    """`last` is what a widget last held. A component's is what it last told under `message`."""
+    """A binding ties a widget or a component's `message` to an action.
+
+    `last` is what it last held.
+    """
 
     key: str
     last: object

@@ -7,7 +7,7 @@ from dugong_core.sources.rules.templates import first_source
 
 
 class OpenFile:
-    """Keeps each edit as a draft, and never saves over a change that it has not shown.
+    """An open file keeps each edit as a draft, and never saves over a change that it has not shown.
 
     Attributes:
         id: Tells it from every other file that was opened, and from this one opened again.

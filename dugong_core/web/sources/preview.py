@@ -31,7 +31,7 @@ STAGE = "sources_stage"
 
 @dataclass(frozen=True)
 class TrialProgress:
-    """How far the trial of the open file has got.
+    """This says how far the trial of the open file has got.
 
     Attributes:
         draft: On the open recording. While a newer text is being tried, it is the last one's.
@@ -48,7 +48,7 @@ class TrialProgress:
 
 
 def try_out(screen: Screen, file: OpenFile, *, is_rule: bool) -> TrialProgress:
-    """A rule is tried at every change, and code only when the user asks."""
+    """Try the open file: a rule at every change, and code only when the user asks."""
     project, recording = screen.project, screen.recording
     asked = (file.text, 0) if is_rule else screen.tried
     if asked is None:
@@ -100,7 +100,8 @@ def show_preview(screen: Screen, file: OpenFile, tried: TrialProgress, *, is_rul
 
 
 def _room_below(tried: TrialProgress) -> int:
-    """The pixels that the player gives up, so that errors and printed output stay in view."""
+    """Return the pixels that the player gives up, so that errors and printed output stay in view.
+    """
     printed = bool(tried.draft and tried.draft.printed)
     return 30 * bool(tried.failures) + (PRINTED_HEIGHT + 15) * printed
 

@@ -26,7 +26,7 @@ from dugong_core.web.sources.state import Screen
 
 @dataclass(frozen=True)
 class Form:
-    """The file's text is the only copy of the rule, so a rule is a draft like any other."""
+    """A form edits a rule through its file's text, so a rule is a draft like any other."""
 
     screen: Screen
     file: OpenFile
@@ -64,18 +64,21 @@ class Form:
         return self.bind_widget(name, value, lambda new: self.change(**{name: new}), **read)
 
     def choice(self, name: str, options: Sequence[Any]) -> Arguments:
-        """Like `field`, for a list or radio buttons."""
+        """Bind a list or radio buttons to a field of the rule."""
         value = getattr(self.rule, name)
         return self.bind_choice(name, options, value, lambda new: self.change(**{name: new}))
 
     def change_measure(self, measure: Measure, *, same_scale: bool = False) -> None:
-        """Thresholds are chosen afresh, unless they are the user's and the scale is the same."""
+        """Change the measure.
+
+        Thresholds are chosen afresh, unless they are the user's and still fit.
+        """
         thresholds = self.rule.thresholds
         kept = same_scale and thresholds != self.screen.automatic
         self.change(measure=measure, thresholds=thresholds if kept else None)
 
     def name_and_finding(self) -> None:
-        """Widgets for the row that every rule starts with."""
+        """Show the name and the finding, which every rule starts with."""
 
         def rename(name: str) -> None:
             self.change(name=name or self.rule.name)
@@ -105,7 +108,7 @@ def takes_region(measure: Measure) -> bool:
 
 
 def region_to_draw(file: OpenFile, recording: Recording) -> dict[str, Any] | None:
-    """For assets/builder/region.js, where the rule has a use for a region."""
+    """Return the region for assets/builder/region.js, where the rule has a use for one."""
     rule = from_python(file.text)
     if not (isinstance(rule, SignalRule) and takes_region(rule.measure)):
         return None
@@ -114,7 +117,7 @@ def region_to_draw(file: OpenFile, recording: Recording) -> dict[str, Any] | Non
 
 
 def region_drawn(screen: Screen, drawn: dict[str, Any]) -> None:
-    """The player stays when another file is opened, so it says for which the box was drawn."""
+    """Take a drawn box. It names its file, since the player stays when another is opened."""
     file = screen.file
     if file and file.id == drawn["file"] and region_to_draw(file, screen.recording):
         form, region = Form(screen, file), tuple(np.clip(drawn["box"], 0.0, 1.0).round(3).tolist())

@@ -63,7 +63,9 @@ def signal_builder(form: Form) -> None:
 
 
 def _curves(attempt: KeyedJob, rule: SignalRule) -> dict[str, NDArray]:
-    """The rule's signal from the last trial, which holds for as long as the measure is the same."""
+    """Return the rule's signal from the last trial, which holds for as long as the measure is the
+    same.
+    """
     key, result = attempt.finished
     earlier = from_python(key[0].text) if key else None
     if not (isinstance(earlier, SignalRule) and earlier.measure == rule.measure):

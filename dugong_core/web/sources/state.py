@@ -21,7 +21,7 @@ VIEWS = ("Overview", "Edit", "Agreement", "History")
 
 @dataclass
 class Screen:
-    """It outlasts a visit to another screen.
+    """This is one tab's state on the Sources screen, which outlasts a visit to another.
 
     Attributes:
         notify: Tells the user what an action did.
@@ -91,7 +91,7 @@ class Screen:
 
 
 def current_screen(project: Project) -> Screen:
-    """A new tab starts on unfinished work, if there is any."""
+    """Return this tab's state. A new tab starts on unfinished work, if there is any."""
     screen = st.session_state.get("sources_screen")
     if screen is None or screen.project is not project:
         screen = st.session_state["sources_screen"] = Screen(project, "Overview", notifier())

@@ -20,7 +20,10 @@ CURVE_BINS = 400
 
 
 def threshold_chart(form: Form, cases: Cases, caption: str, curve: NDArray | None = None) -> None:
-    """`curve` is the signal on the open recording, and `caption` says what the `cases` are."""
+    """Show the chart.
+
+    `curve` is the signal on the open recording, and `caption` says what `cases` are.
+    """
     rule, project = form.rule, form.screen.project
     thresholds: Thresholds | None = rule.thresholds
     label = project.source_files.question().label_of(rule.finding)
@@ -100,7 +103,7 @@ def _move(form: Form, to: dict[str, Any]) -> None:
 
 
 def _range(values: NDArray, curve: NDArray | None, thresholds: Thresholds | None) -> list[float]:
-    """All but the far tails, with room for the thresholds."""
+    """Return a range with all but the far tails, and with room for the thresholds."""
     parts = [values, np.empty(0) if curve is None else curve[np.isfinite(curve)]]
     ends = [end for part in parts if len(part) for end in np.quantile(part, [0.005, 0.995])]
     ends += (
@@ -112,7 +115,8 @@ def _range(values: NDArray, curve: NDArray | None, thresholds: Thresholds | None
 
 
 def _histogram(values: NDArray, low: float, high: float) -> list[float]:
-    """Bars grow with the square root of their counts, so that a rare finding still shows."""
+    """Make bars that grow with the square root of their counts, so that a rare finding still shows.
+    """
     counts = np.histogram(values.clip(low, high), BINS, (low, high))[0]
     return np.sqrt(counts / counts.max()).round(3).tolist()
 

@@ -17,7 +17,7 @@ from dugong_core.web.widgets import POLL_SECONDS, plain
 
 
 def file_to_edit(screen: Screen) -> tuple[OpenFile | None, bool]:
-    """The open file, or else the first. Also whether its edits clash with a change on disk."""
+    """Return the open file or else the first, and whether its edits clash with a change on disk."""
     if screen.file and not screen.file.is_gone:
         edition = screen.file.edition
         clashes = screen.file.refresh()
@@ -59,7 +59,8 @@ def show_workbench(screen: Screen, file: OpenFile, *, clashes: bool, loaded: boo
 
 
 def _wait_for_files(screen: Screen) -> None:
-    """The run goes on, so that the rule's form stays in the browser with what is being typed."""
+    """Say that the files are loading, and go on, so that the rule's form keeps what is being typed.
+    """
     job = screen.project.jobs.keyed(LOADING_JOB).job
     while job and job.running and "sources_screen" in st.session_state:  # Newer input ends it here.
         job.wait(POLL_SECONDS)
@@ -104,7 +105,8 @@ def _toolbar(screen: Screen, file: OpenFile, is_rule: bool) -> None:
 
 
 def _delete(screen: Screen, file: OpenFile) -> None:
-    """The Overview follows, and not another file with its own Delete in the same place."""
+    """Delete the file and show the Overview, so that no other file's Delete takes the same place.
+    """
     if file.is_gone:
         return
     file.delete()

@@ -17,7 +17,7 @@ _samples: Memo[Samples] = Memo()
 
 
 def channels(project: Project, recording: str, start: int, stop: int) -> dict[str, Any]:
-    """A sensor's readings on frames `[start, stop)`, as lanes."""
+    """Return a sensor's readings on frames `[start, stop)`, as lanes."""
     trace = project.recording(recording)
     samples = _samples.get(trace.checksum, lambda: read_samples(trace))
     rows = slice(samples.bounds[start], samples.bounds[stop])
@@ -48,7 +48,7 @@ def thinned(times: NDArray, values: NDArray, bins: int = MOST_BINS) -> tuple[NDA
 
 
 def note(project: Project, recording: str) -> dict[str, Any]:
-    """A note's tokens, and the text before each."""
+    """Return a note's tokens, and the text before each."""
     text, tokens = read_note(project.recording(recording))
     ends = [0, *(token.stop for token in tokens)]
     return {

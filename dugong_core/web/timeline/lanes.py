@@ -23,7 +23,7 @@ CURVE_HEIGHT = 40
 
 
 def packed(values: ArrayLike, dtype: str) -> dict[str, str]:
-    """An array for JSON, which the browser reads without parsing each number.
+    """Return an array for JSON, which the browser reads without parsing each number.
 
     >>> packed([1, 2, 3], "int8")
     {'dtype': 'int8', 'base64': 'AQID'}
@@ -41,7 +41,7 @@ def spans(start: ArrayLike, stop: ArrayLike, label: ArrayLike) -> dict[str, Any]
 
 
 def packed_runs(labels: NDArray[np.integer], *, lowest: int = 0) -> dict[str, Any]:
-    """The spans of equal `labels`, of those that are at least `lowest`."""
+    """Return the spans of equal `labels`, of those that are at least `lowest`."""
     start, stop, label = runs(labels)
     kept = label >= lowest
     return spans(start[kept], stop[kept], label[kept])
@@ -52,7 +52,7 @@ def source_url(name: str) -> str:
 
 
 def source_lanes(votes: Votes, sources: Iterable["SourceInfo"]) -> list[Lane]:
-    """A lane for each of `sources` that is among one recording's `votes`, finest first."""
+    """Return a lane for each of `sources` that is among one recording's `votes`, finest first."""
     lanes = []
     for source in sorted(sources, key=lambda each: list(GROUPS).index(each.resolution)):
         if source.name not in votes.names:
@@ -75,7 +75,7 @@ def source_lanes(votes: Votes, sources: Iterable["SourceInfo"]) -> list[Lane]:
 
 
 def signal_lane(name: str, values: ArrayLike | None) -> Lane:
-    """A curve that fills its lane's height."""
+    """Return a curve that fills its lane's height."""
     lane = {"id": f"signal {name}", "title": name, "group": "Signal", "height": CURVE_HEIGHT}
     numbers = np.asarray([] if values is None else values, np.float32)
     finite = np.isfinite(numbers)
@@ -95,7 +95,7 @@ def expert_lane(marks: Marks) -> Lane:
 
 
 def model_lanes(labels: "Labels") -> list[Lane]:
-    """The label model's probability of each finding, and its episodes."""
+    """Return the label model's probability of each finding, and its episodes."""
     episodes = {"id": "labels", "title": "Episodes", "group": "Model", "height": SPAN_HEIGHT}
     note = {} if (labels.labels > 0).any() else {"note": "none"}
     return [

@@ -16,7 +16,7 @@ from dugong_core.web.timeline.lanes import Lane, packed
 
 
 def scene(project: Project, recording: Recording, lanes: Sequence[Lane]) -> dict[str, Any]:
-    """A `Scene` of assets/player/viewer.js."""
+    """Return a `Scene` of assets/player/viewer.js."""
     shown: dict[str, Any] = {
         "id": recording.id,
         "name": recording.name,
@@ -47,6 +47,9 @@ def viewer(
 
 
 def screen_data(project: Project) -> dict[str, Any]:
-    """For a screen that fetches the rest itself. `votes` changes when it has to fetch again."""
+    """Return for a screen that fetches the rest itself.
+
+    `votes` changes when it has to fetch again.
+    """
     votes = str(project.run_state().key)
     return {"api": api_url(project), "project": project_key(project), "votes": votes}

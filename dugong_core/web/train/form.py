@@ -47,7 +47,7 @@ def training_form(project: Project) -> None:
 
 
 def _choose_encoder(last: str | None) -> str | None:
-    """None for Dugong's own network, and "" while the user has yet to name another."""
+    """Return none for Dugong's own network, and "" while the user has yet to name another."""
     known = (last or OWN) if (last or OWN) in NETWORKS else OTHER
     choice = st.radio(
         "Network",
