@@ -23,7 +23,7 @@ from dugong_core.demo import valve
 from dugong_core.end_model import EndModel, Example, Settings, train
 from dugong_core.end_model.encoders.video import VideoEncoder, shrink
 from dugong_core.end_model.prediction import predict_all
-from dugong_core.end_model.steps import onto_frames, step_frames
+from dugong_core.end_model.settings import onto_frames, step_frames
 from dugong_core.end_model.threads import in_threads
 from dugong_core.progress import silent
 from dugong_core.recordings import Recording, playback_copy, probe_file

@@ -18,7 +18,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from dugong_core.exchange import ExportOptions
-from dugong_core.exchange.exports.staging import staging
+from dugong_core.exchange.exports.files import staging
 from dugong_core.exchange.exports.writing import labelled_part, write_parts
 from dugong_core.label_model import Labels
 from dugong_core.project import Project

@@ -1,4 +1,4 @@
-"""Writing files so that they appear whole or not at all, and opening archives safely."""
+"""Writing files so that they appear whole or not at all, and finding the app's own."""
 
 import os
 import secrets
@@ -14,6 +14,9 @@ PARTIAL_PREFIX = ".partial-"
 _PAUSES_S = (0.01, 0.03, 0.1, 0.3, 0.6, 1.0)
 _SMALL_BYTES = 16 * 2**20
 _TIGHTEST_PACKING = 100
+_PACKAGE = Path(__file__).resolve().parent
+APP_FOLDER = _PACKAGE / "application" if (_PACKAGE / "application").is_dir() else _PACKAGE.parent
+ASSETS = APP_FOLDER / "assets"
 
 
 @contextmanager

@@ -3,10 +3,19 @@
 import streamlit as st
 
 from dugong_core.evaluation import summary
-from dugong_core.web.derived import derived
-from dugong_core.web.evaluate import results, split
+from dugong_core.web.evaluate import (
+    by_column,
+    curves,
+    mistakes,
+    no_test_labels,
+    report,
+    scores,
+    show_split,
+    threshold,
+)
 from dugong_core.web.needs import need_votes
 from dugong_core.web.session import current_project
+from dugong_core.web.widgets import derived
 
 project = current_project()
 evaluation = project.evaluation
@@ -18,7 +27,7 @@ truth = evaluation.simulated_truth
 if truth and not evaluation.why_no_test_labels and top.toggle("Score against my own labels"):
     truth = None
 if not truth and evaluation.why_no_test_labels:
-    split.no_test_labels(project)
+    no_test_labels(project)
     st.stop()
 
 comparison = derived(
@@ -38,15 +47,15 @@ level = top.segmented_control(
 st.caption(summary.scope(comparison))
 tabs = st.tabs(["Scores", "Mistakes", "Threshold", "Subgroups", "Dev and test patients", "Report"])
 with tabs[0]:
-    results.scores(comparison, level)
-    results.curves(comparison, level)
+    scores(comparison, level)
+    curves(comparison, level)
 with tabs[1]:
-    results.mistakes(comparison)
+    mistakes(comparison)
 with tabs[2]:
-    suggestion = results.threshold(project, level, truth)
+    suggestion = threshold(project, level, truth)
 with tabs[3]:
-    columns = results.by_column(comparison, level)
+    columns = by_column(comparison, level)
 with tabs[4]:
-    split.show_split(project)
+    show_split(project)
 with tabs[5]:
-    results.report(project, truth, suggestion, columns)
+    report(project, truth, suggestion, columns)

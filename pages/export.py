@@ -2,7 +2,8 @@
 
 import streamlit as st
 
-from dugong_core.web.export import downloads, imports
+from dugong_core.web import imports
+from dugong_core.web.export import choose_options, prepared, show_files
 from dugong_core.web.needs import need_recordings, need_votes
 from dugong_core.web.session import current_project
 
@@ -30,7 +31,7 @@ else:
     need_votes(project, sources=not project.expert.marks)
     choices, files = st.columns([1, 3], gap="large")
     with choices:
-        options = downloads.choose_options(project)
+        options = choose_options(project)
     with files:
-        if done := downloads.prepared(project, options):
-            downloads.show_files(project, done, options)
+        if done := prepared(project, options):
+            show_files(project, done, options)

@@ -5,7 +5,8 @@ from importlib import import_module
 import streamlit as st
 
 from dugong_core.warm_up import RUNNING, TABLES, start_workers
-from dugong_core.web.recordings import adding, listing, metadata, sensors, upkeep
+from dugong_core.web.recordings import adding, listing, sensors, upkeep
+from dugong_core.web.recordings.upkeep import ask_about_patients, metadata_tables
 from dugong_core.web.session import current_project
 
 project = current_project()
@@ -18,7 +19,7 @@ with st.container():
     upkeep.check_files(project)
     upkeep.show_troubles(project)
     upkeep.show_held_labels(project)
-    metadata.ask_about_patients(project)
+    ask_about_patients(project)
 
 recordings, groups = project.recordings, sensors.sensor_groups(project)
 heading.title("Recordings", anchor=False, width="content")
@@ -45,7 +46,7 @@ with tabs[0]:
         listing.recording_list(project)
 with tabs[1]:
     if tabs[1].open:
-        metadata.metadata_tables(project)
+        metadata_tables(project)
 if groups and tabs[2].open:
     with tabs[2]:
         sensors.sensor_preview(project, groups)

@@ -4,7 +4,13 @@ import streamlit as st
 
 from dugong_core.web.needs import need_votes
 from dugong_core.web.session import current_project
-from dugong_core.web.train import form, new_files, results
+from dugong_core.web.train import (
+    TRAINING_JOB,
+    label_new_files,
+    live_curves,
+    show_model,
+    training_form,
+)
 from dugong_core.web.widgets import job_progress
 
 project = current_project()
@@ -13,14 +19,14 @@ learning, using = st.columns([3, 2], gap="large")
 
 # Filled first, since a model from elsewhere can be run even where there is nothing to train on.
 with using:
-    new_files.label_new_files(project)
+    label_new_files(project)
 
 with learning:
     st.write("An end model learns from your labels, then labels new recordings with no sources.")
-    if job_progress(project.jobs.get(form.JOB), form.JOB):
-        results.live_curves(project)
+    if job_progress(project.jobs.get(TRAINING_JOB), TRAINING_JOB):
+        live_curves(project)
     else:
         need_votes(project, sources=not project.expert.marks)
-        form.training_form(project)
+        training_form(project)
         if trained := project.training.trained:
-            results.show_model(project, trained)
+            show_model(project, trained)

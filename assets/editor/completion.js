@@ -1,4 +1,4 @@
-/** Offers the words that Python sent (dugong_core/sources/rules/completions.py). */
+/** Offers the words that Python sent (dugong_core/authoring/editor.py). */
 
 /**
  * @typedef {object} Word

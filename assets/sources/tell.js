@@ -1,5 +1,6 @@
 /**
- * Sends a value to `heard` in dugong_core/web/sources/inputs.py. It goes as state, which outlasts
+ * Sends a value to `bind_component` in dugong_core/web/sources/inputs.py.
+ * It goes as state, which outlasts
  * an interrupted rerun, with a serial that tells it from an equal value before it.
  * @param {{setStateValue: (name: string, value: object) => void}} component
  * @param {string} name

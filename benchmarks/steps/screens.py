@@ -10,7 +10,7 @@ from statistics import median
 from playwright.sync_api import Browser, Page
 
 from benchmarks.steps.floors import EMPTY_APP
-from dugong_core.app_folder import APP_FOLDER
+from dugong_core.files import APP_FOLDER
 from dugong_core.project import Project
 from tests.browser.driver import new_page, settle
 

@@ -198,7 +198,7 @@ def _searched(dataset: Dataset) -> Dataset:
     turn = np.where(affected, np.cumsum(affected), np.cumsum(~affected))
     ordered = dev.select(np.argsort(turn, kind="stable"))
     pictures = np.cumsum([each.frames * (each.kind == "video") for each in ordered.recordings])
-    return what_if.first(ordered, max(int(np.searchsorted(pictures, SEARCHED_FRAMES)) + 1, 8))
+    return what_if.first_few(ordered, max(int(np.searchsorted(pictures, SEARCHED_FRAMES)) + 1, 8))
 
 
 def _measured(

@@ -1,4 +1,4 @@
-"""The `dugong` command. Each subcommand is a module with a `register` function."""
+"""The `dugong` command. Each of `MODULES` adds its subcommands in a `register` function."""
 
 import argparse
 import atexit
@@ -13,18 +13,7 @@ from dugong_core.cli.common import Parser
 from dugong_core.errors import explain
 from dugong_core.version import __version__
 
-MODULES = (
-    "open",
-    "demo",
-    "add",
-    "label",
-    "import_",
-    "export",
-    "evaluate",
-    "train",
-    "predict",
-    "cache",
-)
+MODULES = ("projects", "add", "label", "import_", "evaluate", "train")
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 

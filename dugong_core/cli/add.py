@@ -7,8 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dugong_core.cli.common import Commands, add_scheduler, command, progress_bars
-from dugong_core.cli.reading import add_read_options, read_options
+from dugong_core.cli.common import (
+    Commands,
+    add_read_options,
+    add_scheduler,
+    command,
+    progress_bars,
+    read_options,
+)
 from dugong_core.errors import DugongError
 from dugong_core.wording import count
 
@@ -164,13 +170,13 @@ def remove(arguments: argparse.Namespace) -> None:
 
 def _ask_about_patients(project: "Project", given: str | None) -> None:
     """With nobody at the keyboard, the question is printed and stays open."""
-    from dugong_core.project.catalog import patients
-    from dugong_core.recordings.sorting import listed
+    from dugong_core.project.catalog.metadata import answers, doubtful_ids, record_answer
+    from dugong_core.recordings.loading import listed
 
-    doubtful = patients.doubtful_ids(project)
+    doubtful = doubtful_ids(project)
     if given and not doubtful:  # The user has changed their mind.
-        for patient in patients.answers(project):
-            patients.record_answer(project, patient, given == "yes")
+        for patient in answers(project):
+            record_answer(project, patient, given == "yes")
     for patient, names in doubtful.items():
         question = (
             f"{listed(names)} have the same patient ID, which may be a placeholder such as "
@@ -181,7 +187,7 @@ def _ask_about_patients(project: "Project", given: str | None) -> None:
             with suppress(EOFError):
                 answer = input(f"{question} [yes/no] ").strip().lower()
         if answer in ("yes", "y", "no", "n"):
-            patients.record_answer(project, patient, answer.startswith("y"))
+            record_answer(project, patient, answer.startswith("y"))
         else:
             print(
                 f"{question} They count as one until you add them again with --same-patient no, "
@@ -192,8 +198,8 @@ def _ask_about_patients(project: "Project", given: str | None) -> None:
 def _preview(paths: list[Path], options: "ReadOptions") -> None:
     from dugong_core.progress import silent
     from dugong_core.recordings.finding import find_files
+    from dugong_core.recordings.loading import sort_files
     from dugong_core.recordings.preview import preview_table
-    from dugong_core.recordings.sorting import sort_files
 
     files = sort_files(find_files(paths), options, silent, None)
     tables = [f for f in (*files.candidates, *dict(files.beside)) if f.reader == "table"]

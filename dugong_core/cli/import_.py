@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from dugong_core.cli.common import Commands, Parser, command
 from dugong_core.errors import DugongError
-from dugong_core.exchange.imports.marks import UNITS, ImportOptions
+from dugong_core.exchange.imports import UNITS, ImportOptions
 from dugong_core.wording import count, some_of
 
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""`dugong label`: from a project to its label tables."""
+"""`dugong label` and `dugong export`: from a project to its labels."""
 
 import argparse
 import sys
@@ -20,7 +20,14 @@ if TYPE_CHECKING:
 
 
 def register(commands: Commands) -> None:
-    add_arguments(command(commands, "label", run, "run the sources, fit, and write the CSVs"))
+    _register_label(commands)
+    _register_export(commands)
+
+
+def _register_label(commands: Commands) -> None:
+    add_arguments(
+        command(commands, "label", _run_label, "run the sources, fit, and write the CSVs")
+    )
 
 
 def add_arguments(parser: Parser) -> None:
@@ -31,7 +38,7 @@ def add_arguments(parser: Parser) -> None:
     add_skip_failed(parser)
 
 
-def run(arguments: argparse.Namespace) -> None:
+def _run_label(arguments: argparse.Namespace) -> None:
     """Run the sources, fit the label model, and write frames.csv, episodes.csv, recordings.csv,
     votes.csv and a manifest. If a source fails, nothing is written."""
     from dugong_core.exchange import ExportOptions
@@ -78,3 +85,38 @@ def run_and_export(arguments: argparse.Namespace, options: "ExportOptions") -> N
         print(
             f"The key to the codes is {project.exchange.key_path}. Keep it apart from the export."
         )
+
+
+def _register_export(commands: Commands) -> None:
+    parser = command(commands, "export", _run_export, "write the labels as Parquet, ELAN and more")
+    add_arguments(parser)
+    parser.add_argument(
+        "--format",
+        action="extend",
+        type=lambda text: text.lower().split(","),
+        help="one or more, with commas, of csv (the default), parquet, webvtt, elan, label-studio",
+    )
+    parser.add_argument(
+        "--threshold",
+        metavar="P",
+        type=float,
+        help="label a finding where its probability is at least P (default: the likeliest class)",
+    )
+    parser.add_argument(
+        "--window", metavar="SECONDS", type=float, help="add a table of windows of this length"
+    )
+    parser.add_argument(
+        "--codes",
+        action="store_true",
+        help="replace recordings' and sources' names by codes, whose keys stay in the project",
+    )
+
+
+def _run_export(arguments: argparse.Namespace) -> None:
+    """Do what 'dugong label' does, with a choice of formats, a threshold, a table of windows,
+    and codes in place of names."""
+    from dugong_core.exchange import ExportOptions
+
+    formats = tuple(arguments.format or ["csv"])
+    options = ExportOptions(formats, arguments.threshold, arguments.window, arguments.codes)
+    run_and_export(arguments, options)

@@ -1,4 +1,4 @@
-"""`dugong train`: from a project to an end model's file."""
+"""`dugong train` and `dugong predict`: making an end model, and labelling new files with it."""
 
 import argparse
 import sys
@@ -7,17 +7,24 @@ from pathlib import Path
 
 from dugong_core.cli.common import (
     Commands,
+    add_read_options,
     add_scheduler,
     add_skip_failed,
     command,
     progress_bars,
+    read_options,
     require_replaceable,
 )
 from dugong_core.cli.label import run_sources
 
 
 def register(commands: Commands) -> None:
-    parser = command(commands, "train", run, "train an end model on the labels")
+    _register_train(commands)
+    _register_predict(commands)
+
+
+def _register_train(commands: Commands) -> None:
+    parser = command(commands, "train", _run_train, "train an end model on the labels")
     add = parser.add_argument
     add("--out", metavar="MODEL", type=Path, required=True, help="the file to write, of any name")
     add(
@@ -41,7 +48,7 @@ def register(commands: Commands) -> None:
     add_skip_failed(parser)
 
 
-def run(arguments: argparse.Namespace) -> None:
+def _run_train(arguments: argparse.Namespace) -> None:
     """Run the sources, fit the label model, and train a network on its probabilities, leaving
     out the test patients. If it is stopped, the same command goes on from the last checkpoint."""
     from dugong_core.end_model import Settings
@@ -62,3 +69,41 @@ def run(arguments: argparse.Namespace) -> None:
     seconds = sum(finished.seconds for finished in trained.history)
     print(f"Trained on {len(trained.recordings):,} recordings in {seconds:.0f} s{left_out}.")
     print(f"Wrote {arguments.out}")
+
+
+def _register_predict(commands: Commands) -> None:
+    parser = command(
+        commands, "predict", _run_predict, "label new files with an end model", project=False
+    )
+    parser.add_argument("model", metavar="MODEL", type=Path, help="a file from 'dugong train'")
+    parser.add_argument("paths", metavar="PATH", type=Path, nargs="+", help="files or folders")
+    parser.add_argument(
+        "--out", metavar="DIR", type=Path, required=True, help="the folder to write into"
+    )
+    add_read_options(parser)
+    add_scheduler(parser)
+
+
+def _run_predict(arguments: argparse.Namespace) -> None:
+    """Run an end model on files and folders, with no project and no sources, and write frames.csv,
+    episodes.csv and recordings.csv. A file that cannot be read is named, and the rest go on."""
+    from dugong_core.end_model.prediction import predict_files
+
+    with progress_bars() as progress:
+        done = predict_files(
+            arguments.model,
+            arguments.paths,
+            arguments.out,
+            options=read_options(arguments),
+            progress=progress,
+            scheduler=arguments.scheduler,
+        )
+    for note in done.notes:
+        print(f"Note: {note}", file=sys.stderr)
+    for problem in done.problems:
+        print(f"Left out: {problem}", file=sys.stderr)
+    print(
+        f"Labelled {done.frames:,} frames, with a finding in {done.with_finding:,} of "
+        f"{done.recordings:,} recordings."
+    )
+    print(f"Wrote frames.csv, episodes.csv, recordings.csv in {done.folder}")

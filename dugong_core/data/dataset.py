@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from dugong_core.data.expert import ExpertLabels
+from dugong_core.data.expert import ExpertLabels, Marks, expert_labels
 from dugong_core.data.layout import Layout
-from dugong_core.data.marks import Marks, expert_labels
 from dugong_core.data.prior import Prior
 from dugong_core.data.votes import Votes
 

@@ -1,6 +1,8 @@
-"""Labels that the user set. They outrank every vote."""
+"""Labels that the user set, as each recording's marks and as arrays. They outrank every vote."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,6 +11,9 @@ from dugong_core.data.checks import ABSTAIN, as_votes
 from dugong_core.data.layout import Layout
 from dugong_core.data.votes import Votes
 from dugong_core.errors import DugongError
+
+UNREVIEWED = -1
+UNSURE = -2
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,3 +59,128 @@ class ExpertLabels:
         if not clear.any():
             return self.frames
         return np.where(layout.per_frame(clear), np.maximum(self.frames, 0), self.frames)
+
+
+class Mark(NamedTuple):
+    """A mark says that frames `[start, stop)` have the class `label`, or are `UNSURE`.
+
+    `origin` is how they came to be reviewed: "manual", "import", "random", or the name of
+    another queue. Scores are unbiased only where the frames were not picked for being hard.
+    """
+
+    start: int
+    stop: int
+    label: int
+    origin: str = "manual"
+
+
+@dataclass(frozen=True)
+class Marks:
+    """The marks hold all that the user has said about one recording.
+
+    Attributes:
+        spans: In order, and never overlapping. Frames outside them are unreviewed.
+        somewhere: A finding that occurs in the recording at frames unknown, or `UNSURE`,
+            or `UNREVIEWED`. A recording that is background throughout has one span instead.
+        origin: That of `somewhere`.
+    """
+
+    spans: tuple[Mark, ...] = ()
+    somewhere: int = UNREVIEWED
+    origin: str = "manual"
+
+    def painted(self, mark: Mark, frames: int) -> "Marks":
+        """Return these marks with `mark` on top, in a recording of `frames`.
+
+        `UNREVIEWED` erases.
+
+        >>> marks = Marks().painted(Mark(0, 10, 0), 10).painted(Mark(4, 6, 1), 10)
+        >>> [mark[:3] for mark in marks.spans]
+        [(0, 4, 0), (4, 6, 1), (6, 10, 0)]
+        """
+        pieces = [old._replace(stop=min(old.stop, mark.start)) for old in self.spans]
+        pieces += [] if mark.label == UNREVIEWED else [mark]
+        pieces += [old._replace(start=max(old.start, mark.stop)) for old in self.spans]
+        spans: list[Mark] = []
+        for piece in (piece for piece in pieces if piece.start < piece.stop):
+            if spans and spans[-1].stop == piece.start and spans[-1][2:] == piece[2:]:
+                spans[-1] = spans[-1]._replace(stop=piece.stop)
+            else:
+                spans.append(piece)
+        marks = replace(self, spans=tuple(spans))
+        if marks._rules_out(self.somewhere, frames):
+            return replace(marks, somewhere=UNREVIEWED)
+        return marks
+
+    def with_whole(self, label: int, frames: int, origin: str = "manual") -> "Marks":
+        """Return these marks with a label for the whole recording.
+
+        The background covers every frame. A finding only occurs somewhere, so it leaves the
+        spans as they are, unless they leave it no room.
+        """
+        if label == 0:
+            return Marks((Mark(0, frames, 0, origin),))
+        spans = self.spans
+        if self._rules_out(label, frames):
+            spans = tuple(mark for mark in spans if mark.label != 0)
+        return Marks(() if Marks(spans)._rules_out(label, frames) else spans, label, origin)
+
+    def whole(self, frames: int) -> int:
+        """Return 0 where all is background, else the finding that occurs somewhere, or
+        `UNREVIEWED`.
+        """
+        if self.somewhere > 0:
+            return self.somewhere
+        background = sum(mark.stop - mark.start for mark in self.spans if mark.label == 0)
+        return 0 if background >= frames else UNREVIEWED
+
+    def on_frames(self, frames: int) -> NDArray[np.int8]:
+        """Return classes, with `UNREVIEWED` for unsure frames too; (frames,)."""
+        labels = np.full(frames, UNREVIEWED, np.int8)
+        for mark in self.spans:
+            labels[mark.start : mark.stop] = max(mark.label, UNREVIEWED)
+        return labels
+
+    def frames_changed_in(self, later: "Marks") -> int:
+        """Count the labelled frames that have another label in `later`, or none.
+
+        >>> Marks((Mark(2, 8, 1),)).frames_changed_in(Marks((Mark(0, 5, 0), Mark(5, 9, 1))))
+        3
+        """
+        frames = max((mark.stop for mark in self.spans), default=0)
+        labels = np.full(frames, UNREVIEWED, np.int8)
+        for mark in later.spans:
+            labels[mark.start : mark.stop] = mark.label
+        return sum(int((labels[old.start : old.stop] != old.label).sum()) for old in self.spans)
+
+    def unreviewed(self, frames: int) -> NDArray[np.bool_]:
+        """Mark the frames that nobody has seen. "Unsure" and "somewhere" count as seen."""
+        waiting = np.full(frames, self.somewhere == UNREVIEWED)
+        for mark in self.spans:
+            waiting[mark.start : mark.stop] = False
+        return waiting
+
+    def __bool__(self) -> bool:
+        return bool(self.spans) or self.somewhere != UNREVIEWED
+
+    def to_json(self) -> dict[str, Any]:
+        return {"spans": self.spans, "somewhere": self.somewhere, "origin": self.origin}
+
+    @classmethod
+    def from_json(cls, value: dict[str, Any]) -> "Marks":
+        spans = tuple(Mark(*span) for span in value["spans"])
+        return cls(spans, value["somewhere"], value["origin"])
+
+    def _rules_out(self, finding: int, frames: int) -> bool:
+        return finding > 0 and not np.isin(self.on_frames(frames), (UNREVIEWED, finding)).any()
+
+
+def expert_labels(marks: Sequence[Marks], layout: Layout) -> ExpertLabels:
+    """Lay each recording's marks end to end."""
+    frames = np.full(layout.frames, UNREVIEWED, np.int8)
+    wholes = np.full(len(marks), UNREVIEWED, np.int8)
+    for index, own in enumerate(marks):
+        if own:
+            start, stop = layout.offsets[index : index + 2].tolist()
+            frames[start:stop], wholes[index] = own.on_frames(stop - start), own.whole(stop - start)
+    return ExpertLabels(frames, wholes)

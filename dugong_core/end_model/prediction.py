@@ -15,7 +15,7 @@ from dugong_core.errors import DugongError, explain
 from dugong_core.exchange.exports.writing import write_predictions
 from dugong_core.progress import Progress, silent
 from dugong_core.recordings import Problem, ReadOptions, Recording, load_recordings
-from dugong_core.recordings.sorting import is_prose
+from dugong_core.recordings.loading import is_prose
 from dugong_core.workers import TaskFailure, run_tasks
 
 STEP = "Running the model"

@@ -14,7 +14,7 @@ from dugong_core.engine.cache import Dependency
 from dugong_core.engine.code import error_location, file_tracking
 from dugong_core.engine.reports import Failure
 from dugong_core.recordings import Cue, Note, Picture, Recording, Samples, Span, read_frames
-from dugong_core.recordings.contents import read_only
+from dugong_core.recordings.recording import read_only
 from dugong_core.sources.views import DecodedFrame, MissingInput, MissingReason
 from dugong_core.workers import child
 

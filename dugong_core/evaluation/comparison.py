@@ -1,4 +1,4 @@
-"""Dugong's labels beside the baselines', scored against one reference."""
+"""Dugong's labels beside the baselines', and a threshold for a wanted sensitivity."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -10,9 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.data import Votes
-from dugong_core.evaluation import methods, metrics
-from dugong_core.evaluation.levels import LEVELS, Level, Prediction, Reference
-from dugong_core.evaluation.methods import BEST_SOURCE
+from dugong_core.errors import DugongError
+from dugong_core.evaluation import metrics
+from dugong_core.evaluation.levels import (
+    BEST_SOURCE,
+    LEVELS,
+    Level,
+    Prediction,
+    Reference,
+    of_source,
+)
 from dugong_core.evaluation.metrics import Estimate, Outcomes
 from dugong_core.recordings import Recording
 
@@ -21,6 +28,10 @@ Scores = Mapping[str, Estimate]
 """By name in `metrics.METRICS`."""
 MOST_GROUPS = 24
 NOT_GIVEN = "(not given)"
+Cases = tuple[Reference, Prediction]
+ThresholdLevel = Literal["frames", "recordings"]
+LOWEST = 1e-6
+"""The least probability above 0 that an export tells apart."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,7 +203,7 @@ def _best_source(votes: Votes, reference: Reference, level: Level) -> tuple[str,
     rows, everyone = votes.on_frames().T, np.ones((1, reference.patients))
 
     def believed(at: int) -> Prediction:
-        return methods.of_source(rows[at], votes.classes, votes.layout)
+        return of_source(rows[at], votes.classes, votes.layout)
 
     def f1(at: int) -> float:
         return np.nan_to_num(metrics.sample_f1(reference.outcomes(level, believed(at)), everyone))[
@@ -223,3 +234,51 @@ def _grouped(values: Sequence[object]) -> dict[str, NDArray[np.int64]]:
     each = np.array([names.get(value, NOT_GIVEN) for value in values])
     order = dict.fromkeys([*names.values(), NOT_GIVEN])
     return {name: np.flatnonzero(each == name) for name in order if name in each}
+
+
+@dataclass(frozen=True)
+class ThresholdSuggestion:
+    """A threshold suggestion is the highest threshold that reaches `wanted`, and its scores on
+    patients who had no say.
+    """
+
+    level: ThresholdLevel
+    wanted: float
+    threshold: float
+    chosen_on: int
+    checked_on: int
+    scores: Scores
+
+
+def suggest(
+    choose: Cases, check: Cases, level: ThresholdLevel, wanted: float
+) -> ThresholdSuggestion:
+    if not 0 < wanted <= 1:
+        raise DugongError(f"A sensitivity of {wanted:g} is not possible. Give one from 0 to 1.")
+    cases = choose[0].any_finding(level, choose[1])
+    if not cases.truth.any():
+        raise DugongError(
+            f"No threshold can be suggested: none of the {level} that it would be chosen on is "
+            "labelled as a finding. Label some in a dev patient."
+        )
+    threshold = max(metrics.threshold_for(cases.truth, cases.score.round(6), wanted), LOWEST)
+    other = check[0].any_finding(level, check[1])
+    called, patients = other.score.round(6) >= threshold, check[0].patients
+    outcomes = Outcomes.of(other.truth, called, other.score, other.patient, patients)
+    scores = summarise(metrics.sample_scores([outcomes], metrics.draw_patients(patients)))
+    sizes = (len(np.unique(each.patient)) for each in (cases, other))
+    return ThresholdSuggestion(level, wanted, threshold, next(sizes), next(sizes), scores)
+
+
+def halves(reference: Reference, prediction: Prediction) -> tuple[Cases, Cases]:
+    """Deal the patients into two halves, with those who have a finding shared evenly."""
+    if reference.patients < 2:
+        raise DugongError("A threshold needs two patients: one to choose it and one to check it.")
+    affected = np.bincount(reference.layout.patients, reference.recordings > 0) > 0
+    side = np.argsort(np.argsort(~affected, kind="stable")) % 2
+
+    def half(number: int) -> Cases:
+        chosen = np.flatnonzero(side[reference.layout.patients] == number)
+        return reference.select(chosen), prediction.select(reference.layout, chosen)
+
+    return half(0), half(1)

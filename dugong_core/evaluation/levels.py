@@ -1,4 +1,4 @@
-"""What counts as one case when frames, episodes or recordings are scored."""
+"""The methods' predictions, and what counts as one case among frames, episodes and recordings."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,13 +7,19 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.data import ExpertLabels, Layout, runs
+from dugong_core.data import ABSTAIN, ExpertLabels, Layout, Prior, Votes, runs
 from dugong_core.evaluation.metrics import Outcomes
+from dugong_core.label_model import Labels, data_programming, majority_vote
 
 Level = Literal["frames", "episodes", "recordings"]
 LEVELS: tuple[Level, ...] = ("frames", "episodes", "recordings")
 LEAST_OVERLAP = 0.1
 """The share of their union that two episodes must have in common to be the same episode."""
+DUGONG = "Dugong"
+END_MODEL = "End model"
+MAJORITY_VOTE = "Majority vote"
+DATA_PROGRAMMING = "Data programming"
+BEST_SOURCE = "Best single source"
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,3 +188,33 @@ def _pair(first: NDArray, second: NDArray, both: NDArray[np.bool_]) -> tuple[NDA
         if not paired[0][left[at]] and not paired[1][right[at]]:
             paired[0][left[at]] = paired[1][right[at]] = True
     return paired
+
+
+def of_labels(labels: Labels, layout: Layout) -> Prediction:
+    """Wrap the label model's labels. A recording is called as recordings.csv calls it."""
+    shown = layout.per_recording(labels.labels, np.maximum) > 0
+    likely = labels.recording_probabilities
+    return Prediction(labels.probabilities, labels.labels, likely, shown | (likely >= 0.5))
+
+
+def of_probabilities(probabilities: NDArray, layout: Layout) -> Prediction:
+    return Prediction.from_frames(probabilities, probabilities.argmax(1), layout)
+
+
+def baselines(votes: Votes, some: Votes, stated: Prior, fitted: Prior) -> dict[str, Prediction]:
+    """Label `some` of the recordings. Data programming learns from the `votes` on all of them."""
+    independent = data_programming(votes, stated, on=some)
+    return {
+        MAJORITY_VOTE: of_probabilities(majority_vote(some, fitted), some.layout),
+        DATA_PROGRAMMING: of_probabilities(independent, some.layout),
+    }
+
+
+def of_source(row: NDArray[np.int8], classes: int, layout: Layout) -> Prediction:
+    """Take one source's votes as labels.
+
+    Its silence is background, ranked between a no and a yes.
+    """
+    table = np.vstack([np.eye(classes), np.full(classes, 1 / classes)]).astype(np.float32)
+    labels = np.where(row == ABSTAIN, 0, row)
+    return Prediction.from_frames(table[row], labels, layout)

@@ -13,14 +13,12 @@ from plotly.offline import get_plotlyjs
 
 from dugong_core.data import Votes, coverage
 from dugong_core.engine.reports import SourceInfo
-from dugong_core.evaluation import markup, summary
-from dugong_core.evaluation.comparison import Comparison, LevelResult
-from dugong_core.evaluation.levels import Level
-from dugong_core.evaluation.methods import END_MODEL
+from dugong_core.evaluation import summary
+from dugong_core.evaluation.comparison import Comparison, LevelResult, ThresholdSuggestion
+from dugong_core.evaluation.figures import TABLE_STYLE, html_table, plots
+from dugong_core.evaluation.levels import END_MODEL, Level
 from dugong_core.evaluation.metrics import DRAWS, Estimate
-from dugong_core.evaluation.plots import plots
 from dugong_core.evaluation.summary import Rows
-from dugong_core.evaluation.thresholds import ThresholdSuggestion
 from dugong_core.exchange.exports.manifest import versions
 from dugong_core.model import LabelModel
 from dugong_core.recordings import Recording
@@ -85,14 +83,14 @@ def _template() -> Template:
     environment.filters.update(
         counted=count,
         thousands="{:,.0f}".format,
-        table=lambda rows, **style: Markup(markup.html_table(rows, **style)),
+        table=lambda rows, **style: Markup(html_table(rows, **style)),
         plots=_drawn_plots,
     )
     environment.globals.update(
         version=__version__,
         draws=DRAWS,
         plotly=get_plotlyjs(),
-        table_style=markup.TABLE_STYLE,
+        table_style=TABLE_STYLE,
         summary=summary,
         source_rows=_source_rows,
         prior_rows=_prior_rows,

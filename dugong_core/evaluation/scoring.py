@@ -5,9 +5,8 @@ from typing import Literal, NamedTuple
 
 from dugong_core.data import Dataset, ExpertLabels
 from dugong_core.errors import DugongError
-from dugong_core.evaluation import methods
 from dugong_core.evaluation.comparison import Against, Comparison
-from dugong_core.evaluation.levels import Prediction, Reference
+from dugong_core.evaluation.levels import DUGONG, Prediction, Reference, baselines, of_labels
 from dugong_core.exchange.imports.plan import ImportPlan
 from dugong_core.labelling import label_dataset
 from dugong_core.model import LabelModel
@@ -129,7 +128,7 @@ def from_table(dataset: Dataset, plan: ImportPlan, file: str, against: Against) 
 
 def own_prediction(model: LabelModel, dataset: Dataset) -> Prediction:
     """Return Dugong's labels, which here never see an expert label of their own recordings."""
-    return methods.of_labels(label_dataset(model, dataset, clamp=False), dataset.layout)
+    return of_labels(label_dataset(model, dataset, clamp=False), dataset.layout)
 
 
 def compare(
@@ -138,10 +137,8 @@ def compare(
     """Set Dugong's labels beside the end model's, if there are any, and the baselines'."""
     part, predictions, cautions = scored.dataset, dict(end_model), list(scored.cautions)
     if dataset.votes.names:
-        baselines = methods.baselines(
-            dataset.votes, part.votes, dataset.question.prior, model.prior_
-        )
-        predictions = {methods.DUGONG: own_prediction(model, part), **end_model, **baselines}
+        rivals = baselines(dataset.votes, part.votes, dataset.question.prior, model.prior_)
+        predictions = {DUGONG: own_prediction(model, part), **end_model, **rivals}
     elif not predictions:
         raise DugongError(cautions[-1])
     if not any(recording.patient for recording in part.recordings):

@@ -3,11 +3,22 @@
 import math
 from collections.abc import Sequence
 
-from dugong_core.evaluation.comparison import ColumnGroup, Comparison, LevelResult, Scores
-from dugong_core.evaluation.levels import LEAST_OVERLAP, Level
-from dugong_core.evaluation.methods import BEST_SOURCE, DATA_PROGRAMMING, DUGONG, MAJORITY_VOTE
+from dugong_core.evaluation.comparison import (
+    ColumnGroup,
+    Comparison,
+    LevelResult,
+    Scores,
+    ThresholdSuggestion,
+)
+from dugong_core.evaluation.levels import (
+    BEST_SOURCE,
+    DATA_PROGRAMMING,
+    DUGONG,
+    LEAST_OVERLAP,
+    MAJORITY_VOTE,
+    Level,
+)
 from dugong_core.evaluation.metrics import FEWEST_PATIENTS, Estimate
-from dugong_core.evaluation.thresholds import ThresholdSuggestion
 from dugong_core.wording import count
 
 Rows = list[list[str | Estimate]]

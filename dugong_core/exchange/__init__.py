@@ -1,5 +1,5 @@
 """Labels in from other tools, and out to them."""
 
-from dugong_core.exchange.exports.options import ExportOptions
+from dugong_core.exchange.exports import ExportOptions
 
 __all__ = ["ExportOptions"]

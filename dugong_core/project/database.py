@@ -1,5 +1,6 @@
 """The project's one SQLite file."""
 
+import json
 import secrets
 import sqlite3
 import threading
@@ -7,6 +8,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 from dugong_core.errors import DugongError
 from dugong_core.files import replacing
@@ -152,3 +154,23 @@ class Database:
 
 def _has_tables(db: sqlite3.Connection) -> bool:
     return bool(db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0])
+
+
+class Drafts:
+    """The drafts are JSON values, stored by name."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def get(self, name: str, default: Any = None) -> Any:
+        with self._database.read() as db:
+            row = db.execute("SELECT value FROM drafts WHERE name = ?", (name,)).fetchone()
+        return json.loads(row[0]) if row else default
+
+    def put(self, name: str, value: Any) -> None:
+        with self._database.write() as db:
+            db.execute("REPLACE INTO drafts VALUES (?, ?)", (name, json.dumps(value)))
+
+    def discard(self, name: str) -> None:
+        with self._database.write() as db:
+            db.execute("DELETE FROM drafts WHERE name = ?", (name,))

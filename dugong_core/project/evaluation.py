@@ -7,11 +7,17 @@ from pathlib import Path
 import numpy as np
 
 from dugong_core.errors import DugongError
-from dugong_core.evaluation import methods, scoring, thresholds
-from dugong_core.evaluation.comparison import Against, Comparison
-from dugong_core.evaluation.levels import Prediction, Reference
-from dugong_core.evaluation.thresholds import ThresholdLevel, ThresholdSuggestion
-from dugong_core.exchange.imports.marks import ImportOptions
+from dugong_core.evaluation import scoring
+from dugong_core.evaluation.comparison import (
+    Against,
+    Comparison,
+    ThresholdLevel,
+    ThresholdSuggestion,
+    halves,
+    suggest,
+)
+from dugong_core.evaluation.levels import DUGONG, END_MODEL, Prediction, Reference, of_probabilities
+from dugong_core.exchange.imports import ImportOptions
 from dugong_core.files import write_text
 from dugong_core.progress import Progress, silent
 from dugong_core.project.exchange import Exchange
@@ -90,17 +96,17 @@ class Evaluation:
     ) -> ThresholdSuggestion:
         """Choose on the dev patients, and check on the test patients; or on halves of `truth`."""
         comparison = self.evaluate(truth)
-        if comparison.subject != methods.DUGONG:
+        if comparison.subject != DUGONG:
             raise DugongError("A threshold is for labels made from sources, and there are none.")
-        scored = comparison.reference, comparison.predictions[methods.DUGONG]
+        scored = comparison.reference, comparison.predictions[DUGONG]
         if truth:
-            return thresholds.suggest(*thresholds.halves(*scored), level, sensitivity)
+            return suggest(*halves(*scored), level, sensitivity)
         dev = self._labelling.dataset().dev().labelled()
         if not dev.recordings:
             raise DugongError("A threshold is chosen on dev patients. Move some from the test set.")
         reference = Reference(dev.expert, dev.layout, len(dev.question.classes))
         choose = reference, scoring.own_prediction(self._labelling.model(), dev)
-        return thresholds.suggest(choose, scored, level, sensitivity)
+        return suggest(choose, scored, level, sensitivity)
 
     def patients(self) -> list[scoring.LabelledPatient]:
         return scoring.labelled_patients(self._labelling.dataset())
@@ -177,4 +183,4 @@ class Evaluation:
             )
         if training.is_stale:
             cautions.append("The end model is older than the labels.")
-        return {methods.END_MODEL: methods.of_probabilities(probabilities, scored.dataset.layout)}
+        return {END_MODEL: of_probabilities(probabilities, scored.dataset.layout)}

@@ -13,16 +13,20 @@ from typing import Any
 import numpy as np
 
 from dugong_core.errors import DugongError
-from dugong_core.exchange.exports import codes, manifest
-from dugong_core.exchange.exports.dataset import dataset_parts
-from dugong_core.exchange.exports.options import ExportOptions
+from dugong_core.exchange.exports import ExportOptions, codes, manifest
+from dugong_core.exchange.exports.files import files_in, staging
 from dugong_core.exchange.exports.part import Part
-from dugong_core.exchange.exports.staging import files_in, staging
-from dugong_core.exchange.exports.writing import require_no_predictions, write_parts
-from dugong_core.exchange.imports.marks import ImportOptions
-from dugong_core.exchange.imports.merging import contradicts, plan_over_marks, plan_under_marks
-from dugong_core.exchange.imports.names import RecordingNames
-from dugong_core.exchange.imports.plan import ImportPlan, Unmatched, plan_import
+from dugong_core.exchange.exports.writing import dataset_parts, require_no_predictions, write_parts
+from dugong_core.exchange.imports import ImportOptions
+from dugong_core.exchange.imports.matching import RecordingNames
+from dugong_core.exchange.imports.plan import (
+    ImportPlan,
+    Unmatched,
+    contradicts,
+    plan_import,
+    plan_over_marks,
+    plan_under_marks,
+)
 from dugong_core.exchange.imports.votes import VotePlan, plan_votes, read_votes
 from dugong_core.files import write_text
 from dugong_core.progress import Progress, silent

@@ -72,7 +72,7 @@ def clean_series_descriptions(db: sqlite3.Connection, folder: Path) -> None:
     """Keep only imaging terms of DICOM descriptions, which format 1 stored with any identifiers."""
     query = "SELECT id, details FROM recordings WHERE instr(details, ?)"
     for row, text in db.execute(query, ("SeriesDescription",)).fetchall():
-        from dugong_core.recordings.formats.dicom_metadata import imaging_terms
+        from dugong_core.recordings.formats.dicom_tags import imaging_terms
 
         details = json.loads(text)
         if kept := imaging_terms(details["metadata"].pop("SeriesDescription", "")):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from dugong_core.data.marks import UNREVIEWED, Mark, Marks
+from dugong_core.data.expert import UNREVIEWED, Mark, Marks
 from dugong_core.errors import DugongError
 from dugong_core.evaluation.queue import Queue, QueueEntry, build_queue
 from dugong_core.label_model import Explanation

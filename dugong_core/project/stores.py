@@ -7,12 +7,10 @@ from typing import Any
 
 from dugong_core.data import Prior
 from dugong_core.project import cache, user
-from dugong_core.project.database import Database
-from dugong_core.project.drafts import Drafts
-from dugong_core.project.expert import ExpertStore
+from dugong_core.project.database import Database, Drafts
+from dugong_core.project.expert import ExpertStore, Split
 from dugong_core.project.recording_store import RecordingStore
 from dugong_core.project.settings import FILE_NAME, ProjectSettings, SettingsFile, raise_format
-from dugong_core.project.split import Split
 from dugong_core.recordings import Recording
 
 StrPath = str | os.PathLike[str]

@@ -1,7 +1,5 @@
 """Files to recordings, one reader a format, and playback copies."""
 
-from dugong_core.recordings.contents import Cue, Note, Picture, Samples, Token
-from dugong_core.recordings.encoding import write_video
 from dugong_core.recordings.loading import LoadedRecordings, load_recordings, probe_file
 from dugong_core.recordings.options import ReadOptions
 from dugong_core.recordings.playback import (
@@ -9,6 +7,7 @@ from dugong_core.recordings.playback import (
     playback_rate,
     read_batch,
     thumbnail,
+    write_video,
 )
 from dugong_core.recordings.probe import Problem
 from dugong_core.recordings.reading import (
@@ -22,7 +21,16 @@ from dugong_core.recordings.reading import (
     read_transcript,
     units_in_use,
 )
-from dugong_core.recordings.recording import CompanionFile, Recording, Span
+from dugong_core.recordings.recording import (
+    CompanionFile,
+    Cue,
+    Note,
+    Picture,
+    Recording,
+    Samples,
+    Span,
+    Token,
+)
 
 __all__ = [
     "CompanionFile",

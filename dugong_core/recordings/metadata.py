@@ -8,8 +8,7 @@ from typing import Any, Literal
 
 from dugong_core import cells
 from dugong_core.errors import DugongError
-from dugong_core.recordings.finding import without_suffix
-from dugong_core.recordings.matching import Matcher
+from dugong_core.recordings.finding import Matcher, without_suffix
 from dugong_core.tables import Table, loose, read_table
 
 FILE_HEADINGS = (

@@ -8,7 +8,7 @@ from pathlib import Path
 from dugong_core.errors import DugongError
 from dugong_core.progress import silent
 from dugong_core.recordings.formats import table as reader
-from dugong_core.recordings.formats.table_layout import TraceLayout, layout_of
+from dugong_core.recordings.formats.table import TraceLayout, layout_of
 from dugong_core.recordings.formats.traces import Trace
 from dugong_core.recordings.options import UNIT_NAMES, ReadOptions
 from dugong_core.recordings.probe import Candidate, in_workers

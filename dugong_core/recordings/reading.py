@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.errors import DugongError
-from dugong_core.recordings.contents import Cue, Note, Picture, Samples
 from dugong_core.recordings.finding import format_of
 from dugong_core.recordings.formats.traces import gap_spans
 from dugong_core.recordings.probe import CHANGED, format_module
-from dugong_core.recordings.recording import Kind, Recording
+from dugong_core.recordings.recording import Cue, Kind, Note, Picture, Recording, Samples
 
 _gaps_by_checksum: dict[str, list[list[int]]] = {}
 

@@ -10,9 +10,8 @@ from pathlib import Path
 
 from dugong_core.cells import seconds
 from dugong_core.errors import DugongError
-from dugong_core.recordings.contents import Cue
 from dugong_core.recordings.formats.note import read_text
-from dugong_core.recordings.recording import CompanionFile, Recording
+from dugong_core.recordings.recording import CompanionFile, Cue, Recording
 
 _TIMES = re.compile(r"(?:^ *\d+ *\n)?^ *(\d+:\S*?) *--> *(\S*).*", re.MULTILINE)
 _MARKUP = re.compile(r"</?[a-zA-Z][^<>]*>|<\d+:[\d:.]+>|\{\\[^{}]*\}")

@@ -1,22 +1,52 @@
 """The five decorators with which users write signals and sources."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import count
 from numbers import Real
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from dugong_core.data import Claim
 from dugong_core.errors import DugongError
+from dugong_core.recordings import Recording, Span
 from dugong_core.sources import views
 from dugong_core.sources.views import Frame
-from dugong_core.sources.windows import Tiling
 
 Function = Callable[..., Any]
 Resolution = Literal["frame", "window", "span", "recording"]
 
 collectors: list[Callable[["Definition"], None]] = []
 """The last is told of each new definition. There is one for each file that is being loaded."""
+
+
+class Tiling(NamedTuple):
+    """A tiling holds a window's length and the step to the next, in seconds or in frames."""
+
+    length: float
+    step: float
+    in_seconds: bool
+
+    def spans(self, recording: Recording) -> Iterator[Span]:
+        """Yield the windows.
+
+        Seconds go by the frames' own times, and the last window may be short.
+        """
+        last = Span(0, 0)
+        for number in count():
+            start, stop = self._span(recording, number * self.step)
+            if self.step >= self.length:  # Windows shorter than a frame would share it.
+                start = max(start, last.stop)
+            if start < stop and (start, stop) != last:
+                yield (last := Span(start, stop))
+            if stop >= recording.frames:
+                return
+
+    def _span(self, recording: Recording, start: float) -> tuple[int, int]:
+        if not self.in_seconds:
+            return int(start), min(int(start + self.length), recording.frames)
+        # Rounded, so that one window's end and the next one's start are the same number.
+        return recording.span_at(round(start, 9), round(start + self.length, 9))
 
 
 class Definition:

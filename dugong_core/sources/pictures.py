@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.recordings.contents import Pixels
+from dugong_core.recordings.recording import Pixels
 from dugong_core.sources.region import Region
 from dugong_core.sources.views import Frame
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from dugong_core.errors import DugongError
 from dugong_core.recordings import Cue, Note, Picture, Recording, Samples, Span
-from dugong_core.recordings.contents import Pixels, read_only
+from dugong_core.recordings.recording import Pixels, read_only
 
 current: "RecordingView | None" = None
 """The recording that this worker is running sources on."""

@@ -39,7 +39,7 @@ def _answer(body: dict[str, Any], key: str, part: str, name: str) -> Response:
     project = session.project_with_key(key)
     if project is None or part not in _PARTS or not project.is_trusted:
         raise HTTPException(404)
-    call = import_module(f"dugong_core.web.{part}.calls").CALLS.get(name)
+    call = import_module(f"dugong_core.web.{part}").CALLS.get(name)
     if call is None:
         raise HTTPException(404)
     try:

@@ -12,8 +12,8 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
-from dugong_core.app_folder import APP_FOLDER
 from dugong_core.errors import DugongError
+from dugong_core.files import APP_FOLDER
 from dugong_core.warm_up import warm_up
 from dugong_core.web import session
 

@@ -15,8 +15,8 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from dugong_core import recordings
-from dugong_core.app_folder import ASSETS
 from dugong_core.errors import DugongError
+from dugong_core.files import ASSETS
 from dugong_core.project import Project
 from dugong_core.recordings import Recording
 from dugong_core.web import session

@@ -9,8 +9,8 @@ from pathlib import Path
 import streamlit as st
 from streamlit.navigation.page import StreamlitPage
 
-from dugong_core.app_folder import ASSETS
 from dugong_core.errors import DugongError, explain, is_expected
+from dugong_core.files import ASSETS
 from dugong_core.progress import Progress
 from dugong_core.project import Project, user
 from dugong_core.web import session

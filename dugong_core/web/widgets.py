@@ -1,18 +1,24 @@
-"""Small pieces that most screens use."""
+"""Small pieces that most screens use: text, links, JavaScript components and background results."""
 
 import html
 import math
 import re
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn, TypeVar
 from urllib.parse import urlencode
 
 import streamlit as st
 
+from dugong_core.progress import Progress
+from dugong_core.project import Project
 from dugong_core.project.jobs import Job
 from dugong_core.web.routes import download_url
 
 POLL_SECONDS = 0.4
+T = TypeVar("T")
+QUICK_SECONDS = 1.5
 
 
 def plain(text: object) -> str:
@@ -72,3 +78,32 @@ def _live_bar(job: Job, key: str) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.progress(min(done / total, 1.0) if total else 0.0, text)
         st.button("Cancel", key=f"cancel_{key}", on_click=job.cancel)
+
+
+@cache
+def component(module: str) -> Any:
+    """Return the mounting command for assets/`module`, such as "player/player.js".
+
+    The module's default export is called on every rerun, as `st.components.v2` describes. It
+    may import its neighbours, and `loadPlotly` and `loadStyles` from assets/load.js.
+    """
+    address = f'location.origin + "/dugong/assets/{module}"'
+    return st.components.v2.component(
+        "dugong_" + module.removesuffix(".js").replace("/", "_"),
+        js=f"const loaded = await import({address});\nexport default loaded.default;",
+        isolate_styles=False,
+    )
+
+
+def derived(project: Project, name: str, key: object, work: Callable[[Progress], T]) -> T | None:
+    """Return what `work` gave for `key`. Until there is that, show its bar or its error."""
+    keyed = project.jobs.keyed(name)
+    is_new, job = not keyed.is_for(key), keyed.ask(key, work)
+    if is_new:
+        job.wait(QUICK_SECONDS)
+    if job_progress(job, name):
+        return None
+    if job.state == "done":
+        return job.result
+    st.button("Try again", key=f"again_{name}", on_click=keyed.stop)
+    return None

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from dugong_core.authoring import signal_search, trials, what_if
-from dugong_core.authoring.trials import Trial
+from dugong_core.authoring import signal_search, what_if
+from dugong_core.authoring.what_if import Trial
 from dugong_core.data import Prior
 from dugong_core.errors import DugongError
 from dugong_core.project import Project
@@ -20,7 +20,7 @@ from dugong_core.sources.rules import (
     from_python,
     to_python,
 )
-from dugong_core.web.sources.open_file import OpenFile
+from dugong_core.web.sources.state import OpenFile
 from tests import lamps
 
 SOURCES = {
@@ -89,10 +89,10 @@ def test_a_sample_that_was_slow_to_measure_keeps_its_size_for_a_new_threshold(
         )
 
     sizes = {}
-    monkeypatch.setattr(trials, "FIRST_SAMPLE", 2)
-    monkeypatch.setattr(trials, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(what_if, "FIRST_SAMPLE", 2)
+    monkeypatch.setattr(what_if, "PATIENCE_SECONDS", 0)
     assert sampled(100, sizes) == 2
-    monkeypatch.setattr(trials, "PATIENCE_SECONDS", 1000)
+    monkeypatch.setattr(what_if, "PATIENCE_SECONDS", 1000)
     assert (sampled(120, sizes), sampled(120, {})) == (2, 5)
 
 

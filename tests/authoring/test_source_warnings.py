@@ -3,7 +3,7 @@ import re
 import numpy as np
 import pytest
 
-from dugong_core.authoring.source_warnings import by_site, never_varying
+from dugong_core.authoring.source_report import by_site, never_varying
 from dugong_core.data import Votes
 from dugong_core.recordings import Recording
 

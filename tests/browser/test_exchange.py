@@ -7,7 +7,7 @@ import zipfile
 
 from playwright.sync_api import expect
 
-from dugong_core.data.marks import UNSURE, Mark
+from dugong_core.data.expert import UNSURE, Mark
 from dugong_core.project import Project
 from tests.browser.driver import go_to, settle, throttle
 from tests.exchange.study import FRAMES, PATIENTS, write_study

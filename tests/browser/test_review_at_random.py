@@ -8,7 +8,7 @@ import pytest
 
 from dugong_core import LabelModel
 from dugong_core.data import ExpertLabels
-from dugong_core.data.marks import UNREVIEWED, UNSURE
+from dugong_core.data.expert import UNREVIEWED, UNSURE
 from tests.browser.driver import running_app, throttle
 from tests.browser.reviewing import at_frame, on_lane, open_review, saved, showing
 from tests.project.traces import FINDING, FRAMES, start_afresh, write_traces

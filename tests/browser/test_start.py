@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from dugong_core import Project
-from dugong_core.app_folder import APP_FOLDER
+from dugong_core.files import APP_FOLDER
 from tests.browser.driver import go_to, settle
 from tests.browser.reviewing import number_on_screen, open_review
 from tests.clips import write_clip
@@ -73,7 +73,7 @@ def test_an_installed_copy_labels_and_opens(page, serve, tmp_path, origin):
     site = tmp_path / "site"
     subprocess.run([*PIP, "install", *OFFLINE, "--target", site, package], check=True)
     outside = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": str(site)}}
-    where = "from dugong_core.app_folder import ASSETS; print(ASSETS)"
+    where = "from dugong_core.files import ASSETS; print(ASSETS)"
     assert str(site) in subprocess.check_output([sys.executable, "-c", where], text=True, **outside)
 
     dugong = shutil.which("dugong", path=site / "bin")

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dugong_core.data.marks import UNREVIEWED, UNSURE, Mark, Marks
+from dugong_core.data.expert import UNREVIEWED, UNSURE, Mark, Marks
 
 FRAMES = 12
 strokes = st.lists(

@@ -8,7 +8,7 @@ import torch
 
 from dugong_core.end_model import EndModel, model
 from dugong_core.end_model.encoders import sensor, video
-from dugong_core.end_model.steps import step_count
+from dugong_core.end_model.settings import step_count
 from dugong_core.errors import DugongError
 from dugong_core.recordings import playback_copy, probe_file
 from tests.clips import AWKWARD, frame_number

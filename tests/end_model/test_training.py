@@ -6,10 +6,10 @@ import pytest
 import torch
 
 from dugong_core.end_model import Example, Round, Settings, batches, train
+from dugong_core.end_model.batches import cut, hold_out
 from dugong_core.end_model.encoders import NoteEncoder
-from dugong_core.end_model.pieces import cut, hold_out
-from dugong_core.end_model.steps import choose_rate
-from dugong_core.end_model.trainer import best_round, has_finished
+from dugong_core.end_model.settings import choose_rate
+from dugong_core.end_model.training import best_round, has_finished
 from dugong_core.errors import DugongError
 from dugong_core.progress import Cancelled
 from dugong_core.recordings import probe_file

@@ -3,8 +3,7 @@ import pytest
 
 from dugong_core.data import ExpertLabels, Layout, Votes
 from dugong_core.evaluation.comparison import Comparison
-from dugong_core.evaluation.levels import Prediction, Reference
-from dugong_core.evaluation.methods import DUGONG
+from dugong_core.evaluation.levels import DUGONG, Prediction, Reference
 
 
 def frame_f1(truth, labels, classes):

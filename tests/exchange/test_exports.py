@@ -15,12 +15,11 @@ from hypothesis import strategies as st
 from dugong_core.data import Votes
 from dugong_core.errors import DugongError
 from dugong_core.exchange import ExportOptions
-from dugong_core.exchange.exports import part
-from dugong_core.exchange.exports.options import FORMATS
-from dugong_core.exchange.exports.staging import staging
+from dugong_core.exchange.exports import FORMATS, part
+from dugong_core.exchange.exports.files import staging
 from dugong_core.exchange.exports.writing import labelled_part, write_parts, write_predictions
-from dugong_core.exchange.imports.marks import ImportOptions
-from dugong_core.exchange.imports.names import RecordingNames
+from dugong_core.exchange.imports import ImportOptions
+from dugong_core.exchange.imports.matching import RecordingNames
 from dugong_core.exchange.imports.plan import plan_import
 from dugong_core.label_model import Labels
 from dugong_core.recordings import probe_file

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from dugong_core.errors import DugongError
-from dugong_core.exchange.imports.marks import ImportOptions
-from dugong_core.exchange.imports.names import RecordingNames
+from dugong_core.exchange.imports import ImportOptions
+from dugong_core.exchange.imports.matching import RecordingNames
 from dugong_core.exchange.imports.plan import plan_import
 from dugong_core.exchange.imports.votes import plan_votes, read_votes
 from dugong_core.recordings import probe_file

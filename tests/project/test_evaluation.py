@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from dugong_core.cli import main
-from dugong_core.data.marks import UNSURE, Mark, Marks
+from dugong_core.data.expert import UNSURE, Mark, Marks
 from dugong_core.end_model import Settings
 from dugong_core.errors import DugongError
 from dugong_core.evaluation import metrics, summary
-from dugong_core.evaluation.methods import BEST_SOURCE, DUGONG, END_MODEL, MAJORITY_VOTE
-from dugong_core.exchange.imports.marks import ImportOptions
+from dugong_core.evaluation.levels import BEST_SOURCE, DUGONG, END_MODEL, MAJORITY_VOTE
+from dugong_core.exchange.imports import ImportOptions
 from dugong_core.project.evaluation import Truth
 from tests.exchange.study import FRAMES, PATIENTS, copy_of
 

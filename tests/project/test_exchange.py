@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from dugong_core.cli import main
-from dugong_core.data.marks import UNSURE, Mark, Marks
+from dugong_core.data.expert import UNSURE, Mark, Marks
 from dugong_core.errors import DugongError
 from dugong_core.exchange import ExportOptions
-from dugong_core.exchange.exports.options import FORMATS
+from dugong_core.exchange.exports import FORMATS
 from dugong_core.exchange.exports.writing import write_predictions
 from dugong_core.model import LabelModel
 from tests.exchange.study import FRAMES, PATIENTS, copy_of

@@ -1,7 +1,7 @@
 import pytest
 
 from dugong_core import DugongError, Project
-from dugong_core.data.marks import UNREVIEWED, UNSURE
+from dugong_core.data.expert import UNREVIEWED, UNSURE
 from tests.exchange.study import FRAMES, PATIENTS, copy_of
 
 FIRST = "smith00_0.csv"

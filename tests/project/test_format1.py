@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from dugong_core import Prior, Project
-from dugong_core.data.marks import UNSURE
+from dugong_core.data.expert import UNSURE
 
 
 @pytest.fixture

@@ -9,10 +9,10 @@ import pytest
 
 from dugong_core import Project
 from dugong_core.cli import main
-from dugong_core.data.marks import UNREVIEWED
-from dugong_core.exchange.exports.options import ExportOptions
-from dugong_core.project.catalog import patients
-from dugong_core.project.catalog.column_labels import meanings_in_force
+from dugong_core.data.expert import UNREVIEWED
+from dugong_core.exchange.exports import ExportOptions
+from dugong_core.project.catalog.labels import meanings_in_force
+from dugong_core.project.catalog.metadata import doubtful_ids
 from dugong_core.recordings import ReadOptions
 from tests.clips import write_clip
 from tests.project.traces import spans_of
@@ -206,7 +206,7 @@ def test_a_placeholder_among_real_ids_is_doubted_and_they_are_not(project, tmp_p
     for number, patient in enumerate(["MRN1", "MRN1", "Anonymous", "Anonymous"]):
         write_dicom(tmp_path / "in" / f"{number}.dcm", numbered(2), PatientID=patient, FrameTime=40)
     project.add(tmp_path / "in")
-    assert list(patients.doubtful_ids(project).values()) == [["2.dcm", "3.dcm"]]
+    assert list(doubtful_ids(project).values()) == [["2.dcm", "3.dcm"]]
 
 
 class Reference:

@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 
 from dugong_core import DugongError, Project
-from dugong_core.exchange.exports.options import ExportOptions
+from dugong_core.exchange.exports import ExportOptions
 from dugong_core.project.database import BACKUP_NAME
 from dugong_core.project.migrations import MIGRATIONS
 from tests.project.test_format1_models import unpack

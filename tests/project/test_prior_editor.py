@@ -6,7 +6,7 @@ import pytest
 from dugong_core.authoring.prior_editing import PriorChange
 from dugong_core.data import Prior
 from dugong_core.errors import DugongError
-from dugong_core.web.prior import calls
+from dugong_core.web.prior import prior_form
 from tests.project.traces import EPISODE, start_afresh, write_traces
 
 
@@ -94,7 +94,7 @@ def test_with_more_classes_the_others_keep_their_figures(projects):
 def test_every_control_works_at_both_ends_or_says_why_not(projects, classes, start):
     project = start_afresh(projects[classes])
     project.prior_editor.save(project.prior_editor.preset(start))
-    form = calls.form(project, "t1.csv", None)
+    form = prior_form(project, "t1.csv", None)
     chart = form["patterns"]
     bars = [{"name": "pattern", "index": index, **chart} for index in (0, len(chart["bars"]) - 1)]
     accepted = 0
@@ -102,7 +102,7 @@ def test_every_control_works_at_both_ends_or_says_why_not(projects, classes, sta
         for value in (control["stops"][0], control["stops"][-1]):
             change = {key: control[key] for key in ("name", "index", "frames") if key in control}
             try:
-                shown = calls.form(project, "t1.csv", {**change, "value": value})
+                shown = prior_form(project, "t1.csv", {**change, "value": value})
             except DugongError as error:
                 message = str(error)
                 assert "“" in message

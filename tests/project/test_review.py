@@ -1,6 +1,6 @@
 import pytest
 
-from dugong_core.data.marks import UNREVIEWED, UNSURE
+from dugong_core.data.expert import UNREVIEWED, UNSURE
 from dugong_core.errors import DugongError
 from dugong_core.evaluation import gallery
 from tests.project.traces import FRAMES, spans_of, start_afresh, write_traces

@@ -71,7 +71,7 @@ def test_settings_that_could_not_be_read_back_are_not_saved(tmp_path):
 
 def test_help_and_workers_do_not_load_the_library_that_checks_settings():
     code = (
-        "import sys, dugong_core.cli, dugong_core.project.catalog.sides\n"
+        "import sys, dugong_core.cli, dugong_core.project.catalog.companions\n"
         "sys.exit('pydantic' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

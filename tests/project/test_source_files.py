@@ -3,7 +3,7 @@ import pytest
 from dugong_core.errors import DugongError
 from dugong_core.project import Project
 from dugong_core.project.source_files import ConflictError
-from dugong_core.web.sources.open_file import OpenFile
+from dugong_core.web.sources.state import OpenFile
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import pytest
 
 from dugong_core.cli import main
 from dugong_core.errors import DugongError
-from dugong_core.exchange.imports.marks import ImportOptions
+from dugong_core.exchange.imports import ImportOptions
 from dugong_core.exchange.imports.votes import read_votes
 from dugong_core.project import Project
 from dugong_core.project.source_files import VOTE_TABLES

@@ -90,7 +90,7 @@ AT_THE_END_OF_MEMORY = """
 import ctypes, mmap, sys
 from pathlib import Path
 import numpy as np
-from dugong_core.recordings.encoding import write_video
+from dugong_core.recordings.playback import write_video
 
 for shape in [(450, 450, 3), (101, 75, 3), (101, 75)]:
     memory = np.frombuffer(mmap.mmap(-1, 1 << 21), np.uint8)

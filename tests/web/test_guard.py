@@ -9,7 +9,7 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from dugong_core import Project
-from dugong_core.app_folder import APP_FOLDER
+from dugong_core.files import APP_FOLDER
 from dugong_core.web.routes import ROUTES
 from tests.browser.driver import running_app
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from dugong_core.project import Project
-from dugong_core.web.review.calls import open_recording
-from dugong_core.web.timeline.calls import channels
+from dugong_core.web.review import open_recording
+from dugong_core.web.timeline import channels
 from tests.project.traces import FRAMES, write_traces
 
 

@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from dugong_core.end_model.steps import step_count
+from dugong_core.end_model.settings import step_count
 from dugong_core.files import replacing
 from dugong_core.recordings.recording import Kind, Recording
 

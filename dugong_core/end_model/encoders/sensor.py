@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from dugong_core.end_model.encoders.base import FEATURES, Encoder, Standardise, uniform
-from dugong_core.end_model.steps import step_count, step_frames
+from dugong_core.end_model.settings import step_count, step_frames
 from dugong_core.errors import DugongError
 from dugong_core.recordings import Recording, gap_frames, read_samples
 from dugong_core.tables import loose

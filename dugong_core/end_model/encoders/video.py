@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from dugong_core.end_model.encoders.base import FEATURES, Encoder, uniform
-from dugong_core.end_model.steps import step_frames
+from dugong_core.end_model.settings import step_frames
 from dugong_core.end_model.threads import ahead
 from dugong_core.recordings import Recording, playback_copy, read_batch, read_frames
 

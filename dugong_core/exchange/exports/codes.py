@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from dugong_core.errors import DugongError
-from dugong_core.exchange.exports.table_files import CsvFile
+from dugong_core.exchange.exports.files import CsvFile
 from dugong_core.files import replacing
 from dugong_core.tables import read_table
 

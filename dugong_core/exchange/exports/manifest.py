@@ -11,8 +11,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from dugong_core.exchange.exports.options import ExportOptions
-from dugong_core.exchange.exports.staging import files_in
+from dugong_core.exchange.exports import ExportOptions
+from dugong_core.exchange.exports.files import files_in
 from dugong_core.model import LabelModel
 from dugong_core.recordings import Recording
 from dugong_core.recordings.probe import digest

@@ -2,23 +2,36 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.data import Votes
+from dugong_core.data import Dataset, Votes
+from dugong_core.data.expert import UNREVIEWED, UNSURE, Marks
 from dugong_core.errors import DugongError
-from dugong_core.exchange.exports import tools
-from dugong_core.exchange.exports.options import ExportOptions
-from dugong_core.exchange.exports.part import BASES, GAP, MODEL, PRIOR, Part
-from dugong_core.exchange.exports.staging import staging
-from dugong_core.exchange.exports.table_files import CsvFile, ParquetFile
-from dugong_core.exchange.exports.tables import label_tables
+from dugong_core.exchange.exports import ExportOptions, tools
+from dugong_core.exchange.exports.files import CsvFile, ParquetFile, staging
+from dugong_core.exchange.exports.part import (
+    BASES,
+    EXPERT,
+    GAP,
+    MODEL,
+    PRIOR,
+    RECORDING_LABEL,
+    Part,
+    groups,
+    label_tables,
+)
+from dugong_core.exchange.exports.part import UNSURE as UNSURE_BASIS
 from dugong_core.label_model import BASIS, Labels
+from dugong_core.labelling import label_dataset
+from dugong_core.model import LabelModel
+from dugong_core.progress import Progress
 from dugong_core.recordings import Recording, gap_frames
 from dugong_core.recordings.finding import MANIFEST
 
@@ -134,3 +147,40 @@ class _Documents:
 def _append(path: Path, text: str) -> None:
     with path.open("a", encoding="utf-8", newline="\n") as file:
         file.write(text)
+
+
+def dataset_parts(
+    dataset: Dataset,
+    model: LabelModel,
+    codes: Mapping[str, str],
+    source_codes: Mapping[str, str],
+    progress: Progress,
+) -> Iterator[Part]:
+    """Yield the labelled parts. Given `codes`, they bear those names and follow their order."""
+    recordings = dataset.recordings
+    order = sorted(range(len(recordings)), key=lambda at: codes.get(recordings[at].name, ""))
+    for group in groups([recordings[at].frames for at in order]):
+        progress("Writing the labels", group.start, len(recordings))
+        some = dataset.select(order[group.start : group.stop])
+        own, votes, labels = list(some.recordings), some.votes, label_dataset(model, some)
+        if codes:
+            own = [replace(each, name=codes[each.name]) for each in own]
+            votes = _renamed(votes, source_codes)
+        yield _with_marks(labelled_part(own, dataset.question.classes, labels, votes), some.marks)
+
+
+def _renamed(votes: Votes, names: Mapping[str, str]) -> Votes:
+    on_spans = tuple(replace(source, name=names[source.name]) for source in votes.span_sources)
+    on_frames = tuple(names[name] for name in votes.frame_names)
+    return replace(votes, frame_names=on_frames, span_sources=on_spans)
+
+
+def _with_marks(part: Part, marks: Sequence[Marks]) -> Part:
+    """Say in `basis` where the user was unsure, or said that a finding is somewhere."""
+    basis = part.basis.copy()
+    for own, frames in zip(marks, part.layout.split(basis), strict=True):
+        if own.somewhere != UNREVIEWED:
+            frames[frames != EXPERT] = UNSURE_BASIS if own.somewhere == UNSURE else RECORDING_LABEL
+        for mark in (mark for mark in own.spans if mark.label == UNSURE):
+            frames[mark.start : mark.stop] = UNSURE_BASIS
+    return replace(part, basis=np.where(part.basis == GAP, part.basis, basis))

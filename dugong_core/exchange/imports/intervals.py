@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 
 from dugong_core.cells import MISSING
 from dugong_core.errors import DugongError
-from dugong_core.exchange.imports.classes import yes_or_no
-from dugong_core.exchange.imports.logs import STARTS, STOPS, paired, read_log
-from dugong_core.exchange.imports.marks import (
+from dugong_core.exchange.imports import (
     NO_LABEL,
     AnnotatedFile,
     Annotation,
     ImportOptions,
     TimeUnit,
 )
+from dugong_core.exchange.imports.logs import STARTS, STOPS, paired, read_log
+from dugong_core.exchange.imports.matching import yes_or_no
 from dugong_core.tables import Table, loose
 
 RECORDING_COLUMNS = (

@@ -1,9 +1,9 @@
-"""Matching a file's marks to recordings and classes, without changing anything yet."""
+"""Matching a file's annotations to recordings and classes, and joining them with earlier labels."""
 
 import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -12,15 +12,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.cells import MISSING
-from dugong_core.data import ExpertLabels
+from dugong_core.data import ExpertLabels, runs
+from dugong_core.data.expert import UNREVIEWED, Mark, Marks
 from dugong_core.errors import DugongError
-from dugong_core.exchange.imports.boris import BORIS_COLUMNS, is_boris, read_boris
-from dugong_core.exchange.imports.classes import LEFT_OUT, UnknownLabelsError, class_numbers
-from dugong_core.exchange.imports.elan import read_elan
+from dugong_core.exchange.imports import AnnotatedFile, Annotation, ImportOptions
 from dugong_core.exchange.imports.intervals import LABEL_COLUMNS, read_intervals
-from dugong_core.exchange.imports.label_studio import read_label_studio
-from dugong_core.exchange.imports.marks import AnnotatedFile, Annotation, ImportOptions
-from dugong_core.exchange.imports.names import RecordingNames
+from dugong_core.exchange.imports.logs import BORIS_COLUMNS, is_boris, read_boris
+from dugong_core.exchange.imports.matching import (
+    LEFT_OUT,
+    RecordingNames,
+    UnknownLabelsError,
+    class_numbers,
+)
+from dugong_core.exchange.imports.tools import read_elan, read_label_studio
 from dugong_core.recordings import Recording, Span
 from dugong_core.recordings.formats.video import first_picture_seconds
 from dugong_core.tables import TABLE_SUFFIXES, read_table
@@ -301,3 +305,70 @@ class _Placing:
             return Span(int(start), int(min(stop, end)))
         span, point = recording.span_at(start, min(stop, end)), recording.frame_at(start)
         return span if span.stop > span.start else Span(point, point + 1)
+
+
+def plan_over_marks(plan: ImportPlan, name: str, frames: int, old: Marks) -> Marks:
+    """Return a recording's marks with the plan's labels on top."""
+    whole = plan.whole.get(name, UNREVIEWED)
+    spans = _overlaid(old.spans, _planned(plan, name, frames))
+    if whole > 0 and not _has_room(spans, whole, frames):
+        others = tuple(mark for mark in spans if mark.label != 0)
+        spans = others if _has_room(others, whole, frames) else ()
+    if whole > 0:
+        return Marks(spans, whole, "import")
+    stands = whole != 0 and _has_room(spans, old.somewhere, frames)
+    return replace(old, spans=spans) if stands else Marks(spans)
+
+
+def plan_under_marks(plan: ImportPlan, name: str, frames: int, old: Marks) -> Marks:
+    """Return a recording's marks with those of the plan's labels that take nothing from them."""
+    whole = plan.whole.get(name, UNREVIEWED)
+    before, planned = _label_of_each_frame(old, frames), _planned(plan, name, frames)
+    spans = _overlaid(old.spans, np.where(before == UNREVIEWED, planned, UNREVIEWED))
+    # Background throughout is one claim, so it is not taken in part.
+    refuted = whole == 0 and (old.somewhere != UNREVIEWED or (before > 0).any())
+    if refuted or not _has_room(spans, old.somewhere, frames):
+        return old
+    if whole > 0 and old.somewhere == UNREVIEWED and _has_room(spans, whole, frames):
+        return Marks(spans, whole, "import")
+    return replace(old, spans=spans)
+
+
+def contradicts(plan: ImportPlan, name: str, frames: int, old: Marks) -> bool:
+    """Say whether the plan, laid on top, would change or remove any of a recording's marks."""
+    new = plan_over_marks(plan, name, frames, old)
+    before, after = _label_of_each_frame(old, frames), _label_of_each_frame(new, frames)
+    on_frames = ((before != UNREVIEWED) & (before != after)).any()
+    return bool(on_frames) or old.somewhere not in (UNREVIEWED, new.somewhere)
+
+
+def _planned(plan: ImportPlan, name: str, frames: int) -> NDArray[np.int8]:
+    if plan.whole.get(name) == 0:
+        return np.zeros(frames, np.int8)
+    return plan.frames.get(name, np.full(frames, UNREVIEWED, np.int8))
+
+
+def _label_of_each_frame(marks: Marks, frames: int) -> NDArray[np.int8]:
+    """Return each frame's class, `UNSURE` or `UNREVIEWED`."""
+    said = np.full(frames, UNREVIEWED, np.int8)
+    for mark in marks.spans:
+        said[mark.start : mark.stop] = mark.label
+    return said
+
+
+def _has_room(spans: tuple[Mark, ...], finding: int, frames: int) -> bool:
+    """Say whether a finding could still be somewhere among these spans."""
+    taken = sum(mark.stop - mark.start for mark in spans if 0 <= mark.label != finding)
+    return finding <= 0 or taken < frames
+
+
+def _overlaid(old: Sequence[Mark], labels: NDArray[np.int8]) -> tuple[Mark, ...]:
+    """Return the runs of `labels`, and the old spans where it has none, in time linear in both."""
+    kinds: dict[tuple[int, str], int] = {}
+    kind = np.full(len(labels), -1)
+    for mark in old:
+        kind[mark.start : mark.stop] = kinds.setdefault((mark.label, mark.origin), len(kinds))
+    for label in np.unique(labels[labels != UNREVIEWED]).tolist():
+        kind[labels == label] = kinds.setdefault((label, "import"), len(kinds))
+    known, rows = list(kinds), np.column_stack(runs(kind)).tolist()
+    return tuple(Mark(start, stop, *known[at]) for start, stop, at in rows if at >= 0)

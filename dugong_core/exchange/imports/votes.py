@@ -17,11 +17,9 @@ from numpy.typing import NDArray
 from dugong_core.cells import MISSING, is_value, number
 from dugong_core.data import ABSTAIN, Layout, runs
 from dugong_core.errors import DugongError
-from dugong_core.exchange.imports import intervals
-from dugong_core.exchange.imports.classes import UnknownLabelsError, class_numbers
+from dugong_core.exchange.imports import Annotation, ImportOptions, intervals
 from dugong_core.exchange.imports.intervals import LABEL_COLUMNS, RECORDING_COLUMNS
-from dugong_core.exchange.imports.marks import Annotation, ImportOptions
-from dugong_core.exchange.imports.names import RecordingNames
+from dugong_core.exchange.imports.matching import RecordingNames, UnknownLabelsError, class_numbers
 from dugong_core.exchange.imports.plan import Unmatched
 from dugong_core.recordings import Recording
 from dugong_core.tables import Table, loose, read_table

@@ -1,6 +1,261 @@
-"""The project's recordings: adding them, their companion files and metadata, and keeping track."""
+"""`Catalog`: adding the project's recordings, companion files and metadata, and keeping track."""
 
-from dugong_core.project.catalog.catalog import Catalog
-from dugong_core.project.catalog.report import AddReport
+import logging
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import BinaryIO
 
-__all__ = ["AddReport", "Catalog"]
+from dugong_core.errors import DugongError
+from dugong_core.progress import Progress, silent
+from dugong_core.project.catalog import adding, companions, uploads, watching
+from dugong_core.project.catalog.adding import AddReport
+from dugong_core.project.catalog.labels import (
+    HeldLabels,
+    discard_labels,
+    held_labels,
+    restore_labels,
+    take_labels,
+)
+from dugong_core.project.catalog.metadata import attach, rematch
+from dugong_core.project.recording_store import TOPIC, Contents, Role, stamp_of
+from dugong_core.project.stores import Stores
+from dugong_core.recordings.finding import existing, find_files, find_transcripts, format_of
+from dugong_core.recordings.loading import SortedFiles, sort_files
+from dugong_core.recordings.options import NO_OPTIONS, ReadOptions
+from dugong_core.recordings.probe import Candidate, Problem
+from dugong_core.recordings.recording import Recording
+from dugong_core.wording import count
+
+_REFUSED = "refused uploads"
+
+
+class Catalog:
+    """The catalog adds, removes and finds recordings.
+
+    Files stay where they are, and are never written.
+    """
+
+    def __init__(self, stores: Stores) -> None:
+        self._stores = stores
+        self.store = stores.recording_store
+        self.uploads = stores.folder / "recordings"
+
+    @property
+    def contents(self) -> Contents:
+        return self.store.contents
+
+    @property
+    def recordings(self) -> tuple[Recording, ...]:
+        """Return the recordings by name. It is the same tuple until something changes."""
+        return self.contents.recordings
+
+    @property
+    def troubles(self) -> dict[str, str]:
+        """Say, by name, why the last `refresh` could not read a recording."""
+        contents = self.contents
+        every = {name: contents.file_sets[owner].trouble for name, owner in contents.owners.items()}
+        return {name: trouble for name, trouble in every.items() if trouble}
+
+    def add(
+        self,
+        paths: Iterable[Path],
+        *,
+        options: ReadOptions = NO_OPTIONS,
+        patient_column: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        offset: float | None = None,
+        only: Collection[Path] | None = None,
+        progress: Progress = silent,
+        scheduler: str | None = None,
+    ) -> AddReport:
+        """Add recordings, with the metadata tables and companion files among them.
+
+        A file that is already here is read again only if it, or `options`, has changed.
+
+        Args:
+            patient_column: Of the metadata tables. None takes an obvious one, and "" none.
+            labels: What each value in `options.label_column` means: a class's name or number.
+            offset: Of the companion files; see `SideFile`.
+            only: Take just these, by `Problem.path`. They are named as they would be among all.
+        """
+        stores, contents = self._stores, self.contents
+        found = find_files(paths, progress, home=self.uploads)
+        find_transcripts(found)
+        earlier = [files.candidate for files in contents.file_sets.values()]
+        files = sort_files(found, options, progress, scheduler, earlier)
+        if only is not None:
+            chosen = set(only)
+            files = SortedFiles(
+                [each for each in files.candidates if each.path in chosen],
+                beside=[pair for pair in files.beside if pair[0].path in chosen],
+            )
+        report = AddReport(problems=files.problems, notes=files.notes)
+        jobs = adding.plan(files.candidates, options, contents, report)
+        adding.read_in(stores, jobs, report, progress, scheduler)
+        self._add_companions(files, options, _finite(offset), report, progress, scheduler)
+        if report.added or report.updated:
+            rematch(stores)
+        for path in files.tables:
+            try:
+                attach(stores, path, patient_column, report)
+            except DugongError as error:
+                report.problems.append(Problem(path, str(error)))
+        if options.label_column is not None:
+            self._add_labels(report, labels)
+        self._note_refused(report)
+        return report
+
+    def store_upload(self, name: str, stream: BinaryIO) -> Path:
+        """Keep an uploaded file in the project, ready to `add`.
+
+        It takes the place of a companion file of its name, or of a file that was refused, but never
+        that of a recording or a metadata table.
+        """
+        return uploads.store_upload(self.uploads, name, stream, self._gives_way())
+
+    def store_uploads(self, files: Sequence[tuple[str, BinaryIO]]) -> list[Path]:
+        """Keep files that were uploaded at once, and return the files and folders to `add`."""
+        gives_way = self._gives_way()
+        names = uploads.kept_together(self.uploads, files, gives_way)
+        stored = [
+            uploads.store_upload(self.uploads, name, stream, gives_way)
+            for name, (_, stream) in zip(names, files, strict=True)
+        ]
+        tops = (self.uploads / path.relative_to(self.uploads).parts[0] for path in stored)
+        return list(dict.fromkeys(tops))
+
+    def attach_table(self, path: Path, patient_column: str | None = None) -> AddReport:
+        """Take a table as metadata. None takes an obvious column of patients, and "" none."""
+        report = AddReport()
+        attach(self._stores, existing([path])[0], patient_column, report)
+        return report
+
+    def detach_table(self, path: Path) -> None:
+        with self._stores.database.write(TOPIC, "expert") as db:
+            self.store.drop_table(db, path)
+
+    def attach_beside(
+        self,
+        name: str,
+        path: Path,
+        *,
+        offset: float | None = None,
+        options: ReadOptions = NO_OPTIONS,
+    ) -> AddReport:
+        """Give a recording a transcript or a sensor file, whatever that file is called."""
+        (path,) = existing([path])
+        reader = "table" if (known := format_of(path)) == "text" else known or ""
+        if reader not in companions.ROLES:
+            raise DugongError(f"{path.name} is not a transcript (SRT, WebVTT) or a sensor file.")
+        file, report = Candidate(path.name, reader, (path,), path.parent), AddReport()
+        wanted = companions.NewCompanion(file, self._owner(name), options, _finite(offset))
+        companions.read_companions(self._stores, [wanted], report, silent, None)
+        return report
+
+    def detach_beside(self, name: str, role: Role) -> None:
+        owner = self._owner(name)
+        with self._stores.database.write(TOPIC) as db:
+            db.execute("DELETE FROM side_files WHERE file_set = ? AND role = ?", (owner, role))
+
+    def remove(self, names: Iterable[str]) -> None:
+        """Take recordings out. Their files stay, and their expert labels return with them."""
+        rows = [(self._stores.recording(name).identity,) for name in names]
+        with self._stores.database.write(TOPIC, "expert") as db:
+            db.executemany("UPDATE recordings SET removed = 1 WHERE identity = ?", rows)
+            self.store.drop_unused_files(db)
+        rematch(self._stores)
+
+    def refresh(self, progress: Progress = silent) -> AddReport:
+        """Take in files that have changed, and note those that have gone in `troubles`."""
+        report = watching.refresh(self._stores, progress)
+        log = logging.getLogger(__name__)  # A log names no file, since that may name a patient.
+        if any(adding.SET_ASIDE in note for note in report.notes):
+            log.warning("Expert labels of changed files were set aside. See `dugong relink`.")
+        if report.problems:
+            log.warning("Some files have changed and cannot be read. See `dugong relink`.")
+        return report
+
+    def relink(self, folder: Path, progress: Progress = silent) -> AddReport:
+        """Find missing recordings, companion files and tables below `folder`."""
+        return watching.relink(self._stores, folder, progress)
+
+    def held_labels(self) -> list[HeldLabels]:
+        """Return expert labels that were set aside because their recording's file changed."""
+        return held_labels(self._stores)
+
+    def restore_labels(self, name: str) -> int:
+        """Put held labels back at the same times. Returns how many spans no longer fit."""
+        return restore_labels(self._stores, name)
+
+    def discard_labels(self, name: str) -> None:
+        discard_labels(self._stores, name)
+
+    def _note_refused(self, report: AddReport) -> None:
+        paths = [each.path for each in report.problems if not each.needs]
+        own = [path for path in paths if self.uploads in path.parents and path.is_file()]
+        if own:
+            stamps = {str(path.relative_to(self.uploads)): stamp_of([path]) for path in own}
+            self._stores.drafts.put(_REFUSED, self._stores.drafts.get(_REFUSED, {}) | stamps)
+
+    def _gives_way(self) -> uploads.GivesWay:
+        """Return a test of whether an upload may take a file's place."""
+        contents, refused = self.contents, self._stores.drafts.get(_REFUSED, {})
+        beside = {companion.path for companion in contents.companions.values()}
+        in_use = {path for files in contents.file_sets.values() for path in files.paths}
+        in_use.update(table.path for table in contents.tables)
+        return lambda path: (
+            path not in in_use
+            and (
+                path in beside
+                or refused.get(str(path.relative_to(self.uploads))) == stamp_of([path])
+            )
+        )
+
+    def _owner(self, name: str) -> str:
+        return self.contents.owners[self._stores.recording(name).name]
+
+    def _add_companions(
+        self,
+        files: SortedFiles,
+        options: ReadOptions,
+        offset: float | None,
+        report: AddReport,
+        progress: Progress,
+        scheduler: str | None,
+    ) -> None:
+        if not files.beside:
+            return
+        hosts = {own.paths[0]: name for name, own in self.contents.file_sets.items()}
+        wanted = []
+        for file, host in files.beside:
+            if host in hosts:
+                wanted.append(companions.NewCompanion(file, hosts[host], options, offset))
+            elif host is None:
+                message = (
+                    "No recording has this transcript's name. Name it after its recording, or "
+                    "say which one it goes with."
+                )
+                report.problems.append(Problem(file.path, message))
+        companions.read_companions(self._stores, wanted, report, progress, scheduler)
+
+    def _add_labels(self, report: AddReport, meanings: Mapping[str, str] | None) -> None:
+        names = {*report.added, *report.updated, *report.unchanged}
+        chosen = [r for r in self.recordings if r.name in names and r.reader == "table"]
+        columns = [r.options["label_column"] for r in chosen if r.options.get("label_column")]
+        try:
+            frames = take_labels(self._stores, chosen, meanings)
+        except DugongError as error:
+            report.notes.append(f"No expert labels were taken. {error}")
+            return
+        if columns:
+            report.attached.append(
+                f"Took {columns[0]!r} as expert labels for "
+                f"{count(frames, 'frame')}. Sources cannot see it."
+            )
+
+
+def _finite(offset: float | None) -> float | None:
+    if offset is not None and not math.isfinite(offset):
+        raise DugongError(f"The offset must be a number of seconds, and {offset} is not.")
+    return offset

@@ -3,13 +3,12 @@
 import re
 import sqlite3
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence, Sized
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from dugong_core.progress import Progress
-from dugong_core.project.catalog.held import held_rows, is_recut, restore_labels
-from dugong_core.project.catalog.report import AddReport
+from dugong_core.project.catalog.labels import held_rows, is_recut, restore_labels
 from dugong_core.project.expert import row_of
 from dugong_core.project.recording_store import (
     TOPIC,
@@ -24,13 +23,55 @@ from dugong_core.recordings import units_in_use
 from dugong_core.recordings.finding import natural_order
 from dugong_core.recordings.loading import OpenedCandidate, free_name, merged_notes, open_candidate
 from dugong_core.recordings.options import ReadOptions
-from dugong_core.recordings.probe import Candidate, in_workers
+from dugong_core.recordings.probe import Candidate, Problem, in_workers
 from dugong_core.recordings.recording import Recording, content_key
+from dugong_core.wording import count
 
 SET_ASIDE = (
     "Its file has changed, so its expert labels were set aside. To put them back at the same "
     "times, use the Recordings screen or `dugong relink --restore-labels`."
 )
+
+
+@dataclass
+class AddReport:
+    """The report says what a change to the catalog did. Recordings are given by name.
+
+    Attributes:
+        updated: Already in the project, and since changed, moved or read in another way.
+        attached: A sentence for each metadata table and each kind of companion file taken.
+        problems: Files that gave nothing, and why.
+        notes: What was assumed, noticed or passed over.
+    """
+
+    added: list[str] = field(default_factory=list)
+    updated: list[str] = field(default_factory=list)
+    unchanged: list[str] = field(default_factory=list)
+    attached: list[str] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def took_anything(self) -> bool:
+        return bool(self.added or self.updated or self.unchanged or self.attached)
+
+    @property
+    def summary(self) -> str:
+        """Return one line of counts.
+
+        >>> AddReport(added=["a"], unchanged=["b", "c"]).summary
+        'Added 1 recording; 2 already in the project.'
+        """
+        counts: dict[str, Sized] = {
+            "updated": self.updated,
+            "already in the project": self.unchanged,
+            "not added": self.problems,
+        }
+        first = f"Added {count(len(self.added), 'recording')}"
+        if self.updated and not self.added:
+            first = f"Updated {count(len(counts.pop('updated')), 'recording')}"
+        others = [f"{len(names):,} {words}" for words, names in counts.items() if names]
+        return "; ".join([first, *others]) + "."
 
 
 @dataclass(frozen=True)

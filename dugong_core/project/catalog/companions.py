@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from dugong_core.progress import Progress
-from dugong_core.project.catalog.report import AddReport
+from dugong_core.project.catalog.adding import AddReport
 from dugong_core.project.recording_store import TOPIC, Role, StoredCompanion, stamp_of
 from dugong_core.project.stores import Stores
 from dugong_core.recordings.loading import merged_notes

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from dugong_core.errors import DugongError
 from dugong_core.progress import Progress
-from dugong_core.project.catalog import adding, companions, tables
-from dugong_core.project.catalog.report import AddReport
+from dugong_core.project.catalog import adding, companions
+from dugong_core.project.catalog.adding import AddReport
+from dugong_core.project.catalog.metadata import attach, follow, rematch
 from dugong_core.project.recording_store import TOPIC, FileSet, stamp_of
 from dugong_core.project.stores import Stores
-from dugong_core.recordings.finding import find_files
-from dugong_core.recordings.matching import shared_ending
+from dugong_core.recordings.finding import find_files, shared_ending
 from dugong_core.recordings.probe import Candidate, Problem, digest, in_workers
 
 MISSING = "The file is no longer where it was added from."
@@ -44,7 +44,7 @@ def refresh(stores: Stores, progress: Progress) -> AddReport:
     ]
     _save(stores, broken)
     if report.added or report.updated:
-        tables.rematch(stores)
+        rematch(stores)
     _refresh_companions(stores, report, progress)
     return report
 
@@ -107,7 +107,7 @@ def _refresh_companions(stores: Stores, report: AddReport, progress: Progress) -
     for table in contents.tables:
         if stamp_of([table.path]) not in ("", table.stamp):
             try:
-                tables.attach(stores, table.path, None, report)
+                attach(stores, table.path, None, report)
             except DugongError as error:
                 report.problems.append(Problem(table.path, f"{error} Its last copy is in use."))
 
@@ -136,7 +136,7 @@ def _relink_companions(
                     store.put_companion(db, host, role, replace(companion, path=path))
                     break
     for table in contents.tables:
-        if not any(tables.follow(stores, table, path) for path in namesakes(table.path)):
+        if not any(follow(stores, table, path) for path in namesakes(table.path)):
             report.notes += [
                 f"{path} has the name of {table.path}, but was not taken for it. Add it to use it."
                 for path in namesakes(table.path)[:1]

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.recordings import limits
-from dugong_core.recordings.contents import Picture, Pixels
+from dugong_core.recordings.probe import check_picture
+from dugong_core.recordings.recording import Picture, Pixels
 
 EIGHT_BITS = (0.0, 255.0)
 
@@ -25,7 +25,7 @@ def square_size(width: int, height: int, pixel_aspect: float) -> tuple[int, int]
         width = round(width * pixel_aspect)
     elif pixel_aspect > 0:
         height = round(height / pixel_aspect)
-    limits.check_picture(width, height)
+    check_picture(width, height)
     return width, height
 
 

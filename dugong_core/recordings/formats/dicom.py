@@ -3,21 +3,19 @@
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pydicom
 from numpy.typing import NDArray
 from pydicom import Dataset, uid
-from pydicom.pixels import get_decoder, iter_pixels, pixel_array
+from pydicom.pixels import apply_color_lut, get_decoder, iter_pixels, pixel_array
 
 from dugong_core.errors import DugongError
-from dugong_core.recordings import limits
-from dugong_core.recordings.contents import Picture
-from dugong_core.recordings.formats import arrays, dicom_metadata, dicom_tags
+from dugong_core.recordings.formats import arrays, dicom_tags
 from dugong_core.recordings.formats.dicom_loops import (
     Loop,
     even_starts,
@@ -25,14 +23,67 @@ from dugong_core.recordings.formats.dicom_loops import (
     loops_of,
     missing_phases,
 )
-from dugong_core.recordings.formats.dicom_tables import LookupTable, palette, table_in
+from dugong_core.recordings.formats.dicom_tags import metadata, warnings_of
 from dugong_core.recordings.options import ReadOptions
-from dugong_core.recordings.probe import Candidate, ProbedRecording, stated_timing, timing
-from dugong_core.recordings.recording import Recording
+from dugong_core.recordings.probe import (
+    Candidate,
+    ProbedRecording,
+    check_frames,
+    stated_timing,
+    timing,
+)
+from dugong_core.recordings.recording import Picture, Recording
 
 _DAMAGED = "The DICOM file is cut short or damaged. Export it again."
 _CINE_TAGS = ("TriggerTime", "FrameTime", "TemporalPositionIdentifier")
 _STILLS = ("US", "CR", "DX", "MG")
+
+
+@dataclass(frozen=True, eq=False)
+class LookupTable:
+    """A lookup table maps `first` to the first entry.
+
+    Values beyond either end take that end's entry.
+    """
+
+    entries: NDArray[Any]
+    first: int
+    bits: int
+
+    @classmethod
+    def of(cls, descriptor: Any, data: Any, header: Dataset) -> Self:
+        """Read a table from a header. Eight-bit entries may take one byte each, or two."""
+        count, first, bits = descriptor
+        count = count % 2**16 or 2**16
+        if isinstance(data, bytes):
+            order = ">" if header.original_encoding[1] is False else "<"
+            data = np.frombuffer(data, f"{order}u2" if len(data) >= 2 * count else "u1")
+        return cls(np.array(data, np.uint16, ndmin=1)[:count], first, bits)
+
+    def __call__(self, values: NDArray[Any]) -> NDArray[Any]:
+        return self.entries.take(values.astype(np.int64) - self.first, axis=0, mode="clip")
+
+
+def table_in(header: Dataset, sequence: str) -> LookupTable | None:
+    """Return the first table of `ModalityLUTSequence` or `VOILUTSequence`, if there is one."""
+    for item in header.get(sequence) or ():
+        if item.get("LUTDescriptor") and item.get("LUTData"):
+            return LookupTable.of(item.LUTDescriptor, item.LUTData, header)
+    return None
+
+
+def palette(header: Dataset) -> LookupTable:
+    """Return the table of eight-bit RGB colours."""
+    descriptor = header.RedPaletteColorLookupTableDescriptor
+    if "RedPaletteColorLookupTableData" in header:
+        # pydicom would keep only eight bits of an index into a table of eight-bit entries.
+        data = (header[f"{n}PaletteColorLookupTableData"].value for n in ("Red", "Green", "Blue"))
+        colours = np.stack([LookupTable.of(descriptor, own, header).entries for own in data], 1)
+    else:
+        indices = descriptor[1] + np.arange(descriptor[0] or 2**16)
+        colours = apply_color_lut(indices, header)[:, :3]
+    colours = colours >> 8 if colours.max() > 255 else colours
+    return LookupTable(colours.astype(np.uint8), descriptor[1], 8)
 
 
 def series_of(path: Path) -> tuple[str, str] | None:
@@ -58,10 +109,10 @@ def series_of(path: Path) -> tuple[str, str] | None:
 def probe(candidate: Candidate, options: ReadOptions) -> list[ProbedRecording]:
     with _quietly():
         header = _header(candidate.paths[0])
-        limits.check_frames(dicom_tags.frame_count(header))
+        check_frames(dicom_tags.frame_count(header))
         tags = dicom_tags.flattened(header, 0)
         parts = _probe_loops(candidate, header, options)
-        known, notes = dicom_metadata.metadata(tags), dicom_metadata.warnings_of(header)
+        known, notes = metadata(tags), warnings_of(header)
         patient = str(header.get("PatientID") or "").strip()
         return [
             replace(part, metadata=known, patient_id=patient, notes=part.notes + notes)

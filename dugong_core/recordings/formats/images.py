@@ -11,12 +11,16 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps, ImageSequence
 
 from dugong_core.errors import DugongError
-from dugong_core.recordings import limits
-from dugong_core.recordings.contents import Picture
 from dugong_core.recordings.formats import arrays
 from dugong_core.recordings.options import SECONDS_IN, ReadOptions
-from dugong_core.recordings.probe import Candidate, ProbedRecording, stated_timing
-from dugong_core.recordings.recording import Recording
+from dugong_core.recordings.probe import (
+    Candidate,
+    ProbedRecording,
+    check_frames,
+    check_picture,
+    stated_timing,
+)
+from dugong_core.recordings.recording import Picture, Recording
 
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP")
 _TIFF_DESCRIPTION = 270
@@ -31,7 +35,7 @@ def pages_in(path: Path) -> int:
 def probe(candidate: Candidate, options: ReadOptions) -> list[ProbedRecording]:
     paths = candidate.paths
     count = len(paths) if len(paths) > 1 else pages_in(paths[0])
-    limits.check_frames(count)
+    check_frames(count)
     if len(paths) == 1 and (step := _imagej_step(paths[0])):
         times, duration = np.arange(count, dtype=float) * step, count * step
     else:
@@ -61,7 +65,7 @@ def _stored(paths: Sequence[Path]) -> Iterator[tuple[Path, NDArray[Any]]]:
     for path in paths:
         with _opened(path) as image:
             for page in ImageSequence.Iterator(image) if len(paths) == 1 else [image]:
-                limits.check_picture(*page.size)
+                check_picture(*page.size)
                 if page.getexif().get(_ORIENTATION, 1) != 1:
                     page = ImageOps.exif_transpose(page)
                 if not page.mode.startswith(("I", "F")) and page.mode not in ("L", "RGB"):

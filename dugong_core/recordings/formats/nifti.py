@@ -15,12 +15,18 @@ from numpy.lib.recfunctions import structured_to_unstructured
 from numpy.typing import NDArray
 
 from dugong_core.errors import DugongError
-from dugong_core.recordings import limits
-from dugong_core.recordings.contents import Picture
 from dugong_core.recordings.formats import arrays
 from dugong_core.recordings.options import ReadOptions
-from dugong_core.recordings.probe import Candidate, ProbedRecording, stated_timing
-from dugong_core.recordings.recording import Recording
+from dugong_core.recordings.probe import (
+    MAX_VOLUME_BYTES,
+    Candidate,
+    ProbedRecording,
+    check_bytes,
+    check_frames,
+    check_slices,
+    stated_timing,
+)
+from dugong_core.recordings.recording import Picture, Recording
 
 _SECONDS_IN = {"sec": 1.0, "msec": 1e-3, "usec": 1e-6}
 _LARGEST_MASK_VALUE = 15
@@ -31,10 +37,10 @@ _BLOCK_BYTES = 2**20
 def probe(candidate: Candidate, options: ReadOptions) -> list[ProbedRecording]:
     with _opened(candidate.path) as image:
         x, y, slices, count = _shape(image)
-        limits.check_slices(slices)
-        limits.check_frames(slices * count)
+        check_slices(slices)
+        check_frames(slices * count)
         stored_bytes = x * y * slices * count * image.get_data_dtype().itemsize
-        limits.check_bytes(stored_bytes, limits.MAX_VOLUME_BYTES)
+        check_bytes(stored_bytes, MAX_VOLUME_BYTES)
         step, note = _time_step(image)
         if step is None or (note and options.frame_rate):
             times, duration = stated_timing(count, options)

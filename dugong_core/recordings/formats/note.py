@@ -6,11 +6,15 @@ from pathlib import Path
 import numpy as np
 
 from dugong_core.errors import DugongError
-from dugong_core.recordings import limits
-from dugong_core.recordings.contents import Note, Token
 from dugong_core.recordings.options import ReadOptions
-from dugong_core.recordings.probe import Candidate, ProbedRecording
-from dugong_core.recordings.recording import Recording
+from dugong_core.recordings.probe import (
+    MAX_TEXT_BYTES,
+    Candidate,
+    ProbedRecording,
+    check_bytes,
+    check_frames,
+)
+from dugong_core.recordings.recording import Note, Recording, Token
 
 _TOKEN = re.compile(r"\d+(?:[.,]\d+)+|[\w\u0300-\u036f]+(?:['’]\w+)*|\S")
 
@@ -19,7 +23,7 @@ def probe(candidate: Candidate, options: ReadOptions) -> list[ProbedRecording]:
     count = len(_TOKEN.findall(read_text(candidate.path)))
     if not count:
         raise DugongError("The note has no words in it.")
-    limits.check_frames(count)
+    check_frames(count)
     return [ProbedRecording("note", np.arange(count, dtype=float), float(count))]
 
 
@@ -38,7 +42,7 @@ def tokens_of(text: str) -> tuple[Token, ...]:
 
 
 def read_text(path: Path) -> str:
-    limits.check_bytes(path.stat().st_size, limits.MAX_TEXT_BYTES)
+    check_bytes(path.stat().st_size, MAX_TEXT_BYTES)
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:

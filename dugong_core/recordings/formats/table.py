@@ -1,32 +1,287 @@
 """Sensor tables: delimited text, Excel workbooks and Parquet."""
 
+import re
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dugong_core.cells import is_value
+from dugong_core.cells import is_value, number, seconds
 from dugong_core.errors import DugongError
-from dugong_core.recordings import limits
-from dugong_core.recordings.contents import Samples
-from dugong_core.recordings.formats.table_layout import (
-    TraceLayout,
-    clock_in,
-    holds_times_of_day,
-    layout_of,
-    require_timing,
-)
 from dugong_core.recordings.formats.traces import Trace, frame_edges, probed
-from dugong_core.recordings.options import UNIT_NAMES, ReadOptions
-from dugong_core.recordings.probe import CHANGED, Candidate, ProbedRecording
-from dugong_core.recordings.recording import Recording
-from dugong_core.tables import Table, read_parts, read_table
+from dugong_core.recordings.options import DATE_ORDERS, SECONDS_IN, UNIT_NAMES, ReadOptions
+from dugong_core.recordings.probe import (
+    CHANGED,
+    MAX_LABEL_VALUES,
+    MAX_TABLE_BYTES,
+    Candidate,
+    NeedsAnswerError,
+    ProbedRecording,
+    check_bytes,
+)
+from dugong_core.recordings.recording import Recording, Samples
+from dugong_core.tables import Table, loose, read_parts, read_table
+from dugong_core.tables.layout import DATE_ALONE, DAY, MOMENT, NO_TIME, TIME_OF_DAY, nanoseconds
 
+_UNIT_WORDS = {
+    "s": "s sec secs second seconds",
+    "ms": "ms msec millis millisecond milliseconds",
+    "us": "us μs usec micros microseconds",
+    "ns": "ns nanos nanoseconds",
+    "min": "min mins minute minutes",
+    "h": "h hr hour hours",
+}
+_UNIT_OF = {word: unit for unit, words in _UNIT_WORDS.items() for word in words.split()}
+_TIME_NAME = re.compile(
+    r"(?:(?:elapsed|relative|rel|unix|epoch|sample|date)?(?:timestamp|time|t|ts|elapsed|zeit))?"
+    rf"(?:in)?({'|'.join(_UNIT_OF)})?(?:elapsed)?"
+)
+_LABEL_NAME = re.compile(r"(expert|true|ground)?(labels?|annotations?|class|truth|target)")
+_AXIS_NAME = re.compile(r"(?i:^[agm]?|[\W_]|acc|accel|gyro?|mag)[xyzXYZ](\W|_|$)|[a-z][XYZ]$")
+_COUNTERS = ("index", "sample", "samples", "row", "frame", "n")
+_MOST_LABEL_VALUES = 8
+_SHORTEST_MEAN_RUN = 20
+_YEAR_NS = 360 * 86400 * 10**9
 _LONG_ROWS = 100_000
 _DAY_S = 86_400
+
+
+@dataclass(frozen=True)
+class TraceLayout:
+    """A trace layout says how a table is read, and which of that was guessed.
+
+    Attributes:
+        date_column: Holds the date, where the time column holds only the time of day.
+        hidden: Columns that look like labels, and that sources do not see unless chosen.
+    """
+
+    time_column: str | None
+    time_unit: str | None
+    channels: tuple[str, ...]
+    label_column: str | None
+    hidden: tuple[str, ...]
+    guessed_time: bool
+    date_column: str | None = None
+
+
+def layout_of(table: Table, options: ReadOptions) -> TraceLayout:
+    """Return the user's choices, and a guess for each that is left out."""
+    label = options.label_column and column_called(table, options.label_column)
+    if options.time_column is not None:
+        time = column_called(table, options.time_column) if options.time_column else None
+    else:
+        time = _time_column(table, by_values=options.sample_rate is None)
+    unit, guessed = options.time_unit, False
+    date = _date_column(table, time) if time else None
+    if time and (date or _holds_dates(table, time)):
+        unit = _date_order(table, time, date, unit)
+    elif time and unit not in SECONDS_IN:
+        unit, guessed = _time_unit(table, time)
+    free = [name for name in table.columns if name not in (time, date, label)]
+    if options.channels:
+        chosen = dict.fromkeys(column_called(table, name) for name in options.channels)
+        channels, hidden = [name for name in chosen if name in free], []
+    else:
+        hidden = [name for name in free if _looks_like_labels(table, name)]
+        channels = [name for name in free if name not in hidden and _is_channel(table, name)]
+    if options.sample_rate and not options.time_column and not unit:
+        time, guessed = None, False
+    return TraceLayout(time, unit, tuple(channels), label or None, tuple(hidden), guessed, date)
+
+
+def column_called(table: Table, name: str) -> str:
+    """Return a column by its heading, or by its number from 1."""
+    if not table.find(name) and name.isdecimal() and 1 <= int(name) <= len(table.columns):
+        return table.columns[int(name) - 1]
+    return table.require(name)
+
+
+def clock_in(
+    table: Table, column: str, unit: str, date_column: str | None = None
+) -> tuple[NDArray[Any], float]:
+    """Return times such as 62.5, 1:02.5 or a date, and how many of their ticks make a second."""
+    if date_column or _holds_dates(table, column):
+        order = unit if unit in DATE_ORDERS else "ymd"
+        ticks = nanoseconds(_moments(table, column, date_column), order)
+    elif holds_times_of_day(table, column) and not _is_duration(_first_cell(table, column)):
+        cells = pc.binary_join_element_wise("1970-01-01", table.data[column], " ")
+        ticks = nanoseconds(cells, "ymd")
+    else:
+        return table.seconds(column, SECONDS_IN[unit]), 1
+    if (unread := ticks == NO_TIME).any():
+        row = int(unread.argmax())
+        raise DugongError(
+            f"{table.where(row)}: {column!r} holds {_first_cell(table.rows(row), column)[:60]!r}, "
+            "which is not a time like those around it. Correct it, or delete the row."
+        )
+    return ticks, 1e9
+
+
+def holds_times_of_day(table: Table, column: str) -> bool:
+    return bool(TIME_OF_DAY.fullmatch(_first_cell(table, column)))
+
+
+def require_timing(table: Table, layout: TraceLayout, options: ReadOptions) -> None:
+    if not layout.channels:
+        raise DugongError(
+            "It has no column of sensor readings, and no column that names recordings."
+        )
+    if layout.time_column is None and options.sample_rate is None:
+        raise NeedsAnswerError(
+            "It has no column that is plainly the time.",
+            "sensor_layout",
+        )
+    if layout.time_column and layout.time_unit is None:
+        doubt = "could count seconds, milliseconds or rows"
+        if layout.date_column or _holds_dates(table, layout.time_column):
+            doubt = (
+                "has dates that could be day first (dmy) or month first (mdy), which changes how "
+                "long it lasts"
+            )
+        raise NeedsAnswerError(f"{layout.time_column!r} {doubt}.", "sensor_layout")
+
+
+def _time_column(table: Table, by_values: bool) -> str | None:
+    for name in table.columns:
+        spelling = loose(name)
+        named = spelling not in ("", "s", "h", "hr", "min", "in") and _TIME_NAME.fullmatch(spelling)
+        if named and ("time" in spelling or _holds_dates(table, name) or _rises(table, name)):
+            return name
+    first = table.columns[0]
+    for name in table.columns[:3]:
+        if _date_column(table, name):
+            return name
+    dated = _holds_dates(table, first) and table.data[first][0] != table.data[first][-1]
+    if dated or (by_values and _ticks(table, first)):
+        return first
+    return None
+
+
+def _ticks(table: Table, column: str) -> bool:
+    """Say whether a column rises as evenly as a clock, which a column of ids does not."""
+    if loose(column).endswith("id") or not _rises(table, column):
+        return False
+    steps = np.diff(table.seconds(column)[:2000])
+    return bool(np.mean(np.abs(steps - np.median(steps)) <= np.median(steps) / 2) > 0.7)
+
+
+def _time_unit(table: Table, column: str) -> tuple[str | None, bool]:
+    """Return the unit, if there is a likely one, and whether that is a guess."""
+    named = _TIME_NAME.fullmatch(loose(column))
+    if named and named[1]:
+        return _UNIT_OF[named[1]], False
+    if not table.is_numeric(column):
+        return "s", False
+    values = table.numbers(column)
+    for unit in ("s", "ms", "us", "ns"):
+        if 1e9 < values[0] * SECONDS_IN[unit] < 4e9:  # A date, counted from 1970.
+            return unit, True
+    steps = np.diff(values[:2000])
+    step = np.median(steps[steps > 0]) if (steps > 0).any() else 1
+    if 3e4 < values[0] < 6e4 and step < 5e-5:  # A spreadsheet's date, counted from 1900.
+        return "d", True
+    return ("s" if step < 1 else "ms" if 1 < step <= 1000 else None), True
+
+
+def _date_order(table: Table, column: str, date_column: str | None, told: str | None) -> str | None:
+    """Return an order in which to read the dates, or None where two give other elapsed times.
+
+    The order that the user `told` may be meant for other files, so it counts only where it fits.
+    """
+    cells = _moments(table, column, date_column)
+    if re.match(r"\d{4}", str(cells[0])):
+        return "ymd"
+    # Within one day, the order changes nothing.
+    days = pc.struct_field(pc.extract_regex(cells, f"(?i)^(?P<day>{DAY})"), "day")
+    firsts = np.flatnonzero(pc.not_equal(days[1:], days[:-1]).fill_null(True).to_numpy()) + 1
+    some = cells.take(np.unique([0, *(firsts - 1), *firsts]))
+    faults, steps = {}, {}
+    for order in DATE_ORDERS:
+        ticks = nanoseconds(some, order)
+        steps[order] = own = np.diff(ticks)
+        faults[order] = (ticks == NO_TIME).sum(), (own < 0).sum(), (own > _YEAR_NS).sum()
+    best, *others = (order for order in DATE_ORDERS if faults[order] == min(faults.values()))
+    if told in (best, *others):
+        return told
+    agreed = all(np.array_equal(steps[best], steps[order]) for order in others)
+    return best if agreed or any(faults[best]) else None
+
+
+def _moments(table: Table, column: str, date_column: str | None) -> pa.ChunkedArray:
+    if date_column is None:
+        return table.data[column]
+    return pc.binary_join_element_wise(table.data[date_column], table.data[column], " ")
+
+
+def _date_column(table: Table, time: str) -> str | None:
+    """Return the column of dates that stands next to a column of times of day."""
+    if not re.match(r"\d\d?:\d\d", _first_cell(table, time)):
+        return None
+    place = table.columns.index(time)
+    for name in table.columns[max(place - 1, 0) : place + 2]:
+        if DATE_ALONE.fullmatch(_first_cell(table, name)):
+            with_seconds = holds_times_of_day(table, time)
+            # 09:30 may be minutes and seconds, unless the date moves on too.
+            return name if with_seconds or pc.count_distinct(table.data[name]).as_py() > 1 else None
+    return None
+
+
+def _holds_dates(table: Table, column: str) -> bool:
+    return bool(MOMENT.match(_first_cell(table, column)))
+
+
+def _is_duration(cell: str) -> bool:
+    return seconds(cell, ".") is not None
+
+
+def _first_cell(table: Table, column: str) -> str:
+    return str(table.data[column][0].as_py() or "")
+
+
+def _rises(table: Table, column: str) -> bool:
+    try:
+        steps = np.diff(table.seconds(column)[:2000])
+    except DugongError:
+        return False
+    return bool(len(steps) and (steps >= 0).all() and (steps > 0).mean() > 0.5)
+
+
+def _is_channel(table: Table, column: str) -> bool:
+    """Say whether a column starts with mostly numbers.
+
+    A stray word among them is reported later.
+    """
+    if not table.is_numeric(column):
+        top = [cell for cell in table.rows(0, 100).text(column) if cell]
+        numbers = sum(any(number(cell, mark) is not None for mark in ".,") for cell in top)
+        if numbers <= len(top) / 2:
+            return False
+    values = table.numbers(column)
+    is_counter = loose(column) in _COUNTERS or column == "column 1"
+    return not np.isnan(values).all() and not (is_counter and (np.diff(values) == 1).all())
+
+
+def _looks_like_labels(table: Table, column: str) -> bool:
+    """Say whether a column is headed as labels, or is last and has a few codes that seldom change.
+
+    An axis such as acc_z is a reading, however still it is.
+    """
+    if _LABEL_NAME.fullmatch(loose(column)):
+        return True
+    if column != table.columns[-1] or len(table.columns) < 3 or not table.is_numeric(column):
+        return False
+    if _AXIS_NAME.search(column):
+        return False
+    values = table.numbers(column)
+    starts = values[np.flatnonzero(np.diff(values, prepend=np.nan))]
+    codes = np.isin(starts, np.arange(-1, _MOST_LABEL_VALUES)).all()
+    return bool(codes and len(starts) * _SHORTEST_MEAN_RUN <= len(values))
 
 
 def probe(candidate: Candidate, options: ReadOptions) -> list[ProbedRecording]:
@@ -89,7 +344,7 @@ def label_values(table: Table, column: str) -> tuple[list[str], NDArray[np.intp]
     encoded = table.data[column].cast("string").fill_null("").combine_chunks().dictionary_encode()
     spelt = [value.removesuffix(".0") for value in encoded.dictionary.to_pylist()]
     values = sorted({"", *spelt})
-    if len(values) > limits.MAX_LABEL_VALUES:
+    if len(values) > MAX_LABEL_VALUES:
         raise DugongError(
             f"{table.name}: {column!r} holds {len(values) - 1:,} different values, so it cannot "
             "be a column of labels. Choose another."
@@ -114,7 +369,7 @@ def how_to_read(table: Table, layout: TraceLayout, options: ReadOptions) -> dict
 
 
 def open_table(path: Path) -> Table:
-    limits.check_bytes(path.stat().st_size, limits.MAX_TABLE_BYTES)
+    check_bytes(path.stat().st_size, MAX_TABLE_BYTES)
     return _readings(read_table(path, numeric=True))
 
 

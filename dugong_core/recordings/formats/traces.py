@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 
 from dugong_core.data.layout import marked_spans
 from dugong_core.errors import DugongError
-from dugong_core.recordings import limits
-from dugong_core.recordings.contents import Samples, read_only
 from dugong_core.recordings.options import FRAME_SECONDS, ReadOptions
-from dugong_core.recordings.probe import ProbedRecording
+from dugong_core.recordings.probe import ProbedRecording, check_frames
+from dugong_core.recordings.recording import Samples, read_only
 from dugong_core.wording import count
 
 _GAP_STEPS = 2.5
@@ -59,7 +58,7 @@ class Trace:
 
     def frames_of(self, frame_seconds: float) -> int:
         frames = (self.times[-1] + self._slack) // frame_seconds + 1
-        limits.check_frames(frames)
+        check_frames(frames)
         return int(frames)
 
     def bounds(self, edges: NDArray[np.float64]) -> NDArray[np.intp]:

@@ -14,11 +14,15 @@ from av.video.reformatter import ColorRange, VideoReformatter
 from numpy.typing import NDArray
 
 from dugong_core.errors import DugongError
-from dugong_core.recordings import limits
-from dugong_core.recordings.contents import Picture, Pixels
 from dugong_core.recordings.options import ReadOptions
-from dugong_core.recordings.probe import Candidate, ProbedRecording, stated_timing
-from dugong_core.recordings.recording import Recording
+from dugong_core.recordings.probe import (
+    Candidate,
+    ProbedRecording,
+    check_frames,
+    check_picture,
+    stated_timing,
+)
+from dugong_core.recordings.recording import Picture, Pixels, Recording
 
 # Playlists are left out: under a video's suffix, one would make FFmpeg open other files.
 _FORMATS = "mov,avi,matroska,mpeg,mpegts,mpegvideo,asf,gif,flv,ogg,mxf,dv,m4v,h264,hevc"
@@ -43,8 +47,8 @@ def probe_video(source: Path | BytesIO, options: ReadOptions) -> ProbedRecording
     """Decode every frame, since the count and the times in a header can be wrong."""
     with _open(source) as container:
         stream = _video_stream(container)
-        limits.check_picture(stream.width, stream.height)
-        limits.check_frames(stream.frames)
+        check_picture(stream.width, stream.height)
+        check_frames(stream.frames)
         stamps: list[float] = []
         size, last_step = (0, 0), 0.0
         tick = float(stream.time_base or 0)
@@ -54,7 +58,7 @@ def probe_video(source: Path | BytesIO, options: ReadOptions) -> ProbedRecording
                 size = _Converter(stream, frame).upright_size
             stamps.append(np.nan if frame.pts is None else frame.pts * tick)
             last_step = frame.duration * tick
-            limits.check_frames(len(stamps))
+            check_frames(len(stamps))
         if not stamps:
             raise DugongError("It holds no pictures that can be read. Copy or export it again.")
         notes = (_PARTLY_READ,) if decoder.damaged or _ends_abruptly(container, source) else ()
@@ -219,7 +223,7 @@ class _Converter:
 
     def __init__(self, stream: av.VideoStream, first: av.VideoFrame) -> None:
         self._size = round(first.width * (stream.sample_aspect_ratio or 1)), first.height
-        limits.check_picture(*self._size)
+        check_picture(*self._size)
         self._scalers = {"rgb24": VideoReformatter(), "gray": VideoReformatter()}
         side_data: Any = first.side_data.get("DISPLAYMATRIX")
         a, b, _, c, d = np.frombuffer(side_data, np.int32)[:5] if side_data else (1, 0, 0, 0, 1)

@@ -9,14 +9,14 @@ import numpy as np
 import streamlit as st
 
 from dugong_core.errors import DugongError
-from dugong_core.exchange.imports.classes import class_called
+from dugong_core.exchange.imports.matching import class_called
 from dugong_core.project import Project
-from dugong_core.project.catalog.column_labels import meanings_in_force
+from dugong_core.project.catalog.labels import meanings_in_force
 from dugong_core.project.recording_store import stamp_of
 from dugong_core.recordings import ReadOptions
+from dugong_core.recordings.loading import listed
 from dugong_core.recordings.options import FRAME_SECONDS, UNIT_NAMES
 from dugong_core.recordings.preview import Preview, preview_table, values_in_column
-from dugong_core.recordings.sorting import listed
 from dugong_core.web.recordings.adding import is_busy, last_outcome, start_adding
 from dugong_core.web.widgets import plain
 from dugong_core.wording import count

@@ -5,7 +5,8 @@ from functools import partial
 import streamlit as st
 
 from dugong_core.authoring import signal_search
-from dugong_core.authoring.trials import TrialResult
+from dugong_core.authoring.editor import text_places
+from dugong_core.authoring.what_if import TrialResult
 from dugong_core.sources.cells import is_among, meaning
 from dugong_core.sources.rules import ColumnRule, SignalRule, TableRule, WordRule
 from dugong_core.sources.rules.column_rule import (
@@ -16,14 +17,11 @@ from dugong_core.sources.rules.column_rule import (
     shared_values,
 )
 from dugong_core.sources.rules.saving import is_outdated
-from dugong_core.sources.rules.starting import text_places
-from dugong_core.web.sources.open_file import OpenFile
 from dugong_core.web.sources.overview import percent
-from dugong_core.web.sources.rule_form import Form
+from dugong_core.web.sources.rule_form import Form, threshold_chart
 from dugong_core.web.sources.saving import save_buttons
 from dugong_core.web.sources.signal_builder import signal_builder
-from dugong_core.web.sources.state import Screen
-from dugong_core.web.sources.threshold_chart import threshold_chart
+from dugong_core.web.sources.state import OpenFile, Screen
 from dugong_core.web.widgets import plain
 from dugong_core.wording import count
 

@@ -8,8 +8,7 @@ import streamlit as st
 
 from dugong_core.authoring.what_if import MOST_STRETCHES, LabelChange, Stretch
 from dugong_core.web.sources.state import Screen, close_dialog
-from dugong_core.web.timeline import expert_lane, model_lanes, source_lanes, viewer
-from dugong_core.web.timeline.lanes import packed_runs
+from dugong_core.web.timeline import expert_lane, model_lanes, packed_runs, source_lanes, viewer
 from dugong_core.web.widgets import plain, review_url
 from dugong_core.wording import count
 

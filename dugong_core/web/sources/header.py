@@ -6,14 +6,21 @@ from functools import partial
 import streamlit as st
 
 from dugong_core.authoring import signal_search
-from dugong_core.sources.rules import ColumnRule, Rule, starting, to_python
-from dugong_core.sources.rules.templates import TEMPLATES, Template, from_template
+from dugong_core.authoring.editor import (
+    TEMPLATES,
+    Template,
+    first_finding,
+    first_rules,
+    from_template,
+)
+from dugong_core.errors import DugongError
+from dugong_core.sources.rules import ColumnRule, Rule, to_python
 from dugong_core.warm_up import start_workers
-from dugong_core.web.derived import derived
+from dugong_core.web.imports import vote_form, vote_uploader
 from dugong_core.web.needs import keep_votes_fresh
 from dugong_core.web.sources.inputs import bind_button, bind_segments
-from dugong_core.web.sources.state import VIEWS, Screen
-from dugong_core.web.sources.vote_import import import_dialog
+from dugong_core.web.sources.state import VIEWS, Screen, close_dialog
+from dugong_core.web.widgets import derived, plain
 
 WATCH_SECONDS = 2
 LOADING_JOB = "loading sources"
@@ -78,7 +85,7 @@ def show_first_steps(screen: Screen) -> None:
 
 def _starting_points(screen: Screen, key: str) -> None:
     project = screen.project
-    finding = starting.first_finding(project.settings.classes)
+    finding = first_finding(project.settings.classes)
     rules, code = st.container(width=430).columns([3, 2])
 
     def offer(label: str, start: partial[None]) -> None:
@@ -90,7 +97,7 @@ def _starting_points(screen: Screen, key: str) -> None:
 
     with rules:
         st.caption("With no code")
-        for label, rule in starting.first_rules(project.recordings, finding).items():
+        for label, rule in first_rules(project.recordings, finding).items():
             offer(label, partial(_start_rule, screen, rule))
         offer(
             "From a table of votes",
@@ -118,4 +125,20 @@ def _start_code(screen: Screen, template: Template, finding: str) -> None:
 def _watch_folder(screen: Screen, seen: dict[str, str]) -> None:
     """Redraw the screen when a file is changed by another tab or an outside editor."""
     if screen.project.source_files.texts() != seen:
+        st.rerun()
+
+
+@st.dialog("Sources from a table of votes", width="medium", on_dismiss=close_dialog)
+def import_dialog(screen: Screen) -> None:
+    if screen.dialog is None:  # A second click came while the first was closing it.
+        st.rerun()
+    file = vote_uploader("sources_vote_table")
+    try:
+        names = vote_form(screen.project, file) if file else []
+    except DugongError as error:
+        st.error(plain(error))
+        return
+    if names:
+        screen.open_source(names[0])
+        screen.view, screen.dialog = "Overview" if names[1:] else "Edit", None
         st.rerun()

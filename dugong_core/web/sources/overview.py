@@ -11,11 +11,10 @@ from dugong_core.authoring.what_if import LabelChange, Stretch
 from dugong_core.engine.reports import Failure
 from dugong_core.project import Project
 from dugong_core.project.jobs import Job
-from dugong_core.web.components import component
 from dugong_core.web.sources.frames import open_frames
 from dugong_core.web.sources.inputs import bind_component
 from dugong_core.web.sources.state import Screen, follow
-from dugong_core.web.widgets import plain
+from dugong_core.web.widgets import component, plain
 from dugong_core.wording import count
 
 KEY = "sources_table"

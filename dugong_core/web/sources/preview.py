@@ -8,20 +8,25 @@ from typing import Any
 import streamlit as st
 
 from dugong_core.authoring import what_if
-from dugong_core.authoring.trials import Sizes, Trial, TrialResult
+from dugong_core.authoring.what_if import Sizes, Trial, TrialResult
 from dugong_core.engine.reports import Draft, Failure
 from dugong_core.progress import Progress
 from dugong_core.project import Project
 from dugong_core.project.jobs import Job
-from dugong_core.web.components import component
 from dugong_core.web.sources import rule_form
 from dugong_core.web.sources.frames import change_sentence
 from dugong_core.web.sources.inputs import bind_choice, bind_component
-from dugong_core.web.sources.open_file import OpenFile
-from dugong_core.web.sources.state import Screen, follow
-from dugong_core.web.timeline import Lane, expert_lane, scene, signal_lane, source_lanes
-from dugong_core.web.timeline.lanes import SPAN_HEIGHT, packed_runs
-from dugong_core.web.widgets import plain
+from dugong_core.web.sources.state import OpenFile, Screen, follow
+from dugong_core.web.timeline import (
+    SPAN_HEIGHT,
+    Lane,
+    expert_lane,
+    packed_runs,
+    scene,
+    signal_lane,
+    source_lanes,
+)
+from dugong_core.web.widgets import component, plain
 from dugong_core.wording import count
 
 QUICK_SECONDS = 0.4

@@ -7,8 +7,7 @@ from dugong_core.sources.rules import from_python, to_python
 from dugong_core.sources.rules.saving import is_outdated
 from dugong_core.web.needs import SOURCES_JOB
 from dugong_core.web.sources.inputs import bind_button
-from dugong_core.web.sources.open_file import OpenFile
-from dugong_core.web.sources.state import Screen
+from dugong_core.web.sources.state import OpenFile, Screen
 
 
 def save(screen: Screen, file: OpenFile) -> None:

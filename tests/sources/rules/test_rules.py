@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dugong_core.authoring.editor import TEMPLATES, completions, from_template, syntax_error
 from dugong_core.project import Project
 from dugong_core.sources import signals
 from dugong_core.sources.rules import (
@@ -22,8 +23,6 @@ from dugong_core.sources.rules import (
     to_python,
 )
 from dugong_core.sources.rules.column_rule import is_measurement, likely_missing, shared_values
-from dugong_core.sources.rules.completions import completions
-from dugong_core.sources.rules.templates import TEMPLATES, from_template, syntax_error
 from tests import lamps
 from tests.clips import write_clip
 

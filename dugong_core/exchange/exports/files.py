@@ -1,0 +1,144 @@
+"""Writing an export's files a part at a time, so that they appear together or not at all."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+import pyarrow as pa
+import pyarrow.csv
+
+from dugong_core.cells import as_spreadsheet_text
+from dugong_core.errors import DugongError
+from dugong_core.files import PARTIAL_PREFIX, move_over
+from dugong_core.recordings.finding import MANIFEST
+
+_OPENING_BYTES = 4096
+
+
+class CsvFile:
+    """This writes UTF-8 with a header.
+
+    Text that a spreadsheet would run as a formula gets an apostrophe.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._file: BinaryIO = path.open("wb")
+
+    def write(self, table: pa.Table) -> None:
+        if not self._file.tell():
+            self._file.write(f"{','.join(map(_quoted, table.column_names))}\n".encode())
+        columns, plain = [], True
+        for column in table.columns:
+            if pa.types.is_dictionary(column.type):
+                encoded = column.combine_chunks()
+                words = [as_spreadsheet_text(word) for word in encoded.dictionary.to_pylist()]
+                plain = plain and all(_quoted(word) == word for word in words)
+                column = pa.array(words, pa.string()).take(encoded.indices)
+            columns.append(column)
+        options = pyarrow.csv.WriteOptions(
+            include_header=False, batch_size=16_384, quoting_style="none" if plain else "needed"
+        )
+        pyarrow.csv.write_csv(pa.table(columns, table.column_names), self._file, options)
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class ParquetFile:
+    """This writes the columns of a `CsvFile`, with text exactly as it is."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._writer = None
+
+    def write(self, table: pa.Table) -> None:
+        from pyarrow.parquet import ParquetWriter
+
+        writer = self._writer or ParquetWriter(
+            self._path,
+            table.schema,
+            store_schema=False,  # So that names are read back as text, not as categories.
+            use_dictionary=["recording", "source", "basis", "label", "vote"],
+        )
+        self._writer = writer
+        writer.write_table(table)
+
+    def close(self) -> None:
+        if self._writer is not None:
+            self._writer.close()
+
+
+def _quoted(text: str) -> str:
+    """Quote a cell if need be. Some spreadsheets also split at a semicolon or a tab."""
+    if any(mark in text for mark in ',;\t"\r\n'):
+        return '"' + text.replace('"', '""') + '"'
+    return text
+
+
+@contextmanager
+def staging(out: Path) -> Iterator[Path]:
+    """Yield a hidden folder whose files move into `out` if the block succeeds."""
+    if out.is_file():
+        raise DugongError(f"{out} is a file. Name a folder for the export.")
+    created = not out.exists()
+    out.mkdir(parents=True, exist_ok=True)
+    stage = Path(tempfile.mkdtemp(prefix=PARTIAL_PREFIX, dir=out))
+    try:
+        yield stage
+        _publish(stage, out)
+    finally:
+        shutil.rmtree(stage)
+        if created:
+            with suppress(OSError):  # It goes only if it is empty.
+                out.rmdir()
+
+
+def files_in(folder: Path) -> list[Path]:
+    """Return the files below a folder, relative to it, but for hidden ones."""
+    found = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    return sorted(path for path in found if not any(part[0] == "." for part in path.parts))
+
+
+def _publish(stage: Path, out: Path) -> None:
+    files = files_in(stage)
+    for file in files:
+        with (stage / file).open("r+b") as written:
+            opening = written.read(_OPENING_BYTES)
+            os.fsync(written.fileno())
+        (out / file).parent.mkdir(exist_ok=True)
+        try:
+            with (out / file).open("r+b") as old:
+                _require_ours(out / file, old.read(_OPENING_BYTES), opening)
+        except FileNotFoundError:
+            continue
+        except OSError as error:
+            raise DugongError(
+                f"{out / file} cannot be replaced ({error.strerror}). Close it in any other "
+                "program, or export to another folder. Nothing was changed."
+            ) from error
+    for file in files:
+        move_over(stage / file, out / file)
+
+
+def _require_ours(path: Path, old: bytes, new: bytes) -> None:
+    """Refuse to replace a user's own file that has an export's name. An earlier export may go."""
+    if path.suffix == ".csv":
+        is_ours = _headings(old) == _headings(new)
+    else:
+        is_ours = path.name != MANIFEST or b'"dugong-core"' in old
+    if old and not is_ours:
+        raise DugongError(
+            f"{path} would be replaced, and is not as Dugong writes it. Move it away, or write to "
+            "another folder. Nothing was changed."
+        )
+
+
+def _headings(opening: bytes) -> bytes:
+    """Return a table's headings up to `basis` and the classes' columns, which not every export has.
+    """
+    return re.split(rb'[\r\n]|,"?p_|,basis\b', opening, maxsplit=1)[0]

@@ -1,0 +1,198 @@
+"""The Evaluate screen: the scores, the ways of looking into them, and which patients are held out.
+"""
+
+from dataclasses import replace
+from html import escape
+
+import streamlit as st
+
+from dugong_core.errors import DugongError
+from dugong_core.evaluation import summary
+from dugong_core.evaluation.comparison import (
+    Comparison,
+    ScoredStretch,
+    ThresholdLevel,
+    ThresholdSuggestion,
+)
+from dugong_core.evaluation.figures import TABLE_STYLE, html_table, plots
+from dugong_core.evaluation.levels import Level
+from dugong_core.project import Project
+from dugong_core.project.evaluation import Truth
+from dugong_core.project.expert import Side
+from dugong_core.web.widgets import download_link, plain, review_url
+from dugong_core.wording import count
+
+MOST_STRETCHES = 25
+
+
+def scores(comparison: Comparison, level: Level) -> None:
+    result = comparison.levels[level]
+    for caution in filter(None, [summary.too_few(result, level), *comparison.cautions]):
+        st.warning(plain(caution))
+    st.markdown(plain(summary.verdict(result, level)))
+    _table(html_table(summary.score_rows(result), compared=True))
+    st.caption(summary.how_to_read(comparison, level))
+
+
+def curves(comparison: Comparison, level: Level) -> None:
+    figures = plots(comparison.levels[level])
+    if not figures:
+        st.info("Curves need labels both with and without a finding.")
+    for column, figure in zip(st.columns(3), figures, strict=False):
+        column.plotly_chart(figure, config={"displayModeBar": False})
+
+
+def mistakes(comparison: Comparison) -> None:
+    """Show the confusion matrix of frames. A click on a cell lists its stretches, with links."""
+    if "frames" not in comparison.levels:
+        st.info("This needs labels on frames. Only whole recordings are labelled so far.")
+        return
+    classes, table = [plain(name) for name in comparison.classes], comparison.confusion
+    matrix, listed = st.columns([2, 3] if len(classes) < 4 else [3, 2], gap="large")
+    true, given = st.session_state.setdefault("confusion_cell", (1, 0))
+    with matrix:
+        for column, name in zip(st.columns(len(classes) + 1)[1:], classes, strict=True):
+            column.caption(f"{comparison.subject} says {name}", text_alignment="center")
+        for row, name in enumerate(classes):
+            title, *cells = st.columns(len(classes) + 1, vertical_alignment="center")
+            title.caption(f"Truly {name}")
+            for at, cell in enumerate(cells):
+                cell.button(
+                    f"{table[row, at]:,}",
+                    key=f"cell_{row}_{at}",
+                    type="primary" if (row, at) == (true, given) else "secondary",
+                    width="stretch",
+                    on_click=st.session_state.__setitem__,
+                    args=("confusion_cell", (row, at)),
+                )
+        st.caption(
+            "Counts are frames. Click one to list them. Rules that you fit to these mistakes will "
+            "score better here than on new patients."
+        )
+    with listed:
+        found, total = comparison.stretches(true, given, MOST_STRETCHES)
+        shown = "1 stretch" if total == 1 else f"{total:,} stretches"
+        shown = f"The longest {len(found)} of {shown}" if total > len(found) else shown
+        st.markdown(f"**Truly {classes[true]}. {comparison.subject} says {classes[given]}.**")
+        st.caption(f"{shown}. Links open in a new tab." if found else "No frames.")
+        if found:
+            head = "<tr><th>Recording</th><th>From</th><th>Length</th><th>Probability</th></tr>"
+            _table(f'<table class="scores">{head}{"".join(map(_stretch_row, found))}</table>')
+
+
+def threshold(project: Project, level: Level, truth: Truth | None) -> ThresholdSuggestion | None:
+    of: ThresholdLevel = "recordings" if level == "recordings" else "frames"
+    wanted = st.slider(f"Sensitivity wanted, on {of}", 50, 100, 90, format="%d%%", width=420)
+    try:
+        suggestion = project.evaluation.suggest_threshold(wanted / 100, of, truth)
+    except DugongError as error:
+        st.info(plain(error))
+        return None
+    st.markdown(summary.suggested(suggestion))
+    if caution := summary.too_low(suggestion):
+        st.warning(caution)
+    exchange = project.exchange
+    if st.button("Use this threshold on the Export screen"):
+        exchange.saved_options = replace(exchange.saved_options, threshold=suggestion.threshold)
+        st.switch_page("pages/export.py")
+    return suggestion
+
+
+def by_column(comparison: Comparison, level: Level) -> list[str]:
+    """Show the scores by a column that the user picks, and return that column."""
+    if not comparison.columns:
+        st.info("Attach a table on the Recordings screen to compare sites, devices or ages.")
+        return []
+    column = st.selectbox(f"{comparison.subject}'s scores by", comparison.columns, None, width=320)
+    if column is None:
+        return []
+    _table(html_table(summary.group_rows(column, comparison.by_column(column, level))))
+    return [column]
+
+
+def report(
+    project: Project,
+    truth: Truth | None,
+    suggestion: ThresholdSuggestion | None,
+    columns: list[str],
+) -> None:
+    st.markdown(
+        "One HTML file with the scores, the plots, the threshold, any column chosen under "
+        "*Subgroups*, and a description of the data, sources, prior and statistics."
+    )
+    if st.button("Write the report", type="primary"):
+        path = project.cache / "evaluation-report.html"
+        project.evaluation.write_report(path, truth, suggestion, columns)
+        download_link("evaluation-report.html", path)
+
+
+def _stretch_row(stretch: ScoredStretch) -> str:
+    recording = stretch.recording
+    start_s, stop_s = recording.seconds((stretch.start, stretch.stop))
+    place = [f"{start_s:.1f} s", f"{stop_s - start_s:.2f} s"]
+    if recording.kind == "note":
+        place = [f"word {stretch.start + 1}", count(stretch.stop - stretch.start, "word")]
+    url = escape(review_url(recording.name, stretch.start))
+    cells = [
+        f'<a href="{url}" target="_blank">{escape(recording.name)}</a>',
+        *place,
+        f"{stretch.probability:.0%}",
+    ]
+    return f"<tr>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>"
+
+
+def _table(html: str) -> None:
+    st.html(f"<div><style>{TABLE_STYLE}</style>{html}</div>")
+
+
+def show_split(project: Project) -> None:
+    patients = project.evaluation.patients()
+    if not patients:
+        st.info("No patient has expert labels yet. One in three who get some is held out.")
+        return
+    tests = sum(patient.side == "test" for patient in patients)
+    st.markdown(
+        f"**{count(len(patients) - tests, 'dev patient')}**, whose labels help to fit the label "
+        f"model, to suggest thresholds and to train, and **{count(tests, 'test patient')}**, who "
+        "only score. Settle this early: moving patients after seeing scores flatters them."
+    )
+    rows = [
+        {
+            "Patient": patient.patient,
+            "Side": patient.side,
+            "Labelled recordings": patient.recordings,
+            "Seconds reviewed": round(patient.reviewed_seconds, 1),
+            "Finding": "yes" if patient.has_finding else "no",
+        }
+        for patient in patients
+    ]
+    listed, editor = st.columns([3, 2], gap="large")
+    listed.dataframe(rows, hide_index=True)
+    sides = project.split.sides
+    chosen = editor.multiselect(
+        "Test patients",
+        list(sides),
+        [patient for patient, side in sides.items() if side == "test"],
+        key=f"split_{project.expert.revision}",
+    )
+    wanted: dict[str, Side] = {each: "test" if each in chosen else "dev" for each in sides}
+    moved = {patient: side for patient, side in wanted.items() if side != sides[patient]}
+    if editor.button("Save the split", disabled=not moved):
+        project.split.assign(moved)
+        st.rerun()
+
+
+def no_test_labels(project: Project) -> None:
+    """Say what scoring needs, and offer the two ways to supply it."""
+    with st.container(border=True, horizontal_alignment="center", key="empty_state"):
+        st.subheader("No test labels yet", anchor=False, width="content")
+        st.markdown(plain(project.evaluation.why_no_test_labels))
+        st.page_link("pages/review.py", label="Label some frames", icon=":material/arrow_forward:")
+        st.page_link(
+            "pages/export.py",
+            label="Import labels that you already have",
+            icon=":material/arrow_forward:",
+            query_params={"view": "import"},
+        )
+    if project.split.sides:
+        show_split(project)

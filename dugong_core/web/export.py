@@ -1,0 +1,161 @@
+"""The Export screen: choosing what to export, previewing it and downloading it."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.csv
+import streamlit as st
+from pyarrow.parquet import ParquetFile
+
+from dugong_core.exchange.exports import FORMATS, ExportOptions
+from dugong_core.project import Project
+from dugong_core.project.exchange import BUNDLE, Exported
+from dugong_core.web.widgets import derived, download_link, plain
+from dugong_core.wording import count
+
+JOB = "export"
+AT_ONCE_FRAMES = 2_000_000
+"""A larger project waits for a click, since each change of a choice writes every file again."""
+_ABOUT = {
+    "episodes": "One row an episode of a finding. `stop_frame` is the first frame after it.",
+    "recordings": "One row a recording. `probability` is that of a finding anywhere in it, so it "
+    "can be high where no one frame is likely enough to start an episode.",
+    "frames": "One row a frame. `basis` says what its label rests on: an expert label, votes "
+    "or only the prior. It also shows where you were unsure, or labelled the whole recording.",
+    "windows": "One row a window, with its frames' mean probability and commonest label.",
+    "votes": "Every vote of every source. Abstentions are left out.",
+    "webvtt": "Captions: one file a recording. Put it beside the video, and a player such as VLC "
+    "shows the episodes.",
+    "elan": "One ELAN file a recording, linked to its video.",
+    "label-studio": "Paste the .xml into a Label Studio project's labelling interface, then "
+    "import the .json. The episodes arrive as predictions.",
+    "manifest": "How these labels were made: versions, the sources' code, the prior, the fitted "
+    "accuracies and checksums.",
+}
+ROWS = 200
+CHARACTERS = 6000
+
+
+def choose_options(project: Project) -> ExportOptions:
+    """Ask what to export. The choices are saved in the project, so they survive a reload."""
+    options = project.exchange.saved_options
+
+    def save(name: str) -> None:
+        value = st.session_state[f"export_{name}"]
+        change: dict[str, Any] = {name: tuple(value or ["csv"]) if name == "formats" else value}
+        project.exchange.saved_options = replace(project.exchange.saved_options, **change)
+
+    def bound(name: str) -> dict[str, Any]:
+        value = getattr(options, name)
+        st.session_state[f"export_{name}"] = list(value) if name == "formats" else value
+        return {"key": f"export_{name}", "on_change": partial(save, name)}
+
+    st.pills(
+        "Formats",
+        FORMATS,
+        selection_mode="multi",
+        format_func=FORMATS.__getitem__,
+        wrap=True,
+        **bound("formats"),
+    )
+    st.number_input(
+        "Threshold",
+        0.000001,
+        1.0,
+        value=None,
+        step=0.05,
+        format="%g",
+        placeholder="The likeliest class",
+        help="A frame is labelled a finding where its probability is at least this. Lower finds "
+        "more, with more false alarms. The Evaluate screen suggests one.",
+        **bound("threshold"),
+    )
+    st.number_input(
+        "Also a table of windows, of this many seconds",
+        0.01,
+        value=None,
+        step=1.0,
+        format="%g",
+        placeholder="No windows",
+        **bound("window_seconds"),
+    )
+    st.toggle(
+        "Replace names by codes",
+        help="Files and rules may be named after patients. The key stays in the project's folder.",
+        **bound("codes"),
+    )
+    return options
+
+
+def prepared(project: Project, options: ExportOptions) -> Exported | None:
+    key = project.labelling.key, project.settings.classes, options
+    small = project.votes().frames <= AT_ONCE_FRAMES
+    if not (
+        small or project.jobs.keyed(JOB).is_for(key) or st.button("Write the files", type="primary")
+    ):
+        return None
+    done = derived(project, JOB, key, partial(project.exchange.prepare_download, options))
+    if done and not done.folder.exists():  # The cache was emptied.
+        project.jobs.keyed(JOB).stop()
+        st.rerun()
+    return done
+
+
+def show_files(project: Project, done: Exported, options: ExportOptions) -> None:
+    st.markdown(
+        f"**{count(done.episodes, 'episode')}** in {done.recordings_with_episodes:,} of "
+        f"{count(done.recordings, 'recording')}, {count(done.frames, 'frame')} in all."
+    )
+    names = {file.parts[0].partition(".")[0]: file for file in reversed(done.files)}
+    kinds = [kind for kind in _ABOUT if kind in names]
+    with st.container(horizontal=True, gap="small"):
+        download_link("Everything (zip)", done.folder.with_name(BUNDLE))
+        for kind in kinds:
+            for file in (f for f in done.files if f.stem == kind and len(f.parts) == 1):
+                download_link(file.name, done.folder / file)
+    if options.codes:
+        with st.container(horizontal=True, vertical_alignment="center", border=True):
+            st.markdown(
+                "The key is not in the zip. Keep it apart from the labels.", width="content"
+            )
+            download_link("Key to the codes", project.exchange.key_path)
+    titles = [FORMATS.get(kind, kind.capitalize()) for kind in kinds]
+    for kind, tab in zip(kinds, st.container(key="preview").tabs(titles), strict=True):
+        with tab:
+            st.caption(_ABOUT[kind])
+            _preview(project, done.folder / names[kind])
+
+
+def _preview(project: Project, path: Path) -> None:
+    if path.suffix not in (".csv", ".parquet"):
+        st.code(first_text(path), language=None, height=330)
+        return
+    rows = first_rows(path)
+    st.dataframe(rows, hide_index=True, height=min(330, 38 + 35 * max(len(rows), 2)))
+    classes = ", ".join(f"{at} = {name}" for at, name in enumerate(project.settings.classes))
+    shown = f"The first {ROWS} rows" if len(rows) == ROWS else count(len(rows), "row")
+    st.caption(f"{shown}. Labels and votes: {plain(classes)}.")
+
+
+def first_rows(path: Path) -> pa.Table:
+    with path.open("rb") as file:
+        if path.suffix == ".parquet":
+            parquet = ParquetFile(file)
+            schema, batch = parquet.schema_arrow, next(parquet.iter_batches(ROWS), None)
+        else:
+            text = dict.fromkeys(("recording", "source"), pa.string())
+            reader = pyarrow.csv.open_csv(
+                file,
+                parse_options=pyarrow.csv.ParseOptions(newlines_in_values=True),
+                convert_options=pyarrow.csv.ConvertOptions(column_types=text),
+            )
+            schema, batch = reader.schema, next(iter(reader), None)
+    return pa.Table.from_batches([] if batch is None else [batch[:ROWS]], schema)
+
+
+def first_text(path: Path) -> str:
+    with path.open(encoding="utf-8") as file:
+        return file.read(CHARACTERS) + ("\n…" if file.read(1) else "")

@@ -1,1 +1,0 @@
-"""The Export screen: labels out, and labels or votes in."""

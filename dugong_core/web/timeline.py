@@ -1,0 +1,220 @@
+"""A player above a timeline of lanes, for any screen, in the form that assets/timeline/ draws."""
+
+import base64
+import json
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlencode
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from dugong_core.data import ABSTAIN, Votes, runs
+from dugong_core.data.expert import Marks
+from dugong_core.project import Project
+from dugong_core.project.memo import Memo
+from dugong_core.recordings import (
+    Recording,
+    Samples,
+    channel_titles,
+    playback_rate,
+    read_note,
+    read_samples,
+)
+from dugong_core.web.api import api_url
+from dugong_core.web.routes import video_url
+from dugong_core.web.session import project_key
+from dugong_core.web.widgets import component
+
+if TYPE_CHECKING:
+    from dugong_core.engine.reports import SourceInfo
+    from dugong_core.label_model import Labels
+
+Lane = dict[str, Any]
+
+GROUPS = {"frame": "Frame", "window": "Window", "span": "Span", "recording": "Recording"}
+SPAN_HEIGHT = 17
+CURVE_HEIGHT = 40
+MOST_BINS = 2000
+
+_samples: Memo[Samples] = Memo()
+
+
+def packed(values: ArrayLike, dtype: str) -> dict[str, str]:
+    """Return an array for JSON, which the browser reads without parsing each number.
+
+    >>> packed([1, 2, 3], "int8")
+    {'dtype': 'int8', 'base64': 'AQID'}
+    """
+    raw = np.asarray(values).astype(np.dtype(dtype).newbyteorder("<")).tobytes()
+    return {"dtype": dtype, "base64": base64.b64encode(raw).decode()}
+
+
+def spans(start: ArrayLike, stop: ArrayLike, label: ArrayLike) -> dict[str, Any]:
+    return {
+        "start": packed(start, "int32"),
+        "stop": packed(stop, "int32"),
+        "label": packed(label, "int8"),
+    }
+
+
+def packed_runs(labels: NDArray[np.integer], *, lowest: int = 0) -> dict[str, Any]:
+    """Return the spans of equal `labels`, of those that are at least `lowest`."""
+    start, stop, label = runs(labels)
+    kept = label >= lowest
+    return spans(start[kept], stop[kept], label[kept])
+
+
+def source_url(name: str) -> str:
+    return "/sources?" + urlencode({"source": name})
+
+
+def source_lanes(votes: Votes, sources: Iterable["SourceInfo"]) -> list[Lane]:
+    """Return a lane for each of `sources` that is among one recording's `votes`, finest first."""
+    lanes = []
+    for source in sorted(sources, key=lambda each: list(GROUPS).index(each.resolution)):
+        if source.name not in votes.names:
+            continue
+        start, stop, vote = votes.spans(source.name)
+        lane = {
+            "id": f"source {source.name}",
+            "title": source.name,
+            "group": GROUPS[source.resolution],
+            "height": SPAN_HEIGHT,
+            "link": source_url(source.name),
+            "spans": spans(start, stop, vote),
+            "somewhere": source.resolution != "frame" and source.claim == "any",
+        }
+        if not len(vote):
+            present = votes.present[0, votes.index(source.name)]
+            lane["note"] = "abstains throughout" if present else "this recording lacks its input"
+        lanes.append(lane)
+    return lanes
+
+
+def signal_lane(name: str, values: ArrayLike | None) -> Lane:
+    """Return a curve that fills its lane's height."""
+    lane = {"id": f"signal {name}", "title": name, "group": "Signal", "height": CURVE_HEIGHT}
+    numbers = np.asarray([] if values is None else values, np.float32)
+    finite = np.isfinite(numbers)
+    if not finite.any():
+        return {**lane, "height": SPAN_HEIGHT, "note": "no values for this recording"}
+    low, high = float(numbers[finite].min()), float(numbers[finite].max())
+    margin = (abs(low) or 1) if low == high else 0
+    curve = {"values": packed(np.where(finite, numbers, np.nan), "float32"), "label": None}
+    return {**lane, "curves": [curve], "range": [low - margin, high + margin]}
+
+
+def expert_lane(marks: Marks) -> Lane:
+    start, stop, label = np.reshape([mark[:3] for mark in marks.spans], (-1, 3)).T
+    lane = {"id": "expert", "title": "Your labels", "group": "Expert", "height": 22, "solid": True}
+    note = {} if marks.spans else {"note": "no frame reviewed yet"}
+    return {**lane, **note, "spans": spans(start, stop, label)}
+
+
+def model_lanes(labels: "Labels") -> list[Lane]:
+    """Return the label model's probability of each finding, and its episodes."""
+    episodes = {"id": "labels", "title": "Episodes", "group": "Model", "height": SPAN_HEIGHT}
+    note = {} if (labels.labels > 0).any() else {"note": "none"}
+    return [
+        probability_lane("probability", "Probability", labels.probabilities),
+        {**episodes, **note, "spans": packed_runs(labels.labels, lowest=1)},
+    ]
+
+
+def probability_lane(key: str, title: str, probabilities: NDArray, group: str = "Model") -> Lane:
+    curves = [
+        {"values": packed(probabilities[:, label], "float32"), "label": label}
+        for label in range(1, probabilities.shape[1])
+    ]
+    lane = {"id": key, "title": title, "group": group, "height": CURVE_HEIGHT}
+    return {**lane, "curves": curves, "range": [0, 1]}
+
+
+def majority_lane(labels: NDArray[np.integer]) -> Lane:
+    lane = {"id": "majority", "title": "Majority vote", "group": "Compare", "height": SPAN_HEIGHT}
+    return {**lane, "spans": packed_runs(labels, lowest=ABSTAIN + 1)}
+
+
+def scene(project: Project, recording: Recording, lanes: Sequence[Lane]) -> dict[str, Any]:
+    """Return a `Scene` of assets/player/viewer.js."""
+    shown: dict[str, Any] = {
+        "id": recording.id,
+        "name": recording.name,
+        "checksum": recording.checksum,
+        "kind": recording.kind,
+        "frames": recording.frames,
+        "edges": packed(np.append(recording.times, recording.duration), "float64"),
+        "api": api_url(project),
+    }
+    if recording.kind == "video":
+        shown |= {"video": video_url(project, recording), "rate": playback_rate(recording)}
+    return {"recording": shown, "classes": project.settings.classes, "lanes": lanes}
+
+
+def viewer(
+    project: Project,
+    recording: Recording,
+    lanes: Sequence[Lane],
+    *,
+    key: str,
+    height: int = 420,
+    frame: int | None = None,
+) -> None:
+    """Put a player and a timeline on the page. It plays on across reruns, and seeks to `frame`
+    whenever that changes."""
+    data = {"scene": json.dumps(scene(project, recording, lanes)), "frame": frame, "height": height}
+    component("player/viewer.js")(key=key, data=data)
+
+
+def screen_data(project: Project) -> dict[str, Any]:
+    """Return for a screen that fetches the rest itself.
+
+    `votes` changes when it has to fetch again.
+    """
+    votes = str(project.run_state().key)
+    return {"api": api_url(project), "project": project_key(project), "votes": votes}
+
+
+def channels(project: Project, recording: str, start: int, stop: int) -> dict[str, Any]:
+    """Return a sensor's readings on frames `[start, stop)`, as lanes."""
+    trace = project.recording(recording)
+    samples = _samples.get(trace.checksum, lambda: read_samples(trace))
+    rows = slice(samples.bounds[start], samples.bounds[stop])
+    begin, end = trace.seconds((start, stop))
+    times, values = samples.times[rows], samples.values[rows]
+    # A row with no value at each empty frame breaks the curves across a gap in time.
+    empty = start + np.flatnonzero(np.diff(samples.bounds[start : stop + 1]) == 0)
+    places = samples.bounds[empty] - samples.bounds[start]
+    times = np.insert(times, places, trace.times[empty])
+    times, values = thinned(times, np.insert(values, places, np.nan, axis=0))
+    return {
+        "edges": packed(np.concatenate([[begin], times[1:], [end]]), "float64"),
+        "lanes": [signal_lane(*each) for each in zip(channel_titles(trace), values.T, strict=True)],
+    }
+
+
+def thinned(times: NDArray, values: NDArray, bins: int = MOST_BINS) -> tuple[NDArray, NDArray]:
+    """Keep the least and the greatest row of each bin, so that no spike is lost.
+
+    >>> thinned(np.arange(6), np.array([0, 9, 0, 1, 1, -5]), bins=2)[1].tolist()
+    [0, 9, -5, 1]
+    """
+    if len(times) <= 2 * bins:
+        return times, values
+    halves = np.linspace(0, len(times), 2 * bins, endpoint=False).astype(np.intp)
+    extremes = [extreme.reduceat(values, halves[::2]) for extreme in (np.fmin, np.fmax)]
+    return times[halves], np.stack(extremes, axis=1).reshape(-1, *values.shape[1:])
+
+
+def note(project: Project, recording: str) -> dict[str, Any]:
+    """Return a note's tokens, and the text before each."""
+    text, tokens = read_note(project.recording(recording))
+    ends = [0, *(token.stop for token in tokens)]
+    return {
+        "gaps": [text[end : token.start] for end, token in zip(ends, tokens, strict=False)],
+        "tokens": [text[token.start : token.stop] for token in tokens],
+    }
+
+
+CALLS: dict[str, Callable[..., Any]] = {"channels": channels, "note": note}
