@@ -1,7 +1,7 @@
 """What passes between the search for files and each format's code.
 
-A reader is a module with `probe(candidate, options) -> list[Probed]` and one function that reads:
-`frames`, `samples` or `note`.
+A format is a module with `probe(candidate, options) -> list[ProbedRecording]`, and one function
+that reads: `frames`, `samples` or `note`.
 """
 
 import hashlib
