@@ -98,7 +98,7 @@ def likely_missing(cells: Sequence[Cell]) -> tuple[Cell, ...]:
 
     def stands_apart(number: float) -> bool:
         if number < 0 <= low:
-            return number <= -9 or sum(code < 0 for code in codes.values()) == 1
+            return number < -9 or sum(code < 0 for code in codes.values()) == 1
         return max(low - number, number - high) > 2 * (high - low) and not low < number < 1.5 * high
 
     return tuple(sorted((cell for cell in codes if stands_apart(codes[cell])), key=str))
