@@ -40,6 +40,7 @@ class Trained:
         id: A digest of the model's file. The record is saved under it, before the model.
         labels: A digest of the examples.
         recordings: Names of all that training or early stopping could use.
+        identities: Those recordings' identities. A record of the first release has only names.
     """
 
     id: str
@@ -48,6 +49,7 @@ class Trained:
     settings: Settings
     history: tuple[Round, ...]
     kept_round: int
+    identities: tuple[str, ...] = ()
 
 
 class Training:
@@ -83,9 +85,12 @@ class Training:
 
     @property
     def trained_on(self) -> frozenset[str]:
-        """Return names of the recordings that the model has seen."""
+        """Name the recordings that the model has seen, whatever they were called at the time."""
         trained = self.trained
-        return frozenset(trained.recordings if trained else ())
+        if trained is None or not trained.identities:
+            return frozenset(trained.recordings if trained else ())
+        seen = set(trained.identities)
+        return frozenset(each.name for each in self._stores.recordings if each.identity in seen)
 
     @property
     def unfinished(self) -> Settings | None:
@@ -140,10 +145,13 @@ class Training:
             examples, classes, settings, self._stores.cache, progress=progress, on_round=on_round
         )
         names = tuple(example.recording.name for example in examples)
+        identities = tuple(example.recording.identity for example in examples)
         kept = model.summary["kept_round"]
         with replacing(self.model_path) as partial:
             model.save(partial)
-            trained = Trained(_id_of(partial), labels, names, settings, model.history, kept)
+            trained = Trained(
+                _id_of(partial), labels, names, settings, model.history, kept, identities
+            )
             record = self.model_path.with_name(f"{trained.id}.json")
             write_text(record, json.dumps(asdict(trained)))
         for older in set(record.parent.glob("[0-9a-f]*.json")) - {record}:
@@ -239,7 +247,8 @@ class Training:
         if not path.exists():
             return None
         values = json.loads(path.read_text(encoding="utf-8"))
-        values["recordings"] = tuple(values["recordings"])
+        for names in ("recordings", "identities"):
+            values[names] = tuple(values.get(names, ()))
         values["settings"] = Settings(**values["settings"])
         values["history"] = tuple(Round(**finished) for finished in values["history"])
         return Trained(**values)

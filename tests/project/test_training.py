@@ -110,3 +110,10 @@ def test_uploads_are_labelled_and_not_kept(project):
     assert not list(project.folder.rglob("new.mp4"))
     with pytest.raises(DugongError, match="no end model yet"):
         project.training.predict(project.recordings)
+
+
+def test_the_model_remembers_a_recording_by_its_content(project, tmp_path):
+    seen = project.recording("0.mp4")
+    project.catalog.remove([seen.name])
+    project.add(shutil.copyfile(seen.paths[0], tmp_path / "renamed.mp4"))
+    assert project.training.trained_on == {"renamed.mp4", "1.mp4", "2.mp4", "3.mp4"}
