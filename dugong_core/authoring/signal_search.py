@@ -215,8 +215,7 @@ def _measured(
 
 
 def _built_in_measures(chosen: Measure, recordings: Sequence[Recording]) -> list[Measure]:
-    """List the built-in signals on each channel, in the chosen region, and on ninths of a picture.
-    """
+    """List the built-in signals on each channel, the chosen region, and a picture's ninths."""
     found = []
     channels = dict.fromkeys(channel for each in recordings for channel in each.channels)
     for name, built_in in signals.BUILT_IN.items():

@@ -105,8 +105,7 @@ def _sites(recordings: Sequence[Recording]) -> Iterator[tuple[str, object, NDArr
 
 
 def _behaviours(votes: Votes, counts: NDArray, row: NDArray) -> dict[str, NDArray[np.float64]]:
-    """Return shares of each recording's frames on which the other sources concur; NaN without any.
-    """
+    """Measure a source on each recording's frames on which the others concur; NaN without any."""
 
     def share(mask: NDArray, among: NDArray) -> NDArray[np.float64]:
         part, whole = (np.add.reduceat(m, starts, dtype=np.int64) for m in (mask & among, among))

@@ -1,5 +1,4 @@
-"""`dugong [PROJECT]`, `dugong demo` and `dugong cache`: opening, generating and tidying projects.
-"""
+"""`dugong [PROJECT]`, `dugong demo` and `dugong cache`: open, generate and tidy a project."""
 
 import argparse
 from pathlib import Path

@@ -25,8 +25,7 @@ NO_OPTIONS = ReadOptions()
 
 @dataclass(frozen=True)
 class Predicted:
-    """This holds what `predict_files` wrote into `folder`, and the files that it had to leave out.
-    """
+    """This holds what `predict_files` wrote into `folder`, and the files that it left out."""
 
     folder: Path
     recordings: int

@@ -34,8 +34,7 @@ class _IndexedFile(NamedTuple):
 
 
 class DefinitionIndex:
-    """The index keeps the folder's definitions in the cache, so that a warm start needs no worker.
-    """
+    """The index caches the folder's definitions, so that a warm start needs no worker."""
 
     def __init__(self, path: Path, store: EntryStore, limits: Limits) -> None:
         self._path, self._store, self._limits = path, store, limits

@@ -24,8 +24,7 @@ _SAVE_SECONDS = 1.0
 
 @dataclass(eq=False)
 class WorkItem:
-    """An item is some of the plan's targets on one recording. It is `suspect` after a lost worker.
-    """
+    """An item is some targets on one recording. It is `suspect` once it has lost a worker."""
 
     recording: Recording
     targets: tuple[int, ...]

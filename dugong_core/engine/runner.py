@@ -122,8 +122,7 @@ class Runner:
         return assemble_votes(recordings, statuses, len(self._classes))
 
     def signal(self, name: str, recording: Recording) -> NDArray[np.float64] | None:
-        """Return a cached signal, (frames,), or None where it has not been measured or cannot be.
-        """
+        """Return a cached signal, (frames,), or None where it has not been measured."""
         signal = next((each for each in self.definitions().signals if each.name == name), None)
         entry = signal and self._stored(signal, recording, EntryChecker(self._project))
         return np.frombuffer(entry.data) if entry and not entry.missing_input else None

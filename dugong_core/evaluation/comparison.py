@@ -111,8 +111,7 @@ class Comparison:
 
     @property
     def subject(self) -> str:
-        """Return the method that is looked into: Dugong's labels, or with no sources the end model.
-        """
+        """Name the method in question: Dugong's labels, or with no sources the end model."""
         return next(iter(self.predictions))
 
     @cached_property

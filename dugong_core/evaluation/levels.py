@@ -79,8 +79,7 @@ class Reference:
 
     @cached_property
     def recordings(self) -> NDArray[np.int8]:
-        """Return 1 with a finding, 0 if reviewed throughout without one, or else -1; (recordings,).
-        """
+        """Return 1 with a finding, 0 if fully reviewed without one, or else -1; (recordings,)."""
         found = self.highest > 0
         complete = self.layout.per_recording(self.frames, np.minimum) >= 0
         stated = (self.labels.recordings > 0) & ~complete

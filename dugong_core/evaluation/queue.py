@@ -58,8 +58,7 @@ class Stretches:
         return cls(recording, start, stop, Layout.of(frames).offsets[recording] + start)
 
     def ranked(self, doubt: NDArray, most: int) -> list[QueueEntry]:
-        """Return the stretches with the highest mean `doubt`, (frames,), each at its highest frame.
-        """
+        """List the stretches with the highest mean `doubt`, (frames,), each at its peak."""
         size = self.stop - self.start
         score = np.add.reduceat(doubt, self.first, dtype=float) / size
         return [

@@ -1,5 +1,4 @@
-"""One HTML file from which a paper's methods and results can be written. report.html has its text.
-"""
+"""One HTML file from which to write a paper's methods and results. report.html has its text."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -127,8 +127,7 @@ class Exchange:
         return done
 
     def names(self, key: StrPath | None = None) -> RecordingNames:
-        """Return a matcher of what other files call the recordings, by our codes and `key`'s too.
-        """
+        """Return a matcher for the recordings' names, which also knows our codes and `key`'s."""
         if key and not Path(key).is_file():
             raise DugongError(f"There is no file {key}. Check its name.")
         theirs = codes.read_key(Path(key)) if key else {}

@@ -134,8 +134,7 @@ class ExpertStore:
         return self.marks.get(name, Marks())
 
     def labels(self, recordings: Sequence[Recording] | None = None) -> ExpertLabels:
-        """Return the labels of `recordings` (all by default) end to end, test patients' included.
-        """
+        """Return the labels of `recordings` (all by default) end to end, test patients' too."""
         recordings = self._store.recordings if recordings is None else recordings
         layout, marks = Layout.of([each.frames for each in recordings]), self.marks
         return expert_labels([marks.get(each.name, Marks()) for each in recordings], layout)

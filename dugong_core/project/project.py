@@ -135,8 +135,7 @@ class Project(Stores):
         return state
 
     def votes(self) -> "Votes":
-        """Return the votes of the sources that have been `run` on every recording without failing.
-        """
+        """Return the votes of the sources that ran on every recording without failing."""
         return self.labelling.votes()
 
     def dataset(self) -> "Dataset":

@@ -95,8 +95,7 @@ class Contents:
 
 
 def stamp_of(paths: Iterable[Path]) -> str:
-    """Return a text that changes with the files' sizes and dates, and is empty if one is missing.
-    """
+    """Return a text that changes with the files' sizes and dates, or is empty if one is gone."""
     try:
         marks = [f"{status.st_size}@{status.st_mtime_ns}" for status in map(os.stat, paths)]
     except OSError:

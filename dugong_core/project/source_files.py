@@ -252,8 +252,7 @@ class SourceFiles:
                 )
 
     def free_name(self, wanted: str, but: str = "") -> str:
-        """Return `wanted`, with a number if a source, or a file or draft other than `but`, has it.
-        """
+        """Return `wanted`, numbered if a source, or a file or draft other than `but`, has it."""
         files = {*self._read(), *self.drafted()} - {but}
         defined = self.runner.definitions()
         taken = {file.casefold().removesuffix(".py") for file in files} | _RESERVED

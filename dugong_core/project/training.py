@@ -99,8 +99,7 @@ class Training:
         return None if values is None else Settings(**values)
 
     def would_resume(self, settings: Settings) -> bool:
-        """Say whether `train` would go on with that run, which takes the same settings and labels.
-        """
+        """Say whether `train` would go on with that run, on the same settings and labels."""
         if settings != self.unfinished or not any(self._cache.glob("checkpoints/*")):
             return False
         return self._stores.drafts.get(UNFINISHED_LABELS) == self._labels_digest(settings.loss)

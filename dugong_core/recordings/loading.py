@@ -260,8 +260,7 @@ def _image_series(
 
 
 def _gathered(groups: dict[tuple[Path, Any, str], list[Candidate]]) -> list[Candidate]:
-    """Make each series a candidate, named after its folder, and its title where there are several.
-    """
+    """Make each series a candidate, named after its folder, and if need be its title."""
     in_folder = Counter(folder for (folder, _, _), members in groups.items() if len(members) > 1)
     named: Counter[tuple[Path, str]] = Counter()
     candidates = []

@@ -33,8 +33,7 @@ MetadataRow = tuple[int, str, dict[str, Any]]
 
 
 def naming_columns(path: Path) -> dict[str, list[str]]:
-    """Return the first cells of each column that could name recordings or marks a table of labels.
-    """
+    """Return the first cells of each column that could name recordings or hold labels."""
     table = read_table(path, expect=FILE_HEADINGS[:7], rows=_ROWS_SAMPLED)
     return {
         column: [cell for cell in table.text(column) if cell]

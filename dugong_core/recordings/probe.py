@@ -168,8 +168,7 @@ def checksum(file_digest: str, options: Mapping[str, Any]) -> str:
 
 
 def timing(starts: NDArray[np.float64]) -> tuple[NDArray[np.float64], float]:
-    """Return times counted from the first of two or more, and an end one usual step after the last.
-    """
+    """Count two or more times from the first, and add an end one usual step after the last."""
     times = starts - starts[0]
     return times, float(times[-1] + np.median(np.diff(times)))
 

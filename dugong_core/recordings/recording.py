@@ -1,5 +1,4 @@
-"""What Dugong knows about a recording, and the pictures, samples and words that reading it gives.
-"""
+"""What Dugong knows about a recording, and the pictures, samples and words that it holds."""
 
 import hashlib
 import json
@@ -116,8 +115,7 @@ class Recording:
 
     @cached_property
     def group(self) -> str:
-        """Return the patient, or where that is unknown the recording, with its scan's other slices.
-        """
+        """Return the patient, or failing that the recording, with its scan's other slices."""
         if self.patient or self.reader not in ("dicom", "nifti"):
             return self.patient or self.name
         scan, mark, number = self.name.rpartition("#")
@@ -125,8 +123,7 @@ class Recording:
         return scan if mark and number.isdecimal() and not as_on_disk else self.name
 
     def frame_at(self, seconds: float) -> int:
-        """Return the frame on show at a time; the first or last for a time outside the recording.
-        """
+        """Return the frame on show at a time; the first or last for a time outside it."""
         return max(int(np.searchsorted(self.times, seconds + 1e-9, side="right")) - 1, 0)
 
     def seconds(self, span: tuple[int, int]) -> tuple[float, float]:

@@ -155,8 +155,7 @@ def _small(frame: Frame, region: Region | None) -> Pixels:
 
 
 def _resize(gray: Pixels, size: tuple[int, int]) -> Pixels:
-    """Shrink by halving first, which averages every pixel and is many times quicker than one step.
-    """
+    """Shrink by halving first, which averages every pixel and is far quicker than one step."""
     cv2 = _opencv()
     while gray.shape[1] >= 2 * size[0] and gray.shape[0] >= 2 * size[1]:
         height, width = gray.shape[0] // 2, gray.shape[1] // 2
@@ -182,8 +181,7 @@ def _hsv(frame: Frame, region: Region | None) -> Pixels:
 
 @_shared
 def _flow(frame: Frame, before: int, region: Region | None) -> NDArray[np.float32]:
-    """Return how far each point has moved right and down, in picture heights; (height, width, 2).
-    """
+    """Return how far each point moved right and down, in picture heights; (height, width, 2)."""
     earlier, gray = _tiny(frame.recording[before], region), _tiny(frame, region)
     flow = _flow_finder(gray.shape).calc(earlier, gray, None)
     height, width = np.divide(_crop(frame.gray, region).shape, gray.shape) / frame.gray.shape[0]
@@ -192,8 +190,7 @@ def _flow(frame: Frame, before: int, region: Region | None) -> NDArray[np.float3
 
 @lru_cache(maxsize=16)
 def _flow_finder(shape: tuple[int, int]) -> Any:
-    """Return a dense inverse search. Each size has its own, since it adapts to the first it sees.
-    """
+    """Return a dense inverse search. Each size has its own, as it adapts to its first."""
     cv2 = _opencv()
     finder = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     finder.setFinestScale(0)

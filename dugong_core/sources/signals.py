@@ -92,8 +92,7 @@ class ConfiguredSignal(Signal):
 
 
 def built_in(kind: Kind) -> Callable[[Function], BuiltIn]:
-    """Declare a built-in signal. A video's measures one frame, and a sensor's all frames at once.
-    """
+    """Declare a built-in signal. A video's measures one frame, and a sensor's all at once."""
     return lambda measure: BuiltIn(measure, kind)
 
 

@@ -25,8 +25,7 @@ _HEADERS = {**routes.PATIENT_DATA, "Content-Encoding": "identity"}
 
 
 def api_url(project: Project) -> str:
-    """Return the address below which PART/NAME runs `CALLS[NAME](project, **body)` of web/PART.py.
-    """
+    """Return the address at which PART/NAME runs `CALLS[NAME](project, **body)` of web/PART.py."""
     return f"/dugong/api/{session.project_key(project)}"
 
 

@@ -1,5 +1,4 @@
-"""The Evaluate screen: the scores, the ways of looking into them, and which patients are held out.
-"""
+"""The Evaluate screen: the scores, ways of looking into them, and the patients' split."""
 
 from dataclasses import replace
 from html import escape

@@ -110,8 +110,7 @@ def sliders(prior: Prior, now: PriorFigures, classes: Sequence[str], longest: fl
 
 
 def pattern_chart(prior: Prior, now: PriorFigures, frames: int | None) -> dict[str, Any]:
-    """Return the table over `frames`; by default over as many as the user's own, or a readable few.
-    """
+    """Return the table over `frames`; by default over the user's own number, or a readable few."""
     sizes = range(1, longest_pattern(now.classes) + 1)
     choices = [size for size in sizes if size == 1 or now.classes**size <= MOST_BARS]
     own = prior.table(now.classes)

@@ -110,8 +110,7 @@ def _key(folder: Path) -> str:
 
 
 def _opened(folder: Path) -> Project | None:
-    """Return a folder's one `Project`, so that tabs share its fitted model and its background jobs.
-    """
+    """Return a folder's one `Project`, so that tabs share its fitted model and its jobs."""
     if not Project.exists(folder):
         return None
     with _server.lock:

@@ -49,8 +49,7 @@ class Backlog:
         return len(self._waiting)
 
     def take(self, workers: int) -> list[int]:
-        """Take the next batch. Batches shrink towards the end, so that all workers finish together.
-        """
+        """Take the next batch. Batches shrink towards the end, so that workers finish together."""
         size = max(1, min(self._size, len(self._waiting) // (4 * workers)))
         return [self._waiting.popleft() for _ in range(size)]
 

@@ -44,8 +44,7 @@ def place_of(error: BaseException, otherwise: Place) -> Place:
 
 
 def lines_down(error: BaseException, definition: Definition) -> int:
-    """Count the lines from a function's decorator to where it failed, wherever the function moves.
-    """
+    """Count the lines from a function's decorator to its failure, wherever the function moves."""
     for frame, line in traceback.walk_tb(error.__traceback__):
         if frame.f_code.co_filename == FILE_PREFIX + definition.file:
             return line - definition.line

@@ -327,8 +327,7 @@ class Fingerprint:
             self._each("object", (*parts[:3], *items))
 
     def _stand_in(self) -> None:
-        """Add the program's whole text and files, in place of a value that cannot be looked into.
-        """
+        """Add the program's whole text and files, for a value that cannot be looked into."""
         if not self.opaque:
             self.opaque = self.changeable = True
             self._write([ast.dump(tree) for tree in self._program.trees().values()])

@@ -41,8 +41,7 @@ class LoadedFunction:
 
     @cached_property
     def place(self) -> tuple[str, int]:
-        """Return its file and its number there, which stay the same even where its key is random.
-        """
+        """Return its file and its number there, which hold even where its key is random."""
         return self.loaded.file, self.loaded.program.definitions.index(self.definition)
 
     @cached_property

@@ -74,8 +74,7 @@ class Program:
         return module
 
     def sibling(self, name: str, importer: str) -> ModuleType | None:
-        """Load the folder's module of this name. A file called random.py can still import Python's.
-        """
+        """Load the folder's module of this name. A random.py can still import Python's."""
         file = f"{name}.py"
         self.asked.add(file)
         if file in self.folder.files and importer != MODULE_PREFIX + name:

@@ -139,6 +139,5 @@ def _require_ours(path: Path, old: bytes, new: bytes) -> None:
 
 
 def _headings(opening: bytes) -> bytes:
-    """Return a table's headings up to `basis` and the classes' columns, which not every export has.
-    """
+    """Return a table's headings up to `basis` and the classes' columns, which exports may lack."""
     return re.split(rb'[\r\n]|,"?p_|,basis\b', opening, maxsplit=1)[0]

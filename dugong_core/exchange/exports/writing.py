@@ -100,8 +100,7 @@ def write_parts(folder: Path, parts: Iterable[Part], options: ExportOptions, out
 
 
 class _Documents:
-    """This writes a WebVTT and an ELAN file for each recording, and one list of Label Studio tasks.
-    """
+    """This writes a WebVTT and an ELAN file for each recording, and Label Studio's tasks."""
 
     def __init__(self, folder: Path, formats: Sequence[str], link_from: Path | None) -> None:
         self._folder, self._elan = folder, partial(tools.elan, link_from=link_from)

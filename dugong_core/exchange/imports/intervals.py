@@ -248,8 +248,7 @@ def _edges(table: Table, role: str) -> list[_Edge]:
 
 
 def _includes_last(start: _Edge, stop: _Edge, options: ImportOptions) -> bool:
-    """Say whether the stop frame is inside the interval, as an "end" is and a `stop_frame` is not.
-    """
+    """Say whether the stop frame is inside the interval, as an "end" is but no `stop_frame`."""
     in_frames = (start.unit or options.unit) == "frames"
     return in_frames and not re.search("stop|duration", stop.column.casefold())
 

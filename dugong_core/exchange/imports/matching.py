@@ -20,8 +20,7 @@ _YES = ("yes", "y", "true", "positive", "present", "abnormal", loose(NO_LABEL))
 
 
 class RecordingNames:
-    """This knows the recordings by their names, by their exports' `codes`, and as `Matcher` does.
-    """
+    """This knows the recordings by name, by their exports' `codes`, and as `Matcher` does."""
 
     def __init__(self, recordings: Sequence[Recording], codes: Mapping[str, str] = {}) -> None:
         self._recordings = {recording.name: recording for recording in recordings}

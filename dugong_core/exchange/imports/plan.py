@@ -192,8 +192,7 @@ class _Interval(NamedTuple):
 
 @dataclass
 class _Placing:
-    """This adds one recording's marks to a plan, and counts in `events` what the user should know.
-    """
+    """This adds one recording's marks to a plan, and counts in `events` what to tell the user."""
 
     recording: Recording
     plan: ImportPlan

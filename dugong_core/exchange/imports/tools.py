@@ -160,8 +160,7 @@ class _Results:
         return mark
 
     def _samples(self, listed: Annotation, value: dict[str, Any]) -> list[Annotation]:
-        """Place a region whose edges are cells of the time column, or row numbers if none was set.
-        """
+        """Place a region whose edges are cells of the time column, or else row numbers."""
         times, cells = self._clock
         edges = [value["start"], value["end"]]
         if any(isinstance(edge, str) for edge in edges):

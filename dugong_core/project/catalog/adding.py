@@ -161,8 +161,7 @@ def _former_homes(
 
 
 class _Writer:
-    """A writer decides under which name and identity each result goes, while no one else can write.
-    """
+    """A writer gives each result its name and identity, while no one else can write."""
 
     def __init__(
         self, db: sqlite3.Connection, store: RecordingStore, contents: Contents, report: AddReport

@@ -1,5 +1,4 @@
-"""Expert labels that the catalog moves: those of a file that has changed, and of a sensor's column.
-"""
+"""Expert labels that the catalog moves: those of a changed file, and of a sensor's column."""
 
 import json
 import sqlite3

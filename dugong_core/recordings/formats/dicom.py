@@ -291,8 +291,7 @@ def _header(path: Path) -> Dataset:
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """Hide pydicom's warnings and errors, since they quote tags, which may hold a patient's name.
-    """
+    """Hide pydicom's warnings and errors, which quote tags that may hold a patient's name."""
     with warnings.catch_warnings(action="ignore"):
         try:
             yield

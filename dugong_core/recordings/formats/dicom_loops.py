@@ -22,8 +22,7 @@ Frames = list[FrameTags]
 
 @dataclass(frozen=True)
 class Loop:
-    """A loop holds frames in order, and their (frames,) times in seconds where the files give them.
-    """
+    """A loop holds frames in order, and their times in seconds where the files give them."""
 
     frames: Frames
     starts: NDArray[np.float64] | None

@@ -1,5 +1,4 @@
-"""What DICOM headers say about each frame, and the few tags that are kept, which identify no one.
-"""
+"""What DICOM headers say about each frame, and the few kept tags, which identify no one."""
 
 import re
 from collections.abc import Iterator
@@ -94,8 +93,7 @@ def frame_tags(path: Path, header: Dataset) -> Iterator[FrameTags]:
 
 
 def flattened(header: Dataset, index: int) -> Dataset:
-    """Return the header with one frame's functional groups, where it has them, lifted to the top.
-    """
+    """Return the header with one frame's functional groups, if any, lifted to the top."""
     groups = [
         *header.get("SharedFunctionalGroupsSequence", [])[:1],
         *header.get("PerFrameFunctionalGroupsSequence", [])[index : index + 1],

@@ -52,8 +52,7 @@ class Trace:
         return float(f"{rate:.5g}")
 
     def frame_seconds(self, options: ReadOptions) -> float:
-        """Return a frame's length in seconds, which is never shorter than the step between samples.
-        """
+        """Return a frame's length in seconds, which is at least the step between samples."""
         return max(options.frame_seconds or FRAME_SECONDS, float(f"{self.step:.6g}"))
 
     def frames_of(self, frame_seconds: float) -> int:
@@ -78,8 +77,7 @@ class Trace:
 
     @property
     def _slack(self) -> float:
-        """Return how far before a frame its first sample may be stamped, since times are rounded.
-        """
+        """Return how early a frame's first sample may be stamped, since times are rounded."""
         return self.step / 4
 
 

@@ -48,8 +48,7 @@ class Thresholds:
         return replace(self, yes=yes, no=no)
 
     def for_finding(self, finding: str) -> "Thresholds":
-        """Drop the "no" of a rule that names one of several findings, since it would deny them all.
-        """
+        """Drop the "no" of a rule that names one of several findings, which would deny them all."""
         return replace(self, no=None) if finding else self
 
     def flipped(self) -> "Thresholds":

@@ -26,8 +26,7 @@ _MOST_LINES = 200
 
 @dataclass
 class AddResult:
-    """This holds the last report and the paths that were given, so that a question can be answered.
-    """
+    """This holds the last report and the paths that were given, with which to answer a question."""
 
     paths: Sequence[Path]
     report: AddReport

@@ -105,8 +105,7 @@ def show_preview(screen: Screen, file: OpenFile, tried: TrialProgress, *, is_rul
 
 
 def _room_below(tried: TrialProgress) -> int:
-    """Return the pixels that the player gives up, so that errors and printed output stay in view.
-    """
+    """Return the pixels that the player gives up, to keep errors and printed output in view."""
     printed = bool(tried.draft and tried.draft.printed)
     return 30 * bool(tried.failures) + (PRINTED_HEIGHT + 15) * printed
 

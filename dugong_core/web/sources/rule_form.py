@@ -229,8 +229,7 @@ def _range(values: NDArray, curve: NDArray | None, thresholds: Thresholds | None
 
 
 def _histogram(values: NDArray, low: float, high: float) -> list[float]:
-    """Make bars that grow with the square root of their counts, so that a rare finding still shows.
-    """
+    """Make bars that grow with the square root of their counts, so that a rare finding shows."""
     counts = np.histogram(values.clip(low, high), BINS, (low, high))[0]
     return np.sqrt(counts / counts.max()).round(3).tolist()
 

@@ -69,8 +69,7 @@ def show_workbench(screen: Screen, file: OpenFile, *, clashes: bool, loaded: boo
 
 
 def _wait_for_files(screen: Screen) -> None:
-    """Say that the files are loading, and go on, so that the rule's form keeps what is being typed.
-    """
+    """Say that the files are loading, and go on, so that the form keeps what is being typed."""
     job = screen.project.jobs.keyed(LOADING_JOB).job
     while job and job.running and "sources_screen" in st.session_state:  # Newer input ends it here.
         job.wait(POLL_SECONDS)
@@ -115,8 +114,7 @@ def _toolbar(screen: Screen, file: OpenFile, is_rule: bool) -> None:
 
 
 def _delete(screen: Screen, file: OpenFile) -> None:
-    """Delete the file and show the Overview, so that no other file's Delete takes the same place.
-    """
+    """Delete the file and show the Overview, so that no other file's Delete takes its place."""
     if file.is_gone:
         return
     file.delete()
