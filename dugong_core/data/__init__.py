@@ -3,6 +3,7 @@
 from dugong_core.data.checks import ABSTAIN
 from dugong_core.data.dataset import Dataset, Question
 from dugong_core.data.expert import ExpertLabels
+from dugong_core.data.features import Features
 from dugong_core.data.layout import Layout, Runs, marked_spans, ranges, runs
 from dugong_core.data.prior import Prior
 from dugong_core.data.summaries import (
@@ -22,6 +23,7 @@ __all__ = [
     "Claim",
     "Dataset",
     "ExpertLabels",
+    "Features",
     "Layout",
     "Prior",
     "Question",
