@@ -8,17 +8,17 @@ from pathlib import Path
 
 from dugong_core.version import __version__
 
+_CODE_THAT_READS = ("cells.py", "recordings/**/*.py", "tables/*.py")
 # This code stands between a file and a vote. The rest of rules/ only writes users' files, and
 # those have their own fingerprints.
 _CODE_BEHIND_VOTES = (
-    "cells.py",
-    "data/layout.py",
-    "engine/**/*.py",
-    "recordings/**/*.py",
-    "sources/*.py",
-    "sources/rules/table_rule.py",
-    "tables/*.py",
+    *_CODE_THAT_READS,
+    *("data/layout.py", "engine/**/*.py", "sources/*.py", "sources/rules/table_rule.py"),
 )
+_CODE_BEHIND_FEATURES = {
+    "plain": ("blocks", "fan", "notes", "plain", "sensors", "store", "video"),
+    "encoder": ("backbone", "blocks", "encoder", "store"),
+}
 _LIBRARIES_BEHIND_VOTES = (
     *("av-", "edfio-", "nibabel-", "numpy-", "opencv", "pandas-", "pillow-", "pyarrow-"),
     *("pydicom-", "pyjpegls-", "pylibjpeg", "python_gdcm-"),
@@ -34,12 +34,32 @@ def digest(content: str | bytes) -> str:
 @cache
 def engine_version(package: Path = Path(__file__).parent) -> str:
     """Return a text that changes with whatever of Dugong and its libraries a vote depends on."""
-    files = sorted(file for pattern in _CODE_BEHIND_VOTES for file in package.glob(pattern))
-    lines = (line for file in files for line in file.read_bytes().splitlines())
-    code = b"\n".join(filter(None, map(_without_comment, lines)))
+    return f"{sys.version_info[:2]} {__version__} {_version(package, _CODE_BEHIND_VOTES)}"
+
+
+@cache
+def features_version(kind: str, package: Path = Path(__file__).parent) -> str:
+    """Return such a text for "plain" features, or for those of the "encoder"."""
+    own = (f"features/{module}.py" for module in _CODE_BEHIND_FEATURES[kind])
+    return _version(package, (*_CODE_THAT_READS, *own))
+
+
+def _version(package: Path, patterns: tuple[str, ...]) -> str:
+    return digest(f"{[_code(package, pattern) for pattern in patterns]} {_libraries()}")
+
+
+@cache
+def _code(package: Path, pattern: str) -> str:
+    lines = (
+        line for file in sorted(package.glob(pattern)) for line in file.read_bytes().splitlines()
+    )
+    return digest(b"\n".join(filter(None, map(_without_comment, lines))))
+
+
+@cache
+def _libraries() -> list[str]:
     installed = sorted(each.name for each in Path(sysconfig.get_path("purelib")).glob("*-info"))
-    libraries = [name for name in installed if name.lower().startswith(_LIBRARIES_BEHIND_VOTES)]
-    return f"{sys.version_info[:2]} {__version__} {digest(code)} {digest(str(libraries))}"
+    return [name for name in installed if name.lower().startswith(_LIBRARIES_BEHIND_VOTES)]
 
 
 def _without_comment(line: bytes) -> bytes:

@@ -53,6 +53,8 @@ def run_sources(arguments: argparse.Namespace) -> "Project":
 
     project = Project.open(arguments.project)
     warm_up()
+    if cost := project.measuring.encoder_cost():
+        print(cost, file=sys.stderr)
     with progress_bars() as progress:
         state = project.run(
             progress=progress, scheduler=arguments.scheduler, skip_failed=arguments.skip_failed
@@ -60,6 +62,8 @@ def run_sources(arguments: argparse.Namespace) -> "Project":
     failures = (*project.runner.definitions().errors, *state.failures)
     for failure in {(each.source, each.file): each for each in reversed(failures)}.values():
         print(f"Left out: {failure}", file=sys.stderr)
+    if state.unmeasured:
+        print(f"Note: {state.unmeasured_notice}", file=sys.stderr)
     return project
 
 

@@ -40,9 +40,10 @@ class Dependency(NamedTuple):
     """A result may depend on more than its code and the recording's frames.
 
     Attributes:
-        kind: "column", "metadata" (all of it), "transcript", "sensor", "path" or "file".
-        name: Of the column, or the file's path, relative to the project where it is inside.
-        stamp: The file's, when it was read.
+        kind: "column", "metadata" (all of it), "transcript", "sensor", "path" or "file"; or
+            "signal", which only records a use, since the code that uses it covers it.
+        name: Of the column or signal, or the file's path, from the project where it is inside.
+        stamp: The file's, when it was read, or the signal's key.
     """
 
     kind: str
@@ -61,12 +62,16 @@ def unpack_dependencies(packed: str) -> tuple[Dependency, ...]:
     return tuple(Dependency(*dependency) for dependency in json.loads(packed))
 
 
+@lru_cache(maxsize=4096)
+def signals_used(packed: str) -> frozenset[Dependency]:
+    """Return the signals among some packed dependencies."""
+    return frozenset(each for each in unpack_dependencies(packed) if each.kind == "signal")
+
+
 def recording_stamp(recording: Recording, dependencies: tuple[Dependency, ...]) -> str:
     """Return a text that changes with the recording's frames, or a part of it that was used."""
-    if not dependencies:
-        return recording.checksum
-    values = [_needed_value(recording, dependency) for dependency in dependencies]
-    return digest(f"{recording.checksum} {values}")
+    values = [_needed_value(recording, each) for each in dependencies if each.kind != "signal"]
+    return digest(f"{recording.checksum} {values}") if values else recording.checksum
 
 
 def _needed_value(recording: Recording, dependency: Dependency) -> object:
@@ -172,11 +177,18 @@ class EntryStore:
 
     def read(self, *where: str) -> list[Row]:
         """Return all undamaged entries, or those of (recording), or that of (recording, key)."""
+        return self._select("".join(_WHERE[: len(where)]), where)
+
+    def read_keys(self, keys: Iterable[str]) -> list[Row]:
+        """Return the undamaged entries of these functions, on all recordings."""
+        among = json.dumps(list(keys))
+        return self._select(" WHERE key IN (SELECT value FROM json_each(?))", (among,))
+
+    def _select(self, condition: str, values: tuple[str, ...]) -> list[Row]:
         rows = []
         if self._path.exists():
             with self._surviving(), self._connect() as connection:
-                query = "SELECT * FROM entries" + "".join(_WHERE[: len(where)])
-                rows = connection.execute(query, where).fetchall()
+                rows = connection.execute("SELECT * FROM entries" + condition, values).fetchall()
         return [
             (row[0], row[1], CacheEntry._make(row[2:7]))
             for row in rows

@@ -24,11 +24,15 @@ _SAVE_SECONDS = 1.0
 
 @dataclass(eq=False)
 class WorkItem:
-    """An item is some targets on one recording. It is `suspect` once it has lost a worker."""
+    """An item is some targets on one recording. It is `suspect` once it has lost a worker.
+
+    With `wants_features`, a video that is decoded anyway is measured too.
+    """
 
     recording: Recording
     targets: tuple[int, ...]
     suspect: bool = False
+    wants_features: bool = False
 
 
 class Dispatch:
@@ -99,7 +103,7 @@ class Dispatch:
         stored = self._signals.read(recording.name)
         cached = {key: entry for _, key, entry in stored if checker.holds(entry, recording)}
         broken = self._broken | self._unreadable.get(recording.name, {})
-        return RecordingTask(recording, item.targets, cached, broken)
+        return RecordingTask(recording, item.targets, cached, broken, item.wants_features)
 
     def _finish(self, item: WorkItem, result: TaskResult) -> None:
         del self._waiting[item]

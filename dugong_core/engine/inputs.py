@@ -13,6 +13,7 @@ from dugong_core import recordings
 from dugong_core.engine.cache import Dependency
 from dugong_core.engine.code import error_location, file_tracking
 from dugong_core.engine.reports import Failure
+from dugong_core.features.plain import SharedPass
 from dugong_core.recordings import Cue, Note, Picture, Recording, Samples, Span, read_frames
 from dugong_core.recordings.recording import read_only
 from dugong_core.sources.views import DecodedFrame, MissingInput, MissingReason
@@ -33,6 +34,7 @@ class FrameBuffer:
 
     Attributes:
         batch: How many frames are decoded at a time, and then shown to each function in turn.
+        shared_pass: Is shown each picture too, where the video's features are wanted.
     """
 
     def __init__(self, recording: Recording) -> None:
@@ -43,6 +45,7 @@ class FrameBuffer:
         self.batch = max(1, min(_BATCH_FRAMES, _BATCH_PIXELS // self._pixels))
         self._few = self._room = self.batch + _BEHIND
         self._kept: OrderedDict[int, DecodedFrame] = OrderedDict()
+        self.shared_pass: SharedPass | None = None
 
     def keep_many(self) -> None:
         self._room = max(self._few, _MOST_BYTES // (_BYTES_PER_PIXEL * self._pixels))
@@ -61,7 +64,9 @@ class FrameBuffer:
             self._pictures, self._next = read_frames(self._recording), 0
         stop = min(self._next + self.batch, self._recording.frames)
         for number in range(self._next, stop):
-            self._kept.setdefault(number, DecodedFrame(next(self._pictures), {}))
+            decoded = self._kept.setdefault(number, DecodedFrame(next(self._pictures), {}))
+            if self.shared_pass:
+                self.shared_pass.see(number, decoded.picture)
             self._kept.move_to_end(number)
             if len(self._kept) > self._room:
                 self._kept.popitem(last=False)
@@ -129,6 +134,10 @@ class Tracker:
         self._reader = Activity(READER_MARK)
         self._reader.failure = unreadable
         self._switched = perf_counter()
+
+    @property
+    def read_failed(self) -> bool:
+        return self._reader.failure is not None
 
     def switch(self, activity: Activity) -> Activity:
         """Charge everything to `activity` from now on, and return what was running."""

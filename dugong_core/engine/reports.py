@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from dugong_core.data import Claim, Votes
 from dugong_core.recordings import Recording
 from dugong_core.sources.decorators import Resolution
+from dugong_core.wording import count
 
 Curves = dict[str, dict[str, NDArray[np.float64]]]
 """By signal, then by recording's name: (frames,). Recordings that lack its input are left out."""
@@ -93,15 +94,27 @@ class RunState:
 
     Attributes:
         key: Changes whenever the votes would.
-        stale: Recordings that a source which has not failed is still to be run on.
+        stale: Recordings that a source which has not failed is still to be run on. A project adds
+            those whose features are missing.
         failures: The first of each source that failed.
         seconds: By source, the time that it and its signals took, without decoding.
+        signals_key: Changes whenever the signals that the sources use would.
+        unmeasured: In a project, a sentence for each recording that could not be given features.
     """
 
     key: str
     stale: tuple[Recording, ...]
     failures: tuple[Failure, ...]
     seconds: dict[str, float]
+    signals_key: str = ""
+    unmeasured: tuple[str, ...] = ()
+
+    @property
+    def unmeasured_notice(self) -> str:
+        """Say how many recordings are `unmeasured`, and why the first is."""
+        recordings = count(len(self.unmeasured), "recording")
+        first = self.unmeasured[0]
+        return f"{recordings} could not be measured, and may be labelled less well. {first}"
 
 
 @dataclass(frozen=True)

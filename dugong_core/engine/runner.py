@@ -31,8 +31,10 @@ from dugong_core.engine.reports import (
     SourceInfo,
 )
 from dugong_core.engine.task import RunPlan, Target, TaskResult, failed_entry
+from dugong_core.engine.used_signals import UsedSignals
 from dugong_core.engine.vote_cache import CacheStatus, VoteCache, assemble_votes
 from dugong_core.errors import DugongError
+from dugong_core.features.store import FeatureStore
 from dugong_core.progress import Progress, silent
 from dugong_core.recordings import Recording
 from dugong_core.workers import Limits
@@ -67,6 +69,7 @@ class Runner:
         self._signals = EntryStore(self._cache_folder / "signals.sqlite")
         self._lock = threading.RLock()
         self._caches: dict[str, VoteCache] = {}
+        self._used_signals = UsedSignals(self._project, self._signals)
         self._identity: tuple[Sequence[Recording], str] = ((), digest(""))
 
     def definitions(self, progress: Progress = silent) -> Definitions:
@@ -79,6 +82,7 @@ class Runner:
         statuses = self._statuses(recordings, _chosen(self.definitions(), names))
         working = [status for status in statuses.values() if not status.failure]
         stale = sorted(set().union(*(status.missing for status in working)))
+        stale = stale or self._used_signals.lost(statuses.values())
         votes = [
             (source.name, source.resolution, source.claim, status.digest)
             for source, status in statuses.items()
@@ -89,6 +93,7 @@ class Runner:
             tuple(recordings[place] for place in stale),
             tuple(each.failure.of(source) for source, each in statuses.items() if each.failure),
             {source.name: status.seconds for source, status in statuses.items()},
+            self._used_signals.key(statuses.values()),
         )
 
     def run(
@@ -98,19 +103,23 @@ class Runner:
         *,
         progress: Progress = silent,
         scheduler: str | None = None,
+        features: FeatureStore | None = None,
     ) -> RunState:
         """Compute what is stale, and try again what failed. A stopped run loses nothing.
 
-        It returns with nothing stale, even if a source was edited while it ran.
+        It returns with nothing stale, even if a source was edited while it ran. Where it decodes
+        a video that `features` lacks, it measures that too.
         """
         recordings, names = tuple(recordings), tuple(names)
         with self._lock:
             for cache in self._caches.values():
                 cache.forget_failures()
         for _ in range(_MOST_PASSES):
+            if features and not self.state(recordings, names).stale:
+                self.used_signals(recordings, names)  # Finds out whether the cache has lost any.
             if not (state := self.state(recordings, names)).stale:
                 return state
-            self._run_stale(recordings, names, progress, scheduler)
+            self._run_stale(recordings, names, progress, scheduler, features)
         raise DugongError(
             "The sources, or files that they read, kept changing while they ran. Run them again."
         )
@@ -120,6 +129,14 @@ class Runner:
         recordings = tuple(recordings)
         statuses = self._statuses(recordings, _chosen(self.definitions(), names))
         return assemble_votes(recordings, statuses, len(self._classes))
+
+    def used_signals(
+        self, recordings: Sequence[Recording], names: Iterable[str]
+    ) -> list[NDArray[np.float32]]:
+        """Return the signals that those sources use, as (frames, signals) for each recording."""
+        recordings = tuple(recordings)
+        statuses = self._statuses(recordings, _chosen(self.definitions(), names))
+        return self._used_signals.read(recordings, statuses.values())
 
     def signal(self, name: str, recording: Recording) -> NDArray[np.float64] | None:
         """Return a cached signal, (frames,), or None where it has not been measured."""
@@ -179,17 +196,23 @@ class Runner:
         names: Iterable[str],
         progress: Progress,
         scheduler: str | None,
+        features: FeatureStore | None,
     ) -> None:
         folder, definitions = self._index.current()
         sources = _chosen(definitions, names)
         targets = defaultdict(list)
         with self._lock:
-            for number, status in enumerate(self._statuses(recordings, sources).values()):
-                for place in () if status.failure else status.missing:
+            statuses = self._statuses(recordings, sources).values()
+            lost = self._used_signals.lost(statuses)
+            for number, status in enumerate(statuses):
+                again = lost if status.signals_digest else ()
+                for place in () if status.failure else {*status.missing, *again}:
                     targets[place].append(number)
             caches = [self._cache_of(source) for source in sources]
 
         def record(recording: Recording, result: TaskResult) -> None:
+            if features and result.features:
+                features.keep_frames(recording, result.features)
             checker = EntryChecker(self._project)
             with self._lock:
                 for number, entry in result.entries.items():
@@ -207,8 +230,15 @@ class Runner:
                     cache.save()
 
         items = [WorkItem(recordings[place], tuple(targets[place])) for place in sorted(targets)]
+        for item in items:
+            is_video = item.recording.kind == "video"
+            item.wants_features = bool(
+                is_video and features and features.lacks_frames(item.recording)
+            )
         plan = self._plan(folder, sources, is_draft=False)
         Dispatch(plan, self._signals, self._limits, record, save).run(items, progress, scheduler)
+        if lost:
+            self._used_signals.note_repair()
 
     def _plan(self, folder: FolderSnapshot, targets: Sequence[Target], is_draft: bool) -> RunPlan:
         return RunPlan(secrets.token_hex(8), folder, self._classes, tuple(targets), is_draft)

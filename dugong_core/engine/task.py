@@ -24,6 +24,8 @@ from dugong_core.engine.function_runs import (
 )
 from dugong_core.engine.reports import Failure, SignalInfo, SourceInfo
 from dugong_core.engine.session import GAPS, RecordingSession
+from dugong_core.features.blocks import Blocks
+from dugong_core.features.plain import SharedPass
 from dugong_core.recordings import Recording
 from dugong_core.sources.decorators import Signal, Source
 from dugong_core.sources.views import MissingReason
@@ -44,12 +46,16 @@ class RunPlan:
 
 
 class RecordingTask(NamedTuple):
-    """A task names some of the plan's `targets`, by place. See `RecordingSession` for the rest."""
+    """A task names some of the plan's `targets`, by place, and says whether features are wanted.
+
+    See `RecordingSession` for the rest.
+    """
 
     recording: Recording
     targets: tuple[int, ...]
     cached: dict[str, CacheEntry]
     broken: dict[int, Failure]
+    wants_features: bool = False
 
 
 @dataclass
@@ -60,6 +66,7 @@ class TaskResult:
         entries: By target. One that failed has an entry too, which says what it depended on.
         signals: Those that were newly computed, by key.
         curves: In a draft, all that were used: (name, entry) by key.
+        features: If they were wanted, and the functions had the whole video decoded.
     """
 
     entries: dict[int, CacheEntry] = field(default_factory=dict)
@@ -67,6 +74,7 @@ class TaskResult:
     signals: dict[str, CacheEntry] = field(default_factory=dict)
     curves: dict[str, tuple[str, bytes]] = field(default_factory=dict)
     printed: str = ""
+    features: Blocks | None = None
 
 
 _pools: dict[str, ProgramPool] = {}
@@ -101,6 +109,9 @@ def _run_once(
     session = RecordingSession(
         recording, pool, VoteParser(plan.classes), task.cached, task.broken, plan.is_draft
     )
+    shared_pass = SharedPass(recording)
+    if task.wants_features:
+        session.inputs.frame_buffer.shared_pass = shared_pass
     activities: dict[int, FunctionRun] = {}
     for number in task.targets:
         target = plan.targets[number]
@@ -112,6 +123,8 @@ def _run_once(
             activities[number] = started
     session.run(list(activities.values()))
     session.learn()
+    if not session.tracker.read_failed:
+        result.features = shared_pass.blocks
 
     for number, activity in activities.items():
         result.entries[number], failure = _entry_and_failure(activity, recording)
@@ -152,6 +165,13 @@ def _entry_and_failure(
     )
     if failure := next((member.failure for member in reversed(family) if member.failure), None):
         return failed_entry(recording, dependencies), failure
+    dependencies |= {
+        Dependency("signal", member.definition.name, member.key)
+        for member in family[1:]
+        if isinstance(member, SignalRun)
+        and member.key != GAPS.key
+        and member.done == recording.frames
+    }
     missing_input = next((member.missing_input for member in family if member.missing_input), None)
     data = b""
     if isinstance(activity, SourceRun) and not missing_input:

@@ -4,13 +4,14 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from dugong_core.data import Layout, Votes
 from dugong_core.digests import digest
-from dugong_core.engine.cache import CacheEntry, EntryChecker, EntryStore, Row
+from dugong_core.engine.cache import CacheEntry, EntryChecker, EntryStore, Row, signals_used
 from dugong_core.engine.reports import Failure, SourceInfo
 from dugong_core.recordings import Recording
 from dugong_core.sources.views import MissingReason
@@ -40,6 +41,14 @@ class CacheStatus:
     @property
     def complete(self) -> bool:
         return not self.missing and not self.failure
+
+    @cached_property
+    def signals_digest(self) -> str:
+        """Return a text that changes with the signals that were used; "" where none was."""
+        held = [entry for entry in self.entries if entry]
+        if not any(map(signals_used, {entry.dependencies for entry in held})):
+            return ""
+        return digest("".join([entry.stamp + entry.dependencies for entry in held]))
 
 
 class VoteCache:

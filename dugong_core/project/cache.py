@@ -20,16 +20,16 @@ def clear(cache: Path) -> None:
 
 
 def trim(cache: Path, limit: float) -> None:
-    """Delete files until at most `limit` bytes are left: the longest unused first, votes last.
+    """Delete files until at most `limit` bytes are left: the longest unused first.
 
+    Votes and features go last, since every screen waits for them.
     What was written in the last hour stays, since a running step may be about to read it.
     """
     files = list(_files(str(cache)))
     excess = sum(status.st_size for _, status in files) - limit
-    votes, recent = f"{cache / 'sources'}{os.sep}", time.time() - IN_USE_SECONDS
-    files.sort(
-        key=lambda file: (file[0].startswith(votes), max(file[1].st_atime, file[1].st_mtime))
-    )
+    last = tuple(f"{cache / folder}{os.sep}" for folder in ("sources", "features"))
+    recent = time.time() - IN_USE_SECONDS
+    files.sort(key=lambda file: (file[0].startswith(last), max(file[1].st_atime, file[1].st_mtime)))
     for path, status in files:
         if excess <= 0:
             return

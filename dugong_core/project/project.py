@@ -16,6 +16,7 @@ from dugong_core.project.stores import Stores, StrPath
 
 if TYPE_CHECKING:
     from dugong_core.data import Dataset, Prior, Votes
+    from dugong_core.data.features import Features
     from dugong_core.engine.reports import RunState
     from dugong_core.engine.runner import Runner
     from dugong_core.label_model import Labels
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from dugong_core.project.evaluation import Evaluation
     from dugong_core.project.exchange import Exchange
     from dugong_core.project.labelling import Labelling
+    from dugong_core.project.measuring import Measuring
     from dugong_core.project.prior_editor import PriorEditor
     from dugong_core.project.review import Review
     from dugong_core.project.snapshots import Snapshots
@@ -106,8 +108,8 @@ class Project(Stores):
         return self.source_files.source_names()
 
     def run_state(self) -> "RunState":
-        """Say what is still to be run, and what has failed."""
-        return self.source_files.run_state()
+        """Say what is still to be run or measured, and what has failed."""
+        return self.measuring.run_state()
 
     def run(
         self,
@@ -116,7 +118,7 @@ class Project(Stores):
         scheduler: str | None = None,
         skip_failed: bool = False,
     ) -> "RunState":
-        """Bring the votes up to date with the sources and the recordings' files.
+        """Bring the votes and features up to date with the sources and the recordings' files.
 
         A source that fails is an error, unless `skip_failed`: then it is left out everywhere.
         """
@@ -126,13 +128,16 @@ class Project(Stores):
         if len(self.settings.classes) > 2:  # A finding may have been added in dugong.toml.
             self.source_files.follow_classes()
         self.catalog.refresh(progress)
-        state = self.runner.run(
-            self.recordings, self.source_names(), progress=progress, scheduler=scheduler
-        )
+        state = self.measuring.run_sources(progress, scheduler)
         failures = (*self.runner.definitions().errors, *state.failures)
         if failures and not skip_failed:
             raise DugongError(f"{failures[0]} Fix it, or use --skip-failed to go on without it.")
-        return state
+        self.measuring.measure(progress, scheduler)
+        return self.run_state()
+
+    def features(self) -> "Features":
+        """Return what `run` has measured. It is the same object until `measuring.key` changes."""
+        return self.measuring.features()
 
     def votes(self) -> "Votes":
         """Return the votes of the sources that ran on every recording without failing."""
@@ -176,6 +181,12 @@ class Project(Stores):
         from dugong_core.project.source_files import SourceFiles
 
         return SourceFiles(self)
+
+    @cached_property
+    def measuring(self) -> "Measuring":
+        from dugong_core.project.measuring import Measuring
+
+        return Measuring(self, self.source_files)
 
     @cached_property
     def labelling(self) -> "Labelling":

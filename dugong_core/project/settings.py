@@ -39,6 +39,7 @@ class ProjectSettings:
         prior: `Prior.to_dict()`. What it leaves out is estimated from the votes.
         dependencies: Pairs of sources that are declared to err together.
         disabled: Sources that are switched off.
+        encoder: A pretrained picture model's name or folder, which adds to the features.
         truth: An interval table in the project's folder, used for scoring only.
         id: Tells this project from another that later stands at the same path.
     """
@@ -50,6 +51,7 @@ class ProjectSettings:
     disabled: tuple[str, ...] = ()
     estimator: Literal["moments", "sgd"] = "moments"
     share_parameters: bool = True
+    encoder: str = ""
     truth: str = ""
     cache_limit_gb: float = 20
     id: str = field(default_factory=lambda: secrets.token_hex(8))

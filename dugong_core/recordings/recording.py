@@ -191,10 +191,23 @@ def read_only(array: NDArray[Any]) -> NDArray[Any]:
     return view
 
 
+def shrink(plane: Pixels, size: int) -> Pixels:
+    """Scale a picture to (size, size), by averaging up to 64 of its pixels for each new one."""
+    import cv2
+
+    step = min(plane.shape[:2]) / size
+    sampled = size * (4 if step >= 16 else 2 if step >= 4 else 1)
+    small: Any = cv2.resize(plane, (sampled, sampled))
+    while len(small) > size:  # Halving is the one average that OpenCV takes quickly.
+        small = cv2.resize(small, None, None, 0.5, 0.5, cv2.INTER_AREA)
+    return small
+
+
 class Picture:
     """A picture is one upright frame with square pixels. Each form is made when first asked for.
 
-    A reader gives at least one of `pixels` and `gray`, and the other follows from it.
+    A reader gives at least one of `pixels` and `gray`, and the other follows from it. It gives
+    `small_plane` if it can make a thumbnail without them.
     """
 
     def __init__(
@@ -203,8 +216,23 @@ class Picture:
         pixels: Callable[[], Pixels] | None = None,
         gray: Callable[[], Pixels] | None = None,
         values: Callable[[], NDArray[Any]] | None = None,
+        small_plane: Callable[[int, int], Pixels | None] | None = None,
     ) -> None:
         self._pixels, self._gray, self._values = pixels, gray, values
+        self._small_plane = small_plane
+
+    def small_plane(self, plane: int, size: int) -> Pixels:
+        """Return brightness (plane 0), blueness (1) or redness (2), as in JPEG, (size, size)."""
+        if self._small_plane and (small := self._small_plane(plane, size)) is not None:
+            return small
+        if plane == 0:
+            return shrink(self.gray, size)
+        if not self._pixels:
+            return np.full((size, size), 128, np.uint8)
+        import cv2
+
+        planes: Any = cv2.cvtColor(shrink(self.pixels, size), cv2.COLOR_RGB2YCrCb)
+        return planes[..., 3 - plane]
 
     @cached_property
     def pixels(self) -> Pixels:

@@ -3,6 +3,7 @@
 import streamlit as st
 
 from dugong_core.errors import DugongError
+from dugong_core.features.encoder import SUGGESTED_ENCODER
 from dugong_core.project import Project, cache, user
 from dugong_core.web.needs import SOURCES_JOB, keep_votes_fresh, show_failures
 from dugong_core.web.widgets import plain
@@ -21,7 +22,8 @@ STEPS = (
 
 def show_results(project: Project) -> None:
     with st.container():
-        if not (project.recordings and project.source_names() and keep_votes_fresh(project)):
+        has_work = project.source_names() or project.settings.encoder
+        if not (project.recordings and has_work and keep_votes_fresh(project)):
             return
         show_failures(project)
         if not project.votes().names:
@@ -59,11 +61,14 @@ def show_steps(project: Project) -> None:
 
 
 def show_settings(project: Project) -> None:
-    classes, storage, cluster = st.tabs(
-        ["Classes", "Storage", "Cluster"], key="settings", on_change="rerun"
+    classes, encoder, storage, cluster = st.tabs(
+        ["Classes", "Encoder", "Storage", "Cluster"], key="settings", on_change="rerun"
     )
     with classes:
         _classes(project)
+    if encoder.open:
+        with encoder:
+            _encoder(project)
     if storage.open:
         with storage:
             _storage(project)
@@ -89,6 +94,40 @@ def _classes(project: Project) -> None:
                 st.rerun()
 
 
+def _encoder(project: Project) -> None:
+    if (
+        not any(each.kind == "video" for each in project.recordings)
+        and not project.settings.encoder
+    ):
+        st.caption("A pretrained encoder looks at pictures, and this project has no video.")
+        return
+    if chosen := project.settings.encoder:
+        st.markdown(f"Dugong also learns from what **{plain(chosen)}** sees in your pictures.")
+        if cost := project.measuring.encoder_cost():
+            st.caption(plain(cost))
+        st.button("Turn the encoder off", on_click=_use_encoder, args=(project, ""))
+        return
+    st.markdown(
+        "A pretrained picture model can help Dugong learn from your labels where a finding is a "
+        "matter of texture, as in ultrasound. Try without it first."
+    )
+    name = st.text_input("Its name on Hugging Face, or its folder", SUGGESTED_ENCODER).strip()
+    if not name:
+        return
+    if cost := project.measuring.encoder_cost(name):
+        st.markdown(f"{plain(cost)} The other screens wait for it.")
+        st.caption("A model that is given by name is downloaded. Your pictures are sent nowhere.")
+    st.button("Use this encoder", on_click=_use_encoder, args=(project, name))
+
+
+def _use_encoder(project: Project, name: str) -> None:
+    project.update_settings(encoder=name)
+    if job := project.jobs.get(SOURCES_JOB):  # It may be encoding, or have failed to.
+        job.cancel()
+        job.wait()
+        project.jobs.forget(SOURCES_JOB)
+
+
 def _storage(project: Project) -> None:
     st.markdown(f"The project is in {plain(project.folder)}")
     st.number_input(
@@ -102,7 +141,7 @@ def _storage(project: Project) -> None:
     )
     st.button(
         f"Clear the cache ({cache.size(project.cache) / 1e6:,.0f} MB)",
-        help="No work is lost. Votes and playback copies are made again when needed.",
+        help="No work is lost. Votes, features and playback copies are made again when needed.",
         on_click=cache.clear,
         args=(project.cache,),
     )

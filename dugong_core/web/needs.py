@@ -59,7 +59,7 @@ def keep_votes_fresh(project: Project) -> bool:
         return False
     if not project.run_state().stale:
         return True
-    st.info("The sources have not been run on every recording.")
+    st.info("Some recordings have not been measured yet, or lack the sources' votes.")
     if st.button("Run the sources", type="primary"):
         run_sources(project)
         st.rerun()
@@ -68,7 +68,10 @@ def keep_votes_fresh(project: Project) -> bool:
 
 def show_failures(project: Project) -> None:
     """Name the sources that failed, since they have no say in the labels."""
-    failures = (*project.runner.definitions().errors, *project.run_state().failures)
+    state = project.run_state()
+    failures = (*project.runner.definitions().errors, *state.failures)
+    if state.unmeasured and not failures:
+        st.warning(plain(state.unmeasured_notice))
     if failures:
         more = f" ({len(failures) - 1:,} more on the Sources screen)" if len(failures) > 1 else ""
         st.warning(f"**Left out of the labels until it is fixed:** {plain(failures[0])}{more}")

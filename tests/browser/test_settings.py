@@ -1,4 +1,4 @@
-"""The Project screen's Storage and Cluster tabs."""
+"""The Project screen's Encoder, Storage and Cluster tabs."""
 
 from distributed import Client
 from playwright.sync_api import expect
@@ -8,6 +8,8 @@ from dugong_core import Project
 from dugong_core.project import user
 from tests.browser.driver import go_to, settle
 from tests.end_model.samples import QUICK, spot_clip, spot_project
+from tests.end_model.test_pretrained import tiny_encoder
+from tests.lamps import lamp_project
 from tests.project.traces import write_traces
 
 
@@ -29,6 +31,24 @@ def test_the_cache_is_limited_and_cleared(page, serve, tmp_path):
     expect(page.get_by_role("button", name="Clear the cache (0 MB)")).to_be_visible()
     assert not litter.exists()
     assert Project.open(project.folder).settings.cache_limit_gb == 7
+
+
+def test_an_encoder_is_one_click_after_its_cost(page, serve, tmp_path):
+    project = lamp_project(tmp_path, clips=1)
+    tiny_encoder(tmp_path / "model", "resnet")
+    page.goto(serve(project.folder).url())
+    page.get_by_role("tab", name="Encoder").click()
+    expect(page.get_by_text("Encoding 4 pictures takes a minute or so")).to_be_visible()
+    page.get_by_label("Its name on Hugging Face, or its folder").fill(str(tmp_path / "model"))
+    page.keyboard.press("Enter")
+    settle(page)
+    page.get_by_role("button", name="Use this encoder").click()
+    expect(page.get_by_role("button", name="Turn the encoder off")).to_be_visible()
+    expect(page.get_by_text("Encoding 4 pictures")).to_have_count(0, timeout=120_000)
+    assert project.features().blocks["encoder"][0].shape == (4, 16)
+    page.get_by_role("button", name="Turn the encoder off").click()
+    expect(page.get_by_role("button", name="Use this encoder")).to_be_visible()
+    assert not project.settings.encoder
 
 
 def test_with_an_address_the_app_predicts_on_the_cluster(page, serve, tmp_path, monkeypatch):

@@ -32,7 +32,7 @@ def tiny_encoder(folder, architecture):
 
 @pytest.mark.parametrize("architecture", TINY)
 def test_a_folder_trains_once_and_is_then_not_needed(architecture, clips, tmp_path, monkeypatch):
-    monkeypatch.setattr(pretrained, "SIZE", 56)
+    monkeypatch.setattr("dugong_core.features.backbone.SIZE", 56)
     folder = tmp_path / "private folder"
     tiny_encoder(folder, architecture)
     settings = Settings(encoder=str(folder))

@@ -7,6 +7,8 @@ import pytest
 
 from benchmarks.sources_cluster import local_cluster
 from dugong_core.errors import DugongError
+from dugong_core.features import measure
+from dugong_core.features.store import FeatureStore
 from dugong_core.progress import Cancelled
 from dugong_core.workers import run_tasks
 from tests.clips import clip_recording
@@ -104,3 +106,11 @@ def test_a_cluster_with_no_workers_says_what_it_waits_for(tmp_path):
 
     with local_cluster(tmp_path, workers=0) as empty, pytest.raises(Cancelled):
         list(run_tasks(abs, [1], step="", progress=cancel_the_wait, scheduler=empty.address))
+
+
+def test_features_come_back_from_the_cluster(cluster, recordings, tmp_path, monkeypatch):
+    monkeypatch.delattr("dugong_core.workers.local._Run")
+    store = FeatureStore(tmp_path)
+    store.run(recordings[:1], None, scheduler=cluster.address)
+    [blocks] = store.read(recordings[:1], None)
+    np.testing.assert_array_equal(blocks["look"].values, measure(recordings[0])["look"].values)

@@ -1,7 +1,5 @@
 """A token tagger for notes, which keeps no vocabulary and so no patient's text."""
 
-import re
-import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -11,26 +9,12 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from dugong_core.end_model.encoders.base import FEATURES, Encoder, uniform
+from dugong_core.features.notes import VIEWS, token_hashes
 from dugong_core.recordings import Recording, read_note
 
-VIEWS = 4
 WIDTH = 24
 CHUNK_TOKENS = 4096
 FEWEST_PATIENTS = 3
-
-
-def views(token: str) -> tuple[str, ...]:
-    """Return the word, its ends and its shape.
-
-    >>> views("HbA1c")
-    ('w hba1c', 'p hba', 's a1c', 'x AaA0a')
-    """
-    word = token.lower()
-    kinds = (
-        "A" if c.isupper() else "a" if c.isalpha() else "0" if c.isdigit() else c for c in token
-    )
-    shape = re.sub(r"(.)\1+", r"\1", "".join(kinds))
-    return f"w {word}", f"p {word[:3]}", f"s {word[-3:]}", f"x {shape}"
 
 
 class NoteEncoder(Encoder):
@@ -57,11 +41,7 @@ class NoteEncoder(Encoder):
     def stream(self, recording: Recording) -> Iterator[NDArray]:
         tokens = read_note(recording).tokens
         for first in range(0, len(tokens), CHUNK_TOKENS):
-            hashes = [
-                [zlib.crc32(view.encode()) for view in views(token.text)]
-                for token in tokens[first : first + CHUNK_TOKENS]
-            ]
-            yield np.array(hashes, dtype=np.int64) % (self.buckets - 1) + 1
+            yield token_hashes(tokens[first : first + CHUNK_TOKENS]) % (self.buckets - 1) + 1
 
     def blank(self, steps: int) -> Tensor:
         return torch.zeros(steps, VIEWS, dtype=torch.int64)

@@ -22,11 +22,12 @@ from dugong_core.recordings.probe import (
     check_picture,
     stated_timing,
 )
-from dugong_core.recordings.recording import Picture, Pixels, Recording
+from dugong_core.recordings.recording import Picture, Pixels, Recording, shrink
 
 # Playlists are left out: under a video's suffix, one would make FFmpeg open other files.
 _FORMATS = "mov,avi,matroska,mpeg,mpegts,mpegvideo,asf,gif,flv,ogg,mxf,dv,m4v,h264,hevc"
 _WITHOUT_CLOCK = ("h264", "hevc")
+_PLANAR_FORMATS = {f"yuv{j}{layout}p" for j in ("", "j") for layout in (411, 420, 422, 444)}
 _THREADED_FROM_PIXELS = 500_000
 _PARTLY_READ = (
     "The video is cut short or damaged, and only the frames that could be read were taken. Copy or "
@@ -77,7 +78,9 @@ def video_frames(source: Path | BytesIO) -> Iterator[Picture]:
         for frame in _deinterlaced(_Decoder(container, stream)):
             convert = convert or _Converter(stream, frame)
             yield Picture(
-                pixels=partial(convert, frame, "rgb24"), gray=partial(convert, frame, "gray")
+                pixels=partial(convert, frame, "rgb24"),
+                gray=partial(convert, frame, "gray"),
+                small_plane=partial(convert.small_plane, frame),
             )
 
 
@@ -236,7 +239,23 @@ class _Converter:
         converted = self._scalers[pixel_format].reformat(
             frame, *self._size, format=pixel_format, dst_color_range=ColorRange.JPEG, threads=1
         )
-        array: Any = converted.to_ndarray()
+        return self._upright(converted.to_ndarray())
+
+    def small_plane(self, frame: av.VideoFrame, number: int, size: int) -> Pixels | None:
+        """Scale one of the decoder's own planes, if it has such. That spares converting them."""
+        import cv2
+
+        if (layout := frame.format.name) not in _PLANAR_FORMATS:
+            return None
+        plane = frame.planes[number]
+        whole = np.ndarray((plane.height, plane.width), np.uint8, plane, 0, (plane.line_size, 1))
+        small: Any = shrink(whole, size)
+        if frame.color_range != ColorRange.JPEG and "j" not in layout:
+            gain, fixed, at = (255 / 224, 128, 128) if number else (255 / 219, 16, 0)
+            small = cv2.addWeighted(small, gain, small, 0, at - gain * fixed)
+        return self._upright(small)
+
+    def _upright(self, array: Any) -> Pixels:
         return (array.swapaxes(0, 1) if self._transposed else array)[self._flips]
 
 

@@ -1,0 +1,235 @@
+"""`FeatureStore`, which has the workers measure what is missing and keeps it in the cache."""
+
+import json
+import os
+import threading
+import zlib
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from functools import partial
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from dugong_core.digests import digest, features_version
+from dugong_core.errors import DugongError
+from dugong_core.features import encoder, plain
+from dugong_core.features.blocks import Block, Blocks
+from dugong_core.features.encoder import EncoderChoice
+from dugong_core.files import replacing
+from dugong_core.progress import Progress, silent
+from dugong_core.recordings import Recording
+from dugong_core.workers import TaskFailure, run_tasks
+
+Part = Literal["frames", "side sensor", "encoder"]
+
+
+class Measurement(NamedTuple):
+    """One part of a recording's features is one task, and one file of the cache, named `key`."""
+
+    recording: Recording
+    part: Part
+    key: str
+
+
+class FeatureState(NamedTuple):
+    """The state says how far the features of some recordings have got.
+
+    Attributes:
+        key: Changes whenever the features do.
+        missing: What is still to be measured.
+        failures: A sentence for each recording that could not be measured.
+    """
+
+    key: str
+    missing: tuple[Measurement, ...]
+    failures: tuple[str, ...]
+
+
+class FeatureStore:
+    """The store knows features by the content that they came from. It is thread-safe.
+
+    Failures are kept in memory only, so that a new start tries again.
+    """
+
+    def __init__(self, cache_folder: Path) -> None:
+        self._folder = cache_folder / "features"
+        self._lock = threading.RLock()
+        self._read: dict[str, Blocks] = {}
+        self._unwritten: dict[str, Blocks] = {}
+        self._damaged: set[str] = set()
+        self._losses = 0
+        self._failures: dict[tuple[str, str], str] = {}
+        self._state: tuple[object, FeatureState] | None = None
+
+    def state(self, recordings: Sequence[Recording], choice: EncoderChoice | None) -> FeatureState:
+        """Say what is missing. This reads no file, and is quick for the same recordings."""
+        with self._lock:
+            asked = recordings, choice, self._folder_stamp()
+            if not self._state or self._state[0] != asked:
+                self._state = asked, self._look(recordings, choice)
+            return self._state[1]
+
+    def read(self, recordings: Sequence[Recording], choice: EncoderChoice | None) -> list[Blocks]:
+        """Return the blocks that each recording has. A damaged file counts as missing from now."""
+        with self._lock:
+            present, wanted = self._present(), [_parts(each, choice) for each in recordings]
+            keys = present.intersection(part.key for parts in wanted for part in parts)
+            self._read = {key: self._read.get(key) or self._read_file(key) for key in keys}
+            return [
+                {name: block for p in parts for name, block in self._read.get(p.key, {}).items()}
+                for parts in wanted
+            ]
+
+    def try_again(self, recordings: Sequence[Recording], choice: EncoderChoice | None) -> None:
+        """Count as missing what has failed, and what turns out to be damaged."""
+        with self._lock:
+            self._failures, self._state = {}, None
+            self.read(recordings, choice)
+
+    def lacks_frames(self, recording: Recording) -> bool:
+        """Say whether a recording's own frames are still to be measured."""
+        key = _parts(recording, None)[0].key
+        return key in self._damaged or not (key in self._unwritten or self._path(key).exists())
+
+    def keep_frames(self, recording: Recording, blocks: Blocks) -> None:
+        """Keep what `plain.measure` would give, where the sources' pass has measured it."""
+        self._keep(_parts(recording, None)[0].key, blocks)
+
+    def run(
+        self,
+        recordings: Sequence[Recording],
+        choice: EncoderChoice | None,
+        progress: Progress = silent,
+        scheduler: str | None = None,
+    ) -> None:
+        """Measure what is missing. A stopped run loses nothing.
+
+        An encoder that cannot be loaded is an error. A recording that cannot be read is not.
+        """
+        run = partial(run_tasks, progress=progress, scheduler=scheduler)
+
+        def measure(measurements: list[Measurement], step: str) -> None:
+            with closing(run(partial(_measure, choice), measurements, step=step)) as results:
+                for index, result in results:
+                    self._record(measurements[index], result)
+
+        missing = self.state(recordings, choice).missing
+        measure([each for each in missing if each.part != "encoder"], "Measuring features")
+        if choice and (videos := [each for each in missing if each.part == "encoder"]):
+            [(_, outcome)] = run(encoder.check, [choice], step="Loading the encoder")
+            if isinstance(outcome, TaskFailure):
+                raise DugongError(
+                    f"{outcome.message} To do without it, turn it off on the Project screen, or "
+                    "take the encoder out of dugong.toml."
+                )
+            measure(videos, "Encoding pictures")
+
+    def _look(self, recordings: Sequence[Recording], choice: EncoderChoice | None) -> FeatureState:
+        present, keys, missing, failures = self._present(), [], [], {}
+        for recording in recordings:
+            for part in _parts(recording, choice):
+                if part.key in present:
+                    keys.append(part.key)
+                elif failure := self._failures.get(_attempt(part)):
+                    failures[recording.name] = failure
+                else:
+                    missing.append(part)
+            keys.append("")
+        keys.append(str(self._losses))  # What was read with a file lost must be read again.
+        return FeatureState(digest(" ".join(keys)), tuple(missing), tuple(failures.values()))
+
+    def _record(self, measurement: Measurement, result: Blocks | TaskFailure) -> None:
+        if not isinstance(result, TaskFailure):
+            self._keep(measurement.key, result)
+            return
+        name = measurement.recording.name
+        with self._lock:
+            reason = result.message.removeprefix(f"{name}: ")
+            self._failures[_attempt(measurement)], self._state = f"{name}: {reason}", None
+
+    def _keep(self, key: str, blocks: Blocks) -> None:
+        with self._lock:
+            try:
+                with replacing(self._path(key), durable=False) as path:
+                    path.write_bytes(_pack(key, blocks))
+            except OSError:  # A cache that cannot be written costs time, and nothing else.
+                self._unwritten[key] = blocks
+            self._damaged.discard(key)
+            self._state = None
+
+    def _read_file(self, key: str) -> Blocks:
+        if key in self._unwritten:
+            return self._unwritten[key]
+        try:
+            return _unpack(key, self._path(key).read_bytes())
+        except (OSError, ValueError):
+            self._damaged.add(key)
+            self._losses, self._state = self._losses + 1, None
+            return {}
+
+    def _present(self) -> set[str]:
+        files: set[str] = set()
+        with suppress(OSError):
+            files.update(os.listdir(self._folder))  # noqa: PTH208 - names alone are quicker
+        return files - self._damaged | self._unwritten.keys()
+
+    def _path(self, key: str) -> Path:
+        return self._folder / key
+
+    def _folder_stamp(self) -> int | None:
+        with suppress(OSError):
+            return self._folder.stat().st_mtime_ns
+        return None
+
+
+def _parts(recording: Recording, choice: EncoderChoice | None) -> list[Measurement]:
+    """List what a recording's features are made of, its own frames first."""
+    versions: dict[Part, str] = {"frames": features_version("plain")}
+    if recording.side_sensor and recording.kind != "sensor":
+        versions["side sensor"] = f"{features_version('plain')} {recording.side_sensor.checksum}"
+    if choice and recording.kind == "video":
+        versions["encoder"] = f"{features_version('encoder')} {choice.stamp}"
+    return [
+        Measurement(recording, part, digest(f"{part} {version} {recording.checksum}"))
+        for part, version in versions.items()
+    ]
+
+
+def _attempt(measurement: Measurement) -> tuple[str, str]:
+    """A failure holds until the file changes or is relinked."""
+    return measurement.key, str(measurement.recording.paths[0])
+
+
+def _measure(choice: EncoderChoice | None, measurement: Measurement) -> Blocks:
+    if choice and measurement.part == "encoder":
+        return encoder.encode(choice, measurement.recording)
+    if measurement.part == "side sensor":
+        return plain.measure_side_sensor(measurement.recording)
+    return plain.measure(measurement.recording)
+
+
+def _pack(key: str, blocks: Blocks) -> bytes:
+    """Write a checksum, a line of JSON that describes the blocks, and then their numbers."""
+    forms = [(name, b.values.dtype.str, b.values.shape, b.columns) for name, b in blocks.items()]
+    head = json.dumps(forms).encode()
+    head += b" " * (-(len(head) + 5) % 8) + b"\n"
+    arrays = [block.values.tobytes() for block in blocks.values()]
+    body = b"".join([head, *(each + bytes(-len(each) % 8) for each in arrays)])
+    return _checksum(key, body) + body
+
+
+def _unpack(key: str, packed: bytes) -> Blocks:
+    if packed[:4] != _checksum(key, memoryview(packed)[4:]):
+        raise ValueError("The file is damaged.")
+    blocks, start = {}, packed.index(b"\n", 4) + 1
+    for name, dtype, (rows, width), columns in json.loads(packed[4:start]):
+        values = np.frombuffer(packed, dtype, rows * width, start).reshape(rows, width)
+        blocks[name] = Block(values, tuple(columns))
+        start += values.nbytes + -values.nbytes % 8
+    return blocks
+
+
+def _checksum(key: str, body: bytes | memoryview) -> bytes:
+    return zlib.crc32(body, zlib.crc32(key.encode())).to_bytes(4)
