@@ -68,7 +68,7 @@ class UsedSignals:
             {(name, key): entry for name, key, entry in rows},
             EntryChecker(self._project),
         )
-        columns, lost = [], {}
+        columns, lost = [], set()
         for place, (recording, own) in enumerate(zip(recordings, used, strict=True)):
             values = np.full((recording.frames, len(signals)), np.nan, np.float32)
             for column, signal in enumerate(signals):
@@ -76,14 +76,14 @@ class UsedSignals:
                     continue
                 entry = entries.get((recording.name, signal.stamp))
                 if not (entry and checker.holds(entry, recording)):
-                    lost[place] = None
+                    lost.add(place)
                 elif entry.data:
                     numbers = np.frombuffer(entry.data)
                     fits = np.abs(numbers) <= np.finfo(np.float32).max
                     values[fits, column] = numbers[fits]
             values.flags.writeable = False
             columns.append(values)
-        return columns, list(lost)
+        return columns, sorted(lost)
 
 
 def _digest(statuses: Collection[CacheStatus]) -> str:

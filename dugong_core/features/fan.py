@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.recordings.contents import Pixels
+from dugong_core.recordings.recording import Pixels
 
 Numbers = NDArray[np.floating]
 
@@ -117,7 +117,7 @@ def ray_features(pictures: Pixels, aspect: float) -> Numbers:
     moving = whole - still.astype(np.float32)
     inside[:, [0, -1]] = False
     mean = partial(_band_means, inside)
-    streak_mean = partial(_band_means, inside.reshape(-1, _STREAK_DEPTHS, _RAYS).all(axis=1))
+    streak_mean = partial(_band_means, inside.reshape(-1, _STREAK_DEPTHS, _RAYS).min(axis=1))
 
     ridges = moving - _filter(moving, np.full(_STREAK_RAYS, 1 / _STREAK_RAYS))
     streaks = ridges.reshape(len(pictures), -1, _STREAK_DEPTHS, _RAYS).mean(axis=2)

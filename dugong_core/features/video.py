@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from dugong_core.features.blocks import Block, middle_frames
 from dugong_core.features.fan import Numbers, median_picture, one_hue_share, ray_features
 from dugong_core.recordings import Picture, Recording
-from dugong_core.recordings.contents import Pixels
+from dugong_core.recordings.recording import Pixels
 
 ROWS_A_SECOND = 10
 _FINE, _SIZE, _COARSE, _TINY, _GRID = 128, 64, 32, 16, 4  # Thumbnails' sides, in pixels.

@@ -59,7 +59,7 @@ def keep_votes_fresh(project: Project) -> bool:
         return False
     if not project.run_state().stale:
         return True
-    st.info("Some recordings have not been measured yet, or lack the sources' votes.")
+    st.info("The sources and measurements have not been run on every recording.")
     if st.button("Run the sources", type="primary"):
         run_sources(project)
         st.rerun()

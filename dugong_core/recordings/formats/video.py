@@ -247,7 +247,7 @@ class _Converter:
 
         if (layout := frame.format.name) not in _PLANAR_FORMATS:
             return None
-        plane = frame.planes[number]
+        plane: Any = frame.planes[number]
         whole = np.ndarray((plane.height, plane.width), np.uint8, plane, 0, (plane.line_size, 1))
         small: Any = shrink(whole, size)
         if frame.color_range != ColorRange.JPEG and "j" not in layout:
