@@ -25,8 +25,8 @@ from dugong_core.workers import TaskFailure, run_tasks
 Part = Literal["frames", "side sensor", "encoder"]
 
 
-class Measurement(NamedTuple):
-    """One part of a recording's features is one task, and one file of the cache, named `key`."""
+class FeatureTask(NamedTuple):
+    """A task measures one part of a recording's features, for the cache file named `key`."""
 
     recording: Recording
     part: Part
@@ -43,7 +43,7 @@ class FeatureState(NamedTuple):
     """
 
     key: str
-    missing: tuple[Measurement, ...]
+    missing: tuple[FeatureTask, ...]
     failures: tuple[str, ...]
 
 
@@ -110,10 +110,10 @@ class FeatureStore:
         """
         run = partial(run_tasks, progress=progress, scheduler=scheduler)
 
-        def measure(measurements: list[Measurement], step: str) -> None:
-            with closing(run(partial(_measure, choice), measurements, step=step)) as results:
+        def measure(tasks: list[FeatureTask], step: str) -> None:
+            with closing(run(partial(_measure, choice), tasks, step=step)) as results:
                 for index, result in results:
-                    self._record(measurements[index], result)
+                    self._record(tasks[index], result)
 
         missing = self.state(recordings, choice).missing
         measure([each for each in missing if each.part != "encoder"], "Measuring features")
@@ -140,14 +140,14 @@ class FeatureStore:
         keys.append(str(self._losses))  # What was read with a file lost must be read again.
         return FeatureState(digest(" ".join(keys)), tuple(missing), tuple(failures.values()))
 
-    def _record(self, measurement: Measurement, result: Blocks | TaskFailure) -> None:
+    def _record(self, task: FeatureTask, result: Blocks | TaskFailure) -> None:
         if not isinstance(result, TaskFailure):
-            self._keep(measurement.key, result)
+            self._keep(task.key, result)
             return
-        name = measurement.recording.name
+        name = task.recording.name
         with self._lock:
             reason = result.message.removeprefix(f"{name}: ")
-            self._failures[_attempt(measurement)], self._state = f"{name}: {reason}", None
+            self._failures[_attempt(task)], self._state = f"{name}: {reason}", None
 
     def _keep(self, key: str, blocks: Blocks) -> None:
         with self._lock:
@@ -184,7 +184,7 @@ class FeatureStore:
         return None
 
 
-def _parts(recording: Recording, choice: EncoderChoice | None) -> list[Measurement]:
+def _parts(recording: Recording, choice: EncoderChoice | None) -> list[FeatureTask]:
     """List what a recording's features are made of, its own frames first."""
     versions: dict[Part, str] = {"frames": features_version("plain")}
     if recording.side_sensor and recording.kind != "sensor":
@@ -192,22 +192,22 @@ def _parts(recording: Recording, choice: EncoderChoice | None) -> list[Measureme
     if choice and recording.kind == "video":
         versions["encoder"] = f"{features_version('encoder')} {choice.stamp}"
     return [
-        Measurement(recording, part, digest(f"{part} {version} {recording.checksum}"))
+        FeatureTask(recording, part, digest(f"{part} {version} {recording.checksum}"))
         for part, version in versions.items()
     ]
 
 
-def _attempt(measurement: Measurement) -> tuple[str, str]:
-    """A failure holds until the file changes or is relinked."""
-    return measurement.key, str(measurement.recording.paths[0])
+def _attempt(task: FeatureTask) -> tuple[str, str]:
+    """Return what a failure is remembered by, so that a relinked file is tried again."""
+    return task.key, str(task.recording.paths[0])
 
 
-def _measure(choice: EncoderChoice | None, measurement: Measurement) -> Blocks:
-    if choice and measurement.part == "encoder":
-        return encoder.encode(choice, measurement.recording)
-    if measurement.part == "side sensor":
-        return plain.measure_side_sensor(measurement.recording)
-    return plain.measure(measurement.recording)
+def _measure(choice: EncoderChoice | None, task: FeatureTask) -> Blocks:
+    if choice and task.part == "encoder":
+        return encoder.encode(choice, task.recording)
+    if task.part == "side sensor":
+        return plain.measure_side_sensor(task.recording)
+    return plain.measure(task.recording)
 
 
 def _pack(key: str, blocks: Blocks) -> bytes:
