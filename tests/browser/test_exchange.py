@@ -64,9 +64,10 @@ def test_an_import_asks_for_the_key_the_reader_and_whose_labels_stay(page, serve
 
     table.write_text(f"recording,frame,other\n{name},0,1")
     page.get_by_role("radio", name="Import votes").click()
-    page.get_by_text("Snorkel 0.9 and later").click()
     settle(page)
     page.locator("input[type=file]").set_input_files(table)
+    page.get_by_text("Snorkel 0.9 and later").click()
+    settle(page)
     page.get_by_role("button", name="Make the sources").dblclick()
     expect(page.get_by_text("Added 1 source.")).to_be_visible()
     settle(page)
