@@ -1,37 +1,54 @@
-"""`LabelModel`, the public class: votes and a prior in, probabilities out."""
+"""`LabelModel`, the public class, which composes the paper's label model with the learner."""
 
 import json
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from dugong_core.data import ExpertLabels, Votes
+from dugong_core.data import (
+    ABSTAIN,
+    BASIS,
+    ExpertLabels,
+    Features,
+    Labels,
+    Layout,
+    Prior,
+    Probabilities,
+    Votes,
+    coverage_mask,
+)
 from dugong_core.data.checks import as_counts
-from dugong_core.data.prior import Prior
+from dugong_core.data.labels import cut
 from dugong_core.errors import DugongError
 from dugong_core.label_model import fitting, labels, report
 from dugong_core.label_model.constants import CONSTANTS
 from dugong_core.label_model.estimators import by_moments, by_sgd
-from dugong_core.label_model.explanation import Explanation, explain
+from dugong_core.label_model.explanation import Explanation, explain, log_odds
 from dugong_core.label_model.inference import claimed_class
-from dugong_core.label_model.labels import Labels
 from dugong_core.label_model.moments import Moments
 from dugong_core.label_model.parameters import Parameters
 from dugong_core.label_model.report import DependentPair, SourceEstimate
+from dugong_core.learner import Doubt, Learner, RecordingJudge, best_threshold
 from dugong_core.notices import Notice, notices
 
+AnyFeatures = Features | ArrayLike | None
 Expert = ExpertLabels | ArrayLike | None
 _FORMAT = 2
+_FRAMES_FOR_THRESHOLD = 60_000
+_ENDLESS_FRAMES = 1e9
 _LISTS = {"sources_": SourceEstimate, "dependencies_": DependentPair, "notices_": Notice}
 _ESTIMATORS = {"moments": by_moments, "sgd": by_sgd}
 
 
 class LabelModel:
     """The model estimates how good each source is from how they agree, and labels every frame.
+
+    The paper's label model gives a `posterior`. Doubt softens that to the `rules_alone`, and the
+    learner corrects those from expert labels and features, which gives `predict_proba`.
 
     Args:
         prior: what is known about the labels. The rest is estimated from the votes.
@@ -44,6 +61,8 @@ class LabelModel:
         prior_: the prior with every figure stated, in seconds too where frame rates are known.
         votes_prior_: what the votes alone suggest.
         parameters_: the accuracies and weights.
+        doubt_, learner_: the two steps after the posterior.
+        threshold_: the probability from which `predict` calls a finding.
 
     A fitted model is never changed by predicting, so threads may share it.
 
@@ -55,6 +74,9 @@ class LabelModel:
     prior_: Prior
     votes_prior_: Prior
     parameters_: Parameters
+    doubt_: Doubt
+    learner_: Learner
+    threshold_: float
 
     def __init__(
         self,
@@ -75,32 +97,66 @@ class LabelModel:
         self.estimator = estimator
         self.share_parameters = share_parameters
 
-    def fit(self, votes: Votes, expert: Expert = None) -> Self:
-        """Learn from the votes. Expert labels sharpen the accuracies: leave held-out ones out."""
+    def fit(self, votes: Votes, expert: Expert = None, features: AnyFeatures = None) -> Self:
+        """Learn from the votes, and from any expert labels and features, (frames, width).
+
+        Leave held-out patients out of all three.
+        """
         _require_votes(votes)
         positions = 1 if self.share_parameters else CONSTANTS.unshared_positions
-        return self.fit_moments(Moments.of(votes, expert, positions=positions))
+        self.fit_moments(Moments.of(votes, expert, positions=positions))
+        return self.fit_learner(votes, expert, features)
 
     def fit_moments(self, moments: Moments) -> Self:
-        """Learn from votes that were counted before, in a time that does not grow with them."""
+        """Fit the label model to votes that were counted before, in a time that does not grow.
+
+        Until `fit_learner`, the model gives the rules alone, cut at one half.
+        """
         if self.share_parameters != (len(moments.pairs) == 1):
             raise DugongError(
                 "These moments were counted for another setting of `share_parameters`. "
                 "Call `fit` with the votes instead."
             )
-        declared = self._declared(moments.names)
-        self._fit = fitting.fit(moments, self.prior, declared, _ESTIMATORS[self.estimator])
+        self._moments, self._fit = moments, self._fitted(moments.of_votes_alone)
         self.parameters_ = self._fit.parameters
         self.prior_, self.votes_prior_ = self._fit.prior, self._fit.votes_prior
-        for stale in ("sources_", "dependencies_", "notices_"):
+        self.doubt_ = self._doubt()
+        self.learner_, self.threshold_ = self._untaught(), 0.5
+        for stale in ("sources_", "dependencies_", "notices_", "_fit_with_expert"):
             vars(self).pop(stale, None)
+        return self
+
+    def fit_learner(
+        self,
+        votes: Votes,
+        expert: Expert = None,
+        features: AnyFeatures = None,
+        *,
+        rules: Probabilities | None = None,
+    ) -> Self:
+        """Teach the learner and choose the threshold. `rules` saves a call of `rules_alone`."""
+        self._checked(votes, None)
+        known, measured = ExpertLabels.of(votes, expert), Features.of(votes.layout, features)
+        sample = _spread_over(votes.layout, _FRAMES_FOR_THRESHOLD)
+        if max(known.frames.max(initial=ABSTAIN), known.recordings.max(initial=ABSTAIN)) < 0:
+            # With nothing to learn from, a sample of the recordings is all that is needed.
+            rules = rules and rules.select(votes.layout, sample)
+            votes, known = votes.select(sample), known.select(votes.layout, sample)
+            measured, sample = Features(), np.arange(len(sample))
+        rules = rules or self.rules_alone(votes)
+        self.learner_ = self._untaught().taught(votes, measured, known, rules)
+        part, rules = votes.select(sample), rules.select(votes.layout, sample)
+        frames = self._corrected(part, measured.select(sample), rules).frames
+        # The labelled frames need no threshold, and the learner is too sure of them.
+        free = known.select(votes.layout, sample).on_frames(part.layout) == ABSTAIN
+        self.threshold_ = best_threshold(frames[free] if free.mean() > 0.1 else frames)
         return self
 
     @cached_property
     def sources_(self) -> tuple[SourceEstimate, ...]:
         """List each source's sensitivity, specificity and weight, in the votes' order."""
         self._require_fit()
-        return report.source_estimates(self._fit)
+        return report.source_estimates(self._fit_with_expert)
 
     @cached_property
     def dependencies_(self) -> tuple[DependentPair, ...]:
@@ -112,15 +168,46 @@ class LabelModel:
     def notices_(self) -> tuple[Notice, ...]:
         """List what the user should know about this fit."""
         self._require_fit()
-        return tuple(notices(self._fit, self.sources_))
+        return tuple(notices(self._fit_with_expert, self.sources_))
 
-    def predict_proba(self, votes: Votes, expert: Expert = None) -> NDArray[np.float64]:
-        """Return each class's probability, (frames, classes). Expert labels only clamp."""
-        return labels.probabilities(*self._checked(votes, expert))[0]
+    def posterior(self, votes: Votes, expert: Expert = None) -> NDArray[np.float64]:
+        """Return the paper's exact posterior given the votes and any labels, (frames, classes)."""
+        return labels.probabilities(*self._checked(votes, expert)).frames
 
-    def predict(self, votes: Votes, expert: Expert = None) -> Labels:
-        """Return probabilities of frames and recordings, labels, and what each label rests on."""
-        return labels.labels(*self._checked(votes, expert))
+    def rules_alone(self, votes: Votes) -> Probabilities:
+        """Return the posterior with doubt: the probabilities before any expert label."""
+        exact = labels.probabilities(*self._checked(votes, None))
+        return self.doubt_.apply(votes, exact)
+
+    def predict_proba(
+        self, votes: Votes, expert: Expert = None, features: AnyFeatures = None
+    ) -> NDArray[np.float64]:
+        """Return each class's final probability, (frames, classes). Expert labels only clamp."""
+        return self._final(votes, expert, features, self.rules_alone(votes)).frames
+
+    def predict(
+        self,
+        votes: Votes,
+        expert: Expert = None,
+        features: AnyFeatures = None,
+        *,
+        rules: Probabilities | None = None,
+    ) -> Labels:
+        """Return probabilities of frames and recordings, labels, and what each label rests on.
+
+        `rules` saves a call of `rules_alone`.
+        """
+        rules = rules or self.rules_alone(votes)
+        final = self._final(votes, expert, features, rules)
+        basis = coverage_mask(votes).view(np.int8)
+        result = Labels(final.frames, basis, final.recordings, self.threshold_)
+        if self.learner_.inputs:
+            changed = result.labels != cut(rules.frames, self.threshold_)
+            basis[changed | (basis == BASIS.index("prior"))] = BASIS.index("learner")
+        if expert is not None:
+            known = ExpertLabels.of(votes, expert).on_frames(votes.layout)
+            basis[known != ABSTAIN] = BASIS.index("expert")
+        return result
 
     def span_probabilities(
         self,
@@ -130,7 +217,7 @@ class LabelModel:
         expert: Expert = None,
         label: ArrayLike = 0,
     ) -> NDArray[np.float64]:
-        """Return the probability that any frame of each span `[start, stop)` is not background.
+        """Return the exact posterior that any frame of each span `[start, stop)` is a finding.
 
         `label` asks instead for one class, or for one a span.
         """
@@ -152,18 +239,37 @@ class LabelModel:
         )
         return start[label > 0], stop[label > 0], label[label > 0]
 
-    def explain(self, votes: Votes, frame: int, expert: Expert = None) -> Explanation:
-        """Say how far the prior, the neighbouring frames and each source pushed one frame."""
+    def explain(
+        self, votes: Votes, frame: int, expert: Expert = None, features: AnyFeatures = None
+    ) -> Explanation:
+        """Say how far the prior, the neighbours, each source and the learner pushed one frame."""
         parameters, _, known = self._checked(votes, expert)
         if not 0 <= frame < votes.frames:
             raise DugongError(f"There is no frame {frame}: there are {votes.frames}, from 0.")
         chosen = votes.layout.recording_of([frame])
-        known = known and known.select(votes.layout, chosen)
-        within = int(frame - votes.offsets[chosen[0]])
-        return explain(parameters, votes.select(chosen), within, known)
+        clamped = known is not None and bool(known.on_frames(votes.layout)[frame] != ABSTAIN)
+        own, within = votes.select(chosen), int(frame - votes.offsets[chosen[0]])
+        rules = self.rules_alone(own)
+        final = self._corrected(own, Features.of(votes.layout, features).select(chosen), rules)
+        label = int(final.frames[within, 1:].argmax()) + 1
+        exact, logs = explain(parameters, own, within, label)
+        # With no labels, all that follows the posterior is doubt.
+        doubted = rules if self.learner_.inputs else final
+        later = np.log(np.maximum([doubted.frames[within], final.frames[within]], 1e-300))
+        odds = log_odds(np.vstack([logs, logs + self.doubt_.lean(own)[within], later]), label)
+        majority, doubt, learner = np.diff(odds).tolist()
+        return replace(
+            exact,
+            probability=float(final.frames[within, label]),
+            total=float(odds[-1]),
+            majority=majority,
+            doubt=doubt,
+            learner=learner,
+            clamped=clamped,
+        )
 
     def to_json(self) -> str:
-        """Return the settings and all that was learned, as text. It holds no votes."""
+        """Return the settings and all that was learned, as text. It holds no votes or labels."""
         self._require_fit()
         document = {
             "format": _FORMAT,
@@ -175,6 +281,9 @@ class LabelModel:
             **{name: getattr(self, name) for name in ("prior", "prior_", "votes_prior_")},
             **{name: [asdict(item) for item in getattr(self, name)] for name in _LISTS},
             "parameters": self.parameters_.to_dict(),
+            "doubt": asdict(self.doubt_),
+            "learner": asdict(self.learner_),
+            "threshold": self.threshold_,
         }
         return json.dumps(document, default=_plain, allow_nan=False)
 
@@ -191,6 +300,7 @@ class LabelModel:
             model.parameters_ = Parameters.from_dict(document["parameters"])
             for name in ("prior_", "votes_prior_"):
                 setattr(model, name, Prior.from_dict(document[name]))
+            model._restore_correction(document)
             for name, kind in _LISTS.items():
                 setattr(model, name, tuple(kind(**_with_tuples(item)) for item in document[name]))
         except (ValueError, KeyError, TypeError, AttributeError) as error:
@@ -198,6 +308,66 @@ class LabelModel:
                 f"This is not a saved label model ({error}). Fit the model and save it again."
             ) from error
         return model
+
+    def _restore_correction(self, document: dict[str, Any]) -> None:
+        """Format 1 had the lean toward the majority, and no doubt, learner or threshold."""
+        if document["format"] == 1:
+            self.doubt_ = replace(self._doubt(), amount=0.0)
+            self.learner_, self.threshold_ = Learner(RecordingJudge()), 0.5
+        else:
+            self.doubt_ = Doubt.from_dict(document["doubt"])
+            self.learner_ = Learner.from_dict(document["learner"])
+            self.threshold_ = float(document["threshold"])
+
+    def _fitted(self, moments: Moments) -> fitting.Fit:
+        declared = self._declared(moments.names)
+        return fitting.fit(moments, self.prior, declared, _ESTIMATORS[self.estimator])
+
+    @cached_property
+    def _fit_with_expert(self) -> fitting.Fit:
+        """Expert labels sharpen the report on the sources. Labelling leaves them to the learner."""
+        unlabelled = self._moments.of_votes_alone is self._moments
+        return self._fit if unlabelled else self._fitted(self._moments)
+
+    def _doubt(self) -> Doubt:
+        """Describe the fit to the doubt. A hard limit in the prior outranks the majority vote."""
+        parameters = self.parameters_
+        episode = np.minimum(parameters.episode(parameters.rate)[1:], _ENDLESS_FRAMES).mean()
+        free = not parameters.prior.rules_out_sequences
+        return Doubt(
+            shares=self.prior_.shares(parameters.classes),
+            episode_frames=float(episode),
+            vote_weights=dict(zip(parameters.names, parameters.majority_weight, strict=True)),
+            leans=free and parameters.repeats_errors,
+            follows_votes=free and not parameters.trust_votes,
+        )
+
+    def _untaught(self) -> Learner:
+        parameters = self.parameters_
+        checked = bool(parameters.names) and not parameters.trust_votes
+        informed = bool(parameters.names) or self.prior.affected is not None
+        return Learner(RecordingJudge.untaught(self.doubt_, checked=checked, informed=informed))
+
+    def _corrected(self, votes: Votes, features: Features, rules: Probabilities) -> Probabilities:
+        """Apply the learner. A property of whole recordings is the same on all their frames."""
+        result = self.learner_.predict(votes, features, rules)
+        if self.doubt_.episode_frames < _ENDLESS_FRAMES or not self.learner_.inputs:
+            return result
+        shares = votes.layout.per_recording(result.frames.T[1:]) + 1e-12
+        found = shares / shares.sum(axis=0) * result.recordings
+        frames = votes.layout.per_frame(np.vstack([1 - result.recordings, found]))
+        return result._replace(frames=frames.T)
+
+    def _final(
+        self, votes: Votes, expert: Expert, features: AnyFeatures, rules: Probabilities
+    ) -> Probabilities:
+        result = self._corrected(votes, Features.of(votes.layout, features), rules)
+        if expert is None:
+            return result
+        known = ExpertLabels.of(votes, expert)
+        if self.doubt_.episode_frames >= _ENDLESS_FRAMES:
+            known = known.spread_over_recordings(votes.layout)
+        return result.overruled(votes.layout, known)
 
     def _declared(self, names: tuple[str, ...]) -> NDArray[np.bool_]:
         """Mark the pairs of sources that were declared dependent, (sources, sources)."""
@@ -228,6 +398,14 @@ def _require_votes(votes: Votes) -> None:
         raise DugongError("The label model takes Votes. Wrap a matrix in Votes.from_matrix(L).")
 
 
+def _spread_over(layout: Layout, frames: int) -> NDArray[np.int64]:
+    """Choose evenly spaced recordings that hold about so many frames, or all if they hold fewer."""
+    count = len(layout.lengths)
+    wanted = min(count, max(20, count * frames // max(layout.frames, 1)))
+    by_length = np.argsort(layout.lengths, kind="stable")
+    return np.sort(by_length[(np.arange(wanted) * 2 + 1) * count // (2 * max(wanted, 1))])
+
+
 def _plain(value: Prior | np.ndarray | np.generic) -> Any:
     """Return what `json` can write for a prior or an array."""
     if not isinstance(value, Prior):
@@ -243,6 +421,7 @@ def _with_tuples(values: dict[str, Any]) -> dict[str, Any]:
 def _migrate_format_1(saved: dict[str, Any]) -> None:
     """Rename two parameters, and fold into the prior the `echo` that shortened its episodes."""
     saved["trust_votes"], saved["majority_weight"] = saved.pop("literal"), saved.pop("ballot")
+    saved["repeats_errors"] = any(saved["majority_weight"])
     echo, prior = saved.pop("echo"), Prior.from_dict(saved["prior"])
     if echo == 1 or prior.patterns is not None:
         return

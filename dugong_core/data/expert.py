@@ -60,6 +60,13 @@ class ExpertLabels:
             return self.frames
         return np.where(layout.per_frame(clear), np.maximum(self.frames, 0), self.frames)
 
+    def spread_over_recordings(self, layout: Layout) -> "ExpertLabels":
+        """Give each recording's highest label to its other frames, as for a property of it all."""
+        labels = self.on_frames(layout)
+        highest = np.maximum(layout.per_recording(labels, np.maximum), self.recordings)
+        filled = np.where(labels == ABSTAIN, layout.per_frame(highest), labels)
+        return ExpertLabels(filled, self.recordings)
+
 
 class Mark(NamedTuple):
     """A mark says that frames `[start, stop)` have the class `label`, or are `UNSURE`.

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -124,6 +124,16 @@ class Prior:
         limits = self.shortest_frames, self.shortest_seconds, self.patterns
         endless = any(np.isinf(x or 0).any() for x in (self.episode_frames, self.episode_seconds))
         return endless or bool(self.forbidden) or any(limit is not None for limit in limits)
+
+    def in_plainest_form(self, classes: int, rate: float | None) -> "Prior":
+        """Return the same belief without the settings that say nothing, however they are spelt.
+
+        >>> Prior(shortest_frames=1, shortest_seconds=0.01).in_plainest_form(2, 30) == Prior()
+        True
+        """
+        if (self.shortest(classes, rate) > 1).any():
+            return self
+        return replace(self, shortest_frames=None, shortest_seconds=None)
 
     def to_dict(self) -> dict[str, Any]:
         """Return what is set, as numbers and lists that TOML can hold."""

@@ -118,12 +118,14 @@ class Votes:
         names: Sequence[str] | None = None,
         frame_rates: ArrayLike | None = None,
         present: ArrayLike | None = None,
+        patients: ArrayLike | None = None,
     ) -> "Votes":
         """Take frame sources in Snorkel's form: (frames, sources), where -1 or NaN abstains.
 
         Without `lengths` the frames are one recording. `present`, (recordings, sources), is False
-        where a source lacked its input, so that its silence there is no evidence. An int8 matrix
-        in Fortran order is not copied, and must not be changed afterwards.
+        where a source lacked its input, so that its silence there is no evidence. `patients`
+        names each recording's patient, where some have several. An int8 matrix in Fortran order is
+        not copied, and must not be changed afterwards.
         """
         if not isinstance(classes, int | np.integer) or not 2 <= classes <= MOST_CLASSES:
             raise DugongError(f"`classes` is {classes!r}. Give a number from 2 to {MOST_CLASSES}.")
@@ -133,7 +135,7 @@ class Votes:
             names = [f"source_{column}" for column in range(sources)]
         if len(names) != sources:
             raise DugongError(f"There are {len(names)} names for {sources} sources. Give one each.")
-        layout = Layout.of([frames] if lengths is None else lengths)
+        layout = Layout.of([frames] if lengths is None else lengths, patients)
         if layout.frames != frames:
             raise DugongError(
                 f"The lengths add up to {layout.frames} frames, but the votes have {frames} rows. "

@@ -8,15 +8,12 @@ and `fitting.fit`, which joins them. Labelling reads: evidence, inference, label
 from dugong_core.label_model.baselines import data_programming, majority_vote
 from dugong_core.label_model.chain import example_labels, pattern_table
 from dugong_core.label_model.explanation import Explanation
-from dugong_core.label_model.labels import BASIS, Labels
 from dugong_core.label_model.moments import Moments
 from dugong_core.label_model.report import DependentPair, SourceEstimate
 
 __all__ = [
-    "BASIS",
     "DependentPair",
     "Explanation",
-    "Labels",
     "Moments",
     "SourceEstimate",
     "data_programming",

@@ -74,10 +74,9 @@ def build_evidence(
         frames = votes.layout.per_frame(mean)
     if expert is None:
         return Evidence(votes.layout, frames, factors)
-    labels = expert.on_frames(votes.layout)
-    if whole:
-        found = np.maximum(votes.layout.per_recording(labels, np.maximum), expert.recordings)
-        labels = np.where(labels == ABSTAIN, votes.layout.per_frame(found), labels)
+    labels = (expert.spread_over_recordings(votes.layout) if whole else expert).on_frames(
+        votes.layout
+    )
     claims = _expert_claims(votes, expert)
     return Evidence(votes.layout, frames, SpanFactors.joined(factors, claims), labels)
 

@@ -63,6 +63,7 @@ class Fit:
 
 def fit(moments: Moments, prior: Prior, declared: NDArray[np.bool_], estimator: Estimator) -> Fit:
     """Estimate accuracies and weights. `declared` marks dependent pairs, (sources, sources)."""
+    prior = prior.in_plainest_form(moments.classes, moments.rate)
     agreements, suggestion, votes_prior = _prior_free_work(moments, declared)
     filled, chain, stated = _fill_in(prior, suggestion, moments)
     if prior.prevalence is not None and prior.patterns is None:
@@ -93,8 +94,8 @@ def fit(moments: Moments, prior: Prior, declared: NDArray[np.bool_], estimator: 
         log_ratio=weighting.log_ratio,
         trust_votes=weighting.trust_votes,
         weight=weighting.weight,
-        majority_weight=majority_weights(agreements)
-        * (weighting.repeats and not prior.rules_out_sequences),
+        majority_weight=majority_weights(agreements),
+        repeats_errors=weighting.repeats,
         length=agreements.length,
         absent_if_silent=agreements.absent_if_silent,
     )

@@ -1,60 +1,33 @@
 """Labelling votes with fitted parameters."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.data import ABSTAIN, ExpertLabels, Votes, coverage_mask
+from dugong_core.data import ExpertLabels, Probabilities, Votes
 from dugong_core.label_model.chain import Chain
 from dugong_core.label_model.evidence import gather_evidence
-from dugong_core.label_model.hedge import hedged
 from dugong_core.label_model.inference import Evidence, SpanFactors, likeliest_path, posterior
 from dugong_core.label_model.parameters import Parameters
 
-BASIS = ("prior", "votes", "expert", "gap")
 _FRAMES_AT_ONCE = 1 << 17
 _QUESTIONS_AT_ONCE = 8
 
 
-@dataclass(frozen=True, eq=False)
-class Labels:
-    """The label model's result on some recordings.
-
-    Attributes:
-        probabilities: of each class, (frames, classes).
-        labels: each frame's likeliest class, (frames,).
-        basis: what each label rests on, as an index into `BASIS`; (frames,).
-        recording_probabilities: that any frame is not background, (recordings,).
-    """
-
-    probabilities: NDArray[np.float64]
-    labels: NDArray[np.int8]
-    basis: NDArray[np.int8]
-    recording_probabilities: NDArray[np.float64]
-
-
 def probabilities(
-    parameters: Parameters, votes: Votes, expert: ExpertLabels | None
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Return the probabilities of frames, (frames, classes), and of recordings."""
+    parameters: Parameters, votes: Votes, expert: ExpertLabels | None = None
+) -> Probabilities:
+    """Return the exact posterior of frames and of recordings."""
     frames, recordings = np.empty((votes.classes, votes.frames)).T, np.empty(len(votes.lengths))
-    for chosen, part, chain, evidence in _batches(parameters, votes, expert):
+    for chosen, chain, evidence in _batches(parameters, votes, expert):
         result = posterior(chain, evidence)
-        frames[votes.layout.frames_of(chosen)] = leant = hedged(parameters, part, result.frames)
-        strongest = part.layout.per_recording(1 - leant[:, 0], np.maximum)
-        recordings[chosen] = np.maximum(result.recordings, strongest)
-    return frames, recordings
-
-
-def labels(parameters: Parameters, votes: Votes, expert: ExpertLabels | None) -> Labels:
-    """Return probabilities, labels, and what each rests on."""
-    frames, recordings = probabilities(parameters, votes, expert)
-    basis = coverage_mask(votes).astype(np.int8)
-    if expert is not None:
-        basis[expert.on_frames(votes.layout) != ABSTAIN] = BASIS.index("expert")
-    return Labels(frames, frames.argmax(axis=1).astype(np.int8), basis, recordings)
+        frames[votes.layout.frames_of(chosen)], recordings[chosen] = (
+            result.frames,
+            result.recordings,
+        )
+    return Probabilities(frames, recordings)
 
 
 def likeliest_labels(
@@ -62,7 +35,7 @@ def likeliest_labels(
 ) -> NDArray[np.int8]:
     """Return each recording's likeliest sequence of labels, (frames,)."""
     result = np.empty(votes.frames, np.int8)
-    for chosen, _, chain, evidence in _batches(parameters, votes, expert):
+    for chosen, chain, evidence in _batches(parameters, votes, expert):
         result[votes.layout.frames_of(chosen)] = likeliest_path(chain, evidence)
     return result
 
@@ -77,7 +50,7 @@ def span_probabilities(
 ) -> NDArray[np.float64]:
     """Return the probability that each span holds its claimed class, or for 0 any finding."""
     result, recording = np.empty(len(start)), votes.layout.recording_of(start)
-    for chosen, _, chain, evidence in _batches(parameters, votes, expert):
+    for chosen, chain, evidence in _batches(parameters, votes, expert):
         asked = np.flatnonzero(np.isin(recording, chosen))
         asked = asked[np.argsort(start[asked])]
         shift = evidence.layout.offsets[np.searchsorted(chosen, recording[asked])]
@@ -98,8 +71,8 @@ def span_probabilities(
 
 def _batches(
     parameters: Parameters, votes: Votes, expert: ExpertLabels | None
-) -> Iterator[tuple[NDArray[np.int64], Votes, Chain, Evidence]]:
-    """Yield a few recordings that share a chain, their votes, that chain, and their evidence."""
+) -> Iterator[tuple[NDArray[np.int64], Chain, Evidence]]:
+    """Yield a few recordings that share a chain, that chain, and their evidence."""
     parameters.check_sources(votes)
     rates = parameters.rates_of(votes)
     for rate in np.unique(rates).tolist():
@@ -109,4 +82,4 @@ def _batches(
             part, known = votes, expert
             if len(chosen) < len(rates):
                 part, known = votes.select(chosen), expert and expert.select(votes.layout, chosen)
-            yield chosen, part, chain, gather_evidence(parameters, part, rate or None, known)
+            yield chosen, chain, gather_evidence(parameters, part, rate or None, known)

@@ -5,6 +5,7 @@ The counts are free of the prior, and they add up over recordings.
 
 from dataclasses import dataclass, field, fields, replace
 from itertools import combinations_with_replacement
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -124,6 +125,17 @@ class Moments:
     def __radd__(self, other: int) -> "Moments":
         """Let `sum` start from 0."""
         return self if other == 0 else NotImplemented
+
+    @cached_property
+    def of_votes_alone(self) -> "Moments":
+        """These are the moments that would have been counted with no expert labels."""
+        if not self.pairs[:, EXPERT, : self.classes].any():
+            return self
+        pairs = self.pairs.copy()
+        for view in (pairs, pairs.transpose(0, 3, 4, 1, 2)):
+            view[:, EXPERT, self.classes] += view[:, EXPERT, : self.classes].sum(axis=1)
+            view[:, EXPERT, : self.classes] = 0
+        return replace(self, pairs=pairs)
 
     @property
     def frames(self) -> int:

@@ -27,7 +27,8 @@ class Parameters:
             (positions, sources, findings, symbols). For a claim of "any": for a hit against a miss.
         trust_votes: whether a span's log ratio counts in full on each of its frames.
         weight: the share of each source's log likelihood that counts, (sources,).
-        majority_weight: each source's part in the majority that `hedge` leans to, (sources,).
+        majority_weight: each source's part in a count of votes, (sources,). Copies share one.
+        repeats_errors: whether some source makes each of its errors twice or more, on average.
         length: the mean length of each source's spans, (sources,).
         absent_if_silent: whether a recording without a vote says nothing, (sources,).
     """
@@ -43,6 +44,7 @@ class Parameters:
     trust_votes: bool
     weight: NDArray[np.float64]
     majority_weight: NDArray[np.float64]
+    repeats_errors: bool
     length: NDArray[np.float64]
     absent_if_silent: NDArray[np.bool_]
 

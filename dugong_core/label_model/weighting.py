@@ -154,15 +154,14 @@ class Weighting:
     def trust_unchecked_votes(self, moments: Moments, constraints: Constraints) -> "Weighting":
         """Let the votes stand as they are, if there is nothing to weigh them against.
 
-        That holds for one source, and for two unless one claims "any", until expert labels say
-        more about them than belief does. Where two disagree, the estimates still decide.
+        That holds for one source, and for two unless one claims "any". Where two disagree, the
+        estimates still decide.
         """
         agreements, classes = constraints.agreements, moments.classes
         voting = agreements.voting
         once = voting * majority_weights(agreements)
         most = 1 if (voting & moments.claims_any).any() else 2
-        informed = np.einsum("jcc->j", constraints.expert_precision - constraints.belief) > 0
-        if not 0 < once.sum() < most + 0.5 or informed.any():
+        if not 0 < once.sum() < most + 0.5:
             return self
         counted = np.tile(face_value(classes), (len(once), 1, 1))
         only_finds = agreements.rates[:, 0] == 0

@@ -1,0 +1,101 @@
+"""Weighing the candidates against the rules alone, by how they did on left-out patients."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dugong_core.learner.candidates import Candidate, Table, Trial, candidate_from_dict
+from dugong_core.learner.constants import CONSTANTS
+
+_ROUNDS = 100
+_SHARPNESSES = np.geomspace(0.6, 2.5, 25)
+
+
+@dataclass(frozen=True, eq=False)
+class Blend:
+    """A blend is a weighted mean of probabilities. With no candidates, it is the rules alone.
+
+    Attributes:
+        weights: one for each candidate. What they leave of 1 is the weight of the rules alone.
+        sharpness: the mean is raised to this power, since a mean of opinions is too cautious.
+    """
+
+    candidates: tuple[Candidate, ...] = ()
+    weights: tuple[float, ...] = ()
+    sharpness: float = 1.0
+
+    @classmethod
+    def fit(
+        cls, table: Table, trials: Sequence[Trial], patients: NDArray[np.int64], head_start: float
+    ) -> tuple["Blend", NDArray[np.float64]]:
+        """Return the blend, and its answers on the table's examples while they were left out.
+
+        Args:
+            patients: whose each example is. Many labels on one patient show less about the next
+                than a few labels on many patients do.
+            head_start: the observations that the rules alone are taken to have won already.
+        """
+        total = np.bincount(patients, table.weights)
+        evidence = table.weights / (1 + total / CONSTANTS.observations_a_patient)[patients]
+        judged = table._replace(weights=evidence)
+        answers = np.stack([table.rules, *(trial.answers for trial in trials)])
+        won = np.array([head_start, *[CONSTANTS.head_start_of_candidate] * len(trials)])
+        weights = _likeliest_weights(judged, answers, won)
+        if judged.loss(np.tensordot(weights, answers, 1)) > judged.loss(table.rules + 1e-9):
+            return cls(), table.rules
+        weights[1:] *= weights[1:] >= min(CONSTANTS.least_weight, weights[1:].max())
+        weights /= weights.sum()
+        mean = np.tensordot(weights, answers, 1)
+        sharpness = min(
+            _SHARPNESSES,
+            key=lambda power: (
+                judged.loss(_sharpened(mean, power))
+                + CONSTANTS.sharpness_penalty * np.log(power) ** 2
+            ),
+        )
+        kept = np.flatnonzero(weights[1:])
+        candidates = tuple(trials[place].fit(table) for place in kept)
+        blend = cls(candidates, tuple(weights[1:][kept].tolist()), float(sharpness))
+        return blend, _sharpened(mean, sharpness)
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> "Blend":
+        """Rebuild a blend that was saved as JSON."""
+        candidates = tuple(map(candidate_from_dict, saved["candidates"]))
+        return cls(candidates, tuple(map(float, saved["weights"])), float(saved["sharpness"]))
+
+    @property
+    def weight_of_rules(self) -> float:
+        """Return the weight that the rules alone keep."""
+        return max(1 - sum(self.weights), 0.0)
+
+    def learned_part(self, inputs: NDArray[np.float32], rules: NDArray) -> NDArray[np.float64]:
+        """Add up the candidates' probabilities by their weights, (rows, classes)."""
+        total = np.zeros(rules.shape)
+        for candidate, weight in zip(self.candidates, self.weights, strict=True):
+            total += weight * candidate(inputs, rules)
+        return total
+
+    def with_rules(self, learned_part: NDArray, rules: NDArray) -> NDArray[np.float64]:
+        """Complete a `learned_part` to probabilities, (rows, classes)."""
+        return _sharpened(learned_part + self.weight_of_rules * rules, self.sharpness)
+
+
+def _likeliest_weights(table: Table, answers: NDArray, won: NDArray) -> NDArray[np.float64]:
+    """Fit a mixture by expectation maximisation, with a Dirichlet prior of `won` observations."""
+    example, label = np.nonzero(table.targets)
+    evidence = table.weights[example] * table.targets[example, label]
+    likelihood = answers[:, example, label]
+    weights = np.full(len(answers), 1 / len(answers))
+    for _ in range(_ROUNDS):
+        weights = weights * (likelihood @ (evidence / (weights @ likelihood))) + won
+        weights /= weights.sum()
+    return weights
+
+
+def _sharpened(probabilities: NDArray, power: float) -> NDArray[np.float64]:
+    raised = np.ascontiguousarray(probabilities.T) ** power
+    return (raised / raised.sum(axis=0)).T

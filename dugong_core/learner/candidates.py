@@ -1,0 +1,246 @@
+"""The models that compete with the rules alone: logistic regressions and forests.
+
+Each is plain arrays once fitted, so it is saved as JSON and needs no library to predict.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from dugong_core.errors import DugongError
+from dugong_core.learner.constants import CONSTANTS
+
+_MOST_ITERATIONS = 40
+_INTERCEPT_SPREAD = 3.0
+# No candidate gives a class less than this, so that one surprise cannot decide a comparison.
+_LEAST_PROBABILITY = 0.004
+
+
+class Table(NamedTuple):
+    """A table holds what candidates learn from, in one row an example.
+
+    Attributes:
+        inputs: (examples, width).
+        rules: the probabilities of the rules alone, (examples, classes).
+        targets: (examples, classes).
+        weights: in observations, (examples,).
+        folds: examples of one fold are left out together, (examples,).
+    """
+
+    inputs: NDArray[np.float32]
+    rules: NDArray[np.float64]
+    targets: NDArray[np.float64]
+    weights: NDArray[np.float64]
+    folds: NDArray[np.int64]
+
+    def rows(self, chosen: NDArray[np.bool_]) -> "Table":
+        """Return the table of these examples."""
+        return Table(*(column[chosen] for column in self))
+
+    def loss(self, probabilities: NDArray) -> float:
+        """Return the log loss of answers for these examples."""
+        return -float(self.weights @ (self.targets * np.log(probabilities)).sum(axis=1))
+
+
+@dataclass(frozen=True, eq=False)
+class Linear:
+    """A logistic regression reads the first inputs, as many as it has coefficients.
+
+    Attributes:
+        coefficients: of each finding against the background, (width, findings).
+        intercept: (findings,).
+        corrects_rules: whether it adds to the log odds of the rules alone, or starts afresh.
+    """
+
+    coefficients: NDArray[np.float32]
+    intercept: NDArray[np.float32]
+    corrects_rules: bool
+
+    @classmethod
+    def fit(cls, table: Table, width: int, penalty: float, corrects_rules: bool) -> "Linear":
+        """Minimise the log loss plus `penalty` times the squared coefficients of all classes."""
+        from scipy.optimize import minimize
+
+        weights = table.weights.astype(np.float32)
+        wanted = np.ascontiguousarray(table.targets.T, np.float32) * weights
+        classes = len(wanted)
+        shares = np.log(wanted.sum(axis=1) + 1 / classes)
+        offset = np.log(table.rules.T + 1e-9) if corrects_rules else shares[:, None]
+        mean = weights @ table.inputs[:, :width] / weights.sum()
+        level = np.float32(_INTERCEPT_SPREAD * penalty**0.5)
+        design = np.vstack([(table.inputs[:, :width] - mean).T, np.full(len(weights), level)])
+        # Coefficients that add up to 0 over the classes need one row fewer.
+        basis = np.linalg.eigh(np.eye(classes) - 1 / classes)[1][:, 1:].astype(np.float32)
+
+        def loss_and_slope(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+            logits = offset + basis @ (flat.reshape(classes - 1, -1).astype(np.float32) @ design)
+            logits -= logits.max(axis=0)
+            odds = np.exp(logits)
+            total = odds.sum(axis=0)
+            loss = float(weights @ np.log(total) - np.vdot(wanted, logits))
+            errors = (basis.T @ (odds * (weights / total) - wanted)).astype(np.float32)
+            return loss + penalty * flat @ flat, (errors @ design.T).ravel() + 2 * penalty * flat
+
+        options = {"maxiter": _MOST_ITERATIONS, "ftol": 1e-4}
+        start = np.zeros((classes - 1) * (width + 1))
+        found = minimize(loss_and_slope, start, jac=True, method="L-BFGS-B", options=options)
+        by_class = basis @ found.x.reshape(classes - 1, -1)
+        intercept = by_class[:, -1] * level - by_class[:, :-1] @ mean
+        intercept += 0 if corrects_rules else shares
+        slopes = (by_class[1:, :-1] - by_class[0, :-1]).T
+        return cls.of(slopes, intercept[1:] - intercept[0], corrects_rules)
+
+    @classmethod
+    def of(cls, coefficients: Any, intercept: Any, corrects_rules: bool) -> "Linear":
+        """Build one from arrays or lists."""
+        intercept = np.array(intercept, np.float32)
+        slopes = np.array(coefficients, np.float32).reshape(-1, len(intercept))
+        return cls(slopes, intercept, bool(corrects_rules))
+
+    def __call__(self, inputs: NDArray[np.float32], rules: NDArray) -> NDArray[np.float64]:
+        logits = np.log(rules.T + 1e-9) if self.corrects_rules else np.zeros(rules.T.shape)
+        logits[1:] += (inputs[:, : len(self.coefficients)] @ self.coefficients + self.intercept).T
+        odds = np.exp(logits - logits.max(axis=0))
+        return _kept_in_doubt((odds / odds.sum(axis=0)).T)
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """A forest of extremely randomised trees has the nodes of all its trees in one list.
+
+    Attributes:
+        roots: each tree's first node, (trees,).
+        column, cut: a node sends inputs above `cut` in `column` to `above`, and others to the
+            next node. A leaf's column is negative. All three are (nodes,).
+        shares: each class's share of a node's examples, (nodes, classes).
+    """
+
+    roots: NDArray[np.int32]
+    column: NDArray[np.int32]
+    cut: NDArray[np.float32]
+    above: NDArray[np.int32]
+    shares: NDArray[np.float32]
+
+    @classmethod
+    def fit(cls, table: Table, width: int, trees: int) -> "Forest":
+        """Grow trees on the first `width` inputs, to leaves of about half an observation."""
+        from sklearn import config_context
+        from sklearn.tree import ExtraTreeRegressor
+
+        inputs = np.asfortranarray(table.inputs[:, :width])
+        leaf = max(2, int(0.6 / np.percentile(table.weights, 25)))
+        leaf = min(leaf, max(1, len(inputs) // 10))
+        tried = max(round(width**0.5), width // 8)
+        random = np.random.RandomState(0)
+        grow = partial(ExtraTreeRegressor, min_samples_leaf=leaf, max_features=tried)
+        with config_context(skip_parameter_validation=True):
+            grown = [
+                grow(random_state=random).fit(inputs, table.targets, table.weights, False).tree_
+                for _ in range(trees)
+            ]
+        roots = np.cumsum([0, *(tree.node_count for tree in grown[:-1])])
+        return cls.of(
+            roots,
+            np.concatenate([tree.feature for tree in grown]),
+            np.concatenate([tree.threshold for tree in grown]),
+            np.concatenate([t.children_right + root for t, root in zip(grown, roots, strict=True)]),
+            np.concatenate([tree.value[..., 0] for tree in grown]),
+        )
+
+    @classmethod
+    def of(cls, roots: Any, column: Any, cut: Any, above: Any, shares: Any) -> "Forest":
+        """Build one from arrays or lists, and refuse trees that a walk could leave."""
+        roots, column, above = (np.array(each, np.int32) for each in (roots, column, above))
+        cut, shares = np.array(cut, np.float32), np.array(shares, np.float32)
+        forks = np.flatnonzero(column >= 0)
+        alike = column.shape == cut.shape == above.shape == shares.shape[:1] and shares.ndim == 2
+        reached = np.append(roots, above[forks]) if alike else roots
+        inside = ((reached >= 0) & (reached < len(column))).all()
+        if not (alike and inside and roots.ndim == 1 and (above[forks] > forks).all()):
+            raise DugongError("it holds a tree that no fit can give")
+        return cls(roots, column, cut, above, shares)
+
+    def __call__(self, inputs: NDArray[np.float32], rules: NDArray) -> NDArray[np.float64]:
+        if self.column.max() >= inputs.shape[1]:
+            raise DugongError("The model's trees read inputs that it does not have. Fit it again.")
+        nodes = self.roots, self.column, self.cut, self.above, self.shares
+        return _kept_in_doubt(_walk_trees(inputs, *nodes))
+
+
+Candidate = Linear | Forest
+
+
+class Trial(NamedTuple):
+    """A trial holds a candidate's answers on examples that it did not learn from.
+
+    Attributes:
+        answers: (examples, classes).
+        fit: fits the candidate on a whole table.
+    """
+
+    answers: NDArray[np.float64]
+    fit: Callable[[Table], Candidate]
+
+
+def try_linear(table: Table, width: int, corrects_rules: bool, scale: float = 1.0) -> Trial:
+    """Weaken a logistic regression's penalty for as long as left-out examples clearly gain."""
+    best, least = None, np.inf
+    for penalty in CONSTANTS.penalties:
+        fit = partial(
+            Linear.fit, width=width, penalty=scale * penalty, corrects_rules=corrects_rules
+        )
+        trial = Trial(_answers_left_out(table, fit), fit)
+        loss = table.loss(trial.answers)
+        if best and loss > (1 - CONSTANTS.least_gain) * least:
+            break
+        best, least = trial, loss
+    assert best
+    return best
+
+
+def try_forest(table: Table, width: int) -> Trial:
+    """Judge a forest by smaller ones, which cost less."""
+    answers = _answers_left_out(
+        table, partial(Forest.fit, width=width, trees=CONSTANTS.trees_a_fold)
+    )
+    return Trial(answers, partial(Forest.fit, width=width, trees=CONSTANTS.trees))
+
+
+def candidate_from_dict(saved: dict[str, Any]) -> Candidate:
+    """Rebuild a candidate that was saved as JSON."""
+    return Forest.of(**saved) if "roots" in saved else Linear.of(**saved)
+
+
+def _answers_left_out(table: Table, fit: Callable[[Table], Candidate]) -> NDArray[np.float64]:
+    answers = np.empty(table.targets.shape)
+    for fold in np.unique(table.folds):
+        out = table.folds == fold
+        answers[out] = fit(table.rows(~out))(table.inputs[out], table.rules[out])
+    return answers
+
+
+def _kept_in_doubt(probabilities: NDArray[np.float64]) -> NDArray[np.float64]:
+    least = 2 * _LEAST_PROBABILITY / probabilities.shape[1]
+    return (1 - 2 * _LEAST_PROBABILITY) * probabilities + least
+
+
+@njit(cache=True, nogil=True)
+def _walk_trees(
+    inputs: NDArray, roots: NDArray, column: NDArray, cut: NDArray, above: NDArray, shares: NDArray
+) -> NDArray:
+    total = np.zeros((len(inputs), shares.shape[1]))
+    for example in range(len(inputs)):
+        row = inputs[example]
+        for root in roots:
+            node = np.uint32(root)
+            while column[node] >= 0:
+                goes_above = row[np.uint32(column[node])] > cut[node]
+                node = np.uint32(above[node] if goes_above else node + 1)
+            for label in range(shares.shape[1]):
+                total[example, label] += shares[node, label]
+    return total / len(roots)

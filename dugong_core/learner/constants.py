@@ -1,0 +1,65 @@
+"""Every number of the learner that was chosen once, and not from the user's own labels."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Constants:
+    """The constants are grouped by the step that uses them.
+
+    Evidence is counted in *observations*: an episode, or `frames_an_observation` of a long one.
+    """
+
+    # Doubting the rules (doubt.py).
+    # Where sources repeat their errors, a frame's majority vote gains these log odds.
+    majority_log_odds: float = 1.0
+    # This share of a frame's probability comes from a cautious second opinion,
+    doubt: float = 0.4
+    # in which the posterior and the nearby share of votes have these exponents.
+    posterior_exponent: float = 0.15
+    vote_share_exponent: float = 0.25
+    surest_posterior: float = 1e-4
+
+    # Choosing examples (examples.py).
+    frames_an_observation: float = 25.0
+    steps_an_episode: int = 12
+    most_examples: int = 2400
+    folds: int = 4
+    # Labels that hold under this share of the agreement that the rules expect were picked out.
+    least_agreement: float = 0.25
+
+    # Building inputs (inputs.py).
+    components_in_all: int = 128
+    components_a_block: int = 32
+    block_variance: float = 3.0
+
+    # Fitting candidates (candidates.py).
+    penalties: tuple[float, ...] = (3.0, 0.75, 0.2, 0.05)
+    # A weaker penalty must lower the loss on left-out patients by this share.
+    least_gain: float = 0.05
+    trees: int = 48
+    trees_a_fold: int = 16
+
+    # Blending them (blend.py).
+    # One patient's labels, however many, are worth at most so many observations.
+    observations_a_patient: float = 60.0
+    # Before any label, the rules alone have won so many observations, and each candidate so many.
+    head_start_of_rules: float = 1.5
+    head_start_of_candidate: float = 0.3
+    least_weight: float = 0.03
+    sharpness_penalty: float = 8.0
+
+    # Judging whole recordings (recordings.py).
+    # Until labels say otherwise, false alarms fill this share of the time that the finding does.
+    false_alarms: float = 0.15
+    # The label model's probability of a recording is believed up to this share.
+    trust_in_claims: float = 0.85
+    # A recording that the votes clear keeps this share of the usual recording's probability.
+    recording_doubt: float = 0.2
+
+    # Setting the threshold (threshold.py).
+    # Probabilities that promise less F1 than this over always answering yes are cut at one half.
+    least_gain_over_guessing: float = 0.03
+
+
+CONSTANTS = Constants()

@@ -1,0 +1,207 @@
+"""`Learner`, which moves from the rules alone only as far as the expert labels justify."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dugong_core.data import ABSTAIN, ExpertLabels, Features, Layout, Probabilities, Votes, ranges
+from dugong_core.errors import DugongError
+from dugong_core.learner.blend import Blend
+from dugong_core.learner.candidates import Table, Trial, try_forest, try_linear
+from dugong_core.learner.constants import CONSTANTS
+from dugong_core.learner.examples import (
+    Examples,
+    choose_examples,
+    episode_frames,
+    split_into_folds,
+)
+from dugong_core.learner.inputs import Inputs
+from dugong_core.learner.recordings import RecordingJudge, Summaries
+
+_STEPS_IN_A_PROJECT = 100_000
+_FEWEST_STEPS_AN_EPISODE = 3
+_OBSERVATIONS_OF_FALSE_ALARMS = 20.0
+
+
+@dataclass(frozen=True, eq=False)
+class Learner:
+    """A learner with no inputs has learned nothing, and only judges whole recordings.
+
+    Attributes:
+        judge: gives the probabilities of whole recordings.
+        inputs: what the candidates see.
+        blend: gives the probabilities of frames.
+        stride: the candidates answer once in so many frames, and the answers are interpolated.
+    """
+
+    judge: RecordingJudge
+    inputs: Inputs | None = None
+    blend: Blend = Blend()  # noqa: RUF009
+    stride: int = 1
+
+    def taught(
+        self, votes: Votes, features: Features, expert: ExpertLabels, rules: Probabilities
+    ) -> "Learner":
+        """Learn from expert labels. Leave the test patients out of every argument.
+
+        Args:
+            rules: the probabilities of the rules alone.
+        """
+        layout = votes.layout
+        usual = self.judge.by_frames(_summarise(layout, rules.frames, rules.recordings))
+        judge = replace(self.judge, usual=float(usual.sum() / max(len(usual), 1)))
+        labels = expert.on_frames(layout)
+        if not layout.frames or max(labels.max(), expert.recordings.max()) == ABSTAIN:
+            return Learner(judge)
+        episode = episode_frames(layout, labels, min(judge.episode, layout.lengths.max()))
+        examples = choose_examples(layout, expert, rules.frames, episode)
+        inputs = Inputs.fit(votes, features, episode)
+        folds, patients = split_into_folds(layout, examples)
+        if not folds.any():
+            return Learner(judge)
+
+        seen = inputs.at(votes, features, examples.frames)
+        table = Table(
+            seen, rules.frames[examples.frames], examples.targets, examples.weights, folds
+        )
+        head_start = CONSTANTS.head_start_of_rules * bool(inputs.widths[0])
+        blend, left_out = Blend.fit(table, _trials(table, inputs), patients, head_start)
+        judge = replace(
+            judge,
+            episode=episode,
+            false_share=_false_share(examples, left_out, judge.false_share),
+            trust=judge.trust * blend.weight_of_rules,
+        )
+        judge = _teach_judge(judge, layout, expert, examples, seen, left_out, rules.recordings)
+        if not (blend.candidates or judge.blend.candidates):
+            return Learner(judge)
+        return Learner(judge, inputs, blend, _stride(episode, layout.frames))
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> "Learner":
+        """Rebuild a learner from `dataclasses.asdict`, after a trip through JSON."""
+        inputs = saved["inputs"] and Inputs.from_dict(saved["inputs"])
+        judge, blend = RecordingJudge.from_dict(saved["judge"]), Blend.from_dict(saved["blend"])
+        return cls(judge, inputs, blend, max(int(saved["stride"]), 1))
+
+    def predict(self, votes: Votes, features: Features, rules: Probabilities) -> Probabilities:
+        """Correct the probabilities of the rules alone. No frame is likelier than its recording."""
+        layout, frames, means = votes.layout, rules.frames, None
+        if self.inputs and layout.frames:
+            frames, means = self._correct(self.inputs, votes, features, rules.frames)
+        elif self.inputs:
+            return rules
+        summaries = _summarise(layout, frames, rules.recordings, means)
+        recordings = self.judge(summaries)
+        if (summaries.peak > recordings).any():
+            frames = _capped(frames, layout.per_frame(recordings))
+        return Probabilities(frames, recordings)
+
+    def _correct(
+        self, inputs: Inputs, votes: Votes, features: Features, rules: NDArray[np.float64]
+    ) -> tuple[NDArray[np.float64], NDArray[np.float32]]:
+        """Return the frames' probabilities, and each recording's mean inputs."""
+        if inputs.blocks and not inputs.blocks.keys() & features.blocks.keys():
+            raise DugongError("The model was fitted with features. Give `features=` here too.")
+        layout = votes.layout
+        steps = _steps(layout, self.stride)
+        recording = layout.recording_of(steps)
+        learned = np.empty((len(steps), votes.classes))
+        totals = np.zeros((len(layout.lengths), inputs.widths[2]), np.float32)
+        for places, seen in inputs.in_chunks(votes, features, steps):
+            learned[places] = self.blend.learned_part(seen, rules[steps[places]])
+            if self.judge.blend.candidates:
+                owners, firsts = np.unique(recording[places], return_index=True)
+                totals[owners] += np.add.reduceat(seen, firsts)
+        if len(steps) < layout.frames:
+            every = np.arange(layout.frames)
+            learned = np.stack([np.interp(every, steps, column) for column in learned.T]).T
+        counts = np.maximum(np.bincount(recording, minlength=len(totals)), 1)
+        return self.blend.with_rules(learned, rules), totals / counts[:, None]
+
+
+def _trials(table: Table, inputs: Inputs) -> list[Trial]:
+    """Try a line and a forest on the votes alone, with the portable features, and with all."""
+    votes = inputs.widths[0]
+    trials = [try_linear(table, votes, corrects_rules=bool(votes))]
+    for width in sorted(set(inputs.widths) - {0}):
+        trials += [try_linear(table, width, corrects_rules=False), try_forest(table, width)]
+    return trials
+
+
+def _false_share(examples: Examples, left_out: NDArray, expected: float) -> float:
+    """Measure how much of the labelled background was called a finding while it was left out."""
+    clean = examples.weights * (examples.targets[:, 0] == 1)
+    alarms = clean @ (left_out[:, 0] < 0.5)
+    prior = _OBSERVATIONS_OF_FALSE_ALARMS
+    return float((alarms + prior * expected) / (clean.sum() + prior))
+
+
+def _teach_judge(
+    judge: RecordingJudge,
+    layout: Layout,
+    expert: ExpertLabels,
+    examples: Examples,
+    seen: NDArray[np.float32],
+    left_out: NDArray[np.float64],
+    claimed: NDArray[np.float64],
+) -> RecordingJudge:
+    """Teach the judge from the recordings that are labelled from end to end, or as a whole."""
+    labels = expert.on_frames(layout)
+    highest = layout.per_recording(labels, np.maximum)
+    complete = layout.per_recording(labels, np.minimum) != ABSTAIN
+    whole = complete | ((expert.recordings > 0) & (highest <= 0))
+    recording = layout.recording_of(examples.frames)
+    rows = np.flatnonzero(whole[recording])
+    known, firsts = np.unique(recording[rows], return_index=True)
+    if not len(known):
+        return judge
+    finding, spans = 1 - left_out[rows, 0], examples.spans[rows]
+    covered = np.add.reduceat(spans, firsts)
+    summaries = Summaries(
+        peak=np.maximum.reduceat(finding, firsts),
+        found=np.add.reduceat(spans * (finding > 0.5), firsts),
+        lengths=layout.lengths[known],
+        claimed=claimed[known],
+        inputs=np.add.reduceat(seen[rows] * spans[:, None], firsts) / covered[:, None],
+    )
+    affected = np.maximum(highest, expert.recordings)[known] > 0
+    return judge.taught(summaries, affected, layout.patients[known])
+
+
+def _summarise(
+    layout: Layout, frames: NDArray, claimed: NDArray, inputs: NDArray | None = None
+) -> Summaries:
+    finding = 1 - frames[:, 0]
+    peak, found = layout.per_recording(finding, np.maximum), layout.per_recording(finding > 0.5)
+    means = np.empty((len(peak), 0), np.float32) if inputs is None else inputs
+    return Summaries(peak, found, layout.lengths, claimed, means)
+
+
+def _capped(frames: NDArray[np.float64], most: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Lower each frame's probability of a finding to `most`, where it is higher."""
+    over = np.flatnonzero(1 - frames[:, 0] > most)
+    capped = frames.copy(order="K")
+    capped[over] *= (most[over] / (1 - frames[over, 0]))[:, None]
+    capped[over, 0] = 1 - most[over]
+    return capped
+
+
+def _stride(episode: float, frames: int) -> int:
+    """Answer many times an episode, or in a large project only a few times."""
+    fine, coarse = episode / CONSTANTS.steps_an_episode, episode / _FEWEST_STEPS_AN_EPISODE
+    return max(1, int(np.clip(frames / _STEPS_IN_A_PROJECT, fine / 2, coarse)))
+
+
+def _steps(layout: Layout, stride: int) -> NDArray[np.int64]:
+    """Return every `stride`-th frame of each recording, and its last.
+
+    >>> _steps(Layout.of([6, 0, 1]), 3).tolist()
+    [0, 3, 5, 6]
+    """
+    counts = (layout.lengths > 0) * ((layout.lengths + stride - 2) // stride + 1)
+    within = ranges(np.zeros_like(counts), counts) * stride
+    last = np.repeat(layout.lengths - 1, counts)
+    return np.repeat(layout.offsets[:-1], counts) + np.minimum(within, last)
