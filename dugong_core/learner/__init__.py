@@ -7,6 +7,7 @@ It reads in this order: doubt, examples, inputs, candidates, blend, recordings, 
 from dugong_core.learner.doubt import Doubt
 from dugong_core.learner.learner import Learner
 from dugong_core.learner.recordings import RecordingJudge
+from dugong_core.learner.teaching import most_alike, most_instructive
 from dugong_core.learner.threshold import best_threshold
 
-__all__ = ["Doubt", "Learner", "RecordingJudge", "best_threshold"]
+__all__ = ["Doubt", "Learner", "RecordingJudge", "best_threshold", "most_alike", "most_instructive"]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from dugong_core.learner.candidates import Candidate, Table, Trial, candidate_from_dict
 from dugong_core.learner.constants import CONSTANTS
@@ -29,22 +29,26 @@ class Blend:
 
     @classmethod
     def fit(
-        cls, table: Table, trials: Sequence[Trial], patients: NDArray[np.int64], head_start: float
+        cls,
+        table: Table,
+        trials: Sequence[Trial],
+        head_start: float,
+        others: float,
+        trust: ArrayLike = 1.0,
     ) -> tuple["Blend", NDArray[np.float64]]:
         """Return the blend, and its answers on the table's examples while they were left out.
 
         Args:
-            patients: whose each example is. Many labels on one patient show less about the next
-                than a few labels on many patients do.
             head_start: the observations that the rules alone are taken to have won already.
+            others: those that the candidates are taken to have won between them.
+            trust: scales each candidate's weight, (trials,).
         """
-        total = np.bincount(patients, table.weights)
-        evidence = table.weights / (1 + total / CONSTANTS.observations_a_patient)[patients]
-        judged = table._replace(weights=evidence)
         answers = np.stack([table.rules, *(trial.answers for trial in trials)])
-        won = np.array([head_start, *[CONSTANTS.head_start_of_candidate] * len(trials)])
-        weights = _likeliest_weights(judged, answers, won)
-        if judged.loss(np.tensordot(weights, answers, 1)) > judged.loss(table.rules + 1e-9):
+        won = np.array([head_start, *[others / len(trials)] * len(trials)])
+        weights = _likeliest_weights(table, answers, won)
+        weights[1:] *= trust
+        weights /= weights.sum()
+        if head_start and table.loss(np.tensordot(weights, answers, 1)) >= table.loss(table.rules):
             return cls(), table.rules
         weights[1:] *= weights[1:] >= min(CONSTANTS.least_weight, weights[1:].max())
         weights /= weights.sum()
@@ -52,12 +56,12 @@ class Blend:
         sharpness = min(
             _SHARPNESSES,
             key=lambda power: (
-                judged.loss(_sharpened(mean, power))
+                table.loss(_sharpened(mean, power))
                 + CONSTANTS.sharpness_penalty * np.log(power) ** 2
             ),
         )
         kept = np.flatnonzero(weights[1:])
-        candidates = tuple(trials[place].fit(table) for place in kept)
+        candidates = tuple(trials[place].fit() for place in kept)
         blend = cls(candidates, tuple(weights[1:][kept].tolist()), float(sharpness))
         return blend, _sharpened(mean, sharpness)
 
@@ -87,7 +91,7 @@ class Blend:
 def _likeliest_weights(table: Table, answers: NDArray, won: NDArray) -> NDArray[np.float64]:
     """Fit a mixture by expectation maximisation, with a Dirichlet prior of `won` observations."""
     example, label = np.nonzero(table.targets)
-    evidence = table.weights[example] * table.targets[example, label]
+    evidence = table.evidence[example] * table.targets[example, label]
     likelihood = answers[:, example, label]
     weights = np.full(len(answers), 1 / len(answers))
     for _ in range(_ROUNDS):

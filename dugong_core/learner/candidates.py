@@ -1,4 +1,4 @@
-"""The models that compete with the rules alone: logistic regressions and forests.
+"""The models that compete with the rules alone: logistic regressions, resemblance and forests.
 
 Each is plain arrays once fitted, so it is saved as JSON and needs no library to predict.
 """
@@ -16,7 +16,6 @@ from dugong_core.errors import DugongError
 from dugong_core.learner.constants import CONSTANTS
 
 _MOST_ITERATIONS = 40
-_INTERCEPT_SPREAD = 3.0
 # No candidate gives a class less than this, so that one surprise cannot decide a comparison.
 _LEAST_PROBABILITY = 0.004
 
@@ -29,6 +28,7 @@ class Table(NamedTuple):
         rules: the probabilities of the rules alone, (examples, classes).
         targets: (examples, classes).
         weights: in observations, (examples,).
+        evidence: the weights, discounted where one patient has many; (examples,).
         folds: examples of one fold are left out together, (examples,).
     """
 
@@ -36,6 +36,7 @@ class Table(NamedTuple):
     rules: NDArray[np.float64]
     targets: NDArray[np.float64]
     weights: NDArray[np.float64]
+    evidence: NDArray[np.float64]
     folds: NDArray[np.int64]
 
     def rows(self, chosen: NDArray[np.bool_]) -> "Table":
@@ -43,8 +44,8 @@ class Table(NamedTuple):
         return Table(*(column[chosen] for column in self))
 
     def loss(self, probabilities: NDArray) -> float:
-        """Return the log loss of answers for these examples."""
-        return -float(self.weights @ (self.targets * np.log(probabilities)).sum(axis=1))
+        """Return the log loss of answers for these examples, in observations."""
+        return -float(self.evidence @ (self.targets * np.log(probabilities + 1e-9)).sum(axis=1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +63,9 @@ class Linear:
     corrects_rules: bool
 
     @classmethod
-    def fit(cls, table: Table, width: int, penalty: float, corrects_rules: bool) -> "Linear":
+    def fit(
+        cls, table: Table, width: int, penalty: float, corrects_rules: bool, first: int = 0
+    ) -> "Linear":
         """Minimise the log loss plus `penalty` times the squared coefficients of all classes."""
         from scipy.optimize import minimize
 
@@ -71,9 +74,11 @@ class Linear:
         classes = len(wanted)
         shares = np.log(wanted.sum(axis=1) + 1 / classes)
         offset = np.log(table.rules.T + 1e-9) if corrects_rules else shares[:, None]
-        mean = weights @ table.inputs[:, :width] / weights.sum()
-        level = np.float32(_INTERCEPT_SPREAD * penalty**0.5)
-        design = np.vstack([(table.inputs[:, :width] - mean).T, np.full(len(weights), level)])
+        inputs = table.inputs[:, first:width]
+        mean = weights @ inputs / weights.sum()
+        shift = CONSTANTS.shift_of_rules if corrects_rules else CONSTANTS.shift_of_labels
+        level = np.float32(shift * penalty**0.5)
+        design = np.vstack([(inputs - mean).T, np.full(len(weights), level)])
         # Coefficients that add up to 0 over the classes need one row fewer.
         basis = np.linalg.eigh(np.eye(classes) - 1 / classes)[1][:, 1:].astype(np.float32)
 
@@ -87,12 +92,12 @@ class Linear:
             return loss + penalty * flat @ flat, (errors @ design.T).ravel() + 2 * penalty * flat
 
         options = {"maxiter": _MOST_ITERATIONS, "ftol": 1e-4}
-        start = np.zeros((classes - 1) * (width + 1))
+        start = np.zeros((classes - 1) * len(design))
         found = minimize(loss_and_slope, start, jac=True, method="L-BFGS-B", options=options)
         by_class = basis @ found.x.reshape(classes - 1, -1)
         intercept = by_class[:, -1] * level - by_class[:, :-1] @ mean
         intercept += 0 if corrects_rules else shares
-        slopes = (by_class[1:, :-1] - by_class[0, :-1]).T
+        slopes = np.pad(by_class[1:, :-1] - by_class[0, :-1], [(0, 0), (first, 0)]).T
         return cls.of(slopes, intercept[1:] - intercept[0], corrects_rules)
 
     @classmethod
@@ -107,6 +112,25 @@ class Linear:
         logits[1:] += (inputs[:, : len(self.coefficients)] @ self.coefficients + self.intercept).T
         odds = np.exp(logits - logits.max(axis=0))
         return _kept_in_doubt((odds / odds.sum(axis=0)).T)
+
+
+@dataclass(frozen=True, eq=False)
+class Resemblance:
+    """This is a logistic regression on how much the inputs resemble each of some landmarks.
+
+    It bends where a line cannot, and says nothing new of a recording that resembles none.
+
+    Attributes:
+        landmarks: the inputs of some examples, (landmarks, width).
+        spread: the total variance of the examples' inputs, which sets how near is near.
+    """
+
+    landmarks: NDArray[np.float32]
+    spread: float
+    linear: Linear
+
+    def __call__(self, inputs: NDArray[np.float32], rules: NDArray) -> NDArray[np.float64]:
+        return self.linear(_resemblances(inputs, self.landmarks, self.spread), rules)
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,7 +196,7 @@ class Forest:
         return _kept_in_doubt(_walk_trees(inputs, *nodes))
 
 
-Candidate = Linear | Forest
+Candidate = Linear | Resemblance | Forest
 
 
 class Trial(NamedTuple):
@@ -180,27 +204,60 @@ class Trial(NamedTuple):
 
     Attributes:
         answers: (examples, classes).
-        fit: fits the candidate on a whole table.
+        fit: fits the candidate on all the examples.
+        width: how many of the inputs it reads.
     """
 
     answers: NDArray[np.float64]
-    fit: Callable[[Table], Candidate]
+    fit: Callable[[], Candidate]
+    width: int
 
 
-def try_linear(table: Table, width: int, corrects_rules: bool, scale: float = 1.0) -> Trial:
-    """Weaken a logistic regression's penalty for as long as left-out examples clearly gain."""
+def try_linear(
+    table: Table, width: int, corrects_rules: bool, scale: float = 1.0, first: int = 0
+) -> Trial:
+    """Weaken a logistic regression's penalty for as long as left-out examples clearly gain.
+
+    It reads the inputs from `first` up to `width`, and `scale` multiplies its penalties.
+    """
     best, least = None, np.inf
     for penalty in CONSTANTS.penalties:
         fit = partial(
-            Linear.fit, width=width, penalty=scale * penalty, corrects_rules=corrects_rules
+            Linear.fit,
+            width=width,
+            penalty=scale * penalty,
+            corrects_rules=corrects_rules,
+            first=first,
         )
-        trial = Trial(_answers_left_out(table, fit), fit)
+        trial = Trial(_answers_left_out(table, fit), partial(fit, table), width)
         loss = table.loss(trial.answers)
-        if best and loss > (1 - CONSTANTS.least_gain) * least:
+        if (
+            best
+            and loss > (1 - CONSTANTS.least_gain) * least - CONSTANTS.least_gain_in_observations
+        ):
             break
         best, least = trial, loss
     assert best
     return best
+
+
+def try_resemblance(table: Table, width: int, corrects_rules: bool = False) -> Trial:
+    """Fit a Gaussian kernel machine through Nyström's approximation."""
+    inputs = table.inputs[:, :width]
+    landmarks = inputs[:: -(-len(inputs) // CONSTANTS.landmarks)].copy()
+    spread = float(inputs.var(axis=0).sum()) + 1e-9
+    sizes, axes = np.linalg.eigh(_resemblances(landmarks, landmarks, spread).astype(np.float64))
+    whitening = axes[:, sizes > 1e-3] * CONSTANTS.resemblance_scale / sizes[sizes > 1e-3] ** 0.5
+    whitened = _resemblances(inputs, landmarks, spread) @ whitening.astype(np.float32)
+    trial = try_linear(table._replace(inputs=whitened), whitened.shape[1], corrects_rules)
+
+    def fit() -> Resemblance:
+        line = trial.fit()
+        assert isinstance(line, Linear)
+        plain = Linear.of(whitening @ line.coefficients, line.intercept, corrects_rules)
+        return Resemblance(landmarks, spread, plain)
+
+    return Trial(trial.answers, fit, width)
 
 
 def try_forest(table: Table, width: int) -> Trial:
@@ -208,11 +265,14 @@ def try_forest(table: Table, width: int) -> Trial:
     answers = _answers_left_out(
         table, partial(Forest.fit, width=width, trees=CONSTANTS.trees_a_fold)
     )
-    return Trial(answers, partial(Forest.fit, width=width, trees=CONSTANTS.trees))
+    return Trial(answers, partial(Forest.fit, table, width, CONSTANTS.trees), width)
 
 
 def candidate_from_dict(saved: dict[str, Any]) -> Candidate:
     """Rebuild a candidate that was saved as JSON."""
+    if "landmarks" in saved:
+        landmarks = np.array(saved["landmarks"], np.float32)
+        return Resemblance(landmarks, float(saved["spread"]), Linear.of(**saved["linear"]))
     return Forest.of(**saved) if "roots" in saved else Linear.of(**saved)
 
 
@@ -222,6 +282,16 @@ def _answers_left_out(table: Table, fit: Callable[[Table], Candidate]) -> NDArra
         out = table.folds == fold
         answers[out] = fit(table.rows(~out))(table.inputs[out], table.rules[out])
     return answers
+
+
+def _resemblances(inputs: NDArray, landmarks: NDArray, spread: float) -> NDArray[np.float32]:
+    """Return the Gaussian kernel between inputs and landmarks, (rows, landmarks)."""
+    inputs = inputs[:, : landmarks.shape[1]]
+    closeness = inputs @ landmarks.T
+    closeness -= np.einsum("ij,ij->i", inputs, inputs)[:, None] / 2
+    closeness -= np.einsum("ij,ij->i", landmarks, landmarks) / 2
+    closeness /= spread
+    return np.exp(closeness, out=closeness)
 
 
 def _kept_in_doubt(probabilities: NDArray[np.float64]) -> NDArray[np.float64]:

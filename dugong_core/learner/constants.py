@@ -34,18 +34,28 @@ class Constants:
     block_variance: float = 3.0
 
     # Fitting candidates (candidates.py).
-    penalties: tuple[float, ...] = (3.0, 0.75, 0.2, 0.05)
-    # A weaker penalty must lower the loss on left-out patients by this share.
-    least_gain: float = 0.05
+    penalties: tuple[float, ...] = (2.0, 0.5, 0.12, 0.03)
+    # A weaker penalty must lower the loss on left-out patients by this share, and this much more.
+    least_gain: float = 0.03
+    least_gain_in_observations: float = 1.0
+    # A correction of the rules is expected to shift their log odds by this much, and a fresh start
+    # those of the labels by this much.
+    shift_of_rules: float = 0.5
+    shift_of_labels: float = 3.0
+    landmarks: int = 200
+    resemblance_scale: float = 10.0
     trees: int = 48
     trees_a_fold: int = 16
 
     # Blending them (blend.py).
     # One patient's labels, however many, are worth at most so many observations.
     observations_a_patient: float = 60.0
-    # Before any label, the rules alone have won so many observations, and each candidate so many.
+    # Before any label, the rules alone have won so many observations, and all candidates so many.
     head_start_of_rules: float = 1.5
-    head_start_of_candidate: float = 0.3
+    head_start_of_candidates: float = 2.0
+    X: bool = False
+    # Features count half as much as they seem to deserve when so many patients are labelled.
+    patients_for_half_trust: float = 2.5
     least_weight: float = 0.03
     sharpness_penalty: float = 8.0
 
@@ -54,8 +64,16 @@ class Constants:
     false_alarms: float = 0.15
     # The label model's probability of a recording is believed up to this share.
     trust_in_claims: float = 0.85
+    # These are the head starts of the frames' own verdict, and of all the candidates.
+    head_starts_on_recordings: tuple[float, float] = (0.5, 1.0)
     # A recording that the votes clear keeps this share of the usual recording's probability.
     recording_doubt: float = 0.2
+
+    # Choosing what to label next (teaching.py).
+    stretch_seconds: float = 10.0
+    fewest_stretch_frames: int = 30
+    # After so many labelled stretches, the queue is halfway from variety to doubt.
+    stretches_for_half_experience: float = 2.0
 
     # Setting the threshold (threshold.py).
     # Probabilities that promise less F1 than this over always answering yes are cut at one half.

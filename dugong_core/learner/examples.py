@@ -1,6 +1,7 @@
 """Turning expert labels into weighted examples, and into folds that leave patients out."""
 
 from dataclasses import dataclass, fields
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -80,23 +81,40 @@ def choose_examples(
     return Examples.joined(labelled, *_anchors(labelled, picked, unlabelled, rules))
 
 
-def split_into_folds(
-    layout: Layout, examples: Examples
-) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Return each example's fold, and the patient or stretch that it is left out with.
+class Folds(NamedTuple):
+    """Folds say how examples are left out while the candidates are judged.
 
-    Patients are left out whole. Stretches take their place where there is one labelled patient,
-    or where a few patients make up the project, so that it is they who are to be labelled.
+    Attributes:
+        fold: each example's, (examples,).
+        evidence: its weight in that judgement. Many labels on one patient show less about the
+            next patient than a few labels on many do.
+        patients: how many patients vouch for an answer on a new one; infinite if none is new.
+    """
+
+    fold: NDArray[np.int64]
+    evidence: NDArray[np.float64]
+    patients: float
+
+
+def split_into_folds(layout: Layout, examples: Examples) -> Folds:
+    """Leave patients out whole.
+
+    Stretches take their place where there is one labelled patient, or where a few patients make
+    up the project, so that it is they who are to be labelled.
     """
     patient = layout.patients[layout.recording_of(examples.frames)]
     labelled = np.unique(patient[examples.spans > 0])
-    mostly_theirs = layout.lengths[np.isin(layout.patients, labelled)].sum() > 0.9 * layout.frames
+    none_new = layout.lengths[np.isin(layout.patients, labelled)].sum() > 0.9 * layout.frames
     group = patient
-    if len(labelled) == 1 or (len(labelled) < _FEWEST_PATIENTS_TO_SPARE and mostly_theirs):
+    if len(labelled) == 1 or (len(labelled) < _FEWEST_PATIENTS_TO_SPARE and none_new):
         progress = (np.cumsum(examples.weights) - examples.weights) / examples.weights.sum()
         group = (progress * CONSTANTS.folds * _PIECES_A_FOLD).astype(np.int64)
-    group = np.unique(group, return_inverse=True)[1]
-    return deal(group, examples.weights * (1 - examples.targets[:, 0])), group
+    fold = deal(
+        np.unique(group, return_inverse=True)[1], examples.weights * (1 - examples.targets[:, 0])
+    )
+    total = np.bincount(patient, examples.weights)[patient] * (not none_new)
+    evidence = examples.weights / (1 + total / CONSTANTS.observations_a_patient)
+    return Folds(fold, evidence, np.inf if none_new else len(labelled))
 
 
 def deal(group: NDArray[np.int64], findings: NDArray[np.float64]) -> NDArray[np.int64]:

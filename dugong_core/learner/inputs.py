@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -120,14 +122,19 @@ class Inputs:
         rebuilt = {"sources": tuple(saved["sources"]), "votes": Projection.of(**saved["votes"])}
         return cls(**saved | rebuilt | {"blocks": blocks})
 
-    @property
-    def widths(self) -> tuple[int, int, int]:
-        """Count the inputs up to the end of the votes, of the portable features, and of all."""
+    @cached_property
+    def parts(self) -> list[slice]:
+        """Say where the votes lie among the inputs, and then each block of features."""
         own, counted, near = self._windows()
         votes = len(self.votes.limit) * len(own)
         votes += bool(votes) * self.classes * len(counted)
-        blocks = [len(each.limit) * len(near) for each in self.blocks.values()]
-        return votes, votes + sum(blocks[: self.portable]), votes + sum(blocks)
+        sizes = [votes, *(len(each.limit) * len(near) for each in self.blocks.values())]
+        return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
+
+    @property
+    def widths(self) -> tuple[int, int, int]:
+        """Count the inputs up to the end of the votes, of the portable features, and of all."""
+        return self.parts[0].stop, self.parts[self.portable].stop, self.parts[-1].stop
 
     def at(self, votes: Votes, features: Features, frames: NDArray[np.int64]) -> NDArray:
         """Return the inputs at these frames, which are in order; (frames, width)."""
@@ -176,7 +183,7 @@ class Inputs:
 
         There is one list for each source's votes, one for the count of votes, and one for features.
         """
-        blur, step, episode = int(self.episode / 16), self.episode / 4, max(3, round(self.episode))
+        blur, step, episode = int(self.episode / 8), self.episode / 2, max(3, round(self.episode))
         reach = blur + max(1, round(step))
         near = [(-blur, blur + 1), (-reach, -blur), (blur + 1, reach + 1)]
         wide = [(0, 1), (-episode, 0), (1, episode + 1), (-4 * episode, 4 * episode + 1)]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from dugong_core.data import ABSTAIN, ExpertLabels, Features, Layout, Probabilities, Votes, ranges
 from dugong_core.errors import DugongError
 from dugong_core.learner.blend import Blend
-from dugong_core.learner.candidates import Table, Trial, try_forest, try_linear
+from dugong_core.learner.candidates import Table, try_forest, try_linear, try_resemblance
 from dugong_core.learner.constants import CONSTANTS
 from dugong_core.learner.examples import (
     Examples,
@@ -58,23 +58,22 @@ class Learner:
         episode = episode_frames(layout, labels, min(judge.episode, layout.lengths.max()))
         examples = choose_examples(layout, expert, rules.frames, episode)
         inputs = Inputs.fit(votes, features, episode)
-        folds, patients = split_into_folds(layout, examples)
-        if not folds.any():
+        folds = split_into_folds(layout, examples)
+        if not folds.fold.any():
             return Learner(judge)
 
-        seen = inputs.at(votes, features, examples.frames)
-        table = Table(
-            seen, rules.frames[examples.frames], examples.targets, examples.weights, folds
-        )
-        head_start = CONSTANTS.head_start_of_rules * bool(inputs.widths[0])
-        blend, left_out = Blend.fit(table, _trials(table, inputs), patients, head_start)
+        seen, said = inputs.at(votes, features, examples.frames), rules.frames[examples.frames]
+        table = Table(seen, said, examples.targets, examples.weights, folds.evidence, folds.fold)
+        blend, left_out = _blend_candidates(table, inputs, folds.patients)
         judge = replace(
             judge,
             episode=episode,
             false_share=_false_share(examples, left_out, judge.false_share),
             trust=judge.trust * blend.weight_of_rules,
         )
-        judge = _teach_judge(judge, layout, expert, examples, seen, left_out, rules.recordings)
+        judge = judge.taught(
+            *_labelled_recordings(layout, expert, examples, seen, left_out, rules), inputs.parts
+        )
         if not (blend.candidates or judge.blend.candidates):
             return Learner(judge)
         return Learner(judge, inputs, blend, _stride(episode, layout.frames))
@@ -122,13 +121,33 @@ class Learner:
         return self.blend.with_rules(learned, rules), totals / counts[:, None]
 
 
-def _trials(table: Table, inputs: Inputs) -> list[Trial]:
-    """Try a line and a forest on the votes alone, with the portable features, and with all."""
-    votes = inputs.widths[0]
+def _blend_candidates(
+    table: Table, inputs: Inputs, patients: float
+) -> tuple[Blend, NDArray[np.float64]]:
+    """Try candidates on the votes alone, with the portable features, and with all the inputs.
+
+    Features can fit a few patients well and fail on the next, so they need several to count fully.
+    """
+    votes, portable, everything = inputs.widths
     trials = [try_linear(table, votes, corrects_rules=bool(votes))]
-    for width in sorted(set(inputs.widths) - {0}):
-        trials += [try_linear(table, width, corrects_rules=False), try_forest(table, width)]
-    return trials
+    trials += [try_resemblance(table, votes, corrects_rules=True)] if votes else []
+    trials += [try_linear(table, width, False) for width in sorted({votes, everything} - {0})]
+    trials += [try_forest(table, width) for width in sorted({votes, portable} - {0})]
+    trials += [try_resemblance(table, width) for width in sorted({portable, everything} - {votes})]
+    trials += [
+        try_linear(table, part.stop, False, first=part.start)
+        for part in inputs.parts[1:]
+        if CONSTANTS.X
+    ]
+    vouched = 1 / (1 + (CONSTANTS.patients_for_half_trust / patients) ** 2) if votes else 1.0
+    trust = [vouched if trial.width > votes else 1.0 for trial in trials]
+    return Blend.fit(
+        table,
+        trials,
+        CONSTANTS.head_start_of_rules * bool(votes),
+        CONSTANTS.head_start_of_candidates,
+        trust,
+    )
 
 
 def _false_share(examples: Examples, left_out: NDArray, expected: float) -> float:
@@ -139,16 +158,18 @@ def _false_share(examples: Examples, left_out: NDArray, expected: float) -> floa
     return float((alarms + prior * expected) / (clean.sum() + prior))
 
 
-def _teach_judge(
-    judge: RecordingJudge,
+def _labelled_recordings(
     layout: Layout,
     expert: ExpertLabels,
     examples: Examples,
     seen: NDArray[np.float32],
     left_out: NDArray[np.float64],
-    claimed: NDArray[np.float64],
-) -> RecordingJudge:
-    """Teach the judge from the recordings that are labelled from end to end, or as a whole."""
+    rules: Probabilities,
+) -> tuple[Summaries, NDArray[np.bool_], NDArray[np.int64]]:
+    """Summarise the recordings that are labelled from end to end, or as a whole.
+
+    Whether each holds a finding, and whose it is, are returned too.
+    """
     labels = expert.on_frames(layout)
     highest = layout.per_recording(labels, np.maximum)
     complete = layout.per_recording(labels, np.minimum) != ABSTAIN
@@ -156,19 +177,17 @@ def _teach_judge(
     recording = layout.recording_of(examples.frames)
     rows = np.flatnonzero(whole[recording])
     known, firsts = np.unique(recording[rows], return_index=True)
-    if not len(known):
-        return judge
     finding, spans = 1 - left_out[rows, 0], examples.spans[rows]
     covered = np.add.reduceat(spans, firsts)
     summaries = Summaries(
         peak=np.maximum.reduceat(finding, firsts),
         found=np.add.reduceat(spans * (finding > 0.5), firsts),
         lengths=layout.lengths[known],
-        claimed=claimed[known],
+        claimed=rules.recordings[known],
         inputs=np.add.reduceat(seen[rows] * spans[:, None], firsts) / covered[:, None],
     )
     affected = np.maximum(highest, expert.recordings)[known] > 0
-    return judge.taught(summaries, affected, layout.patients[known])
+    return summaries, affected, layout.patients[known]
 
 
 def _summarise(

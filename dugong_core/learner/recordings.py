@@ -5,6 +5,7 @@ gives false alarms more chances. So a recording is as likely as its likeliest fr
 no more findings than false alarms alone would give it. Labelled recordings then correct that.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -18,8 +19,6 @@ from dugong_core.learner.doubt import Doubt
 from dugong_core.learner.examples import deal
 
 _FEWEST_OF_EACH_KIND = 2
-# One label on a recording says less than its frames would, so its inputs are held back more.
-_PENALTY_SCALE = 4.0
 
 
 class Summaries(NamedTuple):
@@ -92,9 +91,17 @@ class RecordingJudge:
         return likely + CONSTANTS.recording_doubt * np.maximum(self.usual - likely, 0)
 
     def taught(
-        self, summaries: Summaries, affected: NDArray[np.bool_], patients: NDArray[np.int64]
+        self,
+        summaries: Summaries,
+        affected: NDArray[np.bool_],
+        patients: NDArray[np.int64],
+        parts: Sequence[slice],
     ) -> "RecordingJudge":
-        """Learn from labelled recordings, whose summaries were made while they were left out."""
+        """Learn from labelled recordings, whose summaries were made while they were left out.
+
+        Each of the `parts` of the inputs is also tried alone, since the rest can drown the one
+        that tells recordings apart.
+        """
         patients = np.unique(patients, return_inverse=True)[1]
         if (
             min(affected.sum(), (~affected).sum(), patients.max(initial=0) + 1)
@@ -104,12 +111,20 @@ class RecordingJudge:
         by_frames = self.by_frames(summaries)
         inputs = _with_log_odds(by_frames, summaries.inputs)
         targets, folds = _both_classes(affected.astype(float)), deal(patients, affected * 1.0)
-        table = Table(inputs, _both_classes(by_frames), targets, np.ones(len(targets)), folds)
+        once = np.ones(len(targets))
+        table = Table(inputs, _both_classes(by_frames), targets, once, once, folds)
         trials = [
+            try_linear(table, 0, corrects_rules=False),
             try_linear(table, 1, corrects_rules=False, scale=0.25),
-            try_linear(table, inputs.shape[1], corrects_rules=False, scale=_PENALTY_SCALE),
+            try_linear(table, inputs.shape[1], corrects_rules=False, scale=4),
+            *(
+                try_linear(table, part.stop + 1, False, scale=2, first=part.start + 1)
+                for part in parts
+            ),
         ]
-        return replace(self, blend=Blend.fit(table, trials, patients, head_start=1.0)[0])
+        return replace(
+            self, blend=Blend.fit(table, trials, *CONSTANTS.head_starts_on_recordings)[0]
+        )
 
 
 def _both_classes(finding: NDArray[np.float64]) -> NDArray[np.float64]:
