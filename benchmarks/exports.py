@@ -17,10 +17,10 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
+from dugong_core.data import Labels
 from dugong_core.exchange import ExportOptions
 from dugong_core.exchange.exports.files import staging
 from dugong_core.exchange.exports.writing import labelled_part, write_parts
-from dugong_core.label_model import Labels
 from dugong_core.project import Project
 from dugong_core.recordings import Recording
 
@@ -55,7 +55,7 @@ def compare_writers(folder: Path, frames: int) -> None:
     finding *= np.random.default_rng(1).uniform(0.99, 1, frames)
     called = (finding > 0.5).astype(np.int8)
     both = np.column_stack([1 - finding, finding])
-    labels = Labels(both, called, np.ones_like(called), np.ones(len(names)))
+    labels = Labels(both, np.ones_like(called), np.ones(len(names)))
     table = pa.table(
         {
             "recording": np.repeat(names, FRAMES_EACH),

@@ -12,10 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.data import ABSTAIN, Dataset, ExpertLabels, Layout, Votes
+from dugong_core.data import ABSTAIN, Dataset, ExpertLabels, Labels, Layout, Votes
 from dugong_core.engine.reports import Draft
 from dugong_core.engine.runner import Runner
-from dugong_core.label_model import Labels
 from dugong_core.labelling import model_for
 from dugong_core.model import LabelModel
 from dugong_core.progress import Cancelled, Progress, silent

@@ -1,6 +1,6 @@
 """What is being labelled, and everything that is known about it. Analyses take these values."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dugong_core.data.expert import ExpertLabels, Marks, expert_labels
+from dugong_core.data.features import Features
 from dugong_core.data.layout import Layout
 from dugong_core.data.prior import Prior
 from dugong_core.data.votes import Votes
@@ -51,6 +52,7 @@ class Dataset:
         marks: what the user has said about each recording.
         is_test: whether each recording is a test patient's, (recordings,).
         all_votes: the votes on the recordings that `of` was given.
+        all_features: loads their features, which only a learner needs.
         places: where each recording stands among those, (recordings,).
     """
 
@@ -59,6 +61,7 @@ class Dataset:
     marks: tuple[Marks, ...]
     is_test: NDArray[np.bool_]
     all_votes: Votes
+    all_features: Callable[[], Features]
     places: NDArray[np.int64]
 
     @classmethod
@@ -69,11 +72,12 @@ class Dataset:
         votes: Votes,
         marks: Mapping[str, Marks],
         test: Collection[str],
+        features: Callable[[], Features] = Features,
     ) -> "Dataset":
         """Join the parts. `marks` and `test` name recordings, and `votes` is in their order."""
         own = tuple([marks.get(each.name, _NO_MARKS) for each in recordings])
         is_test = np.array([each.name in test for each in recordings], bool)
-        return cls(question, tuple(recordings), own, is_test, votes, np.arange(len(own)))
+        return cls(question, tuple(recordings), own, is_test, votes, features, np.arange(len(own)))
 
     def dev(self) -> "Dataset":
         """Leave out the test patients. Whatever fits, trains, ranks or advises starts here."""
@@ -113,6 +117,11 @@ class Dataset:
     def votes(self) -> Votes:
         """Return the votes of the sources that ran on every recording."""
         return self.all_votes if self._is_whole else self.all_votes.select(self.places)
+
+    @cached_property
+    def features(self) -> Features:
+        """Return what was measured along these recordings."""
+        return self.all_features().select(self.places)
 
     @cached_property
     def expert(self) -> ExpertLabels:

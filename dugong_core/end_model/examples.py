@@ -7,9 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dugong_core.data import Dataset
+from dugong_core.data import BASIS, Dataset, Labels
 from dugong_core.end_model.settings import Example, Loss
-from dugong_core.label_model import BASIS, Labels
 from dugong_core.recordings import Recording
 
 EXPERT_WEIGHT = 2.0

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dugong_core.data import Dataset, Layout
+from dugong_core.data import Dataset, Labels, Layout
 from dugong_core.evaluation.queue import uncertainty
-from dugong_core.label_model import Labels
 
 NAME = "Name"
 PROBABILITY = "Probability of a finding"

@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.data import ABSTAIN, ExpertLabels, Layout, Prior, Votes, runs
+from dugong_core.data import ABSTAIN, ExpertLabels, Labels, Layout, Prior, Votes, runs
 from dugong_core.evaluation.metrics import Outcomes
-from dugong_core.label_model import Labels, data_programming, majority_vote
+from dugong_core.label_model import data_programming, majority_vote
 
 Level = Literal["frames", "episodes", "recordings"]
 LEVELS: tuple[Level, ...] = ("frames", "episodes", "recordings")

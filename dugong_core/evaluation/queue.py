@@ -8,9 +8,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.data import ABSTAIN, Dataset, ExpertLabels, Layout, Votes, vote_counts
+from dugong_core.data import ABSTAIN, Dataset, ExpertLabels, Labels, Layout, Votes, vote_counts
 from dugong_core.data.layout import ranges
-from dugong_core.label_model import Labels
 from dugong_core.recordings.recording import Recording
 
 STRETCH_SECONDS = 30

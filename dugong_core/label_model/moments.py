@@ -4,8 +4,8 @@ The counts are free of the prior, and they add up over recordings.
 """
 
 from dataclasses import dataclass, field, fields, replace
-from itertools import combinations_with_replacement
 from functools import cached_property
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np

@@ -1,6 +1,7 @@
 """The project's current dataset, model and labels. An edit recomputes only what it changed."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from functools import partial, reduce
 from operator import add
@@ -10,11 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.authoring.source_report import SourceReport
-from dugong_core.data import Dataset, Prior, Question, Votes
-from dugong_core.label_model import Labels, Moments
+from dugong_core.data import Dataset, Labels, Prior, Probabilities, Question, Votes
+from dugong_core.label_model import Moments
 from dugong_core.label_model.constants import CONSTANTS
-from dugong_core.labelling import label_dataset, model_for
+from dugong_core.labelling import label_dataset, model_for, teach
 from dugong_core.model import LabelModel
+from dugong_core.project.jobs import KeyedJob
+from dugong_core.project.measuring import Measuring
 from dugong_core.project.memo import Memo
 from dugong_core.project.source_files import SourceFiles
 from dugong_core.project.stores import Stores
@@ -33,19 +36,24 @@ class LabelsKey(NamedTuple):
 
     votes: _VotesKey
     expert_revision: int
+    features: tuple[str, str]
     question: Question
 
 
 class Labelling:
     """This turns what is on disk into values, and keeps each until its inputs change."""
 
-    def __init__(self, stores: Stores, source_files: SourceFiles) -> None:
-        self._stores, self._source_files = stores, source_files
+    def __init__(self, stores: Stores, source_files: SourceFiles, measuring: Measuring) -> None:
+        self._stores, self._source_files, self._measuring = stores, source_files, measuring
         self._votes: Memo[Votes] = Memo()
         self._dataset: Memo[Dataset] = Memo()
         self._batches: Memo[list[tuple[NDArray[np.int64], Memo[Moments]]]] = Memo()
         self._moments: Memo[Moments] = Memo()
+        self._label_model: Memo[LabelModel] = Memo()
+        self._rules: Memo[Probabilities] = Memo()
         self._model: Memo[LabelModel] = Memo()
+        self._latest: tuple[LabelsKey, LabelModel] | None = None
+        self._learning = KeyedJob(takes_turns=True)
         self._labels: dict[bool, Memo[Labels]] = {True: Memo(), False: Memo()}
         self._report: Memo[SourceReport] = Memo()
 
@@ -56,8 +64,8 @@ class Labelling:
 
     def votes(self) -> Votes:
         """Return the votes of the sources that ran on every recording."""
-        names = self._source_files.source_names()
-        return self._votes_of(self._votes_key(names), names)
+        key = self.key
+        return self._votes_of(key.votes, key.question.sources)
 
     def dataset(self) -> Dataset:
         """Return every recording, the test patients' too, with its votes and expert labels."""
@@ -66,37 +74,62 @@ class Labelling:
         is_current = dataset.question == key.question
         return dataset if is_current else replace(dataset, question=key.question)
 
+    def label_model(self, prior: Prior | None = None) -> LabelModel:
+        """Return the model with no learner, which is enough to report on sources and prior."""
+        return self._label_model_of(self._key(prior))
+
     def model(self, prior: Prior | None = None) -> LabelModel:
         """Return the model, fitted on `dataset().dev()` with the saved prior or else `prior`."""
         return self._model_of(self._key(prior))
+
+    def model_at_once(self, prior: Prior | None = None) -> LabelModel:
+        """Return the current label model with the latest learner, so that no key or slider waits.
+
+        A learner that lags behind the labels or the saved prior catches up in the background.
+        """
+        key, latest = self._key(prior), self._latest
+        if latest is None or (latest[0].votes, latest[0].features) != (key.votes, key.features):
+            latest = self.key, self.model()
+        if latest[0] == key:
+            return latest[1]
+        if prior is None:
+            self._learning.ask(key, lambda _: self.model())
+        model = copy(self._label_model_of(key))
+        model.learner_, model.threshold_ = latest[1].learner_, latest[1].threshold_
+        return model
+
+    @property
+    def is_learning(self) -> bool:
+        """Say whether `model_at_once` has yet to catch up with `model`."""
+        return self._latest is None or self._latest[0] != self.key
 
     def labels(
         self, indices: Sequence[int] | None = None, prior: Prior | None = None, clamp: bool = True
     ) -> Labels:
         """Label the recordings at `indices`, or all. See `label_dataset`."""
         key = self._key(prior)
-
-        def predict() -> Labels:
-            dataset = self._dataset_of(key)
-            chosen = dataset if indices is None else dataset.select(indices)
+        if indices is not None:
+            chosen = self._dataset_of(key).select(indices)
             return label_dataset(self._model_of(key), chosen, clamp=clamp)
 
-        return self._labels[clamp].get(key, predict) if indices is None else predict()
+        def predict() -> Labels:
+            model, dataset = self._model_of(key), self._dataset_of(key)
+            return label_dataset(model, dataset, clamp=clamp, rules=self._rules_of(key))
+
+        return self._labels[clamp].get(key, predict)
 
     def source_report(self) -> SourceReport:
         """Return the figures of each source, which are worked out as they are asked for."""
         key = self.key
-        fitted = partial(self._model_of, key)
+        fitted = partial(self._label_model_of, key)
         return self._report.get(key, lambda: SourceReport(self.dataset(), fitted))
-
-    def _votes_key(self, names: Sequence[str]) -> _VotesKey:
-        recordings = self._stores.recordings
-        return _VotesKey(recordings, self._source_files.runner.state(recordings, names).key)
 
     def _key(self, prior: Prior | None) -> LabelsKey:
         """Look at the disk once a call, since that is half the cost of following a slider."""
-        question = self._source_files.question(prior)
-        return LabelsKey(self._votes_key(question.sources), self._stores.expert.revision, question)
+        question, recordings = self._source_files.question(prior), self._stores.recordings
+        state = self._source_files.runner.state(recordings, question.sources)
+        votes, features = _VotesKey(recordings, state.key), self._measuring.key_with(state)
+        return LabelsKey(votes, self._stores.expert.revision, features, question)
 
     def _votes_of(self, key: _VotesKey, names: Sequence[str]) -> Votes:
         return self._votes.get(key, lambda: self._source_files.runner.votes(key.recordings, names))
@@ -107,15 +140,31 @@ class Labelling:
         def build() -> Dataset:
             votes, stores = self._votes_of(key.votes, key.question.sources), self._stores
             marks, test = stores.expert.marks, stores.split.held_out
-            return Dataset.of(key.question, key.votes.recordings, votes, marks, test)
+            return Dataset.of(
+                key.question, key.votes.recordings, votes, marks, test, self._measuring.features
+            )
 
-        return self._dataset.get((key.votes, key.expert_revision), build)
+        return self._dataset.get((key.votes, key.expert_revision, key.features), build)
 
-    def _model_of(self, key: LabelsKey) -> LabelModel:
+    def _label_model_of(self, key: LabelsKey) -> LabelModel:
         def fit() -> LabelModel:
             counted = key.votes, key.expert_revision, key.question.share_parameters
             moments = self._moments.get(counted, lambda: self._count_moments(key))
             return model_for(key.question, moments.names).fit_moments(moments)
+
+        return self._label_model.get(key, fit)
+
+    def _rules_of(self, key: LabelsKey) -> Probabilities:
+        """Return the rules alone on all recordings. A label changes them only through the split."""
+        dataset = self._dataset_of(key)
+        inputs = key.votes, key.question, dataset.is_test.tobytes()
+        return self._rules.get(inputs, lambda: self._label_model_of(key).rules_alone(dataset.votes))
+
+    def _model_of(self, key: LabelsKey) -> LabelModel:
+        def fit() -> LabelModel:
+            model = teach(self._label_model_of(key), self._dataset_of(key), self._rules_of(key))
+            self._latest = key, model
+            return model
 
         return self._model.get(key, fit)
 

@@ -15,11 +15,10 @@ from dugong_core.project.settings import FILE_NAME, ProjectSettings
 from dugong_core.project.stores import Stores, StrPath
 
 if TYPE_CHECKING:
-    from dugong_core.data import Dataset, Prior, Votes
+    from dugong_core.data import Dataset, Labels, Prior, Votes
     from dugong_core.data.features import Features
     from dugong_core.engine.reports import RunState
     from dugong_core.engine.runner import Runner
-    from dugong_core.label_model import Labels
     from dugong_core.model import LabelModel
     from dugong_core.project.catalog import AddReport, Catalog
     from dugong_core.project.evaluation import Evaluation
@@ -192,7 +191,7 @@ class Project(Stores):
     def labelling(self) -> "Labelling":
         from dugong_core.project.labelling import Labelling
 
-        return Labelling(self, self.source_files)
+        return Labelling(self, self.source_files, self.measuring)
 
     @cached_property
     def prior_editor(self) -> "PriorEditor":

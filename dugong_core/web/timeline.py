@@ -27,8 +27,8 @@ from dugong_core.web.session import project_key
 from dugong_core.web.widgets import component
 
 if TYPE_CHECKING:
+    from dugong_core.data import Labels
     from dugong_core.engine.reports import SourceInfo
-    from dugong_core.label_model import Labels
 
 Lane = dict[str, Any]
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dugong_core.label_model import Labels
+from dugong_core.data import Labels
 from dugong_core.recordings import Recording
 
 CLASSES = ("background", "fall")
@@ -25,4 +25,4 @@ def labels_of(text, classes=2):
     labels = frames_of(text)
     probabilities = np.where(np.eye(classes)[labels] > 0, 0.9, 0.1 / (classes - 1))
     whole = np.array([0.95 if set(part) != {"0"} else 0.2 for part in text.split("|")])
-    return Labels(probabilities, labels, np.ones(len(labels), np.int8), whole)
+    return Labels(probabilities, np.ones(len(labels), np.int8), whole)

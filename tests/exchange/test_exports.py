@@ -12,7 +12,7 @@ import webvtt
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dugong_core.data import Votes
+from dugong_core.data import Labels, Votes
 from dugong_core.errors import DugongError
 from dugong_core.exchange import ExportOptions
 from dugong_core.exchange.exports import FORMATS, part
@@ -21,7 +21,6 @@ from dugong_core.exchange.exports.writing import labelled_part, write_parts, wri
 from dugong_core.exchange.imports import ImportOptions
 from dugong_core.exchange.imports.matching import RecordingNames
 from dugong_core.exchange.imports.plan import plan_import
-from dugong_core.label_model import Labels
 from dugong_core.recordings import probe_file
 from tests.exchange.recordings import CLASSES, frames_of, labels_of, recording
 
@@ -45,9 +44,7 @@ def write_labels(out, recordings, labels, classes, votes=None, options=DEFAULT):
     def parts():
         for group in part.groups(np.diff(offsets)):
             own, frames = slice(group.start, group.stop), slice(*offsets[[group.start, group.stop]])
-            on_frames = (
-                each[frames] for each in (labels.probabilities, labels.labels, labels.basis)
-            )
+            on_frames = (each[frames] for each in (labels.probabilities, labels.basis))
             some = Labels(*on_frames, labels.recording_probabilities[own])
             yield labelled_part(recordings[own], classes, some, votes and votes.select(group))
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from benchmarks.label_model.peers import dawid_skene
-from dugong_core.data import ExpertLabels, Prior, Votes
-from dugong_core.label_model import BASIS, majority_vote
+from dugong_core.data import BASIS, ExpertLabels, Prior, Votes
+from dugong_core.label_model import majority_vote
 from dugong_core.model import LabelModel
 from tests.label_model.planted import World
 

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.data import Dataset, Votes
+from dugong_core.data import BASIS, Dataset, Labels, Votes
 from dugong_core.data.expert import UNREVIEWED, UNSURE, Marks
 from dugong_core.errors import DugongError
 from dugong_core.exchange.exports import ExportOptions, tools
@@ -28,7 +28,6 @@ from dugong_core.exchange.exports.part import (
     label_tables,
 )
 from dugong_core.exchange.exports.part import UNSURE as UNSURE_BASIS
-from dugong_core.label_model import BASIS, Labels
 from dugong_core.labelling import label_dataset
 from dugong_core.model import LabelModel
 from dugong_core.progress import Progress
