@@ -144,12 +144,13 @@ class LabelModel:
             votes, known = votes.select(sample), known.select(votes.layout, sample)
             measured, sample = Features(), np.arange(len(sample))
         rules = rules or self.rules_alone(votes)
-        self.learner_ = self._untaught().taught(votes, measured, known, rules)
+        found_share = int(np.count_nonzero(rules.frames[:, 0] < 0.5)) / max(votes.frames, 1)
+        self.learner_ = self._untaught(found_share).taught(votes, measured, known, rules)
         part, rules = votes.select(sample), rules.select(votes.layout, sample)
         frames = self._corrected(part, measured.select(sample), rules).frames
         # The labelled frames need no threshold, and the learner is too sure of them.
         free = known.select(votes.layout, sample).on_frames(part.layout) == ABSTAIN
-        self.threshold_ = best_threshold(frames[free] if free.mean() > 0.1 else frames)
+        self.threshold_ = best_threshold(frames[free] if 10 * free.sum() > len(free) else frames)
         return self
 
     @cached_property
@@ -312,7 +313,7 @@ class LabelModel:
     def _restore_correction(self, document: dict[str, Any]) -> None:
         """Format 1 had the lean toward the majority, and no doubt, learner or threshold."""
         if document["format"] == 1:
-            self.doubt_ = replace(self._doubt(), amount=0.0)
+            self.doubt_ = replace(self._doubt(), softens=False)
             self.learner_, self.threshold_ = Learner(RecordingJudge()), 0.5
         else:
             self.doubt_ = Doubt.from_dict(document["doubt"])
@@ -333,25 +334,27 @@ class LabelModel:
         """Describe the fit to the doubt. A hard limit in the prior outranks the majority vote."""
         parameters = self.parameters_
         episode = np.minimum(parameters.episode(parameters.rate)[1:], _ENDLESS_FRAMES).mean()
-        free = not parameters.prior.rules_out_sequences
         return Doubt(
             shares=self.prior_.shares(parameters.classes),
             episode_frames=float(episode),
             vote_weights=dict(zip(parameters.names, parameters.majority_weight, strict=True)),
-            leans=free and parameters.repeats_errors,
-            follows_votes=free and not parameters.trust_votes,
+            leans=parameters.repeats_errors and not parameters.prior.rules_out_sequences,
         )
 
-    def _untaught(self) -> Learner:
-        parameters = self.parameters_
-        checked = bool(parameters.names) and not parameters.trust_votes
-        informed = bool(parameters.names) or self.prior.affected is not None
-        return Learner(RecordingJudge.untaught(self.doubt_, checked=checked, informed=informed))
+    def _untaught(self, found_share: float = 0.0) -> Learner:
+        return Learner(
+            RecordingJudge.untaught(
+                self.doubt_,
+                found_share,
+                votes_stand=self.parameters_.trust_votes,
+                affected_is_stated=self.prior.affected is not None,
+            )
+        )
 
     def _corrected(self, votes: Votes, features: Features, rules: Probabilities) -> Probabilities:
         """Apply the learner. A property of whole recordings is the same on all their frames."""
         result = self.learner_.predict(votes, features, rules)
-        if self.doubt_.episode_frames < _ENDLESS_FRAMES or not self.learner_.inputs:
+        if self.doubt_.episode_frames < _ENDLESS_FRAMES:
             return result
         shares = votes.layout.per_recording(result.frames.T[1:]) + 1e-12
         found = shares / shares.sum(axis=0) * result.recordings

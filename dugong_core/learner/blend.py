@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from dugong_core.learner.candidates import Candidate, Table, Trial, candidate_from_dict
+from dugong_core.learner.candidates import Candidate, TrainingSet, Tryout, candidate_from_dict
 from dugong_core.learner.constants import CONSTANTS
 
 _ROUNDS = 100
@@ -30,38 +30,40 @@ class Blend:
     @classmethod
     def fit(
         cls,
-        table: Table,
-        trials: Sequence[Trial],
+        training: TrainingSet,
+        tryouts: Sequence[Tryout],
         head_start: float,
         others: float,
         trust: ArrayLike = 1.0,
     ) -> tuple["Blend", NDArray[np.float64]]:
-        """Return the blend, and its answers on the table's examples while they were left out.
+        """Return the blend, and its answers on the training's examples while they were left out.
 
         Args:
             head_start: the observations that the rules alone are taken to have won already.
             others: those that the candidates are taken to have won between them.
-            trust: scales each candidate's weight, (trials,).
+            trust: scales each candidate's weight, (tryouts,).
         """
-        answers = np.stack([table.rules, *(trial.answers for trial in trials)])
-        won = np.array([head_start, *[others / len(trials)] * len(trials)])
-        weights = _likeliest_weights(table, answers, won)
+        answers = np.stack([training.rules, *(tryout.answers for tryout in tryouts)])
+        won = np.array([head_start, *[others / len(tryouts)] * len(tryouts)])
+        weights = _likeliest_weights(training, answers, won)
         weights[1:] *= trust
         weights /= weights.sum()
-        if head_start and table.loss(np.tensordot(weights, answers, 1)) >= table.loss(table.rules):
-            return cls(), table.rules
+        if head_start and training.loss(np.tensordot(weights, answers, 1)) >= training.loss(
+            training.rules
+        ):
+            return cls(), training.rules
         weights[1:] *= weights[1:] >= min(CONSTANTS.least_weight, weights[1:].max())
         weights /= weights.sum()
         mean = np.tensordot(weights, answers, 1)
         sharpness = min(
             _SHARPNESSES,
             key=lambda power: (
-                table.loss(_sharpened(mean, power))
+                training.loss(_sharpened(mean, power))
                 + CONSTANTS.sharpness_penalty * np.log(power) ** 2
             ),
         )
         kept = np.flatnonzero(weights[1:])
-        candidates = tuple(trials[place].fit() for place in kept)
+        candidates = tuple(tryouts[place].fit() for place in kept)
         blend = cls(candidates, tuple(weights[1:][kept].tolist()), float(sharpness))
         return blend, _sharpened(mean, sharpness)
 
@@ -88,10 +90,12 @@ class Blend:
         return _sharpened(learned_part + self.weight_of_rules * rules, self.sharpness)
 
 
-def _likeliest_weights(table: Table, answers: NDArray, won: NDArray) -> NDArray[np.float64]:
+def _likeliest_weights(
+    training: TrainingSet, answers: NDArray, won: NDArray
+) -> NDArray[np.float64]:
     """Fit a mixture by expectation maximisation, with a Dirichlet prior of `won` observations."""
-    example, label = np.nonzero(table.targets)
-    evidence = table.evidence[example] * table.targets[example, label]
+    example, label = np.nonzero(training.targets)
+    evidence = training.evidence[example] * training.targets[example, label]
     likelihood = answers[:, example, label]
     weights = np.full(len(answers), 1 / len(answers))
     for _ in range(_ROUNDS):

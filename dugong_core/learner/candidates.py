@@ -20,8 +20,8 @@ _MOST_ITERATIONS = 40
 _LEAST_PROBABILITY = 0.004
 
 
-class Table(NamedTuple):
-    """A table holds what candidates learn from, in one row an example.
+class TrainingSet(NamedTuple):
+    """A training holds what candidates learn from, in one row an example.
 
     Attributes:
         inputs: (examples, width).
@@ -39,9 +39,9 @@ class Table(NamedTuple):
     evidence: NDArray[np.float64]
     folds: NDArray[np.int64]
 
-    def rows(self, chosen: NDArray[np.bool_]) -> "Table":
-        """Return the table of these examples."""
-        return Table(*(column[chosen] for column in self))
+    def rows(self, chosen: NDArray[np.bool_]) -> "TrainingSet":
+        """Return the training of these examples."""
+        return TrainingSet(*(column[chosen] for column in self))
 
     def loss(self, probabilities: NDArray) -> float:
         """Return the log loss of answers for these examples, in observations."""
@@ -64,17 +64,17 @@ class Linear:
 
     @classmethod
     def fit(
-        cls, table: Table, width: int, penalty: float, corrects_rules: bool, first: int = 0
+        cls, training: TrainingSet, width: int, penalty: float, corrects_rules: bool, first: int = 0
     ) -> "Linear":
         """Minimise the log loss plus `penalty` times the squared coefficients of all classes."""
         from scipy.optimize import minimize
 
-        weights = table.weights.astype(np.float32)
-        wanted = np.ascontiguousarray(table.targets.T, np.float32) * weights
+        weights = training.weights.astype(np.float32)
+        wanted = np.ascontiguousarray(training.targets.T, np.float32) * weights
         classes = len(wanted)
         shares = np.log(wanted.sum(axis=1) + 1 / classes)
-        offset = np.log(table.rules.T + 1e-9) if corrects_rules else shares[:, None]
-        inputs = table.inputs[:, first:width]
+        offset = np.log(training.rules.T + 1e-9) if corrects_rules else shares[:, None]
+        inputs = training.inputs[:, first:width]
         mean = weights @ inputs / weights.sum()
         shift = CONSTANTS.shift_of_rules if corrects_rules else CONSTANTS.shift_of_labels
         level = np.float32(shift * penalty**0.5)
@@ -151,20 +151,22 @@ class Forest:
     shares: NDArray[np.float32]
 
     @classmethod
-    def fit(cls, table: Table, width: int, trees: int) -> "Forest":
+    def fit(cls, training: TrainingSet, width: int, trees: int) -> "Forest":
         """Grow trees on the first `width` inputs, to leaves of about half an observation."""
         from sklearn import config_context
         from sklearn.tree import ExtraTreeRegressor
 
-        inputs = np.asfortranarray(table.inputs[:, :width])
-        leaf = max(2, int(0.6 / np.percentile(table.weights, 25)))
+        inputs = np.asfortranarray(training.inputs[:, :width])
+        leaf = max(2, int(0.6 / np.percentile(training.weights, 25)))
         leaf = min(leaf, max(1, len(inputs) // 10))
         tried = max(round(width**0.5), width // 8)
         random = np.random.RandomState(0)
         grow = partial(ExtraTreeRegressor, min_samples_leaf=leaf, max_features=tried)
         with config_context(skip_parameter_validation=True):
             grown = [
-                grow(random_state=random).fit(inputs, table.targets, table.weights, False).tree_
+                grow(random_state=random)
+                .fit(inputs, training.targets, training.weights, False)
+                .tree_
                 for _ in range(trees)
             ]
         roots = np.cumsum([0, *(tree.node_count for tree in grown[:-1])])
@@ -199,8 +201,8 @@ class Forest:
 Candidate = Linear | Resemblance | Forest
 
 
-class Trial(NamedTuple):
-    """A trial holds a candidate's answers on examples that it did not learn from.
+class Tryout(NamedTuple):
+    """A tryout holds a candidate's answers on examples that it did not learn from.
 
     Attributes:
         answers: (examples, classes).
@@ -214,8 +216,8 @@ class Trial(NamedTuple):
 
 
 def try_linear(
-    table: Table, width: int, corrects_rules: bool, scale: float = 1.0, first: int = 0
-) -> Trial:
+    training: TrainingSet, width: int, corrects_rules: bool, scale: float = 1.0, first: int = 0
+) -> Tryout:
     """Weaken a logistic regression's penalty for as long as left-out examples clearly gain.
 
     It reads the inputs from `first` up to `width`, and `scale` multiplies its penalties.
@@ -229,43 +231,43 @@ def try_linear(
             corrects_rules=corrects_rules,
             first=first,
         )
-        trial = Trial(_answers_left_out(table, fit), partial(fit, table), width)
-        loss = table.loss(trial.answers)
+        tryout = Tryout(_answers_left_out(training, fit), partial(fit, training), width)
+        loss = training.loss(tryout.answers)
         if (
             best
             and loss > (1 - CONSTANTS.least_gain) * least - CONSTANTS.least_gain_in_observations
         ):
             break
-        best, least = trial, loss
+        best, least = tryout, loss
     assert best
     return best
 
 
-def try_resemblance(table: Table, width: int, corrects_rules: bool = False) -> Trial:
+def try_resemblance(training: TrainingSet, width: int, corrects_rules: bool = False) -> Tryout:
     """Fit a Gaussian kernel machine through Nyström's approximation."""
-    inputs = table.inputs[:, :width]
+    inputs = training.inputs[:, :width]
     landmarks = inputs[:: -(-len(inputs) // CONSTANTS.landmarks)].copy()
     spread = float(inputs.var(axis=0).sum()) + 1e-9
     sizes, axes = np.linalg.eigh(_resemblances(landmarks, landmarks, spread).astype(np.float64))
     whitening = axes[:, sizes > 1e-3] * CONSTANTS.resemblance_scale / sizes[sizes > 1e-3] ** 0.5
     whitened = _resemblances(inputs, landmarks, spread) @ whitening.astype(np.float32)
-    trial = try_linear(table._replace(inputs=whitened), whitened.shape[1], corrects_rules)
+    tryout = try_linear(training._replace(inputs=whitened), whitened.shape[1], corrects_rules)
 
     def fit() -> Resemblance:
-        line = trial.fit()
+        line = tryout.fit()
         assert isinstance(line, Linear)
         plain = Linear.of(whitening @ line.coefficients, line.intercept, corrects_rules)
         return Resemblance(landmarks, spread, plain)
 
-    return Trial(trial.answers, fit, width)
+    return Tryout(tryout.answers, fit, width)
 
 
-def try_forest(table: Table, width: int) -> Trial:
+def try_forest(training: TrainingSet, width: int) -> Tryout:
     """Judge a forest by smaller ones, which cost less."""
     answers = _answers_left_out(
-        table, partial(Forest.fit, width=width, trees=CONSTANTS.trees_a_fold)
+        training, partial(Forest.fit, width=width, trees=CONSTANTS.trees_a_fold)
     )
-    return Trial(answers, partial(Forest.fit, table, width, CONSTANTS.trees), width)
+    return Tryout(answers, partial(Forest.fit, training, width, CONSTANTS.trees), width)
 
 
 def candidate_from_dict(saved: dict[str, Any]) -> Candidate:
@@ -276,11 +278,13 @@ def candidate_from_dict(saved: dict[str, Any]) -> Candidate:
     return Forest.of(**saved) if "roots" in saved else Linear.of(**saved)
 
 
-def _answers_left_out(table: Table, fit: Callable[[Table], Candidate]) -> NDArray[np.float64]:
-    answers = np.empty(table.targets.shape)
-    for fold in np.unique(table.folds):
-        out = table.folds == fold
-        answers[out] = fit(table.rows(~out))(table.inputs[out], table.rules[out])
+def _answers_left_out(
+    training: TrainingSet, fit: Callable[[TrainingSet], Candidate]
+) -> NDArray[np.float64]:
+    answers = np.empty(training.targets.shape)
+    for fold in np.unique(training.folds):
+        out = training.folds == fold
+        answers[out] = fit(training.rows(~out))(training.inputs[out], training.rules[out])
     return answers
 
 

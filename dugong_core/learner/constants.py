@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Constants:
+class LearnerConstants:
     """The constants are grouped by the step that uses them.
 
     Evidence is counted in *observations*: an episode, or `frames_an_observation` of a long one.
@@ -13,12 +13,19 @@ class Constants:
     # Doubting the rules (doubt.py).
     # Where sources repeat their errors, a frame's majority vote gains these log odds.
     majority_log_odds: float = 1.0
-    # This share of a frame's probability comes from a cautious second opinion,
-    doubt: float = 0.4
-    # in which the posterior and the nearby share of votes have these exponents.
-    posterior_exponent: float = 0.15
-    vote_share_exponent: float = 0.25
-    surest_posterior: float = 1e-4
+    # A class leads another by at most this, in log odds, beyond what the prior gives it,
+    usual_lead: float = 1.0
+    # plus this times the log ratio of their nearby votes,
+    lead_by_votes: float = 1.5
+    # less this times the size of the log ratio of their shares of time,
+    lead_lost_to_rarity: float = 1.2
+    # but the limit is never under this.
+    least_lead: float = 0.7
+    # This share of a lead is kept besides, up to the longest, so that sure frames keep their order.
+    lead_kept: float = 0.08
+    longest_lead: float = 10.0
+    # Rules that no label has checked never make a finding likelier than this.
+    surest_finding: float = 0.94
 
     # Choosing examples (examples.py).
     frames_an_observation: float = 25.0
@@ -60,7 +67,7 @@ class Constants:
     sharpness_penalty: float = 8.0
 
     # Judging whole recordings (recordings.py).
-    # Until labels say otherwise, false alarms fill this share of the time that the finding does.
+    # Until labels say otherwise, false alarms are this share of the time that the rules call a finding.
     false_alarms: float = 0.15
     # The label model's probability of a recording is believed up to this share.
     trust_in_claims: float = 0.85
@@ -80,4 +87,4 @@ class Constants:
     least_gain_over_guessing: float = 0.03
 
 
-CONSTANTS = Constants()
+CONSTANTS = LearnerConstants()

@@ -15,11 +15,12 @@ from dugong_core.data import Probabilities, Votes
 from dugong_core.learner.constants import CONSTANTS
 
 _TIE = 1e-4
+_FRAMES_AT_ONCE = 8192
 
 
 @dataclass(frozen=True, eq=False)
 class Doubt:
-    """Doubt softens a posterior, and needs no expert label.
+    """Doubt makes a posterior less sure, and needs no expert label.
 
     Attributes:
         shares: each class's share of time under the prior, (classes,).
@@ -27,17 +28,14 @@ class Doubt:
         vote_weights: each source's part in a count of votes, by name. Copies share one.
         leans: whether frames lean toward their majority vote. They do where sources repeat their
             errors, since a slightly wrong prior would otherwise decide whole episodes.
-        amount: the share of a frame's probability that comes from the second opinion.
-        follows_votes: False keeps the second opinion to the posterior, for a prior that has a
-            hard limit, or for votes that are taken as they stand.
+        softens: False leaves the probabilities as sure as they are.
     """
 
     shares: NDArray[np.float64]
     episode_frames: float
     vote_weights: dict[str, float]
     leans: bool
-    amount: float = CONSTANTS.doubt
-    follows_votes: bool = True
+    softens: bool = True
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Doubt":
@@ -46,18 +44,15 @@ class Doubt:
 
     def apply(self, votes: Votes, posterior: Probabilities) -> Probabilities:
         """Return the probabilities of the rules alone. Those of recordings are left as they are."""
-        counts = self._count(votes)
-        frames = np.array(posterior.frames.T, order="C")
-        reach = int(min(self.episode_frames / 4, votes.frames))
-        share_exponent = CONSTANTS.vote_share_exponent * self.follows_votes
-        exponents = CONSTANTS.posterior_exponent, share_exponent, CONSTANTS.surest_posterior
+        counts, frames = self._count(votes), np.array(posterior.frames.T, order="C")
         if self.leans:
             frames *= 1 + np.expm1(CONSTANTS.majority_log_odds) * _leaders(counts)
             frames /= frames.sum(axis=0)
-        if self.amount and votes.names:
-            opinion = _second_opinion(votes, frames, counts, reach, self.shares, *exponents)
-            frames *= 1 - self.amount
-            frames += self.amount * opinion
+        if self.softens and self.vote_weights:
+            nearby = _running_mean(counts, votes.offsets, int(self.episode_frames / 4))
+            for first in range(0, votes.frames, _FRAMES_AT_ONCE):
+                part = np.s_[:, first : first + _FRAMES_AT_ONCE]
+                frames[part] = _softened(frames[part], nearby[part], self.shares)
         return Probabilities(frames.T, posterior.recordings)
 
     def lean(self, votes: Votes) -> NDArray[np.float64]:
@@ -77,28 +72,42 @@ def _leaders(counts: NDArray[np.float32]) -> NDArray[np.bool_]:
     return counts >= counts.max(axis=0) - _TIE
 
 
-def _second_opinion(
-    votes: Votes,
-    posterior: NDArray[np.float64],
-    counts: NDArray[np.float32],
-    reach: int,
-    shares: NDArray[np.float64],
-    posterior_exponent: float,
-    share_exponent: float,
-    surest: float,
-) -> NDArray[np.float32]:
-    """Return a weighted geometric mean of the posterior, the nearby votes and the prior's shares.
+def _softened(posterior: NDArray, nearby: NDArray, shares: NDArray) -> NDArray[np.float64]:
+    """Limit how far each frame's likeliest class may lead each other class, in log odds.
 
-    All arrays over frames are (classes, frames).
+    The lead that the prior gives is kept. Beyond it, a lead levels off at a height that grows with
+    the votes behind it. So the likeliest class stays the likeliest, and a frame with no evidence
+    keeps its prior.
+
+    Args:
+        posterior: (classes, frames).
+        nearby: the mean count of votes around each frame, (classes, frames).
     """
-    prior = np.maximum(shares, 1e-9).astype(np.float32)[:, None]
-    nearby = _running_mean(counts, votes.offsets, reach)
-    logs = share_exponent * np.log(nearby + prior)
-    logs += posterior_exponent * np.log(posterior.astype(np.float32) + np.float32(surest))
-    logs += (1 - posterior_exponent - share_exponent) * np.log(prior)
-    opinion = np.exp(logs, out=logs)
-    opinion /= opinion.sum(axis=0)
-    return opinion
+    logs, prior = np.log(posterior + 1e-12), np.maximum(shares, 1e-9)[:, None]
+    first = posterior.argmax(axis=0) if len(logs) > 2 else (logs[1] > logs[0]).view(np.int8)
+    lead = logs.max(axis=0) - logs
+    prior_lead = np.log(prior[first, 0] / prior)
+    support = np.log(nearby + prior)
+    vote_lead = np.take_along_axis(support, first[None], axis=0) - support
+
+    granted = np.maximum(prior_lead, 0)
+    within, beyond = np.minimum(lead, granted), np.maximum(lead - granted, 0)
+    height = np.maximum(
+        CONSTANTS.usual_lead
+        + CONSTANTS.lead_by_votes * vote_lead
+        - CONSTANTS.lead_lost_to_rarity * np.abs(prior_lead),
+        CONSTANTS.least_lead,
+    )
+    # The root lifts a slight lead over a rare class, which rules find too readily.
+    softened = np.sqrt(within * granted) + height * beyond / (height + beyond)
+    softened += CONSTANTS.lead_kept * np.minimum(beyond, CONSTANTS.longest_lead)
+
+    odds = np.exp(-softened)
+    odds /= odds.sum(axis=0)
+    excess = np.maximum(odds[1:] - np.maximum(prior[1:], CONSTANTS.surest_finding), 0)
+    odds[1:] -= excess
+    odds[0] += excess.sum(axis=0)
+    return odds
 
 
 @njit(cache=True, nogil=True)

@@ -213,7 +213,7 @@ def _anchors(
     for label in np.flatnonzero(missing > 0):
         frames = np.flatnonzero(free & (verdict == label)) * step
         frames = frames[:: max(1, len(frames) // _ANCHORS_A_CLASS)]
-        weights = np.full(len(frames), min(missing[label] / max(len(frames), 1), 1))
+        weights = np.full(len(frames), missing[label] / max(len(frames), 1))
         targets = np.eye(classes)[np.full(len(frames), label)]
         anchors.append(Examples(frames, targets, weights, np.zeros(len(frames))))
     return anchors

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from dugong_core.data import ABSTAIN, ExpertLabels, Features, Layout, Probabilities, Votes, ranges
 from dugong_core.errors import DugongError
 from dugong_core.learner.blend import Blend
-from dugong_core.learner.candidates import Table, try_forest, try_linear, try_resemblance
+from dugong_core.learner.candidates import TrainingSet, try_forest, try_linear, try_resemblance
 from dugong_core.learner.constants import CONSTANTS
 from dugong_core.learner.examples import (
     Examples,
@@ -63,8 +63,10 @@ class Learner:
             return Learner(judge)
 
         seen, said = inputs.at(votes, features, examples.frames), rules.frames[examples.frames]
-        table = Table(seen, said, examples.targets, examples.weights, folds.evidence, folds.fold)
-        blend, left_out = _blend_candidates(table, inputs, folds.patients)
+        training = TrainingSet(
+            seen, said, examples.targets, examples.weights, folds.evidence, folds.fold
+        )
+        blend, left_out = _blend_candidates(training, inputs, folds.patients)
         judge = replace(
             judge,
             episode=episode,
@@ -122,28 +124,30 @@ class Learner:
 
 
 def _blend_candidates(
-    table: Table, inputs: Inputs, patients: float
+    training: TrainingSet, inputs: Inputs, patients: float
 ) -> tuple[Blend, NDArray[np.float64]]:
     """Try candidates on the votes alone, with the portable features, and with all the inputs.
 
     Features can fit a few patients well and fail on the next, so they need several to count fully.
     """
     votes, portable, everything = inputs.widths
-    trials = [try_linear(table, votes, corrects_rules=bool(votes))]
-    trials += [try_resemblance(table, votes, corrects_rules=True)] if votes else []
-    trials += [try_linear(table, width, False) for width in sorted({votes, everything} - {0})]
-    trials += [try_forest(table, width) for width in sorted({votes, portable} - {0})]
-    trials += [try_resemblance(table, width) for width in sorted({portable, everything} - {votes})]
-    trials += [
-        try_linear(table, part.stop, False, first=part.start)
+    tryouts = [try_linear(training, votes, corrects_rules=bool(votes))]
+    tryouts += [try_resemblance(training, votes, corrects_rules=True)] if votes else []
+    tryouts += [try_linear(training, width, False) for width in sorted({votes, everything} - {0})]
+    tryouts += [try_forest(training, width) for width in sorted({votes, portable} - {0})]
+    tryouts += [
+        try_resemblance(training, width) for width in sorted({portable, everything} - {votes})
+    ]
+    tryouts += [
+        try_linear(training, part.stop, False, first=part.start)
         for part in inputs.parts[1:]
         if CONSTANTS.X
     ]
     vouched = 1 / (1 + (CONSTANTS.patients_for_half_trust / patients) ** 2) if votes else 1.0
-    trust = [vouched if trial.width > votes else 1.0 for trial in trials]
+    trust = [vouched if tryout.width > votes else 1.0 for tryout in tryouts]
     return Blend.fit(
-        table,
-        trials,
+        training,
+        tryouts,
         CONSTANTS.head_start_of_rules * bool(votes),
         CONSTANTS.head_start_of_candidates,
         trust,

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.learner.blend import Blend
-from dugong_core.learner.candidates import Table, try_linear
+from dugong_core.learner.candidates import TrainingSet, try_linear
 from dugong_core.learner.constants import CONSTANTS
 from dugong_core.learner.doubt import Doubt
 from dugong_core.learner.examples import deal
@@ -58,17 +58,20 @@ class RecordingJudge:
     blend: Blend = Blend()  # noqa: RUF009
 
     @classmethod
-    def untaught(cls, doubt: Doubt, *, checked: bool, informed: bool) -> "RecordingJudge":
+    def untaught(
+        cls, doubt: Doubt, found_share: float, *, votes_stand: bool, affected_is_stated: bool
+    ) -> "RecordingJudge":
         """Return the judge for a project with no expert labels.
 
-        Args:
-            checked: whether the sources were weighed against each other. Votes that are taken as
-                they stand are not called false alarms.
-            informed: whether any source or stated prior bears on recordings. If none does, the
-                label model's probability of a recording only reflects its length.
+        The rules call `found_share` of all frames a finding, and some of those are false alarms.
+        Votes that are taken as they stand are not called false alarms. With no sources, the label
+        model's probability of a recording only reflects its length, unless the prior states it.
         """
-        false_share = CONSTANTS.false_alarms * float(1 - doubt.shares[0]) * checked
-        return cls(doubt.episode_frames, false_share, CONSTANTS.trust_in_claims * informed)
+        if not doubt.vote_weights:
+            return cls(doubt.episode_frames, trust=float(affected_is_stated))
+        found_share = max(found_share, float(1 - doubt.shares[0]) / 4)
+        false_share = 0 if votes_stand else CONSTANTS.false_alarms * found_share
+        return cls(doubt.episode_frames, false_share, CONSTANTS.trust_in_claims)
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "RecordingJudge":
@@ -87,8 +90,9 @@ class RecordingJudge:
         """Return what the frames and the votes say of each recording, (recordings,)."""
         seen = (summaries.found + self.episode) ** 2
         beyond_chance = seen / (seen + (self.false_share * summaries.lengths) ** 2)
-        likely = np.maximum(summaries.peak, self.trust * summaries.claimed) * beyond_chance
-        return likely + CONSTANTS.recording_doubt * np.maximum(self.usual - likely, 0)
+        likely = np.maximum(summaries.peak, self.trust * summaries.claimed)
+        likely += CONSTANTS.recording_doubt * np.maximum(self.usual - likely, 0)
+        return likely * beyond_chance
 
     def taught(
         self,
@@ -112,18 +116,18 @@ class RecordingJudge:
         inputs = _with_log_odds(by_frames, summaries.inputs)
         targets, folds = _both_classes(affected.astype(float)), deal(patients, affected * 1.0)
         once = np.ones(len(targets))
-        table = Table(inputs, _both_classes(by_frames), targets, once, once, folds)
-        trials = [
-            try_linear(table, 0, corrects_rules=False),
-            try_linear(table, 1, corrects_rules=False, scale=0.25),
-            try_linear(table, inputs.shape[1], corrects_rules=False, scale=4),
+        training = TrainingSet(inputs, _both_classes(by_frames), targets, once, once, folds)
+        tryouts = [
+            try_linear(training, 0, corrects_rules=False),
+            try_linear(training, 1, corrects_rules=False, scale=0.25),
+            try_linear(training, inputs.shape[1], corrects_rules=False, scale=4),
             *(
-                try_linear(table, part.stop + 1, False, scale=2, first=part.start + 1)
+                try_linear(training, part.stop + 1, False, scale=2, first=part.start + 1)
                 for part in parts
             ),
         ]
         return replace(
-            self, blend=Blend.fit(table, trials, *CONSTANTS.head_starts_on_recordings)[0]
+            self, blend=Blend.fit(training, tryouts, *CONSTANTS.head_starts_on_recordings)[0]
         )
 
 

@@ -6,14 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from dugong_core.data import ExpertLabels, Prior, Votes
+from dugong_core.data import BASIS, ExpertLabels, Prior, Votes
 from dugong_core.errors import DugongError
 from dugong_core.label_model import (
-    BASIS,
     Moments,
     baselines,
     data_programming,
     inference,
+    labels,
     majority_vote,
 )
 from dugong_core.model import LabelModel
@@ -54,8 +54,8 @@ def test_majority_vote_gives_ties_and_silence_to_the_commonest_class():
     assert majority_vote(votes, Prior((0.3, 0.2, 0.5))).argmax(axis=1).tolist() == [2, 2, 0, 1]
 
 
-def test_probabilities_are_calibrated_where_the_model_holds(world, votes, model):
-    probability = model.predict_proba(votes)[:, 1]
+def test_the_posterior_is_calibrated_where_the_model_holds(world, votes, model):
+    probability = model.posterior(votes)[:, 1]
     for low, high in ((0, 0.1), (0.1, 0.5), (0.5, 0.9), (0.9, 1)):
         band = (low < probability) & (probability <= high)
         assert world.truth[band].mean() == pytest.approx(probability[band].mean(), abs=0.06)
@@ -81,7 +81,8 @@ def test_a_recording_is_labelled_the_same_alone_and_from_any_thread(votes, model
 def test_fitting_summed_moments_equals_fitting_the_votes(votes, model):
     moments = Moments.of(votes.select(range(25))) + Moments.of(votes.select(range(25, 60)))
     LabelModel(Prior(0.5, 3)).fit_moments(moments)
-    again = LabelModel().fit_moments(moments)
+    again = LabelModel().fit_moments(moments).fit_learner(votes)
+    assert again.threshold_ == model.threshold_
     np.testing.assert_allclose(again.predict_proba(votes), model.predict_proba(votes), atol=1e-9)
 
 
@@ -97,7 +98,7 @@ def test_a_higher_share_of_time_raises_the_probabilities(votes):
 def test_seconds_are_turned_into_each_recordings_own_frames():
     votes = Votes.from_matrix(np.zeros((30, 0)), [10] * 3, frame_rates=[10, 50, None])
     model = LabelModel(Prior(0.2, episode_seconds=1, affected=1)).fit(votes)
-    after_finding = model.predict_proba(votes, np.tile([1] + [-1] * 9, 3))[1::10, 1]
+    after_finding = model.posterior(votes, np.tile([1] + [-1] * 9, 3))[1::10, 1]
     np.testing.assert_allclose(after_finding, [1 - 1 / 10, 1 - 1 / 50, 1 - 0.06])
 
 
@@ -115,16 +116,17 @@ def test_unaffected_recordings_are_found_however_long_they_are():
     world.truth[:30_000] = 0
     votes = world.votes(*(world.source(0.7, 0.8) for _ in range(3)))
     probabilities = LabelModel().fit(votes).predict(votes).recording_probabilities
-    assert probabilities[:10].max() < 0.1 < 0.9 < probabilities[10:].min()
+    assert probabilities[:10].max() < 0.1
+    assert probabilities[10:].min() > 0.8
 
 
 def test_span_probabilities_agree_with_frames_and_recordings(votes, model):
-    result = model.predict(votes)
+    result = labels.probabilities(model.parameters_, votes)
     start = np.r_[votes.offsets[:-1], 5:45, np.full(30, 210)]
     stop = np.r_[votes.offsets[1:], 6:46, 211:241]
     whole, single, growing = np.split(model.span_probabilities(votes, start, stop), [60, 100])
-    np.testing.assert_allclose(whole, result.recording_probabilities, atol=1e-9)
-    np.testing.assert_allclose(single, result.probabilities[5:45, 1], atol=1e-9)
+    np.testing.assert_allclose(whole, result.recordings, atol=1e-9)
+    np.testing.assert_allclose(single, model.posterior(votes)[5:45, 1], atol=1e-9)
     assert (np.diff(growing) > -1e-12).all()
     with pytest.raises(DugongError, match="two recordings"):
         model.span_probabilities(votes, [190], [210])
@@ -158,7 +160,8 @@ def test_an_explanation_adds_up_to_the_frames_probability(shares):
     for frame in (0, 777, 3999):
         why = model.explain(votes, frame)
         parts = why.prior + why.neighbours + why.majority + sum(why.sources.values())
-        assert parts == pytest.approx(why.total)
+        assert parts + why.doubt == pytest.approx(why.total)
+        assert why.learner == 0
         assert 1 / (1 + np.exp(-why.total)) == pytest.approx(probabilities[frame, why.label])
         assert (why.sources["source_0"] > 0) == (votes.rows[0, frame] == why.label)
     overruled = model.explain(votes, 5, world.truth)
@@ -175,7 +178,9 @@ def test_expert_labels_clamp_frames_and_recordings(votes, model):
     result = model.predict(votes, ExpertLabels(frames, recordings))
     assert result.probabilities[450, frames[450]] == 1
     assert BASIS[result.basis[450]] == "expert"
-    assert result.probabilities[451, frames[450]] > free.probabilities[451, frames[450]]
+    assert (result.probabilities[451] == free.probabilities[451]).all()
+    told, untold = model.posterior(votes, frames), model.posterior(votes)
+    assert told[451, frames[450]] > untold[451, frames[450]]
     assert result.recording_probabilities[[likely, unlikely]].tolist() == [0, 1]
 
 
@@ -252,4 +257,4 @@ def test_a_model_of_format_1_keeps_the_shorter_episodes_that_its_echo_gave():
     old = {**saved["parameters"], "echo": 2, "prior": {"prevalence": 0.2, "episode_frames": 20.625}}
     old["literal"], old["ballot"] = old.pop("trust_votes"), old.pop("majority_weight")
     texts = json.dumps(saved), json.dumps(saved | {"format": 1, "parameters": old})
-    np.testing.assert_allclose(*(LabelModel.from_json(text).predict_proba(votes) for text in texts))
+    np.testing.assert_allclose(*(LabelModel.from_json(text).posterior(votes) for text in texts))

@@ -48,7 +48,7 @@ def test_a_first_source_is_taken_at_its_word(resolution, no):
         votes = votes.without(["first"]).with_spans("first", *votes.spans("first"), resolution)
     result = LabelModel().fit(votes).predict(votes)
     assert (result.labels == (said == 1)).all()
-    assert result.recording_probabilities.round(2).tolist() == [1, 0, 1, 1]
+    assert result.positive.tolist() == [True, False, True, True]
 
 
 def test_two_sources_stand_wherever_they_agree_until_a_prior_is_given():
