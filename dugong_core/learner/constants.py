@@ -24,8 +24,10 @@ class LearnerConstants:
     # This share of a lead is kept besides, up to the longest, so that sure frames keep their order.
     lead_kept: float = 0.08
     longest_lead: float = 10.0
-    # Rules that no label has checked never make a finding likelier than this.
+    # Rules that no label has checked never make a finding likelier than this,
     surest_finding: float = 0.94
+    # nor leave the background a frame without this share of each finding's prior.
+    prior_kept: float = 0.05
 
     # Choosing examples (examples.py).
     frames_an_observation: float = 25.0
@@ -34,6 +36,9 @@ class LearnerConstants:
     folds: int = 4
     # Labels that hold under this share of the agreement that the rules expect were picked out.
     least_agreement: float = 0.25
+
+    # The frames of a finding that is "somewhere" are guessed again so many times.
+    placing_rounds: int = 2
 
     # Building inputs (inputs.py).
     components_in_all: int = 128

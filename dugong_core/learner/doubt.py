@@ -105,6 +105,7 @@ def _softened(posterior: NDArray, nearby: NDArray, shares: NDArray) -> NDArray[n
     odds = np.exp(-softened)
     odds /= odds.sum(axis=0)
     excess = np.maximum(odds[1:] - np.maximum(prior[1:], CONSTANTS.surest_finding), 0)
+    excess -= CONSTANTS.prior_kept * np.maximum(prior[1:] - odds[1:], 0) * (first == 0)
     odds[1:] -= excess
     odds[0] += excess.sum(axis=0)
     return odds

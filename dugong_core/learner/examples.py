@@ -1,12 +1,13 @@
 """Turning expert labels into weighted examples, and into folds that leave patients out."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.data import ABSTAIN, ExpertLabels, Layout, ranges
+from dugong_core.data.checks import MOST_CLASSES
 from dugong_core.learner.constants import CONSTANTS
 
 _ANCHORS_A_CLASS = 300
@@ -23,15 +24,33 @@ class Examples:
         targets: each class's probability, (examples, classes).
         weights: how many observations each is worth.
         spans: how many labelled frames each stands for; 0 for an anchor, which nobody labelled.
+        claimed: the finding that is somewhere in its recording, where its target is only a guess
+            at whether it is here; otherwise 0.
     """
 
     frames: NDArray[np.int64]
     targets: NDArray[np.float64]
     weights: NDArray[np.float64]
     spans: NDArray[np.float64]
+    claimed: NDArray[np.int8]
 
     def __getitem__(self, rows: NDArray) -> "Examples":
         return Examples(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def placed(self, layout: Layout, probabilities: NDArray) -> "Examples":
+        """Guess where the claimed findings are, from the examples' probabilities.
+
+        A recording's likeliest example has its finding, and the others have it in proportion.
+        """
+        rows = np.flatnonzero(self.claimed)
+        chance = probabilities[rows, self.claimed[rows]] + 1e-9
+        recording, peak = layout.recording_of(self.frames[rows]), np.zeros(len(layout.lengths))
+        np.maximum.at(peak, recording, chance)
+        targets = self.targets.copy()
+        targets[rows] = 0
+        targets[rows, self.claimed[rows]] = chance / peak[recording]
+        targets[rows, 0] = 1 - chance / peak[recording]
+        return replace(self, targets=targets)
 
     @classmethod
     def joined(cls, *parts: "Examples") -> "Examples":
@@ -71,11 +90,12 @@ def choose_examples(
     labels = expert.on_frames(layout)
     unplaced = (expert.recordings > 0) & (layout.per_recording(labels, np.maximum) <= 0)
     somewhere = layout.per_frame(unplaced) & (labels == ABSTAIN)
-    labelled = _sample_runs(layout, np.where(somewhere, rules.shape[1], labels), episode)
-    targets = np.eye(rules.shape[1])[labels[labelled.frames]]
-    guessed = somewhere[labelled.frames]
-    targets[guessed] = _place_findings(layout, expert, rules, somewhere, labelled.frames[guessed])
-    labelled = _thinned(Examples(labelled.frames, targets, labelled.weights, labelled.spans))
+    frames, weights, spans = _sample_runs(
+        layout, np.where(somewhere, MOST_CLASSES, labels), episode
+    )
+    claimed = expert.recordings[layout.recording_of(frames)] * somewhere[frames]
+    sampled = Examples(frames, np.eye(rules.shape[1])[labels[frames]], weights, spans, claimed)
+    labelled = _thinned(sampled.placed(layout, rules[frames]))
     picked = _may_be_picked(layout, labels, somewhere, labelled.frames)
     unlabelled = (labels == ABSTAIN) & ~somewhere
     return Examples.joined(labelled, *_anchors(labelled, picked, unlabelled, rules))
@@ -127,8 +147,8 @@ def deal(group: NDArray[np.int64], findings: NDArray[np.float64]) -> NDArray[np.
     return (rank % CONSTANTS.folds)[group]
 
 
-def _sample_runs(layout: Layout, labels: NDArray, episode: float) -> Examples:
-    """Take evenly spaced frames from each labelled run, and at least one. They have no targets."""
+def _sample_runs(layout: Layout, labels: NDArray, episode: float) -> tuple[NDArray, ...]:
+    """Return evenly spaced frames from each labelled run, with their weights and spans."""
     start, stop, label = layout.runs(labels)
     start, length = start[label != ABSTAIN], (stop - start)[label != ABSTAIN]
     count = -(-length // max(1, int(episode / CONSTANTS.steps_an_episode)))
@@ -139,23 +159,7 @@ def _sample_runs(layout: Layout, labels: NDArray, episode: float) -> Examples:
     first, last, _ = layout.runs(labels != ABSTAIN)
     stretch = (last - first)[np.searchsorted(first, frames, side="right") - 1]
     observation = np.minimum(stretch, min(episode, CONSTANTS.frames_an_observation))
-    return Examples(frames, np.empty((len(frames), 0)), np.minimum(spans / observation, 1), spans)
-
-
-def _place_findings(
-    layout: Layout, expert: ExpertLabels, rules: NDArray, somewhere: NDArray, frames: NDArray
-) -> NDArray[np.float64]:
-    """Return targets for frames of recordings that have a finding at frames unknown.
-
-    The frame that the rules find likeliest has it, and the others have it in proportion.
-    """
-    if not len(frames):
-        return np.empty((0, rules.shape[1]))
-    claimed = layout.per_frame(np.maximum(expert.recordings, 0))
-    chance = np.take_along_axis(rules, claimed[:, None], axis=1)[:, 0] * somewhere + 1e-9
-    share = chance[frames] / layout.per_recording(chance, np.maximum)[layout.recording_of(frames)]
-    classes = np.eye(rules.shape[1])
-    return share[:, None] * classes[claimed[frames]] + (1 - share[:, None]) * classes[0]
+    return frames, np.minimum(spans / observation, 1), spans
 
 
 def _thinned(examples: Examples) -> Examples:
@@ -169,7 +173,7 @@ def _thinned(examples: Examples) -> Examples:
     place[np.argsort(label, kind="stable")] = ranges(np.zeros_like(counts), counts)
     kept = place % every[label] == 0
     thin, factor = examples[kept], every[label[kept]]
-    return Examples(thin.frames, thin.targets, thin.weights * factor, thin.spans * factor)
+    return replace(thin, weights=thin.weights * factor, spans=thin.spans * factor)
 
 
 def _may_be_picked(
@@ -215,5 +219,6 @@ def _anchors(
         frames = frames[:: max(1, len(frames) // _ANCHORS_A_CLASS)]
         weights = np.full(len(frames), missing[label] / max(len(frames), 1))
         targets = np.eye(classes)[np.full(len(frames), label)]
-        anchors.append(Examples(frames, targets, weights, np.zeros(len(frames))))
+        nothing = np.zeros(len(frames), np.int8)
+        anchors.append(Examples(frames, targets, weights, nothing.astype(float), nothing))
     return anchors

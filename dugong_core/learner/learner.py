@@ -66,6 +66,10 @@ class Learner:
         training = TrainingSet(
             seen, said, examples.targets, examples.weights, folds.evidence, folds.fold
         )
+        for _ in range(CONSTANTS.placing_rounds if examples.claimed.any() else 0):
+            guess = try_linear(training, inputs.widths[2], corrects_rules=False).answers
+            examples = examples.placed(layout, guess * np.sqrt(said))
+            training = training._replace(targets=examples.targets)
         blend, left_out = _blend_candidates(training, inputs, folds.patients)
         judge = replace(
             judge,

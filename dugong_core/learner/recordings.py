@@ -69,7 +69,6 @@ class RecordingJudge:
         """
         if not doubt.vote_weights:
             return cls(doubt.episode_frames, trust=float(affected_is_stated))
-        found_share = max(found_share, float(1 - doubt.shares[0]) / 4)
         false_share = 0 if votes_stand else CONSTANTS.false_alarms * found_share
         return cls(doubt.episode_frames, false_share, CONSTANTS.trust_in_claims)
 

@@ -50,3 +50,7 @@ class World:
         labels = probabilities.argmax(axis=1)
         hits = np.sum((labels == self.truth) & (labels > 0))
         return 200 * hits / (np.sum(labels > 0) + np.sum(self.truth > 0))
+
+    def log_loss(self, probabilities):
+        right = probabilities[np.arange(len(self.truth)), self.truth]
+        return -np.log(np.maximum(right, 1e-6)).mean()

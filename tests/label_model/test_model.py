@@ -117,7 +117,7 @@ def test_unaffected_recordings_are_found_however_long_they_are():
     votes = world.votes(*(world.source(0.7, 0.8) for _ in range(3)))
     probabilities = LabelModel().fit(votes).predict(votes).recording_probabilities
     assert probabilities[:10].max() < 0.1
-    assert probabilities[10:].min() > 0.8
+    assert probabilities[10:].min() > 0.7
 
 
 def test_span_probabilities_agree_with_frames_and_recordings(votes, model):

@@ -75,7 +75,9 @@ def test_the_silence_of_sources_that_only_say_yes_lowers_the_probability(count):
     world = World()
     votes = world.votes(*(2 * world.source(0.6, 0.98) - 1 for _ in range(count)))
     silent = (votes.rows == -1).all(axis=0)
-    assert label(votes, world.prior)[silent, 1].mean() < 0.2 / 2
+    model = LabelModel(world.prior).fit(votes)
+    assert model.posterior(votes)[silent, 1].mean() < 0.2 / 2
+    assert (model.predict_proba(votes)[silent, 1] < 0.2).mean() > 0.8
 
 
 def test_the_silence_of_spans_that_only_say_yes_lowers_the_probability():
@@ -110,7 +112,7 @@ def test_a_poor_source_entered_five_times_counts_once(size, prior):
         for copy in range(count if size > 1 else 0):
             votes = votes.with_spans(f"source_{3 + copy}", *spans)
         model = LabelModel(prior).fit(votes)
-        results.append(model.predict(votes).labels)
+        results.append(model.predict_proba(votes).argmax(axis=1))
     assert np.mean(results[0] != results[1]) < 0.01
     assert [n.sources for n in model.notices_ if n.kind == "near_copy"] == [votes.names[3:]]
 
