@@ -138,6 +138,7 @@ class PriorScreen {
     this.#formed = performance.now();
   }
 
+  /** The totals wait for the learner, so the timeline is drawn again once they are in. */
   #count = latest(
     async () => {
       this.#totals.ariaBusy = true;
@@ -147,6 +148,7 @@ class PriorScreen {
       const table = make("table", {}, head, ...rows.map((cells) => line("td", cells)));
       this.#totals.replaceChildren(table, make("p", {}, flips), make("p", {}, score));
       this.#notices.textContent = notices.join(" ");
+      if (!this.#trying && this.viewer.player.recording) await this.#refresh();
       this.#totals.ariaBusy = false;
     },
     (error) => this.#say(error),

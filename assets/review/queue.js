@@ -1,9 +1,14 @@
-/** "Watch next": a list that stays as it is while the user works through it. */
+/** "Watch next": a list that keeps still under the user, who works through it. */
 
 import { call } from "../shared/calls.js";
-import { breakable, make, select } from "../shared/dom.js";
+import { breakable, button, make, select } from "../shared/dom.js";
 
 const QUEUES = {
+  teaching: [
+    "Teach the most",
+    "Label all that is in view, then press N.",
+    "Nothing is left to label outside the test patients.",
+  ],
   all: ["All recordings", "", ""],
   uncertainty: [
     "Most uncertain",
@@ -19,6 +24,11 @@ const QUEUES = {
     "Model against my labels",
     "Dev patients whose labels the model would get wrong.",
     "The model agrees with your labels, or you have set none yet.",
+  ],
+  changed: [
+    "Changed by my last label",
+    "The frames that changed are marked. Press a digit to label them.",
+    "Your last label changed nothing elsewhere.",
   ],
   random: [
     "Random sample",
@@ -44,10 +54,19 @@ export class Queue {
   entries = [];
   /** The entry that was opened last, or -1. */
   at = -1;
+  #furthest = -1;
   #recording = "";
   #loading = Promise.resolve();
   #hint = make("small");
   #place = make("small");
+  #few = false;
+  /** The recordings of patients who have just joined the test set. */
+  #tested = new Set();
+  #suggestion = button(
+    "Start with the stretches that would teach the most",
+    () => this.handlers.choose("teaching"),
+    "Start with “Teach the most”",
+  );
   #list = make("ol.dg-entries");
 
   /**
@@ -62,17 +81,25 @@ export class Queue {
     const options = Object.entries(QUEUES).map(([name, [title]]) => [name, title]);
     this.chooser = select("Queue", options, handlers.choose);
     const head = make("header", {}, make("b", {}, "Watch next"), this.#place);
-    const parts = [head, this.chooser, this.#hint, this.#list];
+    this.#suggestion.classList.add("dg-primary");
+    this.suggest(false);
+    const parts = [head, this.chooser, this.#suggestion, this.#hint, this.#list];
     this.element = make("section.dg-panel", { "aria-label": "Watch next" }, ...parts);
   }
 
-  /** @param {keyof QUEUES} name */
-  load(name) {
+  /**
+   * @param {keyof QUEUES} name
+   * @param {boolean} [atOnce] Ranks by the latest learner, and does not wait for the next.
+   */
+  load(name, atOnce = false) {
     this.chooser.value = this.name = name;
-    [this.entries, this.at] = [[], -1];
+    [this.entries, this.at, this.#furthest] = [[], -1, -1];
+    this.#tested.clear();
+    this.suggest(this.#few);
     this.#draw();
     this.#hint.textContent = "Looking…";
-    const listed = this.handlers.saved().then(() => call(this.api, "review/queue", { name }));
+    const body = { name, at_once: atOnce };
+    const listed = this.handlers.saved().then(() => call(this.api, "review/queue", body));
     this.#loading = listed.then(
       ({ entries }) => {
         if (name !== this.name) return;
@@ -85,14 +112,49 @@ export class Queue {
     return this.#loading;
   }
 
+  /** @param {boolean} few Whether the project has few labels. */
+  suggest(few) {
+    this.#suggestion.hidden = !((this.#few = few) && this.name === "all");
+  }
+
+  /** Chooses afresh what comes after the open entry, if the queue is one that follows the learner. */
+  async relearn() {
+    await this.#loading;
+    const [{ name }, loading] = [this, this.#loading];
+    if (name !== "teaching") return;
+    const { entries } = await call(this.api, "review/queue", { name, at_once: true });
+    if (loading !== this.#loading) return;
+    const passed = this.entries.slice(0, this.#furthest + 1);
+    const isNew = ({ id, frame }) => !passed.some((old) => old.id === id && old.frame === frame);
+    this.entries = [...passed, ...entries.filter(isNew)];
+    this.dropTested([]);
+  }
+
+  /** @param {string[]} ids Recordings whose labels would teach nothing. */
+  dropTested(ids) {
+    if (this.name !== "teaching") return;
+    ids.forEach((id) => this.#tested.add(id));
+    this.entries = this.entries.filter(({ id }, i) => i <= this.#furthest || !this.#tested.has(id));
+    this.#draw();
+  }
+
   /**
    * The entry so many places on. Past its end, a ranked queue is ranked again.
    * @returns {Promise<Entry | undefined>}
    */
   async step(places) {
     await this.#loading;
-    if (this.at + places >= this.entries.length && this.name !== "all") await this.load(this.name);
-    return this.entries[this.at + places];
+    // The label just set may make a test patient of the next entry's.
+    if (this.name === "teaching") await this.handlers.saved();
+    const isRanked = this.name !== "all" && this.name !== "changed";
+    if (this.at + places >= this.entries.length && isRanked) await this.load(this.name, true);
+    return this.reach(this.entries[this.at + places]);
+  }
+
+  /** Keeps an entry that is about to open, and those before it, in their places. */
+  reach(entry) {
+    this.#furthest = Math.max(this.#furthest, this.entries.indexOf(entry));
+    return entry;
   }
 
   /** Notes which recording is open, and through which entry if any. */
@@ -122,12 +184,13 @@ export class Queue {
       const properties = { title: entry.name, "aria-current": current, type: "button" };
       const name = make("span", {}, entry.done && "✓ ", ...breakable(entry.name));
       const row = make("button", properties, name, details && make("small.dg-clip", {}, details));
-      row.onclick = ({ detail }) => detail > 1 || this.handlers.open(entry);
+      row.onclick = ({ detail }) => detail > 1 || this.handlers.open(this.reach(entry));
       row.onmousedown = (event) => event.preventDefault();
       return make("li", {}, row);
     });
     this.#list.replaceChildren(...rows);
-    this.#place.textContent = at < 0 ? "" : `${at + 1} of ${entries.length.toLocaleString()}`;
+    const of = this.name === "teaching" ? "" : ` of ${entries.length.toLocaleString()}`;
+    this.#place.textContent = at < 0 ? "" : `${at + 1}${of}`;
     this.#list.scrollTop = (rows[at - first]?.offsetTop ?? 0) - this.#list.clientHeight / 3;
   }
 }

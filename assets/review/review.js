@@ -7,6 +7,7 @@ import { button, icon, make, mounting, popup } from "../shared/dom.js";
 import { lastUpTo, spanAt } from "../timeline/lanes.js";
 import { commandFor, keyHelp } from "./keys.js";
 import { Labelling } from "./labelling.js";
+import { Lesson, TEST_PATIENT } from "./lesson.js";
 import { outboxOf, savedSign } from "./outbox.js";
 import { readAddress, recall, remember, writeAddress } from "./place.js";
 import { Queue } from "./queue.js";
@@ -15,6 +16,7 @@ import { Why } from "./why.js";
 await loadStyles("review/review.css");
 
 const ADDRESS_MS = 250;
+const SECONDS_AROUND_A_CHANGE = 15;
 
 export class Review {
   viewer = new Viewer({ moveEdge: (edge, to) => this.#moveEdge(edge, to) });
@@ -30,6 +32,7 @@ export class Review {
   #failure = null;
   #addressing = 0;
   #title = make("h2.dg-clip");
+  #test = make("span.dg-badge", { title: TEST_PATIENT, hidden: true }, "Test patient");
   #message = make("span.dg-message", { role: "alert" });
   #takeBack = button("Undo this", ({ detail }) => detail > 1 || this.act(() => this.send("undo")));
   #signals = make("div.dg-pop.dg-signals");
@@ -39,7 +42,12 @@ export class Review {
     const [{ player }, until] = [this.viewer, this.#mounted];
     this.outbox = outboxOf(data);
     player.inTurn = this.act;
-    this.why = new Why(this.viewer);
+    this.why = new Why(this.viewer, (id, frame) => this.act(() => this.#visit(id, frame)));
+    this.lesson = new Lesson(this.api, {
+      redraw: () => this.#refit(),
+      done: () => this.queue.relearn(),
+      show: () => this.act(() => this.#choose("changed")),
+    });
     this.labelling = new Labelling(this.viewer, this);
     this.queue = new Queue(this.api, {
       open: (entry) => this.act(() => this.#enter(entry)),
@@ -139,18 +147,24 @@ export class Review {
       if (linked) this.say(error.message);
     });
     this.queue.load(place.queue ?? "all");
+    this.lesson.learn();
   }
 
   async #choose(queue) {
     remember(this.project, { queue });
-    await this.queue.load(queue);
+    await this.queue.load(queue, true);
     if (queue !== "all" && this.queue.entries.length) await this.advance(1);
   }
 
   #pick(id) {
     this.ask("rerun");
+    this.inTurn(() => this.#visit(id, 0));
+  }
+
+  /** Opens a frame that no queue led to. */
+  #visit(id, frame) {
     remember(this.project, { led: null });
-    this.inTurn(() => this.#open(id, 0));
+    return this.#open(id, frame);
   }
 
   /** @param {import("./queue.js").Entry} entry */
@@ -164,8 +178,14 @@ export class Review {
       throw error;
     }
     remember(this.project, { led: queue === "all" ? null : { queue, id, span } });
-    const [from, to] = (span ?? []).map((edge) => timeline.axis.edges[edge]);
-    if (span) timeline.moveTo(from, to - from);
+    const { edges } = timeline.axis;
+    const marked = span ?? [0, edges.length - 1];
+    const [from, to] = marked.map((edge) => edges[edge]);
+    const around = queue === "changed" ? SECONDS_AROUND_A_CHANGE : 0;
+    const length = Math.min(to - from + 2 * around, edges.at(-1) - edges[0]);
+    if (span) timeline.moveTo(from - around, length);
+    this.labelling.unmark();
+    if (queue === "changed") this.viewer.player.set({ selection: marked });
   }
 
   /** Keys do not wait for it: by the time they ran, the playhead could be somewhere else. */
@@ -176,6 +196,7 @@ export class Review {
       if (!player.recording) return this.inTurn(() => player.recording ?? this.#start());
       const fetched = await this.#fetch(player.recording.id);
       this.inTurn(() => player.recording.id === fetched.scene.recording.id && this.#show(fetched));
+      this.lesson.learn();
     },
     (error) => this.say(error.message),
   );
@@ -198,7 +219,7 @@ export class Review {
     this.root.classList.toggle("dg-lost", (this.#lost = false));
     this.viewer.show(scene, frame);
     if (moved) this.labelling.unmark();
-    this.labelling.show(scene.expert);
+    this.#showExpert(scene.expert);
     this.queue.follow(scene.recording.id, entry);
     this.#title.textContent = this.#title.title = scene.recording.name;
     this.#listSignals(scene.signals, signals);
@@ -206,13 +227,22 @@ export class Review {
     if (answers !== this.#answers) this.#refit();
   }
 
+  #showExpert(expert) {
+    this.labelling.show(expert);
+    this.queue.suggest(expert.few);
+    this.#test.hidden = !expert.test;
+  }
+
   #saved({ name, body, answer }) {
     this.#answers++;
     const { recording } = this.viewer.player;
     if (!recording) return;
-    this.#refit();
+    // The learner starts once the open recording is drawn, so that it does not slow that down.
+    this.#refit().then(this.lesson.learn);
     if (name !== "review/edit") return;
-    const { touched, labelled, replaced, expert } = answer;
+    const { touched, labelled, replaced, expert, tested } = answer;
+    this.lesson.expect(tested.length > 0);
+    this.queue.dropTested(tested);
     const isLast = !this.outbox.pending.length;
     if (replaced) this.say(replaced, { undo: isLast });
     if (touched.length && !touched.includes(recording.name)) {
@@ -221,7 +251,7 @@ export class Review {
     this.queue.tick(labelled);
     if (body.recording !== recording.id) return;
     this.viewer.update([expert.lane]);
-    if (isLast) this.labelling.show(expert);
+    if (isLast) this.#showExpert(expert);
   }
 
   #refused({ answer }) {
@@ -229,7 +259,7 @@ export class Review {
     this.#refit();
   }
 
-  /** Waits until the model's lanes take in every edit so far, however long Python is away. */
+  /** Waits until the model's lanes take in every edit so far, but never for the learner. */
   async #catchUp() {
     await this.outbox.flush();
     while (this.#drawn !== this.#answers && !this.#mounted.signal.aborted) {
@@ -248,7 +278,7 @@ export class Review {
       if (this.#mounted.signal.aborted) return;
       this.#drawn = answers;
       this.viewer.update([...lanes, expert.lane]);
-      if (!this.outbox.pending.length) this.labelling.show(expert);
+      if (!this.outbox.pending.length) this.#showExpert(expert);
       this.why.refresh();
     },
     (error) => this.say((this.#failure = error).message),
@@ -335,7 +365,8 @@ export class Review {
         make("kbd", {}, "N"),
       ),
       button("Gallery", () => this.ask("gallery"), icon("grid"), "Gallery"),
-      ...[this.#title, this.#message, this.#takeBack, make("span.dg-fill")],
+      ...[this.#title, this.#test, this.#message, this.#takeBack, make("span.dg-fill")],
+      this.lesson.element,
       savedSign(this.outbox, this.#mounted),
       ...[this.labelling.undo, this.labelling.redo, keyHelp()],
     );

@@ -1,5 +1,6 @@
 /** "Why this label?": how far each piece of evidence pushed the frame at the playhead. */
 
+import { swatch } from "../player/viewer.js";
 import { call, latest } from "../shared/calls.js";
 import { clamp, make } from "../shared/dom.js";
 import { colour, percent, spanAt } from "../timeline/lanes.js";
@@ -7,17 +8,29 @@ import { colour, percent, spanAt } from "../timeline/lanes.js";
 // In log odds. A label next door can push without limit, and would flatten every other bar.
 const [LEAST_SCALE, MOST_SCALE] = [3, 8];
 const PAUSE_WHILE_PLAYING_MS = 300;
-const OVERRULED = "Your label holds here. The votes alone say:";
+const REST_MS = 250;
+const OVERRULED = "Your label holds here. Left to itself, the model says:";
+const FIRST_STEPS = [
+  "Press I where the finding starts, O where it ends, then its digit.",
+  "Press R to call the rest background, and N for the next.",
+  "After a few patients, Dugong labels the others for you.",
+];
 
 export class Why {
   #title = make("small");
   #body = make("div.dg-pushes");
   #head = make("header", {}, make("b", {}, "Why this label?"), this.#title);
-  element = make("section.dg-panel", { "aria-label": "Why this label?" }, this.#head, this.#body);
+  #alike = make("div.dg-alike", { role: "group", "aria-label": "Most alike", hidden: true });
+  #resting = 0;
+  element = make("section.dg-panel", { "aria-label": "Why this label?" });
 
-  /** @param {import("../player/viewer.js").Viewer} viewer */
-  constructor(viewer) {
-    this.viewer = viewer;
+  /**
+   * @param {import("../player/viewer.js").Viewer} viewer
+   * @param {(id: string, frame: number) => void} open
+   */
+  constructor(viewer, open) {
+    Object.assign(this, { viewer, open });
+    this.element.append(this.#head, this.#body, this.#alike);
     viewer.player.addEventListener("frame", () => this.refresh());
   }
 
@@ -25,19 +38,53 @@ export class Why {
     async () => {
       const { player } = this.viewer;
       const { recording, frame } = player;
+      // Looking for moments that are alike costs more, so it waits until the playhead rests.
+      clearTimeout(this.#resting);
+      this.#alike.ariaBusy = true;
       const answer = await call(recording.api, "review/why", { recording: recording.id, frame });
       if (recording === player.recording) this.#show(answer, frame);
       if (player.playing) await new Promise((resume) => setTimeout(resume, PAUSE_WHILE_PLAYING_MS));
+      this.#resting = setTimeout(this.#compare, REST_MS);
     },
     (error) => this.#body.replaceChildren(make("small", {}, error.message)),
   );
 
-  #show({ label, probability, clamped, pushes }, frame) {
+  #compare = latest(
+    async () => {
+      const { player, timeline } = this.viewer;
+      const { recording, frame } = player;
+      const moments = await call(recording.api, "review/alike", { recording: recording.id, frame });
+      if (recording !== player.recording || frame !== player.frame) return;
+      const cards = moments.map((moment) => this.#card(moment, timeline.axis.classes));
+      const title = make("small", {}, "Your labelled moments that look most alike");
+      this.#alike.replaceChildren(title, ...cards);
+      Object.assign(this.#alike, { hidden: !cards.length, ariaBusy: false });
+    },
+    () => (this.#alike.hidden = true),
+  );
+
+  #card({ id, name, frame, label, where, link, picture }, classes) {
+    const onclick = (event) => {
+      if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+      event.preventDefault();
+      this.open(id, frame);
+    };
+    const title = `${name} at ${where}, which you labelled ${classes[label]}`;
+    return make(
+      "a",
+      { href: link, title, "aria-label": title, onclick },
+      picture ? make("img", { src: picture, alt: "" }) : make("small.dg-clip", {}, name),
+      !picture && make("small.dg-clip", {}, where),
+      make("span.dg-clip", {}, swatch(label), ` ${classes[label]}`),
+    );
+  }
+
+  #show({ label, probability, clamped, informed, pushes }, frame) {
     const { timeline } = this.viewer;
     const { classes, tokens } = timeline.axis;
     const strongest = Math.max(...pushes.map(({ push }) => Math.abs(push)));
     const scale = clamp(strongest, LEAST_SCALE, MOST_SCALE);
-    const row = ({ title, push, lane, link }) => {
+    const row = ({ title, push, lane, link, help = "" }) => {
       const vote = spanAt(timeline.lane(lane), frame)?.label;
       const said = vote === undefined ? "–" : ({ 0: "no", [label]: "yes" }[vote] ?? classes[vote]);
       const width = 50 * Math.min(Math.abs(push) / scale, 1);
@@ -45,8 +92,8 @@ export class Why {
       const bar = make("i", { style: `${shape};background:${colour(push < 0 ? 0 : label)}` });
       return make(
         "div.dg-push",
-        { title: `${title}: ${odds(push)}` },
-        make(link ? "a.dg-clip" : "span.dg-clip", { href: link }, title),
+        { title: `${title}: ${odds(push)}. ${help}`.trim() },
+        make(link ? "a.dg-clip" : "span.dg-clip", { href: link ?? undefined }, title),
         make("small.dg-clip", {}, lane && said),
         make("span.dg-bars", {}, bar),
       );
@@ -61,11 +108,18 @@ export class Why {
     const overruled = clamped && make("p.dg-overruled", {}, OVERRULED);
     const legend = make("div.dg-push", {}, make("span"), make("small", {}, "vote"), sides);
     this.#title.textContent = `${tokens ? "token" : "frame"} ${frame}`;
-    this.#body.replaceChildren(overruled || "", verdict, legend, ...pushes.map(row));
-    if (pushes.some(({ lane }) => lane)) return;
-    const write = make("a", { href: "/sources" }, "Write a source");
-    this.#body.append(make("p", {}, "Nothing votes yet, so this is only a guess. ", write));
+    if (informed) this.#body.replaceChildren(overruled || "", verdict, legend, ...pushes.map(row));
+    else this.#body.replaceChildren(...firstSteps());
   }
+}
+
+function firstSteps() {
+  const write = make("a", { href: "/sources" }, "write a source");
+  return [
+    make("p", {}, make("strong", {}, "Nothing is known yet. Teach it by example:")),
+    make("ol", {}, ...FIRST_STEPS.map((step) => make("li", {}, step))),
+    make("p", {}, "Or ", write, ", a rough rule that labels everything at once."),
+  ];
 }
 
 /** @param {number} push In log odds. */

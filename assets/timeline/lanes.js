@@ -7,7 +7,7 @@
  * @property {string} id
  * @property {string} title
  * @property {string} [group]
- * @property {number} height In pixels.
+ * @property {number} height In pixels. With 0, the lane only keeps its place for later.
  * @property {string} [link]
  * @property {string} [note] Stands in a lane with nothing to draw.
  * @property {{start: Int32Array, stop: Int32Array, label: Int8Array}} [spans] By start.
@@ -15,6 +15,7 @@
  * @property {boolean} [solid] The background is drawn as tall as the findings.
  * @property {{values: Float32Array, label: number | null}[]} [curves] A class's is a probability.
  * @property {[number, number]} [range] Of the curves.
+ * @property {number} [threshold] The probability from which a frame is called a finding.
  *
  * @typedef {object} Axis
  * @property {Float64Array} edges When each frame starts, and then when the last one ends.

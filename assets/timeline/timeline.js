@@ -2,7 +2,7 @@
 
 import { loadPlotly, loadStyles } from "../load.js";
 import { clamp, make } from "../shared/dom.js";
-import { short } from "./lanes.js";
+import { percent, short } from "./lanes.js";
 import { followPointer } from "./pointer.js";
 import { drawStrip, ticks } from "./ruler.js";
 import { tracesOf } from "./shapes.js";
@@ -130,10 +130,11 @@ export class Timeline {
   }
 
   #name() {
-    const shown = this.lanes.map((l) => [l.id, l.title, l.group, l.height, l.note, l.range]);
+    const lanes = this.lanes.filter((lane) => lane.height);
+    const shown = lanes.map((l) => [l.id, l.title, l.group, l.height, l.note, l.range, l.threshold]);
     if (this.#named === (this.#named = JSON.stringify(shown))) return;
-    const rows = this.lanes.map((lane, i) => {
-      const first = lane.group !== this.lanes[i - 1]?.group;
+    const rows = lanes.map((lane, i) => {
+      const first = lane.group !== lanes[i - 1]?.group;
       const row = (...children) =>
         make(first ? "div.dg-first" : "div", { style: `height:${lane.height}px` }, ...children);
       const title = make(
@@ -143,7 +144,8 @@ export class Timeline {
       );
       const ends = lane.curves?.[0].label === null ? lane.range : [];
       const scale = make("span.dg-scale", {}, ...ends.map((end) => make("span", {}, short(end))));
-      return [row(make("small", {}, first && lane.group), title, scale), row(lane.note)];
+      const [stated, line] = lane.threshold ? thresholdOf(lane) : [scale];
+      return [row(make("small", {}, first && lane.group), title, stated), row(lane.note, line)];
     });
     this.names.replaceChildren(...rows.map(([name]) => name));
     this.rows.replaceChildren(...rows.map(([, row]) => row));
@@ -192,6 +194,17 @@ export class Timeline {
       );
     }
   }
+}
+
+/** A lane's threshold in words, and as a line. The curves keep 2 pixels from its edges. */
+function thresholdOf({ threshold, height }) {
+  const title =
+    `A frame is called a finding from ${percent(threshold)} on. ` +
+    "Dugong sets this to balance missed frames against false alarms.";
+  return [
+    make("span.dg-cut", { title }, `threshold ${percent(threshold)}`),
+    make("i.dg-threshold", { style: `bottom:${2 + threshold * (height - 4)}px` }),
+  ];
 }
 
 function cover(element, [from, to], [left, right]) {

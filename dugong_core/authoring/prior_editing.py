@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.data import ABSTAIN, Dataset, ExpertLabels, Prior, Votes
+from dugong_core.data import ABSTAIN, Dataset, ExpertLabels, Labels, Prior, Votes
 from dugong_core.data.prior import in_user_form
 from dugong_core.evaluation.levels import Reference
 from dugong_core.evaluation.metrics import confusion, f1
@@ -133,7 +133,7 @@ class Totals:
 
 @dataclass(frozen=True)
 class DevScore:
-    """The score sets the model against dev patients' expert labels, which it may not copy.
+    """The score sets the rules alone against dev patients' expert labels.
 
     Attributes:
         f1: On the reviewed `frames`; NaN where none of them has a finding.
@@ -186,9 +186,10 @@ def preset(name: str, dataset: Dataset) -> Prior:
 
 
 def totals(
-    votes: Votes, labels: NDArray[np.int8], before: NDArray[np.int8] | None, unit: DurationUnit
+    votes: Votes, result: Labels, before: NDArray[np.int8] | None, unit: DurationUnit
 ) -> Totals:
     """Sum up the labels, and count how many differ from those `before` the last change."""
+    labels = result.labels
     start, stop, label = votes.layout.runs(labels)
     length, recording = (stop - start).astype(float), votes.layout.recording_of(start)
     if unit == "seconds" and votes.frame_rates is not None:
@@ -197,7 +198,7 @@ def totals(
     return Totals(
         np.bincount(labels, minlength=votes.classes) / votes.frames,
         np.bincount(label, length, votes.classes) / np.where(episodes, episodes, np.nan),
-        len(np.unique(recording[label > 0])) / len(votes.lengths),
+        float(result.positive.mean()),
         None if before is None else int(np.count_nonzero(labels != before)),
         votes.frames,
     )
@@ -213,7 +214,7 @@ def dev_score(dataset: Dataset, model: LabelModel) -> DevScore | None:
     table = confusion(expert.frames, labels.labels, classes)
     truth = Reference(expert, reviewed.layout, classes).recordings
     judged = truth != ABSTAIN
-    right = (labels.recording_probabilities >= 0.5) == (truth > 0)
+    right = labels.positive == (truth > 0)
     return DevScore(
         f1(expert.frames, labels.labels, classes) if table[1:].any() else np.nan,
         int(table.sum()),

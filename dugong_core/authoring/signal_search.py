@@ -136,12 +136,12 @@ def rank_signals(
     """Return variants of `rule` on the project's `own` signals and built-in ones, the most useful
     first.
 
-    As in boosting, the frames that the model gets wrong weigh as much as all that it gets right,
-    so a signal gains nothing by repeating the present sources.
+    As in boosting, the frames that `model`, the rules alone, gets wrong weigh as much as all that
+    it gets right, so a signal gains nothing by repeating the present sources.
     """
     searched, label = _searched(dataset), dataset.question.label_of(rule.finding)
     truth, by_frame = labels_to_rank_on(dataset, rule)
-    labels = model.predict(searched.votes)
+    labels = what_if.labels_with(model, searched, searched.votes)
     called = labels.labels == label
     if not by_frame:
         called = searched.layout.per_recording(called, np.logical_or)

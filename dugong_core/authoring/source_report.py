@@ -213,11 +213,11 @@ class SourceReport:
         return summaries.agreement(self.dataset.votes)
 
     def left_out(self, progress: Progress = silent) -> dict[str, what_if.LabelChange]:
-        """Say how a sample's labels would change without each source."""
-        sample, model = what_if.sample(self.dataset), self.fitted()
+        """Say how the rules alone would label a sample without each source."""
+        sample = what_if.sample(self.dataset)
 
         def labels(votes: Votes) -> NDArray[np.int8]:
-            return what_if.refit(self.dataset, model, sample, votes).predict(votes).labels
+            return what_if.labels_with(what_if.refit(sample, votes), sample, votes).labels
 
         names, before, changes = sample.votes.names, labels(sample.votes), {}
         for done, name in enumerate(names):

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from dugong_core.data import ABSTAIN, Dataset, ExpertLabels, Labels, Layout, Votes
 from dugong_core.engine.reports import Draft
 from dugong_core.engine.runner import Runner
-from dugong_core.labelling import model_for
+from dugong_core.labelling import label_dataset, model_for
 from dugong_core.model import LabelModel
 from dugong_core.progress import Cancelled, Progress, silent
 from dugong_core.recordings import Recording
@@ -42,7 +42,7 @@ class Stretch(NamedTuple):
 
 @dataclass(frozen=True)
 class LabelChange:
-    """A change says how the label model's labels differ between two fits.
+    """A change says how the labels of the rules alone differ between two fits.
 
     Attributes:
         frames: How many were compared.
@@ -128,7 +128,9 @@ def example(dataset: Dataset, fitted: Callable[[], LabelModel]) -> Recording:
     if affected.any():
         return few.recordings[affected.argmax()]
     if few.votes.names:
-        return few.recordings[fitted().predict(few.votes).recording_probabilities.argmax()]
+        return few.recordings[
+            label_dataset(fitted(), few, clamp=False).recording_probabilities.argmax()
+        ]
     reported = _reported_findings(few.recordings, dataset.question.classes[1:])
     return few.recordings[int(np.argmax(reported))]
 
@@ -146,13 +148,14 @@ def _reported_findings(recordings: Sequence[Recording], findings: Sequence[str])
     return [sum(denied[word] for word in words) for words in affirmed]
 
 
-def refit(dataset: Dataset, model: LabelModel, part: Dataset, votes: Votes) -> LabelModel:
-    """Fit as `model` was fitted on `dataset`, but with other `votes` on a `part` of its dev set."""
-    question = dataset.question
-    if len(part.recordings) < len(dataset.dev().recordings) and dataset.votes.names:
-        # A few recordings are a poor guide to the prior, so they borrow the whole project's.
-        question = replace(question, prior=model.prior_)
-    return model_for(question, votes.names).fit(votes, part.expert)
+def refit(part: Dataset, votes: Votes) -> LabelModel:
+    """Fit the rules alone to other `votes` on some dev recordings, as saving them would."""
+    return model_for(part.question, votes.names).fit(votes)
+
+
+def labels_with(model: LabelModel, part: Dataset, votes: Votes) -> Labels:
+    """Label some recordings by other `votes`, with no expert label in force."""
+    return label_dataset(model, Dataset.of(part.question, part.recordings, votes, {}, ()))
 
 
 def joined(first: Votes, second: Votes) -> Votes:
@@ -200,13 +203,13 @@ class TrialResult:
     """The result says what a draft did on a sample.
 
     Attributes:
-        model: Fitted on the sample with the draft in the saved file's place.
+        models: The rules alone, fitted on the sample as saved and with the draft in its place.
         change: In the sample's labels. Both are None where the draft has no source or failed.
     """
 
     recordings: Sequence[Recording]
     draft: Draft
-    model: LabelModel | None = None
+    models: tuple[LabelModel, LabelModel] | None = None
     change: LabelChange | None = None
 
 
@@ -227,13 +230,10 @@ class Trial:
         among = self.dataset.recordings
         return self.runner.try_draft(self.file, self.text, recordings, progress, among)
 
-    def on_sample(
-        self, model: LabelModel, progress: Progress = silent, sizes: Sizes | None = None
-    ) -> TrialResult:
+    def on_sample(self, progress: Progress = silent, sizes: Sizes | None = None) -> TrialResult:
         """Run on as many recordings as a moment's wait allows, and see which labels change.
 
         Args:
-            model: the one that is fitted on the dataset as it stands.
             sizes: remembers the number of recordings for the draft's signals. They are cached on
                 those alone, so a new threshold keeps to them, and decodes nothing.
         """
@@ -241,13 +241,14 @@ class Trial:
         if draft.failures or not draft.votes.names:
             return TrialResult(part.recordings, draft)
         before, after = part.votes, self._with_draft(part.votes, draft)
-        old, new = (refit(self.dataset, model, part, votes) for votes in (before, after))
-        labels = old.predict(before).labels, new.predict(after).labels
-        return TrialResult(part.recordings, draft, new, LabelChange.between(part, *labels))
+        old, new = refit(part, before), refit(part, after)
+        labels = labels_with(old, part, before).labels, labels_with(new, part, after).labels
+        return TrialResult(part.recordings, draft, (old, new), LabelChange.between(part, *labels))
 
     def labels(self, recording: Recording, draft: Draft, model: LabelModel) -> Labels:
         """Label one recording with the `draft` that was tried on it."""
-        return model.predict(self._with_draft(self.dataset.named([recording.name]).votes, draft))
+        one = self.dataset.named([recording.name])
+        return labels_with(model, one, self._with_draft(one.votes, draft))
 
     def _run_on_sample(self, progress: Progress, sizes: Sizes) -> tuple[Dataset, Draft]:
         chosen = sample(self.dataset)

@@ -31,7 +31,7 @@ def results(dataset: Dataset, labels: Labels) -> pd.DataFrame:
         {
             NAME: [each.name for each in recordings],
             PROBABILITY: labels.recording_probabilities,
-            RESULT: np.where(episodes, "has episodes", "no episode"),
+            RESULT: np.where(labels.positive, "positive", "negative"),
             EPISODES: episodes,
             "Share of time": mean(labels.labels > 0),
             "Uncertainty": mean(uncertainty(labels.probabilities)),

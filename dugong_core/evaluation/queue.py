@@ -8,14 +8,25 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.data import ABSTAIN, Dataset, ExpertLabels, Labels, Layout, Votes, vote_counts
+from dugong_core.data import (
+    ABSTAIN,
+    BASIS,
+    Dataset,
+    ExpertLabels,
+    Labels,
+    Layout,
+    Votes,
+    vote_counts,
+)
 from dugong_core.data.layout import ranges
+from dugong_core.learner import most_instructive
 from dugong_core.recordings.recording import Recording
 
 STRETCH_SECONDS = 30
 FEWEST_FRAMES = 100
-Queue = Literal["all", "uncertainty", "conflict", "disagreement", "random"]
+Queue = Literal["teaching", "all", "uncertainty", "conflict", "disagreement", "changed", "random"]
 QUEUE_LENGTH = 100
+TEACHING_LENGTH = 10
 
 
 class QueueEntry(NamedTuple):
@@ -107,6 +118,29 @@ def build_queue(name: Queue, dataset: Dataset, labels: Callable[..., Labels]) ->
     else:  # Mending the sources on test patients would spoil their score.
         doubt = disagreement(dataset.layout, labels(clamp=False).labels, dataset.dev_expert)
     return stretches.ranked(doubt, QUEUE_LENGTH)
+
+
+def teaching_queue(dataset: Dataset, labels: Labels, episode: float) -> list[QueueEntry]:
+    """List the dev stretches whose labels would teach the most. `episode` is in frames."""
+    dev, places = dataset.dev(), np.flatnonzero(~dataset.is_test)
+    layout, frames = dev.layout, dataset.layout.frames_of(places)
+    offered = dev.unreviewed & (labels.basis[frames] != BASIS.index("gap"))
+    taught = (dev.expert.frames != ABSTAIN) | layout.per_frame(dev.expert.recordings != ABSTAIN)
+    chosen = most_instructive(
+        dev.votes,
+        dev.features,
+        labels.probabilities[frames],
+        offered,
+        taught,
+        min(episode, layout.lengths.max()),
+        TEACHING_LENGTH,
+    )
+    recording = layout.recording_of(chosen[:, 0])
+    spans = (chosen - layout.offsets[recording, None]).tolist()
+    return [
+        QueueEntry(index, start, stop, start)
+        for index, (start, stop) in zip(places[recording].tolist(), spans, strict=True)
+    ]
 
 
 def uncertainty(probabilities: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -1,9 +1,10 @@
 """The project's current dataset, model and labels. An edit recomputes only what it changed."""
 
+import threading
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import replace
-from functools import partial, reduce
+from dataclasses import dataclass, field, replace
+from functools import cache, partial, reduce
 from operator import add
 from typing import NamedTuple
 
@@ -16,7 +17,6 @@ from dugong_core.label_model import Moments
 from dugong_core.label_model.constants import CONSTANTS
 from dugong_core.labelling import label_dataset, model_for, teach
 from dugong_core.model import LabelModel
-from dugong_core.project.jobs import KeyedJob
 from dugong_core.project.measuring import Measuring
 from dugong_core.project.memo import Memo
 from dugong_core.project.source_files import SourceFiles
@@ -40,6 +40,28 @@ class LabelsKey(NamedTuple):
     question: Question
 
 
+@dataclass(frozen=True, eq=False)
+class Taught:
+    """This is a model with all that it came from, so no later edit can mix with it.
+
+    Attributes:
+        untaught: the same label model with no learner, and its own threshold.
+        rules: the probabilities of the rules alone on the whole dataset.
+    """
+
+    key: LabelsKey
+    dataset: Dataset
+    model: LabelModel
+    untaught: LabelModel
+    rules: Probabilities
+    _labels: dict[bool, Memo[Labels]] = field(default_factory=dict)
+
+    def labels(self, clamp: bool = True) -> Labels:
+        """Label every recording, once."""
+        label = partial(label_dataset, self.model, self.dataset, clamp=clamp, rules=self.rules)
+        return self._labels.setdefault(clamp, Memo()).get(None, label)
+
+
 class Labelling:
     """This turns what is on disk into values, and keeps each until its inputs change."""
 
@@ -51,10 +73,9 @@ class Labelling:
         self._moments: Memo[Moments] = Memo()
         self._label_model: Memo[LabelModel] = Memo()
         self._rules: Memo[Probabilities] = Memo()
-        self._model: Memo[LabelModel] = Memo()
-        self._latest: tuple[LabelsKey, LabelModel] | None = None
-        self._learning = KeyedJob(takes_turns=True)
-        self._labels: dict[bool, Memo[Labels]] = {True: Memo(), False: Memo()}
+        self._untaught: Memo[LabelModel] = Memo()
+        self._latest: Taught | None = None
+        self._teaching = threading.Lock()
         self._report: Memo[SourceReport] = Memo()
 
     @property
@@ -78,45 +99,55 @@ class Labelling:
         """Return the model with no learner, which is enough to report on sources and prior."""
         return self._label_model_of(self._key(prior))
 
+    def untaught(self) -> LabelModel:
+        """Return the model that labels by the rules alone, which is what sources are judged by."""
+        return self._untaught_of(self.key)
+
     def model(self, prior: Prior | None = None) -> LabelModel:
         """Return the model, fitted on `dataset().dev()` with the saved prior or else `prior`."""
-        return self._model_of(self._key(prior))
+        return self.taught(prior).model
 
-    def model_at_once(self, prior: Prior | None = None) -> LabelModel:
-        """Return the current label model with the latest learner, so that no key or slider waits.
+    def taught(self, prior: Prior | None = None) -> Taught:
+        """Wait until the learner has caught up with the labels, and the saved prior or `prior`."""
+        with self._teaching:
+            key = self._key(prior)
+            if self._latest and self._latest.key == key:
+                return self._latest
+            dataset = replace(self._dataset_of(key), question=key.question)
+            untaught = self._untaught_of(key)
+            inputs = key.votes, key.question, dataset.is_test.tobytes()
+            rules = self._rules.get(inputs, lambda: untaught.rules_alone(dataset.votes))
+            model = teach(self._label_model_of(key), dataset, rules)
+            taught = Taught(key, dataset, model, untaught, rules)
+            if prior is None:
+                self._latest = taught
+            return taught
 
-        A learner that lags behind the labels or the saved prior catches up in the background.
+    def latest(self) -> Taught:
+        """Return what was last taught on these votes and features. It may lag behind the labels."""
+        return self._latest_for(self.key)
+
+    def at_once(self, index: int, prior: Prior | None = None) -> tuple[Dataset, LabelModel]:
+        """Return one recording, and a model for it that no key or slider has to wait for.
+
+        That is the latest learner, on the label model of the saved prior or else of `prior`.
         """
-        key, latest = self._key(prior), self._latest
-        if latest is None or (latest[0].votes, latest[0].features) != (key.votes, key.features):
-            latest = self.key, self.model()
-        if latest[0] == key:
-            return latest[1]
-        if prior is None:
-            self._learning.ask(key, lambda _: self.model())
+        key = self._key(prior)
+        one, latest = self._dataset_of(key).select([index]), self._latest_for(key)
+        if latest.key.question == key.question:
+            return one, latest.model
         model = copy(self._label_model_of(key))
-        model.learner_, model.threshold_ = latest[1].learner_, latest[1].threshold_
-        return model
-
-    @property
-    def is_learning(self) -> bool:
-        """Say whether `model_at_once` has yet to catch up with `model`."""
-        return self._latest is None or self._latest[0] != self.key
+        model.learner_, model.threshold_ = latest.model.learner_, latest.model.threshold_
+        return one, model
 
     def labels(
         self, indices: Sequence[int] | None = None, prior: Prior | None = None, clamp: bool = True
     ) -> Labels:
         """Label the recordings at `indices`, or all. See `label_dataset`."""
-        key = self._key(prior)
-        if indices is not None:
-            chosen = self._dataset_of(key).select(indices)
-            return label_dataset(self._model_of(key), chosen, clamp=clamp)
-
-        def predict() -> Labels:
-            model, dataset = self._model_of(key), self._dataset_of(key)
-            return label_dataset(model, dataset, clamp=clamp, rules=self._rules_of(key))
-
-        return self._labels[clamp].get(key, predict)
+        taught = self.taught(prior)
+        if indices is None:
+            return taught.labels(clamp)
+        return label_dataset(taught.model, taught.dataset.select(indices), clamp=clamp)
 
     def source_report(self) -> SourceReport:
         """Return the figures of each source, which are worked out as they are asked for."""
@@ -140,9 +171,8 @@ class Labelling:
         def build() -> Dataset:
             votes, stores = self._votes_of(key.votes, key.question.sources), self._stores
             marks, test = stores.expert.marks, stores.split.held_out
-            return Dataset.of(
-                key.question, key.votes.recordings, votes, marks, test, self._measuring.features
-            )
+            features = cache(self._measuring.features)
+            return Dataset.of(key.question, key.votes.recordings, votes, marks, test, features)
 
         return self._dataset.get((key.votes, key.expert_revision, key.features), build)
 
@@ -154,19 +184,18 @@ class Labelling:
 
         return self._label_model.get(key, fit)
 
-    def _rules_of(self, key: LabelsKey) -> Probabilities:
-        """Return the rules alone on all recordings. A label changes them only through the split."""
+    def _untaught_of(self, key: LabelsKey) -> LabelModel:
+        """Set the threshold of the rules alone. A label changes it only through the split."""
         dataset = self._dataset_of(key)
-        inputs = key.votes, key.question, dataset.is_test.tobytes()
-        return self._rules.get(inputs, lambda: self._label_model_of(key).rules_alone(dataset.votes))
+        return self._untaught.get(
+            (key.votes, key.question, dataset.is_test.tobytes()),
+            lambda: copy(self._label_model_of(key)).fit_learner(dataset.dev().votes),
+        )
 
-    def _model_of(self, key: LabelsKey) -> LabelModel:
-        def fit() -> LabelModel:
-            model = teach(self._label_model_of(key), self._dataset_of(key), self._rules_of(key))
-            self._latest = key, model
-            return model
-
-        return self._model.get(key, fit)
+    def _latest_for(self, key: LabelsKey) -> Taught:
+        latest = self._latest
+        fits = latest and (latest.key.votes, latest.key.features) == (key.votes, key.features)
+        return latest if latest and fits else self.taught()
 
     def _count_moments(self, key: LabelsKey) -> Moments:
         """Add up the moments of batches, so that a new label costs one batch in any project."""

@@ -1,5 +1,6 @@
 """Trying, saving and undoing changes to a project's prior, and what they do to its labels."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from dugong_core.authoring.prior_editing import (
 from dugong_core.data import Prior
 from dugong_core.errors import DugongError
 from dugong_core.model import LabelModel
-from dugong_core.project.labelling import Labelling
+from dugong_core.project.labelling import Labelling, LabelsKey
 from dugong_core.project.memo import Memo
 from dugong_core.project.stores import Stores
 
@@ -33,6 +34,7 @@ class PriorEditor:
         self._longest: Memo[float] = Memo()
         self._saved: Memo[PriorFigures] = Memo()
         self._totals: Memo[Totals] = Memo()
+        self._counted: tuple[LabelsKey, NDArray[np.int8]] | None = None
 
     @property
     def unit(self) -> DurationUnit:
@@ -54,7 +56,8 @@ class PriorEditor:
 
     def with_change(self, change: PriorChange) -> Prior:
         """Return the saved prior with one control moved. Nothing is saved."""
-        saved = self._saved.get(self._labelling.key, lambda: self.figures(self._labelling.model()))
+        labelling = self._labelling
+        saved = self._saved.get(labelling.key, lambda: self.figures(labelling.label_model()))
         return changed(self._stores.prior, change, saved)
 
     def preset(self, name: str) -> Prior:
@@ -62,7 +65,7 @@ class PriorEditor:
 
     def save(self, prior: Prior) -> None:
         """Make `prior` the project's, as one step of `undo`, unless the model refuses it."""
-        self._labelling.model(prior)
+        self._labelling.label_model(prior)
         with self._stores.database.write():
             before = dict(self._stores.settings.prior)
             if prior.to_dict() != before:
@@ -87,18 +90,25 @@ class PriorEditor:
         """Sum up the labels, and what the last change did to them."""
 
         def count() -> Totals:
-            before, labels = self._labels_before(), self._labelling.labels().labels
-            return prior_editing.totals(self._labelling.votes(), labels, before, self.unit)
+            taught = self._labelling.taught()
+            before, labels = self._labels_before(taught.key), taught.labels()
+            self._counted = taught.key, labels.labels
+            return prior_editing.totals(taught.dataset.votes, labels, before, self.unit)
 
         return self._totals.get((self._labelling.key, self.history[-1:]), count)
 
     def dev_score(self) -> DevScore | None:
-        return prior_editing.dev_score(self._labelling.dataset(), self._labelling.model())
+        """Score the rules alone, since the learner has seen the answers."""
+        return prior_editing.dev_score(self._labelling.dataset(), self._labelling.untaught())
 
-    def _labels_before(self) -> NDArray[np.int8] | None:
+    def _labels_before(self, key: LabelsKey) -> NDArray[np.int8] | None:
+        """Return the labels under the earlier prior. Those counted last save running a learner."""
         if not (history := self.history):
             return None
         try:
-            return self._labelling.labels(prior=Prior.from_dict(history[-1])).labels
+            prior, counted = Prior.from_dict(history[-1]), self._counted
+            if counted and counted[0] == key._replace(question=replace(key.question, prior=prior)):
+                return counted[1]
+            return self._labelling.labels(prior=prior).labels
         except DugongError:  # It was mended because the model refused it, so it had no labels.
             return None

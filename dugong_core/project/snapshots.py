@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from dugong_core.authoring import what_if
 from dugong_core.data import Dataset
 from dugong_core.errors import DugongError
+from dugong_core.labelling import label_dataset
 from dugong_core.project.labelling import Labelling
 from dugong_core.project.source_files import SourceFiles, difference
 from dugong_core.project.stores import Stores
@@ -21,10 +22,10 @@ SETTINGS = ("prior", "disabled", "dependencies", "estimator", "share_parameters"
 
 @dataclass(frozen=True)
 class Snapshot:
-    """A snapshot holds sources, settings, and the episodes that they gave, as `[start, stop,
-    label]`.
+    """A snapshot holds sources, settings, and the episodes that they gave with no learner.
 
-    Recordings are known by their identity, or in older snapshots by their name.
+    An episode is `[start, stop, label]`. Recordings are known by their identity, or in older
+    snapshots by their name.
     """
 
     files: dict[str, str]
@@ -135,8 +136,10 @@ class Snapshots:
             db.execute("DELETE FROM snapshots WHERE name = ?", (name,))
 
     def _present(self) -> Snapshot:
-        recordings, votes = self._stores.recordings, self._labelling.votes()
-        start, stop, label = votes.layout.runs(self._labelling.labels(clamp=False).labels)
+        dataset = self._labelling.dataset()
+        recordings, votes = dataset.recordings, dataset.votes
+        rules = label_dataset(self._labelling.untaught(), dataset, clamp=False)
+        start, stop, label = votes.layout.runs(rules.labels)
         index = votes.layout.recording_of(start)
         rows = np.column_stack(
             [index, start - votes.offsets[index], stop - votes.offsets[index], label]

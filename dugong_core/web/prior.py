@@ -13,9 +13,17 @@ from dugong_core.data import Prior
 from dugong_core.data.prior import SETTING_TITLES, longest_pattern
 from dugong_core.errors import DugongError
 from dugong_core.label_model import example_labels
+from dugong_core.labelling import label_dataset
 from dugong_core.project import Project
 from dugong_core.recordings import Recording
-from dugong_core.web.timeline import expert_lane, model_lanes, packed_runs, scene, source_lanes
+from dugong_core.web.timeline import (
+    Lane,
+    expert_lane,
+    model_lanes,
+    packed_runs,
+    scene,
+    source_lanes,
+)
 from dugong_core.wording import count
 
 MOST_BARS = 36
@@ -151,7 +159,7 @@ def recordings(project: Project) -> dict[str, Any]:
     """List the recordings, and name the one whose labels the prior is likeliest to change."""
     listed = [[each.id, each.name] for each in project.recordings]
     try:
-        doubtful = project.review.queue("uncertainty")
+        doubtful = project.review.queue("uncertainty", at_once=True)
     except DugongError:  # A saved prior that the model refuses must not hide the way to mend it.
         doubtful = []
     present = project.votes().present
@@ -164,7 +172,7 @@ def open_recording(project: Project, recording: str) -> dict[str, Any]:
     chosen = project.recordings[index]
     lanes = [
         expert_lane(project.expert.of(chosen.name)),
-        *model_lanes(project.labels([index])),
+        *_model_lanes(project, index),
         *source_lanes(project.votes().select([index]), project.runner.definitions().sources),
     ]
     return scene(project, chosen, lanes) | {"stale": bool(project.run_state().stale)}
@@ -172,8 +180,7 @@ def open_recording(project: Project, recording: str) -> dict[str, Any]:
 
 def preview(project: Project, recording: str, change: dict[str, Any] | None) -> dict[str, Any]:
     """Return one recording's labels under a change that is not saved, or under the saved prior."""
-    prior = _prior(project, change)
-    return {"lanes": model_lanes(project.labels([project.index(recording)], prior=prior))}
+    return {"lanes": _model_lanes(project, project.index(recording), _prior(project, change))}
 
 
 def prior_form(
@@ -184,7 +191,7 @@ def prior_form(
     `frames` sizes the pattern table.
     """
     prior, editor = _prior(project, change), project.prior_editor
-    now, classes = editor.figures(project.model(prior)), project.settings.classes
+    now, classes = editor.figures(project.labelling.label_model(prior)), project.settings.classes
     return {
         "classes": classes,
         "sliders": sliders(prior, now, classes, editor.longest),
@@ -209,7 +216,7 @@ def save(project: Project, receipt: str, action: str, **change: Any) -> dict[str
 def totals(project: Project) -> dict[str, Any]:
     """Return what the saved prior expects, beside what the labels of the whole project show."""
     editor, classes = project.prior_editor, project.settings.classes
-    shown, model = editor.totals(), project.model()
+    shown, model = editor.totals(), project.labelling.label_model()
     expected = editor.figures(model)
     rows = []
     for index in range(1, len(classes)):
@@ -227,6 +234,11 @@ def totals(project: Project) -> dict[str, Any]:
         "notices": [each.message for each in model.notices_ if each.kind == "prior_disagrees"],
         "score": _score_text(editor.dev_score()),
     }
+
+
+def _model_lanes(project: Project, index: int, prior: Prior | None = None) -> list[Lane]:
+    one, model = project.labelling.at_once(index, prior)
+    return model_lanes(label_dataset(model, one))
 
 
 def _prior(project: Project, change: dict[str, Any] | None) -> Prior:
@@ -254,7 +266,8 @@ def _score_text(score: DevScore | None) -> str:
         parts.append(f"{score.recordings_right:,} of {count(score.recordings, 'recording')} right")
     if not (score and parts):
         return "Label a few recordings on the Review screen to see a score here."
-    return f"On your labels of {count(score.patients, 'dev patient')}: {'; '.join(parts)}."
+    patients = count(score.patients, "dev patient")
+    return f"The rules alone, on your labels of {patients}: {'; '.join(parts)}."
 
 
 CALLS: dict[str, Callable[..., Any]] = {

@@ -11,11 +11,14 @@ from dugong_core.data.expert import UNREVIEWED, UNSURE, Marks
 from dugong_core.evaluation import gallery
 from dugong_core.evaluation.queue import Queue, QueueEntry, dissent
 from dugong_core.label_model import majority_vote
+from dugong_core.labelling import label_dataset
 from dugong_core.project import Project
 from dugong_core.recordings import Recording
 from dugong_core.web.routes import thumbnail_url
 from dugong_core.web.timeline import (
     SPAN_HEIGHT,
+    Lane,
+    episode_lane,
     expert_lane,
     majority_lane,
     model_lanes,
@@ -26,7 +29,7 @@ from dugong_core.web.timeline import (
     source_lanes,
     source_url,
 )
-from dugong_core.web.widgets import component
+from dugong_core.web.widgets import component, review_url
 from dugong_core.wording import count
 
 REPLACING = ("span", "whole")
@@ -34,8 +37,12 @@ REASONS = {
     "uncertainty": "{:.0%} of frames in doubt",
     "conflict": "{:.0%} of sources outvoted",
     "disagreement": "{:.0%} of frames differ",
+    "changed": "{frames:,} changed",
 }
+FEW_LABELLED = 10
 CARDS_A_PAGE = 21
+LEARNER_HELP = "How moments like this one were labelled elsewhere."
+DOUBT_HELP = "Sources can all be wrong together, so their agreement is never taken as proof."
 
 
 def open_recording(
@@ -48,9 +55,10 @@ def open_recording(
     expert = _expert(project, chosen)
     lanes = [
         expert["lane"],
-        *model_lanes(project.labels([index])),
-        majority_lane(majority_vote(votes, project.prior).argmax(axis=1)),
+        *_model_lanes(project, index),
     ]
+    if votes.names:
+        lanes.append(majority_lane(majority_vote(votes, project.prior).argmax(axis=1)))
     if (predicted := project.training.predictions(chosen)) is not None:
         lane = probability_lane("end model", "End model", predicted, "Compare")
         lanes.append({**lane, "height": SPAN_HEIGHT + 7})
@@ -66,10 +74,10 @@ def open_recording(
 
 
 def labels(project: Project, recording: str) -> dict[str, Any]:
-    """Return the lanes that an edit changes."""
+    """Return the lanes that an edit changes, without waiting for the learner."""
     index = project.index(recording)
     expert = _expert(project, project.recordings[index])
-    return {"lanes": model_lanes(project.labels([index])), "expert": expert}
+    return {"lanes": _model_lanes(project, index), "expert": expert}
 
 
 def edit(
@@ -98,7 +106,21 @@ def edit(
             if each.name in names
         },
         "replaced": _replaced(project, chosen, before, after) if action in REPLACING else "",
+        "tested": _tested(project, chosen) if after != before else [],
     }
+
+
+def lesson(project: Project, since: int | None) -> dict[str, Any]:
+    """Wait for the learner, and say what has changed since the lesson of that revision."""
+    revision, frames, recordings, has_learned = project.review.lesson(since)
+    unit = "token" if project.prior_editor.unit == "frames" else "frame"
+    if frames:
+        text = f"{count(frames, unit)} elsewhere changed, in {count(recordings, 'recording')}"
+    elif has_learned:
+        text = f"No {unit} elsewhere changed."
+    else:
+        text = "Nothing learned yet: label more patients."
+    return {"revision": revision, "changed": bool(frames), "text": "" if frames is None else text}
 
 
 def why(project: Project, recording: str, frame: int) -> dict[str, Any]:
@@ -108,20 +130,41 @@ def why(project: Project, recording: str, frame: int) -> dict[str, Any]:
         {"title": name, "push": push, "lane": f"source {name}", "link": source_url(name)}
         for name, push in explanation.sources.items()
     ]
+    rows: list[dict[str, Any]] = [
+        {"title": "Learned from your labels", "push": explanation.learner, "help": LEARNER_HELP},
+        {"title": "The prior", "push": explanation.prior, "link": "/prior" if sources else None},
+        {"title": "Neighbouring frames", "push": explanation.neighbours},
+        *sources,
+        {"title": "Majority vote", "push": explanation.majority},
+        {"title": "Doubt about the sources", "push": explanation.doubt, "help": DOUBT_HELP},
+    ]
+    shown = rows if sources else rows[:2]
     return {
         "label": explanation.label,
         "probability": explanation.probability,
         "clamped": explanation.clamped,
-        "pushes": [
-            {"title": "The prior", "push": explanation.prior, "link": "/prior"},
-            {"title": "Neighbouring frames", "push": explanation.neighbours},
-            *sources,
-            *([{"title": "Majority vote", "push": lean}] if (lean := explanation.majority) else []),
-        ],
+        "informed": bool(sources or explanation.learner),
+        "pushes": [row for row in shown if row["push"] or "lane" in row or row in rows[1:3]],
     }
 
 
-def queue(project: Project, name: Queue) -> dict[str, Any]:
+def alike(project: Project, recording: str, frame: int) -> list[dict[str, Any]]:
+    """Return the labelled moments that look most like a frame."""
+    return [
+        {
+            "id": other.id,
+            "name": other.name,
+            "frame": at,
+            "label": label,
+            "where": _place(other, at),
+            "link": review_url(other.name, at),
+            "picture": thumbnail_url(project, other, at) if other.kind == "video" else None,
+        }
+        for other, at, label in project.review.most_alike(recording, frame)
+    ]
+
+
+def queue(project: Project, name: Queue, at_once: bool = False) -> dict[str, Any]:
     recordings, marks = project.recordings, project.expert.marks
 
     def entry(stop: QueueEntry) -> dict[str, Any]:
@@ -132,12 +175,30 @@ def queue(project: Project, name: Queue) -> dict[str, Any]:
             "name": recording.name,
             "frame": stop.frame,
             "span": [stop.start, stop.stop] if part else None,
-            "where": _where(recording, stop) if part else "",
-            "reason": REASONS.get(name, "").format(stop.score),
+            "where": f"from {_place(recording, stop.start)}" if part else "",
+            "reason": REASONS.get(name, "").format(stop.score, frames=stop.stop - stop.start),
             "done": name == "all" and recording.name in marks,
         }
 
-    return {"entries": [entry(stop) for stop in project.review.queue(name)]}
+    return {"entries": [entry(stop) for stop in project.review.queue(name, at_once=at_once)]}
+
+
+def _model_lanes(project: Project, index: int) -> list[Lane]:
+    """Return the model's lanes. That of the rules alone has no height until there is a learner."""
+    one, model = project.labelling.at_once(index)
+    rules = model.rules_alone(one.votes)
+    lanes = model_lanes(label_dataset(model, one, rules=rules))
+    if not (model.learner_.inputs and one.votes.names):
+        return [*lanes, {"id": "rules", "height": 0}]
+    alone = label_dataset(project.labelling.latest().untaught, one, clamp=False, rules=rules)
+    return [*lanes, episode_lane("rules", "Rules alone", alone, "Compare")]
+
+
+def _tested(project: Project, recording: Recording) -> list[str]:
+    """Return the ids of all recordings of this one's patient, if that is a test patient."""
+    if recording.name not in project.split.held_out:
+        return []
+    return [each.id for each in project.recordings if each.group == recording.group]
 
 
 def _labelled(recording: Recording, marks: Marks) -> list[tuple[int, int]]:
@@ -161,25 +222,34 @@ def _replaced(project: Project, recording: Recording, before: Marks, after: Mark
     return f"This replaced {' and '.join(lost)} in {recording.name}." if lost else ""
 
 
-def _where(recording: Recording, stop: QueueEntry) -> str:
+def _place(recording: Recording, frame: int) -> str:
     if recording.kind == "note":
-        return f"from token {stop.start:,}"
-    minutes, seconds = divmod(int(recording.times[stop.start]), 60)
-    return f"from {minutes}:{seconds:02}"
+        return f"token {frame:,}"
+    minutes, seconds = divmod(int(recording.times[frame]), 60)
+    return f"{minutes}:{seconds:02}"
 
 
 def _expert(project: Project, recording: Recording) -> dict[str, Any]:
     marks = project.expert.of(recording.name)
     whole = marks.somewhere if marks.somewhere != UNREVIEWED else marks.whole(recording.frames)
     undos, redos = project.expert.steps()
-    return {"lane": expert_lane(marks), "whole": whole, "undos": undos, "redos": redos}
+    return {
+        "lane": expert_lane(marks),
+        "whole": whole,
+        "undos": undos,
+        "redos": redos,
+        "test": recording.name in project.split.held_out,
+        "few": len(project.expert.marks) < min(FEW_LABELLED, len(project.recordings)),
+    }
 
 
 CALLS: dict[str, Callable[..., Any]] = {
     "open": open_recording,
     "labels": labels,
     "edit": edit,
+    "lesson": lesson,
     "why": why,
+    "alike": alike,
     "queue": queue,
 }
 
@@ -223,7 +293,9 @@ def _filter(table: pd.DataFrame) -> dict[str, Any]:
 
 def _card(project: Project, index: int, row: pd.Series, sort: str) -> dict[str, Any]:
     recording = project.recordings[index]
-    facts = [count(row[gallery.EPISODES], "episode")]
+    episodes = row[gallery.EPISODES]
+    unplaced = row[gallery.RESULT] == "positive" and not episodes
+    facts = ["positive, no episode" if unplaced else count(episodes, "episode")]
     if row[gallery.REVIEWED] != "not yet":
         facts.append(f"{row[gallery.REVIEWED]} reviewed")
     if sort not in (gallery.NAME, gallery.PROBABILITY, gallery.EPISODES) and pd.notna(row[sort]):

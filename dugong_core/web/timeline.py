@@ -113,13 +113,15 @@ def expert_lane(marks: Marks) -> Lane:
 
 
 def model_lanes(labels: "Labels") -> list[Lane]:
-    """Return the label model's probability of each finding, and its episodes."""
-    episodes = {"id": "labels", "title": "Episodes", "group": "Model", "height": SPAN_HEIGHT}
-    note = {} if (labels.labels > 0).any() else {"note": "none"}
-    return [
-        probability_lane("probability", "Probability", labels.probabilities),
-        {**episodes, **note, "spans": packed_runs(labels.labels, lowest=1)},
-    ]
+    """Return the model's probability of each finding, with its threshold, and its episodes."""
+    curve = probability_lane("probability", "Probability", labels.probabilities)
+    return [curve | {"threshold": labels.threshold}, episode_lane("labels", "Episodes", labels)]
+
+
+def episode_lane(key: str, title: str, labels: "Labels", group: str = "Model") -> Lane:
+    lane = {"id": key, "title": title, "group": group, "height": SPAN_HEIGHT}
+    note = {} if labels.labels.any() else {"note": "none"}
+    return {**lane, **note, "spans": packed_runs(labels.labels, lowest=1)}
 
 
 def probability_lane(key: str, title: str, probabilities: NDArray, group: str = "Model") -> Lane:

@@ -28,7 +28,7 @@ def show_agreement(project: Project) -> None:
     if len(names) < 2:
         picture.info("Agreement needs at least two working sources that are switched on.")
         return
-    pairs = project.model().dependencies_
+    pairs = project.labelling.label_model().dependencies_
     with picture:
         st.markdown("**How often two sources agree, where both vote**")
         st.plotly_chart(

@@ -7,8 +7,9 @@ import numpy as np
 import streamlit as st
 
 from dugong_core.authoring.what_if import MOST_STRETCHES, LabelChange, Stretch
+from dugong_core.labelling import label_dataset
 from dugong_core.web.sources.state import Screen, close_dialog
-from dugong_core.web.timeline import expert_lane, model_lanes, packed_runs, source_lanes, viewer
+from dugong_core.web.timeline import episode_lane, expert_lane, packed_runs, source_lanes, viewer
 from dugong_core.web.widgets import plain, review_url
 from dugong_core.wording import count
 
@@ -57,7 +58,7 @@ def _frames(screen: Screen, stretches: list[Stretch]) -> None:
         )
         st.link_button("Open in Review", review_url(name, start))
     recording = project.recording(name)
-    votes = project.dataset().named([recording.name]).votes
+    one = project.dataset().named([recording.name])
     marked = np.zeros(recording.frames, np.int8)
     for stretch in stretches:
         if stretch.recording == name:
@@ -70,8 +71,9 @@ def _frames(screen: Screen, stretches: list[Stretch]) -> None:
             "spans": packed_runs(marked, lowest=1),
         }
     ]
-    lanes += source_lanes(votes, project.runner.definitions().sources)
-    lanes += model_lanes(project.model().predict(votes))[1:]
-    if project.dataset().named([name]).dev().labelled().recordings:
+    lanes += source_lanes(one.votes, project.runner.definitions().sources)
+    rules = label_dataset(project.labelling.untaught(), one, clamp=False)
+    lanes.append(episode_lane("labels", "Rules alone", rules))
+    if one.dev().labelled().recordings:
         lanes.append(expert_lane(project.expert.of(name)))
     viewer(project, recording, lanes, key="stretch_viewer", height=530, frame=start)

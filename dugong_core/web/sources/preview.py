@@ -3,25 +3,22 @@
 import json
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
 import streamlit as st
 
 from dugong_core.authoring import what_if
-from dugong_core.authoring.what_if import Sizes, Trial, TrialResult
+from dugong_core.authoring.what_if import Trial, TrialResult
 from dugong_core.engine.reports import Draft, Failure
-from dugong_core.progress import Progress
-from dugong_core.project import Project
+from dugong_core.labelling import label_dataset
 from dugong_core.project.jobs import Job
 from dugong_core.web.sources import rule_form
 from dugong_core.web.sources.frames import change_sentence
 from dugong_core.web.sources.inputs import bind_choice, bind_component
 from dugong_core.web.sources.state import OpenFile, Screen, follow
 from dugong_core.web.timeline import (
-    SPAN_HEIGHT,
     Lane,
+    episode_lane,
     expert_lane,
-    packed_runs,
     scene,
     signal_lane,
     source_lanes,
@@ -73,7 +70,7 @@ def try_out(screen: Screen, file: OpenFile, *, is_rule: bool) -> TrialProgress:
             screen.on_sample.stop()
         outcome = None
     else:
-        work = partial(_on_sample, project, trial, sizes=screen.sample_sizes)
+        work = partial(trial.on_sample, sizes=screen.sample_sizes)
         job = screen.on_sample.ask((trial, asked, others, project.labelling.key), work)
         job.wait(QUICK_SECONDS)
         outcome = screen.on_sample.result
@@ -125,8 +122,8 @@ def _lanes(
     screen: Screen, file: OpenFile, tried: TrialProgress, *, with_signals: bool
 ) -> list[Lane]:
     project, recording, draft = screen.project, screen.recording, tried.draft
-    defined, votes = project.runner.definitions(), project.dataset().named([recording.name]).votes
-    saved = source_lanes(votes, [each for each in defined.sources if each.file == file.name])
+    defined, one = project.runner.definitions(), project.dataset().named([recording.name])
+    saved = source_lanes(one.votes, [each for each in defined.sources if each.file == file.name])
     is_new = bool(tried.trial and tried.trial.text != file.base)
     if draft is None:
         own = [each.name for each in defined.signals if each.file == file.name]
@@ -143,27 +140,21 @@ def _lanes(
         lanes[0]["id"] = "labels"  # The lane of this name colours a note's words.
     if with_signals:
         lanes = [signal_lane(*each) for each in curves.items()] + lanes
-    if votes.names:
-        lanes.append(_episodes("now", "Labels now", project.model().predict(votes).labels))
-    if is_new and tried.trial and draft and tried.outcome and tried.outcome.model:
-        after = tried.trial.labels(recording, draft, tried.outcome.model)
-        lanes.append(_episodes("draft labels", "With the draft", after.labels))
-    if project.dataset().named([recording.name]).dev().labelled().recordings:
+    models = tried.outcome.models if is_new and tried.outcome else None
+    if one.votes.names:
+        # Beside a draft, both are fitted on the same sample, so only the draft sets them apart.
+        model = models[0] if models else project.labelling.untaught()
+        lanes.append(episode_lane("now", "Rules alone", label_dataset(model, one, clamp=False)))
+    if models and tried.trial and draft:
+        after = tried.trial.labels(recording, draft, models[1])
+        lanes.append(episode_lane("draft labels", "With the draft", after))
+    if one.dev().labelled().recordings:
         lanes.append(expert_lane(project.expert.of(recording.name)))
     return lanes
 
 
 def _grouped(lanes: list[Lane], group: str) -> list[Lane]:
     return [{**lane, "id": f"{group} {lane['id']}", "group": group, "link": None} for lane in lanes]
-
-
-def _episodes(key: str, title: str, labels: Any) -> Lane:
-    lane = {"id": key, "title": title, "group": "Model", "height": SPAN_HEIGHT}
-    return {
-        **lane,
-        "spans": packed_runs(labels, lowest=1),
-        "note": None if labels.any() else "no episode",
-    }
 
 
 def _result(screen: Screen, file: OpenFile, tried: TrialProgress, is_rule: bool) -> None:
@@ -214,7 +205,3 @@ def _next_change(screen: Screen, stretches: list[what_if.Stretch]) -> None:
     places = [(each.recording, each.start) for each in stretches]
     here = (screen.recording_name, screen.jump[0])
     screen.show_frame(*places[(places.index(here) + 1) % len(places) if here in places else 0])
-
-
-def _on_sample(project: Project, trial: Trial, progress: Progress, sizes: Sizes) -> TrialResult:
-    return trial.on_sample(project.model(), progress, sizes)

@@ -265,5 +265,5 @@ def _title(measure: Measure, drawn: Measure) -> str:
 
 
 def _ranked_signals(project: Project, rule: SignalRule, progress: Progress) -> list[RankedSignal]:
-    own = project.source_files.own_measures()
-    return rank_signals(project.dataset(), project.model(), project.runner, own, rule, progress)
+    own, rules = project.source_files.own_measures(), project.labelling.untaught()
+    return rank_signals(project.dataset(), rules, project.runner, own, rule, progress)

@@ -146,7 +146,8 @@ class Screen:
     @property
     def recording(self) -> Recording:
         named = (each for each in self.project.recordings if each.name == self.recording_name)
-        recording = next(named, None) or what_if.example(self.project.dataset(), self.project.model)
+        labelling = self.project.labelling
+        recording = next(named, None) or what_if.example(labelling.dataset(), labelling.untaught)
         self.recording_name = recording.name
         return recording
 

@@ -1,0 +1,59 @@
+/** Waits for the learner after each edit, and says what the edit did to the rest of the project. */
+
+import { call, latest } from "../shared/calls.js";
+import { button, make } from "../shared/dom.js";
+
+export const TEST_PATIENT =
+  "One labelled patient in three is set aside to score the model fairly, so it never learns " +
+  "from their labels. They still count in your results and exports.";
+
+export class Lesson {
+  element = make("span.dg-lesson.dg-clip", { role: "status", "aria-label": "Learner" });
+  /** The revision of the labels that the last words were about. */
+  #since = null;
+  /** For each edit since then, whether it was a test patient's. */
+  #edits = [];
+
+  /**
+   * @param {string} api
+   * @param {object} handlers
+   * @param {() => Promise<void>} handlers.redraw Called whenever the learner has caught up.
+   * @param {() => Promise<void>} handlers.done Called once it has taken in every edit.
+   * @param {() => void} handlers.show Goes to the frames that changed.
+   */
+  constructor(api, handlers) {
+    Object.assign(this, { api, handlers });
+    this.element.ariaBusy = true;
+  }
+
+  /** @param {boolean} isTest Whether a saved edit was of a test patient. */
+  expect(isTest) {
+    this.#edits.push(isTest);
+    this.#say(true, "Learning…");
+  }
+
+  learn = latest(
+    async () => {
+      const count = this.#edits.length;
+      const { revision, changed, text } = await call(this.api, "review/lesson", {
+        since: this.#since,
+      });
+      this.#since ??= revision;
+      await this.handlers.redraw();
+      if (count !== this.#edits.length) return;
+      const isTest = this.#edits.every(Boolean);
+      [this.#since, this.#edits] = [revision, []];
+      if (!count) this.element.ariaBusy = false;
+      else if (isTest) this.#say(false, "Test patient: that label scores, not teaches.", TEST_PATIENT);
+      else if (changed) this.#say(false, button("Show the frames that changed", this.handlers.show, text));
+      else this.#say(false, text);
+      if (count) await this.handlers.done();
+    },
+    (error) => this.#say(false, "The learner has not caught up.", error.message),
+  );
+
+  #say(busy, content, title = "") {
+    Object.assign(this.element, { ariaBusy: busy, title });
+    this.element.replaceChildren(content);
+  }
+}
