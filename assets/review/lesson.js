@@ -7,6 +7,8 @@ export const TEST_PATIENT =
   "One labelled patient in three is set aside to score the model fairly, so it never learns " +
   "from their labels. They still count in your results and exports.";
 
+const NOT_TAUGHT = "That was a test patient: the label checks the model, and teaches it nothing.";
+
 export class Lesson {
   element = make("span.dg-lesson.dg-clip", { role: "status", "aria-label": "Learner" });
   /** The revision of the labels that the last words were about. */
@@ -44,7 +46,7 @@ export class Lesson {
       const isTest = this.#edits.every(Boolean);
       [this.#since, this.#edits] = [revision, []];
       if (!count) this.element.ariaBusy = false;
-      else if (isTest) this.#say(false, "Test patient: that label scores, not teaches.", TEST_PATIENT);
+      else if (isTest) this.#say(false, NOT_TAUGHT, TEST_PATIENT);
       else if (changed) this.#say(false, button("Show the frames that changed", this.handlers.show, text));
       else this.#say(false, text);
       if (count) await this.handlers.done();

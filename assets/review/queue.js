@@ -63,9 +63,8 @@ export class Queue {
   /** The recordings of patients who have just joined the test set. */
   #tested = new Set();
   #suggestion = button(
-    "Start with the stretches that would teach the most",
+    "Label the stretches that would teach the most",
     () => this.handlers.choose("teaching"),
-    "Start with “Teach the most”",
   );
   #list = make("ol.dg-entries");
 
@@ -114,7 +113,9 @@ export class Queue {
 
   /** @param {boolean} few Whether the project has few labels. */
   suggest(few) {
-    this.#suggestion.hidden = !((this.#few = few) && this.name === "all");
+    const isDetour = this.name === "changed";
+    this.#suggestion.hidden = !(((this.#few = few) && this.name === "all") || isDetour);
+    this.#suggestion.textContent = `${isDetour ? "Go on" : "Start"} with “Teach the most”`;
   }
 
   /** Chooses afresh what comes after the open entry, if the queue is one that follows the learner. */

@@ -98,7 +98,7 @@ export class Why {
         make("span.dg-bars", {}, bar),
       );
     };
-    const verdict = make("p", {}, make("b", {}, percent(probability)), ` ${classes[label]}`);
+    const verdict = make("p.dg-clip", {}, make("b", {}, percent(probability)), ` ${classes[label]}`);
     const sides = make(
       "span.dg-sides",
       {},
@@ -106,9 +106,10 @@ export class Why {
       make("small", {}, "for →"),
     );
     const overruled = clamped && make("p.dg-overruled", {}, OVERRULED);
-    const legend = make("div.dg-push", {}, make("span"), make("small", {}, "vote"), sides);
+    const voted = make("small", {}, pushes.some(({ lane }) => lane) && "vote");
+    const legend = make("div.dg-push.dg-verdict", {}, verdict, voted, sides);
     this.#title.textContent = `${tokens ? "token" : "frame"} ${frame}`;
-    if (informed) this.#body.replaceChildren(overruled || "", verdict, legend, ...pushes.map(row));
+    if (informed) this.#body.replaceChildren(overruled || "", legend, ...pushes.map(row));
     else this.#body.replaceChildren(...firstSteps());
   }
 }

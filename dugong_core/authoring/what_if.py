@@ -128,9 +128,8 @@ def example(dataset: Dataset, fitted: Callable[[], LabelModel]) -> Recording:
     if affected.any():
         return few.recordings[affected.argmax()]
     if few.votes.names:
-        return few.recordings[
-            label_dataset(fitted(), few, clamp=False).recording_probabilities.argmax()
-        ]
+        labels = label_dataset(fitted(), few, clamp=False)
+        return few.recordings[labels.recording_probabilities.argmax()]
     reported = _reported_findings(few.recordings, dataset.question.classes[1:])
     return few.recordings[int(np.argmax(reported))]
 

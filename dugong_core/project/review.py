@@ -157,7 +157,7 @@ class Review:
         ]
 
     def queue(self, name: Queue, *, at_once: bool = False) -> list[QueueEntry]:
-        """List what to watch, in order. `at_once` ranks by the latest learner, and does not wait."""
+        """List what to watch, in order. `at_once` ranks by the latest learner, with no wait."""
         if name == "changed":
             places = {each: index for index, each in enumerate(self._stores.recordings)}
             present = (each for each in self._changed if each[0] in places)

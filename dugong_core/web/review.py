@@ -130,21 +130,25 @@ def why(project: Project, recording: str, frame: int) -> dict[str, Any]:
         {"title": name, "push": push, "lane": f"source {name}", "link": source_url(name)}
         for name, push in explanation.sources.items()
     ]
-    rows: list[dict[str, Any]] = [
-        {"title": "Learned from your labels", "push": explanation.learner, "help": LEARNER_HELP},
+    learned = {
+        "title": "Learned from your labels",
+        "push": explanation.learner,
+        "help": LEARNER_HELP,
+    }
+    doubt = {"title": "Doubt about the sources", "push": explanation.doubt, "help": DOUBT_HELP}
+    rows = [
+        *([learned] if explanation.learner else []),
         {"title": "The prior", "push": explanation.prior, "link": "/prior" if sources else None},
-        {"title": "Neighbouring frames", "push": explanation.neighbours},
-        *sources,
-        {"title": "Majority vote", "push": explanation.majority},
-        {"title": "Doubt about the sources", "push": explanation.doubt, "help": DOUBT_HELP},
     ]
-    shown = rows if sources else rows[:2]
+    if sources:
+        rows += [doubt, {"title": "Neighbouring frames", "push": explanation.neighbours}, *sources]
+        rows += [{"title": "Majority vote", "push": lean}] if (lean := explanation.majority) else []
     return {
         "label": explanation.label,
         "probability": explanation.probability,
         "clamped": explanation.clamped,
         "informed": bool(sources or explanation.learner),
-        "pushes": [row for row in shown if row["push"] or "lane" in row or row in rows[1:3]],
+        "pushes": rows,
     }
 
 
