@@ -80,9 +80,14 @@ def write_recordings(folder: Path, recordings: int, frames: int, videos: int = 2
     return files
 
 
+def draw_truth(frames: int, generator: np.random.Generator) -> NDArray[np.int64]:
+    """The labels of the recording whose number seeded `generator`."""
+    return _episodes(frames, generator) * (generator.random() < AFFECTED)
+
+
 def _write_recording(stem: Path, frames: int, seed: int, is_video: bool) -> None:
     generator = np.random.default_rng(seed)
-    truth = _episodes(frames, generator) * (generator.random() < AFFECTED)
+    truth = draw_truth(frames, generator)
     noise = generator.normal(0, np.linspace(0.4, 0.9, len(CHANNELS)), (frames, len(CHANNELS)))
     rows = np.column_stack([np.arange(frames) / RATE, truth[:, None] + noise])
     header = ",".join(["time_s", *CHANNELS])

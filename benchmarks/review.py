@@ -1,12 +1,15 @@
 """How fast the Review and Prior screens answer, in Chromium, on large generated projects.
 
-python -m benchmarks.review [--projects FOLDER] [--only PART]
+python -m benchmarks.review [--projects FOLDER] [--only PART] [--against CHECKOUT]
 
 It needs Playwright, and Snorkel from benchmarks/requirements.txt.
 Building the projects takes most of the first run.
 """
 
 import argparse
+import json
+import os
+import subprocess
 import sys
 import tempfile
 import timeit
@@ -15,26 +18,29 @@ from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
+from typing import Any, NamedTuple
 
 import numpy as np
 from playwright.sync_api import Browser, Page
 
 from benchmarks.label_model.peers import snorkel
-from benchmarks.large_project import RATE, large_project
+from benchmarks.large_project import RATE, draw_truth, large_project
+from dugong_core.data import runs
 from dugong_core.project import Project
 from tests.browser.driver import chromium, new_page, running_app
 from tests.browser.reviewing import frame_box
 
 ROUNDS, MOVES_A_ROUND = 5, 12
 PLAY_SECONDS = 10
-PARTS = ("slider", "open", "play")
+PARTS = ("slider", "label", "open", "play")
+LABELLED, STRETCH_FRAMES = 36, 250
 
 # The app, but a preview answers with labels that were computed before it was asked for.
 WITHOUT_MODEL = """
 import itertools, sys
 from dugong_core.cli import main
 from dugong_core.project import Project
-from dugong_core.web.prior import calls
+from dugong_core.web import prior as calls
 project = Project.open(sys.argv[1])
 answers = itertools.cycle([
     calls.preview(project, project.recordings[0].id, {"name": "prevalence", "value": share})
@@ -42,6 +48,15 @@ answers = itertools.cycle([
 ])
 calls.CALLS["preview"] = lambda *_, **__: next(answers)
 main()
+"""
+
+# This runs in any version of Dugong.
+LABELLED_PROJECT = """
+import json, pathlib, sys
+from benchmarks.large_project import large_project
+project = large_project(pathlib.Path(sys.argv[1]))
+for mark in [] if project.expert.marks else json.load(sys.stdin):
+    project.expert.label_span(project.recordings[mark[0]].name, *mark[1:])
 """
 
 # Each clock stops once the browser has painted the frame in which Plotly's drawing changed.
@@ -61,6 +76,34 @@ SLIDE = f"""async (slider, positions) => {{ {PAINTED}
     times.push(performance.now() - began);
     await rest();
   }}
+  return times;
+}}"""
+# A label pins the probability at the playhead, so the curve changes once the model has followed.
+LABEL = f"""async (frame, keys) => {{ {PAINTED}
+  const curve = () => String(plot.data.find(trace => trace.name === "line 1").y);
+  const sign = document.querySelector('[aria-label="Learner"]');
+  const press = async (key) => {{
+    const [began, before] = [performance.now(), curve()];
+    const code = key === "1" ? "Digit1" : "KeyX";
+    document.body.dispatchEvent(new KeyboardEvent("keydown", {{ key, code, bubbles: true }}));
+    while (curve() === before) await new Promise(done => plot.once("plotly_afterplot", done));
+    await painted();
+    return performance.now() - began;
+  }};
+  const learned = async () => {{ while (sign?.ariaBusy === "true") await painted(); }};
+  const quiet = async () => (await learned(), new Promise(done => setTimeout(done, 900)));
+  await quiet();
+  const began = performance.now();
+  times.push(await press(keys[0]));
+  await learned();
+  times.push(performance.now() - began);
+  await quiet();
+  await press(keys[1]);
+  await rest();
+  times.push(await press(keys[0]));
+  await learned();
+  await press(keys[1]);
+  await quiet();
   return times;
 }}"""
 OPEN = f"""async (frame, keys) => {{ {PAINTED}
@@ -89,11 +132,36 @@ PLAY = """async (frame, seconds) => {
 Row = tuple[str, str, str]
 
 
+class App(NamedTuple):
+    """An app is a project's folder, and the checkout of Dugong that serves it."""
+
+    folder: Path
+    checkout: Path = Path(__file__).parents[1]
+
+    @property
+    def process(self) -> dict[str, Any]:
+        return {"cwd": self.checkout, "env": os.environ | {"PYTHONPATH": str(self.checkout)}}
+
+    def labelled(self) -> "App":
+        """Build 1,000,000 frames here, with simulated labels on a few dozen stretches."""
+        marks = [
+            (index, *map(int, run))
+            for index in range(0, 50 * LABELLED, 50)
+            for truth in [draw_truth(500, np.random.default_rng(index))]
+            for run in zip(*runs(truth[-STRETCH_FRAMES:]), strict=True)
+        ]
+        shift = 500 - STRETCH_FRAMES
+        marks = [(at, start + shift, stop + shift, label) for at, start, stop, label in marks]
+        words = [sys.executable, "-c", LABELLED_PROJECT, str(self.folder)]
+        subprocess.run(words, input=json.dumps(marks), text=True, check=True, **self.process)
+        return self
+
+
 @contextmanager
-def screen(browser: Browser, project: Project, name: str, model: bool = True) -> Iterator[Page]:
+def screen(browser: Browser, app: App, name: str, model: bool = True) -> Iterator[Page]:
     """A screen, open on the project's first recording."""
-    words = [sys.executable, "-c", WITHOUT_MODEL, str(project.folder), "--no-browser", "--port=0"]
-    with running_app(project.folder, command=None if model else words) as server:
+    words = [sys.executable, "-c", WITHOUT_MODEL, str(app.folder), "--no-browser", "--port=0"]
+    with running_app(app.folder, command=None if model else words, **app.process) as server:
         page = new_page(browser)
         page.goto(server.url(name))
         if name == "prior":
@@ -114,20 +182,41 @@ def in_turns(pages: Sequence[Page], measure: Callable[[Page, int], list[float]])
     return [median(t for times in own[1:] for t in times) for own in zip(*rounds, strict=True)]
 
 
-def slider(browser: Browser, project: Project) -> list[Row]:
+def slider(browser: Browser, apps: Sequence[App]) -> list[Row]:
     def slide(page: Page, turn: int) -> list[float]:
         positions = [15 + turn * MOVES_A_ROUND + move for move in range(MOVES_A_ROUND)]
         return page.get_by_role("slider", name="Share of time").evaluate(SLIDE, positions)
 
     with ExitStack() as stack:
-        pages = [stack.enter_context(screen(browser, project, "prior", on)) for on in (True, False)]
-        refit, floor = in_turns(pages, slide)
-    peer = snorkel_ms(project)
+        shown = [(apps[0], False), *((app, True) for app in apps)]
+        pages = [stack.enter_context(screen(browser, app, "prior", on)) for app, on in shown]
+        floor, refit, *others = in_turns(pages, slide)
+    peer = snorkel_ms(Project.open(apps[0].folder))
     return [
-        ("Slider to repainted timeline", f"{refit:.0f} ms", ""),
+        ("Slider to repainted timeline", f"{refit:.0f} ms", _beside(refit, others)),
         ("The same with no model behind it", f"{floor:.0f} ms", f"ours is {refit / floor:.2f}×"),
         ("One Snorkel refit", f"{peer:,.0f} ms", f"{peer / refit:.0f}× ours"),
     ]
+
+
+def labelling(browser: Browser, apps: Sequence[App]) -> list[Row]:
+    """Label the frame at the playhead and erase it again. Round 0 only warms up."""
+    with ExitStack() as stack:
+        pages = [stack.enter_context(screen(browser, app, "review")) for app in apps]
+        rounds = [
+            [frame_box(page).evaluate(LABEL, ["1", "x"]) for page in pages]
+            for _ in range(2 * ROUNDS)
+        ]
+    (shown, taught, busy), *others = np.median(rounds[1:], axis=0).tolist()
+    return [
+        ("Label to repainted timeline", f"{shown:.0f} ms", _beside(shown, [o[0] for o in others])),
+        ("The same while it learns", f"{busy:.0f} ms", _beside(busy, [o[2] for o in others])),
+        ("Label to the whole project relabelled", f"{taught:,.0f} ms", ""),
+    ]
+
+
+def _beside(ours: float, others: Sequence[float]) -> str:
+    return "".join(f"{ours / other:.2f}× the other checkout's {other:.0f} ms" for other in others)
 
 
 def snorkel_ms(project: Project) -> float:
@@ -140,7 +229,8 @@ def opening(browser: Browser, large: Project, small: Project) -> list[Row]:
     def visit(page: Page, turn: int) -> list[float]:
         return frame_box(page).evaluate(OPEN, ["np"[turn % 2]] * MOVES_A_ROUND)
 
-    with screen(browser, large, "review") as one, screen(browser, small, "review") as other:
+    apps = App(large.folder), App(small.folder)
+    with screen(browser, apps[0], "review") as one, screen(browser, apps[1], "review") as other:
         many, few = in_turns([one, other], visit)
     return [
         (
@@ -153,7 +243,7 @@ def opening(browser: Browser, large: Project, small: Project) -> list[Row]:
 
 
 def playback(browser: Browser, project: Project) -> list[Row]:
-    with screen(browser, project, "review") as page:
+    with screen(browser, App(project.folder), "review") as page:
         page.keyboard.press("Space")
         page.wait_for_timeout(500)
         pace, shown = frame_box(page).evaluate(PLAY, PLAY_SECONDS)
@@ -165,17 +255,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--projects", type=Path, help="keep the generated projects here")
     parser.add_argument("--only", choices=PARTS)
+    parser.add_argument("--against", type=Path, help="also time this other checkout of Dugong")
     arguments = parser.parse_args()
     if arguments.only in (None, "slider") and not find_spec("snorkel"):
         parser.error("Snorkel is missing: pip install -r benchmarks/requirements.txt")
     with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
-        folder = arguments.projects or Path(scratch)
+        folder = (arguments.projects or Path(scratch)).resolve()
 
         def project(recordings: int, frames: int = 500) -> Project:
             return large_project(folder / f"{recordings}x{frames}", recordings, frames)
 
+        apps = [App(folder / "2000x500")]
+        if arguments.against:
+            apps.append(App(folder / "other-2000x500", arguments.against.resolve()))
         parts = {
-            "slider": lambda: slider(browser, project(2000)),
+            "slider": lambda: slider(browser, [app.labelled() for app in apps]),
+            "label": lambda: labelling(browser, [app.labelled() for app in apps]),
             "open": lambda: opening(browser, project(2000), project(20)),
             "play": lambda: playback(browser, project(1, 100_000)),
         }

@@ -10,6 +10,7 @@ from dugong_core.authoring import signal_search, what_if
 from dugong_core.authoring.what_if import Trial
 from dugong_core.data import Prior
 from dugong_core.errors import DugongError
+from dugong_core.labelling import label_dataset
 from dugong_core.project import Project
 from dugong_core.sources.rules import (
     ColumnRule,
@@ -57,24 +58,47 @@ def project(original, tmp_path):
 
 def rank_signals(project, rule):
     dataset, own = project.dataset(), project.source_files.own_measures()
-    return signal_search.rank_signals(dataset, project.model(), project.runner, own, rule)
+    return signal_search.rank_signals(
+        dataset, project.labelling.untaught(), project.runner, own, rule
+    )
+
+
+def by_rules_alone(project, indices):
+    chosen = project.dataset().select(indices)
+    return label_dataset(project.labelling.untaught(), chosen, clamp=False).labels
 
 
 def test_a_trial_foretells_what_saving_changes_and_saves_nothing(project):
     files, learning = project.source_files, [0, 1, 2, 3, 5]
-    before, texts = project.labels(learning, clamp=False).labels, files.texts()
+    before, texts = by_rules_alone(project, learning), files.texts()
     text = lamps.frame_source("late", "print('at', frame.index) or lit")
     trial = Trial(project.runner, project.dataset(), "late.py", text)
     assert "at 49" in trial.on(project.recordings[:1]).printed
-    outcome = trial.on_sample(project.model())
+    outcome = trial.on_sample()
     assert files.texts() == texts
     assert "c4.mp4" not in [each.name for each in outcome.recordings]
 
     files.save("late.py", text, texts["late.py"])
     project.run()
-    after, truth = project.labels(learning, clamp=False).labels, lamps.truth()[learning].ravel()
+    after, truth = by_rules_alone(project, learning), lamps.truth()[learning].ravel()
     assert outcome.change.changed == (before != after).sum() > 0
     assert outcome.change.fixed == ((before != truth) & (after == truth))[:200].sum() > 0
+
+
+def test_a_trial_on_a_few_recordings_treats_a_lone_source_as_saving_does(project, monkeypatch):
+    monkeypatch.setattr(what_if, "FIRST_SAMPLE", 2)
+    monkeypatch.setattr(what_if, "PATIENCE_SECONDS", 0)
+    files, recording = project.source_files, project.recordings[0]
+    project.update_settings(disabled=("early", "report"))
+    text = lamps.frame_source("late", "lit or frame.index == 3")
+    trial = Trial(project.runner, project.dataset(), "late.py", text)
+    outcome = trial.on_sample()
+    assert len(outcome.recordings) == 2
+    previewed = trial.labels(recording, trial.on([recording]), outcome.models[1]).labels
+    files.save("late.py", text, files.texts()["late.py"])
+    project.run()
+    assert np.flatnonzero(previewed).tolist() == [3, *lamps.LIT]
+    assert previewed.tolist() == by_rules_alone(project, [0]).tolist()
 
 
 def test_a_sample_that_was_slow_to_measure_keeps_its_size_for_a_new_threshold(
@@ -84,7 +108,7 @@ def test_a_sample_that_was_slow_to_measure_keeps_its_size_for_a_new_threshold(
         text = to_python(replace(RULE, thresholds=Thresholds(yes, 0)))
         return len(
             Trial(original.runner, original.dataset(), "lamp.py", text)
-            .on_sample(original.model(), sizes=sizes)
+            .on_sample(sizes=sizes)
             .recordings
         )
 
@@ -102,7 +126,7 @@ def test_a_failing_draft_names_its_line_recording_and_frame(original):
         original.dataset(),
         "new.py",
         lamps.frame_source("new", "1 / (7 - frame.index) > 0"),
-    ).on_sample(original.model())
+    ).on_sample()
     [failure] = outcome.draft.failures
     assert (failure.source, failure.line, failure.frame) == ("new", 8, 7)
     assert failure.recording.endswith(".mp4")
@@ -152,7 +176,7 @@ def test_with_no_labels_or_votes_the_first_recording_shown_is_one_whose_report_h
             "\n".join(["recording,report", *rows]), encoding="utf-8"
         )
         project.catalog.attach_table(tmp_path / "table.csv")
-        assert what_if.example(project.dataset(), project.model).name == lit.name
+        assert what_if.example(project.dataset(), project.labelling.untaught).name == lit.name
 
 
 def test_using_a_ranked_signal_changes_only_the_signal_and_its_lines():
@@ -219,11 +243,11 @@ def test_a_figure_opens_its_frames(original):
 
 def test_leaving_out_agrees_with_switching_off(project):
     report, learning = project.labelling.source_report(), [0, 1, 2, 3, 5]
-    before, changes = project.labels(learning, clamp=False).labels, report.left_out()
+    before, changes = by_rules_alone(project, learning), report.left_out()
     for name, change in changes.items():
         project.source_files.switch(name, on=False)
         assert name not in project.labelling.source_report().figures
-        assert change.changed == (project.labels(learning, clamp=False).labels != before).sum()
+        assert change.changed == (by_rules_alone(project, learning) != before).sum()
         project.source_files.switch(name, on=True)
     assert any(change.changed for change in changes.values())
 
@@ -353,7 +377,7 @@ def test_a_sample_starts_with_labelled_recordings_and_is_bounded(original, monke
 
 def test_a_snapshot_compares_and_restores_without_losing_the_present(project):
     files, snapshots = project.source_files, project.snapshots
-    texts, labels = files.texts(), project.labels(clamp=False).labels
+    texts, labels = files.texts(), by_rules_alone(project, range(6))
     snapshots.take("first")
     with pytest.raises(DugongError, match="Choose another name"):
         snapshots.take(" first ")
@@ -366,11 +390,11 @@ def test_a_snapshot_compares_and_restores_without_losing_the_present(project):
     assert list(comparison.files) == ["early.py", "true.py"]
     assert "+def true(frame):" in comparison.files["true.py"]
     assert comparison.settings == {"prior": ({}, {"prevalence": 0.2})}
-    assert comparison.labels.changed == (project.labels(clamp=False).labels != labels).sum() > 0
+    assert comparison.labels.changed == (by_rules_alone(project, range(6)) != labels).sum() > 0
 
     backup = snapshots.restore("first")
     project.run()
     assert (files.texts(), project.prior) == (texts, Prior())
-    assert (project.labels(clamp=False).labels == labels).all()
+    assert (by_rules_alone(project, range(6)) == labels).all()
     assert "true.py" in snapshots.get(backup).files
     assert (snapshots.restore("first"), len(snapshots.times())) == ("", 2)

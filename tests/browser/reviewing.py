@@ -81,6 +81,14 @@ def saved(page):
     expect(page.get_by_role("status", name="Saving")).to_have_text("✓ Saved")
 
 
+def learned(page):
+    """Wait until the screen shows what every edit has taught. Returns the learner's sign."""
+    saved(page)
+    sign = page.get_by_role("status", name="Learner")
+    expect(sign).to_have_attribute("aria-busy", "false")
+    return sign
+
+
 def on_lane(page, title, share):
     """The point so far along a lane of the timeline."""
     return page.get_by_role("group", name="Timeline").evaluate(_POINT, [title, share])

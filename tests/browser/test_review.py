@@ -10,6 +10,7 @@ from tests.browser.reviewing import (
     at_frame,
     drawn,
     intercept,
+    learned,
     on_lane,
     open_review,
     press,
@@ -248,6 +249,53 @@ def test_a_queue_is_recorded_as_the_origin_and_the_gallery_is_not(page, server, 
     page.wait_for_url(re.compile("recording=%3D1"))
     page.reload()
     showing(page, ODD_NAME)
+
+
+def test_labels_from_the_teaching_queue_label_the_rest_with_no_sources(page, server, project):
+    project.update_settings(disabled=project.source_names())
+    lessons, held = intercept(page, "review/lesson"), []
+    open_review(page, server, "t0.csv")
+    why, queue = (page.get_by_role("region", name=n) for n in ("Why this label?", "Watch next"))
+    expect(why).to_contain_text("Teach it by example")
+    learned(page)
+    first = project.recordings[project.review.queue("teaching")[0].recording].name
+    queue.get_by_role("button", name="teach the most").click()
+    showing(page, first)
+
+    # While the learner is held up, keys go on and the open recording follows them.
+    lessons.append(held.append)
+    press(page, "1")
+    wait_for_one(page, held)
+    expect(page.get_by_role("status", name="Learner")).to_have_text("Learning…")
+    press(page, "End 1 Home e")
+    at_frame(page, project.recording(first).frames - 1)
+    assert project.expert.of(first).spans[0].origin == "teaching"
+    press(page, "z z")
+    saved(page)
+    held[0].continue_()
+    learned(page)
+    expect(queue.locator("[aria-current=true]")).to_contain_text(first)
+
+    project.split.assign({"t0.csv": "dev", "t1.csv": "dev", "t2.csv": "test", "t3.csv": "dev"})
+    project.review.label_whole("t0.csv", 0)
+    project.review.label_span("t1.csv", *EPISODE, 1)
+    project.review.label_rest("t1.csv", 0, FRAMES)
+    open_review(page, server, "t2.csv")
+    press(page, "r")
+    expect(learned(page)).to_contain_text("test patient")
+    expect(queue.get_by_role("button", name="t5.csv")).to_be_visible()
+    expect(queue.get_by_role("button", name="t2.csv")).to_have_count(0)
+
+    open_review(page, server, "t3.csv", frame=EPISODE[0] - 10)
+    learned(page)
+    press(page, "i End o 1 r")
+    learned(page).get_by_role("button", name="Show the frames that changed").click()
+    expect(page.get_by_label("Queue")).to_have_value("changed")
+    expect(page.get_by_role("status", name="Marked frames")).to_contain_text("frames")
+    expect(why).to_contain_text("Learned from your labels")
+    link = why.get_by_role("group", name="Most alike").get_by_role("link", name="t3.csv").first
+    link.click()
+    showing(page, "t3.csv")
 
 
 def test_a_sensor_shows_its_channels_and_a_note_its_tokens(page, server, project):

@@ -10,7 +10,7 @@ from dugong_core import LabelModel
 from dugong_core.data import ExpertLabels
 from dugong_core.data.expert import UNREVIEWED, UNSURE
 from tests.browser.driver import running_app, throttle
-from tests.browser.reviewing import at_frame, on_lane, open_review, saved, showing
+from tests.browser.reviewing import at_frame, learned, on_lane, open_review, saved, showing
 from tests.project.traces import FINDING, FRAMES, start_afresh, write_traces
 
 STEPS = 70
@@ -113,7 +113,8 @@ class Reference:
             frames += [max(label, UNREVIEWED) for label in own]
             wholes.append(1 if somewhere == 1 else UNREVIEWED if any(own) else 0)
         expert = ExpertLabels(np.array(frames, np.int8), np.array(wholes, np.int8))
-        labels = LabelModel().fit(votes, expert).predict(votes, expert).labels
+        features = self.project.features()
+        labels = LabelModel().fit(votes, expert, features).predict(votes, expert, features).labels
         return labels[votes.layout.frames_of(np.array([self.project.index(self.name)]))]
 
 
@@ -156,6 +157,8 @@ def test_any_keys_and_clicks_end_in_the_labels_of_a_plain_model(page, served, se
     for _ in range(2):
         steps = plan(reference, rng)
         for step in steps:
+            if step in ("e", "a"):  # They act on what is shown, which changes with the learner.
+                learned(page)
             if isinstance(step, int):
                 page.mouse.click(*on_lane(page, "Probability", (step + 0.5) / FRAMES))
             elif step in BUTTONS and rng.random() < 0.3:

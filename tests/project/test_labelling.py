@@ -16,7 +16,8 @@ def test_summed_batches_fit_like_all_votes_at_once(project):
     project.labels()
     project.expert.label_span("smith03_1.csv", 10, 60, 1)
     votes, expert = project.votes(), project.expert.labels()
-    direct = LabelModel().fit(votes, expert).predict_proba(votes, expert)
+    features = project.features()
+    direct = LabelModel().fit(votes, expert, features).predict_proba(votes, expert, features)
     np.testing.assert_allclose(project.labels().probabilities, direct, atol=1e-6)
 
 

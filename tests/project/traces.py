@@ -52,11 +52,11 @@ def write_traces(folder, classes=("background", FINDING)):
 
 
 def start_afresh(project):
-    """Back to no expert labels, no prior and no history of either."""
+    """Back to no expert labels, no prior and no history of either, with every source on."""
     with project.database.write("expert") as db:
         for table in ("expert_labels", "column_labels", "expert_history", "splits", "drafts"):
             db.execute(f"DELETE FROM {table}")
-    project.update_settings(prior={})
+    project.update_settings(prior={}, disabled=())
     return project
 
 

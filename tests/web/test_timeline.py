@@ -19,7 +19,7 @@ def test_review_has_every_lane(tmp_path, monkeypatch):
     predicted = np.tile([0.25, 0.75], (FRAMES, 1))
     monkeypatch.setattr(project.training, "predictions", lambda recording: predicted)
     scene = json.loads(json.dumps(open_recording(project, "t1.csv", ["level"]), allow_nan=False))
-    lanes = {lane["title"]: lane for lane in scene["lanes"]}
+    lanes = {lane["title"]: lane for lane in scene["lanes"] if lane["height"]}
     assert list(lanes) == [
         *("Your labels", "Probability", "Episodes", "Majority vote", "End model"),
         *("high_x", "high_y", "high_z", "peak", "level"),
@@ -28,6 +28,15 @@ def test_review_has_every_lane(tmp_path, monkeypatch):
     assert unpacked(lanes["Probability"]["curves"][0]["values"]) == pytest.approx(expected)
     assert unpacked(lanes["End model"]["curves"][0]["values"]) == pytest.approx(0.75)
     assert unpacked(lanes["peak"]["spans"]["start"]).tolist() == list(range(0, FRAMES, 10))
+    assert lanes["Probability"]["threshold"] == project.model().threshold_
+
+    for name in ("t1.csv", "t3.csv"):
+        project.review.label_span(name, 20, 50, 1)
+        project.review.label_rest(name, 0, FRAMES)
+    project.model()
+    lanes = {lane["id"]: lane for lane in open_recording(project, "t5.csv")["lanes"]}
+    assert unpacked(lanes["rules"]["spans"]["start"]).tolist() == [30]
+    assert unpacked(lanes["labels"]["spans"]["start"])[0] < 30
 
 
 def test_a_long_trace_keeps_its_spike_and_its_gap(tmp_path):
