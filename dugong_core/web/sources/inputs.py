@@ -42,12 +42,13 @@ class _Inputs:
     notices: list[str] = field(default_factory=list)
 
 
-def take_input() -> None:
+def take_input() -> set[str]:
     """Act on what the user has entered since the last run, and then on what they pressed.
 
     Any call to Streamlit may end a run in favour of a newer one, so the actions make none.
+    Return the keys of the widgets and components that had something new.
     """
-    inputs = _inputs()
+    inputs, changed = _inputs(), set()
     for place, binding in list(inputs.bindings.items()):
         if binding.key not in st.session_state:
             del inputs.bindings[place]
@@ -57,9 +58,11 @@ def take_input() -> None:
             value = (value or {}).get(binding.message) or binding.last
         if value != binding.last:
             binding.last = value
+            changed.add(binding.key)
             _attempt(inputs, partial(binding.change, value))
     while inputs.pressed:
         _attempt(inputs, inputs.pressed.pop(next(iter(inputs.pressed))))
+    return changed
 
 
 def bind_widget(

@@ -153,10 +153,11 @@ def _editor(
 
     The rest was drawn for the state `shown`.
     """
-    take_input()
-    if shown != (screen.tried, screen.saves, file.base, file.edition):
-        st.rerun()
     key, marks = f"editor-{file.id}", []
+    # A click elsewhere can arrive in one message with the typing, and then no full run follows.
+    entered_elsewhere = take_input() - {key}
+    if entered_elsewhere or shown != (screen.tried, screen.saves, file.base, file.edition):
+        st.rerun()
     if error := syntax_error(file.text):
         marks = [error]
     elif file.text == (screen.tried[0] if screen.tried else file.base):
