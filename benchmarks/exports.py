@@ -20,7 +20,8 @@ import pyarrow.parquet
 from dugong_core.data import Labels
 from dugong_core.exchange import ExportOptions
 from dugong_core.exchange.exports.files import staging
-from dugong_core.exchange.exports.writing import labelled_part, write_parts
+from dugong_core.exchange.exports.part import Part
+from dugong_core.exchange.exports.writing import write_parts
 from dugong_core.project import Project
 from dugong_core.recordings import Recording
 
@@ -70,7 +71,7 @@ def compare_writers(folder: Path, frames: int) -> None:
 
     def ours() -> None:
         with staging(folder / "out") as stage:
-            part = labelled_part(recordings, ("no", "yes"), labels, None)
+            part = Part.of(recordings, ("no", "yes"), labels, None)
             write_parts(stage, [part], ExportOptions(), stage)
 
     def plain() -> None:

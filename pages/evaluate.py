@@ -6,6 +6,7 @@ from dugong_core.evaluation import summary
 from dugong_core.web.evaluate import (
     by_column,
     curves,
+    learning_curve,
     mistakes,
     no_test_labels,
     report,
@@ -21,7 +22,7 @@ project = current_project()
 evaluation = project.evaluation
 top = st.container(horizontal=True, vertical_alignment="center", gap="large")
 top.title("Evaluate", anchor=False, width="content")
-need_votes(project, sources=not project.training.trained)
+need_votes(project, sources=not (project.expert.marks or project.training.trained))
 
 truth = evaluation.simulated_truth
 if truth and not evaluation.why_no_test_labels and top.toggle("Score against my own labels"):
@@ -44,18 +45,27 @@ level = top.segmented_control(
     format_func=str.capitalize,
     label_visibility="collapsed",
 )
-st.caption(summary.scope(comparison))
-tabs = st.tabs(["Scores", "Mistakes", "Threshold", "Subgroups", "Dev and test patients", "Report"])
+scope = summary.scope(comparison)
+titles = ["Scores", "Learning curve", "Mistakes", "Threshold", "Subgroups", "Dev and test patients"]
+tabs = st.tabs([*titles, "Report"])
 with tabs[0]:
+    st.caption(scope)
     scores(comparison, level)
     curves(comparison, level)
-with tabs[1]:
-    mistakes(comparison)
 with tabs[2]:
-    suggestion = threshold(project, level, truth)
-with tabs[3]:
-    columns = by_column(comparison, level)
+    st.caption(scope)
+    mistakes(comparison)
 with tabs[4]:
-    show_split(project)
+    st.caption(scope)
+    columns = by_column(comparison, level)
 with tabs[5]:
+    show_split(project)
+# These come last, since they wait for the dev patients to be left out.
+with tabs[1]:
+    is_ready = learning_curve(project, level)
+with tabs[3]:
+    suggestion = threshold(project, level, truth) if is_ready or truth else None
+    if not (is_ready or truth):
+        st.info("A threshold is chosen on left-out dev patients. See *Learning curve* for those.")
+with tabs[6]:
     report(project, truth, suggestion, columns)

@@ -15,7 +15,9 @@ from benchmarks.paper_experiments.methods import DUGONG, METHODS, TrainingSet
 from benchmarks.paper_experiments.tasks import Task
 from dugong_core import end_model
 from dugong_core.cli.common import progress_bars
+from dugong_core.data.labels import cut
 from dugong_core.evaluation.metrics import confusion
+from dugong_core.learner import best_threshold
 from dugong_core.recordings import Recording
 from dugong_core.workers import TaskFailure, run_tasks
 
@@ -104,5 +106,8 @@ def prepare(task: Task, run: Run) -> Job:
 def _train_and_score(settings: end_model.Settings, job: Job) -> list[list[int]]:
     seeded = replace(settings, seed=job.run.seed, rate=RATES[job.run.task])
     model = end_model.train(job.examples, ("background", "finding"), seeded, job.cache)
-    labels = np.concatenate([model.predict(recording).argmax(axis=1) for recording in job.tests])
+    # Every method gets the threshold that its own labels suggest, as a project's end model does.
+    taught = np.concatenate([each.probabilities[each.weights > 0] for each in job.examples])
+    predicted = np.concatenate([model.predict(recording) for recording in job.tests])
+    labels = cut(predicted, best_threshold(taught.astype(float)))
     return confusion(job.truth, labels, 2).tolist()

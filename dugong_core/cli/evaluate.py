@@ -18,6 +18,7 @@ from dugong_core.errors import DugongError
 
 if TYPE_CHECKING:
     from dugong_core.evaluation.comparison import Comparison
+    from dugong_core.evaluation.learning import LearningCurve
     from dugong_core.evaluation.summary import Rows
 
 
@@ -44,8 +45,8 @@ def register(commands: Commands) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     """Score frames, episodes and recordings against the test patients' expert labels, beside
-    majority vote, data programming, the best single source and any end model. A demo is scored
-    against its simulated truth."""
+    the rules alone, majority vote, other baselines and any end model. A demo is scored against
+    its simulated truth. A learning curve on the dev patients says whether to keep labelling."""
     from dugong_core.evaluation import summary
     from dugong_core.project.evaluation import Truth
 
@@ -72,6 +73,13 @@ def run(arguments: argparse.Namespace) -> None:
     _print(comparison, arguments.by)
     if suggestion:
         print(f"\n{summary.suggested(suggestion)} {summary.too_low(suggestion)}".rstrip())
+    print("\nLearning curve, on the dev patients", flush=True)
+    if reason := evaluation.why_no_curve:
+        print(reason)
+    else:
+        with progress_bars() as progress:
+            curve = evaluation.learning_curve(progress=progress)
+        _print_curve(curve)
     if arguments.report:
         evaluation.write_report(arguments.report, truth, suggestion, arguments.by)
         print(f"\nWrote {arguments.report}")
@@ -92,6 +100,16 @@ def _print(comparison: "Comparison", columns: list[str]) -> None:
             *filter(None, [summary.verdict(result, level), summary.too_few(result, level)]),
             sep="\n",
         )
+
+
+def _print_curve(curve: "LearningCurve") -> None:
+    from dugong_core.evaluation import summary
+
+    print(summary.scope(curve.comparison))
+    for caution in curve.comparison.cautions:
+        print(f"Caution: {caution}")
+    print(_table(summary.score_rows(curve.comparison.levels[curve.level])))
+    print(f"\n{_table(curve.rows)}\n{curve.how_to_read}\n{' '.join(curve.advice)}")
 
 
 def _table(rows: "Rows") -> str:

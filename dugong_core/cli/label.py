@@ -34,16 +34,22 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument(
         "--out", metavar="DIR", type=Path, required=True, help="the folder to write into"
     )
+    parser.add_argument(
+        "--threshold",
+        metavar="P",
+        type=float,
+        help="label a finding where its probability is at least P (default: the best for F1)",
+    )
     add_scheduler(parser)
     add_skip_failed(parser)
 
 
 def _run_label(arguments: argparse.Namespace) -> None:
-    """Run the sources, fit the label model, and write frames.csv, episodes.csv, recordings.csv,
-    votes.csv and a manifest. If a source fails, nothing is written."""
+    """Run the sources, learn from any expert labels, and write frames.csv, episodes.csv,
+    recordings.csv, votes.csv and a manifest. If a source fails, nothing is written."""
     from dugong_core.exchange import ExportOptions
 
-    run_and_export(arguments, ExportOptions())
+    run_and_export(arguments, ExportOptions(threshold=arguments.threshold))
 
 
 def run_sources(arguments: argparse.Namespace) -> "Project":
@@ -71,17 +77,16 @@ def run_and_export(arguments: argparse.Namespace, options: "ExportOptions") -> N
     project = run_sources(arguments)
     with progress_bars() as progress:
         done = project.exchange.export(arguments.out, options, progress=progress)
-    if not project.votes().names:
-        print(
-            f"Note: {project.sources_folder} has no working source, so frames that no expert "
-            "labelled have only the prior.",
-            file=sys.stderr,
-        )
     for notice in project.model().notices_:
         print(f"Note: {notice.message}", file=sys.stderr)
+    has_basis = project.votes().names or project.model().learner_.inputs
+    how, totals = project.exchange.how_labelled(), done.totals
+    print(how if has_basis else f"Note: {how}", file=sys.stdout if has_basis else sys.stderr)
+    chosen = "as you asked" if options.threshold else "chosen by Dugong; see --threshold"
     print(
-        f"Labelled {done.frames:,} frames. Episodes: {done.episodes:,}, in "
-        f"{done.recordings_with_episodes:,} of {done.recordings:,} recordings."
+        f"Labelled {totals.frames:,} frames at a threshold of {done.threshold:g} ({chosen}).\n"
+        f"Positive recordings: {totals.positive:,} of {totals.recordings:,}. "
+        f"Episodes: {totals.episodes:,}."
     )
     names = dict.fromkeys(file.parts[0] + "/" * (len(file.parts) > 1) for file in done.files)
     print(f"Wrote {', '.join(names)} in {done.folder}")
@@ -101,12 +106,6 @@ def _register_export(commands: Commands) -> None:
         help="one or more, with commas, of csv (the default), parquet, webvtt, elan, label-studio",
     )
     parser.add_argument(
-        "--threshold",
-        metavar="P",
-        type=float,
-        help="label a finding where its probability is at least P (default: the likeliest class)",
-    )
-    parser.add_argument(
         "--window", metavar="SECONDS", type=float, help="add a table of windows of this length"
     )
     parser.add_argument(
@@ -117,8 +116,8 @@ def _register_export(commands: Commands) -> None:
 
 
 def _run_export(arguments: argparse.Namespace) -> None:
-    """Do what 'dugong label' does, with a choice of formats, a threshold, a table of windows,
-    and codes in place of names."""
+    """Do what 'dugong label' does, with a choice of formats, a table of windows, and codes
+    in place of names."""
     from dugong_core.exchange import ExportOptions
 
     formats = tuple(arguments.format or ["csv"])

@@ -49,7 +49,7 @@ def _register_train(commands: Commands) -> None:
 
 
 def _run_train(arguments: argparse.Namespace) -> None:
-    """Run the sources, fit the label model, and train a network on its probabilities, leaving
+    """Run the sources, learn from any expert labels, and train a network on the result, leaving
     out the test patients. If it is stopped, the same command goes on from the last checkpoint."""
     from dugong_core.end_model import Settings
 

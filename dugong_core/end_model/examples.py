@@ -27,10 +27,11 @@ def training_set(dataset: Dataset) -> Dataset:
 
 
 def examples_of(dataset: Dataset, labels: Labels, loss: Loss) -> list[Example]:
-    """Turn a whole dataset's labels into examples. With no sources, only the expert's count."""
+    """Turn a whole dataset's labels into examples. Those that rest on nothing do not count."""
     votes, chosen, examples = dataset.votes, training_set(dataset), []
     by_expert = labels.basis == BASIS.index("expert")
-    weights = np.where(by_expert, EXPERT_WEIGHT, 1.0 if votes.names else 0.0)
+    informed = bool(votes.names) | (labels.basis == BASIS.index("learner"))
+    weights = np.where(by_expert, EXPERT_WEIGHT, informed)
     for recording, marks, place in zip(chosen.recordings, chosen.marks, chosen.places, strict=True):
         own = slice(votes.offsets[place], votes.offsets[place + 1])
         targets, weight = labels.probabilities[own], weights[own]

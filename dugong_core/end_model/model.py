@@ -38,6 +38,7 @@ class EndModel:
         loss: With "recordings", every frame of a recording gets the same answer.
         summary: Counts and settings from training. It names no recording or patient.
         history: The learning curves.
+        threshold: A finding is called from this probability on, as in the labels it learned from.
     """
 
     network: Network
@@ -45,6 +46,7 @@ class EndModel:
     loss: Loss
     summary: Mapping[str, Any]
     history: tuple[Round, ...]
+    threshold: float = 0.5
 
     def __post_init__(self) -> None:
         self.network.eval()
@@ -92,6 +94,7 @@ class EndModel:
             "dugong": __version__,
             "classes": self.classes,
             "loss": self.loss,
+            "threshold": self.threshold,
             "encoder": self.network.encoder.name,
             "preprocessing": self.network.encoder.options,
             "training": self.summary,
@@ -130,9 +133,8 @@ class EndModel:
                 ) as file:  # With no size, zipfile unpacks before it checks.
                     network.load_state_dict(safetensors.torch.load(file.read(weights.file_size)))
             history = tuple(Round(**finished) for finished in described["history"])
-            return cls(
-                network.to(where), classes, described["loss"], described["training"], history
-            )
+            training, threshold = described["training"], float(described.get("threshold", 0.5))
+            return cls(network.to(where), classes, described["loss"], training, history, threshold)
         except DugongError:
             raise
         except OSError as error:
@@ -218,6 +220,8 @@ Without Dugong, run `model.onnx` on one recording at a time. {clock}
 
 - `inputs`: {encoder.describe()}
 - `probabilities`: float32 of shape (1, steps, {len(described["classes"])}).
+
+Dugong calls a finding where the findings' probabilities add up to {described["threshold"]:g} or more.
 
 `weights.safetensors` holds the same weights for torch, and `model.json` the preprocessing settings.
 

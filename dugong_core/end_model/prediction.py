@@ -8,6 +8,7 @@ from pathlib import Path
 
 from numpy.typing import NDArray
 
+from dugong_core.data.labels import cut
 from dugong_core.end_model.encoders.sensor import SensorEncoder
 from dugong_core.end_model.model import EndModel
 from dugong_core.end_model.threads import in_threads
@@ -63,14 +64,14 @@ def predict_files(
                 problems.append(result)
             else:
                 lengths.append(len(result))
-                found.append(bool(result.argmax(axis=1).any()))
+                found.append(bool(cut(result, model.threshold).any()))
                 yield recording, result
         if not lengths:
             reasons = (f"{each.path.name}: {each.message}" for each in problems)
             reason = next(reasons, "No recordings were found there.")
             raise DugongError(f"Nothing could be labelled. {reason}")
 
-    write_predictions(out, predictions(), model.classes)
+    write_predictions(out, predictions(), model.classes, model.threshold)
     counts = len(lengths), sum(lengths), sum(found)
     return Predicted(out, *counts, tuple(problems), notes, model.classes)
 

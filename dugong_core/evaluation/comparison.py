@@ -13,17 +13,20 @@ from dugong_core.data import Votes
 from dugong_core.errors import DugongError
 from dugong_core.evaluation import metrics
 from dugong_core.evaluation.levels import (
+    ALWAYS_YES,
     BEST_SOURCE,
+    DUGONG,
     LEVELS,
     Level,
     Prediction,
     Reference,
+    always_yes,
     of_source,
 )
 from dugong_core.evaluation.metrics import Estimate, Outcomes
 from dugong_core.recordings import Recording
 
-Against = Literal["test", "simulated", "table"]
+Against = Literal["test", "dev", "simulated", "table"]
 Scores = Mapping[str, Estimate]
 """By name in `metrics.METRICS`."""
 MOST_GROUPS = 24
@@ -39,7 +42,7 @@ class LevelResult:
     """A level result holds the scores at one level.
 
     Attributes:
-        gains: The subject's F1 less each other method's, from the same draws of patients.
+        gains: Dugong's F1 less each other method's, from the same draws of patients.
         finding: Each method's cases, asked only whether there is a finding. For the curves.
     """
 
@@ -50,20 +53,16 @@ class LevelResult:
     best_source: str
 
     @property
-    def subject(self) -> str:
-        return next(iter(self.scores))
-
-    @property
     def positives(self) -> int:
-        return int(self.finding[self.subject].truth.sum())
+        return int(self.finding[DUGONG].truth.sum())
 
     @property
     def negatives(self) -> int:
-        return len(self.finding[self.subject].truth) - self.positives
+        return len(self.finding[DUGONG].truth) - self.positives
 
     @property
     def positive_patients(self) -> int:
-        cases = self.finding[self.subject]
+        cases = self.finding[DUGONG]
         return len(np.unique(cases.patient[cases.truth]))
 
     def title(self, method: str) -> str:
@@ -95,7 +94,7 @@ class Comparison:
     """A comparison holds everything that the Evaluate screen, the command and the report show.
 
     Attributes:
-        against: Test patients' expert labels, a demo's simulated truth, or a table.
+        against: Test or left-out dev patients' expert labels, simulated truth, or a table.
         recordings, votes, reference, predictions: Of the recordings that are scored.
         cautions: What the project knows that weakens these scores. Only the first line of each
             is sure to name no recording.
@@ -109,11 +108,6 @@ class Comparison:
     predictions: Mapping[str, Prediction]
     cautions: list[str] = field(default_factory=list)
 
-    @property
-    def subject(self) -> str:
-        """Name the method in question: Dugong's labels, or with no sources the end model."""
-        return next(iter(self.predictions))
-
     @cached_property
     def levels(self) -> dict[Level, LevelResult]:
         """Return the levels at which there is something to score."""
@@ -121,22 +115,18 @@ class Comparison:
 
     @property
     def main_level(self) -> Literal["frames", "recordings"]:
-        """Return "frames", unless findings were marked only on whole recordings."""
-        return (
-            "frames"
-            if self.reference.frames.max() > 0 or "recordings" not in self.levels
-            else "recordings"
-        )
+        """Return the level that the labels say most about."""
+        return self.reference.main_level
 
     @cached_property
     def confusion(self) -> NDArray[np.int64]:
-        """Count the frames by (true class, the subject's label)."""
-        labels = self.predictions[self.subject].labels
+        """Count the frames by (true class, Dugong's label)."""
+        labels = self.predictions[DUGONG].labels
         return metrics.confusion(self.reference.frames, labels, len(self.classes))
 
     def stretches(self, true: int, given: int, most: int) -> tuple[list[ScoredStretch], int]:
         """Return the longest runs of frames in one cell of `confusion`, and how many it has."""
-        prediction, layout = self.predictions[self.subject], self.reference.layout
+        prediction, layout = self.predictions[DUGONG], self.reference.layout
         rows = layout.longest_runs((self.reference.frames == true) & (prediction.labels == given))
         background = layout.split(prediction.probabilities[:, 0])
         return [
@@ -150,14 +140,14 @@ class Comparison:
         return list(dict.fromkeys(key for each in self.recordings for key in each.metadata))
 
     def by_column(self, column: str, level: Level) -> list[ColumnGroup]:
-        """Score the subject within each value of a column, or each quarter of its numbers."""
+        """Score Dugong within each value of a column, or each quarter of its numbers."""
         known = np.flatnonzero(self.reference.known(level))
         values = _grouped([self.recordings[at].metadata.get(column) for at in known.tolist()])
         groups = []
         for value, places in values.items():
             chosen = known[places]
             reference = self.reference.select(chosen)
-            prediction = self.predictions[self.subject].select(self.reference.layout, chosen)
+            prediction = self.predictions[DUGONG].select(self.reference.layout, chosen)
             scores = summarise(_samples(reference, level, prediction))
             groups.append(ColumnGroup(value, len(chosen), reference.patients, scores))
         return groups
@@ -169,18 +159,25 @@ class Comparison:
         best, votes = "", self.votes.select(chosen)
         if votes.names:
             best, predictions[BEST_SOURCE] = _best_source(votes, reference, level)
+        predictions[ALWAYS_YES] = always_yes(reference)
         samples = {name: _samples(reference, level, each) for name, each in predictions.items()}
         return LevelResult(
             reference.patients,
             {name: summarise(each) for name, each in samples.items()},
             {
-                n: Estimate.of(samples[self.subject]["f1"] - s["f1"])
+                n: Estimate.of(samples[DUGONG]["f1"] - s["f1"])
                 for n, s in samples.items()
-                if n != self.subject
+                if n != DUGONG
             },
             {name: reference.any_finding(level, each) for name, each in predictions.items()},
             best,
         )
+
+
+def drawn_scores(reference: Reference, level: Level, prediction: Prediction) -> dict[str, NDArray]:
+    """Return each score on the data and then on each draw of patients, alike for all methods."""
+    chosen = np.flatnonzero(reference.known(level))
+    return _samples(reference.select(chosen), level, prediction.select(reference.layout, chosen))
 
 
 def summarise(samples: Mapping[str, NDArray[np.float64]]) -> Scores:

@@ -9,15 +9,18 @@ from numpy.typing import NDArray
 
 from dugong_core.evaluation import metrics
 from dugong_core.evaluation.comparison import LevelResult
+from dugong_core.evaluation.learning import LearningCurve
 from dugong_core.evaluation.levels import (
+    ALWAYS_YES,
     BEST_SOURCE,
     DATA_PROGRAMMING,
     DUGONG,
     END_MODEL,
     MAJORITY_VOTE,
+    RULES_ALONE,
 )
 from dugong_core.evaluation.metrics import Estimate
-from dugong_core.evaluation.summary import MEANINGS, Rows, interval, percent
+from dugong_core.evaluation.summary import MEANINGS, TITLES, Rows, interval, percent
 
 TABLE_STYLE = """
 table.scores { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums; }
@@ -28,6 +31,7 @@ table.scores { border-collapse: collapse; width: 100%; font-variant-numeric: tab
 """
 _LINES = {
     DUGONG: {"color": "#1a93a8", "width": 3},
+    RULES_ALONE: {"color": "#009e73", "width": 1.5},
     END_MODEL: {"color": "#5b4bc4", "width": 2},
     MAJORITY_VOTE: {"color": "#e69f00", "width": 1.5, "dash": "dash"},
     DATA_PROGRAMMING: {"color": "#cc79a7", "width": 1.5, "dash": "dot"},
@@ -67,6 +71,8 @@ def plots(result: LevelResult) -> list[go.Figure]:
         "Calibration", "Stated probability", "Share with a finding", diagonal=True
     )
     for method, cases in result.finding.items():
+        if method == ALWAYS_YES:
+            continue
         style = {"name": method, "line": _LINES[method], "zorder": int(method == DUGONG)}
         curve = metrics.curve(cases.truth, cases.score).thinned()
         along = {**style, "mode": "lines", "hovertemplate": _AT}
@@ -85,6 +91,41 @@ def plots(result: LevelResult) -> list[go.Figure]:
                 **style,
             )
     return [roc, precision, calibration]
+
+
+def learning_plot(curve: LearningCurve) -> go.Figure:
+    """Plot the score on left-out patients, with its interval, against the amount labelled."""
+    amounts = [point.amount for point in curve.points]
+    value, low, high = 100 * np.array([point.score for point in curve.points]).T
+    figure = go.Figure(
+        layout={
+            "xaxis": {
+                "title": f"{curve.unit.capitalize()} labelled",
+                "range": [0, 1.08 * amounts[-1]],
+            },
+            "yaxis": {"title": f"{TITLES[curve.metric]} on {curve.level}", "range": [0, 102]},
+            "height": 320,
+            "margin": {"l": 60, "r": 15, "t": 35, "b": 50},
+            "legend": {"orientation": "h", "y": 1, "yanchor": "bottom"},
+            "dragmode": False,
+        }
+    )
+    figure.add_scatter(
+        x=amounts,
+        y=value,
+        error_y={"array": high - value, "arrayminus": value - low, "thickness": 1},
+        customdata=[point.patients for point in curve.points],
+        hovertemplate="%{y:.1f} after learning from about %{customdata:.0f} patients",
+        name=DUGONG,
+        mode="lines+markers",
+        marker_size=9,
+        line=_LINES[DUGONG],
+    )
+    for method, score in curve.rivals.items():
+        line = _LINES.get(method, {"color": "#8a949b", "width": 1.5}) | {"dash": "dash"}
+        across = {"x": [0, 1.08 * amounts[-1]], "y": [100 * score] * 2}
+        figure.add_scatter(**across, name=method, mode="lines", line=line, hovertemplate="%{y:.1f}")
+    return figure
 
 
 def _from(first: float, values: NDArray) -> NDArray:

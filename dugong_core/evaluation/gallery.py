@@ -1,13 +1,12 @@
 """One row of results and metadata a recording, to sort and filter."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from dugong_core.data import Dataset, Labels, Layout
+from dugong_core.data import Dataset, Labels
 from dugong_core.evaluation.queue import uncertainty
 
 NAME = "Name"
@@ -42,21 +41,6 @@ def results(dataset: Dataset, labels: Labels) -> pd.DataFrame:
     ).dropna(axis=1, how="all")
     metadata = pd.DataFrame([dict(each.metadata) for each in recordings], index=own.index)
     return own.join(metadata.rename(columns={name: f"{name} (your table)" for name in own}))
-
-
-class FindingTotals(NamedTuple):
-    """The totals say how much the labels give to findings, as against the background."""
-
-    recordings: int
-    episodes: int
-    share_of_frames: float
-
-
-def finding_totals(layout: Layout, labels: NDArray[np.int8]) -> FindingTotals:
-    """Count the episodes, and the recordings that hold any."""
-    start, _, label = layout.runs(labels)
-    affected = np.unique(layout.recording_of(start[label > 0]))
-    return FindingTotals(len(affected), int((label > 0).sum()), float((labels > 0).mean()))
 
 
 def narrowed(

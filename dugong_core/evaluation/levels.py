@@ -1,6 +1,7 @@
 """The methods' predictions, and what counts as one case among frames, episodes and recordings."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Literal
 
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.data import ABSTAIN, ExpertLabels, Labels, Layout, Prior, Votes, runs
+from dugong_core.data.labels import cut
 from dugong_core.evaluation.metrics import Outcomes
 from dugong_core.label_model import data_programming, majority_vote
 
@@ -16,10 +18,12 @@ LEVELS: tuple[Level, ...] = ("frames", "episodes", "recordings")
 LEAST_OVERLAP = 0.1
 """The share of their union that two episodes must have in common to be the same episode."""
 DUGONG = "Dugong"
+RULES_ALONE = "Rules alone"
 END_MODEL = "End model"
 MAJORITY_VOTE = "Majority vote"
 DATA_PROGRAMMING = "Data programming"
 BEST_SOURCE = "Best single source"
+ALWAYS_YES = "Always yes"
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +50,12 @@ class Prediction:
         """
         highest = layout.per_recording(1 - probabilities[:, 0], np.maximum)
         return cls(probabilities, labels, highest, layout.per_recording(labels, np.maximum) > 0)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Prediction"]) -> "Prediction":
+        """Lay predictions end to end."""
+        columns = ([getattr(part, field.name) for part in parts] for field in fields(cls))
+        return cls(*map(np.concatenate, columns))
 
     def select(self, layout: Layout, recordings: NDArray[np.int64]) -> "Prediction":
         """Keep these recordings."""
@@ -101,6 +111,12 @@ class Reference:
         return (np.diff(self.reviewed, prepend=-2) > 1) | (
             np.diff(self.recording_of, prepend=-1) > 0
         )
+
+    @property
+    def main_level(self) -> Literal["frames", "recordings"]:
+        """Return "frames", unless most findings were marked only on whole recordings."""
+        placed, found = (self.highest > 0).sum(), (self.recordings > 0).sum()
+        return "recordings" if 2 * placed < found else "frames"
 
     def known(self, level: Level) -> NDArray[np.bool_]:
         """Mark the recordings that have anything to score at this level."""
@@ -189,24 +205,35 @@ def _pair(first: NDArray, second: NDArray, both: NDArray[np.bool_]) -> tuple[NDA
     return paired
 
 
-def of_labels(labels: Labels, layout: Layout) -> Prediction:
-    """Wrap the label model's labels. A recording is called as recordings.csv calls it."""
-    shown = layout.per_recording(labels.labels, np.maximum) > 0
+def of_labels(labels: Labels) -> Prediction:
+    """Wrap Dugong's labels."""
     likely = labels.recording_probabilities
-    return Prediction(labels.probabilities, labels.labels, likely, shown | (likely >= 0.5))
+    return Prediction(labels.probabilities, labels.labels, likely, labels.positive)
 
 
-def of_probabilities(probabilities: NDArray, layout: Layout) -> Prediction:
-    return Prediction.from_frames(probabilities, probabilities.argmax(1), layout)
+def of_probabilities(
+    probabilities: NDArray, layout: Layout, threshold: float | None = None
+) -> Prediction:
+    """Label frames by a threshold, or else by their likeliest class."""
+    labels = probabilities.argmax(1) if threshold is None else cut(probabilities, threshold)
+    return Prediction.from_frames(probabilities, labels, layout)
 
 
 def baselines(votes: Votes, some: Votes, stated: Prior, fitted: Prior) -> dict[str, Prediction]:
-    """Label `some` of the recordings. Data programming learns from the `votes` on all of them."""
+    """Label `some` of the recordings. Data programming learns from `votes`."""
     independent = data_programming(votes, stated, on=some)
     return {
         MAJORITY_VOTE: of_probabilities(majority_vote(some, fitted), some.layout),
         DATA_PROGRAMMING: of_probabilities(independent, some.layout),
     }
+
+
+def always_yes(reference: Reference) -> Prediction:
+    """Give every frame the commonest finding, which is the best that guessing can do for F1."""
+    found = reference.frames[reference.frames > 0]
+    finding = np.bincount(found).argmax() if len(found) else 1
+    row = np.full(reference.layout.frames, finding, np.int8)
+    return of_source(row, reference.classes, reference.layout)
 
 
 def of_source(row: NDArray[np.int8], classes: int, layout: Layout) -> Prediction:

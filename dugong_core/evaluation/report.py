@@ -6,6 +6,7 @@ from datetime import date
 from functools import partial
 
 import numpy as np
+import plotly.graph_objects as go
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
@@ -13,9 +14,10 @@ from plotly.offline import get_plotlyjs
 from dugong_core.data import Votes, coverage
 from dugong_core.engine.reports import SourceInfo
 from dugong_core.evaluation import summary
-from dugong_core.evaluation.comparison import Comparison, LevelResult, ThresholdSuggestion
-from dugong_core.evaluation.figures import TABLE_STYLE, html_table, plots
-from dugong_core.evaluation.levels import END_MODEL, Level
+from dugong_core.evaluation.comparison import Comparison, ThresholdSuggestion
+from dugong_core.evaluation.figures import TABLE_STYLE, html_table, learning_plot, plots
+from dugong_core.evaluation.learning import LearningCurve
+from dugong_core.evaluation.levels import DUGONG, END_MODEL, Level
 from dugong_core.evaluation.metrics import DRAWS, Estimate
 from dugong_core.evaluation.summary import Rows
 from dugong_core.exchange.exports.manifest import versions
@@ -37,7 +39,8 @@ _ESTIMATED = ("prevalence", "episode", "affected")
 class Study:
     """A study holds what the methods section needs to know of the whole project.
 
-    `end_model` holds its training settings, and is empty where there is none.
+    `end_model` holds its training settings, and is empty where there is none. `learner` is as
+    in an export's manifest. `curve` is the learning curve, or else why there is none.
     """
 
     recordings: Sequence[Recording]
@@ -47,6 +50,8 @@ class Study:
     dev_patients: int
     test_patients: int
     end_model: Mapping[str, object]
+    learner: Mapping[str, object]
+    curve: LearningCurve | str
 
 
 def report(
@@ -83,7 +88,8 @@ def _template() -> Template:
         counted=count,
         thousands="{:,.0f}".format,
         table=lambda rows, **style: Markup(html_table(rows, **style)),
-        plots=_drawn_plots,
+        plots=lambda result: _drawn(plots(result)),
+        learning_plot=lambda curve: _drawn([learning_plot(curve)]),
     )
     environment.globals.update(
         version=__version__,
@@ -97,14 +103,14 @@ def _template() -> Template:
     return environment.get_template("report.html")
 
 
-def _drawn_plots(result: LevelResult) -> Markup:
+def _drawn(figures: Sequence[go.Figure]) -> Markup:
     options = {"full_html": False, "include_plotlyjs": False, "config": {"displaylogo": False}}
-    figures = (figure.update_layout(template="plotly_white") for figure in plots(result))
-    return Markup("".join(figure.to_html(**options) for figure in figures))
+    white = (figure.update_layout(template="plotly_white") for figure in figures)
+    return Markup("".join(figure.to_html(**options) for figure in white))
 
 
 def _confusion_rows(comparison: Comparison) -> Rows:
-    rows: Rows = [["", *(f"{comparison.subject}: {name}" for name in comparison.classes)]]
+    rows: Rows = [["", *(f"{DUGONG}: {name}" for name in comparison.classes)]]
     for name, cells in zip(comparison.classes, comparison.confusion, strict=True):
         rows.append([f"Truly {name}", *(f"{cell:,}" for cell in cells)])
     return rows

@@ -1,15 +1,18 @@
 """Choosing what to score, and comparing the methods on it."""
 
 from collections.abc import Mapping
+from copy import copy
 from typing import Literal, NamedTuple
 
 from dugong_core.data import Dataset, ExpertLabels
+from dugong_core.data.expert import Marks
 from dugong_core.errors import DugongError
 from dugong_core.evaluation.comparison import Against, Comparison
-from dugong_core.evaluation.levels import DUGONG, Prediction, Reference, baselines, of_labels
+from dugong_core.evaluation.levels import RULES_ALONE, Prediction, Reference, baselines, of_labels
 from dugong_core.exchange.imports.plan import ImportPlan
 from dugong_core.labelling import label_dataset
 from dugong_core.model import LabelModel
+from dugong_core.recordings import Recording
 from dugong_core.wording import count, some_of
 
 FAIR_ORIGINS = ("random", "import")
@@ -48,14 +51,21 @@ def labelled_patients(dataset: Dataset) -> list[LabelledPatient]:
         so_far = found.get(
             patient, LabelledPatient(patient, "test" if is_test else "dev", 0, 0.0, False)
         )
-        spans = [recording.seconds(mark[:2]) for mark in marks.spans if mark.label >= 0]
         finding = marks.somewhere > 0 or any(mark.label > 0 for mark in marks.spans)
         found[patient] = so_far._replace(
             recordings=so_far.recordings + 1,
-            reviewed_seconds=so_far.reviewed_seconds + sum(stop - start for start, stop in spans),
+            reviewed_seconds=so_far.reviewed_seconds + seconds_labelled(recording, marks),
             has_finding=so_far.has_finding or finding,
         )
     return sorted(found.values())
+
+
+def seconds_labelled(recording: Recording, marks: Marks) -> float:
+    """Add up the time that has a class. A recording with a finding somewhere counts whole."""
+    if marks.somewhere > 0:
+        return recording.duration
+    spans = [recording.seconds(mark[:2]) for mark in marks.spans if mark.label >= 0]
+    return sum(stop - start for start, stop in spans)
 
 
 def why_no_test_labels(dataset: Dataset) -> str:
@@ -69,8 +79,8 @@ def why_no_test_labels(dataset: Dataset) -> str:
             "are not scored. Label some other frames there, or move a patient to the test set."
         )
     return (
-        "No test patient has expert labels yet. Label some frames of three or more patients: "
-        "every third is held out for scoring."
+        "No test patient has expert labels yet. Label some frames of a few more patients: "
+        "one in three is held out for scoring."
     )
 
 
@@ -78,13 +88,17 @@ def from_test_set(dataset: Dataset) -> ScoredSet:
     """Choose the test patients' labelled recordings."""
     if reason := why_no_test_labels(dataset):
         raise DugongError(f"{reason} You can also import labels, or score with --truth.")
-    tested = dataset.test().labelled()
-    origins = [span.origin for each in tested.marks for span in each.spans if span.label >= 0]
-    origins += [each.origin for each in tested.marks if each.somewhere > 0]
+    return from_expert_labels(dataset.test().labelled(), "test")
+
+
+def from_expert_labels(labelled: Dataset, side: Literal["dev", "test"]) -> ScoredSet:
+    """Score against these recordings' own labels, and say if those are no fair sample."""
+    origins = [span.origin for each in labelled.marks for span in each.spans if span.label >= 0]
+    origins += [each.origin for each in labelled.marks if each.somewhere > 0]
     by_hand = origins.count("manual")
     queued = sum(origin not in FAIR_ORIGINS for origin in origins) - by_hand
     cautions = [
-        f"Test labels {how}: {picked:,} of {len(origins):,}. So these scores may be biased. "
+        f"{side.capitalize()} labels {how}: {picked:,} of {len(origins):,}. So these scores may be biased. "
         "For a fair estimate, label what the random queue offers."
         for picked, how in (
             (queued, "from a queue that seeks out certain frames"),
@@ -92,7 +106,7 @@ def from_test_set(dataset: Dataset) -> ScoredSet:
         )
         if picked
     ]
-    return ScoredSet(tested, tested.expert, "test", cautions)
+    return ScoredSet(labelled, labelled.expert, side, cautions)
 
 
 def from_table(dataset: Dataset, plan: ImportPlan, file: str, against: Against) -> ScoredSet:
@@ -127,20 +141,25 @@ def from_table(dataset: Dataset, plan: ImportPlan, file: str, against: Against) 
 
 
 def own_prediction(model: LabelModel, dataset: Dataset) -> Prediction:
-    """Return Dugong's labels, which here never see an expert label of their own recordings."""
-    return of_labels(label_dataset(model, dataset, clamp=False), dataset.layout)
+    """Return the model's labels, with none overruled by an expert label."""
+    return of_labels(label_dataset(model, dataset, clamp=False))
+
+
+def without_learner(model: LabelModel, dataset: Dataset) -> LabelModel:
+    """Return the model as it would be with no expert labels: the rules alone."""
+    return copy(model).fit_learner(dataset.dev().votes) if model.learner_.inputs else model
 
 
 def compare(
-    dataset: Dataset, model: LabelModel, scored: ScoredSet, end_model: Mapping[str, Prediction]
+    dataset: Dataset, model: LabelModel, scored: ScoredSet, ours: Mapping[str, Prediction]
 ) -> Comparison:
-    """Set Dugong's labels beside the end model's, if there are any, and the baselines'."""
-    part, predictions, cautions = scored.dataset, dict(end_model), list(scored.cautions)
+    """Set `ours`, which are Dugong's labels and any end model's, beside the baselines'."""
+    part, predictions, cautions = scored.dataset, dict(ours), list(scored.cautions)
     if dataset.votes.names:
-        rivals = baselines(dataset.votes, part.votes, dataset.question.prior, model.prior_)
-        predictions = {DUGONG: own_prediction(model, part), **end_model, **rivals}
-    elif not predictions:
-        raise DugongError(cautions[-1])
+        dev = dataset.dev()
+        if dev.is_labelled.any():
+            predictions[RULES_ALONE] = own_prediction(without_learner(model, dataset), part)
+        predictions |= baselines(dev.votes, part.votes, dataset.question.prior, model.prior_)
     if not any(recording.patient for recording in part.recordings):
         cautions.append(
             "No patient is named, so each recording counts as its own patient. If some people "

@@ -11,11 +11,12 @@ from dugong_core.evaluation.comparison import (
     ThresholdSuggestion,
 )
 from dugong_core.evaluation.levels import (
+    ALWAYS_YES,
     BEST_SOURCE,
-    DATA_PROGRAMMING,
     DUGONG,
+    END_MODEL,
     LEAST_OVERLAP,
-    MAJORITY_VOTE,
+    RULES_ALONE,
     Level,
 )
 from dugong_core.evaluation.metrics import FEWEST_PATIENTS, Estimate
@@ -76,6 +77,7 @@ def scope(comparison: Comparison) -> str:
     reference = comparison.reference
     against = {
         "test": "the expert labels of the test patients, which nothing was fitted on",
+        "dev": "the expert labels of the dev patients, each left out while they were scored",
         "simulated": "simulated truth (this is a generated demo, not real patients)",
         "table": "a table of labels that was not imported",
     }[comparison.against]
@@ -107,12 +109,10 @@ def too_few(result: LevelResult, level: Level) -> str:
 
 def verdict(result: LevelResult, level: Level) -> str:
     """Compare Dugong's F1 with the strongest baseline's, claiming no more than the labels show."""
-    ours = result.scores[result.subject]["f1"].value
+    ours = result.scores[DUGONG]["f1"].value
     if math.isnan(ours) or not result.positives:
         return ""
-    if result.subject != DUGONG:
-        return f"On {level}, the end model's F1 is {percent(ours)}. Baselines would need sources."
-    baselines = (MAJORITY_VOTE, DATA_PROGRAMMING, BEST_SOURCE)
+    baselines = [method for method in result.gains if method not in (END_MODEL, RULES_ALONE)]
     rival = min(baselines, key=lambda method: result.gains[method].value)
     gain = result.gains[rival]
     if too_few(result, level):
@@ -121,12 +121,15 @@ def verdict(result: LevelResult, level: Level) -> str:
         finding = "These labels cannot tell the two apart"
     else:
         finding = f"Dugong is {'better' if gain.low > 0 else 'worse'}, beyond chance"
-    name = f"the source {result.best_source}" if rival == BEST_SOURCE else rival.lower()
+    names = {BEST_SOURCE: f"the source {result.best_source}", ALWAYS_YES: "always answering yes"}
+    name, alone = names.get(rival, rival.lower()), ""
+    if RULES_ALONE in result.scores:
+        alone = f" The rules alone reach {percent(result.scores[RULES_ALONE]['f1'].value)}."
     spread = f", 95% interval {interval(gain)}" if interval(gain) else ""
     return (
         f"On {level}, Dugong's F1 is {percent(ours)}, against "
         f"{percent(result.scores[rival]['f1'].value)} for the best baseline, {name} "
-        f"(difference {percent(gain.value, '+')}{spread}). {finding}."
+        f"(difference {percent(gain.value, '+')}{spread}). {finding}.{alone}"
     )
 
 
@@ -147,7 +150,7 @@ def suggested(suggestion: ThresholdSuggestion) -> str:
     chosen = (
         f"A threshold of {suggestion.threshold:.6g} finds at least {suggestion.wanted:.0%} of the "
         f"{suggestion.level} with a finding in the {count(suggestion.chosen_on, 'patient')} it was "
-        "chosen on."
+        "chosen on, as labelled by a model that had not learned from them."
     )
     checked = (
         f"{chosen} Checked on {count(suggestion.checked_on, 'other patient')}: sensitivity "

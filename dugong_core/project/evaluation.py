@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from dugong_core.errors import DugongError
-from dugong_core.evaluation import scoring
+from dugong_core.evaluation import learning, scoring
 from dugong_core.evaluation.comparison import (
     Against,
     Comparison,
@@ -16,7 +16,9 @@ from dugong_core.evaluation.comparison import (
     halves,
     suggest,
 )
-from dugong_core.evaluation.levels import DUGONG, END_MODEL, Prediction, Reference, of_probabilities
+from dugong_core.evaluation.learning import LearningCurve
+from dugong_core.evaluation.levels import DUGONG, END_MODEL, Prediction, of_probabilities
+from dugong_core.exchange.exports.manifest import describe_learner
 from dugong_core.exchange.imports import ImportOptions
 from dugong_core.files import write_text
 from dugong_core.progress import Progress, silent
@@ -56,6 +58,8 @@ class Evaluation:
         self._training = training
         self._exchange = exchange
         self._comparison: Memo[Comparison] = Memo()
+        self._left_out: Memo[learning.LeftOut] = Memo()
+        self._curves: dict[bool, Memo[LearningCurve]] = {True: Memo(), False: Memo()}
 
     @property
     def simulated_truth(self) -> Truth | None:
@@ -66,6 +70,10 @@ class Evaluation:
     @property
     def why_no_test_labels(self) -> str:
         return scoring.why_no_test_labels(self._labelling.dataset())
+
+    @property
+    def why_no_curve(self) -> str:
+        return learning.why_no_curve(self._labelling.dataset())
 
     def key(self, truth: Truth | None) -> object:
         """Return a value that stays equal for as long as `evaluate(truth)` would give the same
@@ -85,28 +93,55 @@ class Evaluation:
 
         The predictions that are scored never see an expert label of their own recordings.
         """
-        if self._source_files.run_state().stale or not (
-            self._labelling.votes().names or self._training.trained
-        ):
-            raise DugongError("There are no votes to score. Write a source, and run it.")
+        self._exchange.require_run()
+        dataset = self._labelling.dataset()
+        if not (dataset.votes.names or dataset.dev().is_labelled.any() or self._training.trained):
+            raise DugongError(
+                "There is nothing to score: no working source, and no expert labels to learn from. "
+                "Write a source, or label some recordings."
+            )
         return self._comparison.get(self.key(truth), lambda: self._compare(truth, progress))
+
+    def learning_curve(self, *, whole: bool = True, progress: Progress = silent) -> LearningCurve:
+        """Score the dev patients, each left out in turn. Its last point alone is quicker."""
+        if reason := self.why_no_curve:
+            raise DugongError(reason)
+
+        def draw() -> LearningCurve:
+            inputs = self._labelling.model(), self._labelling.dataset()
+            if not whole:
+                return learning.last_point(*inputs, self.left_out(progress))
+            last = self.learning_curve(whole=False, progress=progress)
+            return learning.with_earlier_points(last, *inputs, progress)
+
+        return self._curves[whole].get((self._labelling.key, self._stores.settings.classes), draw)
+
+    def left_out(self, progress: Progress = silent) -> learning.LeftOut:
+        """Label each labelled dev patient by a learner that was fitted without them."""
+        labelling = self._labelling
+        return self._left_out.get(
+            labelling.key,
+            lambda: learning.leave_out(labelling.model(), labelling.dataset(), progress=progress),
+        )
 
     def suggest_threshold(
         self, sensitivity: float, level: ThresholdLevel = "frames", truth: Truth | None = None
     ) -> ThresholdSuggestion:
         """Choose on the dev patients, and check on the test patients; or on halves of `truth`."""
         comparison = self.evaluate(truth)
-        if comparison.subject != DUGONG:
-            raise DugongError("A threshold is for labels made from sources, and there are none.")
         scored = comparison.reference, comparison.predictions[DUGONG]
         if truth:
             return suggest(*halves(*scored), level, sensitivity)
-        dev = self._labelling.dataset().dev().labelled()
-        if not dev.recordings:
-            raise DugongError("A threshold is chosen on dev patients. Move some from the test set.")
-        reference = Reference(dev.expert, dev.layout, len(dev.question.classes))
-        choose = reference, scoring.own_prediction(self._labelling.model(), dev)
-        return suggest(choose, scored, level, sensitivity)
+        dev, model = self._labelling.dataset().dev().labelled(), self._labelling.model()
+        is_taught = model.learner_.inputs is not None
+        if dev.layout.patient_count <= is_taught:
+            raise DugongError(
+                "A threshold is chosen on dev patients, each left out in turn, and there are too "
+                "few. Label some more, or move some from the test set."
+            )
+        own = self.left_out().prediction if is_taught else scoring.own_prediction(model, dev)
+        reference = scoring.from_expert_labels(dev, "dev").reference
+        return suggest((reference, own), scored, level, sensitivity)
 
     def patients(self) -> list[scoring.LabelledPatient]:
         return scoring.labelled_patients(self._labelling.dataset())
@@ -134,6 +169,8 @@ class Evaluation:
             sides.count("dev"),
             sides.count("test"),
             {name: value for name, value in settings.items() if value is not None},
+            describe_learner(self._labelling.model(), self._labelling.dataset()),
+            self.why_no_curve or self.learning_curve(),
         )
         write_text(path, report(study, self.evaluate(truth), suggestion, columns))
 
@@ -148,7 +185,9 @@ class Evaluation:
             scored = scoring.from_test_set(dataset)
         progress("Labelling with each method", 0, 0)
         end_model = self._end_model(scored, progress) if self._training.trained else {}
-        comparison = scoring.compare(dataset, self._labelling.model(), scored, end_model)
+        model = self._labelling.model()
+        ours = {DUGONG: scoring.own_prediction(model, scored.dataset), **end_model}
+        comparison = scoring.compare(dataset, model, scored, ours)
         progress("Scoring", 0, 0)
         if not comparison.levels:
             raise DugongError("These labels give nothing to score. Label some more frames.")
@@ -183,4 +222,5 @@ class Evaluation:
             )
         if training.is_stale:
             cautions.append("The end model is older than the labels.")
-        return {END_MODEL: of_probabilities(probabilities, scored.dataset.layout)}
+        threshold = training.trained.threshold if training.trained else None
+        return {END_MODEL: of_probabilities(probabilities, scored.dataset.layout, threshold)}

@@ -5,17 +5,17 @@ import secrets
 import shutil
 import zipfile
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from copy import copy
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from dugong_core.errors import DugongError
+from dugong_core.evaluation.scoring import without_learner
 from dugong_core.exchange.exports import ExportOptions, codes, manifest
 from dugong_core.exchange.exports.files import files_in, staging
-from dugong_core.exchange.exports.part import Part
+from dugong_core.exchange.exports.part import Part, Totals
 from dugong_core.exchange.exports.writing import dataset_parts, require_no_predictions, write_parts
 from dugong_core.exchange.imports import ImportOptions
 from dugong_core.exchange.imports.matching import RecordingNames
@@ -31,10 +31,12 @@ from dugong_core.exchange.imports.votes import VotePlan, plan_votes, read_votes
 from dugong_core.files import write_text
 from dugong_core.progress import Progress, silent
 from dugong_core.project.labelling import Labelling
+from dugong_core.project.measuring import Measuring
 from dugong_core.project.source_files import SourceFiles
 from dugong_core.project.stores import Stores, StrPath
 from dugong_core.recordings.finding import MANIFEST
 from dugong_core.tables import Table
+from dugong_core.wording import count
 
 BUNDLE = "dugong-labels.zip"
 _GONE = " (no longer in the project)"
@@ -48,10 +50,8 @@ class Exported:
 
     folder: Path
     files: list[Path]
-    recordings: int
-    frames: int
-    episodes: int
-    recordings_with_episodes: int
+    totals: Totals
+    threshold: float
 
 
 class Exchange:
@@ -60,7 +60,10 @@ class Exchange:
     Exports take the votes as they stand, so call `Project.run` first.
     """
 
-    def __init__(self, stores: Stores, source_files: SourceFiles, labelling: Labelling) -> None:
+    def __init__(
+        self, stores: Stores, source_files: SourceFiles, measuring: Measuring, labelling: Labelling
+    ) -> None:
+        self._measuring = measuring
         self._stores = stores
         self._source_files = source_files
         self._labelling = labelling
@@ -76,28 +79,55 @@ class Exchange:
     def saved_options(self, options: ExportOptions) -> None:
         self._stores.drafts.put("export", asdict(options))
 
+    def require_run(self) -> None:
+        """Refuse to go on while a recording lacks votes or features, which would change labels."""
+        if self._measuring.run_state().stale:
+            raise DugongError("The sources have not been run on every recording. Run them first.")
+
+    def totals(self) -> Totals:
+        """Count what an export at the model's threshold would hold."""
+        dataset, labels = self._labelling.dataset(), self._labelling.labels()
+        return Part.of(dataset.recordings, dataset.question.classes, labels, dataset.votes).totals
+
+    def how_labelled(self) -> str:
+        """Say what the labels rest on, in a sentence or two."""
+        dataset = self._labelling.dataset()
+        learner = manifest.describe_learner(self._labelling.model(), dataset)
+        yours = f"your labels on {count(learner['labelled_patients'], 'dev patient')}"
+        if not dataset.votes.names:
+            if learner["used"]:
+                return f"With no working source, Dugong learned from {yours}."
+            return (
+                "There is no working source, and too few expert labels to learn from, so the other "
+                "frames have only the prior. Write a source, or label some recordings."
+            )
+        if learner["used"]:
+            return f"Dugong corrected the sources from {yours}."
+        if learner["labelled_patients"]:
+            return f"The sources decide, since {yours} taught nothing better yet."
+        return "The sources decide, since no dev patient has expert labels yet."
+
     def export(
         self, out: StrPath, options: ExportOptions = _EXPORT, *, progress: Progress = silent
     ) -> Exported:
         """Write the labels and their manifest into `out`, all or none."""
         out = Path(out).expanduser()
-        if self._source_files.run_state().stale:
-            raise DugongError("The sources have not been run on every recording. Run them first.")
+        self.require_run()
         require_no_predictions(out)
         coded = self._assign_codes(out) if options.codes else {}
         sources = self._sources()
         source_codes = self._assign_source_codes(sources) if options.codes else {}
-        before, episodes = self._labelling.key, []
+        before, totals = self._labelling.key, []
+        model = copy(self._labelling.model())
+        model.threshold_ = options.threshold or model.threshold_
 
         def counted(part: Part) -> Part:
-            part = part.at(options.threshold)
-            episodes.append(np.bincount(part.layout.recording_of(part.episodes.start)))
+            totals.append(part.totals)
             return part
 
         with staging(out) as stage:
-            labelled = self._labelling.dataset(), self._labelling.model()
-            parts = map(counted, dataset_parts(*labelled, coded, source_codes, progress))
-            write_parts(stage, parts, replace(options, threshold=None), out)
+            parts = dataset_parts(self._labelling.dataset(), model, coded, source_codes, progress)
+            write_parts(stage, map(counted, parts), options, out)
             self._require_no_inputs([out / file for file in files_in(stage)])
             record = self._manifest(stage, options, sources)
             if self._labelling.key != before:
@@ -110,9 +140,7 @@ class Exchange:
                 record = manifest.with_codes(record, in_order, source_codes)
             _write_json(stage / MANIFEST, record)
             files = files_in(stage)
-        each, votes = np.concatenate(episodes), self._labelling.votes()
-        totals = len(votes.lengths), votes.frames, int(each.sum()), int((each > 0).sum())
-        return Exported(out, files, *totals)
+        return Exported(out, files, Totals(*map(sum, zip(*totals, strict=True))), model.threshold_)
 
     def prepare_download(self, options: ExportOptions, progress: Progress = silent) -> Exported:
         """Export into the cache, in place of the last download, with a zip beside the folder."""
@@ -262,7 +290,10 @@ class Exchange:
             | ({"expert_labels": marks[each.name].to_json()} if each.name in marks else {})
             for each in self._stores.recordings
         ]
-        return manifest.describe_export(folder, options, self._labelling.model(), files) | {
+        model, dataset = self._labelling.model(), self._labelling.dataset()
+        return manifest.describe_export(folder, options, without_learner(model, dataset), files) | {
+            "threshold": options.threshold or model.threshold_,
+            "learner": manifest.describe_learner(model, dataset),
             "classes": self._stores.settings.classes,
             "sources": sources,
             "recordings": recordings,

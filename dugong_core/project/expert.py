@@ -3,7 +3,8 @@
 import hashlib
 import json
 import sqlite3
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Literal
 
@@ -65,25 +66,29 @@ class Split:
         with self._database.write("expert") as db:
             db.executemany("REPLACE INTO splits VALUES (?, ?)", rows)
 
-    def place(self, db: sqlite3.Connection, labelled: Iterable[Recording]) -> None:
-        """Give a side to the patients of newly labelled recordings, within their transaction."""
-        sides = self._read(db)
-        groups = {each.identity: each.group for each in labelled}
-        # A patient whose labels were all taken back keeps a side, but fills no place on it.
-        counted = (self._labelled_patients(db) | set(groups.values())) & set(sides)
-        tests = sum(sides[group] == "test" for group in counted)
-        new = sorted(set(groups.values()) - set(sides), key=_shuffled)
-        for patients, group in enumerate(new, len(counted) + 1):
-            is_test = tests < patients // ONE_TEST_PATIENT_IN
-            sides[group] = "test" if is_test else "dev"
-            tests += is_test
+    def place(self, db: sqlite3.Connection, labelled: Sequence[Recording]) -> None:
+        """Give a side to the patients of newly labelled recordings, once their labels are in `db`.
+
+        A third of the patients with a finding become test patients, and a third of the others.
+        """
+        sides, groups = self._read(db), {each.identity: each.group for each in labelled}
+        if new := sorted(set(groups.values()) - set(sides), key=_shuffled):
+            sides |= _sides_of(new, sides, self._findings(db))
         rows = [(identity, sides[group]) for identity, group in groups.items()]
         db.executemany("REPLACE INTO splits VALUES (?, ?)", rows)
 
     def _labelled_patients(self, db: sqlite3.Connection) -> set[str]:
-        query = "SELECT name FROM expert_labels JOIN recordings ON id = recording WHERE NOT removed"
-        marked = {name for (name,) in db.execute(query)}
+        marked = {name for (name,) in db.execute(f"SELECT name FROM expert_labels {_PRESENT}")}
         return {each.group for each in self._store.recordings if each.name in marked}
+
+    def _findings(self, db: sqlite3.Connection) -> dict[str, bool]:
+        """Say of each patient with expert labels whether any is a finding."""
+        marks, found = _read_marks(db, "expert_labels"), dict[str, bool]()
+        for each in (each for each in self._store.recordings if each.name in marks):
+            own = marks[each.name]
+            highest = max([own.somewhere, *(mark.label for mark in own.spans)])
+            found[each.group] = found.get(each.group, False) or highest > 0
+        return found
 
     def _read(self, db: sqlite3.Connection) -> dict[str, Side]:
         """Read each patient's side.
@@ -96,6 +101,33 @@ class Split:
             if recording.identity in stored and sides.get(recording.group) != "dev":
                 sides[recording.group] = stored[recording.identity]
         return sides
+
+
+def _sides_of(
+    new: Sequence[str], sides: Mapping[str, Side], findings: Mapping[str, bool]
+) -> dict[str, Side]:
+    """Choose the new patients' sides. Only patients in `findings`, who have labels, fill a place.
+
+    >>> findings = {"a": True, "b": False, "c": True, "d": False, "e": True, "f": False}
+    >>> [name for name, side in _sides_of("abcdef", {}, findings).items() if side == "test"]
+    ['a', 'b']
+    """
+    # For those with a finding and those without: the patients that no test patient stands for.
+    owed = Counter[bool]()
+    for patient, found in findings.items():
+        owed[found] += 1 - ONE_TEST_PATIENT_IN * (sides.get(patient) == "test")
+    chosen: dict[str, Side] = dict.fromkeys(new, "dev")
+    waiting = {
+        kind: [each for each in new if findings.get(each, False) == kind] for kind in (True, False)
+    }
+    while kinds := [kind for kind, patients in waiting.items() if patients]:
+        kind = max(kinds, key=owed.__getitem__)
+        # The two remainders may add up to a place, which goes to the larger.
+        if owed[kind] < ONE_TEST_PATIENT_IN - (owed.total() >= ONE_TEST_PATIENT_IN):
+            break
+        chosen[waiting[kind].pop(0)] = "test"
+        owed[kind] -= ONE_TEST_PATIENT_IN
+    return chosen
 
 
 def _shuffled(group: str) -> bytes:
@@ -188,9 +220,9 @@ class ExpertStore:
                     labelled += [recordings[name]] if after else []
             if not history:
                 return
-            self._split.place(db, labelled)
             for row, layer, _, after in history:
                 _store(db, layer, row, after)
+            self._split.place(db, labelled)
             if undoable:
                 _add_step(db, history)
             else:
@@ -228,8 +260,12 @@ class ExpertStore:
 
     def _read(self, layer: Layer) -> Mapping[str, Marks]:
         with self._database.read() as db:
-            rows = db.execute(f"SELECT name, marks FROM {layer} {_PRESENT}").fetchall()
-        return {name: Marks.from_json(json.loads(marks)) for name, marks in rows}
+            return _read_marks(db, layer)
+
+
+def _read_marks(db: sqlite3.Connection, layer: Layer) -> dict[str, Marks]:
+    rows = db.execute(f"SELECT name, marks FROM {layer} {_PRESENT}").fetchall()
+    return {name: Marks.from_json(json.loads(marks)) for name, marks in rows}
 
 
 def row_of(db: sqlite3.Connection, recording: Recording) -> int:

@@ -227,4 +227,4 @@ class Project(Stores):
     def exchange(self) -> "Exchange":
         from dugong_core.project.exchange import Exchange
 
-        return Exchange(self, self.source_files, self.labelling)
+        return Exchange(self, self.source_files, self.measuring, self.labelling)

@@ -6,7 +6,7 @@ import math
 import shutil
 import tempfile
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
@@ -41,6 +41,7 @@ class Trained:
         labels: A digest of the examples.
         recordings: Names of all that training or early stopping could use.
         identities: Those recordings' identities. A record of the first release has only names.
+        threshold: The model's.
     """
 
     id: str
@@ -50,6 +51,7 @@ class Trained:
     history: tuple[Round, ...]
     kept_round: int
     identities: tuple[str, ...] = ()
+    threshold: float = 0.5
 
 
 class Training:
@@ -131,7 +133,7 @@ class Training:
 
         settings = settings or self.default_settings()
         classes, examples = self._stores.settings.classes, self.examples(settings.loss)
-        labels = examples_digest(classes, examples)
+        labels, threshold = examples_digest(classes, examples), self._labelling.model().threshold_
 
         def on_round(history: Sequence[Round]) -> None:
             self.curves = history
@@ -147,9 +149,9 @@ class Training:
         identities = tuple(example.recording.identity for example in examples)
         kept = model.summary["kept_round"]
         with replacing(self.model_path) as partial:
-            model.save(partial)
+            replace(model, threshold=threshold).save(partial)
             trained = Trained(
-                _id_of(partial), labels, names, settings, model.history, kept, identities
+                _id_of(partial), labels, names, settings, model.history, kept, identities, threshold
             )
             record = self.model_path.with_name(f"{trained.id}.json")
             write_text(record, json.dumps(asdict(trained)))

@@ -13,12 +13,12 @@ from dugong_core.evaluation.comparison import (
     ThresholdLevel,
     ThresholdSuggestion,
 )
-from dugong_core.evaluation.figures import TABLE_STYLE, html_table, plots
+from dugong_core.evaluation.figures import TABLE_STYLE, html_table, learning_plot, plots
 from dugong_core.evaluation.levels import Level
 from dugong_core.project import Project
 from dugong_core.project.evaluation import Truth
 from dugong_core.project.expert import Side
-from dugong_core.web.widgets import download_link, plain, review_url
+from dugong_core.web.widgets import derived, download_link, plain, review_url
 from dugong_core.wording import count
 
 MOST_STRETCHES = 25
@@ -41,6 +41,36 @@ def curves(comparison: Comparison, level: Level) -> None:
         column.plotly_chart(figure, config={"displayModeBar": False})
 
 
+def learning_curve(project: Project, level: Level | None = None) -> bool:
+    """Show the curve, its last point first. Return whether the dev patients have been left out."""
+    evaluation, key = project.evaluation, (project.labelling.key, project.settings.classes)
+    if reason := evaluation.why_no_curve:
+        st.info(reason)
+        return True
+    plot, words = st.columns([3, 2], gap="large")
+    with words:
+        curve = derived(
+            project,
+            "left_out",
+            key,
+            lambda bar: evaluation.learning_curve(whole=False, progress=bar),
+        )
+        if curve is None:
+            return False
+        whole = derived(project, "curve", key, lambda bar: evaluation.learning_curve(progress=bar))
+        if whole:
+            st.subheader(whole.advice[0], anchor=False)
+            st.markdown(whole.advice[1])
+        st.caption(curve.how_to_read)
+    plot.plotly_chart(learning_plot(whole or curve), config={"displayModeBar": False})
+    dev = curve.comparison
+    level = level if level in dev.levels else curve.level
+    st.markdown(f"**Dev patients, cross-validated**, on {level}. Report the test patients' scores.")
+    st.caption(" ".join([summary.scope(dev), *map(plain, dev.cautions)]))
+    _table(html_table(summary.score_rows(dev.levels[level]), compared=True))
+    return True
+
+
 def mistakes(comparison: Comparison) -> None:
     """Show the confusion matrix of frames. A click on a cell lists its stretches, with links."""
     if "frames" not in comparison.levels:
@@ -51,7 +81,7 @@ def mistakes(comparison: Comparison) -> None:
     true, given = st.session_state.setdefault("confusion_cell", (1, 0))
     with matrix:
         for column, name in zip(st.columns(len(classes) + 1)[1:], classes, strict=True):
-            column.caption(f"{comparison.subject} says {name}", text_alignment="center")
+            column.caption(f"Dugong says {name}", text_alignment="center")
         for row, name in enumerate(classes):
             title, *cells = st.columns(len(classes) + 1, vertical_alignment="center")
             title.caption(f"Truly {name}")
@@ -72,7 +102,7 @@ def mistakes(comparison: Comparison) -> None:
         found, total = comparison.stretches(true, given, MOST_STRETCHES)
         shown = "1 stretch" if total == 1 else f"{total:,} stretches"
         shown = f"The longest {len(found)} of {shown}" if total > len(found) else shown
-        st.markdown(f"**Truly {classes[true]}. {comparison.subject} says {classes[given]}.**")
+        st.markdown(f"**Truly {classes[true]}. Dugong says {classes[given]}.**")
         st.caption(f"{shown}. Links open in a new tab." if found else "No frames.")
         if found:
             head = "<tr><th>Recording</th><th>From</th><th>Length</th><th>Probability</th></tr>"
@@ -102,7 +132,7 @@ def by_column(comparison: Comparison, level: Level) -> list[str]:
     if not comparison.columns:
         st.info("Attach a table on the Recordings screen to compare sites, devices or ages.")
         return []
-    column = st.selectbox(f"{comparison.subject}'s scores by", comparison.columns, None, width=320)
+    column = st.selectbox("Dugong's scores by", comparison.columns, None, width=320)
     if column is None:
         return []
     _table(html_table(summary.group_rows(column, comparison.by_column(column, level))))
@@ -116,12 +146,13 @@ def report(
     columns: list[str],
 ) -> None:
     st.markdown(
-        "One HTML file with the scores, the plots, the threshold, any column chosen under "
-        "*Subgroups*, and a description of the data, sources, prior and statistics."
+        "One HTML file with the scores, the plots, the learning curve, the threshold, any column "
+        "chosen under *Subgroups*, and a description of the data and the methods."
     )
     if st.button("Write the report", type="primary"):
         path = project.cache / "evaluation-report.html"
-        project.evaluation.write_report(path, truth, suggestion, columns)
+        with st.spinner("Writing"):
+            project.evaluation.write_report(path, truth, suggestion, columns)
         download_link("evaluation-report.html", path)
 
 
@@ -151,9 +182,9 @@ def show_split(project: Project) -> None:
         return
     tests = sum(patient.side == "test" for patient in patients)
     st.markdown(
-        f"**{count(len(patients) - tests, 'dev patient')}**, whose labels help to fit the label "
-        f"model, to suggest thresholds and to train, and **{count(tests, 'test patient')}**, who "
-        "only score. Settle this early: moving patients after seeing scores flatters them."
+        f"**{count(len(patients) - tests, 'dev patient')}**, whose labels Dugong learns from, and "
+        f"**{count(tests, 'test patient')}**, who only score: a third of those with a finding, and "
+        "a third of the others. Settle this early: moving patients after seeing scores flatters them."
     )
     rows = [
         {
@@ -193,5 +224,7 @@ def no_test_labels(project: Project) -> None:
             icon=":material/arrow_forward:",
             query_params={"view": "import"},
         )
+    if not project.evaluation.why_no_curve:
+        learning_curve(project)
     if project.split.sides:
         show_split(project)

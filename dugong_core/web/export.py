@@ -23,8 +23,9 @@ _ABOUT = {
     "episodes": "One row an episode of a finding. `stop_frame` is the first frame after it.",
     "recordings": "One row a recording. `probability` is that of a finding anywhere in it, so it "
     "can be high where no one frame is likely enough to start an episode.",
-    "frames": "One row a frame. `basis` says what its label rests on: an expert label, votes "
-    "or only the prior. It also shows where you were unsure, or labelled the whole recording.",
+    "frames": "One row a frame. `basis` says what its label rests on: an expert label, the "
+    "votes, what Dugong learned from your labels (`learner`), or only the prior. It also shows "
+    "where you were unsure, or labelled the whole recording.",
     "windows": "One row a window, with its frames' mean probability and commonest label.",
     "votes": "Every vote of every source. Abstentions are left out.",
     "webvtt": "Captions: one file a recording. Put it beside the video, and a player such as VLC "
@@ -33,7 +34,7 @@ _ABOUT = {
     "label-studio": "Paste the .xml into a Label Studio project's labelling interface, then "
     "import the .json. The episodes arrive as predictions.",
     "manifest": "How these labels were made: versions, the sources' code, the prior, the fitted "
-    "accuracies and checksums.",
+    "accuracies, what the learner did, the threshold and checksums.",
 }
 ROWS = 200
 CHARACTERS = 6000
@@ -68,9 +69,10 @@ def choose_options(project: Project) -> ExportOptions:
         value=None,
         step=0.05,
         format="%g",
-        placeholder="The likeliest class",
+        placeholder=f"{project.model().threshold_:g}, chosen by Dugong",
         help="A frame is labelled a finding where its probability is at least this. Lower finds "
-        "more, with more false alarms. The Evaluate screen suggests one.",
+        "more, with more false alarms. Left empty, it is the one that promises the best F1. The "
+        "Evaluate screen suggests one for the sensitivity that you want.",
         **bound("threshold"),
     )
     st.number_input(
@@ -105,9 +107,12 @@ def prepared(project: Project, options: ExportOptions) -> Exported | None:
 
 
 def show_files(project: Project, done: Exported, options: ExportOptions) -> None:
+    totals = done.totals
     st.markdown(
-        f"**{count(done.episodes, 'episode')}** in {done.recordings_with_episodes:,} of "
-        f"{count(done.recordings, 'recording')}, {count(done.frames, 'frame')} in all."
+        f"A finding in **{totals.positive:,} of {count(totals.recordings, 'recording')}**, at a "
+        f"threshold of {done.threshold:g}: {count(totals.episodes, 'episode')}, "
+        f"{totals.finding_frames:,} of {count(totals.frames, 'frame')}.  \n"
+        f":small[{project.exchange.how_labelled()}]"
     )
     names = {file.parts[0].partition(".")[0]: file for file in reversed(done.files)}
     kinds = [kind for kind in _ABOUT if kind in names]

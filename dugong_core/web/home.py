@@ -22,24 +22,24 @@ STEPS = (
 
 def show_results(project: Project) -> None:
     with st.container():
-        has_work = project.source_names() or project.settings.encoder
+        has_work = project.source_names() or project.expert.marks or project.settings.encoder
         if not (project.recordings and has_work and keep_votes_fresh(project)):
             return
         show_failures(project)
-        if not project.votes().names:
+        if not (project.votes().names or project.expert.marks):
             return
-        from dugong_core.evaluation.gallery import finding_totals  # It loads pandas and numba.
-
-        found = finding_totals(project.votes().layout, project.labels().labels)
+        found = project.exchange.totals()
         findings = " or ".join(f"**{plain(name)}**" for name in project.settings.classes[1:])
         with st.container(horizontal=True, vertical_alignment="center", key="results"):
             st.markdown(
-                f"The labels show {findings} in **{found.recordings:,} of "
-                f"{count(len(project.recordings), 'recording')}**: "
-                f"{count(found.episodes, 'episode')}, {found.share_of_frames:.1%} of the time.",
+                f"The labels show {findings} in **{found.positive:,} of "
+                f"{count(found.recordings, 'recording')}**: {count(found.episodes, 'episode')}, "
+                f"{found.finding_frames / found.frames:.1%} of the time.  \n"
+                f":small[{project.exchange.how_labelled()}]",
                 width="stretch",
             )
-            if st.button("Watch the votes", type="primary", icon=":material/play_arrow:"):
+            action = "Watch the votes" if project.votes().names else "Watch the labels"
+            if st.button(action, type="primary", icon=":material/play_arrow:"):
                 st.switch_page("pages/review.py")
 
 

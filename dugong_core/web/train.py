@@ -126,7 +126,8 @@ def _more_settings(settings: Settings, *, own: bool) -> Settings:
 
 
 def _what_it_learns_from(project: Project, recordings: int) -> str:
-    whose = "the labels" if project.source_names() else "your expert labels"
+    has_basis = project.source_names() or project.model().learner_.inputs
+    whose = "the labels" if has_basis else "your expert labels"
     sentences = [f"Learns from {whose} of {count(recordings, 'recording')}."]
     if tests := len(project.dataset().test().recordings):
         sentences.append(f"It never sees the {count(tests, 'recording')} of test patients.")

@@ -17,7 +17,7 @@ from dugong_core.errors import DugongError
 from dugong_core.exchange import ExportOptions
 from dugong_core.exchange.exports import FORMATS, part
 from dugong_core.exchange.exports.files import staging
-from dugong_core.exchange.exports.writing import labelled_part, write_parts, write_predictions
+from dugong_core.exchange.exports.writing import write_parts, write_predictions
 from dugong_core.exchange.imports import ImportOptions
 from dugong_core.exchange.imports.matching import RecordingNames
 from dugong_core.exchange.imports.plan import plan_import
@@ -45,8 +45,8 @@ def write_labels(out, recordings, labels, classes, votes=None, options=DEFAULT):
         for group in part.groups(np.diff(offsets)):
             own, frames = slice(group.start, group.stop), slice(*offsets[[group.start, group.stop]])
             on_frames = (each[frames] for each in (labels.probabilities, labels.basis))
-            some = Labels(*on_frames, labels.recording_probabilities[own])
-            yield labelled_part(recordings[own], classes, some, votes and votes.select(group))
+            some = Labels(*on_frames, labels.recording_probabilities[own], options.threshold or 0.5)
+            yield part.Part.of(recordings[own], classes, some, votes and votes.select(group))
 
     with staging(out) as stage:
         write_parts(stage, parts(), options, out)

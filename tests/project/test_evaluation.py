@@ -1,4 +1,6 @@
 import re
+import shutil
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -6,13 +8,21 @@ import pytest
 
 from dugong_core.cli import main
 from dugong_core.data.expert import UNSURE, Mark, Marks
-from dugong_core.end_model import Settings
+from dugong_core.end_model import EndModel, Settings
 from dugong_core.errors import DugongError
-from dugong_core.evaluation import metrics, summary
-from dugong_core.evaluation.levels import BEST_SOURCE, DUGONG, END_MODEL, MAJORITY_VOTE
+from dugong_core.evaluation import learning, metrics, summary
+from dugong_core.evaluation.levels import (
+    ALWAYS_YES,
+    BEST_SOURCE,
+    DUGONG,
+    END_MODEL,
+    MAJORITY_VOTE,
+    RULES_ALONE,
+)
 from dugong_core.exchange.imports import ImportOptions
+from dugong_core.project import Project
 from dugong_core.project.evaluation import Truth
-from tests.exchange.study import FRAMES, PATIENTS, copy_of
+from tests.exchange.study import FRAMES, PATIENTS, SOURCES, copy_of
 
 
 @pytest.fixture
@@ -38,8 +48,7 @@ def scramble(project, names):
 
 
 def learned(project):
-    """All that test labels must not reach."""
-    predictions = project.evaluation.evaluate().predictions
+    """All that test patients must not reach. The fit holds the PCA, the learner and the threshold."""
     return {
         "fit": project.model().to_json(),
         "threshold": project.evaluation.suggest_threshold(0.9).threshold,
@@ -47,24 +56,99 @@ def learned(project):
             (each.recording.name, each.probabilities.tolist(), each.weights.tolist())
             for each in project.training.examples()
         ],
-        **{name: each.probabilities.tolist() for name, each in predictions.items()},
+        "curve": [each.samples.tobytes() for each in project.evaluation.learning_curve().points],
+        "rivals": project.evaluation.learning_curve().rivals,
     }
+
+
+def predicted(project):
+    predictions = project.evaluation.evaluate().predictions
+    return {name: each.probabilities.tolist() for name, each in predictions.items()}
 
 
 def frame_f1(project):
     return project.evaluation.evaluate().levels["frames"].scores[DUGONG]["f1"].value
 
 
-def test_scrambling_test_labels_changes_the_scores_and_nothing_else(labelled):
-    before, honest = learned(labelled), frame_f1(labelled)
-    scramble(labelled, sorted(labelled.split.held_out))
-    assert learned(labelled) == before
-    assert frame_f1(labelled) < honest - 0.3
+def test_scrambling_test_patients_changes_the_scores_and_nothing_else(study, tmp_path):
+    project = Project.create(tmp_path / "own", ("background", "freeze"))
+    (project.sources_folder / "levels.py").write_text(SOURCES)
+    project.add(data := shutil.copytree(study / "data", tmp_path / "data"))
+    project.catalog.attach_table(study / "patients.csv", "patient")
+    project.exchange.import_expert([study / "truth.csv"])
+    project.run()
+    tested = sorted(project.split.held_out)
+    before, answers, honest = learned(project), predicted(project), frame_f1(project)
+    assert project.model().learner_.inputs.blocks
+    scramble(project, tested)
+    assert (learned(project), predicted(project)) == (before, answers)
+    assert frame_f1(project) < honest - 0.3
 
-    scramble(labelled, sorted(set(labelled.expert.marks) - labelled.split.held_out))
-    after = learned(labelled)
-    for name in ("threshold", "training", "fit", DUGONG):
-        assert after[name] != before[name], name
+    # Other samples give other votes, signals and features.
+    votes, level = project.votes().rows, np.concatenate(project.features().blocks["level"])
+    for seed, name in enumerate(tested):
+        samples = np.random.default_rng(seed).normal(1, 5, (FRAMES, 3))
+        table = np.column_stack([np.arange(FRAMES) / 4, samples])
+        np.savetxt(data / name, table, "%.3f", ",", header="time_s,x,y,z", comments="")
+    project.run()
+    scramble(project, tested)
+    project.split.assign({project.recording(name).group: "test" for name in tested})
+    assert (project.votes().rows != votes).any()
+    assert not np.array_equal(np.concatenate(project.features().blocks["level"]), level)
+    assert learned(project) == before
+
+    scramble(project, sorted(set(project.expert.marks) - set(tested)))
+    after = learned(project)
+    assert [name for name in before if after[name] == before[name]] == []
+
+
+def test_a_left_out_patient_has_no_say_in_their_own_labels(labelled, monkeypatch):
+    model, dev = labelled.model(), labelled.dataset().dev()
+    order = learning._by_finding(dev)
+    monkeypatch.setattr(learning, "_by_finding", lambda _: order)
+    own = dev.layout.patients == order[0]
+    marks = [Marks((Mark(0, FRAMES, 1),)) if o else m for o, m in zip(own, dev.marks, strict=True)]
+    before, after = (
+        learning.leave_out(model, each).prediction.probabilities
+        for each in (dev, replace(dev, marks=tuple(marks)))
+    )
+    changed = dev.layout.per_recording((before != after).any(axis=1), np.maximum)
+    assert changed.any()
+    assert not changed[own].any()
+
+
+def test_the_curve_rises_from_few_patients_and_its_advice_follows_it(labelled):
+    curve = labelled.evaluation.learning_curve()
+    assert [point.patients for point in curve.points] == [2, 3, 6]
+    assert curve.points[-1].amount == pytest.approx(6 * 2 * FRAMES / 4 / 60)
+    assert curve.rivals[ALWAYS_YES] == pytest.approx(2 * 20 / (20 + 2 * FRAMES))
+    assert curve.points[-1].score == curve.comparison.levels["frames"].scores[DUGONG]["f1"]
+    assert not {each.name for each in curve.comparison.recordings} & labelled.split.held_out
+    assert curve.advice[0] == "Keep labelling."
+
+    scramble(labelled, sorted(labelled.expert.marks))
+    last = labelled.evaluation.learning_curve(whole=False)
+    assert last.advice[0] == "Nothing here beats guessing yet."
+
+
+def test_only_a_flat_curve_on_enough_patients_has_levelled_off(labelled):
+    labelled.split.assign(dict.fromkeys(labelled.split.sides, "dev"))
+    curve = labelled.evaluation.learning_curve(whole=False)
+    (last,) = curve.points
+
+    def advice(rise):
+        return replace(curve, points=(last._replace(samples=last.samples - rise), last)).advice[0]
+
+    assert advice(0.005) == "It has levelled off."
+    assert advice(0.05) == advice(np.linspace(0, 0.1, len(last.samples))) == "Keep labelling."
+
+
+def test_with_too_few_patients_there_is_advice_in_place_of_a_curve(project, capsys):
+    for patient in range(3):
+        project.expert.label_span(f"smith0{patient}_1.csv", 0, FRAMES, 0)
+        project.expert.label_span(f"smith0{patient}_1.csv", 10, 30, 1)
+    assert main(["evaluate", str(project.folder)]) == 0
+    assert "You have 2 dev patients, 2 with a finding" in capsys.readouterr().out
 
 
 def test_only_test_patients_are_scored_and_each_is_on_one_side(labelled):
@@ -88,18 +172,23 @@ def test_an_end_model_is_scored_only_on_patients_that_it_never_saw(labelled):
     assert "Train it again" in comparison.cautions[0]
 
 
-def test_with_no_sources_the_end_model_alone_is_scored(labelled, tmp_path, capsys):
-    (labelled.sources_folder / "levels.py").unlink()
-    labelled.run()
-    with pytest.raises(DugongError, match="no votes to score"):
-        labelled.evaluation.evaluate()
-    labelled.training.train(Settings(passes=2))
-    [(method, scores)] = labelled.evaluation.evaluate().levels["frames"].scores.items()
-    assert (method, scores["auroc"].value > 0.9) == (END_MODEL, True)
+def test_with_no_sources_the_learner_and_the_end_model_are_scored(project, study, tmp_path, capsys):
+    (project.sources_folder / "levels.py").unlink()
+    assert main(["evaluate", str(project.folder)]) == 1
+    assert "no working source, and no expert labels" in capsys.readouterr().err
+    project.exchange.import_expert([study / "truth.csv"])
+    assert project.training.train(Settings(passes=2)).threshold == project.model().threshold_
+    assert EndModel.load(project.training.model_path).threshold == project.model().threshold_
+    scores = project.evaluation.evaluate().levels["frames"].scores
+    good = {method: each["auroc"].value > 0.9 for method, each in scores.items()}
+    assert good == {DUGONG: True, END_MODEL: True, ALWAYS_YES: False}
     report = tmp_path / "report.html"
-    assert main(["evaluate", str(labelled.folder), "--by", "site", "--report", str(report)]) == 0
-    assert "the end model's F1" in capsys.readouterr().out
-    assert not re.search("Majority|label model", report.read_text("utf-8").partition("</head>")[2])
+    assert main(["evaluate", str(project.folder), "--by", "site", "--report", str(report)]) == 0
+    body = report.read_text("utf-8").partition("</head>")[2]
+    for text in (capsys.readouterr().out, body):
+        assert "always answering yes" in text
+        assert "Minutes labelled" in text
+        assert not re.search(f"Majority|label model|{RULES_ALONE}", text)
 
 
 def test_the_report_names_no_one_whatever_the_column(labelled, tmp_path):
@@ -155,6 +244,11 @@ def test_labels_on_whole_recordings_score_recordings(project, tmp_path):
     comparison = project.evaluation.evaluate()
     result = comparison.levels[comparison.main_level]
     assert (result.positives, result.negatives) == (4, 4)
+    project.expert.label_span(comparison.recordings[1].name, 0, 4, 1)
+    assert project.evaluation.evaluate().main_level == "recordings"
+    curve = project.evaluation.learning_curve(whole=False)
+    assert (curve.metric, curve.rivals[ALWAYS_YES]) == ("auroc", 0.5)
+    assert curve.points[0].amount == pytest.approx(6 * 2 * FRAMES / 4 / 60)
     assert "sensitivity cannot be measured" in summary.too_few(
         comparison.levels["frames"], "frames"
     )
@@ -212,12 +306,20 @@ def test_a_table_of_findings_alone_is_not_taken_to_be_complete(project, tmp_path
     assert project.evaluation.evaluate(truth).confusion.sum(1).tolist() == [FRAMES - 4, 4]
 
 
-def test_the_suggested_threshold_gives_the_wanted_sensitivity_in_an_export(labelled):
+def test_the_suggested_threshold_gives_the_wanted_sensitivity_on_left_out_patients(labelled):
     threshold = labelled.evaluation.suggest_threshold(0.95).threshold
-    dev = np.repeat([r.name not in labelled.split.held_out for r in labelled.recordings], FRAMES)
-    positive = dev & (labelled.expert.labels().frames == 1)
-    written = labelled.labels(clamp=False).probabilities[positive, 1].round(6)
+    positive = labelled.dataset().dev().expert.frames == 1
+    written = labelled.evaluation.left_out().prediction.probabilities[positive, 1].round(6)
     assert (written >= threshold).mean() >= 0.95 > (written > threshold).mean()
+
+
+def test_the_rules_alone_are_dugong_with_no_labels_to_learn_from(labelled):
+    alone = labelled.evaluation.evaluate().predictions[RULES_ALONE]
+    dev = set(labelled.expert.marks) - labelled.split.held_out
+    labelled.expert.edit(dict.fromkeys(dev, lambda _: Marks()))
+    predictions = labelled.evaluation.evaluate().predictions
+    assert RULES_ALONE not in predictions
+    np.testing.assert_array_equal(alone.labels, predictions[DUGONG].labels)
 
 
 def test_with_no_test_labels_the_command_says_what_to_do(project, capsys):

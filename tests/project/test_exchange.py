@@ -9,6 +9,7 @@ import pytest
 from dugong_core.cli import main
 from dugong_core.data.expert import UNSURE, Mark, Marks
 from dugong_core.errors import DugongError
+from dugong_core.evaluation.metrics import f1
 from dugong_core.exchange import ExportOptions
 from dugong_core.exchange.exports import FORMATS
 from dugong_core.exchange.exports.writing import write_predictions
@@ -50,6 +51,44 @@ def test_with_no_source_every_frame_gets_the_prior(project, tmp_path, capsys):
     frames = rows(tmp_path / "out" / "frames.csv")
     assert {row["basis"] for row in frames} == {"prior"}
     assert np.mean([float(row["probability"]) for row in frames]) == pytest.approx(0.2, abs=0.01)
+
+
+def test_with_no_source_the_expert_labels_of_some_label_the_others(
+    project, study, tmp_path, capsys
+):
+    (project.sources_folder / "levels.py").unlink()
+    truth = rows(study / "truth.csv")
+    some = [",".join(row.values()) for row in truth if row["recording"] < "smith06"]
+    (tmp_path / "some.csv").write_text("\n".join([",".join(truth[0]), *some]))
+    assert dugong("import", project.folder, tmp_path / "some.csv") == 0
+    assert dugong("label", project.folder, "--out", tmp_path / "out") == 0
+    assert "learned from your labels on 4 dev patients" in capsys.readouterr().out
+    frames = rows(tmp_path / "out" / "frames.csv")[len(some) :]
+    assert {row["basis"] for row in frames} == {"learner"}
+    assert f1(*([int(row["label"]) for row in t] for t in (truth[len(some) :], frames))) > 0.8
+    learner = json.loads((tmp_path / "out" / "manifest.json").read_text())["learner"]
+    assert (learner["labelled_patients"], learner["weight_of_rules"]) == (4, 0)
+    assert "level" in learner["features"]
+    assert all(example.weights.all() for example in project.training.examples())
+
+
+@pytest.mark.parametrize("asked", [None, 0.5, 0.9])
+def test_one_threshold_decides_frames_recordings_and_totals(project, tmp_path, capsys, asked):
+    option = ["--threshold", asked] if asked else []
+    assert dugong("label", project.folder, "--out", tmp_path / "out", *option) == 0
+    threshold = json.loads((tmp_path / "out" / "manifest.json").read_text())["threshold"]
+    assert threshold == (asked or project.model().threshold_)
+    for table in ("frames.csv", "recordings.csv"):
+        written = rows(tmp_path / "out" / table)
+        positive = [row["label"] == "1" for row in written]
+        assert positive == [float(row["probability"]) >= threshold for row in written]
+    printed = capsys.readouterr().out
+    assert f"threshold of {threshold:g} " in printed
+    assert f"Positive recordings: {sum(positive)} of" in printed
+    if not asked:
+        totals = project.exchange.totals()
+        assert totals.positive == sum(positive)
+        assert totals.episodes == len(rows(tmp_path / "out" / "episodes.csv"))
 
 
 def test_an_export_among_the_recordings_is_not_taken_as_input(project, tmp_path):
@@ -184,16 +223,18 @@ def test_a_gap_has_no_probability_and_is_not_imported_as_background(project, tmp
     assert np.flatnonzero(plan.frames["a.csv"] < 0).tolist() == [4, 5, 6, 7]
 
 
-@pytest.mark.parametrize("threshold", [None, 0.3])
-def test_with_no_source_an_episode_has_the_users_edges(project, tmp_path, threshold):
+@pytest.mark.parametrize(
+    ("threshold", "guesses"), [(None, []), (0.001, [("0", "45", "prior"), ("60", "80", "prior")])]
+)
+def test_with_no_source_an_episode_has_the_users_edges(project, tmp_path, threshold, guesses):
     (project.sources_folder / "levels.py").unlink()
     project.update_settings(prior={"prevalence": 0.1, "episode_frames": 30})
     project.expert.label_span(FIRST, 45, 60, 1, "import")
     project.exchange.export(tmp_path / "out", ExportOptions(threshold=threshold))
-    episodes = rows(tmp_path / "out" / "episodes.csv")
-    assert [(e["start_frame"], e["stop_frame"], e["basis"]) for e in episodes] == [
-        ("45", "60", "expert")
-    ]
+    episodes = [e for e in rows(tmp_path / "out" / "episodes.csv") if e["recording"] == FIRST]
+    assert [(e["start_frame"], e["stop_frame"], e["basis"]) for e in episodes] == sorted(
+        [("45", "60", "expert"), *guesses]
+    )
 
 
 def test_codes_last_and_lead_back_to_their_recordings(project, tmp_path):

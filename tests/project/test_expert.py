@@ -1,7 +1,9 @@
+from functools import partial
+
 import pytest
 
 from dugong_core import DugongError, Project
-from dugong_core.data.expert import UNREVIEWED, UNSURE
+from dugong_core.data.expert import UNREVIEWED, UNSURE, Marks
 from tests.exchange.study import FRAMES, PATIENTS, copy_of
 
 FIRST = "smith00_0.csv"
@@ -47,6 +49,19 @@ def test_a_third_of_labelled_patients_are_held_out_whole(project):
     assert project.split.held_out == {
         each.name for each in project.recordings if sides[each.patient] == "test"
     }
+
+
+@pytest.mark.parametrize("at_once", [True, False])
+@pytest.mark.parametrize("affected", [(0, 3, 6), (2, 5, 8), (9, 10, 11), (0, 1, 2, 4, 7, 8)])
+def test_a_third_with_a_finding_are_held_out_and_a_third_without(project, affected, at_once):
+    changes = {
+        f"smith{at:02}_0.csv": partial(Marks.with_whole, label=int(at in affected), frames=FRAMES)
+        for at in range(PATIENTS)
+    }
+    for batch in [changes] if at_once else [{name: each} for name, each in changes.items()]:
+        project.expert.edit(batch)
+    found = [each.has_finding for each in project.evaluation.patients() if each.side == "test"]
+    assert (sum(found), len(found)) == (len(affected) // 3, PATIENTS // 3)
 
 
 def test_a_patient_keeps_their_side(project):

@@ -20,7 +20,7 @@ class ExportOptions:
 
     Attributes:
         formats: Keys of `FORMATS`.
-        threshold: The least probability that is labelled a finding. None takes the likeliest class.
+        threshold: The least probability that is labelled a finding. None takes the model's.
         window_seconds: Adds a table of windows of this length.
         codes: Replaces the recordings' names by codes.
     """

@@ -11,6 +11,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from dugong_core.data import Dataset
 from dugong_core.exchange.exports import ExportOptions
 from dugong_core.exchange.exports.files import files_in
 from dugong_core.model import LabelModel
@@ -21,6 +22,8 @@ from dugong_core.version import __version__
 _LIBRARIES = {"numpy", "scipy", "numba", "av", "opencv-python-headless", "pydicom", "nibabel"}
 _OUR_WORDS = ("estimator", "kind")
 """Settings of the label model whose values a source's name might happen to equal."""
+_BY_SOURCE = {"vote_weights"}
+"""Parts of the label model whose keys are the sources' names."""
 
 
 def versions() -> dict[str, str]:
@@ -50,7 +53,10 @@ def describe_recording(recording: Recording) -> dict[str, Any]:
 def describe_export(
     folder: Path, options: ExportOptions, model: LabelModel, source_files: Iterable[Path]
 ) -> dict[str, Any]:
-    """Return the part of the manifest that does not depend on the recordings."""
+    """Return the part of the manifest that does not depend on the recordings.
+
+    Give a model with no learner, since a learner holds measurements of the labelled frames.
+    """
     return {
         "format": 1,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -59,6 +65,18 @@ def describe_export(
         "files": {file.as_posix(): digest([folder / file]) for file in files_in(folder)},
         "source_files": [_source_file(path) for path in source_files],
         "label_model": json.loads(model.to_json()),
+    }
+
+
+def describe_learner(model: LabelModel, dataset: Dataset) -> dict[str, Any]:
+    """Say what the learner did, without a name or a measurement of any recording."""
+    learner, dev = model.learner_, dataset.dev().labelled()
+    return {
+        "used": learner.inputs is not None,
+        "labelled_patients": dev.layout.patient_count,
+        "labelled_recordings": len(dev.recordings),
+        "weight_of_rules": round(learner.blend.weight_of_rules, 3) * bool(dataset.votes.names),
+        "features": sorted(learner.inputs.blocks) if learner.inputs else [],
     }
 
 
@@ -79,7 +97,10 @@ def with_codes(
 
     def coded(value: Any) -> Any:
         if isinstance(value, dict):
-            return {k: v if k in _OUR_WORDS else coded(v) for k, v in value.items()}
+            entries = {k: v if k in _OUR_WORDS else coded(v) for k, v in value.items()}
+            for key in _BY_SOURCE & entries.keys():
+                entries[key] = {source_codes[name]: each for name, each in value[key].items()}
+            return entries
         if isinstance(value, list | tuple):
             return [coded(each) for each in value]
         is_text = names and isinstance(value, str)

@@ -1,7 +1,7 @@
 """A few recordings with their labels, which an export holds at one time, and their tables' rows."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,13 +9,28 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dugong_core.data import Layout, Runs, Votes
+from dugong_core.data import BASIS, Labels, Layout, Runs, Votes, coverage_mask, runs
 from dugong_core.recordings import Recording
 
 PART_FRAMES = 200_000
-BASES = ("gap", "prior", "votes", "model", "unsure", "recording label", "expert", "partly expert")
+BASES = (
+    *("gap", "prior", "votes", "learner", "model"),
+    *("unsure", "recording label", "expert", "partly expert"),
+)
 """What a label rests on. "recording label" is the user's word that a finding is somewhere."""
-GAP, PRIOR, VOTES, MODEL, UNSURE, RECORDING_LABEL, EXPERT, PARTLY_EXPERT = range(len(BASES))
+GAP, PRIOR, VOTES, LEARNER, MODEL, UNSURE, RECORDING_LABEL, EXPERT, PARTLY_EXPERT = range(
+    len(BASES)
+)
+
+
+class Totals(NamedTuple):
+    """The totals say how much is labelled, and how much of it as a finding."""
+
+    recordings: int
+    positive: int
+    frames: int
+    finding_frames: int
+    episodes: int
 
 
 class Episodes(NamedTuple):
@@ -43,41 +58,41 @@ class Part:
     """A part holds recordings laid end to end.
 
     Attributes:
-        probabilities: (frames, classes).
-        labels, basis: (frames,). `basis` indexes `BASES`.
-        guessed: (frames,), whether neither a vote nor an expert label lies on the frame.
-        recording_probabilities: (recordings,), of any frame not being background.
+        basis: what each frame's label rests on, as an index into `BASES`; (frames,).
     """
 
     recordings: Sequence[Recording]
     classes: Sequence[str]
-    probabilities: NDArray[np.floating]
-    labels: NDArray[np.integer]
+    labelled: Labels
     basis: NDArray[np.integer]
-    guessed: NDArray[np.bool_]
-    recording_probabilities: NDArray[np.floating]
     votes: Votes | None = None
-    threshold: float = 0.5
 
-    def at(self, threshold: float | None) -> "Part":
-        """Label as a finding every frame whose probability reaches `threshold`, if there is one.
+    @classmethod
+    def of(
+        cls,
+        recordings: Sequence[Recording],
+        classes: Sequence[str],
+        labels: Labels,
+        votes: Votes | None,
+    ) -> "Part":
+        """Take the basis from the labels."""
+        basis = np.array([BASES.index(name) for name in BASIS], np.int8)[labels.basis]
+        return cls(recordings, classes, labels, basis, votes)
 
-        Where no vote supports an episode that the user marked, it keeps the user's edges.
-        """
-        part = self
-        if threshold is not None:
-            likeliest = self.probabilities[:, 1:].argmax(1) + 1
-            labels = np.where(self.finding >= threshold, likeliest, 0).astype(np.int8)
-            part = replace(self, labels=labels, threshold=threshold)
-        marked = self.basis == EXPERT
-        if not (marked.any() and self.guessed.any()):
-            return part
-        start, stop, _ = part._runs
-        has_marks, has_votes = (
-            np.logical_or.reduceat(mask, start) for mask in (marked, ~marked & ~self.guessed)
-        )
-        spilt = np.repeat(has_marks & ~has_votes, stop - start) & self.guessed
-        return replace(part, labels=np.where(spilt, 0, part.labels))
+    @property
+    def totals(self) -> Totals:
+        """Count what the tables hold."""
+        positive, found = int(self.labelled.positive.sum()), np.count_nonzero(self.labels)
+        episodes = np.count_nonzero(self._runs.value)
+        return Totals(len(self.recordings), positive, len(self.labels), int(found), int(episodes))
+
+    @property
+    def labels(self) -> NDArray[np.int8]:
+        return self.labelled.labels
+
+    @property
+    def probabilities(self) -> NDArray[np.float64]:
+        return self.labelled.probabilities
 
     def basis_of(self, start: NDArray[np.int64], stop: NDArray[np.int64]) -> NDArray[np.integer]:
         """Return what each span rests on: the last of `BASES` that any of its frames does."""
@@ -87,7 +102,14 @@ class Part:
 
     @cached_property
     def _runs(self) -> Runs:
-        return self.layout.runs(self.labels)
+        """Find the runs. Where no source votes, a guess stays apart from what the user marked."""
+        whole, marked = self.layout.runs(self.labels), self.basis == EXPERT
+        if self.votes is None or not marked.any():
+            return whole
+        voted = np.logical_or.reduceat(coverage_mask(self.votes), whole.start)
+        edges = runs(marked).start
+        unvoted = ~voted[np.searchsorted(whole.start, edges, side="right") - 1]
+        return runs(self.labels, np.concatenate([whole.start, edges[unvoted]]))
 
     @cached_property
     def layout(self) -> Layout:
@@ -188,17 +210,16 @@ def _episodes(part: Part) -> pa.Table:
 def _recordings(part: Part) -> pa.Table:
     """Tabulate the recordings. Each is labelled by its probability, whatever its frames' labels."""
     first = part.layout.offsets[:-1]
-    probability = rounded(part.recording_probabilities)
+    probability = rounded(part.labelled.recording_probabilities)
     counts = _class_counts(part, first)[:, 1:]
     mass = np.add.reduceat(part.probabilities[:, 1:], first, dtype=np.float64)
     commonest = np.where(counts.any(1), counts.argmax(1), mass.argmax(1)) + 1
-    found = counts.any(1) | (probability >= part.threshold)
     episodes = np.bincount(part.layout.recording_of(part.episodes.start), minlength=len(first))
     return pa.table(
         {
             "recording": _names(part, np.arange(len(first))),
             "probability": probability,
-            "label": np.where(found, commonest, 0).astype(np.int16),
+            "label": np.where(part.labelled.positive, commonest, 0).astype(np.int16),
             "episodes": episodes,
             "share_of_frames": rounded(counts.sum(1) / part.layout.lengths),
             "frames": part.layout.lengths,

@@ -11,17 +11,15 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.data import BASIS, Dataset, Labels, Votes
+from dugong_core.data import Dataset, Labels, Votes
 from dugong_core.data.expert import UNREVIEWED, UNSURE, Marks
 from dugong_core.errors import DugongError
 from dugong_core.exchange.exports import ExportOptions, tools
 from dugong_core.exchange.exports.files import CsvFile, ParquetFile, staging
 from dugong_core.exchange.exports.part import (
-    BASES,
     EXPERT,
     GAP,
     MODEL,
-    PRIOR,
     RECORDING_LABEL,
     Part,
     groups,
@@ -36,32 +34,31 @@ from dugong_core.recordings.finding import MANIFEST
 
 _TABLE_FILES: dict[str, type[CsvFile | ParquetFile]] = {"csv": CsvFile, "parquet": ParquetFile}
 _SUFFIXES = {"webvtt": ".vtt", "elan": ".eaf"}
-_DEFAULT = ExportOptions()
 
 
 def write_predictions(
     out: Path,
-    predictions: Iterable[tuple[Recording, NDArray[np.floating]]],
+    predictions: Iterable[tuple[Recording, NDArray]],
     classes: Sequence[str],
-    options: ExportOptions = _DEFAULT,
+    threshold: float = 0.5,
 ) -> None:
     """Write an end model's (frames, classes) probabilities as they arrive, with basis "model".
 
     A recording's probability is that of its likeliest frame.
     """
 
-    def part(recording: Recording, probabilities: NDArray[np.floating]) -> Part:
-        labels = probabilities.argmax(1)
+    def part(recording: Recording, probabilities: NDArray) -> Part:
         basis = np.where(gap_frames(recording), GAP, MODEL).astype(np.int8)
-        highest = probabilities[:, 1:].sum(1).max(keepdims=True)
-        return Part([recording], classes, probabilities, labels, basis, basis == PRIOR, highest)
+        highest = 1 - probabilities[:, 0].min(keepdims=True)
+        labels = Labels(probabilities, basis, highest, threshold)
+        return Part([recording], classes, labels, basis)
 
     if (out / MANIFEST).exists():
         raise DugongError(
             f"{out} holds exported labels, which these would replace. Write to another folder."
         )
     with staging(out) as stage:
-        write_parts(stage, (part(*prediction) for prediction in predictions), options, out)
+        write_parts(stage, (part(*prediction) for prediction in predictions), ExportOptions(), out)
 
 
 def require_no_predictions(out: Path) -> None:
@@ -73,14 +70,6 @@ def require_no_predictions(out: Path) -> None:
         )
 
 
-def labelled_part(
-    recordings: Sequence[Recording], classes: Sequence[str], labels: Labels, votes: Votes | None
-) -> Part:
-    basis = np.array([BASES.index(name) for name in BASIS], np.int8)[labels.basis]
-    frames = labels.probabilities, labels.labels, basis, basis == PRIOR
-    return Part(recordings, classes, *frames, labels.recording_probabilities, votes)
-
-
 def write_parts(folder: Path, parts: Iterable[Part], options: ExportOptions, out: Path) -> None:
     """Write every chosen format into `folder`, whose files will move to `out`, in one pass."""
     tables: dict[str, CsvFile | ParquetFile] = {}
@@ -88,7 +77,7 @@ def write_parts(folder: Path, parts: Iterable[Part], options: ExportOptions, out
     documents = _Documents(folder, options.formats, None if options.codes else out / "elan")
     with ExitStack() as stack:
         stack.callback(documents.close)
-        for part in (part.at(options.threshold) for part in parts):
+        for part in parts:
             for name, rows in (label_tables(part, options.window_seconds) if kinds else {}).items():
                 for kind in kinds:
                     if (file := f"{name}.{kind}") not in tables:
@@ -164,7 +153,7 @@ def dataset_parts(
         if codes:
             own = [replace(each, name=codes[each.name]) for each in own]
             votes = _renamed(votes, source_codes)
-        yield _with_marks(labelled_part(own, dataset.question.classes, labels, votes), some.marks)
+        yield _with_marks(Part.of(own, dataset.question.classes, labels, votes), some.marks)
 
 
 def _renamed(votes: Votes, names: Mapping[str, str]) -> Votes:
