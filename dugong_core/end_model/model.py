@@ -221,7 +221,7 @@ Without Dugong, run `model.onnx` on one recording at a time. {clock}
 - `inputs`: {encoder.describe()}
 - `probabilities`: float32 of shape (1, steps, {len(described["classes"])}).
 
-Dugong calls a finding where the findings' probabilities add up to {described["threshold"]:g} or more.
+Dugong calls a finding where the probability of any is {described["threshold"]:g} or more.
 
 `weights.safetensors` holds the same weights for torch, and `model.json` the preprocessing settings.
 

@@ -123,16 +123,16 @@ class LearningCurve:
             )
         earlier = self.points[max(len(self.points) - 2, 0)]
         rise = Estimate.of(last.samples - earlier.samples)
-        change = f"took {name} from {percent(earlier.score.value)} to {now}"
         change = (
-            f"Going from about {earlier.patients:.0f} to {last.patients:.0f} patients {change}."
+            f"Going from about {earlier.patients:.0f} to {last.patients:.0f} patients took {name} "
+            f"from {percent(earlier.score.value)} to {now}."
         )
         if rise.value >= LEAST_RISE:
             return "Keep labelling.", f"{change} New patients teach the most."
         if self.comparison.reference.patients < ENOUGH_PATIENTS or rise.high >= MOST_HIDDEN_RISE:
             return (
                 "Keep labelling.",
-                f"{change} These are too few to show that it has levelled off.",
+                f"{change} It is too soon to say that it levels off.",
             )
         return (
             "It has levelled off.",

@@ -98,8 +98,8 @@ def from_expert_labels(labelled: Dataset, side: Literal["dev", "test"]) -> Score
     by_hand = origins.count("manual")
     queued = sum(origin not in FAIR_ORIGINS for origin in origins) - by_hand
     cautions = [
-        f"{side.capitalize()} labels {how}: {picked:,} of {len(origins):,}. So these scores may be biased. "
-        "For a fair estimate, label what the random queue offers."
+        f"{side.capitalize()} labels {how}: {picked:,} of {len(origins):,}. So these scores may "
+        "be biased. For a fair estimate, label what the random queue offers."
         for picked, how in (
             (queued, "from a queue that seeks out certain frames"),
             (by_hand, "on frames picked by hand"),

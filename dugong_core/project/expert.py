@@ -130,6 +130,14 @@ def _sides_of(
     return chosen
 
 
+def _is_due(owed: Counter[bool], has_finding: bool) -> bool:
+    """Say whether the next patient of this kind goes to the test set."""
+    own, places = owed[has_finding], owed.total() // ONE_TEST_PATIENT_IN
+    # The two kinds' remainders may add up to a place, but a lone finding is kept to learn from.
+    # Findings that turn up after a first label leave places owed, which anyone then fills.
+    return own >= ONE_TEST_PATIENT_IN or (places == 1 and own > has_finding) or places > 1
+
+
 def _shuffled(group: str) -> bytes:
     """Return a sort key that is repeatable, and unrelated to how patients were numbered."""
     return hashlib.sha256(group.encode()).digest()

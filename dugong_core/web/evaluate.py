@@ -49,15 +49,11 @@ def learning_curve(project: Project, level: Level | None = None) -> bool:
         return True
     plot, words = st.columns([3, 2], gap="large")
     with words:
-        curve = derived(
-            project,
-            "left_out",
-            key,
-            lambda bar: evaluation.learning_curve(whole=False, progress=bar),
-        )
+        draw = evaluation.learning_curve
+        curve = derived(project, "left_out", key, lambda bar: draw(whole=False, progress=bar))
         if curve is None:
             return False
-        whole = derived(project, "curve", key, lambda bar: evaluation.learning_curve(progress=bar))
+        whole = derived(project, "curve", key, lambda bar: draw(progress=bar))
         if whole:
             st.subheader(whole.advice[0], anchor=False)
             st.markdown(whole.advice[1])
@@ -184,7 +180,8 @@ def show_split(project: Project) -> None:
     st.markdown(
         f"**{count(len(patients) - tests, 'dev patient')}**, whose labels Dugong learns from, and "
         f"**{count(tests, 'test patient')}**, who only score: a third of those with a finding, and "
-        "a third of the others. Settle this early: moving patients after seeing scores flatters them."
+        "a third of the others. Settle this early: moving patients after seeing scores "
+        "flatters them."
     )
     rows = [
         {

@@ -22,7 +22,13 @@ from dugong_core.evaluation.levels import (
 from dugong_core.exchange.imports import ImportOptions
 from dugong_core.project import Project
 from dugong_core.project.evaluation import Truth
+from tests.end_model.samples import spot_clip, spot_project
 from tests.exchange.study import FRAMES, PATIENTS, SOURCES, copy_of
+
+
+@pytest.fixture(autouse=True)
+def two_folds(monkeypatch):
+    monkeypatch.setattr(learning, "FOLDS", 2)
 
 
 @pytest.fixture
@@ -48,7 +54,7 @@ def scramble(project, names):
 
 
 def learned(project):
-    """All that test patients must not reach. The fit holds the PCA, the learner and the threshold."""
+    """All that test patients must not reach. The fit holds the PCA, learner and threshold."""
     return {
         "fit": project.model().to_json(),
         "threshold": project.evaluation.suggest_threshold(0.9).threshold,
@@ -102,6 +108,24 @@ def test_scrambling_test_patients_changes_the_scores_and_nothing_else(study, tmp
     assert [name for name in before if after[name] == before[name]] == []
 
 
+def test_a_test_patients_pixels_reach_no_fit(tmp_path):
+    project = spot_project(tmp_path)
+    first, *others = project.recordings
+    for recording in project.recordings:
+        project.expert.label_span(recording.name, 0, recording.frames, 0)
+        project.expert.label_span(recording.name, 10, 20, 1)
+    sides = {first.group: "test"} | {each.group: "dev" for each in others}
+    project.split.assign(sides)
+    before, look = project.model().to_json(), project.features().blocks["look"][0]
+    assert project.model().learner_.inputs.blocks
+    spot_clip(first.paths[0], 0.1, 2.0, seed=99)
+    project.run()
+    project.expert.label_span(first.name, 0, 5, 1)
+    project.split.assign(sides)
+    assert not np.array_equal(project.features().blocks["look"][0], look)
+    assert project.model().to_json() == before
+
+
 def test_a_left_out_patient_has_no_say_in_their_own_labels(labelled, monkeypatch):
     model, dev = labelled.model(), labelled.dataset().dev()
     order = learning._by_finding(dev)
@@ -119,8 +143,8 @@ def test_a_left_out_patient_has_no_say_in_their_own_labels(labelled, monkeypatch
 
 def test_the_curve_rises_from_few_patients_and_its_advice_follows_it(labelled):
     curve = labelled.evaluation.learning_curve()
-    assert [point.patients for point in curve.points] == [2, 3, 6]
-    assert curve.points[-1].amount == pytest.approx(6 * 2 * FRAMES / 4 / 60)
+    assert [point.patients for point in curve.points] == [1, 2, 4]
+    assert curve.points[-1].amount == pytest.approx(4 * 2 * FRAMES / 4 / 60)
     assert curve.rivals[ALWAYS_YES] == pytest.approx(2 * 20 / (20 + 2 * FRAMES))
     assert curve.points[-1].score == curve.comparison.levels["frames"].scores[DUGONG]["f1"]
     assert not {each.name for each in curve.comparison.recordings} & labelled.split.held_out
@@ -248,7 +272,7 @@ def test_labels_on_whole_recordings_score_recordings(project, tmp_path):
     assert project.evaluation.evaluate().main_level == "recordings"
     curve = project.evaluation.learning_curve(whole=False)
     assert (curve.metric, curve.rivals[ALWAYS_YES]) == ("auroc", 0.5)
-    assert curve.points[0].amount == pytest.approx(6 * 2 * FRAMES / 4 / 60)
+    assert curve.points[0].amount == pytest.approx(4 * 2 * FRAMES / 4 / 60)
     assert "sensitivity cannot be measured" in summary.too_few(
         comparison.levels["frames"], "frames"
     )

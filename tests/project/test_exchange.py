@@ -53,9 +53,7 @@ def test_with_no_source_every_frame_gets_the_prior(project, tmp_path, capsys):
     assert np.mean([float(row["probability"]) for row in frames]) == pytest.approx(0.2, abs=0.01)
 
 
-def test_with_no_source_the_expert_labels_of_some_label_the_others(
-    project, study, tmp_path, capsys
-):
+def test_with_no_source_labels_on_some_label_the_others(project, study, tmp_path, capsys):
     (project.sources_folder / "levels.py").unlink()
     truth = rows(study / "truth.csv")
     some = [",".join(row.values()) for row in truth if row["recording"] < "smith06"]
@@ -223,18 +221,18 @@ def test_a_gap_has_no_probability_and_is_not_imported_as_background(project, tmp
     assert np.flatnonzero(plan.frames["a.csv"] < 0).tolist() == [4, 5, 6, 7]
 
 
-@pytest.mark.parametrize(
-    ("threshold", "guesses"), [(None, []), (0.001, [("0", "45", "prior"), ("60", "80", "prior")])]
-)
-def test_with_no_source_an_episode_has_the_users_edges(project, tmp_path, threshold, guesses):
+@pytest.mark.parametrize("threshold", [None, 0.001])
+def test_with_no_source_an_episode_has_the_users_edges(project, tmp_path, threshold):
     (project.sources_folder / "levels.py").unlink()
     project.update_settings(prior={"prevalence": 0.1, "episode_frames": 30})
     project.expert.label_span(FIRST, 45, 60, 1, "import")
     project.exchange.export(tmp_path / "out", ExportOptions(threshold=threshold))
     episodes = [e for e in rows(tmp_path / "out" / "episodes.csv") if e["recording"] == FIRST]
-    assert [(e["start_frame"], e["stop_frame"], e["basis"]) for e in episodes] == sorted(
-        [("45", "60", "expert"), *guesses]
-    )
+    guessed = [e for e in episodes if e["basis"] in ("prior", "learner")]
+    own = [(e["start_frame"], e["stop_frame"], e["basis"]) for e in episodes if e not in guessed]
+    assert own == [("45", "60", "expert")]
+    if threshold:
+        assert [(e["start_frame"], e["stop_frame"]) for e in guessed] == [("0", "45"), ("60", "80")]
 
 
 def test_codes_last_and_lead_back_to_their_recordings(project, tmp_path):

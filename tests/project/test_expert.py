@@ -64,6 +64,13 @@ def test_a_third_with_a_finding_are_held_out_and_a_third_without(project, affect
     assert (sum(found), len(found)) == (len(affected) // 3, PATIENTS // 3)
 
 
+def test_findings_that_follow_a_first_label_do_not_empty_the_test_set(project):
+    for patient in range(PATIENTS):
+        project.expert.label_recording(f"smith{patient:02}_0.csv", 0)
+        project.expert.label_recording(f"smith{patient:02}_1.csv", int(patient != 2))
+    assert list(project.split.sides.values()).count("test") == 3
+
+
 def test_a_patient_keeps_their_side(project):
     label_everyone(project)
     sides = project.split.sides
@@ -95,4 +102,4 @@ def test_a_finding_somewhere_is_trained_on(project):
     whole, unlabelled, *_ = project.training.examples("recordings")
     assert (whole.probabilities[:, 1] == 1).all()
     assert whole.weights.all()
-    assert not unlabelled.weights.any()
+    assert unlabelled.weights.any() == (project.model().learner_.inputs is not None)
