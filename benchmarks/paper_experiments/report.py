@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from benchmarks.paper_experiments.methods import (
     ABLATIONS,
@@ -16,7 +17,9 @@ from benchmarks.paper_experiments.methods import (
 )
 from benchmarks.paper_experiments.runs import AMOUNTS, Results
 from benchmarks.paper_experiments.tasks import REAL, Task
+from dugong_core.data.labels import cut
 from dugong_core.evaluation.metrics import f1
+from dugong_core.learner import best_threshold
 
 
 def label_models(tasks: Sequence[Task]) -> str:
@@ -31,11 +34,16 @@ def label_models(tasks: Sequence[Task]) -> str:
             "finding's share": f"{task.truth.mean():.1%}",
             "best single source": f"{max(alone):.1f}",
         } | {
-            method: f"{100 * f1(task.truth, METHODS[method](data).argmax(axis=1)):.1f}"
+            method: f"{100 * f1(task.truth, _labels(METHODS[method](data))):.1f}"
             for method in (*WEAK_BASELINES, DUGONG, *ABLATIONS)
         }
     rows = [[row, *(column[row] for column in columns.values())] for row in columns[tasks[0].name]]
     return _table("Label models", ["", *columns], rows)
+
+
+def _labels(probabilities: NDArray) -> NDArray[np.int8]:
+    """Cut every method's probabilities by the same rule, which is the one that Dugong uses."""
+    return cut(probabilities, best_threshold(probabilities))
 
 
 def end_models(results: Results, folds: Mapping[str, int]) -> str:

@@ -14,7 +14,7 @@ from typing import Any
 from dugong_core.errors import DugongError
 from dugong_core.evaluation.scoring import without_learner
 from dugong_core.exchange.exports import ExportOptions, codes, manifest
-from dugong_core.exchange.exports.files import files_in, staging
+from dugong_core.exchange.exports.files import earlier_manifest, files_in, staging
 from dugong_core.exchange.exports.part import Part, Totals
 from dugong_core.exchange.exports.writing import dataset_parts, require_no_predictions, write_parts
 from dugong_core.exchange.imports import ImportOptions
@@ -128,8 +128,11 @@ class Exchange:
         with staging(out) as stage:
             parts = dataset_parts(self._labelling.dataset(), model, coded, source_codes, progress)
             write_parts(stage, map(counted, parts), options, out)
-            self._require_no_inputs([out / file for file in files_in(stage)])
-            record = self._manifest(stage, options, sources)
+            record, earlier = self._manifest(stage, options, sources), earlier_manifest(out)
+            if not coded and manifest.are_same_labels(earlier, record):
+                record["files"] = earlier["files"] | record["files"]
+            outdated = [out / file for file in earlier["files"] if file not in record["files"]]
+            self._require_no_inputs([*(out / file for file in files_in(stage)), *outdated])
             if self._labelling.key != before:
                 raise DugongError("The labels changed while they were written. Export them again.")
             if coded:
@@ -140,6 +143,8 @@ class Exchange:
                 record = manifest.with_codes(record, in_order, source_codes)
             _write_json(stage / MANIFEST, record)
             files = files_in(stage)
+        for path in outdated:
+            path.unlink(missing_ok=True)
         return Exported(out, files, Totals(*map(sum, zip(*totals, strict=True))), model.threshold_)
 
     def prepare_download(self, options: ExportOptions, progress: Progress = silent) -> Exported:

@@ -117,13 +117,10 @@ def _sides_of(
     for patient, found in findings.items():
         owed[found] += 1 - ONE_TEST_PATIENT_IN * (sides.get(patient) == "test")
     chosen: dict[str, Side] = dict.fromkeys(new, "dev")
-    waiting = {
-        kind: [each for each in new if findings.get(each, False) == kind] for kind in (True, False)
-    }
+    waiting = {kind: [p for p in new if findings.get(p, False) == kind] for kind in (True, False)}
     while kinds := [kind for kind, patients in waiting.items() if patients]:
         kind = max(kinds, key=owed.__getitem__)
-        # The two remainders may add up to a place, which goes to the larger.
-        if owed[kind] < ONE_TEST_PATIENT_IN - (owed.total() >= ONE_TEST_PATIENT_IN):
+        if not _is_due(owed, kind):
             break
         chosen[waiting[kind].pop(0)] = "test"
         owed[kind] -= ONE_TEST_PATIENT_IN

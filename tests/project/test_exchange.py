@@ -179,6 +179,22 @@ def test_a_second_project_takes_a_coded_export_with_its_key(project, study, tmp_
     assert dugong("import", second.folder, out / "votes.csv", "--votes", "--abstain=-1", *key) == 0
 
 
+def test_an_earlier_exports_other_files_stay_only_while_the_labels_do(project, tmp_path):
+    out = tmp_path / "out"
+    project.exchange.export(out, ExportOptions(("parquet", "elan")))
+    project.exchange.export(out)
+    assert (out / "frames.parquet").exists()
+    (edited := out / "elan" / "smith00_0.eaf").write_text("annotated")
+    with pytest.raises(DugongError, match=r"smith00_0\.eaf would be replaced"):
+        project.exchange.export(out, ExportOptions(("elan",)))
+    project.expert.label_span(FIRST, 0, 2, 1)
+    project.exchange.export(out)
+    assert [*out.rglob("*.parquet"), *out.rglob("*.eaf")] == [edited]
+    (out / "recordings.parquet").write_text("mine")
+    with pytest.raises(DugongError, match=r"recordings\.parquet would be replaced"):
+        project.exchange.export(out, ExportOptions(("parquet",)))
+
+
 def test_labels_do_not_replace_predictions(project, tmp_path, capsys):
     out = tmp_path / "out"
     write_predictions(out, [(project.recordings[0], np.full((FRAMES, 2), 0.5))], ("no", "yes"))

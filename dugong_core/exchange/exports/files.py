@@ -1,5 +1,6 @@
 """Writing an export's files a part at a time, so that they appear together or not at all."""
 
+import json
 import os
 import re
 import shutil
@@ -7,7 +8,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.csv
@@ -16,6 +17,7 @@ from dugong_core.cells import as_spreadsheet_text
 from dugong_core.errors import DugongError
 from dugong_core.files import PARTIAL_PREFIX, move_over
 from dugong_core.recordings.finding import MANIFEST
+from dugong_core.recordings.probe import digest
 
 _OPENING_BYTES = 4096
 
@@ -104,8 +106,20 @@ def files_in(folder: Path) -> list[Path]:
     return sorted(path for path in found if not any(part[0] == "." for part in path.parts))
 
 
+def earlier_manifest(out: Path) -> dict[str, Any]:
+    """Return the manifest of the export in a folder, with only the files that are unchanged."""
+    try:
+        record = json.loads((out / MANIFEST).read_bytes())
+        listed = record["files"] if "dugong-core" in record["versions"] else {}
+        own = [name for name in listed if (out / name).resolve().is_relative_to(out.resolve())]
+        there = {name: digest([out / name]) for name in own if (out / name).is_file()}
+        return {**record, "files": dict(there.items() & listed.items())}
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return {"files": {}}
+
+
 def _publish(stage: Path, out: Path) -> None:
-    files = files_in(stage)
+    files, unchanged = files_in(stage), earlier_manifest(out)["files"]
     for file in files:
         with (stage / file).open("r+b") as written:
             opening = written.read(_OPENING_BYTES)
@@ -113,7 +127,8 @@ def _publish(stage: Path, out: Path) -> None:
         (out / file).parent.mkdir(exist_ok=True)
         try:
             with (out / file).open("r+b") as old:
-                _require_ours(out / file, old.read(_OPENING_BYTES), opening)
+                if file.as_posix() not in unchanged:
+                    _require_ours(out / file, stage / file, old.read(_OPENING_BYTES), opening)
         except FileNotFoundError:
             continue
         except OSError as error:
@@ -125,12 +140,14 @@ def _publish(stage: Path, out: Path) -> None:
         move_over(stage / file, out / file)
 
 
-def _require_ours(path: Path, old: bytes, new: bytes) -> None:
-    """Refuse to replace a user's own file that has an export's name. An earlier export may go."""
+def _require_ours(path: Path, staged: Path, old: bytes, new: bytes) -> None:
+    """Refuse to replace a user's own file that has an export's name, or one that they edited."""
     if path.suffix == ".csv":
         is_ours = _headings(old) == _headings(new)
+    elif path.name == MANIFEST:
+        is_ours = b'"dugong-core"' in old
     else:
-        is_ours = path.name != MANIFEST or b'"dugong-core"' in old
+        is_ours = digest([path]) == digest([staged])
     if old and not is_ours:
         raise DugongError(
             f"{path} would be replaced, and is not as Dugong writes it. Move it away, or write to "

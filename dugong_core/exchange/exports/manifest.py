@@ -22,6 +22,7 @@ from dugong_core.version import __version__
 _LIBRARIES = {"numpy", "scipy", "numba", "av", "opencv-python-headless", "pydicom", "nibabel"}
 _OUR_WORDS = ("estimator", "kind")
 """Settings of the label model whose values a source's name might happen to equal."""
+_OF_THE_FILES = ("created", "options", "files")
 _BY_SOURCE = {"vote_weights"}
 """Parts of the label model whose keys are the sources' names."""
 
@@ -78,6 +79,15 @@ def describe_learner(model: LabelModel, dataset: Dataset) -> dict[str, Any]:
         "weight_of_rules": round(learner.blend.weight_of_rules, 3) * bool(dataset.votes.names),
         "features": sorted(learner.inputs.blocks) if learner.inputs else [],
     }
+
+
+def are_same_labels(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
+    """Say whether two manifests are of the same labels, in whatever formats."""
+
+    def essence(record: Mapping[str, Any]) -> str:
+        return json.dumps({k: v for k, v in record.items() if k not in _OF_THE_FILES})
+
+    return essence(first) == essence(second)
 
 
 def with_codes(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,14 +14,23 @@ from dugong_core.data import BASIS, Labels, Layout, Runs, Votes, coverage_mask, 
 from dugong_core.recordings import Recording
 
 PART_FRAMES = 200_000
-BASES = (
-    *("gap", "prior", "votes", "learner", "model"),
-    *("unsure", "recording label", "expert", "partly expert"),
-)
-"""What a label rests on. "recording label" is the user's word that a finding is somewhere."""
-GAP, PRIOR, VOTES, LEARNER, MODEL, UNSURE, RECORDING_LABEL, EXPERT, PARTLY_EXPERT = range(
-    len(BASES)
-)
+
+
+class ExportBasis(IntEnum):
+    """These are the values of `basis`: `Labels.basis`, and what only the user's marks can show.
+
+    An episode or a recording takes the highest of its frames'.
+    """
+
+    GAP = 0
+    PRIOR = 1
+    VOTES = 2
+    LEARNER = 3
+    MODEL = 4
+    UNSURE = 5
+    RECORDING_LABEL = 6
+    EXPERT = 7
+    PARTLY_EXPERT = 8
 
 
 class Totals(NamedTuple):
@@ -58,7 +68,7 @@ class Part:
     """A part holds recordings laid end to end.
 
     Attributes:
-        basis: what each frame's label rests on, as an index into `BASES`; (frames,).
+        basis: what each frame's label rests on, as an `ExportBasis`; (frames,).
     """
 
     recordings: Sequence[Recording]
@@ -76,7 +86,7 @@ class Part:
         votes: Votes | None,
     ) -> "Part":
         """Take the basis from the labels."""
-        basis = np.array([BASES.index(name) for name in BASIS], np.int8)[labels.basis]
+        basis = np.array([ExportBasis[name.upper()] for name in BASIS], np.int8)[labels.basis]
         return cls(recordings, classes, labels, basis, votes)
 
     @property
@@ -95,15 +105,22 @@ class Part:
         return self.labelled.probabilities
 
     def basis_of(self, start: NDArray[np.int64], stop: NDArray[np.int64]) -> NDArray[np.integer]:
-        """Return what each span rests on: the last of `BASES` that any of its frames does."""
-        bounds, padded = np.column_stack([start, stop]).ravel(), np.append(self.basis, GAP)
+        """Return what each span rests on: the highest of its frames' bases."""
+        bounds, padded = (
+            np.column_stack([start, stop]).ravel(),
+            np.append(self.basis, ExportBasis.GAP),
+        )
         least, most = (each.reduceat(padded, bounds)[::2] for each in (np.minimum, np.maximum))
-        return np.where((most == EXPERT) & (least < EXPERT), PARTLY_EXPERT, most)
+        return np.where(
+            (most == ExportBasis.EXPERT) & (least < ExportBasis.EXPERT),
+            ExportBasis.PARTLY_EXPERT,
+            most,
+        )
 
     @cached_property
     def _runs(self) -> Runs:
         """Find the runs. Where no source votes, a guess stays apart from what the user marked."""
-        whole, marked = self.layout.runs(self.labels), self.basis == EXPERT
+        whole, marked = self.layout.runs(self.labels), self.basis == ExportBasis.EXPERT
         if self.votes is None or not marked.any():
             return whole
         voted = np.logical_or.reduceat(coverage_mask(self.votes), whole.start)
@@ -193,9 +210,9 @@ def _frames(part: Part) -> pa.Table:
         "frame": np.arange(len(part.labels))
         - np.repeat(part.layout.offsets[:-1], part.layout.lengths),
         "time_s": rounded(part.times),
-        "probability": pa.array(part.finding, mask=part.basis == GAP),
+        "probability": pa.array(part.finding, mask=part.basis == ExportBasis.GAP),
         "label": part.labels.astype(np.int16),
-        "basis": _text(BASES, part.basis),
+        "basis": _basis_text(part.basis),
     }
     return pa.table(columns | _each_class(part, part.probabilities))
 
@@ -203,12 +220,12 @@ def _frames(part: Part) -> pa.Table:
 def _episodes(part: Part) -> pa.Table:
     start, stop, label, probability = part.episodes
     labelled = {"label": label.astype(np.int16), "probability": probability}
-    basis = {"basis": _text(BASES, part.basis_of(start, stop))}
+    basis = {"basis": _basis_text(part.basis_of(start, stop))}
     return pa.table(_spans(part, start, stop) | labelled | basis)
 
 
 def _recordings(part: Part) -> pa.Table:
-    """Tabulate the recordings. Each is labelled by its probability, whatever its frames' labels."""
+    """Tabulate the recordings. A positive one takes its commonest finding, or its likeliest."""
     first = part.layout.offsets[:-1]
     probability = rounded(part.labelled.recording_probabilities)
     counts = _class_counts(part, first)[:, 1:]
@@ -224,7 +241,7 @@ def _recordings(part: Part) -> pa.Table:
             "share_of_frames": rounded(counts.sum(1) / part.layout.lengths),
             "frames": part.layout.lengths,
             "duration_s": rounded(part.end_times[part.layout.offsets[1:] - 1]),
-            "basis": _text(BASES, part.basis_of(first, part.layout.offsets[1:])),
+            "basis": _basis_text(part.basis_of(first, part.layout.offsets[1:])),
         }
     )
 
@@ -288,6 +305,10 @@ def _each_class(part: Part, probabilities: NDArray) -> dict:
 
 def _names(part: Part, places: NDArray) -> pa.DictionaryArray:
     return _text([recording.name for recording in part.recordings], places)
+
+
+def _basis_text(basis: NDArray) -> pa.DictionaryArray:
+    return _text([each.name.lower().replace("_", " ") for each in ExportBasis], basis)
 
 
 def _text(words: Sequence[str], places: NDArray) -> pa.DictionaryArray:

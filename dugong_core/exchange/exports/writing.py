@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
@@ -16,16 +16,7 @@ from dugong_core.data.expert import UNREVIEWED, UNSURE, Marks
 from dugong_core.errors import DugongError
 from dugong_core.exchange.exports import ExportOptions, tools
 from dugong_core.exchange.exports.files import CsvFile, ParquetFile, staging
-from dugong_core.exchange.exports.part import (
-    EXPERT,
-    GAP,
-    MODEL,
-    RECORDING_LABEL,
-    Part,
-    groups,
-    label_tables,
-)
-from dugong_core.exchange.exports.part import UNSURE as UNSURE_BASIS
+from dugong_core.exchange.exports.part import Episode, ExportBasis, Part, groups, label_tables
 from dugong_core.labelling import label_dataset
 from dugong_core.model import LabelModel
 from dugong_core.progress import Progress
@@ -33,7 +24,6 @@ from dugong_core.recordings import Recording, gap_frames
 from dugong_core.recordings.finding import MANIFEST
 
 _TABLE_FILES: dict[str, type[CsvFile | ParquetFile]] = {"csv": CsvFile, "parquet": ParquetFile}
-_SUFFIXES = {"webvtt": ".vtt", "elan": ".eaf"}
 
 
 def write_predictions(
@@ -48,7 +38,7 @@ def write_predictions(
     """
 
     def part(recording: Recording, probabilities: NDArray) -> Part:
-        basis = np.where(gap_frames(recording), GAP, MODEL).astype(np.int8)
+        basis = np.where(gap_frames(recording), ExportBasis.GAP, ExportBasis.MODEL).astype(np.int8)
         highest = 1 - probabilities[:, 0].min(keepdims=True)
         labels = Labels(probabilities, basis, highest, threshold)
         return Part([recording], classes, labels, basis)
@@ -91,8 +81,12 @@ class _Documents:
     """This writes a WebVTT and an ELAN file for each recording, and Label Studio's tasks."""
 
     def __init__(self, folder: Path, formats: Sequence[str], link_from: Path | None) -> None:
-        self._folder, self._elan = folder, partial(tools.elan, link_from=link_from)
-        self._kinds = [kind for kind in _SUFFIXES if kind in formats]
+        writers: dict[str, tuple[str, Callable[[Recording, list[Episode]], str]]] = {
+            "webvtt": (".vtt", tools.webvtt),
+            "elan": (".eaf", partial(tools.elan, link_from=link_from)),
+        }
+        self._folder = folder
+        self._kinds = {kind: writer for kind, writer in writers.items() if kind in formats}
         self._tasks = folder / "label-studio.json" if "label-studio" in formats else None
         self._taken: set[str] = set()
 
@@ -107,10 +101,9 @@ class _Documents:
                 task = json.dumps(tools.label_studio_task(recording, episodes), ensure_ascii=False)
                 _append(self._tasks, f"{',' if self._taken else '['}\n{task}")
             stem = self._stem(recording)
-            for kind in self._kinds:
-                text = (self._elan if kind == "elan" else tools.webvtt)(recording, episodes)
+            for kind, (suffix, write) in self._kinds.items():
                 (self._folder / kind).mkdir(exist_ok=True)
-                _append(self._folder / kind / f"{stem}{_SUFFIXES[kind]}", text)
+                _append(self._folder / kind / f"{stem}{suffix}", write(recording, episodes))
 
     def close(self) -> None:
         if self._tasks and self._taken:
@@ -167,7 +160,9 @@ def _with_marks(part: Part, marks: Sequence[Marks]) -> Part:
     basis = part.basis.copy()
     for own, frames in zip(marks, part.layout.split(basis), strict=True):
         if own.somewhere != UNREVIEWED:
-            frames[frames != EXPERT] = UNSURE_BASIS if own.somewhere == UNSURE else RECORDING_LABEL
+            frames[frames != ExportBasis.EXPERT] = (
+                ExportBasis.UNSURE if own.somewhere == UNSURE else ExportBasis.RECORDING_LABEL
+            )
         for mark in (mark for mark in own.spans if mark.label == UNSURE):
-            frames[mark.start : mark.stop] = UNSURE_BASIS
-    return replace(part, basis=np.where(part.basis == GAP, part.basis, basis))
+            frames[mark.start : mark.stop] = ExportBasis.UNSURE
+    return replace(part, basis=np.where(part.basis == ExportBasis.GAP, part.basis, basis))
