@@ -106,16 +106,11 @@ class Part:
 
     def basis_of(self, start: NDArray[np.int64], stop: NDArray[np.int64]) -> NDArray[np.integer]:
         """Return what each span rests on: the highest of its frames' bases."""
-        bounds, padded = (
-            np.column_stack([start, stop]).ravel(),
-            np.append(self.basis, ExportBasis.GAP),
-        )
+        bounds = np.column_stack([start, stop]).ravel()
+        padded = np.append(self.basis, ExportBasis.GAP)
         least, most = (each.reduceat(padded, bounds)[::2] for each in (np.minimum, np.maximum))
-        return np.where(
-            (most == ExportBasis.EXPERT) & (least < ExportBasis.EXPERT),
-            ExportBasis.PARTLY_EXPERT,
-            most,
-        )
+        is_partly = (most == ExportBasis.EXPERT) & (least < most)
+        return np.where(is_partly, ExportBasis.PARTLY_EXPERT, most)
 
     @cached_property
     def _runs(self) -> Runs:

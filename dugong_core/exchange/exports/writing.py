@@ -160,9 +160,8 @@ def _with_marks(part: Part, marks: Sequence[Marks]) -> Part:
     basis = part.basis.copy()
     for own, frames in zip(marks, part.layout.split(basis), strict=True):
         if own.somewhere != UNREVIEWED:
-            frames[frames != ExportBasis.EXPERT] = (
-                ExportBasis.UNSURE if own.somewhere == UNSURE else ExportBasis.RECORDING_LABEL
-            )
+            said = ExportBasis.UNSURE if own.somewhere == UNSURE else ExportBasis.RECORDING_LABEL
+            frames[frames != ExportBasis.EXPERT] = said
         for mark in (mark for mark in own.spans if mark.label == UNSURE):
             frames[mark.start : mark.stop] = ExportBasis.UNSURE
     return replace(part, basis=np.where(part.basis == ExportBasis.GAP, part.basis, basis))
