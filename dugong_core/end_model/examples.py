@@ -30,7 +30,9 @@ def examples_of(dataset: Dataset, labels: Labels, loss: Loss) -> list[Example]:
     """Turn a whole dataset's labels into examples. Those that rest on nothing do not count."""
     votes, chosen, examples = dataset.votes, training_set(dataset), []
     by_expert = labels.basis == BASIS.index("expert")
-    informed = bool(votes.names) | (labels.basis == BASIS.index("learner"))
+    # With no sources, a learner that was shown no background has only guessed what that is.
+    by_learner = (labels.basis == BASIS.index("learner")) & (0 in dataset.dev_expert.frames)
+    informed = by_learner | bool(votes.names)
     weights = np.where(by_expert, EXPERT_WEIGHT, informed)
     for recording, marks, place in zip(chosen.recordings, chosen.marks, chosen.places, strict=True):
         own = slice(votes.offsets[place], votes.offsets[place + 1])

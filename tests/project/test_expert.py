@@ -102,4 +102,4 @@ def test_a_finding_somewhere_is_trained_on(project):
     whole, unlabelled, *_ = project.training.examples("recordings")
     assert (whole.probabilities[:, 1] == 1).all()
     assert whole.weights.all()
-    assert unlabelled.weights.any() == (project.model().learner_.inputs is not None)
+    assert not unlabelled.weights.any()
