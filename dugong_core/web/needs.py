@@ -60,7 +60,7 @@ def keep_votes_fresh(project: Project) -> bool:
     if not project.run_state().stale:
         return True
     st.info("The sources and measurements have not been run on every recording.")
-    if st.button("Run the sources", type="primary"):
+    if st.button("Run the sources" if project.source_names() else "Measure them", type="primary"):
         run_sources(project)
         st.rerun()
     return False

@@ -283,7 +283,7 @@ def test_labels_from_the_teaching_queue_label_the_rest_with_no_sources(page, ser
     open_review(page, server, "t2.csv")
     press(page, "r")
     expect(learned(page)).to_contain_text("test patient")
-    expect(queue.get_by_role("button", name="t5.csv")).to_be_visible()
+    expect(queue.get_by_role("button", name="t5.csv").first).to_be_visible()
     expect(queue.get_by_role("button", name="t2.csv")).to_have_count(0)
 
     open_review(page, server, "t3.csv", frame=EPISODE[0] - 10)
