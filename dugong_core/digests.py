@@ -9,8 +9,8 @@ from pathlib import Path
 from dugong_core.version import __version__
 
 _CODE_THAT_READS = ("cells.py", "recordings/**/*.py", "tables/*.py")
-# This code stands between a file and a vote. The rest of rules/ only writes users' files, and
-# those have their own fingerprints.
+# This code stands between a file and a vote. Of sources/rules/, only the table's rule does: the
+# rest writes users' files, which have their own fingerprints.
 _CODE_BEHIND_VOTES = (
     *_CODE_THAT_READS,
     *("data/layout.py", "engine/**/*.py", "sources/*.py", "sources/rules/table_rule.py"),

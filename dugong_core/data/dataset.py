@@ -38,7 +38,7 @@ class Question:
     share_parameters: bool = True
 
     def label_of(self, finding: str) -> int:
-        """Return a finding's class number. A name that is no class stands for the first."""
+        """Return a finding's class number. An unknown name, or none, gives class 1."""
         return self.classes.index(finding) if finding in self.classes else 1
 
 
@@ -80,7 +80,10 @@ class Dataset:
         return cls(question, tuple(recordings), own, is_test, votes, features, np.arange(len(own)))
 
     def dev(self) -> "Dataset":
-        """Leave out the test patients. Whatever fits, trains, ranks or advises starts here."""
+        """Leave out the test patients, and keep all others, whether labelled or not.
+
+        Whatever fits, trains, ranks or advises starts here.
+        """
         return self.select(~self.is_test) if self.is_test.any() else self
 
     def test(self) -> "Dataset":

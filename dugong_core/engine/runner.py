@@ -70,7 +70,7 @@ class Runner:
         self._lock = threading.RLock()
         self._caches: dict[str, VoteCache] = {}
         self._used_signals = UsedSignals(self._project, self._signals)
-        self._identity: tuple[Sequence[Recording], str] = ((), digest(""))
+        self._recordings_digest: tuple[Sequence[Recording], str] = ((), digest(""))
 
     def definitions(self, progress: Progress = silent) -> Definitions:
         """Return what the folder defines. It is the same object for as long as nothing changes."""
@@ -89,7 +89,7 @@ class Runner:
             if status.complete
         ]
         return RunState(
-            digest(f"{self._classes} {self._identify(recordings)} {votes}"),
+            digest(f"{self._classes} {self._digest_recordings(recordings)} {votes}"),
             tuple(recordings[place] for place in stale),
             tuple(each.failure.of(source) for source, each in statuses.items() if each.failure),
             {source.name: status.seconds for source, status in statuses.items()},
@@ -265,11 +265,11 @@ class Runner:
         rows = self._signals.read(recording.name, signal.key)
         return next((entry for _, _, entry in rows if checker.holds(entry, recording)), None)
 
-    def _identify(self, recordings: Sequence[Recording]) -> str:
-        known = self._identity
+    def _digest_recordings(self, recordings: Sequence[Recording]) -> str:
+        known = self._recordings_digest
         if known[0] is not recordings:
             text = "\0".join([f"{each.name} {each.checksum}" for each in recordings])
-            known = self._identity = recordings, digest(text)
+            known = self._recordings_digest = recordings, digest(text)
         return known[1]
 
 

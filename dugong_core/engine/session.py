@@ -67,34 +67,32 @@ class RecordingSession:
     def add(self, function: LoadedFunction, key: str) -> FunctionRun:
         """Plan to run a source or a signal."""
         if isinstance(function.definition, Source):
-            activity: FunctionRun = SourceRun(self, function.definition, key)
-            self._prepare(activity, function)
-            self._foresee(activity, function, in_step=function.definition.resolution == "frame")
-            return activity
+            run: FunctionRun = SourceRun(self, function.definition, key)
+            self._prepare(run, function)
+            self._foresee(run, function, in_step=function.definition.resolution == "frame")
+            return run
         assert isinstance(function.definition, Signal)
         return self._signal(function.definition)
 
-    def run(self, activities: list[FunctionRun]) -> None:
+    def run(self, runs: list[FunctionRun]) -> None:
         """Run these functions to the end of the recording."""
         views.current = self.view
         try:
             self._in_step = True
             batch = self.inputs.frame_buffer.batch
             for start in range(0, self.frames, batch):
-                if all(activity.missing_input or activity.failure for activity in self._together):
+                if all(run.missing_input or run.failure for run in self._together):
                     break
-                for activity in self._together:
-                    activity.advance(min(start + batch, self.frames))
+                for run in self._together:
+                    run.advance(min(start + batch, self.frames))
             self._in_step = False
-            for activity in activities:
-                activity.advance(self.frames)
-            while rest := [
-                activity for activity in self.signals.values() if self._is_half_done(activity)
-            ]:
+            for run in runs:
+                run.advance(self.frames)
+            while rest := [run for run in self.signals.values() if self._is_half_done(run)]:
                 rest[0].advance(self.frames)
             if self.recording.kind == "sensor" or self.recording.side_sensor:
-                for activity in activities:
-                    self._abstain_in_gaps(activity)
+                for run in runs:
+                    self._abstain_in_gaps(run)
         finally:
             views.current = None
             self.inputs.close()
@@ -107,44 +105,42 @@ class RecordingSession:
         return self.signals[GAPS.key].numbers
 
     def signal_at(self, signal: Signal, index: int) -> float:
-        activity = self.signals.get(signal.key) or self._signal(signal)
-        self.tracker.activity.used[activity] = None
-        if index < len(activity.numbers):
-            return activity.numbers[index]
-        self._advance_to(activity, index + 1)
-        return activity.at(index)
+        run = self.signals.get(signal.key) or self._signal(signal)
+        self.tracker.activity.used[run] = None
+        if index < len(run.numbers):
+            return run.numbers[index]
+        self._advance_to(run, index + 1)
+        return run.at(index)
 
     def signal_over(self, signal: Signal, start: int, stop: int) -> NDArray[np.float64]:
-        activity = self._signal(signal)
-        self.tracker.activity.used[activity] = None
-        self._advance_to(activity, stop)
-        return activity.over(start, stop)
+        run = self._signal(signal)
+        self.tracker.activity.used[run] = None
+        self._advance_to(run, stop)
+        return run.over(start, stop)
 
-    def _abstain_in_gaps(self, activity: FunctionRun) -> None:
+    def _abstain_in_gaps(self, run: FunctionRun) -> None:
         """Take back a source's votes in gaps, if it turned out to use the sensor."""
-        if not isinstance(activity, SourceRun) or activity.done < self.frames:
+        if not isinstance(run, SourceRun) or run.done < self.frames:
             return
-        if any(SENSOR in member.dependencies for member in activity.family()):
+        if any(SENSOR in member.dependencies for member in run.family()):
             gaps = self._signal(GAPS)
-            activity.used[gaps] = None
+            run.used[gaps] = None
             gaps.advance(self.frames)
             if gaps.done:
-                activity.abstain_in(gaps.array())
+                run.abstain_in(gaps.array())
 
-    def _advance_to(self, activity: SignalRun, stop: int) -> None:
-        if activity.done >= stop:
+    def _advance_to(self, run: SignalRun, stop: int) -> None:
+        if run.done >= stop:
             return
-        if activity.running:
-            raise DugongError(
-                f"The signal {activity.definition.name!r} needs its own answer first."
-            )
-        if self._in_step and activity not in self._together:
-            self._together.append(activity)
+        if run.running:
+            raise DugongError(f"The signal {run.definition.name!r} needs its own answer first.")
+        if self._in_step and run not in self._together:
+            self._together.append(run)
         alone = not self._in_step and isinstance(self.tracker.activity, SourceRun)
-        activity.advance(self.frames if alone else stop)
-        if activity.missing_input:
-            raise MissingInput(activity.missing_input)
-        if activity.failure:
+        run.advance(self.frames if alone else stop)
+        if run.missing_input:
+            raise MissingInput(run.missing_input)
+        if run.failure:
             raise DependencyFailed
 
     def _signal(self, signal: Signal) -> SignalRun:
@@ -158,60 +154,58 @@ class RecordingSession:
                 f"More than {MOST_SIGNALS} different signals were asked for. Each is measured on "
                 "every frame, so for a region that moves use region.crop(frame.gray) instead."
             )
-        activity = self.signals[signal.key] = SignalRun(self, signal)
+        run = self.signals[signal.key] = SignalRun(self, signal)
         if function:
-            self._by_place[function.place] = activity
+            self._by_place[function.place] = run
         prints = self._fresh_prints and function and "print" in function.fingerprint.names
         if (entry := self._cached.get(signal.key)) and not prints:
-            _restore(activity, entry)
-        elif activity.mark in self._broken:
-            activity.failure = self._broken[activity.mark]
+            _restore(run, entry)
+        elif run.mark in self._broken:
+            run.failure = self._broken[run.mark]
         elif function:
-            self._prepare(activity, function)
-            self._foresee(activity, function, in_step=not signal.whole_recording)
+            self._prepare(run, function)
+            self._foresee(run, function, in_step=not signal.whole_recording)
         elif not signal.whole_recording:
-            self._together.append(activity)
-        return activity
+            self._together.append(run)
+        return run
 
-    def _prepare(self, activity: FunctionRun, function: LoadedFunction) -> None:
-        caller = self.tracker.switch(activity)
+    def _prepare(self, run: FunctionRun, function: LoadedFunction) -> None:
+        caller = self.tracker.switch(run)
         try:
-            function = self.ran[activity] = self._pool.to_run(function)
-            activity.function = function.definition.function
-            activity.reads = function.remembered if function.fingerprint.remembers else {}
+            function = self.ran[run] = self._pool.to_run(function)
+            run.function = function.definition.function
+            run.reads = function.remembered if function.fingerprint.remembers else {}
         finally:
             self.tracker.switch(caller)
 
-    def _foresee(self, activity: FunctionRun, function: LoadedFunction, in_step: bool) -> None:
+    def _foresee(self, run: FunctionRun, function: LoadedFunction, in_step: bool) -> None:
         """Start the signals that the function is known to use, ahead of it."""
-        learned = self._pool.learned.get(activity.key, {}).values()
+        learned = self._pool.learned.get(run.key, {}).values()
         for signal in (*function.measures, *learned, *function.fingerprint.signals):
             self._signal(signal)
         if function.reads_pixels and in_step:
-            self._together.append(activity)
-        elif function.reads_pixels or not (function.foreseen or activity.key in self._pool.learned):
+            self._together.append(run)
+        elif function.reads_pixels or not (function.foreseen or run.key in self._pool.learned):
             self.inputs.frame_buffer.keep_many()
 
     def learn(self) -> None:
         """Remember the built-in signals that could not be foreseen, for the next recording."""
-        for activity, function in self.ran.items():
-            used = [signal for signal in activity.used if isinstance(signal, SignalRun)]
+        for run, function in self.ran.items():
+            used = [signal for signal in run.used if isinstance(signal, SignalRun)]
             measures = {
                 s.key: s.definition for s in used if isinstance(s.definition, ConfiguredSignal)
             }
-            if measures and not function.foreseen and not activity.failure:
-                self._pool.learned[activity.key] = measures
+            if measures and not function.foreseen and not run.failure:
+                self._pool.learned[run.key] = measures
 
-    def _is_half_done(self, activity: SignalRun) -> bool:
-        return (
-            0 < activity.done < self.frames and not activity.missing_input and not activity.failure
-        )
+    def _is_half_done(self, run: SignalRun) -> bool:
+        return 0 < run.done < self.frames and not run.missing_input and not run.failure
 
 
-def _restore(activity: SignalRun, entry: CacheEntry) -> None:
-    activity.cached, activity.seconds = True, entry.seconds
-    activity.dependencies = set(unpack_dependencies(entry.dependencies))
+def _restore(run: SignalRun, entry: CacheEntry) -> None:
+    run.cached, run.seconds = True, entry.seconds
+    run.dependencies = set(unpack_dependencies(entry.dependencies))
     if entry.missing_input:
-        activity.missing_input = MissingReason(*json.loads(entry.missing_input))
+        run.missing_input = MissingReason(*json.loads(entry.missing_input))
     else:
-        activity.fill(np.frombuffer(entry.data))
+        run.fill(np.frombuffer(entry.data))

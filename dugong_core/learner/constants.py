@@ -72,7 +72,8 @@ class LearnerConstants:
     sharpness_penalty: float = 8.0
 
     # Judging whole recordings (recordings.py).
-    # Until labels say otherwise, false alarms are this share of the time that the rules call a finding.
+    # Until labels say otherwise, false alarms are this share of the time that the rules call a
+    # finding.
     false_alarms: float = 0.15
     # The label model's probability of a recording is believed up to this share.
     trust_in_claims: float = 0.85

@@ -179,7 +179,10 @@ class ExpertStore:
     def label_span(
         self, name: str, start: int, stop: int, label: int, origin: str = "manual"
     ) -> None:
-        """Give frames `[start, stop)` a class or `UNSURE`, or erase them with `UNREVIEWED`."""
+        """Give frames `[start, stop)` a class or `UNSURE`, or erase them with `UNREVIEWED`.
+
+        A label of "a finding somewhere" goes if this leaves no frame for it. Review refuses that.
+        """
         frames = self._store.recording(name).frames
         if not 0 <= start < stop <= frames:
             raise DugongError(f"{name} has frames 0 to {frames - 1}, not {start} to {stop - 1}.")

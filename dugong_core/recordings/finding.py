@@ -11,21 +11,12 @@ from pathlib import Path
 
 from dugong_core.errors import DugongError
 from dugong_core.progress import Progress, silent
-from dugong_core.recordings.probe import Candidate, Problem
+from dugong_core.recordings.probe import FILE_FORMATS, Candidate, Problem
 
-SUFFIXES = {
-    "video": ".mp4 .m4v .mov .avi .mkv .webm .mpg .mpeg .m2v .vob .ts .mts .m2ts .wmv .asf .gif "
-    ".flv .ogv .3gp .mxf .dv .h264 .h265 .hevc",
-    "dicom": ".dcm .dicom .ima",
-    "nifti": ".nii .nii.gz",
-    "images": ".png .jpg .jpeg .bmp .tif .tiff .webp",
-    "edf": ".edf .bdf",
-    "table": ".csv .tsv .xlsx .parquet",
-    "text": ".txt",
-    "transcript": ".srt .vtt",
-}
 MANIFEST = "manifest.json"
-_FORMAT_OF = {suffix: name for name, suffixes in SUFFIXES.items() for suffix in suffixes.split()}
+_FORMAT_OF = {
+    suffix: name for name, known in FILE_FORMATS.items() for suffix in known.suffixes.split()
+}
 _PAPERWORK = re.compile(
     r"(readme|licen[cs]e|copying|notice|changelog|citation|(sha\d+|md5)sums)([_ -]\w+)?"
     r"(\.(txt|md|rst|cff|pdf|html))?|dicomdir|thumbs\.db|desktop\.ini|~\$.*",
@@ -40,7 +31,7 @@ class FoundFiles:
     """This holds what a search for files turned up.
 
     Attributes:
-        files: By format (a key of `SUFFIXES`), one candidate a file.
+        files: By format (a key of `FILE_FORMATS`), one candidate a file.
         roots: The candidates' roots, in the order in which they were given.
         named: Files that were given themselves, and not through a folder.
         skipped: Files of no format that Dugong reads.

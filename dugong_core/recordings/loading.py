@@ -26,14 +26,19 @@ from dugong_core.recordings.probe import (
     Problem,
     attempt,
     checksum,
-    digest,
+    file_digest,
     format_module,
+    formats_holding,
     in_workers,
 )
 from dugong_core.recordings.recording import Recording, name_order
 
 _TEXT_SAMPLE_BYTES = 4096
 _FILE_NAME = re.compile(r"\w\.(mp4|mov|avi|mkv|mpe?g|wmv|dcm|nii|edf|csv|txt)\b", re.IGNORECASE)
+
+
+# Only a look inside tells whether such a file is a recording, a part of one, or a table.
+_LOOKED_INTO = ("dicom", "images", "table", "text")
 
 
 @dataclass
@@ -61,7 +66,7 @@ def sort_files(
 ) -> SortedFiles:
     """Sort `found`. Its tables and companion files may also refer to `earlier` recordings."""
     files, result = found.files, SortedFiles(problems=[*found.problems])
-    unsure = [*files["dicom"], *files["images"], *files["table"], *files["text"]]
+    unsure = [file for name in _LOOKED_INTO for file in files[name]]
     if options.text_as:
         unsure = [file for file in unsure if file.reader != "text"]
     looks, problems = in_workers(_look, unsure, "Looking at files", progress, scheduler)
@@ -73,12 +78,13 @@ def sort_files(
         seen["note" if options.text_as == "note" else "text"] += [(f, {}) for f in files["text"]]
 
     skipped = [*found.skipped, *(file.path for file, series in seen["dicom"] if series is None)]
-    pictures = [*files["video"], *files["nifti"], *_dicom_series(seen["dicom"])]
+    pictures = [*_settled_by_suffix(found, "pictures"), *_dicom_series(seen["dicom"])]
     pictures += _image_series(seen["images"], pictures, found, skipped)
-    notes = [replace(file, reader="note") for file, _ in seen["note"]]
+    prose = [replace(file, reader="note") for file, _ in seen["note"]]
     tables = [(replace(file, reader="table"), look) for file, look in seen["table"] + seen["text"]]
-    everything = [*earlier, *pictures, *files["edf"], *notes, *(file for file, _ in tables)]
-    sensors = [*files["edf"], *_sort_tables(tables, everything, result)]
+    traces = _settled_by_suffix(found, "samples")
+    everything = [*earlier, *pictures, *traces, *prose, *(file for file, _ in tables)]
+    sensors = [*traces, *_sort_tables(tables, everything, result)]
 
     videos = [*pictures, *(each for each in earlier if each.shows_pictures)]
     result.candidates += pictures
@@ -89,7 +95,7 @@ def sort_files(
             result.candidates.append(file)
     hosts = [*result.candidates, *(each for each in earlier if each.reader != "note")]
     result.beside += zip(files["transcript"], _hosts(files["transcript"], hosts), strict=True)
-    for file, host in zip(notes, _hosts(notes, hosts), strict=True):
+    for file, host in zip(prose, _hosts(prose, hosts), strict=True):
         if host and not options.text_as:
             result.beside.append((file, host))
         elif options.text_as or file.path in found.named or not (pictures or sensors):
@@ -102,6 +108,12 @@ def sort_files(
         )
     result.candidates.sort(key=lambda each: (found.roots[each.root], each.name))
     return result
+
+
+def _settled_by_suffix(found: FoundFiles, contents: str) -> list[Candidate]:
+    """Return the files with these contents that are recordings with no need for a look inside."""
+    names = (name for name in formats_holding(contents) if name not in _LOOKED_INTO)
+    return [file for name in names for file in found.files[name]]
 
 
 def listed(names: Iterable[str], most: int = 3) -> str:
@@ -343,7 +355,7 @@ def open_candidate(
 ) -> OpenedCandidate:
     """Probe a candidate. `salt` goes into the code that stands for a patient's id."""
     probed = format_module(candidate).probe(candidate, options)
-    file_digest = digest(candidate.paths)
+    digest = file_digest(candidate.paths)
     parts, notes = {}, []
     for part in probed:
         ending = f"#{part.part}" if part.part else ""
@@ -353,7 +365,7 @@ def open_candidate(
             kind=part.kind,
             reader=candidate.reader,
             paths=part.paths or candidate.paths,
-            checksum=checksum(file_digest + ending, part.options),
+            checksum=checksum(digest + ending, part.options),
             times=part.times,
             duration=part.duration,
             options=part.options,
@@ -363,7 +375,7 @@ def open_candidate(
             metadata=part.metadata,
             patient=patient_code(part.patient_id, salt) if part.patient_id else "",
         )
-    return OpenedCandidate(file_digest, parts, notes)
+    return OpenedCandidate(digest, parts, notes)
 
 
 def patient_code(patient_id: str, salt: bytes) -> str:

@@ -1,7 +1,8 @@
-"""What passes between the search for files and each format's code.
+"""The file formats, and what passes between the search for files and each format's code.
 
 A format is a module with `probe(candidate, options) -> list[ProbedRecording]`, and one function
-that reads: `frames`, `samples` or `note`.
+that reads: `frames`, `samples` or `note`. One that holds samples also has `read_trace`, which reads
+a sensor file that goes with another recording.
 """
 
 import hashlib
@@ -12,7 +13,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +34,39 @@ MAX_VOLUME_BYTES = 8 * 2**30
 MAX_TABLE_BYTES = 4 * 2**30
 MAX_TEXT_BYTES = 20 * 2**20
 MAX_LABEL_VALUES = 50
+
+
+class FileFormat(NamedTuple):
+    """A format has a `title` for users, says what its files hold, and is known by `suffixes`."""
+
+    title: str
+    holds: Literal["pictures", "samples", "words"]
+    suffixes: str
+
+
+# Each key names a module in formats/, except for two. A "text" file turns out to be a table or a
+# note, and a "transcript" only ever goes with another recording.
+FILE_FORMATS = {
+    "video": FileFormat(
+        "Video",
+        "pictures",
+        ".mp4 .m4v .mov .avi .mkv .webm .mpg .mpeg .m2v .vob .ts .mts .m2ts .wmv .asf .gif "
+        ".flv .ogv .3gp .mxf .dv .h264 .h265 .hevc",
+    ),
+    "dicom": FileFormat("DICOM", "pictures", ".dcm .dicom .ima"),
+    "nifti": FileFormat("NIfTI", "pictures", ".nii .nii.gz"),
+    "images": FileFormat("Images", "pictures", ".png .jpg .jpeg .bmp .tif .tiff .webp"),
+    "edf": FileFormat("EDF", "samples", ".edf .bdf"),
+    "table": FileFormat("Sensor", "samples", ".csv .tsv .xlsx .parquet"),
+    "note": FileFormat("Note", "words", ""),
+    "text": FileFormat("Text", "words", ".txt"),
+    "transcript": FileFormat("Transcript", "words", ".srt .vtt"),
+}
+
+
+def formats_holding(contents: str) -> list[str]:
+    """Name the formats whose files hold "pictures", "samples" or "words"."""
+    return [name for name, known in FILE_FORMATS.items() if known.holds == contents]
 
 
 class NeedsAnswerError(DugongError):
@@ -76,7 +110,7 @@ class Candidate:
 
     @property
     def shows_pictures(self) -> bool:
-        return self.reader in ("video", "dicom", "nifti", "images")
+        return self.reader in formats_holding("pictures")
 
 
 @dataclass(frozen=True)
@@ -87,7 +121,7 @@ class ProbedRecording:
         part: Tells the slices of one volume apart, and ends the name.
         paths: In time order, where they differ from the candidate's.
         patient_id: As in the file. It leaves the worker only as a salted code.
-        notes: What the reader assumed or noticed, for the user.
+        notes: What was assumed or noticed, for the user.
     """
 
     kind: Kind
@@ -105,11 +139,9 @@ class ProbedRecording:
 
 
 def format_module(item: Recording | Candidate) -> ModuleType:
-    """Import a format's module on first use, so that a worker loads only the libraries that it
-    needs.
-    """
-    if not item.reader.isidentifier():
-        raise DugongError(f"{item.name} needs a reader that this version lacks. Update Dugong.")
+    """Import a format's module only now, so that a worker loads no library that it can spare."""
+    if item.reader not in FILE_FORMATS:
+        raise DugongError(f"{item.name} has a format that this version lacks. Update Dugong.")
     return importlib.import_module(f"dugong_core.recordings.formats.{item.reader}")
 
 
@@ -149,7 +181,7 @@ def attempt(function: Callable[[Candidate], Result], candidate: Candidate) -> Re
         return Problem(candidate.path, f"It cannot be opened: {error.strerror or error}.")
 
 
-def digest(paths: Iterable[Path]) -> str:
+def file_digest(paths: Iterable[Path]) -> str:
     """Return a digest of the files' bytes. For one file it is the SHA-256 that other tools give."""
     digests = []
     for path in paths:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from dugong_core.errors import DugongError
 from dugong_core.recordings.finding import format_of
 from dugong_core.recordings.formats.traces import gap_spans
-from dugong_core.recordings.probe import CHANGED, format_module
+from dugong_core.recordings.probe import CHANGED, format_module, formats_holding
 from dugong_core.recordings.recording import Cue, Kind, Note, Picture, Recording, Samples
 
 _gaps_by_checksum: dict[str, list[list[int]]] = {}
@@ -97,7 +97,8 @@ def read_side_sensor(recording: Recording) -> Samples | None:
     if recording.side_sensor is None:
         return None
     side = recording.side_sensor
-    reader = "edf" if format_of(side.path) == "edf" else "table"
+    known = format_of(side.path)
+    reader = known if known and known in formats_holding("samples") else "table"
     with _reading(recording, recording.kind):
         trace = format_module(replace(recording, reader=reader)).read_trace(side.path, side.options)
     samples: Samples = trace.samples(np.append(recording.times, recording.duration), side.offset)

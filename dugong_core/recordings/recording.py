@@ -70,8 +70,8 @@ class Recording:
 
     Attributes:
         name: The file's path below the folder that was added.
-        reader: Which reader opens `paths`.
-        options: What that reader needs besides the files, such as a slice or a time column.
+        reader: The files' format, as a key of `FILE_FORMATS`.
+        options: What that format needs besides the files, such as a slice or a time column.
         checksum: Of the files' bytes and `options`, so it changes whenever the frames do.
         times: (frames,) seconds at which each frame starts, counted from the first.
         duration: Seconds at which the last frame ends.

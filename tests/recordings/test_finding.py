@@ -1,7 +1,10 @@
 import pytest
 
 from dugong_core.errors import DugongError
-from dugong_core.recordings import ReadOptions, load_recordings, read_note
+from dugong_core.progress import silent
+from dugong_core.recordings import ReadOptions, finding, load_recordings, read_note
+from dugong_core.recordings.loading import sort_files
+from dugong_core.recordings.probe import FILE_FORMATS, Candidate, FileFormat, format_module
 from tests.clips import write_clip
 
 
@@ -53,3 +56,17 @@ def test_a_stray_text_among_videos_is_passed_over_unless_asked_for(tmp_path):
 def test_a_note_in_another_encoding_is_named(tmp_path):
     (tmp_path / "a.txt").write_bytes("Légère douleur".encode("cp1252"))
     assert "UTF-8" in load_recordings([tmp_path]).problems[0].message
+
+
+@pytest.mark.parametrize("holds", ["pictures", "samples"])
+def test_a_new_row_of_formats_is_all_that_sorting_needs(tmp_path, monkeypatch, holds):
+    monkeypatch.setitem(FILE_FORMATS, "hdf5", FileFormat("HDF5", holds, ".h5"))
+    monkeypatch.setitem(finding._FORMAT_OF, ".h5", "hdf5")
+    (tmp_path / "a.h5").write_bytes(b"scan")
+    files = sort_files(finding.find_files([tmp_path], silent), ReadOptions(), silent, None)
+    assert [(each.name, each.reader) for each in files.candidates] == [("a.h5", "hdf5")]
+
+
+def test_a_later_versions_format_asks_for_an_update(tmp_path):
+    with pytest.raises(DugongError, match="Update Dugong"):
+        format_module(Candidate("a.h5", "hdf5", (tmp_path / "a.h5",), tmp_path))

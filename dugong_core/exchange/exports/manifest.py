@@ -16,7 +16,7 @@ from dugong_core.exchange.exports import ExportOptions
 from dugong_core.exchange.exports.files import files_in
 from dugong_core.model import LabelModel
 from dugong_core.recordings import Recording
-from dugong_core.recordings.probe import digest
+from dugong_core.recordings.probe import file_digest
 from dugong_core.version import __version__
 
 _LIBRARIES = {"numpy", "scipy", "numba", "av", "opencv-python-headless", "pydicom", "nibabel"}
@@ -63,7 +63,7 @@ def describe_export(
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "versions": versions(),
         "options": asdict(options),
-        "files": {file.as_posix(): digest([folder / file]) for file in files_in(folder)},
+        "files": {file.as_posix(): file_digest([folder / file]) for file in files_in(folder)},
         "source_files": [_source_file(path) for path in source_files],
         "label_model": json.loads(model.to_json()),
     }
@@ -126,7 +126,7 @@ def with_codes(
 
 
 def _source_file(path: Path) -> dict[str, str]:
-    described = {"name": path.name, "sha256": digest([path])}
+    described = {"name": path.name, "sha256": file_digest([path])}
     if path.suffix == ".py":
         described["code"] = path.read_text(encoding="utf-8-sig", errors="replace")
     return described

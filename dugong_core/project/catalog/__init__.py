@@ -76,7 +76,7 @@ class Catalog:
         Args:
             patient_column: Of the metadata tables. None takes an obvious one, and "" none.
             labels: What each value in `options.label_column` means: a class's name or number.
-            offset: Of the companion files; see `SideFile`.
+            offset: Of the companion files; see `CompanionFile`.
             only: Take just these, by `Problem.path`. They are named as they would be among all.
         """
         stores, contents = self._stores, self.contents

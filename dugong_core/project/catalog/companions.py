@@ -11,14 +11,20 @@ from dugong_core.project.recording_store import TOPIC, Role, StoredCompanion, st
 from dugong_core.project.stores import Stores
 from dugong_core.recordings.loading import merged_notes
 from dugong_core.recordings.options import NO_OPTIONS, ReadOptions
-from dugong_core.recordings.probe import Candidate, Problem, digest, format_module, in_workers
+from dugong_core.recordings.probe import (
+    Candidate,
+    Problem,
+    file_digest,
+    format_module,
+    formats_holding,
+    in_workers,
+)
 from dugong_core.wording import count
 
 ROLES: dict[str, Role] = {
     "transcript": "transcript",
-    "table": "sensor",
-    "edf": "sensor",
     "note": "report",
+    **dict.fromkeys(formats_holding("samples"), "sensor"),
 }
 _TAKEN = {
     "transcript": "Took a transcript for {}.",
@@ -84,7 +90,9 @@ def read_companions(
 
 
 def _read(file: Candidate, options: ReadOptions) -> tuple[StoredCompanion, Sequence[str]]:
-    companion = StoredCompanion(file.path, file.reader, stamp_of(file.paths), digest(file.paths))
+    companion = StoredCompanion(
+        file.path, file.reader, stamp_of(file.paths), file_digest(file.paths)
+    )
     if file.reader == "transcript":
         from dugong_core.recordings.transcripts import captions
 

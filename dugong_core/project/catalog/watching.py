@@ -14,7 +14,7 @@ from dugong_core.project.catalog.metadata import attach, follow, rematch
 from dugong_core.project.recording_store import TOPIC, FileSet, stamp_of
 from dugong_core.project.stores import Stores
 from dugong_core.recordings.finding import find_files, shared_ending
-from dugong_core.recordings.probe import Candidate, Problem, digest, in_workers
+from dugong_core.recordings.probe import Candidate, Problem, file_digest, in_workers
 
 MISSING = "The file is no longer where it was added from."
 
@@ -124,7 +124,7 @@ def _relink_companions(
         found = [] if old.exists() else by_name[old.name]
         return sorted(found, key=lambda new: -_shared_ending(new, old))
 
-    digest_of = cache(lambda path: digest([path]))
+    digest_of = cache(lambda path: file_digest([path]))
     with stores.database.write(TOPIC) as db:
         for (host, role), companion in contents.companions.items():
             # One that was edited is still its own, if it has moved along with its recording.
@@ -163,7 +163,7 @@ def _digests(candidates: Sequence[Candidate], progress: Progress) -> dict[tuple[
 
 
 def _digest_of(candidate: Candidate) -> str:
-    return digest(candidate.paths)
+    return file_digest(candidate.paths)
 
 
 def _save(stores: Stores, changed: Iterable[FileSet]) -> None:

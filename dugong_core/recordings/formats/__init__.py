@@ -1,1 +1,4 @@
-"""One module a format. `dugong_core.recordings.probe` says what each offers."""
+"""A module for each format, as `recordings.probe` describes.
+
+`arrays`, `traces`, `dicom_loops` and `dicom_tags` are their helpers.
+"""

@@ -10,6 +10,7 @@ from dugong_core.errors import DugongError
 from dugong_core.project import Project
 from dugong_core.project.recording_store import Role
 from dugong_core.recordings import CompanionFile, ReadOptions, Recording, channel_titles
+from dugong_core.recordings.probe import FILE_FORMATS
 from dugong_core.recordings.recording import duration_text
 from dugong_core.web.chooser import typed_path
 from dugong_core.web.recordings.adding import drop_old_news, start_adding
@@ -17,15 +18,6 @@ from dugong_core.web.routes import thumbnail_url
 from dugong_core.web.widgets import plain, review_url
 from dugong_core.wording import count
 
-_FORMATS = {
-    "video": "Video",
-    "dicom": "DICOM",
-    "nifti": "NIfTI",
-    "images": "Images",
-    "table": "Sensor",
-    "edf": "EDF",
-    "note": "Note",
-}
 _MOST_METADATA_COLUMNS = 30
 
 
@@ -92,7 +84,7 @@ def _columns(recordings: Sequence[Recording]) -> dict[str, list[Any]]:
     columns: dict[str, list[Any]] = {
         "Recording": [each.name for each in recordings],
         "Patient": [each.patient for each in recordings],
-        "Kind": [_FORMATS[each.reader] for each in recordings],
+        "Kind": [FILE_FORMATS[each.reader].title for each in recordings],
         "Seconds": [None if each.kind == "note" else each.duration for each in recordings],
         "Frames": [each.frames for each in recordings],
         "Frames a second": [None if r.kind == "note" else r.frame_rate for r in recordings],
