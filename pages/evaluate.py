@@ -54,7 +54,7 @@ with tabs[0]:
     curves(comparison, level)
 with tabs[2]:
     st.caption(scope)
-    mistakes(comparison)
+    mistakes(comparison, level)
 with tabs[4]:
     st.caption(scope)
     columns = by_column(comparison, level)
@@ -62,7 +62,7 @@ with tabs[5]:
     show_split(project)
 # These come last, since they wait for the dev patients to be left out.
 with tabs[1]:
-    is_ready = learning_curve(project, level)
+    is_ready = learning_curve(project, comparison, level)
 with tabs[3]:
     suggestion = threshold(project, level, truth) if is_ready or truth else None
     if not (is_ready or truth):

@@ -52,7 +52,8 @@ def run(arguments: argparse.Namespace) -> None:
 
     if arguments.report:
         require_replaceable(arguments.report, "report.html", b"<title>Evaluation of labels")
-    evaluation = run_sources(arguments).evaluation
+    project = run_sources(arguments)
+    evaluation = project.evaluation
     truth = None if arguments.expert else evaluation.simulated_truth
     if arguments.truth:
         truth = Truth(arguments.truth, table_options(arguments))
@@ -71,6 +72,7 @@ def run(arguments: argparse.Namespace) -> None:
             arguments.sensitivity, comparison.main_level, truth
         )
     _print(comparison, arguments.by)
+    print(f"\nDugong calls a finding from a probability of {project.model().threshold_:g}.")
     if suggestion:
         print(f"\n{summary.suggested(suggestion)} {summary.too_low(suggestion)}".rstrip())
     print("\nLearning curve, on the dev patients", flush=True)
@@ -79,7 +81,7 @@ def run(arguments: argparse.Namespace) -> None:
     else:
         with progress_bars() as progress:
             curve = evaluation.learning_curve(progress=progress)
-        _print_curve(curve)
+        _print_curve(curve, comparison)
     if arguments.report:
         evaluation.write_report(arguments.report, truth, suggestion, arguments.by)
         print(f"\nWrote {arguments.report}")
@@ -102,14 +104,15 @@ def _print(comparison: "Comparison", columns: list[str]) -> None:
         )
 
 
-def _print_curve(curve: "LearningCurve") -> None:
+def _print_curve(curve: "LearningCurve", test: "Comparison") -> None:
     from dugong_core.evaluation import summary
 
     print(summary.scope(curve.comparison))
     for caution in curve.comparison.cautions:
         print(f"Caution: {caution}")
     print(_table(summary.score_rows(curve.comparison.levels[curve.level])))
-    print(f"\n{_table(curve.rows)}\n{curve.how_to_read}\n{' '.join(curve.advice)}")
+    print(f"\n{_table(curve.rows)}\n{curve.how_to_read}")
+    print(" ".join([*curve.advice, curve.beside(test)]).rstrip())
 
 
 def _table(rows: "Rows") -> str:

@@ -68,7 +68,7 @@ def _run_train(arguments: argparse.Namespace) -> None:
     left_out = f", leaving out {tests:,} of test patients" if tests else ""
     seconds = sum(finished.seconds for finished in trained.history)
     print(f"Trained on {len(trained.recordings):,} recordings in {seconds:.0f} s{left_out}.")
-    print(f"Wrote {arguments.out}")
+    print(f"Wrote {arguments.out}, whose threshold is {trained.threshold:g}.")
 
 
 def _register_predict(commands: Commands) -> None:

@@ -135,6 +135,23 @@ class Comparison:
         ], len(rows)
 
     @cached_property
+    def recording_confusion(self) -> NDArray[np.int64]:
+        """Count the recordings by (whether they hold a finding, whether Dugong says so)."""
+        calls = self.predictions[DUGONG].recording_calls
+        return metrics.confusion(self.reference.recordings, calls, 2)
+
+    def whole_recordings(self, true: int, given: int, most: int) -> tuple[list[ScoredStretch], int]:
+        """Return the surest recordings in one cell of `recording_confusion`, and its count."""
+        prediction = self.predictions[DUGONG]
+        likely = prediction.recording_probabilities
+        cell = (self.reference.recordings == true) & (prediction.recording_calls == given)
+        rows = sorted(np.flatnonzero(cell).tolist(), key=likely.__getitem__, reverse=bool(given))
+        return [
+            ScoredStretch(self.recordings[at], 0, self.recordings[at].frames, likely[at])
+            for at in rows[:most]
+        ], len(rows)
+
+    @cached_property
     def columns(self) -> list[str]:
         """Return the metadata columns that the scored recordings have."""
         return list(dict.fromkeys(key for each in self.recordings for key in each.metadata))

@@ -32,6 +32,7 @@ table.scores { border-collapse: collapse; width: 100%; font-variant-numeric: tab
 _LINES = {
     DUGONG: {"color": "#1a93a8", "width": 3},
     RULES_ALONE: {"color": "#009e73", "width": 1.5},
+    ALWAYS_YES: {"color": "#8a949b", "width": 1.5, "dash": "dash"},
     END_MODEL: {"color": "#5b4bc4", "width": 2},
     MAJORITY_VOTE: {"color": "#e69f00", "width": 1.5, "dash": "dash"},
     DATA_PROGRAMMING: {"color": "#cc79a7", "width": 1.5, "dash": "dot"},
@@ -122,9 +123,8 @@ def learning_plot(curve: LearningCurve) -> go.Figure:
         line=_LINES[DUGONG],
     )
     for method, score in curve.rivals.items():
-        line = _LINES.get(method, {"color": "#8a949b", "width": 1.5}) | {"dash": "dash"}
-        across = {"x": [0, 1.08 * amounts[-1]], "y": [100 * score] * 2}
-        figure.add_scatter(**across, name=method, mode="lines", line=line, hovertemplate="%{y:.1f}")
+        across = {"x": [0, 1.08 * amounts[-1]], "y": [round(100 * score, 1)] * 2}
+        figure.add_scatter(**across, name=method, mode="lines", line=_LINES[method])
     return figure
 
 

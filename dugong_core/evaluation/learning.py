@@ -140,6 +140,18 @@ class LearningCurve:
             "look at the mistakes, and write a rule for them.",
         )
 
+    def beside(self, test: Comparison) -> str:
+        """Say what the test patients score, and warn if that is less than the curve promises."""
+        if test.against != "test" or self.level not in test.levels:
+            return ""
+        score = test.levels[self.level].scores[DUGONG][self.metric].value
+        if np.isnan(score):
+            return ""
+        said = f"On the test patients {TITLES[self.metric]} is {percent(score)}"
+        if score < self.points[-1].score.low - MOST_HIDDEN_RISE:
+            return f"{said}, well below this. Label patients of more kinds, and report that figure."
+        return f"{said}. That is the figure to report."
+
     def _over_guessing(self) -> Estimate:
         result = self.comparison.levels[self.level]
         if self.metric == "f1":
@@ -200,11 +212,11 @@ def leave_out(
     return LeftOut(joined, *np.mean(sizes, axis=0).tolist())
 
 
-def last_point(model: LabelModel, dataset: Dataset, left_out: LeftOut) -> LearningCurve:
+def last_point(untaught: LabelModel, dataset: Dataset, left_out: LeftOut) -> LearningCurve:
     """Return the curve with only the point that learns from all the other folds."""
     dev = dataset.dev()
     scored = scoring.from_expert_labels(dev.labelled(), "dev")
-    comparison = scoring.compare(dev, model, scored, {DUGONG: left_out.prediction})
+    comparison = scoring.compare(dev, untaught, scored, {DUGONG: left_out.prediction})
     unit: Literal["minutes", "words"] = "words" if _are_notes(dev) else "minutes"
     return LearningCurve(comparison, (_point(comparison.reference, left_out),), unit)
 

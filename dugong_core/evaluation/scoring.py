@@ -1,7 +1,6 @@
 """Choosing what to score, and comparing the methods on it."""
 
 from collections.abc import Mapping
-from copy import copy
 from typing import Literal, NamedTuple
 
 from dugong_core.data import Dataset, ExpertLabels
@@ -145,21 +144,19 @@ def own_prediction(model: LabelModel, dataset: Dataset) -> Prediction:
     return of_labels(label_dataset(model, dataset, clamp=False))
 
 
-def without_learner(model: LabelModel, dataset: Dataset) -> LabelModel:
-    """Return the model as it would be with no expert labels: the rules alone."""
-    return copy(model).fit_learner(dataset.dev().votes) if model.learner_.inputs else model
-
-
 def compare(
-    dataset: Dataset, model: LabelModel, scored: ScoredSet, ours: Mapping[str, Prediction]
+    dataset: Dataset, untaught: LabelModel, scored: ScoredSet, ours: Mapping[str, Prediction]
 ) -> Comparison:
-    """Set `ours`, which are Dugong's labels and any end model's, beside the baselines'."""
+    """Set `ours`, which are Dugong's labels and any end model's, beside the baselines'.
+
+    `untaught` is the model that labels by the rules alone.
+    """
     part, predictions, cautions = scored.dataset, dict(ours), list(scored.cautions)
     if dataset.votes.names:
         dev = dataset.dev()
         if dev.is_labelled.any():
-            predictions[RULES_ALONE] = own_prediction(without_learner(model, dataset), part)
-        predictions |= baselines(dev.votes, part.votes, dataset.question.prior, model.prior_)
+            predictions[RULES_ALONE] = own_prediction(untaught, part)
+        predictions |= baselines(dev.votes, part.votes, dataset.question.prior, untaught.prior_)
     if not any(recording.patient for recording in part.recordings):
         cautions.append(
             "No patient is named, so each recording counts as its own patient. If some people "

@@ -81,10 +81,12 @@ def scope(comparison: Comparison) -> str:
         "simulated": "simulated truth (this is a generated demo, not real patients)",
         "table": "a table of labels that was not imported",
     }[comparison.against]
+    labels = count(len(reference.reviewed), "labelled frame")
+    if somewhere := int(((reference.recordings > 0) & (reference.highest <= 0)).sum()):
+        labels += f", and {count(somewhere, 'recording')} with a finding somewhere"
     return (
         f"Scored against {against}: {count(reference.patients, 'patient')}, "
-        f"{count(len(comparison.recordings), 'recording')}, "
-        f"{count(len(reference.reviewed), 'labelled frame')}."
+        f"{count(len(comparison.recordings), 'recording')}, {labels}."
     )
 
 

@@ -108,7 +108,7 @@ class Evaluation:
             raise DugongError(reason)
 
         def draw() -> LearningCurve:
-            inputs = self._labelling.model(), self._labelling.dataset()
+            inputs = self._labelling.untaught(), self._labelling.dataset()
             if not whole:
                 return learning.last_point(*inputs, self.left_out(progress))
             last = self.learning_curve(whole=False, progress=progress)
@@ -121,7 +121,9 @@ class Evaluation:
         labelling = self._labelling
         return self._left_out.get(
             labelling.key,
-            lambda: learning.leave_out(labelling.model(), labelling.dataset(), progress=progress),
+            lambda: learning.leave_out(
+                labelling.untaught(), labelling.dataset(), progress=progress
+            ),
         )
 
     def suggest_threshold(
@@ -187,7 +189,7 @@ class Evaluation:
         end_model = self._end_model(scored, progress) if self._training.trained else {}
         model = self._labelling.model()
         ours = {DUGONG: scoring.own_prediction(model, scored.dataset), **end_model}
-        comparison = scoring.compare(dataset, model, scored, ours)
+        comparison = scoring.compare(dataset, self._labelling.untaught(), scored, ours)
         progress("Scoring", 0, 0)
         if not comparison.levels:
             raise DugongError("These labels give nothing to score. Label some more frames.")

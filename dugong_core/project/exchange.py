@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 from dugong_core.errors import DugongError
-from dugong_core.evaluation.scoring import without_learner
 from dugong_core.exchange.exports import ExportOptions, codes, manifest
 from dugong_core.exchange.exports.files import earlier_manifest, files_in, staging
 from dugong_core.exchange.exports.part import Part, Totals
@@ -296,7 +295,7 @@ class Exchange:
             for each in self._stores.recordings
         ]
         model, dataset = self._labelling.model(), self._labelling.dataset()
-        return manifest.describe_export(folder, options, without_learner(model, dataset), files) | {
+        return manifest.describe_export(folder, options, self._labelling.untaught(), files) | {
             "threshold": options.threshold or model.threshold_,
             "learner": manifest.describe_learner(model, dataset),
             "classes": self._stores.settings.classes,

@@ -41,7 +41,7 @@ def curves(comparison: Comparison, level: Level) -> None:
         column.plotly_chart(figure, config={"displayModeBar": False})
 
 
-def learning_curve(project: Project, level: Level | None = None) -> bool:
+def learning_curve(project: Project, test: Comparison | None = None, level: str = "") -> bool:
     """Show the curve, its last point first. Return whether the dev patients have been left out."""
     evaluation, key = project.evaluation, (project.labelling.key, project.settings.classes)
     if reason := evaluation.why_no_curve:
@@ -57,24 +57,27 @@ def learning_curve(project: Project, level: Level | None = None) -> bool:
         if whole:
             st.subheader(whole.advice[0], anchor=False)
             st.markdown(whole.advice[1])
+        if test:
+            st.markdown(curve.beside(test))
         st.caption(curve.how_to_read)
     plot.plotly_chart(learning_plot(whole or curve), config={"displayModeBar": False})
     dev = curve.comparison
-    level = level if level in dev.levels else curve.level
-    st.markdown(f"**Dev patients, cross-validated**, on {level}. Report the test patients' scores.")
+    shown = next((each for each in dev.levels if each == level), curve.level)
+    st.markdown(f"**Dev patients, cross-validated**, on {shown}")
     st.caption(" ".join([summary.scope(dev), *map(plain, dev.cautions)]))
-    _table(html_table(summary.score_rows(dev.levels[level]), compared=True))
+    _table(html_table(summary.score_rows(dev.levels[shown]), compared=True))
     return True
 
 
-def mistakes(comparison: Comparison) -> None:
-    """Show the confusion matrix of frames. A click on a cell lists its stretches, with links."""
-    if "frames" not in comparison.levels:
-        st.info("This needs labels on frames. Only whole recordings are labelled so far.")
-        return
+def mistakes(comparison: Comparison, level: Level) -> None:
+    """Show the confusion matrix. A click on a cell lists what is in it, with links."""
     classes, table = [plain(name) for name in comparison.classes], comparison.confusion
+    unit, list_cell = "frames", comparison.stretches
+    if level == "recordings":
+        classes = [classes[0], classes[1] if len(classes) == 2 else "a finding"]
+        table, unit, list_cell = comparison.recording_confusion, level, comparison.whole_recordings
     matrix, listed = st.columns([2, 3] if len(classes) < 4 else [3, 2], gap="large")
-    true, given = st.session_state.setdefault("confusion_cell", (1, 0))
+    true, given = st.session_state.setdefault(f"confusion_{unit}", (1, 0))
     with matrix:
         for column, name in zip(st.columns(len(classes) + 1)[1:], classes, strict=True):
             column.caption(f"Dugong says {name}", text_alignment="center")
@@ -88,18 +91,20 @@ def mistakes(comparison: Comparison) -> None:
                     type="primary" if (row, at) == (true, given) else "secondary",
                     width="stretch",
                     on_click=st.session_state.__setitem__,
-                    args=("confusion_cell", (row, at)),
+                    args=(f"confusion_{unit}", (row, at)),
                 )
         st.caption(
-            "Counts are frames. Click one to list them. Rules that you fit to these mistakes will "
+            f"Counts are {unit}. Click one to list them. Rules that you fit to these mistakes will "
             "score better here than on new patients."
         )
     with listed:
-        found, total = comparison.stretches(true, given, MOST_STRETCHES)
+        found, total = list_cell(true, given, MOST_STRETCHES)
         shown = "1 stretch" if total == 1 else f"{total:,} stretches"
-        shown = f"The longest {len(found)} of {shown}" if total > len(found) else shown
+        shown = count(total, "recording") if level == "recordings" else shown
+        first = "surest" if level == "recordings" else "longest"
+        shown = f"The {first} {len(found)} of {shown}" if total > len(found) else shown
         st.markdown(f"**Truly {classes[true]}. Dugong says {classes[given]}.**")
-        st.caption(f"{shown}. Links open in a new tab." if found else "No frames.")
+        st.caption(f"{shown}. Links open in a new tab." if found else f"No {unit}.")
         if found:
             head = "<tr><th>Recording</th><th>From</th><th>Length</th><th>Probability</th></tr>"
             _table(f'<table class="scores">{head}{"".join(map(_stretch_row, found))}</table>')
@@ -107,6 +112,10 @@ def mistakes(comparison: Comparison) -> None:
 
 def threshold(project: Project, level: Level, truth: Truth | None) -> ThresholdSuggestion | None:
     of: ThresholdLevel = "recordings" if level == "recordings" else "frames"
+    st.markdown(
+        f"Dugong calls a finding from a probability of **{project.model().threshold_:g}**, which "
+        "promises the best F1. To miss fewer findings, or to have fewer false alarms, choose here."
+    )
     wanted = st.slider(f"Sensitivity wanted, on {of}", 50, 100, 90, format="%d%%", width=420)
     try:
         suggestion = project.evaluation.suggest_threshold(wanted / 100, of, truth)

@@ -76,7 +76,8 @@ def frame_f1(project):
     return project.evaluation.evaluate().levels["frames"].scores[DUGONG]["f1"].value
 
 
-def test_scrambling_test_patients_changes_the_scores_and_nothing_else(study, tmp_path):
+def test_scrambled_test_patients_change_the_scores_and_nothing_else(study, tmp_path, monkeypatch):
+    monkeypatch.setattr(learning, "EARLIER_SHARES", (0.5,))
     project = Project.create(tmp_path / "own", ("background", "freeze"))
     (project.sources_folder / "levels.py").write_text(SOURCES)
     project.add(data := shutil.copytree(study / "data", tmp_path / "data"))
@@ -89,6 +90,7 @@ def test_scrambling_test_patients_changes_the_scores_and_nothing_else(study, tmp
     scramble(project, tested)
     assert (learned(project), predicted(project)) == (before, answers)
     assert frame_f1(project) < honest - 0.3
+    assert "well below" in project.evaluation.learning_curve().beside(project.evaluation.evaluate())
 
     # Other samples give other votes, signals and features.
     votes, level = project.votes().rows, np.concatenate(project.features().blocks["level"])
@@ -268,6 +270,11 @@ def test_labels_on_whole_recordings_score_recordings(project, tmp_path):
     comparison = project.evaluation.evaluate()
     result = comparison.levels[comparison.main_level]
     assert (result.positives, result.negatives) == (4, 4)
+    assert "4 recordings with a finding somewhere" in summary.scope(comparison)
+    assert comparison.recording_confusion.sum(1).tolist() == [4, 4]
+    found, total = comparison.whole_recordings(1, 1, most=9)
+    assert total == comparison.recording_confusion[1, 1] > 0
+    assert all(each.recording.name.endswith("_1.csv") for each in found)
     project.expert.label_span(comparison.recordings[1].name, 0, 4, 1)
     assert project.evaluation.evaluate().main_level == "recordings"
     curve = project.evaluation.learning_curve(whole=False)
