@@ -118,13 +118,12 @@ class Evaluation:
 
     def left_out(self, progress: Progress = silent) -> learning.LeftOut:
         """Label each labelled dev patient by a learner that was fitted without them."""
-        labelling = self._labelling
-        return self._left_out.get(
-            labelling.key,
-            lambda: learning.leave_out(
-                labelling.untaught(), labelling.dataset(), progress=progress
-            ),
-        )
+
+        def leave_out() -> learning.LeftOut:
+            inputs = self._labelling.untaught(), self._labelling.dataset()
+            return learning.leave_out(*inputs, progress=progress)
+
+        return self._left_out.get(self._labelling.key, leave_out)
 
     def suggest_threshold(
         self, sensitivity: float, level: ThresholdLevel = "frames", truth: Truth | None = None

@@ -17,7 +17,7 @@ from dugong_core.cells import as_spreadsheet_text
 from dugong_core.errors import DugongError
 from dugong_core.files import PARTIAL_PREFIX, move_over
 from dugong_core.recordings.finding import MANIFEST
-from dugong_core.recordings.probe import digest
+from dugong_core.recordings.probe import file_digest
 
 _OPENING_BYTES = 4096
 
@@ -112,7 +112,7 @@ def earlier_manifest(out: Path) -> dict[str, Any]:
         record = json.loads((out / MANIFEST).read_bytes())
         listed = record["files"] if "dugong-core" in record["versions"] else {}
         own = [name for name in listed if (out / name).resolve().is_relative_to(out.resolve())]
-        there = {name: digest([out / name]) for name in own if (out / name).is_file()}
+        there = {name: file_digest([out / name]) for name in own if (out / name).is_file()}
         return {**record, "files": dict(there.items() & listed.items())}
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return {"files": {}}
@@ -147,7 +147,7 @@ def _require_ours(path: Path, staged: Path, old: bytes, new: bytes) -> None:
     elif path.name == MANIFEST:
         is_ours = b'"dugong-core"' in old
     else:
-        is_ours = digest([path]) == digest([staged])
+        is_ours = file_digest([path]) == file_digest([staged])
     if old and not is_ours:
         raise DugongError(
             f"{path} would be replaced, and is not as Dugong writes it. Move it away, or write to "
