@@ -32,7 +32,7 @@ from tests.browser.reviewing import frame_box
 
 ROUNDS, MOVES_A_ROUND = 5, 12
 PLAY_SECONDS = 10
-PARTS = ("slider", "label", "open", "play")
+PARTS = ("slider", "label", "cpu", "open", "play")
 LABELLED, STRETCH_FRAMES = 36, 250
 
 # The app, but a preview answers with labels that were computed before it was asked for.
@@ -57,6 +57,32 @@ from benchmarks.large_project import large_project
 project = large_project(pathlib.Path(sys.argv[1]))
 for mark in [] if project.expert.marks else json.load(sys.stdin):
     project.expert.label_span(project.recordings[mark[0]].name, *mark[1:])
+project.expert.label_span(project.recordings[0].name, 0, 1, -1)  # A stopped run may leave one.
+"""
+
+# The server's own work, in milliseconds of CPU, which a busy machine distorts less.
+CPU_TIMES = """
+import importlib, json, statistics, sys, time, uuid
+from dugong_core.project import Project
+def calls(screen):
+    module = importlib.import_module(f"dugong_core.web.{screen}")
+    return getattr(module, "CALLS", 0) or importlib.import_module(".calls", module.__name__).CALLS
+project, review, prior, times = Project.open(sys.argv[1]), calls("review"), calls("prior"), {}
+def timed(name, *steps):
+    began = time.process_time()
+    json.dumps([step() for step in steps])
+    times.setdefault(name, []).append(1000 * (time.process_time() - began))
+first, _ = project.recordings[0].id, project.labels()
+for turn in range(12):
+    mark = {"start": 0, "stop": 1, "label": (1, -1)[turn % 2]}
+    edit = lambda: review["edit"](project, str(uuid.uuid4()), first, "span", **mark)
+    timed("a label, to the open recording", edit, lambda: review["labels"](project, first))
+    if turn % 4 == 3:
+        timed("a label, to the whole project", lambda: len(project.labels().labels))
+for step in range(40):
+    change = {"name": "prevalence", "value": 0.1 + step / 200}
+    timed("a slider's move", lambda: prior["preview"](project, first, change))
+print(json.dumps({name: statistics.median(own) for name, own in times.items()}))
 """
 
 # Each clock stops once the browser has painted the frame in which Plotly's drawing changed.
@@ -79,31 +105,22 @@ SLIDE = f"""async (slider, positions) => {{ {PAINTED}
   return times;
 }}"""
 # A label pins the probability at the playhead, so the curve changes once the model has followed.
-LABEL = f"""async (frame, keys) => {{ {PAINTED}
+LABEL = f"""async (frame, [keys, waits]) => {{ {PAINTED}
   const curve = () => String(plot.data.find(trace => trace.name === "line 1").y);
   const sign = document.querySelector('[aria-label="Learner"]');
-  const press = async (key) => {{
+  const learned = async () => {{ while (sign?.ariaBusy === "true") await painted(); }};
+  await learned();
+  for (const [key, code] of keys) {{
+    await rest();
     const [began, before] = [performance.now(), curve()];
-    const code = key === "1" ? "Digit1" : "KeyX";
     document.body.dispatchEvent(new KeyboardEvent("keydown", {{ key, code, bubbles: true }}));
     while (curve() === before) await new Promise(done => plot.once("plotly_afterplot", done));
     await painted();
-    return performance.now() - began;
-  }};
-  const learned = async () => {{ while (sign?.ariaBusy === "true") await painted(); }};
-  const quiet = async () => (await learned(), new Promise(done => setTimeout(done, 900)));
-  await quiet();
-  const began = performance.now();
-  times.push(await press(keys[0]));
+    const shown = performance.now() - began;
+    if (waits) await learned();
+    times.push([shown, performance.now() - began]);
+  }}
   await learned();
-  times.push(performance.now() - began);
-  await quiet();
-  await press(keys[1]);
-  await rest();
-  times.push(await press(keys[0]));
-  await learned();
-  await press(keys[1]);
-  await quiet();
   return times;
 }}"""
 OPEN = f"""async (frame, keys) => {{ {PAINTED}
@@ -200,18 +217,33 @@ def slider(browser: Browser, apps: Sequence[App]) -> list[Row]:
 
 
 def labelling(browser: Browser, apps: Sequence[App]) -> list[Row]:
-    """Label the frame at the playhead and erase it again. Round 0 only warms up."""
+    """Label the frame at the playhead and erase it: waiting for the learner, and then not."""
+
+    def timed(page: Page, pairs: int, waits: bool) -> list[list[float]]:
+        return frame_box(page).evaluate(LABEL, [[("1", "Digit1"), ("x", "KeyX")] * pairs, waits])
+
     with ExitStack() as stack:
         pages = [stack.enter_context(screen(browser, app, "review")) for app in apps]
-        rounds = [
-            [frame_box(page).evaluate(LABEL, ["1", "x"]) for page in pages]
-            for _ in range(2 * ROUNDS)
-        ]
-    (shown, taught, busy), *others = np.median(rounds[1:], axis=0).tolist()
+        busy, *others_busy = (np.median(timed(page, 10, False), axis=0)[0] for page in pages)
+        rounds = [[timed(page, 1, True) for page in pages] for _ in range(3)]
+    (shown, taught), *others = np.median(rounds, axis=(0, 2)).tolist()
     return [
         ("Label to repainted timeline", f"{shown:.0f} ms", _beside(shown, [o[0] for o in others])),
-        ("The same while it learns", f"{busy:.0f} ms", _beside(busy, [o[2] for o in others])),
+        ("The same while it learns", f"{busy:.0f} ms", _beside(busy, others_busy)),
         ("Label to the whole project relabelled", f"{taught:,.0f} ms", ""),
+    ]
+
+
+def cpu_times(apps: Sequence[App]) -> list[Row]:
+    ours, *others = (
+        json.loads(
+            subprocess.check_output([sys.executable, "-c", CPU_TIMES, app.folder], **app.process)
+        )
+        for app in apps
+    )
+    return [
+        (f"CPU for {name}", f"{spent:,.0f} ms", _beside(spent, [each[name] for each in others]))
+        for name, spent in ours.items()
     ]
 
 
@@ -271,6 +303,7 @@ def main() -> None:
         parts = {
             "slider": lambda: slider(browser, [app.labelled() for app in apps]),
             "label": lambda: labelling(browser, [app.labelled() for app in apps]),
+            "cpu": lambda: cpu_times([app.labelled() for app in apps]),
             "open": lambda: opening(browser, project(2000), project(20)),
             "play": lambda: playback(browser, project(1, 100_000)),
         }

@@ -45,10 +45,10 @@ export class Lesson {
       if (count !== this.#edits.length) return;
       const isTest = this.#edits.every(Boolean);
       [this.#since, this.#edits] = [revision, []];
+      const link = changed && button("Show the frames that changed", this.handlers.show, text);
       if (!count) this.element.ariaBusy = false;
       else if (isTest) this.#say(false, NOT_TAUGHT, TEST_PATIENT);
-      else if (changed) this.#say(false, button("Show the frames that changed", this.handlers.show, text));
-      else this.#say(false, text);
+      else this.#say(false, link || text);
       if (count) await this.handlers.done();
     },
     (error) => this.#say(false, "The learner has not caught up.", error.message),

@@ -115,10 +115,11 @@ export class Queue {
   suggest(few) {
     const isDetour = this.name === "changed";
     this.#suggestion.hidden = !(((this.#few = few) && this.name === "all") || isDetour);
-    this.#suggestion.textContent = `${isDetour ? "Go on" : "Start"} with “Teach the most”`;
+    const text = `${isDetour ? "Go on" : "Start"} with “Teach the most”`;
+    this.#suggestion.textContent = this.#suggestion.ariaLabel = text;
   }
 
-  /** Chooses afresh what comes after the open entry, if the queue is one that follows the learner. */
+  /** Chooses afresh what comes after the open entry, if the queue follows the learner. */
   async relearn() {
     await this.#loading;
     const [{ name }, loading] = [this, this.#loading];

@@ -98,7 +98,8 @@ export class Why {
         make("span.dg-bars", {}, bar),
       );
     };
-    const verdict = make("p.dg-clip", {}, make("b", {}, percent(probability)), ` ${classes[label]}`);
+    const chance = make("b", {}, percent(probability));
+    const verdict = make("p.dg-clip", {}, chance, ` ${classes[label]}`);
     const sides = make(
       "span.dg-sides",
       {},

@@ -131,7 +131,7 @@ export class Timeline {
 
   #name() {
     const lanes = this.lanes.filter((lane) => lane.height);
-    const shown = lanes.map((l) => [l.id, l.title, l.group, l.height, l.note, l.range, l.threshold]);
+    const shown = lanes.map((lane) => ({ ...lane, spans: null, curves: null }));
     if (this.#named === (this.#named = JSON.stringify(shown))) return;
     const rows = lanes.map((lane, i) => {
       const first = lane.group !== lanes[i - 1]?.group;
