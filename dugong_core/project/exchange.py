@@ -14,7 +14,7 @@ from typing import Any
 from dugong_core.errors import DugongError
 from dugong_core.exchange.exports import ExportOptions, codes, manifest
 from dugong_core.exchange.exports.files import earlier_manifest, files_in, staging
-from dugong_core.exchange.exports.part import Part, Totals
+from dugong_core.exchange.exports.part import LabelTotals, Part
 from dugong_core.exchange.exports.writing import dataset_parts, require_no_predictions, write_parts
 from dugong_core.exchange.imports import ImportOptions
 from dugong_core.exchange.imports.matching import RecordingNames
@@ -49,7 +49,7 @@ class Exported:
 
     folder: Path
     files: list[Path]
-    totals: Totals
+    totals: LabelTotals
     threshold: float
 
 
@@ -83,7 +83,7 @@ class Exchange:
         if self._measuring.run_state().stale:
             raise DugongError("The sources have not been run on every recording. Run them first.")
 
-    def totals(self) -> Totals:
+    def totals(self) -> LabelTotals:
         """Count what an export at the model's threshold would hold."""
         dataset, labels = self._labelling.dataset(), self._labelling.labels()
         return Part.of(dataset.recordings, dataset.question.classes, labels, dataset.votes).totals
@@ -144,7 +144,8 @@ class Exchange:
             files = files_in(stage)
         for path in outdated:
             path.unlink(missing_ok=True)
-        return Exported(out, files, Totals(*map(sum, zip(*totals, strict=True))), model.threshold_)
+        in_all = LabelTotals(*map(sum, zip(*totals, strict=True)))
+        return Exported(out, files, in_all, model.threshold_)
 
     def prepare_download(self, options: ExportOptions, progress: Progress = silent) -> Exported:
         """Export into the cache, in place of the last download, with a zip beside the folder."""

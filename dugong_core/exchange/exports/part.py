@@ -33,7 +33,7 @@ class ExportBasis(IntEnum):
     PARTLY_EXPERT = 8
 
 
-class Totals(NamedTuple):
+class LabelTotals(NamedTuple):
     """The totals say how much is labelled, and how much of it as a finding."""
 
     recordings: int
@@ -90,11 +90,13 @@ class Part:
         return cls(recordings, classes, labels, basis, votes)
 
     @property
-    def totals(self) -> Totals:
+    def totals(self) -> LabelTotals:
         """Count what the tables hold."""
         positive, found = int(self.labelled.positive.sum()), np.count_nonzero(self.labels)
         episodes = np.count_nonzero(self._runs.value)
-        return Totals(len(self.recordings), positive, len(self.labels), int(found), int(episodes))
+        return LabelTotals(
+            len(self.recordings), positive, len(self.labels), int(found), int(episodes)
+        )
 
     @property
     def labels(self) -> NDArray[np.int8]:
