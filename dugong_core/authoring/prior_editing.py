@@ -116,7 +116,7 @@ def with_share(shares: NDArray[np.float64], index: int, share: float) -> NDArray
 
 
 @dataclass(frozen=True)
-class Totals:
+class PriorTotals:
     """The totals hold what the labels of the whole project show. The arrays are (classes,).
 
     Attributes:
@@ -187,7 +187,7 @@ def preset(name: str, dataset: Dataset) -> Prior:
 
 def totals(
     votes: Votes, result: Labels, before: NDArray[np.int8] | None, unit: DurationUnit
-) -> Totals:
+) -> PriorTotals:
     """Sum up the labels, and count how many differ from those `before` the last change."""
     labels = result.labels
     start, stop, label = votes.layout.runs(labels)
@@ -195,7 +195,7 @@ def totals(
     if unit == "seconds" and votes.frame_rates is not None:
         length /= votes.frame_rates[recording]
     episodes = np.bincount(label, minlength=votes.classes)
-    return Totals(
+    return PriorTotals(
         np.bincount(labels, minlength=votes.classes) / votes.frames,
         np.bincount(label, length, votes.classes) / np.where(episodes, episodes, np.nan),
         float(result.positive.mean()),

@@ -12,7 +12,7 @@ from dugong_core.authoring.prior_editing import (
     DurationUnit,
     PriorChange,
     PriorFigures,
-    Totals,
+    PriorTotals,
     changed,
 )
 from dugong_core.data import Prior
@@ -33,7 +33,7 @@ class PriorEditor:
         self._unit: Memo[DurationUnit] = Memo()
         self._longest: Memo[float] = Memo()
         self._saved: Memo[PriorFigures] = Memo()
-        self._totals: Memo[Totals] = Memo()
+        self._totals: Memo[PriorTotals] = Memo()
         self._counted: tuple[LabelsKey, NDArray[np.int8]] | None = None
 
     @property
@@ -86,10 +86,10 @@ class PriorEditor:
         """Return the earlier priors. `undo` goes back to the last of them."""
         return self._stores.drafts.get(HISTORY, [])
 
-    def totals(self) -> Totals:
+    def totals(self) -> PriorTotals:
         """Sum up the labels, and what the last change did to them."""
 
-        def count() -> Totals:
+        def count() -> PriorTotals:
             taught = self._labelling.taught()
             before, labels = self._labels_before(taught.key), taught.labels()
             self._counted = taught.key, labels.labels
