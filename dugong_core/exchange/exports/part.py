@@ -92,11 +92,9 @@ class Part:
     @property
     def totals(self) -> LabelTotals:
         """Count what the tables hold."""
-        positive, found = int(self.labelled.positive.sum()), np.count_nonzero(self.labels)
-        episodes = np.count_nonzero(self._runs.value)
-        return LabelTotals(
-            len(self.recordings), positive, len(self.labels), int(found), int(episodes)
-        )
+        positive, found = int(self.labelled.positive.sum()), int(np.count_nonzero(self.labels))
+        episodes = int(np.count_nonzero(self._runs.value))
+        return LabelTotals(len(self.recordings), positive, len(self.labels), found, episodes)
 
     @property
     def labels(self) -> NDArray[np.int8]:
