@@ -71,6 +71,10 @@ class Constants:
     trusted_log_odds: float = 50.0
 
     # Reporting (report.py).
+    # Shared errors may account for this share of what a source seems to score above chance,
+    flattered: float = 0.25
+    # and other faults of the model for so many standard deviations of a single vote.
+    misjudged: float = 0.1
     reported_correlation: float = 0.2
     near_copy: float = 0.7
     # A prior is at odds with the votes beyond these factors, and this difference in share.

@@ -18,7 +18,8 @@ class SourceEstimate:
     Attributes:
         sensitivity: how often it votes for the finding where there is one (for the right one).
         specificity: how often it votes for no finding where there is none. Abstaining counts.
-        sensitivity_interval, specificity_interval: about 95%, if the model holds.
+        sensitivity_interval, specificity_interval: about 95%. They allow for errors that all the
+            sources share, as far as expert labels have not ruled those out.
         weight: the share of its evidence that counts. Persistent or shared errors lower it.
         assumed: whether these figures rest more on belief than on checks by other sources.
     """
@@ -69,13 +70,19 @@ def source_estimates(fit: Fit) -> tuple[SourceEstimate, ...]:
     on_findings, on_background = _effective_samples(
         fit, sensitivity, specificity, checked + believed
     )
+    says_yes = fit.constraints.agreements.rates[:, 1:classes].sum(axis=1)
+    by_labels = np.einsum("jcc->j", fit.constraints.expert_precision) / np.einsum(
+        "jcc->j", fit.constraints.own
+    )
+    unverified = 1 - by_labels / (checked + believed)
+    by_chance = np.einsum("jc,jc->j", mix, fit.constraints.agreements.rates[:, 1:classes])
     return tuple(
         SourceEstimate(
             name,
             float(sensitivity[j]),
             float(specificity[j]),
-            _wilson(sensitivity[j], on_findings[j]),
-            _wilson(specificity[j], on_background[j]),
+            _widened(_wilson(sensitivity[j], on_findings[j]), by_chance[j], unverified[j]),
+            _widened(_wilson(specificity[j], on_background[j]), 1 - says_yes[j], unverified[j]),
             float(fit.parameters.weight[j]),
             bool(checked[j] < believed[j]),
         )
@@ -217,6 +224,23 @@ def _information(fit: Fit) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     )
     copies = c.agreements.copies
     return (checked * copies + expert_precision) / own, belief * copies / own
+
+
+def _widened(
+    interval: tuple[float, float], chance: float, unverified: float
+) -> tuple[float, float]:
+    """Allow for what no agreement between sources can show.
+
+    Shared errors flatter a source, so the lower end moves toward what `chance` would score. A
+    finding that the other sources miss makes it look worse, so both ends also move apart a little.
+    """
+    low, high = interval
+    low -= unverified * CONSTANTS.flattered * max(low - chance, 0)
+    reach = unverified * CONSTANTS.misjudged
+    low, high = (
+        end + side * reach * np.sqrt(end * (1 - end)) for end, side in ((low, -1), (high, 1))
+    )
+    return float(max(low, 0)), float(min(high, 1))
 
 
 def _wilson(value: float, samples: float) -> tuple[float, float]:

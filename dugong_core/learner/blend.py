@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from dugong_core.learner.candidates import Candidate, TrainingSet, Tryout, candidate_from_dict
 from dugong_core.learner.constants import CONSTANTS
+from dugong_core.learner.threads import on_all_cores
 
 _ROUNDS = 100
 _SHARPNESSES = np.geomspace(0.6, 2.5, 25)
@@ -63,7 +64,7 @@ class Blend:
             ),
         )
         kept = np.flatnonzero(weights[1:])
-        candidates = tuple(tryouts[place].fit() for place in kept)
+        candidates = tuple(on_all_cores([tryouts[place].fit for place in kept]))
         blend = cls(candidates, tuple(weights[1:][kept].tolist()), float(sharpness))
         return blend, _sharpened(mean, sharpness)
 

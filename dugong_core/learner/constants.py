@@ -1,6 +1,31 @@
 """Every number of the learner that was chosen once, and not from the user's own labels."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Leads(NamedTuple):
+    """These limit how far, in log odds, one class may lead another beyond what the prior gives it.
+
+    Attributes:
+        usual: the limit where the nearby votes are level and the classes equally common.
+        by_votes: it rises by this times the log ratio of the two classes' nearby votes.
+        by_rarity: it falls by this times the size of the log ratio of their shares of time.
+        least: it is never under this.
+        kept, longest: this share of a lead, up to the longest, is kept besides, so that sure
+            frames keep their order.
+        surest_finding: rules that no label has checked never make a finding likelier than this,
+        prior_kept: nor leave the background a frame without this share of each finding's prior.
+    """
+
+    usual: float = 1.0
+    by_votes: float = 1.5
+    by_rarity: float = 1.2
+    least: float = 0.7
+    kept: float = 0.08
+    longest: float = 10.0
+    surest_finding: float = 0.94
+    prior_kept: float = 0.05
 
 
 @dataclass(frozen=True)
@@ -13,21 +38,7 @@ class LearnerConstants:
     # Doubting the rules (doubt.py).
     # Where sources repeat their errors, a frame's majority vote gains these log odds.
     majority_log_odds: float = 1.0
-    # A class leads another by at most this, in log odds, beyond what the prior gives it,
-    usual_lead: float = 1.0
-    # plus this times the log ratio of their nearby votes,
-    lead_by_votes: float = 1.5
-    # less this times the size of the log ratio of their shares of time,
-    lead_lost_to_rarity: float = 1.2
-    # but the limit is never under this.
-    least_lead: float = 0.7
-    # This share of a lead is kept besides, up to the longest, so that sure frames keep their order.
-    lead_kept: float = 0.08
-    longest_lead: float = 10.0
-    # Rules that no label has checked never make a finding likelier than this,
-    surest_finding: float = 0.94
-    # nor leave the background a frame without this share of each finding's prior.
-    prior_kept: float = 0.05
+    leads: Leads = Leads()
 
     # Choosing examples (examples.py).
     frames_an_observation: float = 25.0
@@ -37,6 +48,8 @@ class LearnerConstants:
     # Labels that hold under this share of the agreement that the rules expect were picked out.
     least_agreement: float = 0.25
 
+    # Each kind of mistake that was corrected is taken to fill at least this share of the time.
+    rarest_mistake: float = 0.06
     # The frames of a finding that is "somewhere" are guessed again so many times.
     placing_rounds: int = 2
 
@@ -54,10 +67,10 @@ class LearnerConstants:
     # those of the labels by this much.
     shift_of_rules: float = 0.5
     shift_of_labels: float = 3.0
-    landmarks: int = 200
+    landmarks: int = 150
     resemblance_scale: float = 10.0
-    trees: int = 48
-    trees_a_fold: int = 16
+    trees: int = 40
+    trees_a_fold: int = 10
 
     # Blending them (blend.py).
     # One patient's labels, however many, are worth at most so many observations.
@@ -65,10 +78,9 @@ class LearnerConstants:
     # Before any label, the rules alone have won so many observations, and all candidates so many.
     head_start_of_rules: float = 1.5
     head_start_of_candidates: float = 2.0
-    X: bool = False
     # Features count half as much as they seem to deserve when so many patients are labelled.
     patients_for_half_trust: float = 2.5
-    least_weight: float = 0.03
+    least_weight: float = 0.04
     sharpness_penalty: float = 8.0
 
     # Judging whole recordings (recordings.py).

@@ -12,10 +12,9 @@ from numba import njit
 from numpy.typing import NDArray
 
 from dugong_core.data import Probabilities, Votes
-from dugong_core.learner.constants import CONSTANTS
+from dugong_core.learner.constants import CONSTANTS, Leads
 
 _TIE = 1e-4
-_FRAMES_AT_ONCE = 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,9 +49,7 @@ class Doubt:
             frames /= frames.sum(axis=0)
         if self.softens and self.vote_weights:
             nearby = _running_mean(counts, votes.offsets, int(self.episode_frames / 4))
-            for first in range(0, votes.frames, _FRAMES_AT_ONCE):
-                part = np.s_[:, first : first + _FRAMES_AT_ONCE]
-                frames[part] = _softened(frames[part], nearby[part], self.shares)
+            _limit_leads(frames, nearby, np.maximum(self.shares, 1e-9), CONSTANTS.leads)
         return Probabilities(frames.T, posterior.recordings)
 
     def lean(self, votes: Votes) -> NDArray[np.float64]:
@@ -72,43 +69,54 @@ def _leaders(counts: NDArray[np.float32]) -> NDArray[np.bool_]:
     return counts >= counts.max(axis=0) - _TIE
 
 
-def _softened(posterior: NDArray, nearby: NDArray, shares: NDArray) -> NDArray[np.float64]:
-    """Limit how far each frame's likeliest class may lead each other class, in log odds.
-
-    The lead that the prior gives is kept. Beyond it, a lead levels off at a height that grows with
-    the votes behind it. So the likeliest class stays the likeliest, and a frame with no evidence
-    keeps its prior.
+@njit(cache=True, nogil=True)
+def _limit_leads(frames: NDArray, nearby: NDArray, shares: NDArray, leads: Leads) -> None:
+    """Make each frame's likeliest class less sure, in place. It stays the likeliest.
 
     Args:
-        posterior: (classes, frames).
+        frames: the probabilities, (classes, frames).
         nearby: the mean count of votes around each frame, (classes, frames).
+        shares: the prior's, (classes,).
     """
-    logs, prior = np.log(posterior + 1e-12), np.maximum(shares, 1e-9)[:, None]
-    first = posterior.argmax(axis=0) if len(logs) > 2 else (logs[1] > logs[0]).view(np.int8)
-    lead = logs.max(axis=0) - logs
-    prior_lead = np.log(prior[first, 0] / prior)
-    support = np.log(nearby + prior)
-    vote_lead = np.take_along_axis(support, first[None], axis=0) - support
+    classes, log_shares, odds = len(shares), np.log(shares), np.empty(len(shares))
+    for frame in range(frames.shape[1]):
+        first = 0
+        for label in range(1, classes):
+            first = label if frames[label, frame] > frames[first, frame] else first
+        total = odds[first] = 1.0
+        for label in range(classes):
+            if label != first:
+                lead = frames[first, frame] / (frames[label, frame] + 1e-12)
+                votes = (nearby[first, frame] + shares[first]) / (
+                    nearby[label, frame] + shares[label]
+                )
+                by_prior = log_shares[first] - log_shares[label]
+                odds[label] = np.exp(
+                    -_limited(max(np.log(lead), 0), np.log(votes), by_prior, leads)
+                )
+                total += odds[label]
+        frames[0, frame] = 1.0
+        for label in range(1, classes):
+            finding = min(odds[label] / total, max(leads.surest_finding, shares[label]))
+            finding += leads.prior_kept * max(shares[label] - finding, 0) * (first == 0)
+            frames[label, frame] = finding
+            frames[0, frame] -= finding
 
-    granted = np.maximum(prior_lead, 0)
-    within, beyond = np.minimum(lead, granted), np.maximum(lead - granted, 0)
-    height = np.maximum(
-        CONSTANTS.usual_lead
-        + CONSTANTS.lead_by_votes * vote_lead
-        - CONSTANTS.lead_lost_to_rarity * np.abs(prior_lead),
-        CONSTANTS.least_lead,
-    )
+
+@njit(cache=True, nogil=True, inline="always")
+def _limited(lead: float, by_votes: float, by_prior: float, leads: Leads) -> float:
+    """Return what is left of one class's lead over another. All three are log odds.
+
+    The lead that the prior gives is kept, so a frame with no evidence keeps its prior. Beyond that,
+    a lead levels off at a height that grows with the votes behind it.
+    """
+    granted = max(by_prior, 0.0)
+    within, beyond = min(lead, granted), max(lead - granted, 0.0)
+    height = leads.usual + leads.by_votes * by_votes - leads.by_rarity * abs(by_prior)
+    height = max(height, leads.least)
     # The root lifts a slight lead over a rare class, which rules find too readily.
-    softened = np.sqrt(within * granted) + height * beyond / (height + beyond)
-    softened += CONSTANTS.lead_kept * np.minimum(beyond, CONSTANTS.longest_lead)
-
-    odds = np.exp(-softened)
-    odds /= odds.sum(axis=0)
-    excess = np.maximum(odds[1:] - np.maximum(prior[1:], CONSTANTS.surest_finding), 0)
-    excess -= CONSTANTS.prior_kept * np.maximum(prior[1:] - odds[1:], 0) * (first == 0)
-    odds[1:] -= excess
-    odds[0] += excess.sum(axis=0)
-    return odds
+    levelled = np.sqrt(within * granted) + height * beyond / (height + beyond)
+    return levelled + leads.kept * min(beyond, leads.longest)
 
 
 @njit(cache=True, nogil=True)

@@ -209,7 +209,9 @@ def _anchors(
 
     lone, fair = tally(picked), tally(~picked)
     # A fair sample that held these lone runs would be this large.
-    size = max(labelled.weights.sum(), (lone / np.maximum(expected, 0.02)).max())
+    size = max(
+        labelled.weights.sum(), (lone / np.maximum(expected, CONSTANTS.rarest_mistake)).max()
+    )
     shown = (labelled.targets == 1).any(axis=0)
     present = (lone.diagonal() + fair.sum(axis=1)) * shown
     missing = size * expected.diagonal() - present / CONSTANTS.least_agreement

@@ -1,8 +1,8 @@
 """What the learner sees at a frame: votes and features there, and a little before and after."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from dugong_core.data import Features, Layout, Votes
 from dugong_core.errors import DugongError
 from dugong_core.learner.constants import CONSTANTS
+from dugong_core.learner.threads import on_all_cores
 
-_ROWS_TO_FIT = 20_000
-_FRAMES_A_BATCH = 100_000
+_ROWS_TO_FIT = 12_000
+_FRAMES_A_BATCH = 30_000
 _ROWS_AT_ONCE = 4096
 _FARTHEST_DEVIATIONS = 4.0
 _VOTE_SCALE = 0.6
@@ -70,11 +71,9 @@ class Projection:
                 f"The model was fitted on features of {len(self.mean)} columns, but these have "
                 f"{rows.shape[1]}. Give the same features as to `fit`."
             )
-        centred = rows.astype(np.float32)
-        centred -= self.mean
-        centred[~np.isfinite(centred)] = 0
-        components = centred @ self.matrix
-        return np.clip(components, -self.limit, self.limit, out=components)
+        centred = np.subtract(rows, self.mean, dtype=np.float32, order="C")
+        _limit(centred, np.full(len(self.mean), np.inf, np.float32))
+        return _limit(centred @ self.matrix, self.limit)
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,18 +137,26 @@ class Inputs:
 
     def at(self, votes: Votes, features: Features, frames: NDArray[np.int64]) -> NDArray:
         """Return the inputs at these frames, which are in order; (frames, width)."""
-        chunks = [chunk for _, chunk in self.in_chunks(votes, features, frames)]
-        return np.concatenate([np.empty((0, self.widths[2]), np.float32), *chunks])
+        inputs = np.empty((len(frames), self.widths[2]), np.float32)
+        self.visit(votes, features, frames, inputs.__setitem__)
+        return inputs
 
-    def in_chunks(
-        self, votes: Votes, features: Features, frames: NDArray[np.int64]
-    ) -> Iterator[tuple[slice, NDArray[np.float32]]]:
-        """Yield places in `frames` with their inputs, a few at a time so that memory stays flat."""
+    def visit(
+        self,
+        votes: Votes,
+        features: Features,
+        frames: NDArray[np.int64],
+        visitor: Callable[[slice, NDArray[np.float32]], None],
+    ) -> None:
+        """Call `visitor` with places in `frames` and their inputs, a few at a time.
+
+        Memory stays flat. Calls come from several threads, but one thread has all of a recording.
+        """
         layout = votes.layout
         recording = layout.recording_of(frames)
         needed = np.unique(recording)
-        for batch in layout.select(needed).batches(_FRAMES_A_BATCH) if len(needed) else ():
-            chosen = needed[batch]
+
+        def visit_batch(chosen: NDArray[np.int64]) -> None:
             part = votes.select(chosen)
             tracks = list(self._tracks(part, features.select(chosen)))
             low, high = np.searchsorted(recording, [chosen[0], chosen[-1] + 1])
@@ -161,7 +168,10 @@ class Inputs:
                 for values, offsets, windows in tracks:
                     arguments = owner, within, part.lengths, values, offsets, windows
                     column = _fill_window_means(*arguments, inputs, column)
-                yield places, inputs
+                visitor(places, inputs)
+
+        batches = layout.select(needed).batches(_FRAMES_A_BATCH) if len(needed) else ()
+        on_all_cores([partial(visit_batch, needed[batch]) for batch in batches])
 
     def _tracks(self, votes: Votes, features: Features) -> Iterator[tuple[NDArray, ...]]:
         """Yield arrays of rows, each recording's first row in them, and the windows to average."""
@@ -204,6 +214,16 @@ def _rows_of(votes: Votes, sources: Sequence[str]) -> NDArray[np.int8]:
 def _marks(rows: NDArray[np.int8], classes: int) -> NDArray[np.bool_]:
     """Mark which source voted for which class, (frames, classes × sources)."""
     return np.concatenate([rows == label for label in range(classes)], axis=1)
+
+
+@njit(cache=True, nogil=True)
+def _limit(rows: NDArray, limits: NDArray) -> NDArray:
+    """Bring each column within its limit of 0, in place. What is not finite becomes 0."""
+    for row in range(len(rows)):
+        for column in range(len(limits)):
+            value, limit = rows[row, column], limits[column]
+            rows[row, column] = min(max(value, -limit), limit) if np.isfinite(value) else 0
+    return rows
 
 
 @njit(cache=True, nogil=True)

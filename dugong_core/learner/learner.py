@@ -1,6 +1,7 @@
 """`Learner`, which moves from the rules alone only as far as the expert labels justify."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,9 @@ from dugong_core.learner.examples import (
 )
 from dugong_core.learner.inputs import Inputs
 from dugong_core.learner.recordings import RecordingJudge, Summaries
+from dugong_core.learner.threads import on_all_cores
 
-_STEPS_IN_A_PROJECT = 100_000
+_STEPS_IN_A_PROJECT = 60_000
 _FEWEST_STEPS_AN_EPISODE = 3
 _OBSERVATIONS_OF_FALSE_ALARMS = 20.0
 
@@ -66,9 +68,11 @@ class Learner:
         training = TrainingSet(
             seen, said, examples.targets, examples.weights, folds.evidence, folds.fold
         )
-        for _ in range(CONSTANTS.placing_rounds if examples.claimed.any() else 0):
+        # With no sources to say where in a recording its finding is, the features must.
+        unplaced = examples.claimed.any() and not inputs.widths[0]
+        for _ in range(CONSTANTS.placing_rounds * unplaced):
             guess = try_linear(training, inputs.widths[2], corrects_rules=False).answers
-            examples = examples.placed(layout, guess * np.sqrt(said))
+            examples = examples.placed(layout, guess)
             training = training._replace(targets=examples.targets)
         blend, left_out = _blend_candidates(training, inputs, folds.patients)
         judge = replace(
@@ -115,11 +119,14 @@ class Learner:
         recording = layout.recording_of(steps)
         learned = np.empty((len(steps), votes.classes))
         totals = np.zeros((len(layout.lengths), inputs.widths[2]), np.float32)
-        for places, seen in inputs.in_chunks(votes, features, steps):
+
+        def answer(places: slice, seen: NDArray[np.float32]) -> None:
             learned[places] = self.blend.learned_part(seen, rules[steps[places]])
             if self.judge.blend.candidates:
                 owners, firsts = np.unique(recording[places], return_index=True)
                 totals[owners] += np.add.reduceat(seen, firsts)
+
+        inputs.visit(votes, features, steps, answer)
         if len(steps) < layout.frames:
             every = np.arange(layout.frames)
             learned = np.stack([np.interp(every, steps, column) for column in learned.T]).T
@@ -135,18 +142,13 @@ def _blend_candidates(
     Features can fit a few patients well and fail on the next, so they need several to count fully.
     """
     votes, portable, everything = inputs.widths
-    tryouts = [try_linear(training, votes, corrects_rules=bool(votes))]
-    tryouts += [try_resemblance(training, votes, corrects_rules=True)] if votes else []
-    tryouts += [try_linear(training, width, False) for width in sorted({votes, everything} - {0})]
-    tryouts += [try_forest(training, width) for width in sorted({votes, portable} - {0})]
-    tryouts += [
-        try_resemblance(training, width) for width in sorted({portable, everything} - {votes})
-    ]
-    tryouts += [
-        try_linear(training, part.stop, False, first=part.start)
-        for part in inputs.parts[1:]
-        if CONSTANTS.X
-    ]
+    line, resemblance = partial(try_linear, training), partial(try_resemblance, training)
+    plans = [partial(try_forest, training, width) for width in sorted({votes, portable} - {0})]
+    plans += [partial(line, width, False) for width in sorted({votes, everything} - {0})]
+    plans += [partial(resemblance, width) for width in sorted({portable, everything} - {votes})]
+    plans += [partial(line, votes, corrects_rules=bool(votes))]
+    plans += [partial(resemblance, votes, corrects_rules=True)] if votes else []
+    tryouts = on_all_cores(plans)
     vouched = 1 / (1 + (CONSTANTS.patients_for_half_trust / patients) ** 2) if votes else 1.0
     trust = [vouched if tryout.width > votes else 1.0 for tryout in tryouts]
     return Blend.fit(
