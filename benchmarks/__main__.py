@@ -4,7 +4,15 @@ import argparse
 import subprocess
 import sys
 
-WITH_DATA = ("label_model", "sources", "features", "end_model", "steps", "paper_experiments")
+WITH_DATA = (
+    "label_model",
+    "learner",
+    "sources",
+    "features",
+    "end_model",
+    "steps",
+    "paper_experiments",
+)
 GENERATED = ("readers", "exports", "review", "scale", "kills")
 
 

@@ -1,6 +1,6 @@
 """python -m benchmarks.label_model [--data FOLDER] [--only accuracy|forms|speed]
 
-FOLDER holds votes/*.npz, simulated/*.npz and lung_ultrasound/. Without it only the timings run.
+FOLDER holds votes/*.npz and simulated/*.npz. Without it only the timings run.
 """
 
 import argparse
@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
-from benchmarks.label_model import accuracy, speed, whole_recordings
-from benchmarks.label_model.accuracy import Table
+from benchmarks.label_model import accuracy, speed
+from benchmarks.label_model.accuracy import Table, print_table
 from benchmarks.label_model.cases import read_cases
 
 
@@ -19,8 +19,6 @@ def tables(data: Path | None, only: str | None) -> Iterator[Table]:
     if data and only in (None, "accuracy"):
         yield from accuracy.against_peers("Real votes", real)
         yield accuracy.wrong_priors(real)
-        yield accuracy.with_expert_labels(real)
-        yield whole_recordings.table(real, data / "lung_ultrasound")
         if simulated := read_cases(data / "simulated"):
             yield next(accuracy.against_peers("Simulated votes", simulated))
     if data and only in (None, "forms"):
@@ -39,11 +37,8 @@ def main() -> None:
         parser.error("the peers are missing: pip install -r benchmarks/requirements.txt")
     if arguments.data and not any(arguments.data.glob("votes/*.npz")):
         parser.error(f"{arguments.data} holds no votes/*.npz")
-    for title, heads, rows in tables(arguments.data, arguments.only):
-        print(f"\n### {title}\n")
-        for row in (heads, ["---"] * len(heads), *rows):
-            cells = (c if isinstance(c, str) else f"{c:.2f}".replace("nan", "–") for c in row)
-            print("|", " | ".join(cells), "|", flush=True)
+    for table in tables(arguments.data, arguments.only):
+        print_table(table)
 
 
 main()

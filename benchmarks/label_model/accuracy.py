@@ -9,30 +9,42 @@ from numpy.typing import NDArray
 from benchmarks.label_model import peers
 from benchmarks.label_model.cases import Case, variants
 from benchmarks.label_model.imagined import imagined
-from dugong_core.data import Prior
+from dugong_core.data import Labels, Prior
 from dugong_core.evaluation.metrics import f1
 from dugong_core.label_model import data_programming, majority_vote
 from dugong_core.model import LabelModel
 
 Table = tuple[str, list[str], list[list]]
-_STRETCHES, _DRAWS = 200, 10
+# Dugong has its own threshold. The others give probabilities, and their likeliest class counts.
+Answer = Labels | NDArray
 _CLEARLY = 2.0
 
 
-def score(case: Case, probabilities: NDArray, where: NDArray | slice = slice(None)) -> float:
+def print_table(table: Table) -> None:
+    """Print a table as Markdown."""
+    title, heads, rows = table
+    print(f"\n### {title}\n")
+    for row in (heads, ["---"] * len(heads), *rows):
+        cells = (c if isinstance(c, str) else f"{c:.2f}".replace("nan", "–") for c in row)
+        print("|", " | ".join(cells), "|", flush=True)
+
+
+def score(case: Case, answer: Answer) -> float:
     """Return F1 in points: class 1's, or with more classes the mean over classes."""
-    return 100 * f1(case.truth[where], probabilities[where].argmax(axis=1), case.votes.classes)
+    labels = answer.labels if isinstance(answer, Labels) else answer.argmax(axis=1)
+    return 100 * f1(case.truth, labels, case.votes.classes)
 
 
-def brier(case: Case, probabilities: NDArray, where: NDArray | slice = slice(None)) -> float:
+def brier(case: Case, answer: Answer) -> float:
     """Return 100 times the Brier score, scaled so that two classes give the usual one."""
-    errors = probabilities[where] - np.eye(case.votes.classes)[case.truth[where]]
+    probabilities = answer.probabilities if isinstance(answer, Labels) else answer
+    errors = probabilities - np.eye(case.votes.classes)[case.truth]
     return 50 * float((errors**2).sum(axis=1).mean())
 
 
-def dugong(case: Case, prior: Prior, expert: NDArray | None = None) -> NDArray[np.float64]:
+def dugong(case: Case, prior: Prior) -> Labels:
     """Fit and predict."""
-    return LabelModel(prior).fit(case.votes, expert).predict_proba(case.votes, expert)
+    return LabelModel(prior).fit(case.votes).predict(case.votes)
 
 
 def against_peers(title: str, cases: list[Case]) -> Iterator[Table]:
@@ -44,7 +56,7 @@ def against_peers(title: str, cases: list[Case]) -> Iterator[Table]:
             [case.name, *(np.nan if p is None else measure(case, p) for p in result.values())]
             for case, result in zip(cases, results, strict=True)
         ]
-        yield f"{title}: {name}", ["case", *methods], _with_mean(rows)
+        yield f"{title}: {name}", ["case", *methods], with_mean(rows)
 
 
 def wrong_priors(cases: list[Case]) -> Table:
@@ -63,24 +75,7 @@ def wrong_priors(cases: list[Case]) -> Table:
         ]
         for case in cases
     ]
-    return "A wrong prior: F1", ["case", "majority", *errors], _with_mean(rows)
-
-
-def with_expert_labels(cases: list[Case]) -> Table:
-    """Let the truth on a tenth of the frames stand in for expert labels, and score the rest."""
-    rows = []
-    for case in cases:
-        prior, figures = case.prior(), []
-        before = dugong(case, prior)
-        stretch = np.arange(case.votes.frames) * _STRETCHES // case.votes.frames
-        for seed in range(_DRAWS):
-            chosen = np.random.default_rng(seed).permutation(_STRETCHES)[: _STRETCHES // 10]
-            rest = ~np.isin(stretch, chosen)
-            after = dugong(case, prior, np.where(rest, -1, case.truth))
-            figures.append([m(case, p, rest) for m in (score, brier) for p in (before, after)])
-        rows.append([case.name, *np.mean(figures, axis=0), np.diff(figures)[:, 0].min()])
-    heads = ["case", "F1 without", "F1 with", "Brier without", "Brier with", "worst change in F1"]
-    return f"Expert labels on a tenth of the frames, {_DRAWS} draws", heads, _with_mean(rows)
+    return "A wrong prior: F1", ["case", "majority", *errors], with_mean(rows)
 
 
 def harder_forms(cases: list[Case]) -> Table:
@@ -91,7 +86,7 @@ def harder_forms(cases: list[Case]) -> Table:
         for kind, form in forms:
             prior = form.prior()
             shares = prior.shares(form.votes.classes)
-            results = [
+            results: list[Answer] = [
                 majority_vote(form.votes, prior),
                 *(peers.dawid_skene(form.votes, shares, abstains) for abstains in (False, True)),
                 dugong(form, prior),
@@ -111,7 +106,7 @@ def harder_forms(cases: list[Case]) -> Table:
     return f"F1 over majority vote (and cases over {_CLEARLY:g} points under it)", heads, rows
 
 
-def _all_methods(case: Case) -> dict[str, NDArray | None]:
+def _all_methods(case: Case) -> dict[str, Answer | None]:
     votes, prior = case.votes, case.prior()
     matrix, shares = votes.on_frames().astype(np.int64), prior.shares(votes.classes)
     return {
@@ -122,10 +117,10 @@ def _all_methods(case: Case) -> dict[str, NDArray | None]:
         "the same, with abstentions": peers.dawid_skene(votes, shares, abstains=True),
         "data programming": data_programming(votes, prior),
         "Dugong": dugong(case, prior),
-        "SGD": LabelModel(prior, estimator="sgd").fit(votes).predict_proba(votes),
+        "SGD": LabelModel(prior, estimator="sgd").fit(votes).predict(votes),
         "no prior": dugong(case, Prior()),
     }
 
 
-def _with_mean(rows: list[list]) -> list[list]:
+def with_mean(rows: list[list]) -> list[list]:
     return [*rows, ["**mean**", *np.mean([row[1:] for row in rows], axis=0)]]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from dugong_core.data import Prior
 from dugong_core.demo import DEMOS, write_demo
 from dugong_core.project import Project
-from dugong_core.recordings import ReadOptions
+from dugong_core.recordings import ReadOptions, Recording
 
 REAL_SOURCES = Path(__file__).parents[1] / "real_sources"
 REAL = ("gait", "falls")
@@ -60,14 +60,20 @@ def build(name: str, data: Path, folder: Path) -> Task:
 
 def falls(data: Path, folder: Path) -> Task:
     """GMDCSA-24. The finding runs from the start of a fall through the time on the floor."""
-    clips = {row["file"]: row for row in _read(data / "falls" / "clips.csv")}
-    project = _real_project(folder, "falls", [data / "falls" / name for name in clips])
-    _set_patients(project, lambda name: clips[name]["subject"])
-    truth = []
-    for recording in project.recordings:
-        start, end = (clips[recording.name][f"fall_{edge}_s"] or "nan" for edge in ("start", "end"))
-        truth.append((recording.times >= float(start)) & (recording.times < float(end)))
+    clips = {row["file"]: row for row in read_rows(data / "falls" / "clips.csv")}
+    project = real_project(folder, "falls", [data / "falls" / name for name in clips])
+    set_patients(project, lambda name: clips[name]["subject"])
+    columns = "fall_start_s", "fall_end_s"
+    truth = [_between(each, clips[each.name], *columns) for each in project.recordings]
     return _ready("falls", project, truth, _each_person(project))
+
+
+def urfd(data: Path, folder: Path) -> Task:
+    """UR Fall Detection, with the rules that were written for `falls`. It names no people."""
+    clips = {row["file"]: row for row in read_rows(data / "urfd_falls.csv")}
+    project = real_project(folder, "falls", [data / "urfd"])
+    truth = [_between(each, clips[each.name], "start_s", "stop_s") for each in project.recordings]
+    return _ready("urfd", project, truth, _each_person(project))
 
 
 def gait(data: Path, folder: Path) -> Task:
@@ -82,8 +88,8 @@ def gait(data: Path, folder: Path) -> Task:
             np.savetxt(copy, part[:, 1:-1], "%d", ",", header=",".join(GAIT_CHANNELS), comments="")
             frozen[copy.name] = part[:, -1] == 2
     rate = 64
-    project = _real_project(folder, "gait", [folder / "recordings"], ReadOptions(sample_rate=rate))
-    _set_patients(project, lambda name: name[:3])
+    project = real_project(folder, "gait", [folder / "recordings"], ReadOptions(sample_rate=rate))
+    set_patients(project, lambda name: name[:3])
     truth = []
     for recording in project.recordings:
         middles = (recording.times + 0.5 / recording.frame_rate) * rate
@@ -95,14 +101,14 @@ def generated(kind: str, folder: Path, recordings: int = GENERATED_RECORDINGS) -
     """A demo with more recordings than usual. Every third patient is held out."""
     project = write_demo(folder, kind, recordings=recordings)
     truth = {recording.name: np.zeros(recording.frames, bool) for recording in project.recordings}
-    for row in _read(project.folder / project.settings.truth):
+    for row in read_rows(project.folder / project.settings.truth):
         truth[row["recording"]][int(row["start_frame"]) : int(row["stop_frame"])] = int(
             row["label"]
         )
     return _ready(kind, project, truth.values(), [np.any(_each_person(project)[2::3], axis=0)])
 
 
-def _real_project(
+def real_project(
     folder: Path, name: str, paths: list[Path], options: ReadOptions | None = None
 ) -> Project:
     project = Project.create(folder)
@@ -112,12 +118,18 @@ def _real_project(
     return project
 
 
-def _set_patients(project: Project, patient_of: Callable[[str], str]) -> None:
+def set_patients(project: Project, patient_of: Callable[[str], str]) -> None:
     """Through a table of nothing else, so that no source can reach a column of truth."""
     rows = "".join(f"{each.name},{patient_of(each.name)}\n" for each in project.recordings)
     table = project.folder / "patients.csv"
     table.write_text(f"file,patient\n{rows}", encoding="utf-8")
     project.catalog.attach_table(table, patient_column="patient")
+
+
+def _between(recording: Recording, row: dict[str, str], start: str, stop: str) -> NDArray[np.bool_]:
+    """Mark the frames between the times in two columns, which are empty where there is no fall."""
+    first, last = (float(row[column] or "nan") for column in (start, stop))
+    return (recording.times >= first) & (recording.times < last)
 
 
 def _each_person(project: Project) -> list[NDArray[np.bool_]]:
@@ -132,6 +144,6 @@ def _ready(
     return Task(name, project, np.concatenate(list(truth)).astype(np.int8), folds)
 
 
-def _read(path: Path) -> list[dict[str, str]]:
+def read_rows(path: Path) -> list[dict[str, str]]:
     with path.open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file))

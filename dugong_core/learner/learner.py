@@ -24,6 +24,7 @@ from dugong_core.learner.threads import on_all_cores
 
 _STEPS_IN_A_PROJECT = 60_000
 _FEWEST_STEPS_AN_EPISODE = 3
+_FEWEST_LONE_FINDINGS = 3
 _OBSERVATIONS_OF_FALSE_ALARMS = 20.0
 
 
@@ -56,6 +57,8 @@ class Learner:
         judge = replace(self.judge, usual=float(usual.sum() / max(len(usual), 1)))
         labels = expert.on_frames(layout)
         if not layout.frames or max(labels.max(), expert.recordings.max()) == ABSTAIN:
+            return Learner(judge)
+        if not votes.names and _too_little_to_contrast(layout, expert):
             return Learner(judge)
         episode = episode_frames(layout, labels, min(judge.episode, layout.lengths.max()))
         examples = choose_examples(layout, expert, rules.frames, episode)
@@ -132,6 +135,13 @@ class Learner:
             learned = np.stack([np.interp(every, steps, column) for column in learned.T]).T
         counts = np.maximum(np.bincount(recording, minlength=len(totals)), 1)
         return self.blend.with_rules(learned, rules), totals / counts[:, None]
+
+
+def _too_little_to_contrast(layout: Layout, expert: ExpertLabels) -> bool:
+    """Say whether the labels are one or two findings, with no background to tell them from."""
+    marked = layout.runs(expert.on_frames(layout)).value
+    findings = np.count_nonzero(marked > 0) + np.count_nonzero(expert.recordings > 0)
+    return 0 not in marked and findings < _FEWEST_LONE_FINDINGS
 
 
 def _blend_candidates(

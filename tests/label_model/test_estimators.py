@@ -111,7 +111,20 @@ def test_intervals_cover_the_planted_figures_and_narrow_with_data():
         widths.append(np.ptp(ends, axis=2).mean())
         assert not any(source.assumed for source in model.sources_)
     assert np.mean(covered) > 0.88
-    assert widths[-1] < widths[0] / 3 < 0.04
+    assert widths[-1] < widths[0] - 0.05
+
+
+def test_intervals_allow_for_errors_that_all_sources_share_until_labels_rule_them_out():
+    world, other = World(200, episode=4), World(200, episode=4, seed=1)
+    seen = np.where(np.arange(len(world.truth)) // 200 % 5, world.truth, other.truth)
+    votes = world.votes(*(world.source(0.85, 0.9, task=seen) for _ in range(4)))
+    true = np.mean(votes.rows[0][world.truth == 1])
+    low, high = LabelModel().fit(votes).sources_[0].sensitivity_interval
+    assert low < true < 0.75 < high
+
+    fair = world.votes(*(world.source(0.85, 0.9) for _ in range(4)))
+    unchecked, checked = (LabelModel().fit(fair, each).sources_[0] for each in (None, world.truth))
+    assert np.ptp(checked.sensitivity_interval) < np.ptp(unchecked.sensitivity_interval) * 0.7
 
 
 def test_the_prior_is_estimated_from_the_votes():

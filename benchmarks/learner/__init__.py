@@ -1,0 +1,1 @@
+"""What expert labels teach, and how honest the probabilities are without them."""
