@@ -65,7 +65,7 @@ class Study:
         return LabelModel().fit(*fitted_on).predict(self.votes, features=self.features)
 
     def forest(self, labelled: Mask) -> NDArray[np.int8]:
-        """Label frames by a random forest on the learner's own inputs and threshold, but no votes."""
+        """Label frames by a random forest, with the learner's inputs and threshold but no votes."""
         plain = self.without_sources()
         episode = episode_frames(plain.votes.layout, np.where(labelled, self.truth, ABSTAIN), 10)
         inputs = Inputs.fit(plain.votes, plain.features, episode)

@@ -75,6 +75,8 @@ class Constants:
     flattered: float = 0.25
     # and other faults of the model for so many standard deviations of a single vote.
     misjudged: float = 0.1
+    # So many labelled observations halve both, and count as much as all the agreements.
+    labels_for_half_trust: float = 60.0
     reported_correlation: float = 0.2
     near_copy: float = 0.7
     # A prior is at odds with the votes beyond these factors, and this difference in share.

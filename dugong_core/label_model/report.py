@@ -61,28 +61,30 @@ class PriorDisagreement:
 
 
 def source_estimates(fit: Fit) -> tuple[SourceEstimate, ...]:
-    """Turn each source's mu into a sensitivity and a specificity, with their intervals."""
-    shares, classes = fit.constraints.shares, fit.parameters.classes
-    accuracy, mix = fit.accuracy, shares[:, 1:] / shares[:, 1:].sum(axis=1, keepdims=True)
-    sensitivity = np.einsum("jc,jcc->j", mix, accuracy[:, 1:, 1:classes])
-    specificity = 1 - accuracy[:, 0, 1:classes].sum(axis=1)
+    """Turn each source's mu into a sensitivity and a specificity, with their intervals.
+
+    Agreements can mislead however many there are, so expert labels take over as they add up.
+    """
+    c, classes = fit.constraints, fit.parameters.classes
     checked, believed = _information(fit)
-    on_findings, on_background = _effective_samples(
-        fit, sensitivity, specificity, checked + believed
-    )
-    says_yes = fit.constraints.agreements.rates[:, 1:classes].sum(axis=1)
-    by_labels = np.einsum("jcc->j", fit.constraints.expert_precision) / np.einsum(
-        "jcc->j", fit.constraints.own
-    )
-    unverified = 1 - by_labels / (checked + believed)
-    by_chance = np.einsum("jc,jc->j", mix, fit.constraints.agreements.rates[:, 1:classes])
+    labelled = np.einsum("jcc->j", c.expert_precision) / np.einsum("jcc->j", c.own)
+    verified = labelled / (labelled + CONSTANTS.labels_for_half_trust)
+    information = 1 / (verified**2 / (labelled + TINY) + (1 - verified) ** 2 / (checked + believed))
+
+    mix = c.shares[:, 1:] / c.shares[:, 1:].sum(axis=1, keepdims=True)
+    measured = np.clip(c.accuracy(c.measured), 0, 1)
+    accuracy = fit.accuracy + verified[:, None, None] * (measured - fit.accuracy)
+    sensitivity = np.einsum("jc,jcc->j", mix, accuracy[:, 1:, 1:classes])
+    specificity = np.maximum(1 - accuracy[:, 0, 1:classes].sum(axis=1), 0)
+    on_findings, on_background = _effective_samples(fit, sensitivity, specificity, information)
+    says_yes = c.agreements.rates[:, 1:classes]
     return tuple(
         SourceEstimate(
             name,
             float(sensitivity[j]),
             float(specificity[j]),
-            _widened(_wilson(sensitivity[j], on_findings[j]), by_chance[j], unverified[j]),
-            _widened(_wilson(specificity[j], on_background[j]), 1 - says_yes[j], unverified[j]),
+            _interval(sensitivity[j], on_findings[j], mix[j] @ says_yes[j], verified[j]),
+            _interval(specificity[j], on_background[j], 1 - says_yes[j].sum(), verified[j]),
             float(fit.parameters.weight[j]),
             bool(checked[j] < believed[j]),
         )
@@ -226,21 +228,16 @@ def _information(fit: Fit) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     return (checked * copies + expert_precision) / own, belief * copies / own
 
 
-def _widened(
-    interval: tuple[float, float], chance: float, unverified: float
-) -> tuple[float, float]:
-    """Allow for what no agreement between sources can show.
+def _interval(value: float, samples: float, chance: float, verified: float) -> tuple[float, float]:
+    """Widen Wilson's interval for what no agreement between sources can show.
 
     Shared errors flatter a source, so the lower end moves toward what `chance` would score. A
     finding that the other sources miss makes it look worse, so both ends also move apart a little.
     """
-    low, high = interval
-    low -= unverified * CONSTANTS.flattered * max(low - chance, 0)
-    reach = unverified * CONSTANTS.misjudged
-    low, high = (
-        end + side * reach * np.sqrt(end * (1 - end)) for end, side in ((low, -1), (high, 1))
-    )
-    return float(max(low, 0)), float(min(high, 1))
+    ends = np.array(_wilson(value, samples))
+    ends[0] -= (1 - verified) * CONSTANTS.flattered * max(ends[0] - max(chance, 0), 0)
+    reach = (1 - verified) * CONSTANTS.misjudged * np.sqrt(np.maximum(ends * (1 - ends), 0))
+    return float(max(ends[0] - reach[0], 0)), float(min(ends[1] + reach[1], 1))
 
 
 def _wilson(value: float, samples: float) -> tuple[float, float]:

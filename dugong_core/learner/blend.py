@@ -33,28 +33,26 @@ class Blend:
         cls,
         training: TrainingSet,
         tryouts: Sequence[Tryout],
-        head_start: float,
-        others: float,
+        head_starts: Sequence[float],
         trust: ArrayLike = 1.0,
+        most: int | None = None,
     ) -> tuple["Blend", NDArray[np.float64]]:
-        """Return the blend, and its answers on the training's examples while they were left out.
+        """Return the blend, and its answers on the examples while they were left out.
 
         Args:
-            head_start: the observations that the rules alone are taken to have won already.
-            others: those that the candidates are taken to have won between them.
+            head_starts: the observations that the rules alone, and then each candidate, are taken
+                to have won already. A few patients cannot tell close rivals apart.
             trust: scales each candidate's weight, (tryouts,).
+            most: how many candidates may be kept.
         """
         answers = np.stack([training.rules, *(tryout.answers for tryout in tryouts)])
-        won = np.array([head_start, *[others / len(tryouts)] * len(tryouts)])
-        weights = _likeliest_weights(training, answers, won)
+        weights = _likeliest_weights(training, answers, np.array(head_starts))
         weights[1:] *= trust
         weights /= weights.sum()
-        if head_start and training.loss(np.tensordot(weights, answers, 1)) >= training.loss(
-            training.rules
-        ):
+        loss = training.loss(np.tensordot(weights, answers, 1))
+        if head_starts[0] and loss >= training.loss(training.rules):
             return cls(), training.rules
-        weights[1:] *= weights[1:] >= min(CONSTANTS.least_weight, weights[1:].max())
-        weights /= weights.sum()
+        weights[1:] = _without_the_least(weights[1:], most)
         mean = np.tensordot(weights, answers, 1)
         sharpness = min(
             _SHARPNESSES,
@@ -103,6 +101,13 @@ def _likeliest_weights(
         weights = weights * (likelihood @ (evidence / (weights @ likelihood))) + won
         weights /= weights.sum()
     return weights
+
+
+def _without_the_least(weights: NDArray[np.float64], most: int | None) -> NDArray[np.float64]:
+    """Share the weight of the candidates that are not worth their time among the others."""
+    ranked = np.sort(weights)[::-1][:most]
+    kept = weights * (weights >= np.clip(CONSTANTS.least_weight, ranked[-1], ranked[0]))
+    return kept * weights.sum() / kept.sum()
 
 
 def _sharpened(probabilities: NDArray, power: float) -> NDArray[np.float64]:

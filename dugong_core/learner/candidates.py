@@ -21,7 +21,7 @@ _LEAST_PROBABILITY = 0.004
 
 
 class TrainingSet(NamedTuple):
-    """A training holds what candidates learn from, in one row an example.
+    """A training set holds what candidates learn from, in one row an example.
 
     Attributes:
         inputs: (examples, width).
@@ -40,7 +40,7 @@ class TrainingSet(NamedTuple):
     folds: NDArray[np.int64]
 
     def rows(self, chosen: NDArray[np.bool_]) -> "TrainingSet":
-        """Return the training of these examples."""
+        """Return the training set of these examples."""
         return TrainingSet(*(column[chosen] for column in self))
 
     def loss(self, probabilities: NDArray) -> float:

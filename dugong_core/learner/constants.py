@@ -32,13 +32,13 @@ class Leads(NamedTuple):
 class LearnerConstants:
     """The constants are grouped by the step that uses them.
 
-    Evidence is counted in *observations*: an episode, or `frames_an_observation` of a long one.
+    Evidence is counted in *observations*: half an episode, but no more than so many frames.
     """
 
     # Doubting the rules (doubt.py).
     # Where sources repeat their errors, a frame's majority vote gains these log odds.
     majority_log_odds: float = 1.0
-    leads: Leads = Leads()
+    leads: Leads = Leads()  # noqa: RUF009
 
     # Choosing examples (examples.py).
     frames_an_observation: float = 25.0
@@ -74,18 +74,19 @@ class LearnerConstants:
 
     # Blending them (blend.py).
     # One patient's labels, however many, are worth at most so many observations.
-    observations_a_patient: float = 60.0
-    # Before any label, the rules alone have won so many observations, and all candidates so many.
-    head_start_of_rules: float = 1.5
-    head_start_of_candidates: float = 2.0
+    observations_a_patient: float = 15.0
+    # Before any label, the rules alone have won so many observations, each favourite among the
+    # candidates so many, and the other candidates so many between them.
+    head_start_of_rules: float = 2.0
+    head_start_of_favourite: float = 2.0
+    head_start_of_others: float = 2.0
     # Features count half as much as they seem to deserve when so many patients are labelled.
     patients_for_half_trust: float = 2.5
     least_weight: float = 0.04
     sharpness_penalty: float = 8.0
 
     # Judging whole recordings (recordings.py).
-    # Until labels say otherwise, false alarms are this share of the time that the rules call a
-    # finding.
+    # Until labels say otherwise, this share of what the rules find is taken for false alarms.
     false_alarms: float = 0.15
     # The label model's probability of a recording is believed up to this share.
     trust_in_claims: float = 0.85

@@ -158,7 +158,7 @@ def _sample_runs(layout: Layout, labels: NDArray, episode: float) -> tuple[NDArr
     # A stretch that was labelled by itself is one observation, however short it is.
     first, last, _ = layout.runs(labels != ABSTAIN)
     stretch = (last - first)[np.searchsorted(first, frames, side="right") - 1]
-    observation = np.minimum(stretch, min(episode, CONSTANTS.frames_an_observation))
+    observation = np.minimum(stretch, np.clip(episode / 2, 1, CONSTANTS.frames_an_observation))
     return frames, np.minimum(spans / observation, 1), spans
 
 

@@ -23,7 +23,9 @@ from dugong_core.learner.recordings import RecordingJudge, Summaries
 from dugong_core.learner.threads import on_all_cores
 
 _STEPS_IN_A_PROJECT = 60_000
-_FEWEST_STEPS_AN_EPISODE = 3
+_FEWEST_STEPS_AN_EPISODE = 2
+# Answering takes longer than learning in a large project, so there only the best few answer.
+_LARGE_PROJECT_FRAMES, _FEW_CANDIDATES = 300_000, 3
 _FEWEST_LONE_FINDINGS = 3
 _OBSERVATIONS_OF_FALSE_ALARMS = 20.0
 
@@ -77,7 +79,8 @@ class Learner:
             guess = try_linear(training, inputs.widths[2], corrects_rules=False).answers
             examples = examples.placed(layout, guess)
             training = training._replace(targets=examples.targets)
-        blend, left_out = _blend_candidates(training, inputs, folds.patients)
+        most = _FEW_CANDIDATES if layout.frames > _LARGE_PROJECT_FRAMES else None
+        blend, left_out = _blend_candidates(training, inputs, folds.patients, most)
         judge = replace(
             judge,
             episode=episode,
@@ -138,36 +141,40 @@ class Learner:
 
 
 def _too_little_to_contrast(layout: Layout, expert: ExpertLabels) -> bool:
-    """Say whether the labels are one or two findings, with no background to tell them from."""
+    """Say whether the labels hold no finding, or one or two with no background beside them."""
     marked = layout.runs(expert.on_frames(layout)).value
     findings = np.count_nonzero(marked > 0) + np.count_nonzero(expert.recordings > 0)
-    return 0 not in marked and findings < _FEWEST_LONE_FINDINGS
+    return bool(findings < (1 if 0 in marked else _FEWEST_LONE_FINDINGS))
 
 
 def _blend_candidates(
-    training: TrainingSet, inputs: Inputs, patients: float
+    training: TrainingSet, inputs: Inputs, patients: float, most: int | None
 ) -> tuple[Blend, NDArray[np.float64]]:
     """Try candidates on the votes alone, with the portable features, and with all the inputs.
 
-    Features can fit a few patients well and fail on the next, so they need several to count fully.
+    The smooth ones that see everything are the favourites. But features can fit a few patients
+    well and fail on the next, so they need several to count fully. Until then, what the favourites
+    lose goes to a line on the votes.
     """
     votes, portable, everything = inputs.widths
     line, resemblance = partial(try_linear, training), partial(try_resemblance, training)
-    plans = [partial(try_forest, training, width) for width in sorted({votes, portable} - {0})]
-    plans += [partial(line, width, False) for width in sorted({votes, everything} - {0})]
-    plans += [partial(resemblance, width) for width in sorted({portable, everything} - {votes})]
-    plans += [partial(line, votes, corrects_rules=bool(votes))]
-    plans += [partial(resemblance, votes, corrects_rules=True)] if votes else []
-    tryouts = on_all_cores(plans)
     vouched = 1 / (1 + (CONSTANTS.patients_for_half_trust / patients) ** 2) if votes else 1.0
+    favourite = CONSTANTS.head_start_of_favourite
+    favourites = {partial(line, everything, False): favourite}
+    others = [partial(try_forest, training, width) for width in sorted({votes, portable} - {0})]
+    if everything > votes:
+        favourites[partial(resemblance, everything)] = favourite
+        favourites[partial(line, votes, False)] = 2 * favourite * (1.1 - vouched)
+    if votes < portable < everything:
+        others += [partial(resemblance, portable)]
+    if votes:
+        others += [partial(line, votes, True), partial(resemblance, votes, True)]
+    tryouts = on_all_cores([*favourites, *others])
+
+    head_starts = [CONSTANTS.head_start_of_rules * bool(votes), *favourites.values()]
+    head_starts += [CONSTANTS.head_start_of_others / len(others) for _ in others]
     trust = [vouched if tryout.width > votes else 1.0 for tryout in tryouts]
-    return Blend.fit(
-        training,
-        tryouts,
-        CONSTANTS.head_start_of_rules * bool(votes),
-        CONSTANTS.head_start_of_candidates,
-        trust,
-    )
+    return Blend.fit(training, tryouts, head_starts, trust, most)
 
 
 def _false_share(examples: Examples, left_out: NDArray, expected: float) -> float:
@@ -229,7 +236,7 @@ def _capped(frames: NDArray[np.float64], most: NDArray[np.float64]) -> NDArray[n
 
 
 def _stride(episode: float, frames: int) -> int:
-    """Answer many times an episode, or in a large project only a few times."""
+    """Answer many times an episode, or in a large project only twice."""
     fine, coarse = episode / CONSTANTS.steps_an_episode, episode / _FEWEST_STEPS_AN_EPISODE
     return max(1, int(np.clip(frames / _STEPS_IN_A_PROJECT, fine / 2, coarse)))
 

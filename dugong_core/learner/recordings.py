@@ -125,9 +125,9 @@ class RecordingJudge:
                 for part in parts
             ),
         ]
-        return replace(
-            self, blend=Blend.fit(training, tryouts, *CONSTANTS.head_starts_on_recordings)[0]
-        )
+        of_frames, of_all = CONSTANTS.head_starts_on_recordings
+        head_starts = [of_frames, *[of_all / len(tryouts)] * len(tryouts)]
+        return replace(self, blend=Blend.fit(training, tryouts, head_starts)[0])
 
 
 def _both_classes(finding: NDArray[np.float64]) -> NDArray[np.float64]:

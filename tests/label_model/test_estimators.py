@@ -111,7 +111,7 @@ def test_intervals_cover_the_planted_figures_and_narrow_with_data():
         widths.append(np.ptp(ends, axis=2).mean())
         assert not any(source.assumed for source in model.sources_)
     assert np.mean(covered) > 0.88
-    assert widths[-1] < widths[0] - 0.05
+    assert widths[-1] < widths[0] * 0.9
 
 
 def test_intervals_allow_for_errors_that_all_sources_share_until_labels_rule_them_out():
@@ -121,10 +121,12 @@ def test_intervals_allow_for_errors_that_all_sources_share_until_labels_rule_the
     true = np.mean(votes.rows[0][world.truth == 1])
     low, high = LabelModel().fit(votes).sources_[0].sensitivity_interval
     assert low < true < 0.75 < high
+    told = LabelModel().fit(votes, world.truth).sources_[0]
+    assert told.sensitivity == pytest.approx(true, abs=0.02)
 
     fair = world.votes(*(world.source(0.85, 0.9) for _ in range(4)))
     unchecked, checked = (LabelModel().fit(fair, each).sources_[0] for each in (None, world.truth))
-    assert np.ptp(checked.sensitivity_interval) < np.ptp(unchecked.sensitivity_interval) * 0.7
+    assert np.ptp(checked.sensitivity_interval) < np.ptp(unchecked.sensitivity_interval) / 3
 
 
 def test_the_prior_is_estimated_from_the_votes():

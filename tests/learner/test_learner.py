@@ -118,6 +118,12 @@ def test_one_marked_finding_with_no_sources_keeps_its_edges():
     assert (labels == (marked == 1)).all()
 
 
+def test_background_alone_with_no_sources_leaves_the_prior():
+    votes, noise = Votes.from_matrix(np.zeros((600, 0)), [100] * 6), np.arange(600) % 7
+    model = LabelModel(Prior(0.2)).fit(votes, np.repeat([0, -1], 300), noise)
+    np.testing.assert_allclose(model.predict_proba(votes, features=noise)[:, 1], 0.2)
+
+
 def test_clean_recordings_alone_do_not_erase_the_finding():
     world = World(40)
     world.truth[:1600] = 0
