@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from dugong_core.learner.candidates import Candidate, TrainingSet, Tryout, candidate_from_dict
 from dugong_core.learner.constants import CONSTANTS
@@ -34,7 +34,7 @@ class Blend:
         training: TrainingSet,
         tryouts: Sequence[Tryout],
         head_starts: Sequence[float],
-        trust: ArrayLike = 1.0,
+        trust: Sequence[float] | float = 1.0,
         most: int | None = None,
     ) -> tuple["Blend", NDArray[np.float64]]:
         """Return the blend, and its answers on the examples while they were left out.
@@ -62,7 +62,7 @@ class Blend:
             ),
         )
         kept = np.flatnonzero(weights[1:])
-        candidates = tuple(on_all_cores([tryouts[place].fit for place in kept]))
+        candidates = tuple(on_all_cores([tryouts[place].fit for place in kept.tolist()]))
         blend = cls(candidates, tuple(weights[1:][kept].tolist()), float(sharpness))
         return blend, _sharpened(mean, sharpness)
 

@@ -41,7 +41,7 @@ class TrainingSet(NamedTuple):
 
     def rows(self, chosen: NDArray[np.bool_]) -> "TrainingSet":
         """Return the training set of these examples."""
-        return TrainingSet(*(column[chosen] for column in self))
+        return self._make(column[chosen] for column in self)
 
     def loss(self, probabilities: NDArray) -> float:
         """Return the log loss of answers for these examples, in observations."""
@@ -89,7 +89,8 @@ class Linear:
             total = odds.sum(axis=0)
             loss = float(weights @ np.log(total) - np.vdot(wanted, logits))
             errors = (basis.T @ (odds * (weights / total) - wanted)).astype(np.float32)
-            return loss + penalty * flat @ flat, (errors @ design.T).ravel() + 2 * penalty * flat
+            loss += penalty * float(flat @ flat)
+            return loss, (errors @ design.T).ravel() + 2 * penalty * flat
 
         options = {"maxiter": _MOST_ITERATIONS, "ftol": 1e-4}
         start = np.zeros((classes - 1) * len(design))

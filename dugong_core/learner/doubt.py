@@ -4,7 +4,7 @@ The posterior takes the label model's assumptions as true, and so is often certa
 share errors that no agreement between them can show.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -39,7 +39,7 @@ class Doubt:
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Doubt":
         """Rebuild doubt that was saved as JSON."""
-        return cls(**saved | {"shares": np.array(saved["shares"], float)})
+        return replace(cls(**saved), shares=np.array(saved["shares"], float))
 
     def apply(self, votes: Votes, posterior: Probabilities) -> Probabilities:
         """Return the probabilities of the rules alone. Those of recordings are left as they are."""
@@ -52,7 +52,7 @@ class Doubt:
             _limit_leads(frames, nearby, np.maximum(self.shares, 1e-9), CONSTANTS.leads)
         return Probabilities(frames.T, posterior.recordings)
 
-    def lean(self, votes: Votes) -> NDArray[np.float64]:
+    def lean(self, votes: Votes) -> NDArray[np.floating]:
         """Return the log odds that each class gains from the majority vote, (frames, classes)."""
         return (self.leans * CONSTANTS.majority_log_odds * _leaders(self._count(votes))).T
 

@@ -166,8 +166,9 @@ def _thinned(examples: Examples) -> Examples:
     """Keep every example of a rare class, and of common ones evenly spaced ones that weigh more."""
     label = examples.targets.argmax(axis=1)
     counts = np.bincount(label)
-    room = max(CONSTANTS.most_examples // np.count_nonzero(counts), 50)
-    room = max(room, CONSTANTS.most_examples - (counts.sum() - counts.max()))
+    equal_share = CONSTANTS.most_examples // int(np.count_nonzero(counts))
+    left_over = CONSTANTS.most_examples - int(counts.sum() - counts.max())
+    room = max(equal_share, left_over)
     every = -(-counts // room)
     place = np.empty(len(label), np.int64)
     place[np.argsort(label, kind="stable")] = ranges(np.zeros_like(counts), counts)

@@ -118,8 +118,8 @@ class Inputs:
     def from_dict(cls, saved: dict[str, Any]) -> "Inputs":
         """Rebuild inputs that were saved as JSON."""
         blocks = {name: Projection.of(**each) for name, each in saved["blocks"].items()}
-        rebuilt = {"sources": tuple(saved["sources"]), "votes": Projection.of(**saved["votes"])}
-        return cls(**saved | rebuilt | {"blocks": blocks})
+        votes, sources = Projection.of(**saved["votes"]), tuple(saved["sources"])
+        return cls(saved["episode"], saved["classes"], sources, votes, blocks, saved["portable"])
 
     @cached_property
     def parts(self) -> list[slice]:

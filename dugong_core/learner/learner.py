@@ -116,7 +116,7 @@ class Learner:
 
     def _correct(
         self, inputs: Inputs, votes: Votes, features: Features, rules: NDArray[np.float64]
-    ) -> tuple[NDArray[np.float64], NDArray[np.float32]]:
+    ) -> tuple[NDArray[np.float64], NDArray[np.floating]]:
         """Return the frames' probabilities, and each recording's mean inputs."""
         if inputs.blocks and not inputs.blocks.keys() & features.blocks.keys():
             raise DugongError("The model was fitted with features. Give `features=` here too.")

@@ -36,7 +36,7 @@ class Summaries(NamedTuple):
     found: NDArray
     lengths: NDArray[np.int64]
     claimed: NDArray[np.float64]
-    inputs: NDArray[np.float32]
+    inputs: NDArray[np.floating]
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +75,7 @@ class RecordingJudge:
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "RecordingJudge":
         """Rebuild a judge that was saved as JSON."""
-        return cls(**saved | {"blend": Blend.from_dict(saved["blend"])})
+        return replace(cls(**saved), blend=Blend.from_dict(saved["blend"]))
 
     def __call__(self, summaries: Summaries) -> NDArray[np.float64]:
         by_frames = self.by_frames(summaries)
@@ -113,7 +113,10 @@ class RecordingJudge:
             return self
         by_frames = self.by_frames(summaries)
         inputs = _with_log_odds(by_frames, summaries.inputs)
-        targets, folds = _both_classes(affected.astype(float)), deal(patients, affected * 1.0)
+        targets, folds = (
+            _both_classes(affected.astype(float)),
+            deal(patients, affected.astype(float)),
+        )
         once = np.ones(len(targets))
         training = TrainingSet(inputs, _both_classes(by_frames), targets, once, once, folds)
         tryouts = [
