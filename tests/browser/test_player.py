@@ -145,7 +145,9 @@ def test_playback_survives_a_refit_and_stops_on_the_frame_that_it_names(page, se
     press(page, "Space")
     page.wait_for_function("video => video.paused && !video.seeking", arg=video)
     at_frame(page, number_on_screen(page))
-    page.wait_for_url(f"**/review?recording=zz_long.mp4&frame={frame_box(page).input_value()}")
+    page.wait_for_url(
+        f"**/review?project=*&recording=zz_long.mp4&frame={frame_box(page).input_value()}"
+    )
 
 
 def test_uneven_frames_play_at_their_own_pace(page, server):
