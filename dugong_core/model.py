@@ -270,7 +270,10 @@ class LabelModel:
         )
 
     def to_json(self) -> str:
-        """Return the settings and all that was learned, as text. It holds no votes or labels."""
+        """Return the settings and all that was learned, as text.
+
+        A learner holds reduced votes and features of some labelled frames: that is patient data.
+        """
         self._require_fit()
         document = {
             "format": _FORMAT,
@@ -370,7 +373,7 @@ class LabelModel:
         known = ExpertLabels.of(votes, expert)
         if self.doubt_.episode_frames >= _ENDLESS_FRAMES:
             known = known.spread_over_recordings(votes.layout)
-        return result.overruled(votes.layout, known)
+        return result.overruled(votes.layout, known, self.learner_.judge.episode)
 
     def _declared(self, names: tuple[str, ...]) -> NDArray[np.bool_]:
         """Mark the pairs of sources that were declared dependent, (sources, sources)."""

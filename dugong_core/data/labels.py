@@ -12,6 +12,7 @@ from dugong_core.data.expert import ExpertLabels
 from dugong_core.data.layout import Layout
 
 BASIS = ("prior", "votes", "expert", "gap", "learner")
+_SUREST_GUESS = 0.9
 
 
 class Probabilities(NamedTuple):
@@ -25,16 +26,19 @@ class Probabilities(NamedTuple):
         """Return those of these recordings, in the order given."""
         return Probabilities(self.frames[layout.frames_of(recordings)], self.recordings[recordings])
 
-    def overruled(self, layout: Layout, expert: ExpertLabels) -> "Probabilities":
+    def overruled(self, layout: Layout, expert: ExpertLabels, episode: float) -> "Probabilities":
         """Make the expert labels certain. They reach no frame beyond their own edges.
 
-        A finding that is known to be somewhere in a recording raises all its frames in proportion.
+        A finding that is known to be somewhere in a recording raises all its frames in proportion,
+        the less the more episodes of `episode` frames it could be, and never to certainty.
         """
         labels = expert.on_frames(layout)
         frames, placed = self.frames.copy(order="K"), layout.per_recording(labels, np.maximum) > 0
         for recording in np.flatnonzero((expert.recordings > 0) & ~placed):
             own = frames[layout.frames_of([recording])]
-            own[:, 1:] /= max(self.recordings[recording], 1e-9)
+            finding = 1 - own[:, 0]
+            anywhere = max(self.recordings[recording], -np.expm1(-finding.sum() / episode))
+            own[:, 1:] /= np.clip(finding.max(initial=1e-9) / _SUREST_GUESS, anywhere, 1)
             own[:, 0] = np.maximum(1 - own[:, 1:].sum(axis=1), 0)
             own[:, 1:] = 0
             own[:, expert.recordings[recording]] = 1 - own[:, 0]

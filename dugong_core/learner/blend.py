@@ -42,15 +42,15 @@ class Blend:
         Args:
             head_starts: the observations that the rules alone, and then each candidate, are taken
                 to have won already. A few patients cannot tell close rivals apart.
-            trust: scales each candidate's weight, (tryouts,).
+            trust: scales the weights, in the same order.
             most: how many candidates may be kept.
         """
         answers = np.stack([training.rules, *(tryout.answers for tryout in tryouts)])
         weights = _likeliest_weights(training, answers, np.array(head_starts))
-        weights[1:] *= trust
+        weights *= trust
         weights /= weights.sum()
         loss = training.loss(np.tensordot(weights, answers, 1))
-        if head_starts[0] and loss >= training.loss(training.rules):
+        if head_starts[0] and weights[0] and loss >= training.loss(training.rules):
             return cls(), training.rules
         weights[1:] = _without_the_least(weights[1:], most)
         mean = np.tensordot(weights, answers, 1)

@@ -91,7 +91,7 @@ class LearnerConstants:
     # The label model's probability of a recording is believed up to this share.
     trust_in_claims: float = 0.85
     # These are the head starts of the frames' own verdict, and of all the candidates.
-    head_starts_on_recordings: tuple[float, float] = (0.5, 1.0)
+    head_starts_on_recordings: tuple[float, float] = (0.75, 2.0)
     # A recording that the votes clear keeps this share of the usual recording's probability.
     recording_doubt: float = 0.2
 

@@ -74,7 +74,7 @@ class Learner:
             seen, said, examples.targets, examples.weights, folds.evidence, folds.fold
         )
         # With no sources to say where in a recording its finding is, the features must.
-        unplaced = examples.claimed.any() and not inputs.widths[0]
+        unplaced = bool(examples.claimed.any()) and not inputs.widths[0]
         for _ in range(CONSTANTS.placing_rounds * unplaced):
             guess = try_linear(training, inputs.widths[2], corrects_rules=False).answers
             examples = examples.placed(layout, guess)
@@ -88,7 +88,9 @@ class Learner:
             trust=judge.trust * blend.weight_of_rules,
         )
         judge = judge.taught(
-            *_labelled_recordings(layout, expert, examples, seen, left_out, rules), inputs.parts
+            *_labelled_recordings(layout, expert, examples, seen, left_out, rules),
+            inputs.parts,
+            frames_are_fair=not unplaced,
         )
         if not (blend.candidates or judge.blend.candidates):
             return Learner(judge)
@@ -173,7 +175,7 @@ def _blend_candidates(
 
     head_starts = [CONSTANTS.head_start_of_rules * bool(votes), *favourites.values()]
     head_starts += [CONSTANTS.head_start_of_others / len(others) for _ in others]
-    trust = [vouched if tryout.width > votes else 1.0 for tryout in tryouts]
+    trust = [1.0, *(vouched if tryout.width > votes else 1.0 for tryout in tryouts)]
     return Blend.fit(training, tryouts, head_starts, trust, most)
 
 

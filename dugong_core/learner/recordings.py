@@ -99,11 +99,13 @@ class RecordingJudge:
         affected: NDArray[np.bool_],
         patients: NDArray[np.int64],
         parts: Sequence[slice],
+        frames_are_fair: bool,
     ) -> "RecordingJudge":
         """Learn from labelled recordings, whose summaries were made while they were left out.
 
         Each of the `parts` of the inputs is also tried alone, since the rest can drown the one
-        that tells recordings apart.
+        that tells recordings apart. Frames whose targets were guessed from these same recordings
+        look better than they are, and so are not fair: their verdict counts only once recalibrated.
         """
         patients = np.unique(patients, return_inverse=True)[1]
         if (
@@ -130,7 +132,8 @@ class RecordingJudge:
         ]
         of_frames, of_all = CONSTANTS.head_starts_on_recordings
         head_starts = [of_frames, *[of_all / len(tryouts)] * len(tryouts)]
-        return replace(self, blend=Blend.fit(training, tryouts, head_starts)[0])
+        trust = [float(frames_are_fair), *[1.0] * len(tryouts)]
+        return replace(self, blend=Blend.fit(training, tryouts, head_starts, trust)[0])
 
 
 def _both_classes(finding: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -124,6 +124,19 @@ def test_background_alone_with_no_sources_leaves_the_prior():
     np.testing.assert_allclose(model.predict_proba(votes, features=noise)[:, 1], 0.2)
 
 
+def test_a_finding_somewhere_makes_its_recording_certain_and_no_frame():
+    world = World(20)
+    world.truth[:400] = np.arange(400) // 10 == 5
+    somewhere = ExpertLabels(np.full(4000, -1), np.where(np.arange(20) < 2, 1, -1))
+    for votes, most_found in ((world.fair_votes(), 30), (world.votes(), 0)):
+        model = LabelModel().fit(votes)
+        before, after = model.predict(votes), model.predict(votes, somewhere)
+        assert after.recording_probabilities[:2].tolist() == [1, 1]
+        assert (after.probabilities[:400, 1] >= before.probabilities[:400, 1] - 1e-12).all()
+        assert after.probabilities[:400, 1].max() < 0.95
+        assert after.labels[:200].sum() <= most_found
+
+
 def test_clean_recordings_alone_do_not_erase_the_finding():
     world = World(40)
     world.truth[:1600] = 0
