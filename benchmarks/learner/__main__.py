@@ -25,7 +25,7 @@ from dugong_core.label_model import majority_vote
 from dugong_core.learner import most_instructive
 
 # The learner was developed on draws with lower seeds.
-FIRST_SEED = 10_000
+FIRST_SEED = 20_000
 STRETCHES = 200
 
 
@@ -122,15 +122,19 @@ def a_new_person(studies: dict[str, Study]) -> Table:
     rows = []
     for name, study in studies.items():
         layout, scores = study.votes.layout, []
-        alone = study.label(np.zeros(layout.frames, bool)).labels
+        nothing = np.zeros(layout.frames, bool)
+        alone = study.label(nothing).labels
         for new, tested in permutations(range(layout.patient_count), 2):
             test, scored = layout.patients == tested, layout.per_frame(layout.patients == new)
             labelled = ~scored & ~layout.per_frame(test)
             if study.truth[scored].any():
-                methods = alone, study.label(labelled, test).labels, study.forest(labelled)
+                split, taught = (study.label(each, test).labels for each in (nothing, labelled))
+                methods = alone, split, taught, study.forest(labelled)
                 scores.append([study.f1(each, scored) for each in methods])
-        rows.append([name, *np.mean(scores, axis=0), np.diff(scores)[:, 0].min()])
-    heads = ["case", "rules alone", "Dugong", "random forest", "Dugong's worst change"]
+        worst = [min(score[2] - score[before] for score in scores) for before in (0, 1)]
+        rows.append([name, *np.mean(scores, axis=0), *worst])
+    heads = ["case", "rules alone", "the same without the test patient", "Dugong", "random forest"]
+    heads += ["worst change from the first", "from the second"]
     return "On a person who was not labelled: mean F1", heads, rows
 
 

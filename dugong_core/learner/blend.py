@@ -22,11 +22,14 @@ class Blend:
     Attributes:
         weights: one for each candidate. What they leave of 1 is the weight of the rules alone.
         sharpness: the mean is raised to this power, since a mean of opinions is too cautious.
+        rules_sharpness: the rules alone are raised to this power first. Labels can show that they
+            were doubted too much, or too little.
     """
 
     candidates: tuple[Candidate, ...] = ()
     weights: tuple[float, ...] = ()
     sharpness: float = 1.0
+    rules_sharpness: float = 1.0
 
     @classmethod
     def fit(
@@ -45,7 +48,9 @@ class Blend:
             trust: scales the weights, in the same order.
             most: how many candidates may be kept.
         """
-        answers = np.stack([training.rules, *(tryout.answers for tryout in tryouts)])
+        rules_sharpness = _best_sharpness(training, training.rules)
+        rules = _sharpened(training.rules, rules_sharpness)
+        answers = np.stack([rules, *(tryout.answers for tryout in tryouts)])
         weights = _likeliest_weights(training, answers, np.array(head_starts))
         weights *= trust
         weights /= weights.sum()
@@ -54,23 +59,18 @@ class Blend:
             return cls(), training.rules
         weights[1:] = _without_the_least(weights[1:], most)
         mean = np.tensordot(weights, answers, 1)
-        sharpness = min(
-            _SHARPNESSES,
-            key=lambda power: (
-                training.loss(_sharpened(mean, power))
-                + CONSTANTS.sharpness_penalty * np.log(power) ** 2
-            ),
-        )
+        sharpness = _best_sharpness(training, mean)
         kept = np.flatnonzero(weights[1:])
         candidates = tuple(on_all_cores([tryouts[place].fit for place in kept.tolist()]))
-        blend = cls(candidates, tuple(weights[1:][kept].tolist()), float(sharpness))
+        blend = cls(candidates, tuple(weights[1:][kept].tolist()), sharpness, rules_sharpness)
         return blend, _sharpened(mean, sharpness)
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Blend":
         """Rebuild a blend that was saved as JSON."""
         candidates = tuple(map(candidate_from_dict, saved["candidates"]))
-        return cls(candidates, tuple(map(float, saved["weights"])), float(saved["sharpness"]))
+        powers = float(saved["sharpness"]), float(saved["rules_sharpness"])
+        return cls(candidates, tuple(map(float, saved["weights"])), *powers)
 
     @property
     def weight_of_rules(self) -> float:
@@ -86,7 +86,8 @@ class Blend:
 
     def with_rules(self, learned_part: NDArray, rules: NDArray) -> NDArray[np.float64]:
         """Complete a `learned_part` to probabilities, (rows, classes)."""
-        return _sharpened(learned_part + self.weight_of_rules * rules, self.sharpness)
+        of_rules = self.weight_of_rules * _sharpened(rules, self.rules_sharpness)
+        return _sharpened(learned_part + of_rules, self.sharpness)
 
 
 def _likeliest_weights(
@@ -101,6 +102,13 @@ def _likeliest_weights(
         weights = weights * (likelihood @ (evidence / (weights @ likelihood))) + won
         weights /= weights.sum()
     return weights
+
+
+def _best_sharpness(training: TrainingSet, answers: NDArray) -> float:
+    """Return the power of the answers that fits the examples best. Few examples keep it near 1."""
+    losses = [training.loss(_sharpened(answers, power)) for power in _SHARPNESSES]
+    penalties = CONSTANTS.sharpness_penalty * np.log(_SHARPNESSES) ** 2
+    return float(_SHARPNESSES[np.argmin(losses + penalties)])
 
 
 def _without_the_least(weights: NDArray[np.float64], most: int | None) -> NDArray[np.float64]:

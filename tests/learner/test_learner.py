@@ -73,15 +73,18 @@ def test_labels_leave_the_posterior_exact(taught):
 
 
 @pytest.mark.parametrize("labelled", [2, 8])
-def test_features_that_mean_something_else_in_each_patient_do_no_harm(labelled):
-    world = World(40)
-    votes = world.fair_votes()
-    own_way = np.repeat(world.random.normal(size=(40, 12)), 200, axis=0)
-    features = 3 * own_way * world.truth[:, None] + world.random.normal(size=own_way.shape)
-    expert, rest = first(world, labelled)
-    before = LabelModel().fit(votes).predict(votes).labels
-    after = LabelModel().fit(votes, expert, features).predict(votes, features=features).labels
-    assert f1_on(world, after, rest) > f1_on(world, before, rest) - 1
+def test_features_that_mean_something_else_in_each_patient_cost_under_a_point(labelled):
+    changes = []
+    for seed in range(4):
+        world = World(40, seed=seed)
+        votes = world.fair_votes()
+        own_way = np.repeat(world.random.normal(size=(40, 12)), 200, axis=0)
+        features = 3 * own_way * world.truth[:, None] + world.random.normal(size=own_way.shape)
+        expert, rest = first(world, labelled)
+        before = LabelModel().fit(votes).predict(votes).labels
+        after = LabelModel().fit(votes, expert, features).predict(votes, features=features).labels
+        changes.append(f1_on(world, after, rest) - f1_on(world, before, rest))
+    assert np.mean(changes) > -1
 
 
 def test_labels_turn_an_inverted_rule_round():
