@@ -4,6 +4,7 @@ import streamlit as st
 
 from dugong_core.evaluation import summary
 from dugong_core.web.evaluate import (
+    SPLIT_SAVED,
     by_column,
     curves,
     learning_curve,
@@ -47,7 +48,9 @@ level = top.segmented_control(
 )
 scope = summary.scope(comparison)
 titles = ["Scores", "Learning curve", "Mistakes", "Threshold", "Subgroups", "Dev and test patients"]
-tabs = st.tabs([*titles, "Report"])
+# The tabs are gone while a new split is scored, and come back on the one that saved it.
+split_was_saved = st.session_state.get(SPLIT_SAVED) == project.expert.revision
+tabs = st.tabs([*titles, "Report"], default=titles[-1] if split_was_saved else None)
 with tabs[0]:
     st.caption(scope)
     scores(comparison, level)

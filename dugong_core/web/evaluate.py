@@ -21,6 +21,7 @@ from dugong_core.project.expert import Side
 from dugong_core.web.widgets import derived, download_link, plain, review_url
 from dugong_core.wording import count
 
+SPLIT_SAVED = "split_saved_at_revision"
 MOST_STRETCHES = 25
 
 
@@ -215,6 +216,7 @@ def show_split(project: Project) -> None:
     moved = {patient: side for patient, side in wanted.items() if side != sides[patient]}
     if editor.button("Save the split", disabled=not moved):
         project.split.assign(moved)
+        st.session_state[SPLIT_SAVED] = project.expert.revision
         st.rerun()
 
 

@@ -158,6 +158,8 @@ def test_uneven_frames_play_at_their_own_pace(page, server):
         """async play => {
           const began = performance.now();
           play.click();
+          // A click waits its turn behind earlier keys, so playing starts a moment later.
+          while (play.ariaLabel === "Play") await new Promise(requestAnimationFrame);
           while (play.ariaLabel !== "Play") await new Promise(requestAnimationFrame);
           return (performance.now() - began) / 1000;
         }"""
