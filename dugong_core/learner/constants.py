@@ -1,4 +1,4 @@
-"""Every number of the learner that was chosen once, and not from the user's own labels."""
+"""The learner's numbers that were tuned once, and are not chosen from the user's own labels."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -26,6 +26,8 @@ _STEPS_IN_A_PROJECT = 60_000
 _FEWEST_STEPS_AN_EPISODE = 2
 # Answering takes longer than learning in a large project, so there only the best few answer.
 _LARGE_PROJECT_FRAMES, _FEW_CANDIDATES = 300_000, 3
+# The line on the votes keeps a head start as if features always lacked at least this much trust.
+_LEAST_UNVOUCHED = 0.1
 _FEWEST_LONE_FINDINGS = 3
 _OBSERVATIONS_OF_FALSE_ALARMS = 20.0
 
@@ -166,7 +168,7 @@ def _blend_candidates(
     others = [partial(try_forest, training, width) for width in sorted({votes, portable} - {0})]
     if everything > votes:
         favourites[partial(resemblance, everything)] = favourite
-        favourites[partial(line, votes, False)] = 2 * favourite * (1.1 - vouched)
+        favourites[partial(line, votes, False)] = 2 * favourite * (1 - vouched + _LEAST_UNVOUCHED)
     if votes < portable < everything:
         others += [partial(resemblance, portable)]
     if votes:
