@@ -3,7 +3,7 @@
 Each is plain arrays once fitted, so it is saved as JSON and needs no library to predict.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -41,7 +41,8 @@ class TrainingSet(NamedTuple):
 
     def rows(self, chosen: NDArray[np.bool_]) -> "TrainingSet":
         """Return the training set of these examples."""
-        return self._make(column[chosen] for column in self)
+        columns: Iterable[NDArray] = self
+        return TrainingSet(*(column[chosen] for column in columns))
 
     def loss(self, probabilities: NDArray) -> float:
         """Return the log loss of answers for these examples, in observations."""
