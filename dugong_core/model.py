@@ -138,7 +138,7 @@ class LabelModel:
         self._checked(votes, None)
         known, measured = ExpertLabels.of(votes, expert), Features.of(votes.layout, features)
         sample = _spread_over(votes.layout, _FRAMES_FOR_THRESHOLD)
-        if max(known.frames.max(initial=ABSTAIN), known.recordings.max(initial=ABSTAIN)) < 0:
+        if known.is_blank:
             # With nothing to learn from, a sample of the recordings is all that is needed.
             rules = rules and rules.select(votes.layout, sample)
             votes, known = votes.select(sample), known.select(votes.layout, sample)

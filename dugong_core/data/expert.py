@@ -48,6 +48,11 @@ class ExpertLabels:
             )
         return cls(frames, recordings)
 
+    @property
+    def is_blank(self) -> bool:
+        """Say whether no frame and no recording has a label."""
+        return bool((self.frames == ABSTAIN).all() and (self.recordings == ABSTAIN).all())
+
     def select(self, layout: Layout, recordings: ArrayLike) -> "ExpertLabels":
         """Return the labels of these recordings, in the order given."""
         chosen = layout.indices(recordings)

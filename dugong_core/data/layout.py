@@ -132,6 +132,16 @@ class Layout:
         cuts = np.flatnonzero(np.diff(self.offsets[:-1] // frames)) + 1
         return np.split(np.arange(len(self.lengths)), cuts)
 
+    def pieces(self, counts: NDArray[np.int64]) -> "Layout":
+        """Cut each recording into so many equal pieces, and lay those out as recordings.
+
+        >>> Layout.of([7, 0, 2]).pieces(np.array([2, 0, 1])).lengths.tolist()
+        [3, 4, 2]
+        """
+        place = ranges(np.zeros_like(counts), counts)
+        lengths, count = np.repeat(self.lengths, counts), np.repeat(counts, counts)
+        return Layout.of((place + 1) * lengths // count - place * lengths // count)
+
     def runs(self, values: NDArray) -> Runs:
         """Split a per-frame array into its runs, none of which crosses into another recording."""
         return runs(values, self.offsets)

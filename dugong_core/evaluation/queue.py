@@ -18,7 +18,6 @@ from dugong_core.data import (
     Votes,
     vote_counts,
 )
-from dugong_core.data.layout import ranges
 from dugong_core.learner import most_instructive
 from dugong_core.recordings.recording import Recording
 
@@ -63,9 +62,11 @@ class Stretches:
         parts = np.minimum(seconds // STRETCH_SECONDS, frames // FEWEST_FRAMES).astype(np.int64)
         parts = np.maximum(parts, 1)
         recording = np.repeat(np.arange(len(parts)), parts)
-        part = ranges(np.zeros_like(parts), parts)
-        start, stop = ((part + end) * frames[recording] // parts[recording] for end in (0, 1))
-        return cls(recording, start, stop, Layout.of(frames).offsets[recording] + start)
+        layout = Layout.of(frames)
+        pieces = layout.pieces(parts)
+        first = pieces.offsets[:-1]
+        start = first - layout.offsets[recording]
+        return cls(recording, start, start + pieces.lengths, first)
 
     def ranked(self, doubt: NDArray, most: int) -> list[QueueEntry]:
         """List the stretches with the highest mean `doubt`, (frames,), each at its peak."""

@@ -59,11 +59,11 @@ class Learner:
         layout = votes.layout
         usual = self.judge.by_frames(_summarise(layout, rules.frames, rules.recordings))
         judge = replace(self.judge, usual=float(usual.sum() / max(len(usual), 1)))
-        labels = expert.on_frames(layout)
-        if not layout.frames or max(labels.max(), expert.recordings.max()) == ABSTAIN:
+        if not layout.frames or expert.is_blank:
             return Learner(judge)
         if not votes.names and _too_little_to_contrast(layout, expert):
             return Learner(judge)
+        labels = expert.on_frames(layout)
         episode = episode_frames(layout, labels, min(judge.episode, layout.lengths.max()))
         examples = choose_examples(layout, expert, rules.frames, episode)
         inputs = Inputs.fit(votes, features, episode)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.data import Features, Layout, Votes, ranges
+from dugong_core.data import Features, Layout, Votes
 from dugong_core.learner.constants import CONSTANTS
 from dugong_core.learner.inputs import Inputs
 
@@ -90,9 +90,7 @@ def _stretches(votes: Votes) -> Layout:
     )
     wanted = np.maximum(CONSTANTS.stretch_seconds * rates, CONSTANTS.fewest_stretch_frames)
     counts = np.maximum(np.round(votes.lengths / wanted), votes.lengths > 0).astype(np.int64)
-    place, pieces = ranges(np.zeros_like(counts), counts), np.repeat(counts, counts)
-    lengths = np.repeat(votes.lengths, counts)
-    return Layout.of((place + 1) * lengths // pieces - place * lengths // pieces)
+    return votes.layout.pieces(counts)
 
 
 def _candidates(places: NDArray[np.int64], doubt: NDArray[np.float64]) -> NDArray[np.int64]:
