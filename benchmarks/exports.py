@@ -19,9 +19,9 @@ import pyarrow.parquet
 
 from dugong_core.data import Labels
 from dugong_core.exchange import ExportOptions
+from dugong_core.exchange.exports.batch import LabelledBatch
 from dugong_core.exchange.exports.files import staging
-from dugong_core.exchange.exports.part import Part
-from dugong_core.exchange.exports.writing import write_parts
+from dugong_core.exchange.exports.writing import write_batches
 from dugong_core.project import Project
 from dugong_core.recordings import Recording
 
@@ -71,8 +71,8 @@ def compare_writers(folder: Path, frames: int) -> None:
 
     def ours() -> None:
         with staging(folder / "out") as stage:
-            part = Part.of(recordings, ("no", "yes"), labels, None)
-            write_parts(stage, [part], ExportOptions(), stage)
+            batch = LabelledBatch.of(recordings, ("no", "yes"), labels, None)
+            write_batches(stage, [batch], ExportOptions(), stage)
 
     def plain() -> None:
         with path.open("w", encoding="utf-8", newline="") as file:

@@ -3,7 +3,7 @@
 python -m benchmarks.large_project FOLDER [--recordings 2000] [--frames 500] [--videos 20]
 
 Every recording has eight noisy channels that rise during its episodes. The first `videos` are
-videos with those channels as a side sensor, and the others are sensor traces of the same frame
+videos with those channels as a companion file, and the others are sensor traces of the same frame
 rate, which are far quicker to write and read.
 """
 

@@ -1,14 +1,14 @@
 """`LabelModel`, the public class, which composes the paper's label model with the learner."""
 
-import json
 from collections.abc import Iterable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from dugong_core import saved_model
 from dugong_core.data import (
     ABSTAIN,
     BASIS,
@@ -37,10 +37,8 @@ from dugong_core.notices import Notice, notices
 
 AnyFeatures = Features | ArrayLike | None
 Expert = ExpertLabels | ArrayLike | None
-_FORMAT = 2
 _FRAMES_FOR_THRESHOLD = 60_000
 _ENDLESS_FRAMES = 1e9
-_LISTS = {"sources_": SourceEstimate, "dependencies_": DependentPair, "notices_": Notice}
 _ESTIMATORS = {"moments": by_moments, "sgd": by_sgd}
 
 
@@ -100,7 +98,7 @@ class LabelModel:
     def fit(self, votes: Votes, expert: Expert = None, features: AnyFeatures = None) -> Self:
         """Learn from the votes, and from any expert labels and features, (frames, width).
 
-        Leave held-out patients out of all three.
+        Leave the test patients out of all three.
         """
         _require_votes(votes)
         positions = 1 if self.share_parameters else CONSTANTS.unshared_positions
@@ -275,53 +273,22 @@ class LabelModel:
         A learner holds reduced votes and features of some labelled frames: that is patient data.
         """
         self._require_fit()
-        document = {
-            "format": _FORMAT,
-            "settings": {
-                "dependencies": self.dependencies,
-                "estimator": self.estimator,
-                "share_parameters": self.share_parameters,
-            },
-            **{name: getattr(self, name) for name in ("prior", "prior_", "votes_prior_")},
-            **{name: [asdict(item) for item in getattr(self, name)] for name in _LISTS},
-            "parameters": self.parameters_.to_dict(),
-            "doubt": asdict(self.doubt_),
-            "learner": asdict(self.learner_),
-            "threshold": self.threshold_,
-        }
-        return json.dumps(document, default=_plain, allow_nan=False)
+        return saved_model.to_json(self)
 
     @classmethod
     def from_json(cls, text: str) -> "LabelModel":
         """Restore a model from `to_json`. It labels new votes from sources of the same names."""
         try:
-            document = json.loads(text)
-            if document["format"] not in (1, _FORMAT):
-                raise DugongError("another version of Dugong saved it")
-            if document["format"] == 1:
-                _migrate_format_1(document["parameters"])
-            model = cls(Prior.from_dict(document["prior"]), **document["settings"])
-            model.parameters_ = Parameters.from_dict(document["parameters"])
-            for name in ("prior_", "votes_prior_"):
-                setattr(model, name, Prior.from_dict(document[name]))
-            model._restore_correction(document)
-            for name, kind in _LISTS.items():
-                setattr(model, name, tuple(kind(**_with_tuples(item)) for item in document[name]))
+            arguments, fitted = saved_model.from_json(text)
+            model = cls(**arguments)
+            vars(model).update(fitted)
+            if "doubt_" not in fitted:  # Format 1 only leaned toward the majority.
+                model.doubt_ = replace(model._doubt(), softens=False)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise DugongError(
                 f"This is not a saved label model ({error}). Fit the model and save it again."
             ) from error
         return model
-
-    def _restore_correction(self, document: dict[str, Any]) -> None:
-        """Format 1 had the lean toward the majority, and no doubt, learner or threshold."""
-        if document["format"] == 1:
-            self.doubt_ = replace(self._doubt(), softens=False)
-            self.learner_, self.threshold_ = Learner(RecordingJudge()), 0.5
-        else:
-            self.doubt_ = Doubt.from_dict(document["doubt"])
-            self.learner_ = Learner.from_dict(document["learner"])
-            self.threshold_ = float(document["threshold"])
 
     def _fitted(self, moments: Moments) -> fitting.Fit:
         declared = self._declared(moments.names)
@@ -410,32 +377,3 @@ def _spread_over(layout: Layout, frames: int) -> NDArray[np.int64]:
     wanted = min(count, max(20, count * frames // max(layout.frames, 1)))
     by_length = np.argsort(layout.lengths, kind="stable")
     return np.sort(by_length[(np.arange(wanted) * 2 + 1) * count // (2 * max(wanted, 1))])
-
-
-def _plain(value: Prior | np.ndarray | np.generic) -> Any:
-    """Return what `json` can write for a prior or an array."""
-    if not isinstance(value, Prior):
-        return value.tolist()
-    # JSON has no infinity, and a prior reads the word.
-    return json.loads(json.dumps(value.to_dict()), parse_constant=lambda _: "inf")
-
-
-def _with_tuples(values: dict[str, Any]) -> dict[str, Any]:
-    return {name: tuple(v) if isinstance(v, list) else v for name, v in values.items()}
-
-
-def _migrate_format_1(saved: dict[str, Any]) -> None:
-    """Rename two parameters, and fold into the prior the `echo` that shortened its episodes."""
-    saved["trust_votes"], saved["majority_weight"] = saved.pop("literal"), saved.pop("ballot")
-    saved["repeats_errors"] = any(saved["majority_weight"])
-    echo, prior = saved.pop("echo"), Prior.from_dict(saved["prior"])
-    if echo == 1 or prior.patterns is not None:
-        return
-    classes, rate = saved["classes"], saved["rate"]
-    half_chance = 0.5 / (1 - prior.shares(classes))
-    frames = (prior.episodes(classes, rate) - half_chance) / echo + half_chance
-    frames = np.maximum(frames, prior.shortest(classes, rate))
-    frames = frames[1] if np.isnan(frames[0]) else frames
-    saved["prior"]["episode_frames"] = frames
-    if prior.episode_seconds is not None and rate is not None:
-        saved["prior"].update(episode_frames=None, episode_seconds=frames / rate)

@@ -50,7 +50,7 @@ def first_rules(recordings: Sequence[Recording], finding: str) -> dict[str, Rule
 def built_in_measures(recordings: Sequence[Recording]) -> list[Measure]:
     """Return the built-in signals that some recording has the input for."""
     kinds = {each.kind for each in recordings}
-    kinds |= {"sensor" for each in recordings if each.side_sensor}
+    kinds |= {"sensor" for each in recordings if each.companion_sensor}
     return [Measure(name) for name, each in signals.BUILT_IN.items() if each.kind in kinds]
 
 

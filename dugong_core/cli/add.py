@@ -202,7 +202,7 @@ def _preview(paths: list[Path], options: "ReadOptions") -> None:
     from dugong_core.recordings.preview import preview_table
 
     files = sort_files(find_files(paths), options, silent, None)
-    tables = [f for f in (*files.candidates, *dict(files.beside)) if f.reader == "table"]
+    tables = [f for f in (*files.candidates, *dict(files.beside)) if f.file_format == "table"]
     if not tables:
         raise DugongError("There are no sensor tables there to preview.")
     shown = None

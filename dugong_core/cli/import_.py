@@ -92,10 +92,10 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _import_labels(project: "Project", arguments: argparse.Namespace) -> None:
-    plan = project.exchange.plan_import(arguments.files, table_options(arguments))
-    contradicted, notes = project.exchange.contradicted(plan), list(plan.notes)
+    plan = project.importing.plan_import(arguments.files, table_options(arguments))
+    contradicted, notes = project.importing.contradicted(plan), list(plan.notes)
     if not arguments.dry_run:
-        project.exchange.apply(plan, overwrite=arguments.replace)
+        project.importing.apply(plan, overwrite=arguments.replace)
     if plan.disputed:
         notes.append("Frames on which rows disagree were left out.")
     if plan.disputed and plan.readers:
@@ -120,10 +120,10 @@ def _import_votes(project: "Project", arguments: argparse.Namespace) -> None:
     if len(arguments.files) > 1:
         raise DugongError("--votes takes one file. Import the others one by one.")
     options = replace(table_options(arguments), abstain=arguments.abstain)
-    plan = project.exchange.plan_votes(read_votes(arguments.files[0]), options)
+    plan = project.importing.plan_votes(read_votes(arguments.files[0]), options)
     names, notes = list(plan.sources), list(plan.notes)
     if not arguments.dry_run:
-        names = project.exchange.apply_votes(plan, rest_votes_no=options.rest_is_background)
+        names = project.importing.apply_votes(plan, rest_votes_no=options.rest_is_background)
     if plan.are_probabilities:
         notes.append("The votes are probabilities. Those of 0.5 or more vote yes, and the rest no.")
     _report(plan.unmatched, notes)

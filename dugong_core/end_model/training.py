@@ -194,14 +194,14 @@ def train(
     trainer = Trainer(network, shares, settings.loss, rounds * batches)
     checkpoint = cache / "end_model" / "checkpoints" / _key(encoder, settings, pieces + held_out)
     trainer.resume(checkpoint)
-    reader = PieceLoader(encoder, cache)
+    loader = PieceLoader(encoder, cache)
 
     while not has_finished(trainer.history):
         done, started = len(trainer.history), time.perf_counter()
         on_round(tuple(trainer.history))
         current = window(pieces, in_memory, done / rounds)
         tick = partial(progress, "Training", done * batches, rounds * batches)
-        inputs = reader.load(
+        inputs = loader.load(
             current + held_out, "recordings", (lambda *_, tick=tick: tick()) if done else progress
         )
         if not done:

@@ -83,7 +83,7 @@ def _needed_value(recording: Recording, dependency: Dependency) -> object:
         case "transcript":
             return recording.transcript and recording.transcript.checksum
         case "sensor":
-            return recording.side_sensor and recording.side_sensor.checksum
+            return recording.companion_sensor and recording.companion_sensor.checksum
         case "path":
             return str(recording.paths[0])
     return None

@@ -10,7 +10,7 @@ from typing import Any
 from dugong_core.engine.cache import EntryChecker, EntryStore, Row
 from dugong_core.engine.code import error_location
 from dugong_core.engine.function_runs import mark_of
-from dugong_core.engine.inputs import READER_MARK
+from dugong_core.engine.inputs import READING_MARK
 from dugong_core.engine.reports import Failure
 from dugong_core.engine.session import MOST_SIGNALS
 from dugong_core.engine.task import RecordingTask, RunPlan, TaskResult, failed_entry, run_task
@@ -119,11 +119,11 @@ class Dispatch:
         name, (mark, frame) = item.recording.name, loss.mark
         if loss.cause == "memory":
             mark = mark_of(self._plan.targets[item.targets[0]].key)
-        who = "Reading the recording" if mark == READER_MARK else "It"
+        who = "Reading the recording" if mark == READING_MARK else "It"
         place = error_location.place_of_lost_worker(loss, ("", None))
         message = error_location.message_of_lost_worker(loss, who)
         failure = Failure("", *place, name, frame if frame >= 0 else None, message)
-        broken = self._unreadable.setdefault(name, {}) if mark == READER_MARK else self._broken
+        broken = self._unreadable.setdefault(name, {}) if mark == READING_MARK else self._broken
         if mark and mark not in broken:
             broken[mark] = failure
         else:  # Nothing is left to leave out.

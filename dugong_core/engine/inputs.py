@@ -24,7 +24,7 @@ _BATCH_FRAMES, _BATCH_PIXELS = 8, 4_000_000
 _MOST_BYTES = 512 * 2**20
 _BYTES_PER_PIXEL = 8
 SENSOR = Dependency("sensor")
-READER_MARK = 1
+READING_MARK = 1
 
 
 class FrameBuffer:
@@ -72,7 +72,7 @@ class FrameBuffer:
                 self._kept.popitem(last=False)
         self._next = stop
         if stop == self._recording.frames:
-            next(self._pictures, None)  # Lets the reader see that the file has not grown.
+            next(self._pictures, None)  # Lets the format see that the file has not grown.
 
     def close(self) -> None:
         self._pictures = None
@@ -131,13 +131,13 @@ class Tracker:
     def __init__(self, recording: Recording, unreadable: Failure | None) -> None:
         self.recording = recording
         self.activity = Activity()
-        self._reader = Activity(READER_MARK)
-        self._reader.failure = unreadable
+        self._reading = Activity(READING_MARK)
+        self._reading.failure = unreadable
         self._switched = perf_counter()
 
     @property
     def read_failed(self) -> bool:
-        return self._reader.failure is not None
+        return self._reading.failure is not None
 
     def switch(self, activity: Activity) -> Activity:
         """Charge everything to `activity` from now on, and return what was running."""
@@ -148,21 +148,21 @@ class Tracker:
         return before
 
     def reading(self, read: Callable[..., Any], *arguments: Any) -> Any:
-        """Call a reader. If it fails, so does every function that needs the recording's file."""
-        reader, caller = self._reader, self.activity
-        reader.frame -= 1
+        """Read a file. If it fails, so does every function that needs the recording's file."""
+        reading, caller = self._reading, self.activity
+        reading.frame -= 1
         if caller.frame < 0:  # Shows a function of the whole recording to be getting on.
-            caller.frame = reader.frame
-        if not reader.failure:
-            self.switch(reader)
+            caller.frame = reading.frame
+        if not reading.failure:
+            self.switch(reading)
             try:
                 return read(*arguments)
             except Exception as error:
                 message = error_location.message_of(error).removeprefix(f"{self.recording.name}: ")
-                reader.failure = Failure("", "", None, self.recording.name, None, message)
+                reading.failure = Failure("", "", None, self.recording.name, None, message)
             finally:
                 self.switch(caller)
-        caller.failure = caller.failure or reader.failure
+        caller.failure = caller.failure or reading.failure
         raise DependencyFailed
 
 
@@ -217,7 +217,7 @@ class TrackedInputs:
         self._tracker.activity.dependencies.add(SENSOR)
         if self._recording.kind == "sensor":
             return self._read(recordings.read_samples)
-        return self._read(recordings.read_side_sensor) or self._raise_missing(
+        return self._read(recordings.read_companion_sensor) or self._raise_missing(
             MissingReason("sensor")
         )
 
@@ -274,10 +274,10 @@ class TrackedInputs:
         self.frame_buffer.close()
         self._contents.clear()
 
-    def _read(self, reader: Callable[..., Any]) -> Any:
-        if reader not in self._contents:
-            self._contents[reader] = self._tracker.reading(reader, self._recording)
-        return self._contents[reader]
+    def _read(self, read: Callable[..., Any]) -> Any:
+        if read not in self._contents:
+            self._contents[read] = self._tracker.reading(read, self._recording)
+        return self._contents[read]
 
     def _raise_missing(self, missing_input: MissingReason) -> NoReturn:
         self._tracker.activity.asked_for_missing = True

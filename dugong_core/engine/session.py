@@ -10,7 +10,7 @@ from dugong_core.engine.cache import CacheEntry, unpack_dependencies
 from dugong_core.engine.code.loading import LoadedFunction, ProgramPool
 from dugong_core.engine.function_runs import FunctionRun, SignalRun, SourceRun, VoteParser
 from dugong_core.engine.inputs import (
-    READER_MARK,
+    READING_MARK,
     SENSOR,
     DependencyFailed,
     TrackedInputs,
@@ -55,7 +55,7 @@ class RecordingSession:
         self.recording, self.frames, self.parser = recording, recording.frames, parser
         self._pool, self._cached, self._broken = pool, cached, broken
         self._fresh_prints = fresh_prints
-        self.tracker = Tracker(recording, broken.get(READER_MARK))
+        self.tracker = Tracker(recording, broken.get(READING_MARK))
         self.inputs = TrackedInputs(self.tracker)
         self.view = views.RecordingView(self, 0, self.frames)
         self.signals: dict[str, SignalRun] = {}
@@ -90,7 +90,7 @@ class RecordingSession:
                 run.advance(self.frames)
             while rest := [run for run in self.signals.values() if self._is_half_done(run)]:
                 rest[0].advance(self.frames)
-            if self.recording.kind == "sensor" or self.recording.side_sensor:
+            if self.recording.kind == "sensor" or self.recording.companion_sensor:
                 for run in runs:
                     self._abstain_in_gaps(run)
         finally:

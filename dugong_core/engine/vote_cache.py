@@ -147,8 +147,8 @@ def _mistyped_name(entries: list[CacheEntry | None], among: Sequence[Recording])
         if missing_input.kind == "channel" and not any(
             missing_input.name in each.channels for each in among
         ):
-            # A side sensor's channels are known only where the source has been run.
-            unseen = len(entries) < len(among) and any(each.side_sensor for each in among)
+            # A companion sensor's channels are known only where the source has been run.
+            unseen = len(entries) < len(among) and any(each.companion_sensor for each in among)
             if not unseen and all(entry and entry.missing_input for entry in entries):
                 return _no_such_name(missing_input, set(missing_input.choices), "")
     return None

@@ -79,7 +79,7 @@ def why_no_test_labels(dataset: Dataset) -> str:
         )
     return (
         "No test patient has expert labels yet. Label some frames of a few more patients: "
-        "one in three is held out for scoring."
+        "one in three becomes a test patient."
     )
 
 

@@ -25,9 +25,9 @@ def measure(recording: Recording) -> dict[str, Block]:
     return meter.blocks()
 
 
-def measure_side_sensor(recording: Recording) -> dict[str, Block]:
+def measure_companion_sensor(recording: Recording) -> dict[str, Block]:
     """Measure the sensor that goes with a recording, on that recording's frames."""
-    samples = recordings.read_side_sensor(recording)
+    samples = recordings.read_companion_sensor(recording)
     return sensor_blocks(recording, samples) if samples else {}
 
 

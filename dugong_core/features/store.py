@@ -22,14 +22,14 @@ from dugong_core.progress import Progress, silent
 from dugong_core.recordings import Recording
 from dugong_core.workers import TaskFailure, run_tasks
 
-Part = Literal["frames", "side sensor", "encoder"]
+FeatureKind = Literal["frames", "companion sensor", "encoder"]
 
 
 class FeatureTask(NamedTuple):
-    """A task measures one part of a recording's features, for the cache file named `key`."""
+    """A task measures one kind of a recording's features, for the cache file named `key`."""
 
     recording: Recording
-    part: Part
+    kind: FeatureKind
     key: str
 
 
@@ -74,12 +74,16 @@ class FeatureStore:
     def read(self, recordings: Sequence[Recording], choice: EncoderChoice | None) -> list[Blocks]:
         """Return the blocks that each recording has. A damaged file counts as missing from now."""
         with self._lock:
-            present, wanted = self._present(), [_parts(each, choice) for each in recordings]
-            keys = present.intersection(part.key for parts in wanted for part in parts)
+            present, wanted = self._present(), [_tasks(each, choice) for each in recordings]
+            keys = present.intersection(task.key for tasks in wanted for task in tasks)
             self._read = {key: self._read.get(key) or self._read_file(key) for key in keys}
             return [
-                {name: block for p in parts for name, block in self._read.get(p.key, {}).items()}
-                for parts in wanted
+                {
+                    name: block
+                    for task in tasks
+                    for name, block in self._read.get(task.key, {}).items()
+                }
+                for tasks in wanted
             ]
 
     def try_again(self, recordings: Sequence[Recording], choice: EncoderChoice | None) -> None:
@@ -90,12 +94,12 @@ class FeatureStore:
 
     def lacks_frames(self, recording: Recording) -> bool:
         """Say whether a recording's own frames are still to be measured."""
-        key = _parts(recording, None)[0].key
+        key = _tasks(recording, None)[0].key
         return key in self._damaged or not (key in self._unwritten or self._path(key).exists())
 
     def keep_frames(self, recording: Recording, blocks: Blocks) -> None:
         """Keep what `plain.measure` would give, where the sources' pass has measured it."""
-        self._keep(_parts(recording, None)[0].key, blocks)
+        self._keep(_tasks(recording, None)[0].key, blocks)
 
     def run(
         self,
@@ -116,8 +120,8 @@ class FeatureStore:
                     self._record(tasks[index], result)
 
         missing = self.state(recordings, choice).missing
-        measure([each for each in missing if each.part != "encoder"], "Measuring features")
-        if choice and (videos := [each for each in missing if each.part == "encoder"]):
+        measure([each for each in missing if each.kind != "encoder"], "Measuring features")
+        if choice and (videos := [each for each in missing if each.kind == "encoder"]):
             [(_, outcome)] = run(encoder.check, [choice], step="Loading the encoder")
             if isinstance(outcome, TaskFailure):
                 raise DugongError(
@@ -129,13 +133,13 @@ class FeatureStore:
     def _look(self, recordings: Sequence[Recording], choice: EncoderChoice | None) -> FeatureState:
         present, keys, missing, failures = self._present(), [], [], {}
         for recording in recordings:
-            for part in _parts(recording, choice):
-                if part.key in present:
-                    keys.append(part.key)
-                elif failure := self._failures.get(_attempt(part)):
+            for task in _tasks(recording, choice):
+                if task.key in present:
+                    keys.append(task.key)
+                elif failure := self._failures.get(_attempt(task)):
                     failures[recording.name] = failure
                 else:
-                    missing.append(part)
+                    missing.append(task)
             keys.append("")
         keys.append(str(self._losses))  # What was read with a file lost must be read again.
         return FeatureState(digest(" ".join(keys)), tuple(missing), tuple(failures.values()))
@@ -184,16 +188,18 @@ class FeatureStore:
         return None
 
 
-def _parts(recording: Recording, choice: EncoderChoice | None) -> list[FeatureTask]:
+def _tasks(recording: Recording, choice: EncoderChoice | None) -> list[FeatureTask]:
     """List what a recording's features are made of, its own frames first."""
-    versions: dict[Part, str] = {"frames": features_version("plain")}
-    if recording.side_sensor and recording.kind != "sensor":
-        versions["side sensor"] = f"{features_version('plain')} {recording.side_sensor.checksum}"
+    versions: dict[FeatureKind, str] = {"frames": features_version("plain")}
+    if recording.companion_sensor and recording.kind != "sensor":
+        versions["companion sensor"] = (
+            f"{features_version('plain')} {recording.companion_sensor.checksum}"
+        )
     if choice and recording.kind == "video":
         versions["encoder"] = f"{features_version('encoder')} {choice.stamp}"
     return [
-        FeatureTask(recording, part, digest(f"{part} {version} {recording.checksum}"))
-        for part, version in versions.items()
+        FeatureTask(recording, kind, digest(f"{kind} {version} {recording.checksum}"))
+        for kind, version in versions.items()
     ]
 
 
@@ -203,10 +209,10 @@ def _attempt(task: FeatureTask) -> tuple[str, str]:
 
 
 def _measure(choice: EncoderChoice | None, task: FeatureTask) -> Blocks:
-    if choice and task.part == "encoder":
+    if choice and task.kind == "encoder":
         return encoder.encode(choice, task.recording)
-    if task.part == "side sensor":
-        return plain.measure_side_sensor(task.recording)
+    if task.kind == "companion sensor":
+        return plain.measure_companion_sensor(task.recording)
     return plain.measure(task.recording)
 
 

@@ -22,7 +22,7 @@ from dugong_core.exchange.exports.manifest import describe_learner
 from dugong_core.exchange.imports import ImportOptions
 from dugong_core.files import write_text
 from dugong_core.progress import Progress, silent
-from dugong_core.project.exchange import Exchange
+from dugong_core.project.importing import Importing
 from dugong_core.project.labelling import Labelling
 from dugong_core.project.memo import Memo
 from dugong_core.project.source_files import SourceFiles
@@ -50,13 +50,13 @@ class Evaluation:
         source_files: SourceFiles,
         labelling: Labelling,
         training: Training,
-        exchange: Exchange,
+        importing: Importing,
     ) -> None:
         self._stores = stores
         self._source_files = source_files
         self._labelling = labelling
         self._training = training
-        self._exchange = exchange
+        self._importing = importing
         self._comparison: Memo[Comparison] = Memo()
         self._left_out: Memo[learning.LeftOut] = Memo()
         self._curves: dict[bool, Memo[LearningCurve]] = {True: Memo(), False: Memo()}
@@ -93,7 +93,7 @@ class Evaluation:
 
         The predictions that are scored never see an expert label of their own recordings.
         """
-        self._exchange.require_run()
+        self._labelling.require_run()
         dataset = self._labelling.dataset()
         if not (dataset.votes.names or dataset.dev().is_labelled.any() or self._training.trained):
             raise DugongError(
@@ -179,7 +179,7 @@ class Evaluation:
         progress("Reading the labels", 0, 0)
         dataset = self._labelling.dataset()
         if truth:
-            plan = self._exchange.plan_import([truth.path], truth.options)
+            plan = self._importing.plan_import([truth.path], truth.options)
             against: Against = "simulated" if truth == self.simulated_truth else "table"
             scored = scoring.from_table(dataset, plan, truth.path.name, against)
         else:

@@ -34,7 +34,7 @@ class Split:
     def __init__(self, database: Database, store: RecordingStore) -> None:
         self._database, self._store = database, store
         self._sides: Memo[Mapping[str, Side]] = Memo()
-        self._held_out: Memo[frozenset[str]] = Memo()
+        self._test_recordings: Memo[frozenset[str]] = Memo()
 
     @property
     def sides(self) -> Mapping[str, Side]:
@@ -48,10 +48,10 @@ class Split:
         return self._sides.get((self._database.revision("expert"), self._store.recordings), read)
 
     @property
-    def held_out(self) -> frozenset[str]:
+    def test_recordings(self) -> frozenset[str]:
         """Name the test patients' recordings, for `Dataset.of`."""
         sides, recordings = self.sides, self._store.recordings
-        return self._held_out.get(
+        return self._test_recordings.get(
             (sides, recordings),
             lambda: frozenset(each.name for each in recordings if sides.get(each.group) == "test"),
         )

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from dugong_core.authoring.source_report import SourceReport
 from dugong_core.data import Dataset, Labels, Prior, Probabilities, Question, Votes
+from dugong_core.errors import DugongError
 from dugong_core.label_model import Moments
 from dugong_core.label_model.constants import CONSTANTS
 from dugong_core.labelling import label_dataset, model_for, teach
@@ -82,6 +83,11 @@ class Labelling:
     def key(self) -> LabelsKey:
         """Return a value that stays equal for as long as the labels stay the same."""
         return self._key(None)
+
+    def require_run(self) -> None:
+        """Refuse to go on while a recording lacks votes or features, which would change labels."""
+        if self._measuring.run_state().stale:
+            raise DugongError("The sources have not been run on every recording. Run them first.")
 
     def votes(self) -> Votes:
         """Return the votes of the sources that ran on every recording."""
@@ -170,7 +176,7 @@ class Labelling:
 
         def build() -> Dataset:
             votes, stores = self._votes_of(key.votes, key.question.sources), self._stores
-            marks, test = stores.expert.marks, stores.split.held_out
+            marks, test = stores.expert.marks, stores.split.test_recordings
             features = cache(self._measuring.features)
             return Dataset.of(key.question, key.votes.recordings, votes, marks, test, features)
 

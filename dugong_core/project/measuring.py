@@ -76,7 +76,7 @@ class Measuring:
     def encoder_cost(self, setting: str | None = None) -> str:
         """Say how long this encoder, or the saved one, has yet to work. "" means not at all."""
         missing = self._store.state(self._stores.recordings, self._encoder(setting)).missing
-        videos = [each.recording for each in missing if each.part == "encoder"]
+        videos = [each.recording for each in missing if each.kind == "encoder"]
         return cost_of(videos, cores()) if videos else ""
 
     def _encoder(self, setting: str | None = None) -> EncoderChoice | None:

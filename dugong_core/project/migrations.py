@@ -80,6 +80,17 @@ def clean_series_descriptions(db: sqlite3.Connection, folder: Path) -> None:
         db.execute("UPDATE recordings SET details = ? WHERE id = ?", (json.dumps(details), row))
 
 
+def name_formats_and_companions(db: sqlite3.Connection, folder: Path) -> None:
+    """Free the words "reader", which is a person, and "side", which is dev or test."""
+    db.execute("ALTER TABLE file_sets RENAME COLUMN reader TO file_format")
+    db.execute("ALTER TABLE side_files RENAME TO companion_files")
+    for row, text in db.execute("SELECT rowid, details FROM companion_files").fetchall():
+        details = json.loads(text)
+        details["file_format"] = details.pop("reader")
+        query = "UPDATE companion_files SET details = ? WHERE rowid = ?"
+        db.execute(query, (json.dumps(details), row))
+
+
 def _content(row: sqlite3.Row) -> str:
     ending = row["name"].removeprefix(row["file_set"])
     return content_key(row["digest"], ending, json.loads(row["details"]))
@@ -136,4 +147,8 @@ CREATE TABLE codes (identity TEXT PRIMARY KEY, code TEXT NOT NULL);
 CREATE TABLE shared_patient_ids (patient TEXT PRIMARY KEY, is_one_patient INTEGER NOT NULL);
 """
 
-MIGRATIONS: list[Migration] = [know_recordings_by_content, clean_series_descriptions]
+MIGRATIONS: list[Migration] = [
+    know_recordings_by_content,
+    clean_series_descriptions,
+    name_formats_and_companions,
+]

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from dugong_core.project.catalog import AddReport, Catalog
     from dugong_core.project.evaluation import Evaluation
     from dugong_core.project.exchange import Exchange
+    from dugong_core.project.importing import Importing
     from dugong_core.project.labelling import Labelling
     from dugong_core.project.measuring import Measuring
     from dugong_core.project.prior_editor import PriorEditor
@@ -215,7 +216,7 @@ class Project(Stores):
     def evaluation(self) -> "Evaluation":
         from dugong_core.project.evaluation import Evaluation
 
-        return Evaluation(self, self.source_files, self.labelling, self.training, self.exchange)
+        return Evaluation(self, self.source_files, self.labelling, self.training, self.importing)
 
     @cached_property
     def training(self) -> "Training":
@@ -227,4 +228,10 @@ class Project(Stores):
     def exchange(self) -> "Exchange":
         from dugong_core.project.exchange import Exchange
 
-        return Exchange(self, self.source_files, self.measuring, self.labelling)
+        return Exchange(self, self.source_files, self.labelling)
+
+    @cached_property
+    def importing(self) -> "Importing":
+        from dugong_core.project.importing import Importing
+
+        return Importing(self, self.source_files)

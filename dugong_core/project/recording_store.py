@@ -29,7 +29,7 @@ class FileSet:
     """A file set is the files behind one recording, or behind the slices of one volume."""
 
     name: str
-    reader: str
+    file_format: str
     paths: tuple[Path, ...]
     stamp: str
     digest: str
@@ -43,15 +43,15 @@ class FileSet:
 
     @property
     def candidate(self) -> Candidate:
-        return Candidate(self.name, self.reader, self.paths, self.paths[0].parent)
+        return Candidate(self.name, self.file_format, self.paths, self.paths[0].parent)
 
 
 @dataclass(frozen=True)
 class StoredCompanion:
-    """A companion file. `options` are the user's, and `how` is what its reader made of them."""
+    """A companion file. `options` are the user's, and `how` is what its format made of them."""
 
     path: Path
-    reader: str
+    file_format: str
     stamp: str
     digest: str
     offset: float = 0.0
@@ -157,7 +157,7 @@ class RecordingStore:
             }
             companions = {
                 (name, role): StoredCompanion(self._path(json.loads(path)), **json.loads(details))
-                for name, role, path, details in db.execute("SELECT * FROM side_files")
+                for name, role, path, details in db.execute("SELECT * FROM companion_files")
             }
             tables = tuple(
                 MetadataTable(self._path(json.loads(path)), **json.loads(details))
@@ -186,7 +186,7 @@ class RecordingStore:
         paths = json.dumps([self._text(path) for path in files.paths])
         db.execute(
             "REPLACE INTO file_sets VALUES "
-            "(:name, :reader, :paths, :stamp, :digest, :options, :slices, :trouble)",
+            "(:name, :file_format, :paths, :stamp, :digest, :options, :slices, :trouble)",
             {**vars(files), "paths": paths, "options": json.dumps(files.options)},
         )
 
@@ -207,13 +207,13 @@ class RecordingStore:
         """Forget the file sets and companion files that no recording has any more."""
         in_use = "(SELECT file_set FROM recordings WHERE NOT removed)"
         db.execute(f"DELETE FROM file_sets WHERE name NOT IN {in_use}")
-        db.execute(f"DELETE FROM side_files WHERE file_set NOT IN {in_use}")
+        db.execute(f"DELETE FROM companion_files WHERE file_set NOT IN {in_use}")
 
     def put_companion(
         self, db: sqlite3.Connection, name: str, role: Role, companion: StoredCompanion
     ) -> None:
         db.execute(
-            "REPLACE INTO side_files VALUES (?, ?, ?, ?)", (name, role, *self._row(companion))
+            "REPLACE INTO companion_files VALUES (?, ?, ?, ?)", (name, role, *self._row(companion))
         )
 
     def put_table(self, db: sqlite3.Connection, table: MetadataTable) -> None:
@@ -236,10 +236,10 @@ class RecordingStore:
         return json.dumps(self._text(value.path)), json.dumps(details)
 
     def _file_set(self, row: sqlite3.Row) -> FileSet:
-        name, reader, paths, stamp, digest, options, slices, trouble = row
+        name, file_format, paths, stamp, digest, options, slices, trouble = row
         files = tuple(map(self._path, json.loads(paths)))
         given = {} if options == "{}" else json.loads(options)
-        return FileSet(name, reader, files, stamp, digest, given, slices, trouble)
+        return FileSet(name, file_format, files, stamp, digest, given, slices, trouble)
 
     def _text(self, path: Path) -> str:
         return str(path).removeprefix(self._prefix).replace(os.sep, "/")
@@ -274,12 +274,12 @@ def _recording(
     )
     return Recording(
         name=name,
-        reader=files.reader,
+        file_format=files.file_format,
         paths=tuple(files.paths[place] for place in places) if places else files.paths,
         times=np.frombuffer(row["times"], "<f8"),
         duration=row["duration"],
         identity=row["identity"],
         transcript=transcript.file if transcript else None,
-        side_sensor=sensor.file if sensor else None,
+        companion_sensor=sensor.file if sensor else None,
         **details,
     )

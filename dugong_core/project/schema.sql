@@ -57,7 +57,7 @@ CREATE TABLE snapshots (
 -- options: the user's ReadOptions. trouble: why they cannot be read at present.
 CREATE TABLE file_sets (
     name TEXT PRIMARY KEY,
-    reader TEXT NOT NULL,
+    file_format TEXT NOT NULL,
     paths TEXT NOT NULL,
     stamp TEXT NOT NULL,
     digest TEXT NOT NULL,
@@ -86,8 +86,8 @@ CREATE TABLE recordings (
 CREATE INDEX recordings_by_file_set ON recordings (file_set);
 CREATE INDEX recordings_by_successor ON recordings (replaced_by);
 
--- role: 'transcript', 'sensor' or 'report'. details: the other fields of a Side, as JSON.
-CREATE TABLE side_files (
+-- role: 'transcript', 'sensor' or 'report'. details: the other fields of a StoredCompanion, as JSON.
+CREATE TABLE companion_files (
     file_set TEXT NOT NULL,
     role TEXT NOT NULL,
     path TEXT NOT NULL,

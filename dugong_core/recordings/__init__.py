@@ -1,4 +1,4 @@
-"""Files to recordings, one reader a format, and playback copies."""
+"""Files to recordings, one module a format, and playback copies."""
 
 from dugong_core.recordings.loading import LoadedRecordings, load_recordings, probe_file
 from dugong_core.recordings.options import ReadOptions
@@ -14,10 +14,10 @@ from dugong_core.recordings.reading import (
     channel_titles,
     gap_frames,
     gaps_of,
+    read_companion_sensor,
     read_frames,
     read_note,
     read_samples,
-    read_side_sensor,
     read_transcript,
     units_in_use,
 )
@@ -52,10 +52,10 @@ __all__ = [
     "playback_rate",
     "probe_file",
     "read_batch",
+    "read_companion_sensor",
     "read_frames",
     "read_note",
     "read_samples",
-    "read_side_sensor",
     "read_transcript",
     "thumbnail",
     "units_in_use",

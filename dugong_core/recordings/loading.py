@@ -68,20 +68,24 @@ def sort_files(
     files, result = found.files, SortedFiles(problems=[*found.problems])
     unsure = [file for name in _LOOKED_INTO for file in files[name]]
     if options.text_as:
-        unsure = [file for file in unsure if file.reader != "text"]
+        unsure = [file for file in unsure if file.file_format != "text"]
     looks, problems = in_workers(_look, unsure, "Looking at files", progress, scheduler)
     result.problems += problems
     seen = defaultdict(list)
     for file, look in looks:
-        seen["note" if file.reader == "text" and look is None else file.reader].append((file, look))
+        seen["note" if file.file_format == "text" and look is None else file.file_format].append(
+            (file, look)
+        )
     if options.text_as:
         seen["note" if options.text_as == "note" else "text"] += [(f, {}) for f in files["text"]]
 
     skipped = [*found.skipped, *(file.path for file, series in seen["dicom"] if series is None)]
     pictures = [*_settled_by_suffix(found, "pictures"), *_dicom_series(seen["dicom"])]
     pictures += _image_series(seen["images"], pictures, found, skipped)
-    prose = [replace(file, reader="note") for file, _ in seen["note"]]
-    tables = [(replace(file, reader="table"), look) for file, look in seen["table"] + seen["text"]]
+    prose = [replace(file, file_format="note") for file, _ in seen["note"]]
+    tables = [
+        (replace(file, file_format="table"), look) for file, look in seen["table"] + seen["text"]
+    ]
     traces = _settled_by_suffix(found, "samples")
     everything = [*earlier, *pictures, *traces, *prose, *(file for file, _ in tables)]
     sensors = [*traces, *_sort_tables(tables, everything, result)]
@@ -93,7 +97,7 @@ def sort_files(
             result.beside.append((file, host))
         else:
             result.candidates.append(file)
-    hosts = [*result.candidates, *(each for each in earlier if each.reader != "note")]
+    hosts = [*result.candidates, *(each for each in earlier if each.file_format != "note")]
     result.beside += zip(files["transcript"], _hosts(files["transcript"], hosts), strict=True)
     for file, host in zip(prose, _hosts(prose, hosts), strict=True):
         if host and not options.text_as:
@@ -154,7 +158,7 @@ def _hosts(files: Sequence[Candidate], recordings: Sequence[Candidate]) -> list[
     return [host_of(file.path) for file in files]
 
 
-def _is_paired(side: Path, recording: Path, namesakes: Sequence[Path]) -> bool:
+def _is_paired(companion: Path, recording: Path, namesakes: Sequence[Path]) -> bool:
     """Say whether a file lies nearer than its namesakes, and not in p2/ for a recording in p1/.
 
     >>> _is_paired(Path("p1/imu/a.csv"), Path("p1/video/a.mp4"), [Path("p2/imu/a.csv")])
@@ -162,14 +166,18 @@ def _is_paired(side: Path, recording: Path, namesakes: Sequence[Path]) -> bool:
     >>> _is_paired(Path("p2/a.csv"), Path("p1/a.mp4"), [])
     False
     """
-    if side.parent == recording.parent:
+    if companion.parent == recording.parent:
         return True
 
     def apart(path: Path) -> set[str]:
         return set(path.parts[:-1]) ^ set(recording.parts[:-1])
 
-    nearest = all(len(apart(side)) < len(apart(other)) for other in namesakes if other != side)
-    return nearest and len({re.sub(r"\d+", "", part) for part in apart(side)}) == len(apart(side))
+    nearest = all(
+        len(apart(companion)) < len(apart(other)) for other in namesakes if other != companion
+    )
+    return nearest and len({re.sub(r"\d+", "", part) for part in apart(companion)}) == len(
+        apart(companion)
+    )
 
 
 def _look(file: Candidate) -> Any:
@@ -177,15 +185,15 @@ def _look(file: Candidate) -> Any:
 
     Prose gives None.
     """
-    if file.reader == "dicom":
+    if file.file_format == "dicom":
         from dugong_core.recordings.formats.dicom import series_of
 
         return series_of(file.path)
-    if file.reader == "images":
+    if file.file_format == "images":
         from dugong_core.recordings.formats.images import pages_in
 
         return pages_in(file.path) if file.path.suffix.lower() in (".tif", ".tiff") else 1
-    if file.reader == "text" and is_prose(file.path):
+    if file.file_format == "text" and is_prose(file.path):
         return None
     from dugong_core.recordings.metadata import naming_columns
 
@@ -340,10 +348,10 @@ def load_recordings(
 
 def probe_file(path: Path, options: ReadOptions = NO_OPTIONS) -> list[Recording]:
     """Return the recordings in one trusted file, read in this process."""
-    reader = format_of(path) or "video"
-    if reader == "text":
-        reader = "table" if options.text_as == "sensor" else "note"
-    candidate = Candidate(path.name, reader, (path,), path.parent)
+    file_format = format_of(path) or "video"
+    if file_format == "text":
+        file_format = "table" if options.text_as == "sensor" else "note"
+    candidate = Candidate(path.name, file_format, (path,), path.parent)
     result = attempt(partial(open_candidate, options=options), candidate)
     if isinstance(result, Problem):
         raise DugongError(str(result))
@@ -363,7 +371,7 @@ def open_candidate(
         parts[ending] = Recording(
             name=candidate.name + ending,
             kind=part.kind,
-            reader=candidate.reader,
+            file_format=candidate.file_format,
             paths=part.paths or candidate.paths,
             checksum=checksum(digest + ending, part.options),
             times=part.times,

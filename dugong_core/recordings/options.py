@@ -76,15 +76,15 @@ class ReadOptions:
         """Return the options that were given."""
         return {name: value for name, value in asdict(self).items() if value is not None}
 
-    def for_reader(self, reader: str) -> "ReadOptions":
+    def for_format(self, file_format: str) -> "ReadOptions":
         """Drop the options that mean nothing to this format."""
-        if reader == "table":
+        if file_format == "table":
             return replace(self, frame_rate=None, text_as=None)
-        if reader == "edf":
+        if file_format == "edf":
             return ReadOptions(
                 channels=self.channels, frame_seconds=self.frame_seconds, units=self.units
             )
-        return ReadOptions(frame_rate=None if reader == "note" else self.frame_rate)
+        return ReadOptions(frame_rate=None if file_format == "note" else self.frame_rate)
 
     def updated(self, newer: "ReadOptions") -> "ReadOptions":
         """Return these options with `newer` on top.

@@ -169,9 +169,9 @@ def read_batch(
 def _decoded(copy: Path, indices: NDArray[np.int64], size: tuple[int, int]) -> Pixels:
     import decord
 
-    reader = decord.VideoReader(str(copy), width=size[0], height=size[1], num_threads=1)
-    batch: Pixels = reader.get_batch(indices.tolist()).asnumpy()
-    reader.seek(0)  # Otherwise decord goes on decoding the rest into memory.
+    video = decord.VideoReader(str(copy), width=size[0], height=size[1], num_threads=1)
+    batch: Pixels = video.get_batch(indices.tolist()).asnumpy()
+    video.seek(0)  # Otherwise decord goes on decoding the rest into memory.
     return batch
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from dugong_core.errors import DugongError
 from dugong_core.progress import silent
-from dugong_core.recordings.formats import table as reader
+from dugong_core.recordings.formats import table as table_format
 from dugong_core.recordings.formats.table import TraceLayout, layout_of
 from dugong_core.recordings.formats.traces import Trace
 from dugong_core.recordings.options import UNIT_NAMES, ReadOptions
@@ -52,12 +52,12 @@ class Preview:
 
 
 def preview_table(path: Path, options: ReadOptions) -> Preview:
-    table = reader.open_table(path)
+    table = table_format.open_table(path)
     first = table.data.slice(0, _ROWS_SHOWN)
     top = {name: first[name].cast("string").fill_null("").to_pylist() for name in table.columns}
     layout = layout_of(table, options)
     try:
-        trace = reader.trace_of(table, reader.how_to_read(table, layout, options))
+        trace = table_format.trace_of(table, table_format.how_to_read(table, layout, options))
         trace.frames_of(trace.frame_seconds(options))
     except DugongError as error:
         return Preview(top, layout, None, str(error))
@@ -74,5 +74,5 @@ def values_in_column(paths: Sequence[Path], column: str) -> list[str]:
 
 
 def _values(column: str, file: Candidate) -> list[str]:
-    table = reader.open_table(file.path)
-    return reader.label_values(table, table.require(column))[0]
+    table = table_format.open_table(file.path)
+    return table_format.label_values(table, table.require(column))[0]

@@ -99,7 +99,7 @@ class Candidate:
     """
 
     name: str
-    reader: str
+    file_format: str
     paths: tuple[Path, ...]
     root: Path
 
@@ -110,7 +110,7 @@ class Candidate:
 
     @property
     def shows_pictures(self) -> bool:
-        return self.reader in formats_holding("pictures")
+        return self.file_format in formats_holding("pictures")
 
 
 @dataclass(frozen=True)
@@ -140,9 +140,9 @@ class ProbedRecording:
 
 def format_module(item: Recording | Candidate) -> ModuleType:
     """Import a format's module only now, so that a worker loads no library that it can spare."""
-    if item.reader not in FILE_FORMATS:
+    if item.file_format not in FILE_FORMATS:
         raise DugongError(f"{item.name} has a format that this version lacks. Update Dugong.")
-    return importlib.import_module(f"dugong_core.recordings.formats.{item.reader}")
+    return importlib.import_module(f"dugong_core.recordings.formats.{item.file_format}")
 
 
 def in_workers(

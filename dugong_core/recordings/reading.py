@@ -66,7 +66,7 @@ def units_in_use(recordings: Iterable[Recording]) -> tuple[tuple[str, str], ...]
     """Return each EDF channel's unit in the first of these recordings that states one."""
     units: dict[str, str] = {}
     for each in recordings:
-        if each.reader == "edf" and not units.keys() >= set(each.channels):
+        if each.file_format == "edf" and not units.keys() >= set(each.channels):
             # Projects of format 1 kept no units, and read each file in its own.
             with suppress(DugongError, OSError):
                 own = each.options.get("units") or format_module(each).stated_units(each.paths[0])
@@ -92,16 +92,20 @@ def read_transcript(recording: Recording) -> tuple[Cue, ...] | None:
         return read_cues(recording.transcript, recording)
 
 
-def read_side_sensor(recording: Recording) -> Samples | None:
+def read_companion_sensor(recording: Recording) -> Samples | None:
     """Return the sensor beside a recording, on the recording's clock and cut into its frames."""
-    if recording.side_sensor is None:
+    if recording.companion_sensor is None:
         return None
-    side = recording.side_sensor
-    known = format_of(side.path)
-    reader = known if known and known in formats_holding("samples") else "table"
+    companion = recording.companion_sensor
+    known = format_of(companion.path)
+    file_format = known if known and known in formats_holding("samples") else "table"
     with _reading(recording, recording.kind):
-        trace = format_module(replace(recording, reader=reader)).read_trace(side.path, side.options)
-    samples: Samples = trace.samples(np.append(recording.times, recording.duration), side.offset)
+        trace = format_module(replace(recording, file_format=file_format)).read_trace(
+            companion.path, companion.options
+        )
+    samples: Samples = trace.samples(
+        np.append(recording.times, recording.duration), companion.offset
+    )
     return samples
 
 

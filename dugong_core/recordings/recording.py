@@ -70,7 +70,7 @@ class Recording:
 
     Attributes:
         name: The file's path below the folder that was added.
-        reader: The files' format, as a key of `FILE_FORMATS`.
+        file_format: The files' format, as a key of `FILE_FORMATS`.
         options: What that format needs besides the files, such as a slice or a time column.
         checksum: Of the files' bytes and `options`, so it changes whenever the frames do.
         times: (frames,) seconds at which each frame starts, counted from the first.
@@ -84,7 +84,7 @@ class Recording:
 
     name: str
     kind: Kind
-    reader: str
+    file_format: str
     paths: tuple[Path, ...]
     checksum: str
     times: NDArray[np.float64] = field(repr=False)
@@ -96,7 +96,7 @@ class Recording:
     metadata: Mapping[str, Any] = field(default_factory=dict)
     patient: str = ""
     transcript: CompanionFile | None = None
-    side_sensor: CompanionFile | None = None
+    companion_sensor: CompanionFile | None = None
     identity: str = ""
 
     @cached_property
@@ -116,7 +116,7 @@ class Recording:
     @cached_property
     def group(self) -> str:
         """Return the patient, or failing that the recording, with its scan's other slices."""
-        if self.patient or self.reader not in ("dicom", "nifti"):
+        if self.patient or self.file_format not in ("dicom", "nifti"):
             return self.patient or self.name
         scan, mark, number = self.name.rpartition("#")
         as_on_disk = self.name.rpartition("/")[2] in self.paths[0].parts
@@ -206,7 +206,7 @@ def shrink(plane: Pixels, size: int) -> Pixels:
 class Picture:
     """A picture is one upright frame with square pixels. Each form is made when first asked for.
 
-    A reader gives at least one of `pixels` and `gray`, and the other follows from it. It gives
+    A format gives at least one of `pixels` and `gray`, and the other follows from it. It gives
     `small_plane` if it can make a thumbnail without them.
     """
 

@@ -38,7 +38,7 @@ def read_cues(transcript: CompanionFile, recording: Recording) -> tuple[Cue, ...
     It follows a player's clock, on which the pictures may start after the sound.
     """
     cues, shift = [], transcript.offset
-    if recording.reader == "video":
+    if recording.file_format == "video":
         from dugong_core.recordings.formats.video import first_picture_seconds
 
         shift -= first_picture_seconds(recording)

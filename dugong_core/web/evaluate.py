@@ -184,7 +184,7 @@ def _table(html: str) -> None:
 def show_split(project: Project) -> None:
     patients = project.evaluation.patients()
     if not patients:
-        st.info("No patient has expert labels yet. One in three who get some is held out.")
+        st.info("No patient has expert labels yet. One in three who get some is kept to test on.")
         return
     tests = sum(patient.side == "test" for patient in patients)
     st.markdown(

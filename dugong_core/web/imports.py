@@ -84,7 +84,7 @@ def import_labels(project: Project) -> None:
         if plan.disputed:
             st.warning("These rows disagree. The frames on which they do will be left out.")
             _list_rows(plan.disputed)
-        overwrite, contradicted = False, project.exchange.contradicted(plan)
+        overwrite, contradicted = False, project.importing.contradicted(plan)
         if contradicted:
             st.warning(
                 f"The file contradicts your labels on {count(len(contradicted), 'recording')}: "
@@ -93,7 +93,7 @@ def import_labels(project: Project) -> None:
             overwrite = bool(st.radio("Where they differ", _WHOSE, format_func=_WHOSE.get))
         if st.button("Import", type="primary", disabled=not plan.recordings):
             before = project.expert.marks
-            project.exchange.apply(plan, overwrite=overwrite)
+            project.importing.apply(plan, overwrite=overwrite)
             undoable = project.expert.revision if project.expert.marks != before else None
             kept = ", except where your own labels differ" * bool(contradicted and not overwrite)
             history.finish(f"Imported {plan.summary}{kept}.", undoable)
@@ -101,14 +101,14 @@ def import_labels(project: Project) -> None:
 
 def _plan_labels(project: Project, paths: Sequence[Path], options: ImportOptions) -> ImportPlan:
     """Plan the import. Where readers disagree, offer to take only one of them."""
-    plan = project.exchange.plan_import(paths, options)
+    plan = project.importing.plan_import(paths, options)
     if not (plan.disputed and plan.readers):
         return plan
     everyone = "Everyone's, where they agree"
     reader = st.selectbox("Whose labels?", [everyone, *plan.readers])
     if reader == everyone:
         return plan
-    return project.exchange.plan_import(paths, replace(options, reader=reader))
+    return project.importing.plan_import(paths, replace(options, reader=reader))
 
 
 def import_votes(project: Project) -> None:
@@ -160,7 +160,7 @@ def vote_form(project: Project, file: UploadedFile) -> list[str]:
         "In the recordings that it names, time outside the rows votes no"
     )
     if st.button("Make the sources", type="primary", disabled=not plan.sources):
-        return project.exchange.apply_votes(plan, rest_votes_no=bool(rest))
+        return project.importing.apply_votes(plan, rest_votes_no=bool(rest))
     return []
 
 
@@ -189,11 +189,11 @@ def _ask_layout(table: Table, classes: Sequence[str]) -> ImportOptions | None:
 
 def _plan_votes(project: Project, table: Table, options: ImportOptions) -> votes.VotePlan:
     """Plan the import. For probabilities, ask where they turn into votes."""
-    plan = project.exchange.plan_votes(table, options)
+    plan = project.importing.plan_votes(table, options)
     if not plan.are_probabilities:
         return plan
     cuts = st.slider("Probabilities between these abstain", 0.0, 1.0, (0.5, 0.5), 0.05)
-    return project.exchange.plan_votes(table, replace(options, cuts=cuts))
+    return project.importing.plan_votes(table, replace(options, cuts=cuts))
 
 
 def _answered(

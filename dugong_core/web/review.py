@@ -200,7 +200,7 @@ def _model_lanes(project: Project, index: int) -> list[Lane]:
 
 def _tested(project: Project, recording: Recording) -> list[str]:
     """Return the ids of all recordings of this one's patient, if that is a test patient."""
-    if recording.name not in project.split.held_out:
+    if recording.name not in project.split.test_recordings:
         return []
     return [each.id for each in project.recordings if each.group == recording.group]
 
@@ -242,7 +242,7 @@ def _expert(project: Project, recording: Recording) -> dict[str, Any]:
         "whole": whole,
         "undos": undos,
         "redos": redos,
-        "test": recording.name in project.split.held_out,
+        "test": recording.name in project.split.test_recordings,
         "few": len(project.expert.marks) < min(FEW_LABELLED, len(project.recordings)),
     }
 

@@ -288,7 +288,7 @@ def test_each_kind_of_rule_keeps_its_fields_through_a_reload_and_an_edit(
     ]
     files.change({f"{rule.name}.py": to_python(rule) for rule in rules}, {})
     (tmp_path / "kim.csv").write_text("file,reader,vote\nc0.mp4,kim,yes\n", encoding="utf-8")
-    project.exchange.import_votes(tmp_path / "kim.csv")
+    project.importing.import_votes(tmp_path / "kim.csv")
     rules.append(from_python(files.texts()["kim.py"]))
     throttle(page, 2)
     for rule in rules:

@@ -37,7 +37,7 @@ def filmed(tmp_path, file_recording):
         sensor = file_recording("a.csv", table(times))
         clip = clip_recording(tmp_path / "a.mp4", 60, rate=30)
         return replace(
-            clip, side_sensor=CompanionFile(sensor.paths[0], "1", options=sensor.options)
+            clip, companion_sensor=CompanionFile(sensor.paths[0], "1", options=sensor.options)
         )
 
     return make
@@ -53,7 +53,7 @@ def test_a_sensor_slower_than_its_video_has_no_gaps(bench, filmed, times):
     assert rows["by_frame"] == rows["by_signal"] == rows["by_window"] == [1] * 60
 
 
-def test_sources_that_use_a_side_sensor_abstain_in_its_gaps_and_after_its_end(bench, filmed):
+def test_sources_that_use_a_companion_sensor_abstain_in_its_gaps_and_after_its_end(bench, filmed):
     recording = filmed(np.r_[0:75, 90:150] / 90)
     for limit, vote in ((1, 1), (1000, 0)):  # The second time, the signal is cached.
         rows = bench.write(SHAKES.format(limit=limit)).rows([recording])

@@ -12,12 +12,12 @@ import webvtt
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dugong_core.data import Labels, Votes
+from dugong_core.data import Labels, Layout, Votes
 from dugong_core.errors import DugongError
 from dugong_core.exchange import ExportOptions
-from dugong_core.exchange.exports import FORMATS, part
+from dugong_core.exchange.exports import FORMATS, batch
 from dugong_core.exchange.exports.files import staging
-from dugong_core.exchange.exports.writing import write_parts, write_predictions
+from dugong_core.exchange.exports.writing import write_batches, write_predictions
 from dugong_core.exchange.imports import ImportOptions
 from dugong_core.exchange.imports.matching import RecordingNames
 from dugong_core.exchange.imports.plan import plan_import
@@ -41,15 +41,18 @@ def write_labels(out, recordings, labels, classes, votes=None, options=DEFAULT):
     """Write labels that are all in memory, a few recordings at a time as a project does."""
     offsets = np.cumsum([0, *(each.frames for each in recordings)])
 
-    def parts():
-        for group in part.groups(np.diff(offsets)):
-            own, frames = slice(group.start, group.stop), slice(*offsets[[group.start, group.stop]])
+    def batches():
+        for group in Layout.of(np.diff(offsets)).batches(batch.BATCH_FRAMES):
+            own = slice(group[0], group[-1] + 1)
+            frames = slice(offsets[own.start], offsets[own.stop])
             on_frames = (each[frames] for each in (labels.probabilities, labels.basis))
             some = Labels(*on_frames, labels.recording_probabilities[own], options.threshold or 0.5)
-            yield part.Part.of(recordings[own], classes, some, votes and votes.select(group))
+            yield batch.LabelledBatch.of(
+                recordings[own], classes, some, votes and votes.select(group)
+            )
 
     with staging(out) as stage:
-        write_parts(stage, parts(), options, out)
+        write_batches(stage, batches(), options, out)
 
 
 def export(out, text="1011|100", **options):
@@ -58,9 +61,9 @@ def export(out, text="1011|100", **options):
     write_labels(out, TWO, labels_of(text), CLASSES, votes, ExportOptions(**options))
 
 
-@pytest.mark.parametrize("part_frames", [1, 100])
-def test_the_four_tables(tmp_path, monkeypatch, part_frames):
-    monkeypatch.setattr(part, "PART_FRAMES", part_frames)
+@pytest.mark.parametrize("batch_frames", [1, 100])
+def test_the_four_tables(tmp_path, monkeypatch, batch_frames):
+    monkeypatch.setattr(batch, "BATCH_FRAMES", batch_frames)
     export(tmp_path)
     assert {path.stem: path.read_text().splitlines() for path in tmp_path.iterdir()} == {
         "frames": [

@@ -194,7 +194,7 @@ def test_signals_that_the_cache_has_lost_are_measured_again(project):
     assert_same(again.features(), project.features())
 
 
-def test_a_side_sensor_is_measured_without_decoding_again(project, decoded, tmp_path):
+def test_a_companion_sensor_is_measured_without_decoding_again(project, decoded, tmp_path):
     project.run()
     lines = [f"{n / 50},{np.sin(n)}" for n in range(150)]
     (tmp_path / "clips/a.csv").write_text("\n".join(["time_s,x", *lines]))

@@ -18,7 +18,7 @@ def changes(study, out):
     return {
         "label": (lambda p: p.expert.label_span(NAME, 0, 9, 1), lambda p: p.expert.marks),
         "import": (
-            lambda p: p.exchange.import_expert([study / "truth.csv"]),
+            lambda p: p.importing.import_expert([study / "truth.csv"]),
             lambda p: p.expert.marks,
         ),
         "prior": (lambda p: p.prior_editor.save(Prior(0.3)), lambda p: p.prior),

@@ -6,7 +6,7 @@ import pytest
 
 from dugong_core.errors import DugongError
 from dugong_core.project import Project
-from dugong_core.recordings import ReadOptions, read_side_sensor, read_transcript
+from dugong_core.recordings import ReadOptions, read_companion_sensor, read_transcript
 from tests.clips import write_clip
 from tests.recordings.dicoms import write_series
 
@@ -132,13 +132,13 @@ def test_a_sensor_beside_a_video_is_cut_into_its_frames_after_the_offset(project
     project.add(clips, offset=1.0)
     project.add(clips)
     a, b = project.recordings
-    samples = read_side_sensor(a)
+    samples = read_companion_sensor(a)
     assert np.diff(samples.bounds).tolist() == [0] * 25 + [4] * 25
     assert (samples.times[0], samples.values[0, 0]) == (1.0, 0)
-    assert read_side_sensor(b) is None
+    assert read_companion_sensor(b) is None
 
     project.catalog.attach_beside("day2/b.mp4", path, offset=-2)
-    assert read_side_sensor(project.recordings[1]).values[0, 0] == 200
+    assert read_companion_sensor(project.recordings[1]).values[0, 0] == 200
 
 
 def test_a_column_of_labels_becomes_expert_labels_that_follow_a_new_frame_length(project, tmp_path):
@@ -165,7 +165,7 @@ def test_a_side_file_never_goes_to_another_patients_video(one, other, project, t
         written(tmp_path / "in" / patient / "walk.csv", "time_s,x\n0,1\n0.1,2\n0.2,3\n")
     project.add(tmp_path / "in")
     alone, video = project.recordings
-    assert (alone.name, video.side_sensor.path.parent.name) == (f"{one}/walk.csv", other)
+    assert (alone.name, video.companion_sensor.path.parent.name) == (f"{one}/walk.csv", other)
 
 
 def test_side_files_may_have_a_folder_of_their_own(project, clips):
@@ -180,7 +180,7 @@ def test_rows_about_a_site_that_was_not_added_stay_off_its_namesakes(project, cl
     table = written(tmp_path / "t.csv", "file,label\nsouth/a.mp4,1\nclips/a.mp4,0\n")
     project.catalog.attach_table(table)
     assert project.recordings[0].metadata["label"] == 0
-    plan = project.exchange.plan_import([table])
+    plan = project.importing.plan_import([table])
     assert (plan.whole, [row.recording for row in plan.unmatched]) == (
         {"a.mp4": 0},
         ["south/a.mp4"],
@@ -190,7 +190,7 @@ def test_rows_about_a_site_that_was_not_added_stay_off_its_namesakes(project, cl
 def test_labels_beside_a_recording_do_not_land_on_its_namesake(project, tmp_path):
     for site, frames in (("north", 3), ("south", 4)):
         project.add(write_clip(tmp_path / site / "a.mp4", frames).parent)
-    plan = project.exchange.plan_import(
+    plan = project.importing.plan_import(
         [written(tmp_path / "south" / "t.csv", "file,label\na.mp4,1")]
     )
     assert "could be a.mp4 or south/a.mp4" in plan.unmatched[0].reason

@@ -38,7 +38,7 @@ def project(study, tmp_path):
 
 @pytest.fixture
 def labelled(project, study):
-    project.exchange.import_expert([study / "truth.csv"])
+    project.importing.import_expert([study / "truth.csv"])
     return project
 
 
@@ -82,9 +82,9 @@ def test_scrambled_test_patients_change_the_scores_and_nothing_else(study, tmp_p
     (project.sources_folder / "levels.py").write_text(SOURCES)
     project.add(data := shutil.copytree(study / "data", tmp_path / "data"))
     project.catalog.attach_table(study / "patients.csv", "patient")
-    project.exchange.import_expert([study / "truth.csv"])
+    project.importing.import_expert([study / "truth.csv"])
     project.run()
-    tested = sorted(project.split.held_out)
+    tested = sorted(project.split.test_recordings)
     before, answers, honest = learned(project), predicted(project), frame_f1(project)
     assert project.model().learner_.inputs.blocks
     scramble(project, tested)
@@ -149,7 +149,7 @@ def test_the_curve_rises_from_few_patients_and_its_advice_follows_it(labelled):
     assert curve.points[-1].amount == pytest.approx(4 * 2 * FRAMES / 4 / 60)
     assert curve.rivals[ALWAYS_YES] == pytest.approx(2 * 20 / (20 + 2 * FRAMES))
     assert curve.points[-1].score == curve.comparison.levels["frames"].scores[DUGONG]["f1"]
-    assert not {each.name for each in curve.comparison.recordings} & labelled.split.held_out
+    assert not {each.name for each in curve.comparison.recordings} & labelled.split.test_recordings
     assert curve.advice[0] == "Keep labelling."
 
     scramble(labelled, sorted(labelled.expert.marks))
@@ -202,7 +202,7 @@ def test_with_no_sources_the_learner_and_the_end_model_are_scored(project, study
     (project.sources_folder / "levels.py").unlink()
     assert main(["evaluate", str(project.folder)]) == 1
     assert "no working source, and no expert labels" in capsys.readouterr().err
-    project.exchange.import_expert([study / "truth.csv"])
+    project.importing.import_expert([study / "truth.csv"])
     assert project.training.train(Settings(passes=2)).threshold == project.model().threshold_
     assert EndModel.load(project.training.model_path).threshold == project.model().threshold_
     scores = project.evaluation.evaluate().levels["frames"].scores
@@ -259,14 +259,14 @@ def test_an_end_model_of_other_classes_is_not_scored(labelled):
 
 
 def test_labels_from_a_queue_of_hard_frames_are_flagged(labelled):
-    labelled.expert.label_span(min(labelled.split.held_out), 0, 4, 1, origin="uncertain")
+    labelled.expert.label_span(min(labelled.split.test_recordings), 0, 4, 1, origin="uncertain")
     assert "may be biased" in labelled.evaluation.evaluate().cautions[0]
 
 
 def test_labels_on_whole_recordings_score_recordings(project, tmp_path):
     rows = [f"{recording.name},{recording.name[-5]}" for recording in project.recordings]
     (tmp_path / "labels.csv").write_text("\n".join(["file,label", *rows]))
-    project.exchange.import_expert([tmp_path / "labels.csv"])
+    project.importing.import_expert([tmp_path / "labels.csv"])
     comparison = project.evaluation.evaluate()
     result = comparison.levels[comparison.main_level]
     assert (result.positives, result.negatives) == (4, 4)
@@ -286,7 +286,7 @@ def test_labels_on_whole_recordings_score_recordings(project, tmp_path):
 
 
 def test_with_only_findings_labelled_no_precision_is_claimed(project, study):
-    project.exchange.import_expert([study / "truth.csv"], ImportOptions(labels={"0": None}))
+    project.importing.import_expert([study / "truth.csv"], ImportOptions(labels={"0": None}))
     scores = project.evaluation.evaluate().levels["frames"].scores[DUGONG]
     assert [name for name, each in scores.items() if not np.isnan(each.value)] == ["sensitivity"]
     suggestion = project.evaluation.suggest_threshold(0.9)
@@ -326,7 +326,7 @@ def test_a_table_is_scored_without_being_imported(project, study):
 
 def test_a_table_does_not_score_patients_whose_labels_were_fitted_on(labelled, study):
     comparison = labelled.evaluation.evaluate(Truth(study / "truth.csv"))
-    assert {recording.name for recording in comparison.recordings} == labelled.split.held_out
+    assert {recording.name for recording in comparison.recordings} == labelled.split.test_recordings
 
 
 def test_a_table_of_findings_alone_is_not_taken_to_be_complete(project, tmp_path):
@@ -346,7 +346,7 @@ def test_the_suggested_threshold_gives_the_wanted_sensitivity_on_left_out_patien
 
 def test_the_rules_alone_are_dugong_with_no_labels_to_learn_from(labelled):
     alone = labelled.evaluation.evaluate().predictions[RULES_ALONE]
-    dev = set(labelled.expert.marks) - labelled.split.held_out
+    dev = set(labelled.expert.marks) - labelled.split.test_recordings
     labelled.expert.edit(dict.fromkeys(dev, lambda _: Marks()))
     predictions = labelled.evaluation.evaluate().predictions
     assert RULES_ALONE not in predictions

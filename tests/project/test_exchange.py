@@ -175,7 +175,7 @@ def test_a_second_project_takes_a_coded_export_with_its_key(project, study, tmp_
     key = ["--key", project.exchange.key_path]
     assert dugong("import", second.folder, out / "frames.csv", *key) == 0
     np.testing.assert_array_equal(second.expert.labels().frames, project.labels().labels)
-    assert second.exchange.plan_import([out / "frames.csv", key[1]]).recordings
+    assert second.importing.plan_import([out / "frames.csv", key[1]]).recordings
     assert dugong("import", second.folder, out / "votes.csv", "--votes", "--abstain=-1", *key) == 0
 
 
@@ -233,7 +233,7 @@ def test_a_gap_has_no_probability_and_is_not_imported_as_background(project, tmp
     project.exchange.export(tmp_path / "out", ExportOptions(threshold=0.01))
     gap = rows(tmp_path / "out" / "frames.csv")[4:8]
     assert {(row["probability"], row["label"], row["basis"]) for row in gap} == {("", "0", "gap")}
-    plan = project.exchange.plan_import([tmp_path / "out" / "frames.csv"])
+    plan = project.importing.plan_import([tmp_path / "out" / "frames.csv"])
     assert np.flatnonzero(plan.frames["a.csv"] < 0).tolist() == [4, 5, 6, 7]
 
 
@@ -259,7 +259,7 @@ def test_codes_last_and_lead_back_to_their_recordings(project, tmp_path):
     key = {row["code"]: row["recording"] for row in rows(project.exchange.key_path)}
     assert [row["recording"] for row in coded] == sorted(key)
     expected = project.labels().labels
-    project.exchange.import_expert([tmp_path / "first" / "frames.csv"])
+    project.importing.import_expert([tmp_path / "first" / "frames.csv"])
     np.testing.assert_array_equal(project.expert.labels().frames, expected)
 
 
@@ -276,7 +276,7 @@ def test_an_import_that_is_told_to_replace_earlier_labels_does_and_is_one_step_t
     project.expert.label_span(FIRST, 0, 10, 0)
     before, table = dict(project.expert.marks), tmp_path / "labels.csv"
     table.write_text(f"file,start_s,stop_s\n{FIRST},1,2\nsmith01_0,19,20\njones,1,2\n")
-    assert project.exchange.contradicted(project.exchange.plan_import([table])) == [FIRST]
+    assert project.importing.contradicted(project.importing.plan_import([table])) == [FIRST]
     assert dugong("import", project.folder, table, "--replace") == 0
     assert "labels.csv, line 4 (jones): no recording" in capsys.readouterr().err
     assert project.expert.of(FIRST).spans == (
@@ -310,7 +310,7 @@ def test_an_import_replaces_nothing_unasked(project, tmp_path, capsys, mine, row
     assert project.expert.of(FIRST) == mine
     assert project.expert.of("smith01_0.csv").spans == (Mark(4, 8, 1, "import"),)
     assert dugong("import", project.folder, table, "--replace") == 0
-    assert not project.exchange.contradicted(project.exchange.plan_import([table]))
+    assert not project.importing.contradicted(project.importing.plan_import([table]))
 
 
 def test_an_import_that_matches_nothing_fails(project, tmp_path):

@@ -42,11 +42,11 @@ def test_impossible_labels_change_nothing(project, span):
 
 
 def test_a_third_of_labelled_patients_are_held_out_whole(project):
-    assert not project.split.held_out
+    assert not project.split.test_recordings
     label_everyone(project)
     sides = project.split.sides
     assert list(sides.values()).count("test") == PATIENTS // 3
-    assert project.split.held_out == {
+    assert project.split.test_recordings == {
         each.name for each in project.recordings if sides[each.patient] == "test"
     }
 

@@ -70,7 +70,7 @@ def test_the_label_model_gives_the_same_probabilities(saved, project, expected):
 
 
 def test_the_coded_export_leads_back_to_its_recordings(saved, project):
-    plan = project.exchange.plan_import([saved / "coded export" / "episodes.csv"])
+    plan = project.importing.plan_import([saved / "coded export" / "episodes.csv"])
     assert not plan.unmatched
     assert {"c0.mp4", "c2.mp4", "c4.mp4"} <= set(plan.recordings)
     assert np.flatnonzero(plan.frames["c0.mp4"] == 1).tolist() == list(range(20, 32))

@@ -58,7 +58,7 @@ def test_labels_side_and_code_return_under_another_name(project, tmp_path):
 
     assert project.add(path).added == ["visit1.mp4"]
     assert spans_of(project, "visit1.mp4") == [(5, 10, 1)]
-    assert project.split.held_out == {"visit1.mp4"}
+    assert project.split.test_recordings == {"visit1.mp4"}
     assert codes_of(project, tmp_path / "second")["visit1.mp4"] == code
     assert project.expert.undo() == ["visit1.mp4"]
 
@@ -72,11 +72,11 @@ def test_a_namesake_gets_no_label_side_code_or_address(project, tmp_path):
 
     report = project.add(write_clip(tmp_path / "day2" / "IM1.mp4", 20, rate=10))
     assert (report.notes, project.expert.marks, project.catalog.held_labels()) == ([], {}, [])
-    assert not project.exchange.names().matching(code)
+    assert not project.importing.names().matching(code)
     assert codes_of(project, tmp_path / "second")["IM1.mp4"] != code
     assert project.recordings[0].id != address
     project.expert.label_span("IM1.mp4", 0, 1, 0)
-    assert not project.split.held_out
+    assert not project.split.test_recordings
 
 
 def test_labels_follow_files_that_swap_names_and_slices_keep_their_own(project, tmp_path):
@@ -286,7 +286,7 @@ def test_no_label_is_lost_or_lands_on_other_content(project, tmp_path, seed):
             rows = [",".join(map(str, (present()[n], *span))) for n, span in spans.items()]
             table = tmp_path / "labels.csv"
             table.write_text("\n".join(["recording,start_frame,stop_frame,label", *rows]))
-            project.exchange.import_expert([table], overwrite=True)
+            project.importing.import_expert([table], overwrite=True)
             reference.edit(spans)
 
     def undo():

@@ -27,7 +27,7 @@ def plan(project, tmp_path):
     def read(text, **options):
         (tmp_path / "votes.csv").write_text(text, encoding="utf-8")
         table = read_votes(tmp_path / "votes.csv")
-        return project.exchange.plan_votes(table, ImportOptions(**options))
+        return project.importing.plan_votes(table, ImportOptions(**options))
 
     return read
 
@@ -37,7 +37,7 @@ def test_each_source_of_a_list_is_absent_where_it_has_no_rows(project, tmp_path)
     rows += ["c2.mp4,読影者,0,3,1"]
     path = tmp_path / "votes.csv"
     path.write_text("\n".join(["recording,source,start_frame,stop_frame,vote", *rows]), "utf-8")
-    assert project.exchange.import_votes(path) == ["Reader 1", "読影者"]
+    assert project.importing.import_votes(path) == ["Reader 1", "読影者"]
     path.unlink()
     project.run()
     votes = project.votes()
@@ -47,7 +47,7 @@ def test_each_source_of_a_list_is_absent_where_it_has_no_rows(project, tmp_path)
 
 
 def test_votes_do_not_pass_to_other_content_under_the_same_name(project, plan, tmp_path):
-    project.exchange.apply_votes(plan("recording,vote\nc0.mp4,yes\nc1.mp4,no"))
+    project.importing.apply_votes(plan("recording,vote\nc0.mp4,yes\nc1.mp4,no"))
     project.catalog.remove(["c0.mp4"])
     project.add(write_clip(tmp_path / "c0.mp4", frames=lamps.FRAMES))
     project.run()
@@ -58,7 +58,7 @@ def test_votes_do_not_pass_to_other_content_under_the_same_name(project, plan, t
 def test_a_readers_intervals_can_stand_for_all_that_they_watched(project, plan):
     found = plan("Video;Start (s);End (s)\nc0;0,8;1,28\nc1;;\nc9;1;2\nc2;7;8\n")
     assert [row.recording for row in found.unmatched] == ["c9", "c2"]
-    [name] = project.exchange.apply_votes(found, rest_votes_no=True)
+    [name] = project.importing.apply_votes(found, rest_votes_no=True)
     project.run()
     votes = lamps.votes_of(project.votes(), name)
     assert (votes[:2] == lamps.truth(2)).all()
@@ -67,7 +67,7 @@ def test_a_readers_intervals_can_stand_for_all_that_they_watched(project, plan):
 
 def test_a_models_probabilities_for_whole_recordings(project, plan):
     found = plan("file,probability\nc0.mp4,0.9\nc1.mp4,0.1\nc2.mp4,0.5\n", cuts=(0.3, 0.7))
-    [name] = project.exchange.apply_votes(found)
+    [name] = project.importing.apply_votes(found)
     project.run()
     assert project.runner.definitions().sources[0].resolution == "recording"
     assert lamps.votes_of(project.votes(), name)[:, 0].tolist() == [1, 0, -1]
@@ -82,13 +82,13 @@ def test_a_reader_is_one_source_however_typed_and_a_total_is_no_vote(plan):
 def test_an_unknown_vote_must_be_explained(project, plan):
     text = "recording,frame,prediction\nc0.mp4,3,bright\nc0.mp4,4,Dark\n"
     with pytest.raises(DugongError, match=r"not this project's classes .*: 'bright'"):
-        project.exchange.apply_votes(plan(text))
+        project.importing.apply_votes(plan(text))
     [votes] = plan(text, labels={"bright": "lit"}).sources.values()
     assert votes.frames["c0.mp4"][2:6].tolist() == [-1, 1, 0, -1]
 
 
 def test_a_rule_without_its_votes_fails_and_says_why(project, plan):
-    project.exchange.apply_votes(plan("recording,vote\nc0.mp4,1\n"))
+    project.importing.apply_votes(plan("recording,vote\nc0.mp4,1\n"))
     shutil.rmtree(project.folder / VOTE_TABLES)
     with pytest.raises(DugongError, match="import the table again"):
         project.run()

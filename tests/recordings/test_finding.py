@@ -64,7 +64,7 @@ def test_a_new_row_of_formats_is_all_that_sorting_needs(tmp_path, monkeypatch, h
     monkeypatch.setitem(finding._FORMAT_OF, ".h5", "hdf5")
     (tmp_path / "a.h5").write_bytes(b"scan")
     files = sort_files(finding.find_files([tmp_path], silent), ReadOptions(), silent, None)
-    assert [(each.name, each.reader) for each in files.candidates] == [("a.h5", "hdf5")]
+    assert [(each.name, each.file_format) for each in files.candidates] == [("a.h5", "hdf5")]
 
 
 def test_a_later_versions_format_asks_for_an_update(tmp_path):

@@ -40,14 +40,14 @@ def versions() -> dict[str, str]:
 def describe_recording(recording: Recording) -> dict[str, Any]:
     """Say what the sources were given, by checksums, so that no name or detail is repeated."""
     details = json.dumps(dict(recording.metadata), sort_keys=True, default=str)
-    sides = {"transcript": recording.transcript, "side_sensor": recording.side_sensor}
+    companions = {"transcript": recording.transcript, "side_sensor": recording.companion_sensor}
     return {
         "frames": recording.frames,
         "duration_s": recording.duration,
         "checksum": recording.checksum,
         # With the file's checksum mixed in, short details cannot be found by trying them all.
         "metadata_checksum": hashlib.sha256(f"{recording.checksum}{details}".encode()).hexdigest(),
-        **{f"{name}_checksum": side.checksum for name, side in sides.items() if side},
+        **{f"{name}_checksum": file.checksum for name, file in companions.items() if file},
     }
 
 

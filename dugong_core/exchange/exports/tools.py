@@ -14,7 +14,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
 
-from dugong_core.exchange.exports.part import Episode
+from dugong_core.exchange.exports.batch import Episode
 from dugong_core.recordings import Recording
 from dugong_core.recordings.formats.video import first_picture_seconds
 

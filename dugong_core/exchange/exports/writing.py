@@ -15,8 +15,14 @@ from dugong_core.data import Dataset, Labels, Votes
 from dugong_core.data.expert import UNREVIEWED, UNSURE, Marks
 from dugong_core.errors import DugongError
 from dugong_core.exchange.exports import ExportOptions, tools
+from dugong_core.exchange.exports.batch import (
+    BATCH_FRAMES,
+    Episode,
+    ExportBasis,
+    LabelledBatch,
+    label_tables,
+)
 from dugong_core.exchange.exports.files import CsvFile, ParquetFile, staging
-from dugong_core.exchange.exports.part import Episode, ExportBasis, Part, groups, label_tables
 from dugong_core.labelling import label_dataset
 from dugong_core.model import LabelModel
 from dugong_core.progress import Progress
@@ -37,18 +43,20 @@ def write_predictions(
     A recording's probability is that of its likeliest frame.
     """
 
-    def part(recording: Recording, probabilities: NDArray) -> Part:
+    def batch(recording: Recording, probabilities: NDArray) -> LabelledBatch:
         basis = np.where(gap_frames(recording), ExportBasis.GAP, ExportBasis.MODEL).astype(np.int8)
         highest = 1 - probabilities[:, 0].min(keepdims=True)
         labels = Labels(probabilities, basis, highest, threshold)
-        return Part([recording], classes, labels, basis)
+        return LabelledBatch([recording], classes, labels, basis)
 
     if (out / MANIFEST).exists():
         raise DugongError(
             f"{out} holds exported labels, which these would replace. Write to another folder."
         )
     with staging(out) as stage:
-        write_parts(stage, (part(*prediction) for prediction in predictions), ExportOptions(), out)
+        write_batches(
+            stage, (batch(*prediction) for prediction in predictions), ExportOptions(), out
+        )
 
 
 def require_no_predictions(out: Path) -> None:
@@ -60,21 +68,25 @@ def require_no_predictions(out: Path) -> None:
         )
 
 
-def write_parts(folder: Path, parts: Iterable[Part], options: ExportOptions, out: Path) -> None:
+def write_batches(
+    folder: Path, batches: Iterable[LabelledBatch], options: ExportOptions, out: Path
+) -> None:
     """Write every chosen format into `folder`, whose files will move to `out`, in one pass."""
     tables: dict[str, CsvFile | ParquetFile] = {}
     kinds = [kind for kind in _TABLE_FILES if kind in options.formats]
     documents = _Documents(folder, options.formats, None if options.codes else out / "elan")
     with ExitStack() as stack:
         stack.callback(documents.close)
-        for part in parts:
-            for name, rows in (label_tables(part, options.window_seconds) if kinds else {}).items():
+        for batch in batches:
+            for name, rows in (
+                label_tables(batch, options.window_seconds) if kinds else {}
+            ).items():
                 for kind in kinds:
                     if (file := f"{name}.{kind}") not in tables:
                         tables[file] = _TABLE_FILES[kind](folder / file)
                         stack.enter_context(closing(tables[file]))
                     tables[file].write(rows)
-            documents.write(part)
+            documents.write(batch)
 
 
 class _Documents:
@@ -90,13 +102,13 @@ class _Documents:
         self._tasks = folder / "label-studio.json" if "label-studio" in formats else None
         self._taken: set[str] = set()
 
-    def write(self, part: Part) -> None:
+    def write(self, batch: LabelledBatch) -> None:
         if not self._kinds and not self._tasks:
             return
         if self._tasks and not self._taken:
-            interface = tools.label_studio_interface(part.classes)
+            interface = tools.label_studio_interface(batch.classes)
             _append(self._tasks.with_suffix(".xml"), interface)
-        for recording, episodes in part.by_recording():
+        for recording, episodes in batch.by_recording():
             if self._tasks:
                 task = json.dumps(tools.label_studio_task(recording, episodes), ensure_ascii=False)
                 _append(self._tasks, f"{',' if self._taken else '['}\n{task}")
@@ -129,24 +141,27 @@ def _append(path: Path, text: str) -> None:
         file.write(text)
 
 
-def dataset_parts(
+def dataset_batches(
     dataset: Dataset,
     model: LabelModel,
     codes: Mapping[str, str],
     source_codes: Mapping[str, str],
     progress: Progress,
-) -> Iterator[Part]:
-    """Yield the labelled parts. Given `codes`, they bear those names and follow their order."""
+) -> Iterator[LabelledBatch]:
+    """Yield the labelled batches. Given `codes`, they bear those names and follow their order."""
     recordings = dataset.recordings
     order = sorted(range(len(recordings)), key=lambda at: codes.get(recordings[at].name, ""))
-    for group in groups([recordings[at].frames for at in order]):
-        progress("Writing the labels", group.start, len(recordings))
-        some = dataset.select(order[group.start : group.stop])
+    ordered = dataset.select(order)
+    for chosen in ordered.layout.batches(BATCH_FRAMES):
+        progress("Writing the labels", int(chosen[0]), len(recordings))
+        some = ordered.select(chosen)
         own, votes, labels = list(some.recordings), some.votes, label_dataset(model, some)
         if codes:
             own = [replace(each, name=codes[each.name]) for each in own]
             votes = _renamed(votes, source_codes)
-        yield _with_marks(Part.of(own, dataset.question.classes, labels, votes), some.marks)
+        yield _with_marks(
+            LabelledBatch.of(own, dataset.question.classes, labels, votes), some.marks
+        )
 
 
 def _renamed(votes: Votes, names: Mapping[str, str]) -> Votes:
@@ -155,13 +170,13 @@ def _renamed(votes: Votes, names: Mapping[str, str]) -> Votes:
     return replace(votes, frame_names=on_frames, span_sources=on_spans)
 
 
-def _with_marks(part: Part, marks: Sequence[Marks]) -> Part:
+def _with_marks(batch: LabelledBatch, marks: Sequence[Marks]) -> LabelledBatch:
     """Say in `basis` where the user was unsure, or said that a finding is somewhere."""
-    basis = part.basis.copy()
-    for own, frames in zip(marks, part.layout.split(basis), strict=True):
+    basis = batch.basis.copy()
+    for own, frames in zip(marks, batch.layout.split(basis), strict=True):
         if own.somewhere != UNREVIEWED:
             said = ExportBasis.UNSURE if own.somewhere == UNSURE else ExportBasis.RECORDING_LABEL
             frames[frames != ExportBasis.EXPERT] = said
         for mark in (mark for mark in own.spans if mark.label == UNSURE):
             frames[mark.start : mark.stop] = ExportBasis.UNSURE
-    return replace(part, basis=np.where(part.basis == ExportBasis.GAP, part.basis, basis))
+    return replace(batch, basis=np.where(batch.basis == ExportBasis.GAP, batch.basis, basis))

@@ -142,7 +142,7 @@ class _Results:
         elif "timelinelabels" in value:
             places = [self._frames(listed, frames) for frames in value["ranges"]]
         elif "timeserieslabels" in value:
-            places = self._samples(listed, value) if self._recording.reader == "table" else []
+            places = self._samples(listed, value) if self._recording.file_format == "table" else []
         elif labels and "start" in value and kind == "note":
             places = self._words(listed, value)
         elif labels and "start" in value and "text" not in value:

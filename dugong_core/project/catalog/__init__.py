@@ -145,10 +145,10 @@ class Catalog:
     ) -> AddReport:
         """Give a recording a transcript or a sensor file, whatever that file is called."""
         (path,) = existing([path])
-        reader = "table" if (known := format_of(path)) == "text" else known or ""
-        if reader not in companions.ROLES:
+        file_format = "table" if (known := format_of(path)) == "text" else known or ""
+        if file_format not in companions.ROLES:
             raise DugongError(f"{path.name} is not a transcript (SRT, WebVTT) or a sensor file.")
-        file, report = Candidate(path.name, reader, (path,), path.parent), AddReport()
+        file, report = Candidate(path.name, file_format, (path,), path.parent), AddReport()
         wanted = companions.NewCompanion(file, self._owner(name), options, _finite(offset))
         companions.read_companions(self._stores, [wanted], report, silent, None)
         return report
@@ -156,7 +156,7 @@ class Catalog:
     def detach_beside(self, name: str, role: Role) -> None:
         owner = self._owner(name)
         with self._stores.database.write(TOPIC) as db:
-            db.execute("DELETE FROM side_files WHERE file_set = ? AND role = ?", (owner, role))
+            db.execute("DELETE FROM companion_files WHERE file_set = ? AND role = ?", (owner, role))
 
     def remove(self, names: Iterable[str]) -> None:
         """Take recordings out. Their files stay, and their expert labels return with them."""
@@ -241,7 +241,7 @@ class Catalog:
 
     def _add_labels(self, report: AddReport, meanings: Mapping[str, str] | None) -> None:
         names = {*report.added, *report.updated, *report.unchanged}
-        chosen = [r for r in self.recordings if r.name in names and r.reader == "table"]
+        chosen = [r for r in self.recordings if r.name in names and r.file_format == "table"]
         columns = [r.options["label_column"] for r in chosen if r.options.get("label_column")]
         try:
             frames = take_labels(self._stores, chosen, meanings)

@@ -93,17 +93,17 @@ def plan(
         recordings[contents.owners[recording.name]].append(recording)
     jobs = {}
     for candidate in candidates:
-        own = options.for_reader(candidate.reader)
+        own = options.for_format(candidate.file_format)
         if files := next((known[path] for path in candidate.paths if path in known), None):
             present = {*candidate.paths, *(path for path in files.paths if path.exists())}
             paths = tuple(sorted(present, key=lambda path: natural_order(path.name)))
-            reader = candidate.reader if options.text_as else files.reader
-            candidate = replace(candidate, reader=reader, paths=paths)
+            file_format = candidate.file_format if options.text_as else files.file_format
+            candidate = replace(candidate, file_format=file_format, paths=paths)
             parts = recordings[files.name]
             was_told = any({"frame_rate", "seconds"} & part.options.keys() for part in parts)
             applies = was_told or not candidate.shows_pictures
             own = files.read_options.updated(own) if applies else files.read_options
-            same = (reader, paths, own) == (files.reader, files.paths, files.read_options)
+            same = (file_format, paths, own) == (files.file_format, files.paths, files.read_options)
             whole = len(parts) == files.slices and not files.trouble
             if same and whole and stamp_of(paths) == files.stamp:
                 report.unchanged += [part.name for part in parts]
@@ -248,7 +248,7 @@ class _Writer:
         options = job.options.to_dict()
         files = FileSet(
             name,
-            candidate.reader,
+            candidate.file_format,
             candidate.paths,
             job.stamp,
             opened.digest,

@@ -57,12 +57,12 @@ def read_companions(
     known = stores.recording_store.contents.companions
     chosen: dict[tuple[str, Role], NewCompanion] = {}
     for item in wanted:
-        key = item.host, ROLES[item.file.reader]
+        key = item.host, ROLES[item.file.file_format]
         if key in chosen:
             message = f"{item.host} already has a {key[1]}, {chosen[key].file.path.name}."
             report.problems.append(Problem(item.file.path, message))
             continue
-        options, offset = item.options.for_reader(item.file.reader), item.offset
+        options, offset = item.options.for_format(item.file.file_format), item.offset
         if (old := known.get(key)) and old.path.name == item.file.path.name:
             options = ReadOptions.from_dict(old.options).updated(options)
             offset = old.offset if offset is None else offset
@@ -91,13 +91,13 @@ def read_companions(
 
 def _read(file: Candidate, options: ReadOptions) -> tuple[StoredCompanion, Sequence[str]]:
     companion = StoredCompanion(
-        file.path, file.reader, stamp_of(file.paths), file_digest(file.paths)
+        file.path, file.file_format, stamp_of(file.paths), file_digest(file.paths)
     )
-    if file.reader == "transcript":
+    if file.file_format == "transcript":
         from dugong_core.recordings.transcripts import captions
 
         return companion, () if captions(file.path) else ("It holds no captions.",)
-    if file.reader == "note":
+    if file.file_format == "note":
         from dugong_core.recordings.formats.note import read_text
 
         return replace(companion, how={"report": read_text(file.path).strip()}), ()

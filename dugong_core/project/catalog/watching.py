@@ -96,7 +96,7 @@ def _refresh_companions(stores: Stores, report: AddReport, progress: Progress) -
     changed = [
         companions.NewCompanion(
             Candidate(
-                companion.path.name, companion.reader, (companion.path,), companion.path.parent
+                companion.path.name, companion.file_format, (companion.path,), companion.path.parent
             ),
             host,
         )

@@ -261,7 +261,7 @@ class _Converter:
 
 def first_picture_seconds(recording: Recording) -> float:
     """Return when a player shows the first frame, which is after 0 if the sound starts earlier."""
-    if recording.reader != "video" or not recording.paths[0].is_file():
+    if recording.file_format != "video" or not recording.paths[0].is_file():
         return 0.0
     with _open(recording.paths[0]) as container:
         first = next(iter(_Decoder(container, _video_stream(container))), None)

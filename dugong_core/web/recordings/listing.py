@@ -84,12 +84,14 @@ def _columns(recordings: Sequence[Recording]) -> dict[str, list[Any]]:
     columns: dict[str, list[Any]] = {
         "Recording": [each.name for each in recordings],
         "Patient": [each.patient for each in recordings],
-        "Kind": [FILE_FORMATS[each.reader].title for each in recordings],
+        "Kind": [FILE_FORMATS[each.file_format].title for each in recordings],
         "Seconds": [None if each.kind == "note" else each.duration for each in recordings],
         "Frames": [each.frames for each in recordings],
         "Frames a second": [None if r.kind == "note" else r.frame_rate for r in recordings],
         "Transcript": [each.transcript and each.transcript.path.name for each in recordings],
-        "Sensor": [each.side_sensor and each.side_sensor.path.name for each in recordings],
+        "Sensor": [
+            each.companion_sensor and each.companion_sensor.path.name for each in recordings
+        ],
     }
     rows = [dict(each.metadata.items()) for each in recordings]
     headings = dict.fromkeys(heading for row in rows for heading in row)
@@ -122,7 +124,7 @@ def _details(project: Project, recording: Recording) -> None:
         )
         if recording.kind != "note":
             with st.popover("Transcript, sensor"):
-                _side_files(project, recording)
+                _companion_files(project, recording)
         if recording.frames > 1 and {"frame_rate", "seconds"} & recording.options.keys():
             with st.popover("Frame rate"), st.form(f"rate_{recording.id}", border=False):
                 rate = st.number_input("Frames a second", 1e-4, value=recording.frame_rate)
@@ -131,18 +133,22 @@ def _details(project: Project, recording: Recording) -> None:
                     st.rerun()
 
 
-def _side_files(project: Project, recording: Recording) -> None:
+def _companion_files(project: Project, recording: Recording) -> None:
     st.caption("A transcript or sensor file with the recording's own name is found by itself.")
-    sides: dict[Role, CompanionFile | None] = {
+    companions: dict[Role, CompanionFile | None] = {
         "transcript": recording.transcript,
-        "sensor": recording.side_sensor,
+        "sensor": recording.companion_sensor,
     }
-    for role, side in sides.items():
-        with st.form(f"{role}_{recording.id}_{side and side.checksum}"):
-            text = st.text_input(f"Path of its {role} file", str(side.path) if side else "")
+    for role, companion in companions.items():
+        with st.form(f"{role}_{recording.id}_{companion and companion.checksum}"):
+            text = st.text_input(
+                f"Path of its {role} file", str(companion.path) if companion else ""
+            )
             with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
                 offset = st.number_input(
-                    "It starts this many seconds in", value=side.offset if side else 0.0, step=0.1
+                    "It starts this many seconds in",
+                    value=companion.offset if companion else 0.0,
+                    step=0.1,
                 )
                 pressed = st.form_submit_button("Save")
             if not pressed:

@@ -42,12 +42,14 @@ def sensor_groups(project: Project) -> list[TableGroup]:
     waiting = [problem.path for problem in outcome.asking("sensor_layout")] if outcome else []
     alike = defaultdict(list)
     for recording in contents.recordings:
-        if recording.reader == "table":
+        if recording.file_format == "table":
             files = contents.file_sets[contents.owners[recording.name]]
             alike[repr(recording.options), files.read_options].append(recording.paths[0])
-    for side in contents.companions.values():
-        if side.reader == "table":
-            alike[repr(side.how), ReadOptions.from_dict(side.options)].append(side.path)
+    for companion in contents.companions.values():
+        if companion.file_format == "table":
+            alike[repr(companion.how), ReadOptions.from_dict(companion.options)].append(
+                companion.path
+            )
     groups = [TableGroup(paths, options) for (_, options), paths in alike.items()]
     return [TableGroup(waiting, ReadOptions(), waiting=True), *groups] if waiting else groups
 

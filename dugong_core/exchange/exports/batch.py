@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from dugong_core.data import BASIS, Labels, Layout, Runs, Votes, coverage_mask, runs
 from dugong_core.recordings import Recording
 
-PART_FRAMES = 200_000
+BATCH_FRAMES = 200_000
 
 
 class ExportBasis(IntEnum):
@@ -44,7 +44,7 @@ class LabelTotals(NamedTuple):
 
 
 class Episodes(NamedTuple):
-    """The episodes are runs of one finding; `start` and `stop` count frames over all of a part's
+    """The episodes are runs of one finding; `start` and `stop` count frames over all of a batch's
     recordings.
     """
 
@@ -64,8 +64,8 @@ class Episode(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
-    """A part holds recordings laid end to end.
+class LabelledBatch:
+    """A batch holds recordings laid end to end.
 
     Attributes:
         basis: what each frame's label rests on, as an `ExportBasis`; (frames,).
@@ -84,7 +84,7 @@ class Part:
         classes: Sequence[str],
         labels: Labels,
         votes: Votes | None,
-    ) -> "Part":
+    ) -> "LabelledBatch":
         """Take the basis from the labels."""
         basis = np.array([ExportBasis[name.upper()] for name in BASIS], np.int8)[labels.basis]
         return cls(recordings, classes, labels, basis, votes)
@@ -173,133 +173,123 @@ def rounded(values: NDArray) -> NDArray[np.float64]:
     return values.astype(np.float64).round(6)
 
 
-def groups(lengths: Sequence[int]) -> Iterator[range]:
-    """Split recordings into neighbours that hold about `PART_FRAMES` frames together.
-
-    >>> list(groups([150_000, 150_000, 7]))
-    [range(0, 2), range(2, 3)]
-    """
-    first = frames = 0
-    for at, length in enumerate(lengths, 1):
-        frames += length
-        if frames >= PART_FRAMES or at == len(lengths):
-            yield range(first, at)
-            first, frames = at, 0
-
-
-def label_tables(part: Part, window_seconds: float | None = None) -> dict[str, pa.Table]:
-    """Return every table that this part adds rows to, by name."""
-    tables = {"frames": _frames(part), "episodes": _episodes(part), "recordings": _recordings(part)}
-    if part.votes is not None:
-        tables["votes"] = _votes(part, part.votes)
+def label_tables(batch: LabelledBatch, window_seconds: float | None = None) -> dict[str, pa.Table]:
+    """Return every table that this batch adds rows to, by name."""
+    tables = {
+        "frames": _frames(batch),
+        "episodes": _episodes(batch),
+        "recordings": _recordings(batch),
+    }
+    if batch.votes is not None:
+        tables["votes"] = _votes(batch, batch.votes)
     if window_seconds is not None:
-        tables["windows"] = _windows(part, window_seconds)
+        tables["windows"] = _windows(batch, window_seconds)
     return tables
 
 
-def _frames(part: Part) -> pa.Table:
+def _frames(batch: LabelledBatch) -> pa.Table:
     columns = {
         "recording": _names(
-            part, np.repeat(np.arange(len(part.layout.lengths)), part.layout.lengths)
+            batch, np.repeat(np.arange(len(batch.layout.lengths)), batch.layout.lengths)
         ),
-        "frame": np.arange(len(part.labels))
-        - np.repeat(part.layout.offsets[:-1], part.layout.lengths),
-        "time_s": rounded(part.times),
-        "probability": pa.array(part.finding, mask=part.basis == ExportBasis.GAP),
-        "label": part.labels.astype(np.int16),
-        "basis": _basis_text(part.basis),
+        "frame": np.arange(len(batch.labels))
+        - np.repeat(batch.layout.offsets[:-1], batch.layout.lengths),
+        "time_s": rounded(batch.times),
+        "probability": pa.array(batch.finding, mask=batch.basis == ExportBasis.GAP),
+        "label": batch.labels.astype(np.int16),
+        "basis": _basis_text(batch.basis),
     }
-    return pa.table(columns | _each_class(part, part.probabilities))
+    return pa.table(columns | _each_class(batch, batch.probabilities))
 
 
-def _episodes(part: Part) -> pa.Table:
-    start, stop, label, probability = part.episodes
+def _episodes(batch: LabelledBatch) -> pa.Table:
+    start, stop, label, probability = batch.episodes
     labelled = {"label": label.astype(np.int16), "probability": probability}
-    basis = {"basis": _basis_text(part.basis_of(start, stop))}
-    return pa.table(_spans(part, start, stop) | labelled | basis)
+    basis = {"basis": _basis_text(batch.basis_of(start, stop))}
+    return pa.table(_spans(batch, start, stop) | labelled | basis)
 
 
-def _recordings(part: Part) -> pa.Table:
+def _recordings(batch: LabelledBatch) -> pa.Table:
     """Tabulate the recordings. A positive one takes its commonest finding, or its likeliest."""
-    first = part.layout.offsets[:-1]
-    probability = rounded(part.labelled.recording_probabilities)
-    counts = _class_counts(part, first)[:, 1:]
-    mass = np.add.reduceat(part.probabilities[:, 1:], first, dtype=np.float64)
+    first = batch.layout.offsets[:-1]
+    probability = rounded(batch.labelled.recording_probabilities)
+    counts = _class_counts(batch, first)[:, 1:]
+    mass = np.add.reduceat(batch.probabilities[:, 1:], first, dtype=np.float64)
     commonest = np.where(counts.any(1), counts.argmax(1), mass.argmax(1)) + 1
-    episodes = np.bincount(part.layout.recording_of(part.episodes.start), minlength=len(first))
+    episodes = np.bincount(batch.layout.recording_of(batch.episodes.start), minlength=len(first))
     return pa.table(
         {
-            "recording": _names(part, np.arange(len(first))),
+            "recording": _names(batch, np.arange(len(first))),
             "probability": probability,
-            "label": np.where(part.labelled.positive, commonest, 0).astype(np.int16),
+            "label": np.where(batch.labelled.positive, commonest, 0).astype(np.int16),
             "episodes": episodes,
-            "share_of_frames": rounded(counts.sum(1) / part.layout.lengths),
-            "frames": part.layout.lengths,
-            "duration_s": rounded(part.end_times[part.layout.offsets[1:] - 1]),
-            "basis": _basis_text(part.basis_of(first, part.layout.offsets[1:])),
+            "share_of_frames": rounded(counts.sum(1) / batch.layout.lengths),
+            "frames": batch.layout.lengths,
+            "duration_s": rounded(batch.end_times[batch.layout.offsets[1:] - 1]),
+            "basis": _basis_text(batch.basis_of(first, batch.layout.offsets[1:])),
         }
     )
 
 
-def _votes(part: Part, votes: Votes) -> pa.Table:
+def _votes(batch: LabelledBatch, votes: Votes) -> pa.Table:
     names = sorted(votes.names)
     each = [np.array(votes.spans(name), np.int64) for name in names]
     start, stop, vote = np.concatenate([np.zeros((3, 0), np.int64), *each], axis=1)
     source = np.repeat(np.arange(len(names)), [spans.shape[1] for spans in each])
-    recording = part.layout.recording_of(start)
+    recording = batch.layout.recording_of(start)
     order = np.argsort(recording, kind="stable")
     return pa.table(
         {
-            "recording": _names(part, recording[order]),
+            "recording": _names(batch, recording[order]),
             "source": _text(names, source[order]),
-            "start_frame": (start - part.layout.offsets[recording])[order],
-            "stop_frame": (stop - part.layout.offsets[recording])[order],
+            "start_frame": (start - batch.layout.offsets[recording])[order],
+            "stop_frame": (stop - batch.layout.offsets[recording])[order],
             "vote": vote[order].astype(np.int16),
         }
     )
 
 
-def _windows(part: Part, seconds: float) -> pa.Table:
+def _windows(batch: LabelledBatch, seconds: float) -> pa.Table:
     """Tile each recording by time. A window takes the label of most of its frames."""
-    begins = np.diff(np.floor(part.times / seconds + 1e-9), prepend=-1) != 0
-    begins[part.layout.offsets[:-1]] = True
+    begins = np.diff(np.floor(batch.times / seconds + 1e-9), prepend=-1) != 0
+    begins[batch.layout.offsets[:-1]] = True
     start = np.flatnonzero(begins)
     sizes = np.diff(start, append=len(begins))
-    counts = _class_counts(part, start)
-    mean = np.add.reduceat(part.probabilities, start, dtype=np.float64) / sizes[:, None]
+    counts = _class_counts(batch, start)
+    mean = np.add.reduceat(batch.probabilities, start, dtype=np.float64) / sizes[:, None]
     columns = {
         "probability": rounded(mean[:, 1:].sum(1)),
-        "max_probability": np.maximum.reduceat(part.finding, start),
+        "max_probability": np.maximum.reduceat(batch.finding, start),
         "label": (counts + mean / 2).argmax(1).astype(np.int16),  # The probability breaks a tie.
         "share_of_frames": rounded(1 - counts[:, 0] / sizes),
     }
-    return pa.table(_spans(part, start, start + sizes) | columns | _each_class(part, mean))
+    return pa.table(_spans(batch, start, start + sizes) | columns | _each_class(batch, mean))
 
 
-def _spans(part: Part, start: NDArray[np.int64], stop: NDArray[np.int64]) -> dict:
-    recording = part.layout.recording_of(start)
+def _spans(batch: LabelledBatch, start: NDArray[np.int64], stop: NDArray[np.int64]) -> dict:
+    recording = batch.layout.recording_of(start)
     return {
-        "recording": _names(part, recording),
-        "start_frame": start - part.layout.offsets[recording],
-        "stop_frame": stop - part.layout.offsets[recording],
-        "start_s": rounded(part.times[start]),
-        "stop_s": rounded(part.end_times[stop - 1]),
+        "recording": _names(batch, recording),
+        "start_frame": start - batch.layout.offsets[recording],
+        "stop_frame": stop - batch.layout.offsets[recording],
+        "start_s": rounded(batch.times[start]),
+        "stop_s": rounded(batch.end_times[stop - 1]),
     }
 
 
-def _class_counts(part: Part, start: NDArray[np.int64]) -> NDArray[np.int64]:
+def _class_counts(batch: LabelledBatch, start: NDArray[np.int64]) -> NDArray[np.int64]:
     """Count the labels from each start to the next: (starts, classes)."""
-    masks = (part.labels == label for label in range(len(part.classes)))
+    masks = (batch.labels == label for label in range(len(batch.classes)))
     return np.column_stack([np.add.reduceat(mask, start, dtype=np.int64) for mask in masks])
 
 
-def _each_class(part: Part, probabilities: NDArray) -> dict:
-    named = enumerate(part.classes if len(part.classes) > 2 else ())
+def _each_class(batch: LabelledBatch, probabilities: NDArray) -> dict:
+    named = enumerate(batch.classes if len(batch.classes) > 2 else ())
     return {f"p_{name}": rounded(probabilities[:, at]) for at, name in named}
 
 
-def _names(part: Part, places: NDArray) -> pa.DictionaryArray:
-    return _text([recording.name for recording in part.recordings], places)
+def _names(batch: LabelledBatch, places: NDArray) -> pa.DictionaryArray:
+    return _text([recording.name for recording in batch.recordings], places)
 
 
 def _basis_text(basis: NDArray) -> pa.DictionaryArray:
