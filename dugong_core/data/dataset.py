@@ -28,6 +28,8 @@ class Question:
         classes: their names, the background first.
         sources: the names of the sources that are switched on.
         dependencies, estimator, share_parameters: see `LabelModel`.
+        ordered: whether the classes are the grades of a score, the lowest first.
+        whole: whether one class holds for the whole of each recording.
     """
 
     classes: tuple[str, ...]
@@ -36,6 +38,9 @@ class Question:
     dependencies: tuple[tuple[str, str], ...] = ()
     estimator: Literal["moments", "sgd"] = "moments"
     share_parameters: bool = True
+    name: str = ""
+    ordered: bool = False
+    whole: bool = False
 
     def label_of(self, finding: str) -> int:
         """Return a finding's class number. An unknown name, or none, gives class 1."""
