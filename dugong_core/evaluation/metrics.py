@@ -82,6 +82,23 @@ def confusion(truth: ArrayLike, labels: ArrayLike, classes: int) -> NDArray[np.i
     return np.bincount(cells, minlength=classes**2).reshape(classes, classes)
 
 
+def kappa(tables: ArrayLike, *, ordered: bool = False) -> NDArray[np.float64]:
+    """Return Cohen's kappa of each confusion table, (..., classes, classes); NaN with one class.
+
+    With `ordered`, a disagreement weighs the square of the grades between the two answers.
+
+    >>> float(kappa([[4, 1], [1, 4]]))
+    0.6
+    """
+    counts = np.asarray(tables, np.float64)
+    grades = np.arange(counts.shape[-1])
+    apart = np.subtract.outer(grades, grades)
+    cost = apart**2 if ordered else apart != 0
+    observed = (counts * cost).sum((-2, -1)) * counts.sum((-2, -1))
+    by_chance = ((counts.sum(-1) @ cost) * counts.sum(-2)).sum(-1)
+    return 1 - _ratio(observed, by_chance)
+
+
 def draw_patients(patients: int, seed: int = 0) -> NDArray[np.float64]:
     """Return (1 + draws, patients) weights: everyone once, then draws with replacement."""
     if patients < FEWEST_PATIENTS:

@@ -76,7 +76,9 @@ class Recording:
         times: (frames,) seconds at which each frame starts, counted from the first.
         duration: Seconds at which the last frame ends.
         width, height: Of the upright picture with square pixels; 0 where there is none.
-        metadata: From the file's own tags and the user's table. Empty cells are left out.
+        metadata: What rules may read, from the file's tags and name and the user's tables. Empty
+            cells are left out.
+        patient_fields: The columns of `metadata` that came from a table with one row a patient.
         patient: Groups recordings for splits. Empty where unknown.
         identity: The files' digest, the slice, and which copy of them it is in its project.
             Labels, splits and codes hang on it. Empty outside a project.
@@ -98,6 +100,7 @@ class Recording:
     transcript: CompanionFile | None = None
     companion_sensor: CompanionFile | None = None
     identity: str = ""
+    patient_fields: frozenset[str] = frozenset()
 
     @cached_property
     def id(self) -> str:

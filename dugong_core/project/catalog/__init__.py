@@ -4,12 +4,13 @@ import logging
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from dugong_core.errors import DugongError
 from dugong_core.progress import Progress, silent
 from dugong_core.project.catalog import adding, companions, uploads, watching
 from dugong_core.project.catalog.adding import AddReport
+from dugong_core.project.catalog.columns import Column
 from dugong_core.project.catalog.labels import (
     HeldLabels,
     discard_labels,
@@ -56,6 +57,19 @@ class Catalog:
         contents = self.contents
         every = {name: contents.file_sets[owner].trouble for name, owner in contents.owners.items()}
         return {name: trouble for name, trouble in every.items() if trouble}
+
+    def columns(self) -> tuple[Column, ...]:
+        """Return every column of the recordings' tags, names and tables, with its role."""
+        names = dict.fromkeys(column for each in self.recordings for column in each.metadata)
+        return tuple(map(Column, names))
+
+    def grouping(self, column: str) -> dict[str, Any]:
+        """Return a column's value by recording name, for the recordings that have one."""
+        values = {r.name: r.metadata[column] for r in self.recordings if column in r.metadata}
+        if not values:
+            known = ", ".join(each.name for each in self.columns()) or "none"
+            raise DugongError(f"No recording has a value for {column!r}. They have: {known}.")
+        return values
 
     def add(
         self,
