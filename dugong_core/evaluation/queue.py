@@ -1,6 +1,7 @@
 """What to watch next: stretches of recordings, ranked by what a look at them would settle."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -23,6 +24,7 @@ from dugong_core.recordings.recording import Recording
 
 STRETCH_SECONDS = 30
 FEWEST_FRAMES = 100
+MOST_DRAWN_TOGETHER = 20
 Queue = Literal["teaching", "all", "uncertainty", "conflict", "disagreement", "changed", "random"]
 QUEUE_LENGTH = 100
 TEACHING_LENGTH = 10
@@ -56,11 +58,12 @@ class Stretches:
     first: NDArray[np.int64]
 
     @classmethod
-    def of(cls, recordings: Sequence[Recording]) -> "Stretches":
+    def of(cls, recordings: Sequence[Recording], whole: bool = False) -> "Stretches":
+        """Cut the recordings, unless the question is about each as a `whole`."""
         frames = np.array([each.frames for each in recordings])
         seconds = np.array([each.duration for each in recordings])
         parts = np.minimum(seconds // STRETCH_SECONDS, frames // FEWEST_FRAMES).astype(np.int64)
-        parts = np.maximum(parts, 1)
+        parts = np.clip(parts, 1, 1 if whole else None)
         recording = np.repeat(np.arange(len(parts)), parts)
         layout = Layout.of(frames)
         pieces = layout.pieces(parts)
@@ -78,19 +81,27 @@ class Stretches:
             if score[i] > 0
         ]
 
-    def shuffled(
-        self, names: Sequence[str], unreviewed: NDArray[np.bool_], most: int
-    ) -> list[QueueEntry]:
-        """Return the unfinished stretches, in an order that owes nothing to votes or labels.
+    def random_order(self, recordings: Sequence[Recording]) -> NDArray[np.int64]:
+        """Put the stretches in a fixed order that owes nothing to votes or labels.
 
-        The order never changes, so what has been worked through is always a random sample.
+        Any beginning of it is a sample in which every stretch had the same chance. A patient with
+        few stretches is drawn with all of them, which shows whether that patient is affected.
         """
+        owners = [recordings[at] for at in self.recording.tolist()]
+        sizes = Counter(each.group for each in owners)
+        lots = [
+            f"0 {each.group}" if sizes[each.group] <= MOST_DRAWN_TOGETHER else f"{at} {each.name}"
+            for each, at in zip(owners, self.start.tolist(), strict=True)
+        ]
+        return np.argsort([hashlib.sha256(lot.encode()).hexdigest() for lot in lots], kind="stable")
 
-        def lot(i: int) -> bytes:
-            return hashlib.sha256(f"{self.start[i]} {names[self.recording[i]]}".encode()).digest()
-
-        unfinished = np.flatnonzero(np.logical_or.reduceat(unreviewed, self.first))
-        return [self._stop(i, 0, 0) for i in sorted(unfinished.tolist(), key=lot)[:most]]
+    def shuffled(
+        self, recordings: Sequence[Recording], unreviewed: NDArray[np.bool_], most: int
+    ) -> list[QueueEntry]:
+        """Return the unfinished stretches, in their `random_order`."""
+        order = self.random_order(recordings)
+        unfinished = np.logical_or.reduceat(unreviewed, self.first)
+        return [self._stop(i, 0, 0) for i in order[unfinished[order]][:most]]
 
     def _stop(self, i: int, within: int | np.integer, score: float) -> QueueEntry:
         place = self.recording[i], self.start[i], self.stop[i], self.start[i] + within
@@ -107,11 +118,10 @@ def build_queue(name: Queue, dataset: Dataset, labels: Callable[..., Labels]) ->
     recordings = dataset.recordings
     if name == "all":
         return [QueueEntry(index, 0, each.frames, 0) for index, each in enumerate(recordings)]
-    stretches = Stretches.of(recordings)
+    stretches = Stretches.of(recordings, dataset.question.whole)
     doubt: NDArray
     if name == "random":
-        names = [each.name for each in recordings]
-        return stretches.shuffled(names, dataset.unreviewed, QUEUE_LENGTH)
+        return stretches.shuffled(recordings, dataset.unreviewed, QUEUE_LENGTH)
     if name == "uncertainty":
         doubt = uncertainty(labels().probabilities) * dataset.unreviewed
     elif name == "conflict":

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 
 from dugong_core.data import ExpertLabels, Votes
@@ -30,13 +32,21 @@ def test_the_random_order_stays_as_recordings_are_finished_and_added():
     def order(count, finished=()):
         listed = recordings(*[2] * count)
         unreviewed = np.repeat(~np.isin(np.arange(count), finished), 2)
-        stops = Stretches.of(listed).shuffled([each.name for each in listed], unreviewed, 100)
+        stops = Stretches.of(listed).shuffled(listed, unreviewed, 100)
         return [stop.recording for stop in stops]
 
     first = order(20)
     assert first != sorted(first)
     assert order(20, finished=first[:5]) == first[5:]
     assert [index for index in order(30) if index < 20] == first
+
+
+def test_the_random_order_draws_a_short_patient_whole_and_a_long_one_by_stretches():
+    patients = np.array(["a", "b", "c"] * 4 + ["long"] * 30)
+    listed = [replace(r, patient=p) for r, p in zip(recordings(*[2] * 42), patients, strict=True)]
+    drawn = patients[Stretches.of(listed).random_order(listed)]
+    assert [np.ptp(np.flatnonzero(drawn == patient)) for patient in "abc"] == [3, 3, 3]
+    assert np.ptp(np.flatnonzero(drawn == "long")) > 30
 
 
 def test_a_span_that_claims_most_conflicts_with_the_frames_that_say_no():
