@@ -88,7 +88,13 @@ class BuiltIn:
 
 
 class ConfiguredSignal(Signal):
-    """This is a built-in signal with all its settings chosen."""
+    """This is a built-in signal with all its settings chosen.
+
+    Attributes:
+        parts: The signals of single frames that it is made from, which are measured ahead of it.
+    """
+
+    parts: tuple["ConfiguredSignal", ...] = ()
 
 
 def built_in(kind: Kind) -> Callable[[Function], BuiltIn]:
