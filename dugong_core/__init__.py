@@ -20,6 +20,7 @@ if TYPE_CHECKING:
         span_source,
         window_source,
     )
+    from dugong_core.sources.answers import anything_but, at_least, at_most
 
 __all__ = [
     "DugongError",
@@ -29,6 +30,9 @@ __all__ = [
     "Project",
     "Votes",
     "__version__",
+    "anything_but",
+    "at_least",
+    "at_most",
     "frame_source",
     "recording_source",
     "signal",
@@ -43,6 +47,9 @@ _HOMES = {
     "Prior": "data",
     "Project": "project",
     "Votes": "data",
+    "anything_but": "sources.answers",
+    "at_least": "sources.answers",
+    "at_most": "sources.answers",
     "frame_source": "sources",
     "recording_source": "sources",
     "signal": "sources",

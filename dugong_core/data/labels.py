@@ -1,5 +1,6 @@
 """Probabilities of frames and recordings, and the labels that follow from them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -61,17 +62,19 @@ class Labels:
         basis: what each label rests on, as an index into `BASIS`; (frames,).
         recording_probabilities: that any frame is not background, (recordings,).
         threshold: a frame or a recording is a finding from this probability on.
+        grade_thresholds: for a score, those of "at least 2", "at least 3" and so on.
     """
 
     probabilities: NDArray[np.float64]
     basis: NDArray[np.int8]
     recording_probabilities: NDArray[np.float64]
     threshold: float = 0.5
+    grade_thresholds: tuple[float, ...] = ()
 
     @cached_property
     def labels(self) -> NDArray[np.int8]:
-        """Each frame has its likeliest finding, or is background; (frames,)."""
-        return cut(self.probabilities, self.threshold)
+        """Each frame has its likeliest finding or its grade, or is background; (frames,)."""
+        return cut(self.probabilities, self.threshold, self.grade_thresholds)
 
     @property
     def positive(self) -> NDArray[np.bool_]:
@@ -84,13 +87,23 @@ def reaches(probability: NDArray, threshold: float) -> NDArray[np.bool_]:
     return probability >= threshold - 5e-7
 
 
-def cut(probabilities: NDArray, threshold: float) -> NDArray[np.int8]:
+def cut(
+    probabilities: NDArray, threshold: float, grade_thresholds: Sequence[float] = ()
+) -> NDArray[np.int8]:
     """Give the likeliest finding to the frames whose probability of any reaches the threshold.
+
+    A score instead rises by one grade for as long as "at least the next" reaches its threshold.
 
     >>> cut(np.array([[0.7, 0.1, 0.2], [0.8, 0.1, 0.1]]), 0.3).tolist()
     [2, 0]
+    >>> cut(np.array([[0.4, 0.2, 0.4], [0.1, 0.4, 0.5]]), 0.5, [0.5]).tolist()
+    [1, 2]
     """
     labels = reaches(1 - probabilities[:, 0], threshold).view(np.int8)
-    if probabilities.shape[1] > 2:
+    if grade_thresholds:
+        at_least = 1 - np.cumsum(probabilities, axis=1)
+        for grade, needed in enumerate(grade_thresholds, 1):
+            labels += (labels == grade) & reaches(at_least[:, grade], needed)
+    elif probabilities.shape[1] > 2:
         labels = labels * (probabilities[:, 1:].argmax(axis=1) + 1).astype(np.int8)
     return labels

@@ -1,8 +1,8 @@
 """Every source's votes on a set of recordings, frame by frame or span by span."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -18,6 +18,7 @@ from dugong_core.data.checks import (
     as_votes,
     read_only,
 )
+from dugong_core.data.graded import Graded, as_graded, certain, likeliest
 from dugong_core.data.layout import Layout, ranges
 from dugong_core.errors import DugongError
 
@@ -31,6 +32,11 @@ class SpanVotes:
 
     A vote for class c claims that c occurs somewhere in the span ("any") or fills most of it
     ("most"). Under "any", a vote for the background claims that nothing else occurs there.
+
+    Attributes:
+        graded: a graded source's probabilities, (spans, classes). `vote` is then the likeliest.
+        by_patient: whether it read only the patient's row, and so says one thing of all their
+            recordings.
     """
 
     name: str
@@ -38,6 +44,8 @@ class SpanVotes:
     stop: NDArray[np.int64]
     vote: NDArray[np.int8]
     claim: Claim
+    graded: Graded | None = None
+    by_patient: bool = False
 
     @cached_property
     def overlapping(self) -> bool:
@@ -69,13 +77,25 @@ class SpanVotes:
             best = np.maximum(best, count)
         return row
 
+    def graded_on_frames(self, frames: int, classes: int) -> Graded:
+        """Copy the probabilities onto frames, and average where spans overlap."""
+        graded = certain(self.vote, classes) if self.graded is None else self.graded
+        steps = np.zeros((frames + 1, classes))
+        np.add.at(steps, self.start, graded)
+        np.subtract.at(steps, self.stop, graded)
+        # Rounding clears what is left of a span that has ended.
+        sums = np.abs(np.cumsum(steps[:frames], axis=0).round(9))
+        depth = np.maximum(self.depth(frames, self.vote != ABSTAIN), 1)
+        return (sums / depth[:, None]).astype(np.float32)
+
     def within(self, first: NDArray[np.int64], last: NDArray[np.int64]) -> "SpanVotes":
         """Keep the spans of the recordings `[first, last)`, and lay those end to end."""
         low, high = np.searchsorted(self.start, first), np.searchsorted(self.start, last)
         kept = ranges(low, high)
         shift = np.repeat(np.cumsum(last - first) - last, high - low)
         start, stop = self.start[kept] + shift, self.stop[kept] + shift
-        return SpanVotes(self.name, start, stop, self.vote[kept], self.claim)
+        graded = None if self.graded is None else self.graded[kept]
+        return replace(self, start=start, stop=stop, vote=self.vote[kept], graded=graded)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +110,8 @@ class Votes:
         span_sources: the sources that vote on windows, spans or whole recordings.
         present: False where a source lacked its input, (recordings, sources), in `names`' order.
         frame_rates: frames a second, (recordings,), NaN where unknown; None if none is known.
+        graded_rows: the probabilities of the graded frame sources, (frames, classes), by their
+            place in `rows`. Such a row holds the likeliest class.
 
     >>> votes = Votes.from_matrix([[1], [0], [-1]], names=["bright"])
     >>> votes.with_spans("report", [0], [3], [1]).on_frames().tolist()
@@ -103,6 +125,7 @@ class Votes:
     span_sources: tuple[SpanVotes, ...]
     present: NDArray[np.bool_]
     frame_rates: NDArray[np.float64] | None
+    graded_rows: Mapping[int, Graded] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for name, count in Counter(self.names).items():
@@ -165,19 +188,77 @@ class Votes:
         `start` and `stop` count frames over all recordings. A vote of -1 abstains. `present`,
         (recordings,), is False where the source lacked its input.
         """
+        values = np.atleast_1d(as_votes(vote, self.classes, f"Source {str(name)!r}"))
+        return self._with_span_source(name, start, stop, values, None, claim, present)
+
+    def with_probabilities(
+        self,
+        name: str,
+        probabilities: ArrayLike,
+        start: ArrayLike | None = None,
+        stop: ArrayLike | None = None,
+        claim: Claim = "any",
+        present: ArrayLike | None = None,
+    ) -> "Votes":
+        """Return these votes with one more source, which gives probabilities.
+
+        They are (frames, classes), or with two classes the finding's, and NaN abstains. With
+        `start` and `stop` there is a row for each span instead, as in `with_spans`. Equal shares
+        and zeros say "one of these classes".
+
+        >>> votes = Votes.from_matrix([[1], [0]]).with_probabilities("network", [0.75, 0.25])
+        >>> votes.on_frames().tolist(), votes.graded_on_frames("network")[:, 1].tolist()
+        ([[1, 1], [0, 0]], [0.75, 0.25])
+        """
+        graded = as_graded(probabilities, self.classes, f"Source {str(name)!r}")
+        vote = likeliest(graded)
+        if start is not None and stop is not None:
+            return self._with_span_source(name, start, stop, vote, graded, claim, present)
+        if len(graded) != self.frames:
+            raise DugongError(
+                f"Source {str(name)!r} has {len(graded)} probabilities for {self.frames} frames. "
+                "Give one a frame, or the `start` and `stop` of each."
+            )
+        had_input = as_presence(present, self.lengths.shape)[:, None]
+        alone = Votes(self.layout, self.classes, (str(name),), vote[None], (), had_input, None)
+        return self.joined(replace(alone, graded_rows={0: graded}))
+
+    def joined(self, other: "Votes") -> "Votes":
+        """Return the sources of both, which vote on the same recordings."""
+        own, theirs = (np.hsplit(each.present, [len(each.rows)]) for each in (self, other))
+        moved = {len(self.rows) + row: graded for row, graded in other.graded_rows.items()}
+        return replace(
+            self,
+            frame_names=self.frame_names + other.frame_names,
+            rows=read_only(np.vstack([self.rows, other.rows])),
+            span_sources=self.span_sources + other.span_sources,
+            present=np.hstack([own[0], theirs[0], own[1], theirs[1]]),
+            graded_rows={**self.graded_rows, **moved},
+        )
+
+    def _with_span_source(
+        self,
+        name: str,
+        start: ArrayLike,
+        stop: ArrayLike,
+        values: NDArray[np.int8],
+        graded: Graded | None,
+        claim: Claim,
+        present: ArrayLike | None,
+    ) -> "Votes":
         owner = f"Source {str(name)!r}"
         if claim not in ("any", "most"):
             raise DugongError(f"{owner} claims {claim!r}. Use 'any' or 'most'.")
         first = as_counts(start, f"{owner}: `start`")
         last = as_counts(stop, f"{owner}: `stop`")
-        values = np.atleast_1d(as_votes(vote, self.classes, owner))
         if not first.shape == last.shape == values.shape:
             raise DugongError(f"{owner} needs one start, one stop and one vote for each span.")
         self._check_spans(owner, first, last)
         if not (first[1:] > first[:-1]).all():
             order = np.lexsort((values, last, first))
             first, last, values = first[order], last[order], values[order]
-        source = SpanVotes(str(name), first, last, values.copy(), claim)
+            graded = None if graded is None else graded[order]
+        source = SpanVotes(str(name), first, last, values.copy(), claim, graded)
         return replace(
             self,
             span_sources=(*self.span_sources, source),
@@ -215,10 +296,12 @@ class Votes:
         """Return the votes on these recordings, in the order given."""
         chosen = self.layout.indices(recording_indices)
         first, last = self.offsets[chosen], self.offsets[chosen + 1]
+        frames = self.layout.frames_of(chosen)
         return replace(
             self,
             layout=self.layout.select(chosen),
-            rows=read_only(np.ascontiguousarray(self.rows[:, self.layout.frames_of(chosen)])),
+            rows=read_only(np.ascontiguousarray(self.rows[:, frames])),
+            graded_rows={row: graded[frames] for row, graded in self.graded_rows.items()},
             span_sources=tuple(source.within(first, last) for source in self.span_sources),
             present=self.present[chosen],
             frame_rates=None if self.frame_rates is None else self.frame_rates[chosen],
@@ -235,6 +318,11 @@ class Votes:
             rows=self.rows if rows.all() else read_only(self.rows[rows]),
             span_sources=tuple(self.span_sources[j] for j in np.flatnonzero(spans)),
             present=self.present[:, kept],
+            graded_rows={
+                int(rows[:row].sum()): graded
+                for row, graded in self.graded_rows.items()
+                if rows[row]
+            },
         )
 
     def spans(self, name: str) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int8]]:
@@ -252,6 +340,44 @@ class Votes:
             start, stop, vote = source.start, source.stop, source.vote
         voted = vote != ABSTAIN
         return start[voted], stop[voted], vote[voted]
+
+    def graded(self, name: str) -> Graded | None:
+        """Return a graded source's probabilities for each of its frames or spans, or else None."""
+        index = self.index(name) - len(self.rows)
+        return (
+            self.graded_rows.get(self.index(name)) if index < 0 else self.span_sources[index].graded
+        )
+
+    @cached_property
+    def graded_names(self) -> tuple[str, ...]:
+        """List the sources that give probabilities, or sets of classes."""
+        return tuple(name for name in self.names if self.graded(name) is not None)
+
+    def graded_spans(
+        self, name: str
+    ) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int8], Graded | None]:
+        """Return `spans` and their probabilities, which are None for a source of plain votes.
+
+        A frame source's runs also end where its probabilities change.
+        """
+        index, graded = self.index(name), self.graded(name)
+        if graded is None:
+            return *self.spans(name), None
+        if index >= len(self.rows):
+            return *self.spans(name), graded[graded.any(axis=1)]
+        changes = np.cumsum(np.diff(graded, axis=0, prepend=graded[:1]).any(axis=1))
+        start, stop, _ = self.layout.runs(changes)
+        voted = self.rows[index, start] != ABSTAIN
+        return start[voted], stop[voted], self.rows[index, start[voted]], graded[start[voted]]
+
+    def graded_on_frames(self, name: str) -> Graded:
+        """Return any source's votes as probabilities, (frames, classes); zeros abstain."""
+        index = self.index(name)
+        if index in self.graded_rows:
+            return self.graded_rows[index]
+        if index < len(self.rows):
+            return certain(self.rows[index], self.classes)
+        return self.span_sources[index - len(self.rows)].graded_on_frames(self.frames, self.classes)
 
     def on_frames(self) -> NDArray[np.int8]:
         """Return (frames, sources), with span votes copied onto their frames."""

@@ -1,7 +1,6 @@
 """One function's run on one recording, and the checks on what it returns."""
 
 import math
-import reprlib
 from collections.abc import Callable, Iterator
 from numbers import Real
 from typing import Any, Protocol
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.data import ABSTAIN, marked_spans
+from dugong_core.engine.answers import RecordedVotes, Vote, VoteParser, is_yes
 from dugong_core.engine.code import error_location
 from dugong_core.engine.inputs import Activity, DependencyFailed, NoSamples, Tracker
 from dugong_core.engine.reports import Failure
@@ -18,60 +18,8 @@ from dugong_core.sources.decorators import Definition, Function, Resolution, Sig
 from dugong_core.sources.views import Frame, MissingInput, MissingReason, Session, Window, as_window
 from dugong_core.workers import child
 
-VoteRow = tuple[int, int, int]
+VoteRow = tuple[int, int, Vote]
 """(start, stop, vote)."""
-
-
-class VoteParser:
-    """The parser turns a source's answer into a class's number.
-
-    >>> parser = VoteParser(("background", "fall"))
-    >>> [parser.read(answer) for answer in (True, np.False_, "fall", 1, None, math.nan)]
-    [1, 0, 1, 1, -1, -1]
-    """
-
-    def __init__(self, classes: tuple[str, ...]) -> None:
-        self._classes = classes
-
-    def read(self, answer: Any) -> int:
-        if answer is None:
-            return ABSTAIN
-        if answer is False or answer is np.False_:
-            return 0
-        if answer is True or answer is np.True_:
-            if len(self._classes) == 2:
-                return 1
-            raise self._refuse("True, but there are several findings")
-        if isinstance(answer, str):
-            if answer in self._classes:
-                return self._classes.index(answer)
-            raise self._refuse(f"{reprlib.repr(answer)}, which is not a class")
-        if isinstance(answer, np.ndarray) and not answer.ndim:
-            return self.read(answer.item())
-        if isinstance(answer, Real):
-            return self._number(float(answer))
-        if isinstance(answer, np.ndarray | list):
-            raise DugongError(
-                f"It returned {np.size(answer) if hasattr(answer, 'size') else len(answer):,} "
-                "values, not one vote. Reduce them first, as with .any() or .mean() > 0.5."
-            )
-        raise self._refuse(f"a {type(answer).__name__}")
-
-    def _number(self, number: float) -> int:
-        if math.isnan(number):
-            return ABSTAIN
-        if number.is_integer() and 0 <= number < len(self._classes):
-            return int(number)
-        if number == ABSTAIN:
-            raise self._refuse("-1, which could mean no or could mean abstain")
-        raise self._refuse(f"{number:g}, which is not a vote")
-
-    def _refuse(self, what: str) -> DugongError:
-        names = ", ".join(map(repr, self._classes))
-        yes = "True, " if len(self._classes) == 2 else ""
-        return DugongError(
-            f"It returned {what}. Return {yes}False, a class's name ({names}), or None to abstain."
-        )
 
 
 def as_number(answer: Any) -> float:
@@ -116,7 +64,7 @@ def outside_gaps(
         sampled = ~gaps[start:stop]
         if not sampled.any():
             continue
-        if vote != 0 or sampled.all() or resolution == "recording":
+        if is_yes(vote) or sampled.all() or resolution == "recording":
             yield start, stop, vote
         elif resolution == "span":
             yield from (
@@ -246,11 +194,10 @@ class SourceRun(FunctionRun):
         self._votes: list[Any] = []
         self._yields: Any = None
 
-    def votes(self) -> NDArray[Any]:
-        """Return int8 (frames,) for a frame source, and int32 (spans, 3) for the others."""
-        if self.definition.resolution == "frame":
-            return np.array(self._votes, np.int8)
-        return np.array(self._votes, np.int32).reshape(-1, 3)
+    def votes(self) -> RecordedVotes:
+        """Return the votes so far."""
+        by_frame = self.definition.resolution == "frame"
+        return RecordedVotes.of(self._votes, by_frame, len(self.session.parser.classes))
 
     def abstain_in(self, gaps: NDArray[np.float64]) -> None:
         """Take back the votes where `gaps`, (frames,), is not 0."""
@@ -260,7 +207,8 @@ class SourceRun(FunctionRun):
         if not blank.any():
             return
         if self.definition.resolution == "frame":
-            self._votes = np.where(blank, ABSTAIN, self._votes).tolist()
+            pairs = zip(blank.tolist(), self._votes, strict=True)
+            self._votes = [ABSTAIN if in_gap else vote for in_gap, vote in pairs]
         else:
             self._votes = list(outside_gaps(self._votes, blank, self.definition.resolution))
 
@@ -316,5 +264,4 @@ class SourceRun(FunctionRun):
 
 
 def has_voted(activity: SourceRun) -> bool:
-    votes = activity.votes()
-    return bool(((votes if votes.ndim == 1 else votes[:, 2]) != ABSTAIN).any())
+    return bool((activity.votes().vote != ABSTAIN).any())

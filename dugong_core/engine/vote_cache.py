@@ -9,15 +9,21 @@ from pathlib import Path
 
 import numpy as np
 
-from dugong_core.data import Layout, Votes
+from dugong_core.data import Layout, SpanVotes, Votes
+from dugong_core.data.checks import as_frame_rates, read_only
 from dugong_core.digests import digest
-from dugong_core.engine.cache import CacheEntry, EntryChecker, EntryStore, Row, signals_used
+from dugong_core.engine.answers import RecordedVotes
+from dugong_core.engine.cache import (
+    CacheEntry,
+    EntryChecker,
+    EntryStore,
+    Row,
+    signals_used,
+    unpack_dependencies,
+)
 from dugong_core.engine.reports import Failure, SourceInfo
 from dugong_core.recordings import Recording
 from dugong_core.sources.views import MissingReason
-
-_ABSTAIN_BYTE = b"\xff"
-_SPAN_BYTES = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,37 +181,46 @@ def assemble_votes(
         for source, status in statuses.items()
         if status.complete
     }
-    lengths = [recording.frames for recording in recordings]
-    by_frame = [source for source in entries if source.resolution == "frame"]
-    rows = b"".join(
-        [
-            entry.data or _ABSTAIN_BYTE * length
-            for source in by_frame
-            for entry, length in zip(entries[source], lengths, strict=True)
-        ]
-    )
-    present = np.array([[not entry.missing_input for entry in entries[s]] for s in by_frame], bool)
-    votes = Votes.from_matrix(
-        np.frombuffer(rows, np.int8).reshape(len(by_frame), sum(lengths)).T,
-        np.array(lengths, np.int64),
-        classes,
-        [source.name for source in by_frame],
-        [recording.frame_rate for recording in recordings],
-        present.reshape(len(by_frame), len(lengths)).T,
-    )
+    lengths = np.array([recording.frames for recording in recordings], np.int64)
+    layout = Layout.of(lengths, [recording.group for recording in recordings])
+    rows: dict[SourceInfo, RecordedVotes] = {}
+    spans: dict[SourceInfo, SpanVotes] = {}
     for source, own in entries.items():
-        if source.resolution != "frame":
-            spans = np.frombuffer(b"".join([entry.data for entry in own]), np.int32)
-            start, stop, vote = spans.reshape(-1, 3).T
-            counts = np.array([len(entry.data) // _SPAN_BYTES for entry in own], np.int64)
-            shift = np.repeat(votes.offsets[:-1], counts)
-            votes = votes.with_spans(
-                source.name,
-                start + shift,
-                stop + shift,
-                vote,
-                source.claim,
-                [not entry.missing_input for entry in own],
-            )
-    patients = [recording.group for recording in recordings]
-    return replace(votes, layout=Layout.of(votes.lengths, patients))
+        by_frame = source.resolution == "frame"
+        recorded = RecordedVotes.joined([entry.data for entry in own], layout, by_frame, classes)
+        from_row = _from_patients_rows(own, recordings) and recorded.once_a_patient(layout)
+        if from_row:
+            claim = "most" if by_frame else source.claim
+            spans[source] = replace(from_row.as_source(source.name, claim), by_patient=True)
+        elif by_frame:
+            rows[source] = recorded
+        else:
+            spans[source] = recorded.as_source(source.name, source.claim)
+    present = [[not entry.missing_input for entry in entries[each]] for each in (*rows, *spans)]
+    plain = np.array([each.vote for each in rows.values()], np.int8)
+    return Votes(
+        layout,
+        classes,
+        tuple(source.name for source in rows),
+        read_only(plain.reshape(len(rows), layout.frames)),
+        tuple(spans.values()),
+        np.array(present, bool).reshape(len(entries), len(recordings)).T,
+        as_frame_rates([recording.frame_rate for recording in recordings], len(recordings)),
+        {row: each.graded for row, each in enumerate(rows.values()) if each.graded is not None},
+    )
+
+
+def _from_patients_rows(entries: Sequence[CacheEntry], recordings: Sequence[Recording]) -> bool:
+    """Say whether a source read columns, and only such as came from a table of patients."""
+    read = {
+        each for packed in {e.dependencies for e in entries} for each in unpack_dependencies(packed)
+    }
+    columns = {each.name for each in read if each.kind == "column"}
+    if not columns or any(each.kind not in ("column", "file") for each in read):
+        return False
+    return all(
+        column in each.patient_fields
+        for each in recordings
+        for column in columns
+        if column in each.metadata
+    )

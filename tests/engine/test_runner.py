@@ -153,7 +153,7 @@ def test_answers_that_are_votes(bench, clips, answer, vote):
 @pytest.mark.parametrize(
     ("answer", "complaint"),
     [
-        ("0.7", "0.7, which is not a vote"),
+        ("1.7", "1.7, which is not a vote"),
         ("-1", "-1, which could mean"),
         ("2", "2, which is not a vote"),
         ("frame.gray > 9", "6,144 values"),
