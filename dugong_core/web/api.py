@@ -1,11 +1,16 @@
-"""Calls that the Review and Prior screens make between reruns.
+"""Calls that screens make between reruns.
 
 A rerun of the page takes several times as long as a refit, and drops input that arrives faster,
 so whatever follows a key or a dragged slider comes here instead, as JSON.
+
+To add a call, put its function in a dictionary named `CALLS` in any module of this package.
 """
 
 import logging
+import pkgutil
 import sqlite3
+from collections.abc import Callable
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -15,11 +20,11 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
+from dugong_core import web
 from dugong_core.errors import explain, is_expected
 from dugong_core.project import Project
 from dugong_core.web import routes, session
 
-_PARTS = ("timeline", "review", "prior")
 # Streamlit would compress each answer, which takes longer than sending it across one computer.
 _HEADERS = {**routes.PATIENT_DATA, "Content-Encoding": "identity"}
 
@@ -29,6 +34,15 @@ def api_url(project: Project) -> str:
     return f"/dugong/api/{session.project_key(project)}"
 
 
+@cache
+def _modules() -> frozenset[str]:
+    return frozenset(each.name for each in pkgutil.walk_packages(web.__path__, f"{web.__name__}."))
+
+
+def _calls(module: str) -> dict[str, Callable[..., Any]]:
+    return getattr(import_module(module), "CALLS", {}) if module in _modules() else {}
+
+
 async def _call(request: Request) -> Response:
     return await run_in_threadpool(_answer, await request.json(), **request.path_params)
 
@@ -36,10 +50,8 @@ async def _call(request: Request) -> Response:
 def _answer(body: dict[str, Any], key: str, part: str, name: str) -> Response:
     """Answer a call. 422 refuses it for good, and after any other failure it may be sent again."""
     project = session.project_with_key(key)
-    if project is None or part not in _PARTS or not project.is_trusted:
-        raise HTTPException(404)
-    call = import_module(f"dugong_core.web.{part}").CALLS.get(name)
-    if call is None:
+    call = _calls(f"{web.__name__}.{part}").get(name)
+    if project is None or call is None or not project.is_trusted:
         raise HTTPException(404)
     try:
         return JSONResponse(call(project, **body), headers=_HEADERS)
