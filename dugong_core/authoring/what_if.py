@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -157,18 +157,6 @@ def labels_with(model: LabelModel, part: Dataset, votes: Votes) -> Labels:
     return label_dataset(model, Dataset.of(part.question, part.recordings, votes, {}, ()))
 
 
-def joined(first: Votes, second: Votes) -> Votes:
-    """Return the sources of both, which vote on the same recordings."""
-    parts = [np.hsplit(votes.present, [len(votes.frame_names)]) for votes in (first, second)]
-    return replace(
-        first,
-        frame_names=first.frame_names + second.frame_names,
-        rows=np.vstack([first.rows, second.rows]),
-        span_sources=first.span_sources + second.span_sources,
-        present=np.hstack([parts[0][0], parts[1][0], parts[0][1], parts[1][1]]),
-    )
-
-
 def stretches(dataset: Dataset, mask: NDArray[np.bool_]) -> list[Stretch]:
     """List the longest runs of marked frames, longest first."""
     rows = dataset.layout.longest_runs(mask)[:MOST_STRETCHES].tolist()
@@ -292,4 +280,4 @@ class Trial:
         replaced = {each.name for each in defined if each.file == self.file} | drafted
         switched_off = {each.name for each in defined} - set(self.dataset.question.sources)
         others = votes.without(replaced & set(votes.names))
-        return joined(others, draft.votes.without(drafted & switched_off))
+        return others.joined(draft.votes.without(drafted & switched_off))

@@ -115,6 +115,7 @@ class Screen:
         tried: The code that the user last asked to try, and how many times they have asked.
         as_code: Whether a rule is shown as its Python.
         automatic: The thresholds that the builder chose, which it may choose again.
+        focus: Which condition of the open rule the builder shows, and which of its signals.
         jump: The frame that the player is sent to, and a count of such requests.
         dialog: Draws the open dialog.
         started: How many sources were started here. The menu closes with each.
@@ -131,6 +132,7 @@ class Screen:
     tried: tuple[str, int] | None = None
     as_code: bool = False
     automatic: Thresholds | None = None
+    focus: tuple[int, int] = (0, 0)
     recording_name: str = ""
     jump: tuple[int, int] = (0, 0)
     dialog: Callable[[], None] | None = None
@@ -173,7 +175,7 @@ class Screen:
             keyed.stop()
         self.on_recording, self.on_sample = KeyedJob(), KeyedJob()
         self.file = self.tried = self.automatic = None
-        self.as_code = False
+        self.as_code, self.focus = False, (0, 0)
 
 
 def current_screen(project: Project) -> Screen:
