@@ -32,7 +32,13 @@ from dugong_core.label_model.inference import claimed_class
 from dugong_core.label_model.moments import Moments
 from dugong_core.label_model.parameters import Parameters
 from dugong_core.label_model.report import DependentPair, SourceEstimate
-from dugong_core.learner import Doubt, Learner, RecordingJudge, best_threshold
+from dugong_core.learner import (
+    Doubt,
+    Learner,
+    RecordingJudge,
+    best_grade_thresholds,
+    best_threshold,
+)
 from dugong_core.notices import Notice, notices
 
 AnyFeatures = Features | ArrayLike | None
@@ -54,6 +60,8 @@ class LabelModel:
         estimator: "moments" for the paper's Algorithm 1, or "sgd" for its PyTorch variant.
         share_parameters: False gives a source separate accuracies in each fifth of a recording,
             which is the paper's ablation of section 2.3.
+        ordered: the classes are a score, in which neighbouring grades are near misses.
+        whole: the class is a property of each recording. The prior's durations are not used.
 
     Attributes:
         prior_: the prior with every figure stated, in seconds too where frame rates are known.
@@ -61,6 +69,7 @@ class LabelModel:
         parameters_: the accuracies and weights.
         doubt_, learner_: the two steps after the posterior.
         threshold_: the probability from which `predict` calls a finding.
+        grade_thresholds_: for a score, those of "at least 2", "at least 3" and so on.
 
     A fitted model is never changed by predicting, so threads may share it.
 
@@ -75,6 +84,7 @@ class LabelModel:
     doubt_: Doubt
     learner_: Learner
     threshold_: float
+    grade_thresholds_: tuple[float, ...]
 
     def __init__(
         self,
@@ -83,6 +93,8 @@ class LabelModel:
         dependencies: Iterable[tuple[str, str]] = (),
         estimator: Literal["moments", "sgd"] = "moments",
         share_parameters: bool = True,
+        ordered: bool = False,
+        whole: bool = False,
     ) -> None:
         if estimator not in _ESTIMATORS:
             raise DugongError(f"There is no estimator {estimator!r}. Use 'moments' or 'sgd'.")
@@ -94,6 +106,8 @@ class LabelModel:
         self.dependencies = tuple(tuple(pair) for pair in dependencies)
         self.estimator = estimator
         self.share_parameters = share_parameters
+        self.ordered = ordered
+        self.whole = whole
 
     def fit(self, votes: Votes, expert: Expert = None, features: AnyFeatures = None) -> Self:
         """Learn from the votes, and from any expert labels and features, (frames, width).
@@ -115,11 +129,14 @@ class LabelModel:
                 "These moments were counted for another setting of `share_parameters`. "
                 "Call `fit` with the votes instead."
             )
+        is_score = self.ordered and moments.classes > 2
+        moments = moments.for_question(ordered=is_score, whole=self.whole)
         self._moments, self._fit = moments, self._fitted(moments.of_votes_alone)
         self.parameters_ = self._fit.parameters
         self.prior_, self.votes_prior_ = self._fit.prior, self._fit.votes_prior
         self.doubt_ = self._doubt()
         self.learner_, self.threshold_ = self._untaught(), 0.5
+        self.grade_thresholds_ = (0.5,) * (moments.classes - 2) * is_score
         for stale in ("sources_", "dependencies_", "notices_", "_fit_with_expert"):
             vars(self).pop(stale, None)
         return self
@@ -134,7 +151,7 @@ class LabelModel:
     ) -> Self:
         """Teach the learner and choose the threshold. `rules` saves a call of `rules_alone`."""
         self._checked(votes, None)
-        known, measured = ExpertLabels.of(votes, expert), Features.of(votes.layout, features)
+        known, measured = self._known(votes, expert), Features.of(votes.layout, features)
         sample = _spread_over(votes.layout, _FRAMES_FOR_THRESHOLD)
         if known.is_blank:
             # With nothing to learn from, a sample of the recordings is all that is needed.
@@ -148,7 +165,12 @@ class LabelModel:
         frames = self._corrected(part, measured.select(sample), rules).frames
         # The labelled frames need no threshold, and the learner is too sure of them.
         free = known.select(votes.layout, sample).on_frames(part.layout) == ABSTAIN
-        self.threshold_ = best_threshold(frames[free] if 10 * free.sum() > len(free) else frames)
+        frames = frames[free] if 10 * free.sum() > len(free) else frames
+        if self.grade_thresholds_:
+            thresholds = best_grade_thresholds(frames)
+            self.threshold_, self.grade_thresholds_ = thresholds[0], thresholds[1:]
+        else:
+            self.threshold_ = best_threshold(frames)
         return self
 
     @cached_property
@@ -199,12 +221,14 @@ class LabelModel:
         rules = rules or self.rules_alone(votes)
         final = self._final(votes, expert, features, rules)
         basis = coverage_mask(votes).view(np.int8)
-        result = Labels(final.frames, basis, final.recordings, self.threshold_)
+        result = Labels(
+            final.frames, basis, final.recordings, self.threshold_, self.grade_thresholds_
+        )
         if self.learner_.inputs:
-            changed = result.labels != cut(rules.frames, self.threshold_)
+            changed = result.labels != cut(rules.frames, self.threshold_, self.grade_thresholds_)
             basis[changed | (basis == BASIS.index("prior"))] = BASIS.index("learner")
         if expert is not None:
-            known = ExpertLabels.of(votes, expert).on_frames(votes.layout)
+            known = self._known(votes, expert).on_frames(votes.layout)
             basis[known != ABSTAIN] = BASIS.index("expert")
         return result
 
@@ -242,7 +266,7 @@ class LabelModel:
         self, votes: Votes, frame: int, expert: Expert = None, features: AnyFeatures = None
     ) -> Explanation:
         """Say how far the prior, the neighbours, each source and the learner pushed one frame."""
-        parameters, _, known = self._checked(votes, expert)
+        parameters, votes, known = self._checked(votes, expert)
         if not 0 <= frame < votes.frames:
             raise DugongError(f"There is no frame {frame}: there are {votes.frames}, from 0.")
         chosen = votes.layout.recording_of([frame])
@@ -292,7 +316,8 @@ class LabelModel:
 
     def _fitted(self, moments: Moments) -> fitting.Fit:
         declared = self._declared(moments.names)
-        return fitting.fit(moments, self.prior, declared, _ESTIMATORS[self.estimator])
+        prior = self.prior.of_wholes() if self.whole else self.prior
+        return fitting.fit(moments, prior, declared, _ESTIMATORS[self.estimator])
 
     @cached_property
     def _fit_with_expert(self) -> fitting.Fit:
@@ -337,7 +362,7 @@ class LabelModel:
         result = self._corrected(votes, Features.of(votes.layout, features), rules)
         if expert is None:
             return result
-        known = ExpertLabels.of(votes, expert)
+        known = self._known(votes, expert)
         if self.doubt_.episode_frames >= _ENDLESS_FRAMES:
             known = known.spread_over_recordings(votes.layout)
         return result.overruled(votes.layout, known, self.learner_.judge.episode)
@@ -363,7 +388,19 @@ class LabelModel:
     ) -> tuple[Parameters, Votes, ExpertLabels | None]:
         self._require_fit()
         _require_votes(votes)
-        return self.parameters_, votes, None if expert is None else ExpertLabels.of(votes, expert)
+        known = None if expert is None else self._known(votes, expert)
+        return self.parameters_, votes.on_wholes() if self.whole else votes, known
+
+    def _known(self, votes: Votes, expert: Expert) -> ExpertLabels:
+        """Check expert labels. For a whole question, any label gives its recording's class."""
+        known, layout = ExpertLabels.of(votes, expert), votes.layout
+        if not self.whole:
+            return known
+        highest = np.where(layout.lengths > 0, layout.per_recording(known.frames, np.maximum), -1)
+        classes = np.where(
+            known.recordings > 0, known.recordings, np.maximum(highest, known.recordings)
+        )
+        return ExpertLabels(layout.per_frame(classes), classes)
 
 
 def _require_votes(votes: Votes) -> None:

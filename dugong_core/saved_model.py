@@ -14,8 +14,8 @@ from dugong_core.label_model.report import DependentPair, SourceEstimate
 from dugong_core.learner import Doubt, Learner, RecordingJudge
 from dugong_core.notices import Notice
 
-_FORMAT = 2
-_SETTINGS = ("dependencies", "estimator", "share_parameters")
+_FORMAT = 3
+_SETTINGS = ("dependencies", "estimator", "share_parameters", "ordered", "whole")
 _FITTED_PRIORS = ("prior_", "votes_prior_")
 _LISTS = {"sources_": SourceEstimate, "dependencies_": DependentPair, "notices_": Notice}
 
@@ -31,6 +31,7 @@ def to_json(model: Any) -> str:
         "doubt": asdict(model.doubt_),
         "learner": asdict(model.learner_),
         "threshold": model.threshold_,
+        "grade_thresholds": model.grade_thresholds_,
     }
     return json.dumps(document, default=_plain, allow_nan=False)
 
@@ -39,12 +40,13 @@ def from_json(text: str) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return a saved model's arguments, and its fitted attributes by name.
 
     Format 1 had no learner and cut at one half. It has no `doubt_` to return either.
+    Format 2 had no graded votes and no scores.
     """
     document = json.loads(text)
     if document["format"] == 1:
         _migrate_format_1(document["parameters"])
         fitted: dict[str, Any] = {"learner_": Learner(RecordingJudge()), "threshold_": 0.5}
-    elif document["format"] == _FORMAT:
+    elif document["format"] in (2, _FORMAT):
         fitted = {
             "doubt_": Doubt.from_dict(document["doubt"]),
             "learner_": Learner.from_dict(document["learner"]),
@@ -52,6 +54,10 @@ def from_json(text: str) -> tuple[dict[str, Any], dict[str, Any]]:
         }
     else:
         raise DugongError("another version of Dugong saved it")
+    if document["format"] < _FORMAT:
+        plain = [0] * len(document["parameters"]["names"])
+        document["parameters"].update(graded=plain, slope=plain)
+    fitted["grade_thresholds_"] = tuple(map(float, document.get("grade_thresholds", ())))
     fitted["parameters_"] = Parameters.from_dict(document["parameters"])
     for name in _FITTED_PRIORS:
         fitted[name] = Prior.from_dict(document[name])

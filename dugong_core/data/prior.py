@@ -135,6 +135,11 @@ class Prior:
             return self
         return replace(self, shortest_frames=None, shortest_seconds=None)
 
+    def of_wholes(self) -> "Prior":
+        """Return the belief about shares alone, for a class that never changes in a recording."""
+        affected = self.affected if self.prevalence is None else None
+        return Prior(self.prevalence, episode_frames=math.inf, affected=affected)
+
     def to_dict(self) -> dict[str, Any]:
         """Return what is set, as numbers and lists that TOML can hold."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}

@@ -1,7 +1,7 @@
 """Every source's votes on a set of recordings, frame by frame or span by span."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -35,8 +35,8 @@ class SpanVotes:
 
     Attributes:
         graded: a graded source's probabilities, (spans, classes). `vote` is then the likeliest.
-        by_patient: whether it read only the patient's row, and so says one thing of all their
-            recordings.
+        patient_share: for a source that says one thing of each patient, each span's share of that
+            one observation, (spans,).
     """
 
     name: str
@@ -45,7 +45,12 @@ class SpanVotes:
     vote: NDArray[np.int8]
     claim: Claim
     graded: Graded | None = None
-    by_patient: bool = False
+    patient_share: NDArray[np.float64] | None = None
+
+    @property
+    def by_patient(self) -> bool:
+        """Say whether the source counts once a patient."""
+        return self.patient_share is not None
 
     @cached_property
     def overlapping(self) -> bool:
@@ -95,7 +100,8 @@ class SpanVotes:
         shift = np.repeat(np.cumsum(last - first) - last, high - low)
         start, stop = self.start[kept] + shift, self.stop[kept] + shift
         graded = None if self.graded is None else self.graded[kept]
-        return replace(self, start=start, stop=stop, vote=self.vote[kept], graded=graded)
+        share = None if self.patient_share is None else self.patient_share[kept]
+        return SpanVotes(self.name, start, stop, self.vote[kept], self.claim, graded, share)
 
 
 @dataclass(frozen=True, eq=False)
@@ -222,6 +228,27 @@ class Votes:
         had_input = as_presence(present, self.lengths.shape)[:, None]
         alone = Votes(self.layout, self.classes, (str(name),), vote[None], (), had_input, None)
         return self.joined(replace(alone, graded_rows={0: graded}))
+
+    def counted_by_patient(self, names: Collection[str]) -> "Votes":
+        """Return these votes, in which these span sources count once for each patient.
+
+        That suits a source that reads a table of patients, and repeats itself on each recording.
+        """
+
+        def shared(source: SpanVotes) -> SpanVotes:
+            patient = self.layout.patients[self.layout.recording_of(source.start)]
+            frames = source.stop - source.start
+            return replace(source, patient_share=frames / np.bincount(patient, frames)[patient])
+
+        if framed := [name for name in names if self.index(name) < len(self.rows)]:
+            raise DugongError(f"Source {framed[0]!r} votes on frames. Give it a span a recording.")
+        sources = (shared(each) if each.name in names else each for each in self.span_sources)
+        return replace(self, span_sources=tuple(sources))
+
+    def on_wholes(self) -> "Votes":
+        """Return these votes for a class that never changes in a recording: "any" is "most"."""
+        sources = (replace(source, claim="most") for source in self.span_sources)
+        return replace(self, span_sources=tuple(sources))
 
     def joined(self, other: "Votes") -> "Votes":
         """Return the sources of both, which vote on the same recordings."""

@@ -185,13 +185,15 @@ def assemble_votes(
     layout = Layout.of(lengths, [recording.group for recording in recordings])
     rows: dict[SourceInfo, RecordedVotes] = {}
     spans: dict[SourceInfo, SpanVotes] = {}
+    by_patient = []
     for source, own in entries.items():
         by_frame = source.resolution == "frame"
         recorded = RecordedVotes.joined([entry.data for entry in own], layout, by_frame, classes)
         from_row = _from_patients_rows(own, recordings) and recorded.once_a_patient(layout)
         if from_row:
             claim = "most" if by_frame else source.claim
-            spans[source] = replace(from_row.as_source(source.name, claim), by_patient=True)
+            spans[source] = from_row.as_source(source.name, claim)
+            by_patient.append(source.name)
         elif by_frame:
             rows[source] = recorded
         else:
@@ -207,7 +209,7 @@ def assemble_votes(
         np.array(present, bool).reshape(len(entries), len(recordings)).T,
         as_frame_rates([recording.frame_rate for recording in recordings], len(recordings)),
         {row: each.graded for row, each in enumerate(rows.values()) if each.graded is not None},
-    )
+    ).counted_by_patient(by_patient)
 
 
 def _from_patients_rows(entries: Sequence[CacheEntry], recordings: Sequence[Recording]) -> bool:

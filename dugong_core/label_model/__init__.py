@@ -1,7 +1,8 @@
 """The paper's label model: arrays in, arrays out. docs/method.md maps it to the paper.
 
-Fitting reads in this order: moments, agreements, chain, tasks, constraints, estimators, weighting,
-and `fitting.fit`, which joins them. Labelling reads: evidence, inference, labels.
+Fitting reads in this order: moments, meanings, agreements, chain, tasks,
+constraints, estimators, weighting, and `fitting.fit`, which joins them.
+Labelling reads: evidence, inference, labels.
 `dugong_core.LabelModel` is the public class on top of both.
 """
 

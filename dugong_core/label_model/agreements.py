@@ -56,6 +56,7 @@ class Agreements:
         counts = _resolve_silence(
             everywhere if position is None else moments.pairs[position], absent
         )
+        patients = _weigh_by_patient(moments, absent, counts)
         pairs = counts[:MAJORITY, :, :MAJORITY]
         together = pairs.sum(axis=(1, 3))
         joint = pairs / np.maximum(together, 1)[:, None, :, None]
@@ -64,12 +65,15 @@ class Agreements:
         kappa = _kappa(covariance, chance, together)
         length = np.maximum(moments.spans[1] / np.maximum(moments.spans[0], 1), 1)
         memory = _memory(moments, covariance, together, length)
+        samples = np.where(patients > 0, patients, together / np.sqrt(np.outer(memory, memory)))
+        own = patients.diagonal()
+        np.divide(together.diagonal(), own, out=memory, where=own > 0)
         return cls(
             absent_if_silent=absent,
             rates=np.einsum("jaja->ja", joint),
             covariance=covariance,
             together=together,
-            samples=together / np.sqrt(np.outer(memory, memory)),
+            samples=samples,
             kappa=kappa,
             independent=((kappa < CONSTANTS.identical_kappa) & ~declared).astype(float),
             copies=(kappa > CONSTANTS.alike_kappa).sum(axis=1).astype(float),
@@ -115,13 +119,31 @@ def half_variogram(
     )
 
 
-def _resolve_silence(pairs: NDArray[np.int64], absent: NDArray[np.bool_]) -> NDArray[np.float64]:
+def _resolve_silence(pairs: NDArray, absent: NDArray[np.bool_]) -> NDArray[np.float64]:
     """Count silence on a whole recording as abstention, or for an absent source not at all."""
     counts = pairs.astype(float)
     abstains = np.append(~absent, [True, True])
     counts[:, -2] += counts[:, -1] * abstains[:, None, None]
     counts[..., -2] += counts[..., -1] * abstains
     return counts[:, :-1, :, :-1]
+
+
+def _weigh_by_patient(
+    moments: Moments, absent: NDArray[np.bool_], counts: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """Give every patient the same part in the `counts` of a source that counts once a patient.
+
+    Return how many patients each pair with such a source shares, or else 0; (sources, sources).
+    """
+    patients = np.zeros((len(counts), len(counts)))
+    if moments.patients.any():
+        shares = _resolve_silence(np.pad(moments.patients, [(0, 2), *[(0, 0)] * 3]), absent)
+        for j in np.flatnonzero(shares.any(axis=(1, 2, 3))):
+            patients[j] = patients[:, j] = shares[j].sum(axis=(0, 2))
+            frames_a_patient = counts[j].sum(axis=(0, 2)) / np.maximum(patients[j], TINY)
+            counts[j] = shares[j] * frames_a_patient[:, None]
+            counts[:, :, j] = counts[j].transpose(1, 2, 0)
+    return patients[:MAJORITY, :MAJORITY]
 
 
 def _kappa(covariance: NDArray, chance: NDArray, together: NDArray) -> NDArray[np.float64]:

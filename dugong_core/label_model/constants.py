@@ -26,6 +26,17 @@ class Constants:
     alike_kappa: float = 0.8
     identical_kappa: float = 0.98
 
+    # Reading graded votes and scores (meanings.py).
+    # No vote gives a class less than about this probability, or when votes are pooled, this.
+    surest_vote: float = 0.002
+    least_pooled: float = 0.02
+    # Before any check, a score's neighbour is taken for it so many times as often as it is itself.
+    near_miss: float = 0.15
+    # Votes whose log odds vary less than this cannot be checked, and are taken at face value.
+    unchecked_spread: float = 0.01
+    # A source that is too timid has its log odds multiplied by at most this.
+    steepest_calibration: float = 3.0
+
     # Estimating accuracies (constraints.py, estimators.py).
     # Before any check, a source is believed to reach this share of the best that its rates allow,
     believed_accuracy: float = 0.95

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from dugong_core.label_model.agreements import Agreements
 from dugong_core.label_model.chain import Chain
 from dugong_core.label_model.constants import CONSTANTS, TINY
+from dugong_core.label_model.meanings import accuracy_as_meant
 from dugong_core.label_model.moments import EXPERT, MAJORITY, Moments
 from dugong_core.label_model.tasks import Tasks
 
@@ -69,6 +70,11 @@ class Constraints:
         belief = own / (doubt * agreements.copies)[:, None, None]
         measured, expert_precision = measure_on_expert_labels(moments, agreements, tasks, best)
 
+        believed = best.copy()
+        if (worded := np.array(moments.graded, bool) | moments.ordered).any():
+            meant = accuracy_as_meant(moments.meanings, agreements.rates, tasks.shares)
+            believed[worded] = agreements.effects_of(meant)[worded]
+
         specialists = _specialists(agreements, tasks.shares)
         counted = agreements.independent * ~specialists * (agreements.together > 0)
         counted *= np.outer(agreements.voting, agreements.voting)
@@ -78,7 +84,7 @@ class Constraints:
             observed=observed,
             shares=tasks.shares,
             tasks=tasks.covariance,
-            believed=CONSTANTS.believed_accuracy * best,
+            believed=CONSTANTS.believed_accuracy * believed,
             belief=belief,
             expert_precision=expert_precision,
             measured=measured,

@@ -6,7 +6,9 @@ from numpy.typing import NDArray
 
 from dugong_core.data import ABSTAIN, ExpertLabels, SpanVotes, Votes
 from dugong_core.data.checks import read_only
+from dugong_core.data.graded import certain
 from dugong_core.label_model.inference import CERTAIN, Evidence, SpanFactors, claimed_class
+from dugong_core.label_model.meanings import stated_log_odds
 from dugong_core.label_model.moments import position_of, recordings_with_votes
 from dugong_core.label_model.parameters import Parameters
 
@@ -17,10 +19,14 @@ def add_log_likelihood(
     """Add one source's log ratios to `frames`, (classes, frames). Return its claims of "any"."""
     j, place = votes.index(name), parameters.names.index(name)
     ratios, present = parameters.log_ratio[:, place], votes.present[:, j]
+    slope, graded = parameters.slope[place], parameters.graded[place]
     if j < len(votes.rows):
         if parameters.absent_if_silent[place]:
             present = present & recordings_with_votes(votes, votes.rows[j])
         _add_frame_votes(votes, votes.rows[j], present, ratios, frames)
+        if graded:
+            stated = stated_log_odds(votes.graded_on_frames(name)).T
+            frames[1:] += slope * stated * votes.layout.per_frame(present)
         return SpanFactors.joined()
 
     source, trusted = votes.span_sources[j - len(votes.rows)], parameters.trust_votes
@@ -33,9 +39,18 @@ def add_log_likelihood(
 
     spans = source.start, source.stop, source.vote
     start, stop, log_ratio = _span_log_ratios(votes, *spans, present, ratios)
+    if graded:
+        said = certain(source.vote, votes.classes) if source.graded is None else source.graded
+        log_ratio += slope * stated_log_odds(said[present[recording]])
     if source.claim == "most" or trusted:
         _add_on_spans(start, stop, log_ratio / (1 if trusted else (stop - start)[:, None]), frames)
         return SpanFactors.joined()
+    if graded:
+        findings = claimed_class(np.arange(1, votes.classes), votes.classes)
+        each = zip(findings, log_ratio.T, strict=True)
+        return SpanFactors.joined(
+            *(SpanFactors(start, stop, np.full(len(start), label), own) for label, own in each)
+        )
     claimed = claimed_class(source.vote[present[recording]], votes.classes)
     return SpanFactors(start, stop, claimed, log_ratio[:, 0])
 
@@ -85,8 +100,8 @@ def _expert_claims(votes: Votes, expert: ExpertLabels) -> SpanFactors:
     """Turn each label of "a finding somewhere in this recording" into a claim that is certain."""
     claimed = np.flatnonzero((expert.recordings > 0) & (votes.lengths > 0))
     classes = claimed_class(expert.recordings[claimed], votes.classes)
-    certain = np.full(len(claimed), CERTAIN)
-    return SpanFactors(votes.offsets[claimed], votes.offsets[claimed + 1], classes, certain)
+    ratio = np.full(len(claimed), CERTAIN)
+    return SpanFactors(votes.offsets[claimed], votes.offsets[claimed + 1], classes, ratio)
 
 
 def _add_frame_votes(

@@ -92,6 +92,8 @@ def fit(moments: Moments, prior: Prior, declared: NDArray[np.bool_], estimator: 
         rate=moments.rate,
         accuracy=accuracy,
         log_ratio=weighting.log_ratio,
+        graded=np.array(moments.graded, bool),
+        slope=weighting.slope,
         trust_votes=weighting.trust_votes,
         weight=weighting.weight,
         majority_weight=majority_weights(agreements),

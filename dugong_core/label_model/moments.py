@@ -3,6 +3,7 @@
 The counts are free of the prior, and they add up over recordings.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import combinations_with_replacement
@@ -14,9 +15,12 @@ from numba.extending import intrinsic
 from numpy.typing import ArrayLike, NDArray
 
 from dugong_core.data import ABSTAIN, ExpertLabels, SpanVotes, Votes
+from dugong_core.data.graded import likeliest
 from dugong_core.data.layout import ranges
 from dugong_core.errors import DugongError
+from dugong_core.label_model.constants import TINY
 from dugong_core.label_model.inference import SpanFactors, claimed_class
+from dugong_core.label_model.meanings import near_misses, pooled, sum_by_symbol
 
 # Histograms of lengths split each length between its two neighbours here, which keeps the mean.
 LENGTHS = np.unique(np.round(2 ** np.arange(0, 32, 0.25)))
@@ -47,10 +51,16 @@ class Moments:
         recordings: recordings by length, (LENGTHS,).
         spans: each source's spans or frames, their total length, and the frames that they cover,
             (3, sources).
-        won: frames that each finding wins by majority if claims of "any" are left out, (findings,).
+        won: frames that each finding wins by majority, and again if claims of "any" are left out;
+            (2, findings). Graded votes share a frame among the classes.
         found: the recordings in which a finding wins any frame by majority, (1,).
         crowded: the claims of "any" that overlap too many others for exact inference, (1,).
         timed: the frames of recordings with a frame rate, and their seconds, (2,).
+        graded: whether each source gives probabilities, or sets of classes.
+        stated: their sums over the frames with each vote, (sources, votes, classes).
+        patients: `pairs` in patients, for the sources that count once a patient, and otherwise 0;
+            (sources, symbols, rows, symbols).
+        ordered: whether the classes are a score.
     """
 
     names: tuple[str, ...]
@@ -63,10 +73,14 @@ class Moments:
     unions: NDArray[np.float64]
     recordings: NDArray[np.float64]
     spans: NDArray[np.int64]
-    won: NDArray[np.int64]
+    won: NDArray[np.float64]
     found: NDArray[np.int64]
     crowded: NDArray[np.int64]
     timed: NDArray[np.float64]
+    graded: tuple[bool, ...]
+    stated: NDArray[np.float64]
+    patients: NDArray[np.float64]
+    ordered: bool = False
     derived: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -85,9 +99,9 @@ class Moments:
             recordings_with_votes(votes, row) & votes.present[:, j] for j, row in enumerate(rows)
         ]
         rows = [_with_silence_marked(votes, j, row, speaks[j]) for j, row in enumerate(rows)]
-        claims, majority = claims_of(votes), _plurality(votes, rows)
-        local = [row for row, claim in zip(rows, claims, strict=True) if claim != "any"]
-        local_majority = majority if len(local) == len(rows) else _plurality(votes, local)
+        claims, (majority, won) = claims_of(votes), _majority(votes, rows, range(len(rows)))
+        local = [j for j, claim in enumerate(claims) if claim != "any"]
+        won_locally = won if len(local) == len(rows) else _majority(votes, rows, local)[1]
         symbols = np.array([*range(votes.classes), ABSTAIN, _SILENT], np.int8)[:, None]
         bits = np.stack([as_bits(row == symbols) for row in (*rows, majority, labels)])
         changes, lagged = _count_changes(votes, bits[:MAJORITY, : votes.classes])
@@ -102,10 +116,13 @@ class Moments:
             unions=_count_unions(votes.span_sources, owned),
             recordings=_histogram(votes.lengths[votes.lengths > 0], 1),
             spans=_span_totals(votes, owned),
-            won=np.array([np.count_nonzero(local_majority == c) for c in range(1, votes.classes)]),
+            won=np.array([won, won_locally], float),
             found=(votes.layout.per_recording(majority, np.maximum) > 0).sum(keepdims=True),
             crowded=_count_crowded(votes),
             timed=_timed_totals(votes),
+            graded=tuple(name in votes.graded_names for name in votes.names),
+            stated=sum_by_symbol(votes),
+            patients=_count_patients(votes, [*rows, majority, labels]),
         )
 
     def __add__(self, other: "Moments") -> "Moments":
@@ -126,16 +143,28 @@ class Moments:
         """Let `sum` start from 0."""
         return self if other == 0 else NotImplemented
 
+    def for_question(self, *, ordered: bool, whole: bool) -> "Moments":
+        """Return the moments as they count for a score, or for a property of whole recordings."""
+        if not (ordered or whole):
+            return self
+        if (ordered, whole) not in self.derived:
+            moments = replace(self, ordered=ordered)
+            if whole:
+                claims = tuple(claim.replace("any", "most") for claim in self.claims)
+                moments = replace(moments, claims=claims, won=self.won[[0, 0]])
+            self.derived[ordered, whole] = moments
+        return self.derived[ordered, whole]
+
     @cached_property
     def of_votes_alone(self) -> "Moments":
         """These are the moments that would have been counted with no expert labels."""
         if not self.pairs[:, EXPERT, : self.classes].any():
             return self
-        pairs = self.pairs.copy()
-        for view in (pairs, pairs.transpose(0, 3, 4, 1, 2)):
+        pairs, patients = self.pairs.copy(), self.patients.copy()
+        for view in (pairs, pairs.transpose(0, 3, 4, 1, 2), patients.transpose(0, 2, 3, 1)):
             view[:, EXPERT, self.classes] += view[:, EXPERT, : self.classes].sum(axis=1)
             view[:, EXPERT, : self.classes] = 0
-        return replace(self, pairs=pairs)
+        return replace(self, pairs=pairs, patients=patients)
 
     @property
     def frames(self) -> int:
@@ -157,6 +186,16 @@ class Moments:
     def claims_any(self) -> NDArray[np.bool_]:
         """Mark the sources that claim "any", (sources,)."""
         return np.array([claim == "any" for claim in self.claims], bool)
+
+    @cached_property
+    def meanings(self) -> NDArray[np.float64]:
+        """Return each class's probability given each vote, as the sources mean it.
+
+        The result is (sources, votes, classes).
+        """
+        plain = near_misses(self.classes) if self.ordered else np.eye(self.classes)
+        sums = self.stated + TINY * plain
+        return sums / sums.sum(axis=2, keepdims=True)
 
     @property
     def lags(self) -> NDArray[np.int64]:
@@ -228,6 +267,34 @@ def _timed_totals(votes: Votes) -> NDArray[np.float64]:
         return np.zeros(2)
     seconds = votes.lengths / votes.frame_rates
     return np.array([votes.lengths[np.isfinite(seconds)].sum(), np.nansum(seconds)])
+
+
+def _majority(
+    votes: Votes, rows: list[NDArray[np.int8]], sources: Sequence[int]
+) -> tuple[NDArray[np.int8], NDArray]:
+    """Return these sources' majority vote on each frame, and the frames that each finding wins."""
+    if votes.graded_names:
+        shares = pooled(votes, [votes.names[j] for j in sources])
+        return likeliest(shares), shares[:, 1:].sum(axis=0, dtype=float)
+    winner = _plurality(votes, [rows[j] for j in sources])
+    return winner, np.array([np.count_nonzero(winner == c) for c in range(1, votes.classes)])
+
+
+def _count_patients(votes: Votes, rows: list[NDArray[np.int8]]) -> NDArray[np.float64]:
+    """Return `Moments.patients`, in which all of one patient's frames add up to 1."""
+    symbols = votes.classes + 2
+    sums = np.zeros((len(votes.names), symbols + 1, len(rows), symbols + 1))
+    # Indexed by a vote, or by one of the three negative marks. The last place is for the missing.
+    place = np.array([*range(votes.classes), symbols, symbols - 1, symbols - 2])
+    for j, source in enumerate(votes.span_sources, len(votes.rows)):
+        if source.patient_share is not None:
+            frames, lengths = ranges(source.start, source.stop), source.stop - source.start
+            weights = np.repeat(source.patient_share / lengths, lengths)
+            own = place[rows[j][frames]] * (symbols + 1)
+            for k, row in enumerate(rows):
+                both = np.bincount(own + place[row[frames]], weights, (symbols + 1) ** 2)
+                sums[j, :, k] = both.reshape(symbols + 1, -1)
+    return sums[:, :-1, :, :-1]
 
 
 def _plurality(votes: Votes, rows: list[NDArray[np.int8]]) -> NDArray[np.int8]:

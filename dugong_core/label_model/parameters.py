@@ -25,6 +25,8 @@ class Parameters:
         accuracy: the paper's mu, P(symbol | task); (positions, sources, classes, symbols).
         log_ratio: what a symbol says for each finding against the background, once weighted;
             (positions, sources, findings, symbols). For a claim of "any": for a hit against a miss.
+        graded: whether each source gives probabilities, or sets of classes; (sources,).
+        slope: such a vote adds its own log odds times this to its symbol's log ratio, (sources,).
         trust_votes: whether a span's log ratio counts in full on each of its frames.
         weight: the share of each source's log likelihood that counts, (sources,).
         majority_weight: each source's part in a count of votes, (sources,). Copies share one.
@@ -41,6 +43,8 @@ class Parameters:
     rate: float | None
     accuracy: NDArray[np.float64]
     log_ratio: NDArray[np.float64]
+    graded: NDArray[np.bool_]
+    slope: NDArray[np.float64]
     trust_votes: bool
     weight: NDArray[np.float64]
     majority_weight: NDArray[np.float64]
@@ -59,6 +63,7 @@ class Parameters:
         shapes = {
             "accuracy": (positions, sources, classes, classes + 1),
             "log_ratio": (positions, sources, classes - 1, classes + 1),
+            "slope": (sources,),
             "weight": (sources,),
             "majority_weight": (sources,),
             "length": (sources,),
@@ -71,6 +76,7 @@ class Parameters:
             "names": tuple(saved["names"]),
             "claims": tuple(saved["claims"]),
             "prior": Prior.from_dict(saved["prior"]),
+            "graded": np.array(saved["graded"], bool).reshape(sources),
             "absent_if_silent": np.array(saved["absent_if_silent"], bool).reshape(sources),
         }
         return cls(**{**saved, **arrays, **rebuilt})

@@ -74,7 +74,9 @@ def source_estimates(fit: Fit) -> tuple[SourceEstimate, ...]:
     mix = c.shares[:, 1:] / c.shares[:, 1:].sum(axis=1, keepdims=True)
     measured = np.clip(c.accuracy(c.measured), 0, 1)
     accuracy = fit.accuracy + verified[:, None, None] * (measured - fit.accuracy)
-    sensitivity = np.einsum("jc,jcc->j", mix, accuracy[:, 1:, 1:classes])
+    sensitivity = np.einsum(
+        "jc,jca,jac->j", mix, accuracy[:, 1:, 1:classes], _allows(fit)[:, 1:, 1:]
+    )
     specificity = np.maximum(1 - accuracy[:, 0, 1:classes].sum(axis=1), 0)
     on_findings, on_background = _effective_samples(fit, sensitivity, specificity, information)
     says_yes = c.agreements.rates[:, 1:classes]
@@ -138,7 +140,8 @@ def denying_sources(fit: Fit) -> tuple[str, ...]:
     pairs = fit.moments.pairs.sum(axis=0)[:sources, :, :sources, 1:classes].sum(axis=2)
     finds = fit.constraints.agreements.rates[:, 1:classes] > 0
     denied, seen = ((counts * ~finds).sum(axis=1) for counts in (pairs[:, 0], pairs.sum(axis=1)))
-    return _names(fit, (finds.sum(axis=1) == 1) & (denied > seen / 4))
+    plain = ~fit.parameters.graded & (not fit.moments.ordered)
+    return _names(fit, plain & (finds.sum(axis=1) == 1) & (denied > seen / 4))
 
 
 def approximated_sources(fit: Fit) -> tuple[str, ...]:
@@ -164,6 +167,12 @@ def prior_disagreements(fit: Fit) -> Iterator[PriorDisagreement]:
     affected = np.array([prior.affected for prior in priors], float)
     if fit.parameters.prior.affected is not None and np.ptp(affected) > CONSTANTS.affected_disagree:
         yield PriorDisagreement("affected", None, *affected)
+
+
+def _allows(fit: Fit) -> NDArray[np.bool_]:
+    """Mark where each vote is right, for its class or its set; (sources, votes, classes)."""
+    meanings = fit.moments.meanings
+    return meanings >= meanings.max(axis=2, keepdims=True) * (1 - 1e-6)
 
 
 def _names(fit: Fit, marked: NDArray[np.bool_]) -> tuple[str, ...]:

@@ -123,9 +123,9 @@ def _majority_shares(moments: Moments) -> NDArray[np.float64]:
 
     A yes on a whole span is no yes on each frame, so the other sources may lower the count.
     """
-    findings = moments.majority[1:].astype(float)
-    if moments.won.any():
-        findings = np.clip(moments.won, findings / 3, findings)
+    findings, local = moments.won
+    if local.any():
+        findings = np.clip(local, findings / 3, findings)
     counts = np.append(moments.frames - findings.sum(), findings) + 1
     return counts / counts.sum()
 
@@ -207,6 +207,9 @@ def _log_odds_from_triples(
     together, samples, trusted = (
         table[:n, :n] for table in (agreements.together, agreements.samples, independent)
     )
+    # A vote for a set of classes is no vote for the class that stands for it.
+    definite = (np.einsum("jcc->jc", moments.meanings[:n]) > 0.5).all(axis=1)
+    trusted = trusted * np.outer(definite, definite)
     fewest = np.minimum(np.minimum(together[:, :, None], together[:, None]), together)
     frames = np.where(_cube(agreements.absent_if_silent[:n]), moments.triples[-1], fewest)
     weights = frames * _over_pairs(np.cbrt(samples / np.maximum(together, 1)) * np.sqrt(trusted))

@@ -13,6 +13,7 @@ from dugong_core.data.prior import Prior
 from dugong_core.label_model.agreements import Agreements, half_variogram
 from dugong_core.label_model.constants import CONSTANTS, TINY
 from dugong_core.label_model.constraints import Constraints
+from dugong_core.label_model.meanings import calibration, stated_log_odds
 from dugong_core.label_model.moments import Moments
 
 
@@ -121,11 +122,12 @@ class Weighting:
     Attributes:
         weight: the share of each source's log likelihood that counts, (sources,).
         repeats: whether some source makes each of its errors twice or more, on average.
-        log_ratio, trust_votes: see `Parameters`.
+        log_ratio, slope, trust_votes: see `Parameters`.
     """
 
     weight: NDArray[np.float64]
     log_ratio: NDArray[np.float64]
+    slope: NDArray[np.float64]
     repeats: bool = False
     trust_votes: bool = False
 
@@ -146,22 +148,25 @@ class Weighting:
         strength = once * _divergence(moments, constraints, accuracy.mean(axis=0), shares)
         window, horizon = _window(moments, prior, constraints, strength.sum())
         near, far = errors.persistence(window), errors.persistence(horizon)
-        ratios = _log_ratios(moments, constraints, accuracy) * (once / near)[:, None, None]
+        ratios, slope = _with_slopes(
+            moments, constraints, _log_ratios(moments, constraints, accuracy)
+        )
+        ratios *= (once / near)[:, None, None]
         ratios[..., -1] *= constraints.agreements.voting[:, None]
         pooled = _cancel_specialists_silence(moments, constraints, ratios)
-        return cls(once / near, pooled, bool((far >= 2).any()))
+        return cls(once / near, pooled, slope * once / near, bool((far >= 2).any()))
 
     def trust_unchecked_votes(self, moments: Moments, constraints: Constraints) -> "Weighting":
         """Let the votes stand as they are, if there is nothing to weigh them against.
 
         That holds for one source, and for two unless one claims "any". Where two disagree, the
-        estimates still decide.
+        estimates still decide. Graded votes say themselves how sure they are.
         """
         agreements, classes = constraints.agreements, moments.classes
         voting = agreements.voting
         once = voting * majority_weights(agreements)
         most = 1 if (voting & moments.claims_any).any() else 2
-        if not 0 < once.sum() < most + 0.5:
+        if not 0 < once.sum() < most + 0.5 or any(moments.graded):
             return self
         counted = np.tile(face_value(classes), (len(once), 1, 1))
         only_finds = agreements.rates[:, 0] == 0
@@ -170,6 +175,7 @@ class Weighting:
         return Weighting(
             once,
             estimated + CONSTANTS.trusted_log_odds * counted * once[:, None, None],
+            self.slope,
             trust_votes=True,
         )
 
@@ -227,6 +233,7 @@ def _log_ratios(
     """Return what each symbol says for each finding, (positions, sources, findings, symbols).
 
     On a span, a vote for a finding is about that finding, and the other symbols are about any.
+    A graded vote is about each finding.
     """
     hits = np.eye(moments.classes, moments.classes + 1)
     hits[:, [0, -1]] = (np.arange(moments.classes) > 0)[:, None]
@@ -235,7 +242,24 @@ def _log_ratios(
         for weights in (side * constraints.shares[..., None] for side in (hits, 1 - hits))
     )
     on_frames = np.log(accuracy[:, :, 1:] / accuracy[:, :, :1])
-    return np.where(moments.claims_any[:, None, None], np.log(hit / miss)[:, :, None], on_frames)
+    one_claim = moments.claims_any & ~np.array(moments.graded, bool)
+    return np.where(one_claim[:, None, None], np.log(hit / miss)[:, :, None], on_frames)
+
+
+def _with_slopes(
+    moments: Moments, constraints: Constraints, ratios: NDArray[np.float64]
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return the log ratios and each source's slope, which together read a graded vote.
+
+    It says what its symbol does, plus the slope times how far it lies from the symbol's meaning.
+    """
+    if not any(moments.graded):
+        return ratios, np.zeros(len(moments.names))
+    stated = stated_log_odds(moments.meanings)
+    estimated = ratios.mean(axis=0)[..., :-1].transpose(0, 2, 1)
+    slope = calibration(stated, estimated, constraints.agreements.rates[:, :-1]) * moments.graded
+    usual = np.pad(stated.transpose(0, 2, 1), [(0, 0), (0, 0), (0, 1)])
+    return ratios - slope[:, None, None] * usual, slope
 
 
 def _cancel_specialists_silence(

@@ -8,6 +8,14 @@ from dugong_core.learner.doubt import Doubt
 from dugong_core.learner.learner import Learner
 from dugong_core.learner.recordings import RecordingJudge
 from dugong_core.learner.teaching import most_alike, most_instructive
-from dugong_core.learner.threshold import best_threshold
+from dugong_core.learner.threshold import best_grade_thresholds, best_threshold
 
-__all__ = ["Doubt", "Learner", "RecordingJudge", "best_threshold", "most_alike", "most_instructive"]
+__all__ = [
+    "Doubt",
+    "Learner",
+    "RecordingJudge",
+    "best_grade_thresholds",
+    "best_threshold",
+    "most_alike",
+    "most_instructive",
+]

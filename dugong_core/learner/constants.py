@@ -104,6 +104,8 @@ class LearnerConstants:
     # Setting the threshold (threshold.py).
     # Probabilities that promise less F1 than this over always answering yes are cut at one half.
     least_gain_over_guessing: float = 0.03
+    # A score's thresholds go this far from the least mean error toward the highest weighted kappa.
+    toward_kappa: float = 0.5
 
 
 CONSTANTS = LearnerConstants()

@@ -60,7 +60,10 @@ class Doubt:
         """Add up the weights of the sources that vote for each class, (classes, frames)."""
         counts = np.zeros((votes.classes, votes.frames), np.float32)
         for name, row in sorted(dict(zip(votes.names, votes.on_frames().T, strict=True)).items()):
-            _add_votes(np.ascontiguousarray(row), self.vote_weights[name], counts)
+            if name in votes.graded_names:
+                counts += self.vote_weights[name] * votes.graded_on_frames(name).T
+            else:
+                _add_votes(np.ascontiguousarray(row), self.vote_weights[name], counts)
         return counts
 
 

@@ -99,7 +99,7 @@ class Inputs:
     def fit(cls, votes: Votes, features: Features, episode: float) -> "Inputs":
         """Choose the scales and the principal components. No label is used."""
         sources = tuple(sorted(votes.names))
-        marks = _marks(_rows_of(votes, sources)[:: max(1, votes.frames // 50_000)], votes.classes)
+        marks = _marks(votes, sources, max(1, votes.frames // 50_000))
         by_votes = Projection.fit([marks], CONSTANTS.components_a_block * 3 // 2, standardise=False)
         filled = {
             name: parts
@@ -177,7 +177,7 @@ class Inputs:
         """Yield arrays of rows, each recording's first row in them, and the windows to average."""
         own, counted, near = self._windows()
         if len(self.votes.limit):
-            marks = _marks(_rows_of(votes, self.sources), self.classes)
+            marks = _marks(votes, self.sources)
             by_class = marks.reshape(len(marks), self.classes, -1)
             counts = by_class @ np.full(len(self.sources), _VOTE_SCALE, np.float32)
             yield self.votes(marks), votes.offsets.copy(), own
@@ -202,18 +202,20 @@ class Inputs:
         return np.array(near + wide), np.array(counted), np.array(near)
 
 
-def _rows_of(votes: Votes, sources: Sequence[str]) -> NDArray[np.int8]:
-    """Return these sources' votes, (frames, sources). One that the votes lack abstains."""
-    rows, known = np.full((len(sources), votes.frames), -1, np.int8), votes.on_frames().T
+def _marks(votes: Votes, sources: Sequence[str], step: int = 1) -> NDArray:
+    """Mark which source voted for which class on every `step`-th frame, (rows, classes × sources).
+
+    A graded source marks each class by its probability. One that the votes lack abstains.
+    """
+    plain = votes.on_frames()[::step].T
+    kind = np.float32 if votes.graded_names else bool
+    marks = np.zeros((votes.classes, len(sources), plain.shape[1]), kind)
     for place, name in enumerate(sources):
-        if name in votes.names:
-            rows[place] = known[votes.index(name)]
-    return rows.T
-
-
-def _marks(rows: NDArray[np.int8], classes: int) -> NDArray[np.bool_]:
-    """Mark which source voted for which class, (frames, classes × sources)."""
-    return np.concatenate([rows == label for label in range(classes)], axis=1)
+        if name in votes.graded_names:
+            marks[:, place] = votes.graded_on_frames(name)[::step].T
+        elif name in votes.names:
+            marks[:, place] = plain[votes.index(name)] == np.arange(votes.classes)[:, None]
+    return marks.reshape(votes.classes * len(sources), plain.shape[1]).T
 
 
 @njit(cache=True, nogil=True)

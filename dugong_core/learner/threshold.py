@@ -1,4 +1,4 @@
-"""The threshold at which probabilities promise the highest F1."""
+"""The thresholds at which probabilities promise the highest F1, or for a score the best grades."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from dugong_core.learner.constants import CONSTANTS
 
 _FRAMES_TO_TRY = 50_000
+_ROUNDS = 4
 
 
 def best_threshold(probabilities: NDArray[np.float64]) -> float:
@@ -32,6 +33,29 @@ def best_threshold(probabilities: NDArray[np.float64]) -> float:
     # With two classes a frame helps exactly if its probability exceeds half the best F1.
     aim = scores[best] / 2 if sample.shape[1] == 2 else 0.5
     return round(float(np.clip(aim, 1 - sample[best + 1, 0], 1 - sample[best, 0])), 2) or 0.01
+
+
+def best_grade_thresholds(probabilities: NDArray[np.float64]) -> tuple[float, ...]:
+    """Return the thresholds of "at least 1", "at least 2" and so on, for a score.
+
+    Cutting each at one half gives the median, which has the least mean error but shuns the
+    outer grades. Weighted kappa is highest if each is moved toward that step's own share, by 1
+    minus the kappa. Each measure loses little near its best, so they are moved half that far.
+
+    >>> best_grade_thresholds(np.array([[0.6, 0.3, 0.1], [0.1, 0.5, 0.4]] * 5))
+    (0.55, 0.42)
+    """
+    at_least = 1 - np.cumsum(probabilities[:, :-1], axis=1)
+    thresholds = np.full(at_least.shape[1], 0.5)
+    if not len(at_least):
+        return tuple(thresholds.tolist())
+    shares = at_least.mean(axis=0)
+    for _ in range(_ROUNDS):
+        called = at_least >= thresholds
+        error = np.abs(called - at_least).mean(axis=0).sum()
+        by_chance = (shares + called.mean(axis=0) * (1 - 2 * shares)).sum()
+        thresholds = 0.5 + (shares - 0.5) * error / (by_chance + 1e-9) * CONSTANTS.toward_kappa
+    return tuple(thresholds.round(2).tolist())
 
 
 def _expected_f1(ordered: NDArray[np.float64]) -> NDArray[np.float64]:
