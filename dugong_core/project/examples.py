@@ -82,14 +82,15 @@ class Examples:
             if each.identity not in recordings or recordings[each.identity].name in test
         }
 
-    def are_outdated(self, definitions: object) -> bool:
+    def are_outdated(self, definitions: Callable[[], object]) -> bool:
         """Say whether a saved source needs `prepare`. `definitions` change when the sources do."""
         try:
             written = (self._stores.folder / "examples").stat().st_mtime_ns
         except OSError:
             return False
         stores = self._stores
-        key = definitions, written, stores.recordings, stores.split.test_recordings, self._encoder()
+        test = stores.split.test_recordings
+        key = definitions(), written, stores.recordings, test, self._encoder()
         return bool(self._outdated.get(key, self._find_outdated))
 
     def prepare(self, progress: Progress = silent, scheduler: str | None = None) -> None:
