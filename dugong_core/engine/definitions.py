@@ -64,7 +64,7 @@ class DefinitionIndex:
                 known[file] = _IndexedFile(stamps.of(description.asked), description)
             if worked := [file for file in stale if not known[file].description.definitions.errors]:
                 self._store.write([(file, "", _pack(known[file])) for file in worked])
-            definitions = combine(known[file].description.definitions for file in folder.files)
+            definitions = _combine(known[file].description.definitions for file in folder.files)
             if definitions != self.latest:
                 self.latest = definitions
             return folder, self.latest
@@ -88,23 +88,14 @@ class DefinitionIndex:
         }
 
 
-def combine(parts: Iterable[Definitions]) -> Definitions:
-    """Join several files' definitions. A source whose name is taken becomes an error."""
-    sources: dict[str, SourceInfo] = {}
-    signals: list[SignalInfo] = []
-    errors: list[Failure] = []
-    for part in parts:
-        signals += part.signals
-        errors += part.errors
-        for source in part.sources:
-            if (first := sources.setdefault(source.name, source)) is not source:
-                errors.append(name_taken(source, first))
-    return Definitions(tuple(sources.values()), tuple(signals), tuple(dict.fromkeys(errors)))
-
-
-def name_taken(source: SourceInfo, other: SourceInfo) -> Failure:
-    message = f"{other.file}, line {other.line} has a source of the same name. Rename one of them."
-    return Failure(source.name, source.file, source.line, None, None, message)
+def _combine(parts: Iterable[Definitions]) -> Definitions:
+    """Join several files' definitions."""
+    files = list(parts)
+    return Definitions(
+        tuple(source for file in files for source in file.sources),
+        tuple(signal for file in files for signal in file.signals),
+        tuple(error for file in files for error in file.errors),
+    )
 
 
 class _Stamps:

@@ -81,7 +81,6 @@ class Host(Session, Protocol):
     """A function's run needs this much of `session.RecordingSession`."""
 
     tracker: Tracker
-    parser: VoteParser
 
     def gaps(self) -> list[float] | None: ...
 
@@ -188,8 +187,9 @@ class SignalRun(FunctionRun):
 class SourceRun(FunctionRun):
     definition: Source
 
-    def __init__(self, session: Host, source: Source, key: str) -> None:
+    def __init__(self, session: Host, source: Source, key: str, parser: VoteParser) -> None:
         super().__init__(session, source, key)
+        self.parser = parser
         self.spans_gaps = source.resolution == "span"
         self._votes: list[Any] = []
         self._yields: Any = None
@@ -213,7 +213,7 @@ class SourceRun(FunctionRun):
             self._votes = list(outside_gaps(self._votes, blank, self.definition.resolution))
 
     def _run(self, stop: int) -> None:
-        read = self.session.parser.read
+        read = self.parser.read
         if self.definition.resolution == "frame":
             self._each_frame(stop, read, self._votes.append)
             return

@@ -58,7 +58,8 @@ class Failure:
 class SourceInfo:
     """This describes a source.
 
-    `line` is its decorator's, and `key` changes whenever its behaviour may.
+    `line` is its decorator's, and `key` changes whenever its behaviour may. `question` is
+    the one that it names, if any.
     """
 
     name: str
@@ -68,6 +69,7 @@ class SourceInfo:
     line: int
     doc: str
     key: str = ""
+    question: str | None = None
 
 
 @dataclass(frozen=True)

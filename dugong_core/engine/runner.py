@@ -7,6 +7,7 @@ import secrets
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from copy import copy
 from dataclasses import replace
 from itertools import chain, count
 from pathlib import Path
@@ -19,8 +20,9 @@ from dugong_core.digests import digest
 from dugong_core.engine.cache import CacheEntry, EntryChecker, EntryStore
 from dugong_core.engine.code.loading import MOST_PRINTED, FileDescription
 from dugong_core.engine.code.program import FolderSnapshot
-from dugong_core.engine.definitions import DefinitionIndex, combine, name_taken
+from dugong_core.engine.definitions import DefinitionIndex
 from dugong_core.engine.dispatch import Dispatch, WorkItem
+from dugong_core.engine.owners import Owners, name_taken
 from dugong_core.engine.reports import (
     Curves,
     Definitions,
@@ -48,7 +50,7 @@ class Runner:
     workers.
 
     Wherever a method takes `recordings` with `names`, they are all of the project's recordings,
-    and a name that no file defines is passed over.
+    and a name that no file defines is passed over. A runner sees the sources of one question.
     """
 
     def __init__(
@@ -61,20 +63,36 @@ class Runner:
         folder = Path(sources_folder).resolve()
         self._project = folder.parent
         self._cache_folder = Path(cache_folder).resolve() / "sources"
-        self._classes = tuple(classes)
+        self._classes, self._owners, self._question = tuple(classes), Owners(), 0
+        self._share = Definitions(), Definitions()
         self._limits = limits or _limits_from_environment()
         self._index = DefinitionIndex(
             folder, EntryStore(self._cache_folder / "definitions.sqlite"), self._limits
         )
         self._signals = EntryStore(self._cache_folder / "signals.sqlite")
         self._lock = threading.RLock()
-        self._caches: dict[str, VoteCache] = {}
+        self._caches: dict[tuple[str, tuple[str, ...]], VoteCache] = {}
         self._used_signals = UsedSignals(self._project, self._signals)
         self._recordings_digest: tuple[Sequence[Recording], str] = ((), digest(""))
 
+    def for_question(self, question: int, classes: tuple[str, ...], owners: Owners) -> "Runner":
+        """Return a runner for the question with this id, which shares all that this one knows."""
+        runner = copy(self)
+        runner._classes, runner._owners, runner._question = classes, owners, question
+        runner._share = Definitions(), Definitions()
+        runner._used_signals = UsedSignals(self._project, self._signals)
+        return runner
+
     def definitions(self, progress: Progress = silent) -> Definitions:
-        """Return what the folder defines. It is the same object for as long as nothing changes."""
-        return self._index.current(progress)[1]
+        """Return the question's sources, with all the folder's signals and errors.
+
+        It is the same object for as long as nothing changes.
+        """
+        return self._own(self._index.current(progress)[1])
+
+    def all_definitions(self) -> Definitions:
+        """Return what the folder defines, for any question or none."""
+        return self._index.current()[1]
 
     def state(self, recordings: Sequence[Recording], names: Iterable[str]) -> RunState:
         """Say what is stale or has failed. This is quick while `recordings` is the same tuple."""
@@ -104,22 +122,27 @@ class Runner:
         progress: Progress = silent,
         scheduler: str | None = None,
         features: FeatureStore | None = None,
+        others: Sequence[tuple["Runner", Sequence[str]]] = (),
     ) -> RunState:
         """Compute what is stale, and try again what failed. A stopped run loses nothing.
 
         It returns with nothing stale, even if a source was edited while it ran. Where it decodes
-        a video that `features` lacks, it measures that too.
+        a video that `features` lacks, it measures that too. `others` are other questions' runners
+        with their sources' names: what is stale of theirs is computed from the same decoding.
         """
         recordings, names = tuple(recordings), tuple(names)
+        questions = [(self, names), *others]
+        sources = self.definitions().sources
         with self._lock:
-            for cache in self._caches.values():
-                cache.forget_failures()
+            for source in sources:
+                self._cache_of(source).forget_failures()
         for _ in range(_MOST_PASSES):
             if features and not self.state(recordings, names).stale:
                 self.used_signals(recordings, names)  # Finds out whether the cache has lost any.
-            if not (state := self.state(recordings, names)).stale:
-                return state
-            self._run_stale(recordings, names, progress, scheduler, features)
+            states = [runner.state(recordings, own) for runner, own in questions]
+            if not any(state.stale for state in states):
+                return states[0]
+            self._run_stale(recordings, questions, progress, scheduler, features)
         raise DugongError(
             "The sources, or files that they read, kept changing while they ran. Run them again."
         )
@@ -185,7 +208,11 @@ class Runner:
         saved, elsewhere = self._index.current()
         folder = FolderSnapshot(saved.path, saved.files | {file_name: text.encode()})
         description = self._index.describe(folder, [file_name], progress)[file_name]
-        trial = DraftRun(self._project, description, elsewhere, tuple(recordings))
+        owners = replace(self._owners, default=self._question)
+        own = replace(
+            description, definitions=owners.share(description.definitions, self._question)
+        )
+        trial = DraftRun(self._project, own, self._own(elsewhere), tuple(recordings))
         plan = self._plan(folder, trial.targets, is_draft=True)
         Dispatch(plan, self._signals, self._limits, trial.record).run(trial.items(), progress, None)
         return trial.result(len(self._classes), among)
@@ -193,22 +220,25 @@ class Runner:
     def _run_stale(
         self,
         recordings: Sequence[Recording],
-        names: Iterable[str],
+        questions: Sequence[tuple["Runner", Sequence[str]]],
         progress: Progress,
         scheduler: str | None,
         features: FeatureStore | None,
     ) -> None:
         folder, definitions = self._index.current()
-        sources = _chosen(definitions, names)
-        targets = defaultdict(list)
+        planned: list[tuple[Runner, SourceInfo]] = []
+        targets, repaired = defaultdict(list), []
         with self._lock:
-            statuses = self._statuses(recordings, sources).values()
-            lost = self._used_signals.lost(statuses)
-            for number, status in enumerate(statuses):
-                again = lost if status.signals_digest else ()
-                for place in () if status.failure else {*status.missing, *again}:
-                    targets[place].append(number)
-            caches = [self._cache_of(source) for source in sources]
+            for runner, names in questions:
+                statuses = runner._statuses(recordings, _chosen(runner._own(definitions), names))
+                if lost := runner._used_signals.lost(statuses.values()):
+                    repaired.append(runner._used_signals)
+                for source, status in statuses.items():
+                    again = lost if status.signals_digest else ()
+                    for place in () if status.failure else {*status.missing, *again}:
+                        targets[place].append(len(planned))
+                    planned.append((runner, source))
+            caches = [runner._cache_of(source) for runner, source in planned]
 
         def record(recording: Recording, result: TaskResult) -> None:
             if features and result.features:
@@ -235,29 +265,40 @@ class Runner:
             item.wants_features = bool(
                 is_video and features and features.lacks_frames(item.recording)
             )
-        plan = self._plan(folder, sources, is_draft=False)
+        plan = replace(
+            self._plan(folder, [source for _, source in planned], is_draft=False),
+            classes=tuple(runner._classes for runner, _ in planned),
+        )
         Dispatch(plan, self._signals, self._limits, record, save).run(items, progress, scheduler)
-        if lost:
-            self._used_signals.note_repair()
+        for used_signals in repaired:
+            used_signals.note_repair()
+
+    def _own(self, definitions: Definitions) -> Definitions:
+        known = self._share
+        if known[0] is not definitions:
+            own = self._owners.share(definitions, self._question)
+            known = self._share = definitions, known[1] if own == known[1] else own
+        return known[1]
 
     def _plan(self, folder: FolderSnapshot, targets: Sequence[Target], is_draft: bool) -> RunPlan:
-        return RunPlan(secrets.token_hex(8), folder, self._classes, tuple(targets), is_draft)
+        classes = (self._classes,) * len(targets)
+        return RunPlan(secrets.token_hex(8), folder, classes, tuple(targets), is_draft)
 
     def _statuses(
         self, recordings: Sequence[Recording], sources: list[SourceInfo]
     ) -> dict[SourceInfo, CacheStatus]:
         with self._lock:
             defined = {source.key for source in (*self._index.latest.sources, *sources)}
-            self._caches = {key: kept for key, kept in self._caches.items() if key in defined}
+            for gone in [each for each in self._caches if each[0] not in defined]:
+                del self._caches[gone]
             return {each: self._cache_of(each).status(recordings, recordings) for each in sources}
 
     def _cache_of(self, source: SourceInfo) -> VoteCache:
-        if source.key not in self._caches:
+        key = source.key, self._classes
+        if key not in self._caches:
             file = f"votes-{digest(f'{source.key} {self._classes}')}.sqlite"
-            self._caches[source.key] = VoteCache(
-                self._project, EntryStore(self._cache_folder / file)
-            )
-        return self._caches[source.key]
+            self._caches[key] = VoteCache(self._project, EntryStore(self._cache_folder / file))
+        return self._caches[key]
 
     def _stored(
         self, signal: SignalInfo, recording: Recording, checker: EntryChecker
@@ -302,7 +343,7 @@ class DraftRun:
         saved: Definitions,
         recordings: Sequence[Recording],
     ) -> None:
-        own = combine([description.definitions])
+        own = description.definitions
         taken = [
             name_taken(source, other)
             for source in own.sources

@@ -47,12 +47,11 @@ class RecordingSession:
         self,
         recording: Recording,
         pool: ProgramPool,
-        parser: VoteParser,
         cached: Mapping[str, CacheEntry],
         broken: Mapping[int, Failure],
         fresh_prints: bool,
     ) -> None:
-        self.recording, self.frames, self.parser = recording, recording.frames, parser
+        self.recording, self.frames = recording, recording.frames
         self._pool, self._cached, self._broken = pool, cached, broken
         self._fresh_prints = fresh_prints
         self.tracker = Tracker(recording, broken.get(READING_MARK))
@@ -64,10 +63,10 @@ class RecordingSession:
         self._together: list[FunctionRun] = []
         self._in_step = False
 
-    def add(self, function: LoadedFunction, key: str) -> FunctionRun:
-        """Plan to run a source or a signal."""
+    def add(self, function: LoadedFunction, key: str, parser: VoteParser) -> FunctionRun:
+        """Plan to run a signal, or a source whose answers `parser` reads."""
         if isinstance(function.definition, Source):
-            run: FunctionRun = SourceRun(self, function.definition, key)
+            run: FunctionRun = SourceRun(self, function.definition, key, parser)
             self._prepare(run, function)
             self._foresee(run, function, in_step=function.definition.resolution == "frame")
             return run

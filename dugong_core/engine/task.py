@@ -36,11 +36,16 @@ Target = SourceInfo | SignalInfo
 
 @dataclass(frozen=True)
 class RunPlan:
-    """A plan holds what is the same for all recordings of a run. `token` is new for each run."""
+    """A plan holds what is the same for all recordings of a run.
+
+    Attributes:
+        token: New for each run.
+        classes: For each of the `targets`, the classes of its question.
+    """
 
     token: str
     folder: FolderSnapshot
-    classes: tuple[str, ...]
+    classes: tuple[tuple[str, ...], ...]
     targets: tuple[Target, ...]
     is_draft: bool
 
@@ -106,16 +111,14 @@ def _run_once(
     plan: RunPlan, task: RecordingTask, pool: ProgramPool
 ) -> tuple[TaskResult, RecordingSession]:
     recording, result = task.recording, TaskResult()
-    session = RecordingSession(
-        recording, pool, VoteParser(plan.classes), task.cached, task.broken, plan.is_draft
-    )
+    session = RecordingSession(recording, pool, task.cached, task.broken, plan.is_draft)
     shared_pass = SharedPass(recording)
     if task.wants_features:
         session.inputs.frame_buffer.shared_pass = shared_pass
     activities: dict[int, FunctionRun] = {}
     for number in task.targets:
-        target = plan.targets[number]
-        started = task.broken.get(mark_of(target.key)) or _start(target, session, pool)
+        target, parser = plan.targets[number], VoteParser(plan.classes[number])
+        started = task.broken.get(mark_of(target.key)) or _start(target, parser, session, pool)
         if isinstance(started, Failure):
             result.failures[number] = started
             result.entries[number] = failed_entry(recording, set())
@@ -140,11 +143,15 @@ def _run_once(
     return result, session
 
 
-def _start(target: Target, session: RecordingSession, pool: ProgramPool) -> FunctionRun | Failure:
+def _start(
+    target: Target, parser: VoteParser, session: RecordingSession, pool: ProgramPool
+) -> FunctionRun | Failure:
     child.mark[0], child.mark[1] = mark_of(target.key), -1
-    kind = Source if isinstance(target, SourceInfo) else Signal
+    kind, question = (Source, target.question) if isinstance(target, SourceInfo) else (Signal, None)
     try:
-        return session.add(pool.shared(target.file).own(target.name, kind), target.key)
+        return session.add(
+            pool.shared(target.file).own(target.name, kind, question), target.key, parser
+        )
     except BaseException as error:
         place = error_location.place_of(error, ("", None))
         return Failure("", *place, session.recording.name, None, error_location.message_of(error))

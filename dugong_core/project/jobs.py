@@ -128,11 +128,15 @@ class KeyedJob:
 
 
 class Jobs:
-    """This holds the latest job of each name."""
+    """This holds the latest job of each name.
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._jobs: dict[str, Job] = {}
+    Args:
+        sibling: Another question's jobs. These share them, apart from the keyed ones.
+    """
+
+    def __init__(self, sibling: "Jobs | None" = None) -> None:
+        self._lock: threading.Lock = sibling._lock if sibling else threading.Lock()
+        self._jobs: dict[str, Job] = sibling._jobs if sibling else {}
         self._keyed: dict[str, KeyedJob] = {}
 
     def keyed(self, name: str) -> KeyedJob:

@@ -1,5 +1,6 @@
 """The project's features, and the run that brings them and the votes up to date."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from dugong_core.data.features import Features
@@ -15,12 +16,17 @@ from dugong_core.workers.local import cores
 
 
 class Measuring:
-    """This keeps the features of all recordings, which no question or label has a part in."""
+    """This keeps the features of all recordings, which no label has a part in.
 
-    def __init__(self, stores: Stores, source_files: SourceFiles) -> None:
+    Questions share them, through `sibling`. Each adds only the signals that its own sources use.
+    """
+
+    def __init__(
+        self, stores: Stores, source_files: SourceFiles, sibling: "Measuring | None" = None
+    ) -> None:
         self._stores, self._source_files = stores, source_files
-        self._store = FeatureStore(stores.cache)
-        self._measured: Memo[Features] = Memo()
+        self._store: FeatureStore = sibling._store if sibling else FeatureStore(stores.cache)
+        self._measured: Memo[Features] = sibling._measured if sibling else Memo()
         self._features: Memo[Features] = Memo()
 
     @property
@@ -61,12 +67,19 @@ class Measuring:
             state = replace(state, stale=tuple(each for each in recordings if each in stale))
         return replace(state, unmeasured=features.failures)
 
-    def run_sources(self, progress: Progress, scheduler: str | None) -> RunState:
-        """Run the sources, and measure the videos that they decode in the same pass."""
+    def run_sources(
+        self, progress: Progress, scheduler: str | None, others: Sequence[SourceFiles] = ()
+    ) -> RunState:
+        """Run the sources, and those of `others`, and measure the videos in the same pass."""
         recordings, names = self._stores.recordings, self._source_files.source_names()
         self._store.try_again(recordings, self._encoder())
         return self._source_files.runner.run(
-            recordings, names, progress=progress, scheduler=scheduler, features=self._store
+            recordings,
+            names,
+            progress=progress,
+            scheduler=scheduler,
+            features=self._store,
+            others=[(each.runner, each.source_names()) for each in others],
         )
 
     def measure(self, progress: Progress, scheduler: str | None) -> None:

@@ -1,6 +1,7 @@
 """`Project`: the one object that the app and the command line call."""
 
 import os
+import threading
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -11,11 +12,11 @@ from dugong_core.files import write_text
 from dugong_core.progress import Progress, silent
 from dugong_core.project import user
 from dugong_core.project.jobs import Jobs
-from dugong_core.project.settings import FILE_NAME, ProjectSettings
+from dugong_core.project.settings import FILE_NAME, ProjectSettings, write
 from dugong_core.project.stores import Stores, StrPath
 
 if TYPE_CHECKING:
-    from dugong_core.data import Dataset, Labels, Prior, Votes
+    from dugong_core.data import Dataset, Labels, Prior, Question, Votes
     from dugong_core.data.features import Features
     from dugong_core.engine.reports import RunState
     from dugong_core.engine.runner import Runner
@@ -43,15 +44,19 @@ GITIGNORE = """\
 
 
 class Project(Stores):
-    """A project is a folder's stores, with the steps that work on them.
+    """A project is a folder's stores, with the steps that work on them, for one question.
 
     Each step is a part that is handed what it needs, and knows nothing of this class. The parts
     load when they are first used, so that a command starts quickly.
     """
 
-    def __init__(self, folder: StrPath) -> None:
-        super().__init__(folder)
-        self.jobs = Jobs()
+    def __init__(
+        self, folder: StrPath, question_id: int | None = None, sibling: "Project | None" = None
+    ) -> None:
+        super().__init__(folder, question_id, sibling)
+        self.jobs: Jobs = Jobs(sibling.jobs if sibling else None)
+        self._opened: Project = sibling._opened if sibling else self
+        self._siblings, self._siblings_lock = {self.question_id: self}, threading.Lock()
 
     @classmethod
     def open(cls, folder: StrPath) -> "Project":
@@ -73,12 +78,37 @@ class Project(Stores):
         # Sources that were in the folder already were not written here, so the app must ask.
         if not any((path / "sources").iterdir()):
             user.trust(path, chosen.id)
-        chosen.write(path / FILE_NAME)
+        write({chosen.question_id: chosen}, path / FILE_NAME)
         return cls(path)
 
     @staticmethod
     def exists(folder: StrPath) -> bool:
         return (Path(folder).expanduser() / FILE_NAME).is_file()
+
+    @property
+    def question(self) -> "Question":
+        """Return the question that this object is for."""
+        return self.source_files.question()
+
+    def for_question(self, name: str) -> "Project":
+        """Return the same project, seen for the question of this name."""
+        ids = {each.casefold(): number for each, number in self.question_ids.items()}
+        if (number := ids.get(name.strip().casefold())) is None:
+            known = ", ".join(f"“{each}”" for each in self.questions)
+            raise DugongError(f"The project has no question “{name}”. It has {known}.")
+        return self.for_question_id(number)
+
+    def for_question_id(self, question_id: int) -> "Project":
+        """Return the same project, seen for the question with this id. It is made only once."""
+        opened = self._opened
+        with opened._siblings_lock:
+            if question_id not in opened._siblings:
+                opened._siblings[question_id] = Project(self.folder, question_id, opened)
+            return opened._siblings[question_id]
+
+    def each_question(self) -> list["Project"]:
+        """Return the project as seen for each of its questions, in order."""
+        return [self.for_question_id(number) for number in self.question_ids.values()]
 
     def name_classes(self, classes: Iterable[str]) -> None:
         """Rename the classes in order, or add some at the end, which resets the prior."""
@@ -117,18 +147,23 @@ class Project(Stores):
         progress: Progress = silent,
         scheduler: str | None = None,
         skip_failed: bool = False,
+        alone: bool = False,
     ) -> "RunState":
         """Bring the votes and features up to date with the sources and the recordings' files.
 
         A source that fails is an error, unless `skip_failed`: then it is left out everywhere.
+        The other questions' sources run in the same pass, unless `alone`. Their failures are
+        left for their own questions to report.
         """
         if not self.recordings:
             raise DugongError(f"{self.folder} has no recordings yet. Add some first.")
         self.trim_cache()
-        if len(self.settings.classes) > 2:  # A finding may have been added in dugong.toml.
-            self.source_files.follow_classes()
+        others = [] if alone else [each for each in self.each_question() if each is not self]
+        for each in (self, *others):
+            if len(each.settings.classes) > 2:  # A finding may have been added in dugong.toml.
+                each.source_files.follow_classes()
         self.catalog.refresh(progress)
-        state = self.measuring.run_sources(progress, scheduler)
+        state = self.measuring.run_sources(progress, scheduler, [o.source_files for o in others])
         failures = (*self.runner.definitions().errors, *state.failures)
         if failures and not skip_failed:
             raise DugongError(f"{failures[0]} Fix it, or use --skip-failed to go on without it.")
@@ -180,13 +215,14 @@ class Project(Stores):
     def source_files(self) -> "SourceFiles":
         from dugong_core.project.source_files import SourceFiles
 
-        return SourceFiles(self)
+        return SourceFiles(self, None if self._opened is self else self._opened.source_files)
 
     @cached_property
     def measuring(self) -> "Measuring":
         from dugong_core.project.measuring import Measuring
 
-        return Measuring(self, self.source_files)
+        sibling = None if self._opened is self else self._opened.measuring
+        return Measuring(self, self.source_files, sibling)
 
     @cached_property
     def labelling(self) -> "Labelling":

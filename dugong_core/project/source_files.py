@@ -10,17 +10,20 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from dugong_core.authoring.editor import source_names
 from dugong_core.data import Prior, Question
+from dugong_core.engine.owners import Owners
 from dugong_core.engine.reports import RunState
 from dugong_core.engine.runner import Runner
 from dugong_core.errors import DugongError
 from dugong_core.files import write_text
 from dugong_core.project.database import Database
 from dugong_core.project.memo import Memo
+from dugong_core.project.settings import Questions
 from dugong_core.project.stores import Stores
 from dugong_core.sources.rules import Measure, SignalRule, TableRule, from_python, to_python
 from dugong_core.sources.rules.writing import identifier
@@ -103,6 +106,17 @@ def _present(db: sqlite3.Connection) -> dict[str, str]:
     return {row["file"]: row["text"] for row in db.execute(_LATEST) if row["event"] != "deleted"}
 
 
+def _owners_of(questions: Questions) -> Owners:
+    in_use = {number: each.name for number, each in questions.items() if not each.removed}
+    former = {name.casefold(): at for at, each in questions.items() for name in each.former_names}
+    return Owners(
+        tuple(in_use.values()),
+        former | {each.name.casefold(): at for at, each in questions.items()},
+        {file: at for at, each in questions.items() for file in each.source_files},
+        next(iter(in_use)) if len(in_use) == 1 else None,
+    )
+
+
 class ConflictError(DugongError):
     """A file is no longer as it was when the user began to change it."""
 
@@ -115,19 +129,35 @@ class UnsavedDraft(NamedTuple):
 
 
 class SourceFiles:
-    """This reads, writes and runs the files in sources/. What it replaces stays in `history`."""
+    """This reads, writes and runs one question's files in sources/.
 
-    def __init__(self, stores: Stores) -> None:
+    What it replaces stays in `history`. `sibling` is another question's, whose engine it shares.
+    """
+
+    def __init__(self, stores: Stores, sibling: "SourceFiles | None" = None) -> None:
         self._stores = stores
         self.history = History(stores.database)
+        self._engine: Memo[Runner] = sibling._engine if sibling else Memo()
         self._runner: Memo[Runner] = Memo()
+        self._owners: Memo[Owners] = Memo()
 
     @property
     def runner(self) -> Runner:
-        classes = self._stores.settings.classes
-        return self._runner.get(
-            classes, lambda: Runner(self._stores.sources_folder, self._stores.cache, classes)
-        )
+        stores, classes, owners = self._stores, self._stores.settings.classes, self.owners
+
+        def make() -> Runner:
+            engine = self._engine.get(
+                None, partial(Runner, stores.sources_folder, stores.cache, classes)
+            )
+            return engine.for_question(stores.question_id, classes, owners)
+
+        return self._runner.get((classes, owners), make)
+
+    @property
+    def owners(self) -> Owners:
+        """Return what tells each source's question."""
+        questions = self._stores.all_settings
+        return self._owners.get(questions, partial(_owners_of, questions))
 
     def source_names(self) -> tuple[str, ...]:
         """Name the sources that are switched on."""
@@ -135,7 +165,7 @@ class SourceFiles:
         return tuple(source.name for source in sources if source.name not in disabled)
 
     def question(self, prior: Prior | None = None) -> Question:
-        """Return the project's one question, with the saved prior or else `prior`."""
+        """Return the question, with the saved prior or else `prior`."""
         settings = self._stores.settings
         return Question(
             settings.classes,
@@ -144,6 +174,9 @@ class SourceFiles:
             settings.dependencies,
             settings.estimator,
             settings.share_parameters,
+            settings.name,
+            settings.ordered,
+            settings.whole,
         )
 
     def run_state(self) -> RunState:
@@ -198,6 +231,7 @@ class SourceFiles:
                         "overwritten. Compare the two, and choose which to keep."
                     )
             self.history.catch_up(db, current)
+            self._claim([name for name, text in texts.items() if text and name not in current])
             for name, text in texts.items():
                 if text == current.get(name):
                     continue
@@ -288,6 +322,18 @@ class SourceFiles:
         """Put text that was never saved in the history."""
         with self._stores.database.write() as db:
             self.history.record(db, name, text, "draft")
+
+    def _claim(self, files: Sequence[str]) -> None:
+        """List new files under this question, so that their sources need not name it."""
+        questions = self._stores.all_settings
+        if not files or len(questions) == 1:
+            return
+        listed = {}
+        for number, each in questions.items():
+            kept = [file for file in each.source_files if file not in files]
+            new = files if number == self._stores.question_id else ()
+            listed[number] = replace(each, source_files=tuple(sorted([*kept, *new])))
+        self._stores.save_questions(listed)
 
     def _follow_name(self, old: str, new: str) -> None:
         """Carry a renamed source's switch and its dependencies over to the new name."""

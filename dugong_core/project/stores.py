@@ -10,7 +10,15 @@ from dugong_core.project import cache, user
 from dugong_core.project.database import Database, Drafts
 from dugong_core.project.expert import ExpertStore, Split
 from dugong_core.project.recording_store import RecordingStore
-from dugong_core.project.settings import FILE_NAME, ProjectSettings, SettingsFile, raise_format
+from dugong_core.project.settings import (
+    FILE_NAME,
+    SHARED,
+    ProjectSettings,
+    Questions,
+    SettingsFile,
+    raise_format,
+    write,
+)
 from dugong_core.recordings import Recording
 
 StrPath = str | os.PathLike[str]
@@ -20,27 +28,58 @@ class Stores:
     """The stores are a project's settings, recordings, expert labels, split and drafts.
 
     They keep nothing that is not on disk or derived from it, and notice changes there, so several
-    threads and processes may use one folder.
+    threads and processes may use one folder. The settings and the expert labels are one question's.
+
+    Args:
+        question_id: That question's. By default it is the first.
+        sibling: Another question's stores, with which these share all the rest.
     """
 
-    def __init__(self, folder: StrPath) -> None:
+    def __init__(
+        self, folder: StrPath, question_id: int | None = None, sibling: "Stores | None" = None
+    ) -> None:
         self.folder = Path(folder).expanduser().resolve()
         self.cache = self.folder / "cache"
         self.sources_folder = self.folder / "sources"
-        self._settings = SettingsFile(self.folder)
-        self.id = self.settings.id
-        self.database = Database(
-            self.folder / "project.sqlite", lambda: raise_format(self.folder / FILE_NAME)
+        self._settings = SettingsFile(self.folder, question_id)
+        self.id, self.question_id = self.settings.id, self._settings.question_id
+        self.database: Database = (
+            sibling.database
+            if sibling
+            else Database(
+                self.folder / "project.sqlite", lambda: raise_format(self.folder / FILE_NAME)
+            )
         )
         self.drafts = Drafts(self.database)
-        self.recording_store = RecordingStore(self.database, self.folder)
-        self.split = Split(self.database, self.recording_store)
+        self.recording_store: RecordingStore = (
+            sibling.recording_store if sibling else RecordingStore(self.database, self.folder)
+        )
+        self.split: Split = sibling.split if sibling else Split(self.database, self.recording_store)
         self.expert = ExpertStore(self.database, self._settings, self.recording_store, self.split)
 
     @property
     def settings(self) -> ProjectSettings:
         """Return what dugong.toml says now."""
         return self._settings.read()
+
+    @property
+    def all_settings(self) -> Questions:
+        """Return the settings of every question by id, those of removed questions too."""
+        return self._settings.questions()
+
+    @property
+    def question_ids(self) -> dict[str, int]:
+        """Return the id of each question in use, by name and in order."""
+        return {each.name: at for at, each in self.all_settings.items() if not each.removed}
+
+    @property
+    def questions(self) -> tuple[str, ...]:
+        """Name the project's questions, in order."""
+        return tuple(self.question_ids)
+
+    def own_name(self, name: str) -> str:
+        """Return a name for a draft, a job or a folder that no other question's has."""
+        return f"{name}-{self.question_id}" if self.question_id else name
 
     @property
     def recordings(self) -> tuple[Recording, ...]:
@@ -71,8 +110,15 @@ class Stores:
         """Save new values for the named `ProjectSettings`, and leave the others as they are on
         disk.
         """
+        shared = {name: value for name, value in changes.items() if name in SHARED}
         with self.database.write():  # Keeps other processes' updates out.
-            replace(self.settings, **changes).write(self.folder / FILE_NAME)
+            questions = {at: replace(each, **shared) for at, each in self.all_settings.items()}
+            questions[self.question_id] = replace(self.settings, **changes)
+            self.save_questions(questions)
+
+    def save_questions(self, questions: Questions) -> None:
+        """Replace `all_settings`. Read them within the same `database.write()`."""
+        write(questions, self.folder / FILE_NAME)
 
     @property
     def prior(self) -> Prior:

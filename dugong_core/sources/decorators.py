@@ -67,6 +67,7 @@ class Definition:
         self.__doc__ = None if isinstance(function, partial) else function.__doc__
         self.key = self.file = ""
         self.line = 0
+        self.question: str | None = None
 
 
 class Signal(Definition):
@@ -97,6 +98,7 @@ class Source(Definition):
         self,
         function: Function,
         name: str | None,
+        question: str | None,
         resolution: Resolution,
         claim: Claim = "any",
         tiling: Tiling | None = None,
@@ -104,6 +106,9 @@ class Source(Definition):
         super().__init__(function, name)
         if claim not in ("any", "most"):
             raise DugongError(f'claim={claim!r} is unknown. Use claim="any" or claim="most".')
+        if not isinstance(question, str | None):
+            raise DugongError('Name one question, in quotes, as in question="B-lines".')
+        self.question = question
         self.resolution, self.claim, self.tiling = resolution, claim, tiling
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
@@ -120,9 +125,14 @@ def signal(
     return _decorate(function, partial(Signal, name=name, whole_recording=whole_recording))
 
 
-def frame_source(function: Function | None = None, *, name: str | None = None) -> Any:
-    """Vote on each frame: True, False, a class's name, or None to abstain."""
-    return _decorate(function, partial(Source, name=name, resolution="frame"))
+def frame_source(
+    function: Function | None = None, *, name: str | None = None, question: str | None = None
+) -> Any:
+    """Vote on each frame: True, False, a class's name, or None to abstain.
+
+    `question` names what it votes on, here and in the other decorators, if there are several.
+    """
+    return _decorate(function, partial(Source, name=name, question=question, resolution="frame"))
 
 
 def window_source(
@@ -133,6 +143,7 @@ def window_source(
     step_frames: int | None = None,
     claim: Claim = "any",
     name: str | None = None,
+    question: str | None = None,
 ) -> Any:
     """Vote on each window of so many seconds or frames. Windows tile unless given a step.
 
@@ -153,22 +164,37 @@ def window_source(
         )
     tiling = Tiling(length, step or length, in_seconds=seconds is not None)
     return _decorate(
-        None, partial(Source, name=name, resolution="window", claim=claim, tiling=tiling)
+        None,
+        partial(
+            Source, name=name, question=question, resolution="window", claim=claim, tiling=tiling
+        ),
     )
 
 
 def span_source(
-    function: Function | None = None, *, claim: Claim = "any", name: str | None = None
+    function: Function | None = None,
+    *,
+    claim: Claim = "any",
+    name: str | None = None,
+    question: str | None = None,
 ) -> Any:
     """Vote on spans of your own: take the recording and `yield span, vote` for each."""
-    return _decorate(function, partial(Source, name=name, resolution="span", claim=claim))
+    return _decorate(
+        function, partial(Source, name=name, question=question, resolution="span", claim=claim)
+    )
 
 
 def recording_source(
-    function: Function | None = None, *, claim: Claim = "any", name: str | None = None
+    function: Function | None = None,
+    *,
+    claim: Claim = "any",
+    name: str | None = None,
+    question: str | None = None,
 ) -> Any:
     """Vote once on the whole recording."""
-    return _decorate(function, partial(Source, name=name, resolution="recording", claim=claim))
+    return _decorate(
+        function, partial(Source, name=name, question=question, resolution="recording", claim=claim)
+    )
 
 
 def _decorate(function: Function | None, make: Callable[[Function], Definition]) -> Any:

@@ -156,7 +156,17 @@ class Fingerprint:
 
     def _attributes(self, definition: Definition) -> None:
         """Add attributes such as `my_source.last = 0`, a common way to keep state."""
-        own = ("function", "name", "key", "file", "line", "resolution", "claim", "tiling")
+        own = (
+            "function",
+            "name",
+            "key",
+            "file",
+            "line",
+            "resolution",
+            "claim",
+            "tiling",
+            "question",
+        )
         self._namespace({n: value for n, value in vars(definition).items() if n not in own})
 
     def _add(self, value: Any) -> None:

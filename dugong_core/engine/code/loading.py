@@ -86,12 +86,10 @@ class LoadedFile:
         for definition, function in self.functions.items():
             definition.key = function.key()
 
-    def own(self, name: str, kind: type[Definition]) -> LoadedFunction:
-        for definition, function in self.functions.items():
-            if isinstance(definition, kind) and (definition.file, definition.name) == (
-                self.file,
-                name,
-            ):
+    def own(self, name: str, kind: type[Definition], question: str | None) -> LoadedFunction:
+        wanted = self.file, name, question
+        for each, function in self.functions.items():
+            if isinstance(each, kind) and (each.file, each.name, each.question) == wanted:
                 return function
         raise DugongError(f"{self.file} no longer defines {name!r}. Run the sources again.")
 
@@ -218,5 +216,7 @@ def _definitions_of(loaded: LoadedFile) -> Definitions:
             if not isinstance(each, Source):
                 signals.append(SignalInfo(each.name, *about))
             elif not each.file.startswith("_"):
-                sources.append(SourceInfo(each.name, each.resolution, each.claim, *about))
+                sources.append(
+                    SourceInfo(each.name, each.resolution, each.claim, *about, each.question)
+                )
     return Definitions(tuple(sources), tuple(signals))
