@@ -1,7 +1,7 @@
 """What the subcommands share: arguments and progress bars."""
 
 import argparse
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
@@ -11,6 +11,7 @@ from dugong_core.errors import DugongError
 from dugong_core.progress import Progress
 
 if TYPE_CHECKING:
+    from dugong_core.project import Project
     from dugong_core.recordings import ReadOptions
 
 Commands: TypeAlias = "argparse._SubParsersAction[Parser]"
@@ -41,6 +42,39 @@ def add_scheduler(parser: Parser) -> None:
         metavar="ADDRESS",
         help="run on the Dask cluster at this address, and not on this computer's cores",
     )
+
+
+def add_question(parser: Parser, without: str = "all, each in a folder of its name") -> None:
+    parser.add_argument(
+        "--question", metavar="NAME", help=f"where the project has several (default: {without})"
+    )
+
+
+def chosen_questions(project: "Project", arguments: argparse.Namespace) -> list["Project"]:
+    """Return the project as seen for the question that --question names, or else for each."""
+    if arguments.question is None:
+        return project.each_question()
+    return [project.for_question(arguments.question)]
+
+
+def one_question(project: "Project", arguments: argparse.Namespace) -> "Project":
+    """Return the project as seen for its only question, or for the one that --question names."""
+    first, *others = chosen_questions(project, arguments)
+    if others:
+        choices = " or ".join(f'--question "{name}"' for name in project.questions)
+        raise DugongError(f"The project has several questions. Say which, with {choices}.")
+    return first
+
+
+def question_folders(questions: Sequence["Project"], out: Path) -> Iterator[tuple["Project", Path]]:
+    """Yield each question with its folder: `out` for a lone one, or else one of its name there.
+
+    Each of several is announced by a heading.
+    """
+    for each in questions:
+        if len(questions) > 1:
+            print(f"\n== {each.settings.name} ==", flush=True)
+        yield each, out / each.settings.folder_name if len(questions) > 1 else out
 
 
 def add_skip_failed(parser: Parser) -> None:

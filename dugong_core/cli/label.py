@@ -8,10 +8,14 @@ from typing import TYPE_CHECKING
 from dugong_core.cli.common import (
     Commands,
     Parser,
+    add_question,
     add_scheduler,
     add_skip_failed,
+    chosen_questions,
     command,
+    one_question,
     progress_bars,
+    question_folders,
 )
 
 if TYPE_CHECKING:
@@ -40,6 +44,7 @@ def add_arguments(parser: Parser) -> None:
         type=float,
         help="label a finding where its probability is at least P (default: the best for F1)",
     )
+    add_question(parser)
     add_scheduler(parser)
     add_skip_failed(parser)
 
@@ -52,31 +57,54 @@ def _run_label(arguments: argparse.Namespace) -> None:
     run_and_export(arguments, ExportOptions(threshold=arguments.threshold))
 
 
-def run_sources(arguments: argparse.Namespace) -> "Project":
-    """Open the project, bring its votes up to date, and name the sources that were skipped."""
+def run_questions(arguments: argparse.Namespace) -> list["Project"]:
+    """Open the project for the chosen questions, and bring their votes up to date in one pass."""
     from dugong_core.project import Project
+
+    questions = chosen_questions(Project.open(arguments.project), arguments)
+    _run(questions, arguments)
+    return questions
+
+
+def run_sources(arguments: argparse.Namespace) -> "Project":
+    """Do the same for a command that works on one question at a time."""
+    from dugong_core.project import Project
+
+    arguments.question = getattr(arguments, "question", None)
+    project = one_question(Project.open(arguments.project), arguments)
+    _run([project], arguments)
+    return project
+
+
+def _run(questions: list["Project"], arguments: argparse.Namespace) -> None:
+    """Run the sources, and name those that were skipped."""
     from dugong_core.warm_up import warm_up
 
-    project = Project.open(arguments.project)
     warm_up()
-    if cost := project.measuring.encoder_cost():
+    if cost := questions[0].measuring.encoder_cost():
         print(cost, file=sys.stderr)
     with progress_bars() as progress:
-        state = project.run(
-            progress=progress, scheduler=arguments.scheduler, skip_failed=arguments.skip_failed
+        state = questions[0].run(
+            progress=progress,
+            scheduler=arguments.scheduler,
+            skip_failed=arguments.skip_failed,
+            questions=questions,
         )
-    failures = (*project.runner.definitions().errors, *state.failures)
+    failures = [failure for each in questions for failure in each.source_files.failures()]
     for failure in {(each.source, each.file): each for each in reversed(failures)}.values():
         print(f"Left out: {failure}", file=sys.stderr)
     if state.unmeasured:
         print(f"Note: {state.unmeasured_notice}", file=sys.stderr)
-    return project
 
 
 def run_and_export(arguments: argparse.Namespace, options: "ExportOptions") -> None:
-    project = run_sources(arguments)
+    for project, out in question_folders(run_questions(arguments), arguments.out):
+        _export(project, out, options)
+
+
+def _export(project: "Project", out: Path, options: "ExportOptions") -> None:
     with progress_bars() as progress:
-        done = project.exchange.export(arguments.out, options, progress=progress)
+        done = project.exchange.export(out, options, progress=progress)
     for notice in project.model().notices_:
         print(f"Note: {notice.message}", file=sys.stderr)
     has_basis = project.votes().names or project.model().learner_.inputs

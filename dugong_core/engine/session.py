@@ -166,6 +166,9 @@ class RecordingSession:
             self._foresee(run, function, in_step=not signal.whole_recording)
         elif not signal.whole_recording:
             self._together.append(run)
+        elif isinstance(signal, ConfiguredSignal):
+            for part in signal.parts:
+                self._signal(part)
         return run
 
     def _prepare(self, run: FunctionRun, function: LoadedFunction) -> None:

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from dugong_core.project.labelling import Labelling
     from dugong_core.project.measuring import Measuring
     from dugong_core.project.prior_editor import PriorEditor
+    from dugong_core.project.question_editor import QuestionEditor
     from dugong_core.project.review import Review
     from dugong_core.project.snapshots import Snapshots
     from dugong_core.project.source_files import SourceFiles
@@ -110,23 +111,18 @@ class Project(Stores):
         """Return the project as seen for each of its questions, in order."""
         return [self.for_question_id(number) for number in self.question_ids.values()]
 
+    def define_question(
+        self, name: str, classes: Iterable[str] | None = None, **options: Any
+    ) -> "Project":
+        """Add or change a question, and return the project as seen for it.
+
+        For the options, such as `ordered` and `whole`, see `QuestionEditor.define`.
+        """
+        return self.for_question_id(self.question_editor.define(name, classes, **options))
+
     def name_classes(self, classes: Iterable[str]) -> None:
         """Rename the classes in order, or add some at the end, which resets the prior."""
-        names, before = tuple(name.strip() for name in classes), self.settings.classes
-        if len(names) < len(before):
-            raise DugongError("A class cannot be removed, since labels refer to it by its place.")
-        for name in before:
-            if name in names and names.index(name) != before.index(name):
-                raise DugongError(
-                    f"{name!r} must keep its place, since labels refer to it by that. "
-                    "Add new classes at the end."
-                )
-        if len(names) == len(before):
-            self.update_settings(classes=names)
-        else:
-            self.update_settings(classes=names, prior={})
-            self.prior_editor.forget_history()
-        self.source_files.follow_classes(before)
+        self.question_editor.name_classes(self.question_id, [name.strip() for name in classes])
 
     def add(self, paths: StrPath | Iterable[StrPath], **options: Any) -> "AddReport":
         """Add files or folders, which stay where they are. See `Catalog.add`."""
@@ -147,24 +143,24 @@ class Project(Stores):
         progress: Progress = silent,
         scheduler: str | None = None,
         skip_failed: bool = False,
-        alone: bool = False,
+        questions: Sequence["Project"] = (),
     ) -> "RunState":
         """Bring the votes and features up to date with the sources and the recordings' files.
 
         A source that fails is an error, unless `skip_failed`: then it is left out everywhere.
-        The other questions' sources run in the same pass, unless `alone`. Their failures are
-        left for their own questions to report.
+        All questions' sources run in one pass, though only this one's failures count. Given
+        `questions`, from `each_question`, just those run beside it, and their failures count too.
         """
         if not self.recordings:
             raise DugongError(f"{self.folder} has no recordings yet. Add some first.")
         self.trim_cache()
-        others = [] if alone else [each for each in self.each_question() if each is not self]
+        others = [each for each in questions or self.each_question() if each is not self]
         for each in (self, *others):
             if len(each.settings.classes) > 2:  # A finding may have been added in dugong.toml.
                 each.source_files.follow_classes()
         self.catalog.refresh(progress)
-        state = self.measuring.run_sources(progress, scheduler, [o.source_files for o in others])
-        failures = (*self.runner.definitions().errors, *state.failures)
+        self.measuring.run_sources(progress, scheduler, [o.source_files for o in others])
+        failures = [f for each in (self, *questions) for f in each.source_files.failures()]
         if failures and not skip_failed:
             raise DugongError(f"{failures[0]} Fix it, or use --skip-failed to go on without it.")
         self.measuring.measure(progress, scheduler)
@@ -216,6 +212,12 @@ class Project(Stores):
         from dugong_core.project.source_files import SourceFiles
 
         return SourceFiles(self, None if self._opened is self else self._opened.source_files)
+
+    @cached_property
+    def question_editor(self) -> "QuestionEditor":
+        from dugong_core.project.question_editor import QuestionEditor
+
+        return QuestionEditor(self, self.for_question_id)
 
     @cached_property
     def measuring(self) -> "Measuring":

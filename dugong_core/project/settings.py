@@ -102,6 +102,13 @@ class ProjectSettings:
         return self.question or self.classes[1]
 
     @property
+    def kind(self) -> str:
+        """Say what kind of question it is, in a few words."""
+        if self.ordered:
+            return f"a score for {'each recording' if self.whole else 'every moment'}"
+        return "one answer for each recording" if self.whole else "comes and goes"
+
+    @property
     def folder_name(self) -> str:
         """Return the question's name in a form that any system takes for a folder.
 

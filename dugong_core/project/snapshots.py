@@ -77,10 +77,9 @@ class Snapshots:
         now = self.get(None)
         row = (name.strip(), *map(json.dumps, (now.files, now.settings, now.episodes)), time.time())
         with self._stores.database.write() as db:
-            if not db.execute(
-                "INSERT OR IGNORE INTO snapshots (name, files, settings, episodes, time) VALUES (?,?,?,?,?)",
-                row,
-            ).rowcount:
+            columns = "name, files, settings, episodes, time"
+            query = f"INSERT OR IGNORE INTO snapshots ({columns}) VALUES (?,?,?,?,?)"
+            if not db.execute(query, row).rowcount:
                 raise DugongError(f"There is a snapshot named “{row[0]}”. Choose another name.")
 
     def get(self, name: str | None) -> Snapshot:

@@ -17,7 +17,7 @@ from typing import Literal, NamedTuple
 from dugong_core.authoring.editor import source_names
 from dugong_core.data import Prior, Question
 from dugong_core.engine.owners import Owners
-from dugong_core.engine.reports import RunState
+from dugong_core.engine.reports import Failure, RunState
 from dugong_core.engine.runner import Runner
 from dugong_core.errors import DugongError
 from dugong_core.files import write_text
@@ -183,6 +183,10 @@ class SourceFiles:
         """Say what is still to be run, and what has failed."""
         return self.runner.state(self._stores.recordings, self.source_names())
 
+    def failures(self) -> tuple[Failure, ...]:
+        """Return why files could not be loaded, and why sources gave no votes."""
+        return (*self.runner.definitions().errors, *self.run_state().failures)
+
     def switch(self, name: str, on: bool) -> None:
         """Give a source its say in the labels, or take it away."""
         disabled = set(self._stores.settings.disabled) - {name}
@@ -266,7 +270,9 @@ class SourceFiles:
         A rule from when there was one finding names none, and is given the first.
         """
         classes = self._stores.settings.classes
-        renamed = dict(zip(before, classes, strict=False))
+        renamed = {
+            old: new for old, new in zip(before, classes, strict=False) if old not in classes
+        }
         renamed[""] = classes[1] if len(classes) > 2 else ""
 
         def followed(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Which project each browser tab has open: the one that its address names."""
+"""Which project and question each browser tab has open: those that its address names."""
 
 import threading
 from dataclasses import dataclass, field
@@ -14,6 +14,7 @@ GONE = (
     "The project that this address names has been moved, deleted or replaced, or is on another "
     "computer. Open it from its folder below."
 )
+QUESTION_GONE = "The question that this address names has been removed. This is the first one."
 
 
 @dataclass
@@ -61,6 +62,37 @@ def follow_address() -> Path:
     return folder
 
 
+def follow_question() -> Project:
+    """Tie this tab to the question in its address, or else to the first.
+
+    What was typed or pressed for one question never reaches another, since that drops all state.
+    """
+    state = st.session_state
+    project = _opened(current_folder() or Path())
+    if project is None:
+        raise DugongError(GONE)
+    in_use = [str(number) for number in project.question_ids.values()]
+    asked = st.query_params.get("question") or state.get("question_id") or in_use[0]
+    chosen = asked if asked in in_use else in_use[0]
+    if state.setdefault("question_id", chosen) != chosen:
+        choose_question(int(chosen))
+    if asked != chosen:
+        st.toast(QUESTION_GONE)
+    is_plain = len(in_use) == 1 and "question" not in st.query_params
+    if not is_plain and st.query_params.get("question") != chosen:
+        st.query_params["question"] = chosen
+    return project.for_question_id(int(chosen))
+
+
+def choose_question(question_id: int) -> None:
+    """Turn this tab to another question, and drop all that it knew of the last."""
+    key = st.session_state["project_key"]
+    st.session_state.clear()
+    st.session_state.update(project_key=key, question_id=str(question_id))
+    st.query_params.pop("file", None)
+    st.query_params["question"] = str(question_id)
+
+
 def switch_to(folder: Path, page: str) -> None:
     """Show `page` of another project in this tab."""
     _enter(folder)
@@ -73,22 +105,33 @@ def current_folder() -> Path | None:
 
 
 def current_project() -> Project:
-    project = project_with_key(st.session_state.get("project_key", ""))
+    state = st.session_state
+    project = project_with_key(f"{state.get('project_key', '')}-{state.get('question_id', '')}")
     if project is None:
         raise DugongError(GONE)
     return project
 
 
 def project_key(project: Project) -> str:
-    """Return what stands for `project` in addresses. A copy in another folder has another."""
-    return user.project_key(project.folder, project.id)
+    """Return what stands for `project` and its question in the addresses of calls and pictures.
+
+    A copy in another folder has another.
+    """
+    return f"{user.project_key(project.folder, project.id)}-{project.question_id}"
 
 
 def project_with_key(key: str) -> Project | None:
-    """Find a project that any tab has had open, before or since the app last started."""
+    """Find a project that any tab has had open, before or since the app last started.
+
+    A key with no question stands for the first. One whose question was removed finds nothing.
+    """
+    key, _, question = key.partition("-")
     folder = user.project_folder(key)
     project = _opened(folder) if folder else None
-    return project if project and project_key(project) == key else None
+    if project is None or user.project_key(project.folder, project.id) != key:
+        return None
+    in_use = (at for at in project.question_ids.values() if question in ("", str(at)))
+    return next(map(project.for_question_id, in_use), None)
 
 
 def latest_project() -> Project | None:
@@ -115,6 +158,6 @@ def _opened(folder: Path) -> Project | None:
         return None
     with _server.lock:
         project = _server.projects.get(folder)
-        if project is None or project.id != project.settings.id:
+        if project is None or project.id != next(iter(project.all_settings.values())).id:
             project = _server.projects[folder] = Project.open(folder)
         return project

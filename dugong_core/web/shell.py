@@ -36,7 +36,7 @@ def show(page: StreamlitPage) -> None:
         name = _distinct_name(folder)
         st.set_page_config(f"{page.title} · {name} · Dugong")
         frame.html(f'<p class="dugong-project" title="{escape(str(folder))}">{escape(name)}</p>')
-        ready = _demo_is_ready(folder) and _may_run(session.current_project())
+        ready = _demo_is_ready(folder) and _may_run(session.follow_question())
     except DugongError as error:
         show_error(error)
         ready = False
