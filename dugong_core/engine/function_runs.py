@@ -197,7 +197,7 @@ class SourceRun(FunctionRun):
     def votes(self) -> RecordedVotes:
         """Return the votes so far."""
         by_frame = self.definition.resolution == "frame"
-        return RecordedVotes.of(self._votes, by_frame, len(self.session.parser.classes))
+        return RecordedVotes.of(self._votes, by_frame, len(self.parser.classes))
 
     def abstain_in(self, gaps: NDArray[np.float64]) -> None:
         """Take back the votes where `gaps`, (frames,), is not 0."""

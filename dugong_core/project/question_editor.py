@@ -114,7 +114,7 @@ class QuestionEditor:
             self._change(number, question=name, former_names=tuple(dict.fromkeys(former)))
 
     def remove(self, number: int) -> None:
-        """Take a question out of use. Its sources and labels are kept for `define` to bring back."""
+        """Take a question out of use. `define` brings it back, with its sources and labels."""
         self._list_unlisted_files()
         with self._stores.database.write():
             self._change(number, removed=True)
