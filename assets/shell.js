@@ -2,32 +2,43 @@
 
 const BUTTONS = "[data-testid=stButton], [data-testid=stFormSubmitButton]";
 
-const projectIn = ({ search }) => new URLSearchParams(search).get("project");
-let project = projectIn(location);
+/** Returns the parts of an address that say which project and question it is for. */
+const scopeIn = ({ search }) =>
+  Object.fromEntries(
+    [...new URLSearchParams(search)].filter(([name]) => name === "project" || name === "question"),
+  );
+let scope = scopeIn(location);
 
-function withProject(address) {
+function follow(address) {
+  const named = scopeIn(new URL(address ?? "", location));
+  const isOtherProject = named.project && named.project !== scope.project;
+  scope = isOtherProject ? named : { ...scope, ...named };
+}
+
+function withScope(address) {
   const url = new URL(address, location);
-  if (project) url.searchParams.set("project", project);
+  for (const [name, value] of Object.entries(scope)) url.searchParams.set(name, value);
   return url.href;
 }
 
 // Streamlit drops the query on a change of screen. Putting it back later would double Back's steps.
 const push = history.pushState.bind(history);
 history.pushState = (state, title, address) => {
-  project = projectIn(new URL(address, location)) ?? project;
-  push(state, title, withProject(address));
+  follow(address);
+  push(state, title, withScope(address));
 };
 
-// Back may lead to the same screen of another project, and nothing of this one may stay on it.
+// Back may lead to the same screen of another project or question, and nothing of this one may stay.
 addEventListener("popstate", () => {
-  if ((projectIn(location) ?? project) !== project) location.reload();
+  const named = Object.entries(scopeIn(location));
+  if (named.some(([name, value]) => value !== (scope[name] ?? value))) location.reload();
 });
 
-// A link may be opened in another tab or copied, so it takes the project as soon as it is touched.
+// A link may be opened in another tab or copied, so it takes the scope as soon as it is touched.
 for (const type of ["pointerdown", "focusin", "click"]) {
   const complete = ({ target }) => {
     const link = target.closest?.("a[href]:not([download], [href^='#'])");
-    if (link?.origin === location.origin) link.href = withProject(link.href);
+    if (link?.origin === location.origin) link.href = withScope(link.href);
   };
   addEventListener(type, complete, { capture: true });
 }

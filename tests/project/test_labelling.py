@@ -51,6 +51,7 @@ def test_classes_can_be_renamed_and_added_but_not_removed(project):
     assert project.prior.prevalence == 0.2
     project.name_classes(["walking", "frozen", "turning"])
     assert project.prior == Prior()
+    project.expert.label_span(project.recordings[0].name, 0, 5, 1)
     with pytest.raises(DugongError, match="must keep its place"):
         project.name_classes(["walking", "sitting", "frozen", "turning"])
     with pytest.raises(DugongError, match="cannot be removed"):
