@@ -1,6 +1,7 @@
 /** What every screen needs of the page around it. It is loaded once a tab. */
 
 const BUTTONS = "[data-testid=stButton], [data-testid=stFormSubmitButton]";
+const CONTROLS = "a, button, label, summary, [role=option], [role=tab]";
 
 /** Returns the parts of an address that say which project and question it is for. */
 const scopeIn = ({ search }) =>
@@ -44,9 +45,15 @@ for (const type of ["pointerdown", "focusin", "click"]) {
 }
 
 // The second half of a double click would repeat the action, or press what has taken its place.
+// If the first half met no control, as when a button slides under it, the second is the only press.
+let hasPressed = false;
 addEventListener(
   "click",
-  (event) => event.detail > 1 && event.target.closest(BUTTONS) && event.stopPropagation(),
+  (event) => {
+    if (event.detail <= 1) hasPressed = false;
+    if (hasPressed && event.target.closest(BUTTONS)) event.stopPropagation();
+    hasPressed ||= Boolean(event.target.closest(CONTROLS));
+  },
   { capture: true },
 );
 

@@ -18,6 +18,8 @@ def model_for(question: Question, sources: Collection[str]) -> LabelModel:
         dependencies=[pair for pair in question.dependencies if set(pair) <= set(sources)],
         estimator=question.estimator,
         share_parameters=question.share_parameters,
+        ordered=question.ordered,
+        whole=question.whole,
     )
 
 

@@ -10,10 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core import recordings
-from dugong_core.engine.cache import Dependency
+from dugong_core.engine.cache import Dependency, file_stamp
 from dugong_core.engine.code import error_location, file_tracking
 from dugong_core.engine.reports import Failure
+from dugong_core.errors import DugongError
+from dugong_core.features.likeness import Measured, StoredMatcher
 from dugong_core.features.plain import SharedPass
+from dugong_core.features.store import FeatureStore
 from dugong_core.recordings import Cue, Note, Picture, Recording, Samples, Span, read_frames
 from dugong_core.recordings.recording import read_only
 from dugong_core.sources.views import DecodedFrame, MissingInput, MissingReason
@@ -269,6 +272,25 @@ class TrackedInputs:
         start, stop = self._cue_spans.T
         during = np.flatnonzero((start < span.stop) & (stop > span.start))
         return " ".join(cues[number].text for number in during)
+
+    def likeness(self, examples: str) -> NDArray[np.float64]:
+        """Compare the recording's features with the examples in this file, (frames,)."""
+        recording, dependencies = self._recording, self._tracker.activity.dependencies
+        file, store = StoredMatcher.file_of(examples), FeatureStore(Path("cache"))
+        dependencies.add(Dependency("file", file, file_stamp(file)))
+        _, matcher, encoder, problem = StoredMatcher.read(Path(file))
+        if matcher is None:
+            raise DugongError(problem)
+        if matcher.uses("rhythm"):
+            dependencies.add(SENSOR)
+        if shared := self.frame_buffer.shared_pass:  # The features are being measured in this pass.
+            if not shared.blocks:
+                self.decoded(recording.frames - 1)
+            if shared.blocks:
+                store.keep_frames(recording, shared.blocks)
+        blocks = self._tracker.reading(store.read_or_measure, recording, encoder)
+        likeness = matcher.likeness(Measured(recording, blocks))
+        return self._raise_missing(MissingReason("features")) if likeness is None else likeness
 
     def close(self) -> None:
         self.frame_buffer.close()

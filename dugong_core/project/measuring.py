@@ -9,6 +9,7 @@ from dugong_core.features import line_up
 from dugong_core.features.encoder import EncoderChoice, cost_of
 from dugong_core.features.store import FeatureStore
 from dugong_core.progress import Progress
+from dugong_core.project.examples import Examples
 from dugong_core.project.memo import Memo
 from dugong_core.project.source_files import SourceFiles
 from dugong_core.project.stores import Stores
@@ -28,6 +29,7 @@ class Measuring:
         self._store: FeatureStore = sibling._store if sibling else FeatureStore(stores.cache)
         self._measured: Memo[Features] = sibling._measured if sibling else Memo()
         self._features: Memo[Features] = Memo()
+        self.examples = Examples(stores, self._store, self._encoder)
 
     @property
     def key(self) -> tuple[str, str]:
@@ -65,6 +67,8 @@ class Measuring:
         if features.missing:
             stale = {*state.stale, *(each.recording for each in features.missing)}
             state = replace(state, stale=tuple(each for each in recordings if each in stale))
+        if self.examples.are_outdated(self._source_files.runner.definitions):
+            state = replace(state, stale=recordings)
         return replace(state, unmeasured=features.failures)
 
     def run_sources(
@@ -73,6 +77,7 @@ class Measuring:
         """Run the sources, and those of `others`, and measure the videos in the same pass."""
         recordings, names = self._stores.recordings, self._source_files.source_names()
         self._store.try_again(recordings, self._encoder())
+        self.examples.prepare(progress, scheduler)
         return self._source_files.runner.run(
             recordings,
             names,

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from dugong_core.authoring.editor import source_names
+from dugong_core.authoring.rule_failures import in_plain_words
 from dugong_core.data import Prior, Question
 from dugong_core.engine.owners import Owners
 from dugong_core.engine.reports import Failure, RunState
@@ -185,7 +186,8 @@ class SourceFiles:
 
     def failures(self) -> tuple[Failure, ...]:
         """Return why files could not be loaded, and why sources gave no votes."""
-        return (*self.runner.definitions().errors, *self.run_state().failures)
+        found = (*self.runner.definitions().errors, *self.run_state().failures)
+        return in_plain_words(found, self._read()) if found else ()
 
     def switch(self, name: str, on: bool) -> None:
         """Give a source its say in the labels, or take it away."""

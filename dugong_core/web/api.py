@@ -31,7 +31,7 @@ _HEADERS = {**routes.PATIENT_DATA, "Content-Encoding": "identity"}
 
 def api_url(project: Project) -> str:
     """Return the address at which PART/NAME runs `CALLS[NAME](project, **body)` of web/PART.py."""
-    return f"/dugong/api/{session.project_key(project)}"
+    return f"/dugong/api/{session.question_key(project)}"
 
 
 @cache

@@ -68,8 +68,7 @@ def keep_votes_fresh(project: Project) -> bool:
 
 def show_failures(project: Project) -> None:
     """Name the sources that failed, since they have no say in the labels."""
-    state = project.run_state()
-    failures = (*project.runner.definitions().errors, *state.failures)
+    state, failures = project.run_state(), project.source_files.failures()
     if state.unmeasured and not failures:
         st.warning(plain(state.unmeasured_notice))
     if failures:

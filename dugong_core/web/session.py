@@ -113,11 +113,13 @@ def current_project() -> Project:
 
 
 def project_key(project: Project) -> str:
-    """Return what stands for `project` and its question in the addresses of calls and pictures.
+    """Return what stands for `project` in addresses. A copy in another folder has another."""
+    return user.project_key(project.folder, project.id)
 
-    A copy in another folder has another.
-    """
-    return f"{user.project_key(project.folder, project.id)}-{project.question_id}"
+
+def question_key(project: Project) -> str:
+    """Return what stands for `project` and its question in the address of a call."""
+    return f"{project_key(project)}-{project.question_id}"
 
 
 def project_with_key(key: str) -> Project | None:
@@ -128,7 +130,7 @@ def project_with_key(key: str) -> Project | None:
     key, _, question = key.partition("-")
     folder = user.project_folder(key)
     project = _opened(folder) if folder else None
-    if project is None or user.project_key(project.folder, project.id) != key:
+    if project is None or project_key(project) != key:
         return None
     in_use = (at for at in project.question_ids.values() if question in ("", str(at)))
     return next(map(project.for_question_id, in_use), None)
