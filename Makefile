@@ -12,7 +12,7 @@ run: $(VENV)/.app
 test: $(VENV)/.dev
 	@$(BIN)/python -c "from tests.browser.driver import find_chromium as f; assert f()" 2>/dev/null \
 		|| $(BIN)/playwright install chromium
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

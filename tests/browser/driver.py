@@ -94,6 +94,12 @@ def settle(page):
     page.wait_for_selector('[data-testid="stApp"][data-test-script-state="notRunning"]')
 
 
+def at_rest(page):
+    """Wait until nothing slides. An opening expander can move between a press and its release."""
+    page.wait_for_function("""() => document.getAnimations().every((each) =>
+        each.playState !== "running" || each.effect.getTiming().iterations === Infinity)""")
+
+
 def go_to(page, title):
     """Click a screen's name in the navigation bar."""
     page.get_by_test_id("stTopNavLink").filter(has_text=title, visible=True).first.click()

@@ -2,16 +2,32 @@
 
 from playwright.sync_api import expect
 
-from tests.browser.driver import settle
+from tests.browser.driver import at_rest, settle
 
 
 def press(page, name):
     page.get_by_role("button", name=name, exact=True).last.click()
 
 
+def resting_button(page, name):
+    button = page.get_by_role("button", name=name, exact=True).filter(visible=True).last
+    expect(button).to_be_visible()
+    at_rest(page)
+    return button
+
+
 def press_twice(page, name):
     """A double click, slow enough that the screen may change between its two halves."""
-    page.get_by_role("button", name=name, exact=True).filter(visible=True).last.dblclick(delay=100)
+    resting_button(page, name).dblclick(delay=100)
+
+
+def press_after_a_miss(page, name):
+    """A double click of which only the second half meets the button, as if it had slid there."""
+    button = resting_button(page, name)
+    page.get_by_role("heading", name="Sources", exact=True).click()
+    button.hover()
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
 
 
 def note_timers(page):

@@ -5,7 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from dugong_core import Project
-from tests.browser.driver import go_to, settle, throttle
+from tests.browser.driver import at_rest, go_to, settle, throttle
 from tests.exchange.study import write_study
 
 
@@ -14,6 +14,7 @@ def double_click(page, name, *, then):
     button = page.get_by_role("button", name=name).first
     expect(button).to_be_enabled()
     settle(page)
+    at_rest(page)
     button.hover()
     for click_count in (1, 2):
         page.mouse.down(click_count=click_count)

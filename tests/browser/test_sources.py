@@ -23,6 +23,7 @@ from tests.browser.sources_steps import (
     note_timers,
     picture_on_screen,
     press,
+    press_after_a_miss,
     press_as_timers_fire,
     press_twice,
     save,
@@ -334,7 +335,7 @@ def test_a_double_click_on_any_button_that_saves_or_deletes_is_one_action(page, 
         expect(page.get_by_text(f"From “{name}”")).to_be_visible()
     assert set(files.texts()) == {"late.py", "my_words.py"}
     page.get_by_text(re.compile(r"^glow\.py ·")).click()
-    press_twice(page, "Bring it back")
+    press_after_a_miss(page, "Bring it back")
     type_at_end(page, "# typed")
     show_view(page, "History")  # At once, while the editor still reports the typing.
     press_twice(page, "Restore")

@@ -9,18 +9,24 @@ import pytest
 from playwright.sync_api import expect
 
 from dugong_core import Project
+from dugong_core.evaluation.metrics import f1
 from dugong_core.files import APP_FOLDER
+from dugong_core.label_model import majority_vote
 from tests.browser.driver import go_to, settle
 from tests.browser.reviewing import number_on_screen, open_review
 from tests.clips import write_clip
+from tests.demo.checks import check_demo, truth_of
 
 SOURCE = "from dugong_core import frame_source\n@frame_source\ndef late(f): return f.index > 20\n"
 PIP = [sys.executable, "-m", "pip", "--quiet"]
 OFFLINE = ["--no-deps", "--no-build-isolation", "--no-index"]
+APPLICATION = ["app.py", "pages", "assets", ".streamlit"]
 SCREENS = ["Recordings", "Sources", "Review", "Prior", "Evaluate", "Train", "Export"]
 
 
-def test_the_first_start_generates_the_demo_and_every_screen_opens(page, serve, tmp_path):
+def test_the_first_start_generates_a_demo_that_opens_everywhere_and_beats_majority_vote(
+    page, serve, tmp_path
+):
     page.goto(serve(env={"DUGONG_HOME": str(tmp_path)}).url())
     expect(page.get_by_text("Generating the demo")).to_be_visible()
     expect(page.get_by_role("button", name="Create project")).to_be_visible()
@@ -29,6 +35,14 @@ def test_the_first_start_generates_the_demo_and_every_screen_opens(page, serve, 
     for title in SCREENS:
         go_to(page, title)
         expect(page.get_by_test_id("stAlertContentError")).to_have_count(0)
+
+    (settings,) = tmp_path.rglob("dugong.toml")
+    demo = Project.open(settings.parent)
+    demo.run()
+    check_demo(demo)
+    truth, votes = truth_of(demo), demo.votes()
+    rivals = [majority_vote(votes).argmax(axis=1), *votes.on_frames().T]
+    assert f1(truth, demo.labels().labels) > max(f1(truth, rival) for rival in rivals)
 
 
 def test_an_empty_project_leads_to_its_first_step(page, serve, tmp_path):
@@ -61,17 +75,33 @@ def test_sources_from_elsewhere_do_not_run_until_trusted(page, serve, tmp_path):
     assert ran.exists()
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_an_installed_copy_labels_and_opens(page, serve, tmp_path, origin):
-    if origin == "wheel":
-        subprocess.run([*PIP, "wheel", *OFFLINE, "-w", tmp_path, APP_FOLDER], check=True)
-        (package,) = tmp_path.glob("*.whl")
-    elif (APP_FOLDER / ".git").exists():
-        package = f"git+{APP_FOLDER.as_uri()}"
-    else:
+def install(package, site):
+    subprocess.run(
+        [*PIP, "install", *OFFLINE, "--no-compile", "--target", site, package], check=True
+    )
+    return site
+
+
+def test_a_copy_installed_from_git_has_every_file_and_its_command(tmp_path):
+    if not (APP_FOLDER / ".git").exists():
         pytest.skip("this copy of the code is not a git checkout")
-    site = tmp_path / "site"
-    subprocess.run([*PIP, "install", *OFFLINE, "--target", site, package], check=True)
+    site = install(f"git+{APP_FOLDER.as_uri()}", tmp_path)
+    listing = ["git", "ls-tree", "-r", "--name-only", "HEAD", "dugong_core", *APPLICATION]
+    committed = subprocess.check_output(listing, cwd=APP_FOLDER, text=True).splitlines()
+    installed = {
+        path.relative_to(site).as_posix().removeprefix("dugong_core/application/")
+        for path in (site / "dugong_core").rglob("*")
+        if path.is_file()
+    }
+    assert installed == set(committed)
+    environment = {**os.environ, "PYTHONPATH": str(site)}
+    dugong = shutil.which("dugong", path=site / "bin")
+    subprocess.run([dugong, "--help"], check=True, cwd=site, env=environment)
+
+
+def test_a_copy_installed_from_a_wheel_labels_and_opens(page, serve, tmp_path):
+    subprocess.run([*PIP, "wheel", *OFFLINE, "-w", tmp_path, APP_FOLDER], check=True)
+    site = install(next(tmp_path.glob("*.whl")), tmp_path / "site")
     outside = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": str(site)}}
     where = "from dugong_core.files import ASSETS; print(ASSETS)"
     assert str(site) in subprocess.check_output([sys.executable, "-c", where], text=True, **outside)
