@@ -94,6 +94,7 @@ def test_a_frame_that_the_browser_does_not_report_is_sought_again(page, server):
 def test_200_seeks_and_steps_show_the_frame_that_is_exported(page, server, project, tmp_path):
     rng, seen = random.Random(0), []
     recordings = [each for each in project.recordings if each.name in AWKWARD]
+    page.route("**/lesson", lambda route: route.abort())  # Spares the server 200 fits.
     open_review(page, server, recordings[0].name)
     for recording in recordings:
         showing(page, recording.name)
