@@ -14,6 +14,7 @@ _CODE_THAT_READS = ("cells.py", "recordings/**/*.py", "tables/*.py")
 _CODE_BEHIND_VOTES = (
     *_CODE_THAT_READS,
     *("data/layout.py", "engine/**/*.py", "sources/*.py", "sources/rules/table_rule.py"),
+    "features/likeness.py",
 )
 _CODE_BEHIND_FEATURES = {
     "plain": ("blocks", "fan", "notes", "plain", "sensors", "store", "video"),

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from dugong_core import sources
 from dugong_core.engine.reports import SignalInfo
 from dugong_core.recordings import Recording
-from dugong_core.sources import cells, signals, spans, text
+from dugong_core.sources import cells, curves, signals, spans, text
 from dugong_core.sources.rules import writing
 from dugong_core.sources.rules.column_rule import ColumnRule, cells_of, columns_of, shared_values
 from dugong_core.sources.rules.saving import Rule
@@ -209,6 +209,7 @@ def _api() -> dict[str, list[Word]]:
         "Region": sources.Region,
         "signals": signals,
         "spans": spans,
+        "curves": curves,
         "text": text,
         "cells": cells,
     }
@@ -222,6 +223,7 @@ def _api() -> dict[str, list[Word]]:
         "": plain,
         "signals": built_in,
         "spans": _public_functions(spans),
+        "curves": _public_functions(curves),
         "text": _public_functions(text),
         "cells": _public_functions(cells),
         "frame": _members(Frame),

@@ -52,6 +52,7 @@ class Settings:
         mirror: Also train on video flipped left to right. Wrong where the side matters.
         rate: Pictures a second that the network sees. None chooses it from the labels.
         device: A torch device. None takes a GPU where there is one.
+        scanned_only: In ultrasound, hide what lies outside the scanned area, such as captions.
     """
 
     encoder: str | None = None
@@ -62,6 +63,7 @@ class Settings:
     rate: float | None = None
     seed: int = 0
     device: str | None = None
+    scanned_only: bool = True
 
     def __post_init__(self) -> None:
         if self.loss not in ("frames", "recordings"):

@@ -11,6 +11,7 @@ import numpy as np
 
 from dugong_core.features.blocks import Block, middle_frames
 from dugong_core.recordings import Recording, read_frames
+from dugong_core.recordings.scan import scan_of
 from dugong_core.wording import count
 
 if TYPE_CHECKING:
@@ -77,8 +78,9 @@ def encode(choice: EncoderChoice, recording: Recording) -> dict[str, Block]:
     )
     rows = []
     while batch := list(islice(pictures, _BATCH)):
+        scanned = torch.from_numpy(scan_of(recording).blanked(np.stack(batch)))
         with torch.no_grad():
-            rows.append(backbone(torch.from_numpy(np.stack(batch))[None])[0].half().numpy())
+            rows.append(backbone(scanned[None])[0].half().numpy())
     return {"encoder": Block(np.concatenate(rows))}
 
 

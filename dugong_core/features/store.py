@@ -86,6 +86,15 @@ class FeatureStore:
                 for tasks in wanted
             ]
 
+    def read_or_measure(self, recording: Recording, choice: EncoderChoice | None) -> Blocks:
+        """Return one recording's blocks, and measure in this process those that are missing."""
+        blocks: dict[str, Block] = {}
+        for task in _tasks(recording, choice):
+            if not (found := self._read_file(task.key)):
+                self._keep(task.key, found := _measure(choice, task))
+            blocks.update(found)
+        return blocks
+
     def try_again(self, recordings: Sequence[Recording], choice: EncoderChoice | None) -> None:
         """Count as missing what has failed, and what turns out to be damaged."""
         with self._lock:

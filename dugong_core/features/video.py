@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.features.blocks import Block, middle_frames
-from dugong_core.features.fan import Numbers, median_picture, one_hue_share, ray_features
+from dugong_core.features.fan import median_picture, ray_features
 from dugong_core.recordings import Picture, Recording
 from dugong_core.recordings.recording import Pixels
+from dugong_core.recordings.scan import Numbers, ScanSearch, is_of_one_hue
 
 ROWS_A_SECOND = 10
 _FINE, _SIZE, _COARSE, _TINY, _GRID = 128, 64, 32, 16, 4  # Thumbnails' sides, in pixels.
@@ -44,10 +45,12 @@ class VideoMeter:
         self._before: dict[str, Any] = {}
         self._parts: dict[str, list[Numbers]] = defaultdict(list)
         self._has_rays: bool | None = None
+        self._search = ScanSearch(recording)
         self._frames_seen = 0
 
     def add(self, picture: Picture) -> None:
         """Take the next picture."""
+        self._search.see(picture)
         self._tiny.append(picture.small_plane(0, _TINY))
         if self._stands_for_row[self._frames_seen]:
             self._fine.append(picture.small_plane(0, _FINE))
@@ -69,20 +72,20 @@ class VideoMeter:
         return {name: Block(values.astype(np.float16)) for name, values in whole.items()}
 
     def _measure_chunk(self) -> None:
-        measured = {}
+        measured, blanked = {}, self._search.scan.blanked
         if self._tiny:
-            tiny = np.stack(self._tiny)
+            tiny = blanked(np.stack(self._tiny))
             measured["steps"] = _steps(tiny, self._earlier("tiny", tiny))
         if self._fine:
-            fine = np.stack(self._fine)
+            fine = blanked(np.stack(self._fine))
             gray = _halve(fine)
             slopes = _slopes(gray)
-            tints = np.stack(self._tints).reshape(len(gray), 2, _COARSE, _COARSE)
+            tints = blanked(np.stack(self._tints), 128).reshape(len(gray), 2, _COARSE, _COARSE)
             measured |= self._changes(gray, slopes)
             measured["look"] = _look(gray, slopes, tints)
             if self._has_rays is None:
                 middle = len(gray) // 2
-                self._has_rays = one_hue_share(_halve(gray[middle, None])[0], tints[middle]) > 0.8
+                self._has_rays = is_of_one_hue(_halve(gray[middle, None])[0], tints[middle])
             if self._has_rays:  # In other video they were found to do harm.
                 measured["rays"] = ray_features(fine[::_RAY_STEP], self._aspect)
         for name, values in measured.items():

@@ -4,6 +4,7 @@ The first argument of each function below is supplied by Dugong; users pass the 
 """
 
 import inspect
+import math
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, Literal
@@ -13,14 +14,23 @@ from numpy.typing import NDArray
 
 from dugong_core.digests import digest, engine_version
 from dugong_core.errors import DugongError
-from dugong_core.sources import pictures, traces
+from dugong_core.sources import curves, movement, pictures, streaks, traces
 from dugong_core.sources.decorators import Function, Signal
+from dugong_core.sources.pictures import Reading
 from dugong_core.sources.region import Region
 from dugong_core.sources.views import Frame, RecordingView, SessionInputs
 
-Kind = Literal["video", "sensor"]
+Kind = Literal["video", "sensor", "any"]
 COLOURS = ("any", *pictures.HUES)
 DIRECTIONS = ("any", "up", "down", "left", "right")
+CHOICES = {
+    "colour": COLOURS,
+    "direction": DIRECTIONS,
+    "running": ("along", "across"),
+    "towards": ("right", "top"),
+    "pointing": ("any", "up", "down"),
+}
+"""The values that a setting with one of these names can take."""
 
 Channel = str | int | None
 Numbers = NDArray[np.float64]
@@ -29,15 +39,18 @@ Numbers = NDArray[np.float64]
 class BuiltIn:
     """A built-in signal is called like any other, with its settings after the frame or window.
 
+    Args:
+        tracks: What a signal of movement needs measured on each frame, as fields of `Mover`.
+
     Attributes:
         options: Each setting's default.
     """
 
-    def __init__(self, measure: Function, kind: Kind) -> None:
+    def __init__(self, measure: Function, kind: Kind, tracks: tuple[str, ...] = ()) -> None:
         self.name = self.__name__ = measure.__name__
         self.doc = self.__doc__ = inspect.getdoc(measure) or ""
         self.kind = kind
-        self._measure = measure
+        self._measure, self._tracks = measure, tracks
         settings = list(inspect.signature(measure).parameters.values())[1:]
         self._signature = inspect.Signature(settings)
         self.options = {setting.name: setting.default for setting in settings}
@@ -65,13 +78,23 @@ class BuiltIn:
         }
         if not isinstance(chosen.get("region"), Region | None):
             raise DugongError(f"{self.name} takes a region such as Region(0.2, 0.1, 0.8, 0.5).")
+        for name in CHOICES.keys() & chosen.keys():
+            _check(name, chosen[name], CHOICES[name])
         measure, values = self._measure, tuple(chosen.values())
+        region: Any = chosen.get("region")
+        is_relative = region is not None and region.within != "picture"
+        parts = tuple(_moving.using(region, track) for track in self._tracks)
 
-        def on_frame(frame: Frame) -> float:
+        def read(frame: Frame) -> Reading:
+            if is_relative:
+                return measure(frame, region.on(frame), *values[1:])
             return measure(frame, *values)
 
+        def on_frame(frame: Frame) -> float:
+            return read(frame).value
+
         def on_recording(recording: RecordingView) -> Any:
-            return measure(recording._session.inputs, *values)
+            return measure(recording if parts else recording._session.inputs, *values)
 
         changed = [
             "region" if isinstance(value, Region) else str(value)
@@ -79,10 +102,12 @@ class BuiltIn:
             if value != self.options[name]
         ]
         label = f"{self.name} ({', '.join(changed)})" if changed else self.name
-        video = self.kind == "video"
-        signal = ConfiguredSignal(
-            on_frame if video else on_recording, label, whole_recording=not video
-        )
+        if self.kind == "video" and not parts:
+            signal = ConfiguredSignal(on_frame, label, whole_recording=False)
+            signal.read = read
+        else:
+            signal = ConfiguredSignal(on_recording, label, whole_recording=True)
+            signal.parts = parts
         signal.key = digest(f"{engine_version()} {self.name} {chosen}")
         return signal
 
@@ -92,89 +117,145 @@ class ConfiguredSignal(Signal):
 
     Attributes:
         parts: The signals of single frames that it is made from, which are measured ahead of it.
+        read: Measures one picture, for a signal of single frames.
     """
 
     parts: tuple["ConfiguredSignal", ...] = ()
+    read: Callable[[Frame], Reading] | None = None
 
 
-def built_in(kind: Kind) -> Callable[[Function], BuiltIn]:
-    """Declare a built-in signal. A video's measures one frame, and a sensor's all at once."""
-    return lambda measure: BuiltIn(measure, kind)
+def built_in(kind: Kind, tracks: tuple[str, ...] = ()) -> Callable[[Function], BuiltIn]:
+    """Declare a built-in signal.
+
+    A video's reads one frame, or with `tracks` the whole recording. The others measure all frames
+    at once, from the recording's inputs.
+    """
+    return lambda measure: BuiltIn(measure, kind, tracks)
 
 
 @built_in("video")
-def brightness(frame: Frame, region: Region | None = None) -> float:
+def brightness(frame: Frame, region: Region | None = None) -> Reading:
     """Mean grey level, from 0 to 255."""
-    return pictures.mean(frame, region)
+    return Reading(pictures.mean(frame, region))
 
 
 @built_in("video")
-def contrast(frame: Frame, region: Region | None = None) -> float:
+def contrast(frame: Frame, region: Region | None = None) -> Reading:
     """Standard deviation of the grey levels."""
-    return pictures.spread(frame, region)
+    return Reading(pictures.spread(frame, region))
 
 
 @built_in("video")
-def colour_share(frame: Frame, region: Region | None = None, colour: str = "any") -> float:
+def colour_share(frame: Frame, region: Region | None = None, colour: str = "any") -> Reading:
     """Share of the pixels that are clearly coloured, as in a Doppler overlay, from 0 to 1."""
-    _check("colour", colour, COLOURS)
     return pictures.colour_share(frame, region, colour)
 
 
 @built_in("video")
-def motion(frame: Frame, region: Region | None = None) -> float:
+def motion(frame: Frame, region: Region | None = None) -> Reading:
     """Mean change in grey level since the previous frame; 0 on the first."""
     return pictures.change(frame, frame.previous or frame, region)
 
 
 @built_in("video")
-def optical_flow(frame: Frame, region: Region | None = None, direction: str = "any") -> float:
+def optical_flow(frame: Frame, region: Region | None = None, direction: str = "any") -> Reading:
     """Mean speed of movement, in picture heights a second; 0 on the first frame."""
-    _check("direction", direction, DIRECTIONS)
     return pictures.speed(frame, frame.previous or frame, region, direction)
 
 
 @built_in("video")
-def sharpness(frame: Frame, region: Region | None = None) -> float:
+def sharpness(frame: Frame, region: Region | None = None) -> Reading:
     """Variance of the Laplacian. It falls when the picture blurs."""
     return pictures.sharpness(frame, region)
 
 
 @built_in("video")
-def edges(frame: Frame, region: Region | None = None) -> float:
+def edges(frame: Frame, region: Region | None = None) -> Reading:
     """Share of the pixels that lie on an edge, from 0 to 1."""
     return pictures.edge_share(frame, region)
 
 
 @built_in("video")
-def histogram_change(frame: Frame, region: Region | None = None) -> float:
+def histogram_change(frame: Frame, region: Region | None = None) -> Reading:
     """How far the mix of grey levels has changed, from 0 to 1. It jumps at a cut."""
     before = pictures.histogram(frame.previous or frame, region)
-    return float(np.abs(pictures.histogram(frame, region) - before).sum() / 2)
+    return Reading(float(np.abs(pictures.histogram(frame, region) - before).sum() / 2))
 
 
 @built_in("video")
 def blob_area(
     frame: Frame, region: Region | None = None, threshold: float | None = None, dark: bool = False
-) -> float:
+) -> Reading:
     """Share of the region that the largest bright (or dark) blob covers, from 0 to 1."""
-    return pictures.largest_blob(frame, region, threshold, dark).area
+    blob = pictures.largest_blob(frame, region, threshold, dark)
+    return Reading(blob.area, blob.response)
 
 
 @built_in("video")
 def blob_perimeter(
     frame: Frame, region: Region | None = None, threshold: float | None = None, dark: bool = False
-) -> float:
+) -> Reading:
     """Length of the largest blob's outline, where the outline of a square region is 4."""
-    return pictures.largest_blob(frame, region, threshold, dark).perimeter
+    blob = pictures.largest_blob(frame, region, threshold, dark)
+    return Reading(blob.perimeter, blob.response)
 
 
 @built_in("video")
 def blob_eccentricity(
     frame: Frame, region: Region | None = None, threshold: float | None = None, dark: bool = False
-) -> float:
+) -> Reading:
     """How stretched the largest blob is: 0 for a circle, towards 1 for a slit."""
-    return pictures.largest_blob(frame, region, threshold, dark).eccentricity
+    blob = pictures.largest_blob(frame, region, threshold, dark)
+    return Reading(blob.eccentricity, blob.response)
+
+
+@built_in("video")
+def lines(frame: Frame, region: Region | None = None, angle: float = 90) -> Reading:
+    """Strength of lines at an angle, in grey levels. 0 degrees is level, and 90 is upright."""
+    return streaks.at_angle(frame, region, angle)
+
+
+@built_in("video")
+def ray_lines(frame: Frame, region: Region | None = None, running: str = "along") -> Reading:
+    """Strength of lines along an ultrasound fan's rays, like B-lines, or across, like A-lines."""
+    return streaks.in_fan(frame, region, along=running == "along")
+
+
+@built_in("video")
+def _moving(frame: Frame, region: Region | None = None, track: str = "top") -> Reading:
+    return movement.reading(frame, region, track)
+
+
+@built_in("video", tracks=("top",))
+def movement_height(recording: RecordingView, region: Region | None = None) -> Numbers:
+    """Height of the top of what moves, or last moved: 0 at the picture's bottom, 1 at its top."""
+    return 1 - curves.held(_moving(recording, region, "top"))
+
+
+@built_in("video", tracks=("x", "y"))
+def movement_position(
+    recording: RecordingView, region: Region | None = None, towards: str = "right"
+) -> Numbers:
+    """How far the middle of what moves, or last moved, is towards one side, from 0 to 1."""
+    place = curves.held(_moving(recording, region, "x" if towards == "right" else "y"))
+    return place if towards == "right" else 1 - place
+
+
+@built_in("video", tracks=("x", "y"))
+def movement_speed(
+    recording: RecordingView, region: Region | None = None, direction: str = "any"
+) -> Numbers:
+    """Speed of the middle of what moves, in picture heights a second."""
+    right, down = (movement.pace(recording, _moving(recording, region, axis)) for axis in "xy")
+    right = right * recording.width / recording.height
+    speeds = {"up": -down, "down": down, "left": -right, "right": right}
+    return np.hypot(right, down) if direction == "any" else np.maximum(speeds[direction], 0)
+
+
+@built_in("video", tracks=("shape",))
+def movement_shape(recording: RecordingView, region: Region | None = None) -> Numbers:
+    """Width over height of what moves, or last moved. It is above 1 for someone lying down."""
+    return curves.held(_moving(recording, region, "shape"))
 
 
 @built_in("sensor")
@@ -220,9 +301,37 @@ def band_power_ratio(
     return traces.around_frames(inputs, channel, seconds, ratio)
 
 
+@built_in("sensor")
+def sharp_peaks(
+    inputs: SessionInputs,
+    channel: Channel = None,
+    pointing: str = "any",
+    width: float = 0.1,
+    seconds: float = 0.25,
+) -> Numbers:
+    """Height of the tallest narrow peak in the seconds around each frame."""
+    if not 0 < width < math.inf:
+        raise DugongError("A peak's `width` is in seconds, and must be above 0.")
+
+    def heights(readings: Numbers) -> Numbers:
+        return traces.peak_heights(readings, math.ceil(width * inputs.samples().rate), pointing)
+
+    return traces.around_frames(inputs, channel, seconds, lambda rows: rows.max(axis=1), heights)
+
+
+@built_in("any")
+def likeness(inputs: SessionInputs, examples: str = "") -> Numbers:
+    """How much a moment is like some examples: 0 is an ordinary moment, and 100 is an example."""
+    return inputs.likeness(examples)
+
+
 def _check(setting: str, value: str, choices: tuple[str, ...]) -> None:
     if value not in choices:
-        raise DugongError(f"There is no {setting} {value!r}. Use one of: {', '.join(choices)}.")
+        raise DugongError(f"`{setting}` cannot be {value!r}. Use one of: {', '.join(choices)}.")
 
 
-BUILT_IN = {name: value for name, value in list(globals().items()) if isinstance(value, BuiltIn)}
+BUILT_IN = {
+    name: value
+    for name, value in list(globals().items())
+    if isinstance(value, BuiltIn) and name[0] != "_"
+}

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dugong_core.data.layout import marked_spans
-from dugong_core.errors import DugongError
 from dugong_core.sources import signals
+from dugong_core.sources.curves import per_frame
 from dugong_core.sources.views import Window, as_window
 
 _ROUNDING = 1e-6
@@ -17,7 +17,7 @@ _ROUNDING = 1e-6
 
 def where(recording: Window, chosen: ArrayLike) -> list[Window]:
     """Each run of frames on which a condition holds: `where(recording, motion(recording) > 3)`."""
-    flags = _per_frame(recording, chosen, "where")
+    flags = per_frame(recording, chosen, "spans.where")
     edges = marked_spans(np.nan_to_num(flags) != 0)
     return [recording[start:stop] for start, stop in edges.tolist()]
 
@@ -46,7 +46,7 @@ def cycles(
     """
     from scipy.signal import find_peaks
 
-    curve = _per_frame(recording, values, "cycles")
+    curve = per_frame(recording, values, "spans.cycles")
     if np.isnan(curve).all():
         return []
     peaks, _ = find_peaks(
@@ -99,13 +99,3 @@ def _windows(found: Iterable[Any], tool: str) -> list[Window]:
     given = [found] if isinstance(found, Window) else found
     windows = (as_window(span, f"spans.{tool}") for span in given)
     return sorted(filter(len, windows), key=lambda window: window.span)
-
-
-def _per_frame(recording: Window, values: ArrayLike, tool: str) -> NDArray[np.float64]:
-    array = np.asarray(values, np.float64)
-    if array.shape != (len(recording),):
-        raise DugongError(
-            f"spans.{tool} needs one value for each of the {len(recording):,} frames, and was "
-            f"given {array.size:,}. Call the signal on the recording, as in motion(recording)."
-        )
-    return array

@@ -25,10 +25,12 @@ def around_frames(
     channel: str | int | None,
     seconds: float,
     measure: Callable[[Any], Numbers],
+    prepare: Callable[[Numbers], Numbers] = np.asarray,
 ) -> Numbers:
     """Apply `measure` to (frames, samples): the `seconds` centred on each frame.
 
     Near an end of the recording or a gap, the stretch moves inwards. A frame in a gap gets NaN.
+    `prepare` is first applied to all the readings.
     """
     if not seconds > 0:
         raise DugongError("A sensor signal's `seconds` must be above 0.")
@@ -44,10 +46,23 @@ def around_frames(
     stretch = np.searchsorted(breaks, first[frames], side="right")
     centred = (first[frames] + last[frames] - length) // 2
     starts = np.clip(centred, stretches[stretch], stretches[stretch + 1] - length).clip(0)
-    rows, step = sliding_window_view(readings, length), max(1, _SAMPLES_AT_ONCE // length)
+    rows, step = sliding_window_view(prepare(readings), length), max(1, _SAMPLES_AT_ONCE // length)
     for at in range(0, len(frames), step):
         result[frames[at : at + step]] = measure(rows[starts[at : at + step]])
     return result
+
+
+def peak_heights(readings: Numbers, width: int, direction: str) -> Numbers:
+    """Return how far each reading stands out, as part of a peak of at most `width` samples.
+
+    >>> peak_heights(np.array([0.0, 0, 3, 0, 0, 2, 2, 2, 2]), 1, "up").tolist()
+    [0.0, 0.0, 3.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]
+    """
+    from scipy.ndimage import white_tophat
+
+    signs = {"up": (1,), "down": (-1,)}.get(direction, (1, -1))
+    size = min(width + 1, len(readings)) | 1
+    return np.max([white_tophat(sign * readings, size) for sign in signs], axis=0)
 
 
 def spectrum(rows: Numbers, rate: float) -> tuple[NDArray[Any], Numbers]:

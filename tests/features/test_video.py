@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 
 from dugong_core.features import measure, video
-from dugong_core.features.fan import find_fan, median_picture, ray_features
+from dugong_core.features.fan import median_picture, ray_features
 from dugong_core.recordings import Picture, Recording, probe_file, read_frames, write_video
+from dugong_core.recordings.scan import find_fan
 from tests.clips import AWKWARD, clip_recording
+from tests.scans import scan
 
 WIDTHS = {"movement": 32, "sudden": 4, "change": 48, "look": 102}
 
@@ -95,22 +97,6 @@ def test_the_median_picture_is_numpys():
     np.testing.assert_array_equal(median_picture(pictures), np.median(pictures, axis=0))
 
 
-def scan(x, y, half_angle, aspect=1.0, streak=False, shadow=False):
-    """Speckle in a fan that ends 0.95 of the way down, with a caption beside it."""
-    down, across = (np.mgrid[:128, :128] + 0.5) / 128
-    angles, distances = (
-        np.arctan2(across * aspect - x, down - y),
-        np.hypot(across * aspect - x, down - y),
-    )
-    pictures = np.random.default_rng(0).uniform(40, 100, (20, 128, 128))
-    for picture, at in zip(pictures, np.linspace(-0.5, 0.5, 20) * half_angle, strict=True):
-        picture += 70 * streak * (np.abs(angles - at) < 0.012)
-        picture -= 35 * shadow * (np.abs(angles - 0.1) < 0.03)
-    pictures *= (np.abs(angles) < half_angle) & (distances > 0.05 - y) & (distances < 0.95 - y)
-    pictures[:, 3:6, 1:12] = 255
-    return pictures.astype(np.uint8)
-
-
 @pytest.mark.parametrize(
     ("x", "y", "half_angle", "aspect"),
     [(0.5, -0.3, 0.5, 1.0), (0.8, 0.04, 0.7, 1.5), (0.9, -0.5, 0.3, 16 / 9)],
@@ -150,3 +136,12 @@ def test_a_moving_streak_shows_and_a_still_shadow_does_not():
     )
     assert (streak > plain + 0.2).all()
     np.testing.assert_allclose(shadow, plain, atol=0.1)
+
+
+def test_a_caption_beside_the_fan_leaves_no_trace():
+    pictures = scan(0.5, -0.3, 0.4)
+    named = pictures.copy()
+    named[:, 8:20:3, 112:126] = 255
+    named[5:, 22:26, 1:7] = 200  # This one comes later.
+    plain, captioned = (measured(each.__getitem__, 20) for each in (pictures, named))
+    assert [name for name in plain if not np.array_equal(plain[name], captioned[name])] == []

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from dugong_core.recordings import probe_file, write_video
+from tests.scans import scan
 
 WIDTH, HEIGHT, RATE = 640, 400, 10
 
@@ -92,11 +93,115 @@ def test_the_largest_blobs_shape(bench, film):
 
 
 @pytest.mark.parametrize(
-    "region", ["(0, 0, 0.001, 0.001)", "(0, 0.5, 1, 0.51, True)", "(0.5, 0, 0.51, 1)"]
+    "region",
+    [
+        "(0, 0, 0.001, 0.001)",
+        "(0, 0.5, 1, 0.51, True)",
+        "(0.5, 0, 0.51, 1)",
+        ".polygon((0, 0), (0.5, 0.5), (1, 1))",
+        ".line((1, 1), (1, 1), within='scan')",
+        "(0, 0, 1, 1, within='fan', fan=(9, 9, 0.1, 0, 1))",
+    ],
 )
 def test_every_picture_signal_copes_with_a_sliver(bench, film, region):
+    """Only movement and rays may find nothing to measure."""
     each = f"s(recording, Region{region}) for s in signals.BUILT_IN.values() if s.kind == 'video'"
-    assert np.isfinite(bench.measure(f"sum({each})", film(texture(), texture()[::-1]))).all()
+    found = bench.measure(f"sum(np.isnan([{each}]))", film(texture(), texture()[::-1]))
+    assert found.max() <= 5
+
+
+def test_a_polygon_and_a_line_measure_only_what_they_cover(bench, film):
+    picture = cv2.fillPoly(flat(40), [np.array([(0, 0), (WIDTH, 0), (0, HEIGHT)])], (200,) * 3)
+    recording = film(picture)
+    expected = {
+        "polygon((0, 0), (1, 0), (0, 1))": 200,
+        "polygon((0, 0), (1, 0), (1, 1))": 120,
+        "line((0.1, 1), (1, 0.1))": 40,
+        "line((0, 0), (1, 1))": 120,
+    }
+    for region, level in expected.items():
+        found = bench.measure(f"signals.brightness(recording, Region.{region})", recording)
+        assert found == pytest.approx([level], abs=2), region
+
+
+@pytest.mark.parametrize(
+    ("region", "advice"),
+    [
+        ("Region.polygon((0, 0), (1, 1))", "three corners"),
+        ("Region.line((0, 0), (320, 240))", "from 0 to 1"),
+        ("Region(0, 0, 1, 1, within='probe')", "'probe'"),
+        ("Region(0, 0, 1, 1, fan=(1, 2))", "A fan is"),
+        ("Region(0, 0, 1, 1, within='scan').crop(recording[0].gray)", "region.on(frame)"),
+    ],
+)
+def test_a_wrong_region_is_explained(bench, film, region, advice):
+    assert advice in bench.evaluate(region, film(flat(0)))
+
+
+def test_a_relative_region_fits_two_machines(bench, film):
+    """The lower right quarter of the fan is bright. The second machine draws it small and aside."""
+    [picture] = scan(0.5, -0.3, 0.4)[:1]
+    picture[64:, 64:] += np.uint8(100) * (picture[64:, 64:] > 0)
+    full, aside = cv2.resize(picture, (400, 400)), np.zeros((400, 640), np.uint8)
+    aside[60:380, 300:620] = cv2.resize(picture, (320, 320))
+    for recording in (film(full), film(np.zeros_like(aside), aside)):
+        for within in ("scan", "fan"):
+            for left, level in ((0.3, 70), (0.55, 170)):
+                region = f"Region({left}, 0.6, {left + 0.15}, 0.9, within={within!r})"
+                found = bench.measure(f"signals.brightness(recording, {region})", recording)
+                assert found[-1] == pytest.approx(level, abs=5), region
+
+
+def test_lines_are_strongest_at_their_own_angle(bench, film):
+    down, across = np.mgrid[:HEIGHT, :WIDTH]
+    angles = [0, 45, 90, 135]
+    distances = (across * math.sin(a) + down * math.cos(a) for a in np.radians(angles))
+    recording = film(*((120 + 60 * np.sin(each / 12)).astype(np.uint8) for each in distances))
+    found = [bench.measure(f"signals.lines(recording, angle={a})", recording) for a in angles]
+    assert (np.array(found) > 0.4 * np.max(found)).tolist() == np.eye(4, dtype=bool).tolist()
+
+
+def test_rays_and_arcs_are_told_apart_in_a_fan(bench, film):
+    down, across = (np.mgrid[:128, :128] + 0.5) / 128
+    plain = scan(0.5, -0.3, 0.5)[0]
+    waves = 70 * np.arctan2(across - 0.5, down + 0.3), 70 * np.hypot(across - 0.5, down + 0.3)
+    recording = film(plain, *(plain + (plain > 0) * np.uint8(40 * (1 + np.sin(w))) for w in waves))
+    along, across = (
+        bench.measure(f"signals.ray_lines(recording, running={way!r})", recording)
+        for way in ("along", "across")
+    )
+    assert (along / along[0] > 3).tolist() == [False, True, False]
+    assert (across / across[0] > 3).tolist() == [False, False, True]
+
+
+@pytest.mark.parametrize("region", ["None", "Region(0.1, 0.05, 0.9, 1)"])
+def test_movement_has_a_place_a_speed_and_a_shape_and_stays_where_it_stopped(bench, film, region):
+    """A bar 240 pixels wide and 20 tall drops by 20 pixels a frame, from frame 2 to frame 12."""
+    tops = [100 + 20 * min(max(frame - 2, 0), 10) for frame in range(18)]
+    bars = (cv2.rectangle(flat(40), (320, top), (560, top + 20), (220,) * 3, -1) for top in tops)
+    recording = film(*bars)
+
+    def measured(name, settings=""):
+        return bench.measure(f"signals.movement_{name}(recording, {region}{settings})", recording)
+
+    seen = np.clip(tops, 120, None) / HEIGHT
+    assert measured("height") == pytest.approx(1.04 - seen, abs=0.02)
+    assert measured("position", ", 'top'") == pytest.approx(1 - seen, abs=0.02)
+    assert measured("position") == pytest.approx(np.full(18, 440 / WIDTH), abs=0.02)
+    assert measured("speed")[[0, 7, 17]] == pytest.approx([0, 0.5, 0], abs=0.06)
+    assert measured("speed", ", 'up'").max() < 0.03
+    assert (measured("shape") > 3).all()
+
+
+def test_a_sharp_peak_counts_and_a_slow_wave_or_a_step_does_not(bench, file_recording):
+    times = np.arange(1000) / 100
+    readings = 5 * np.sin(times) + 9 * (times > 4)
+    readings[[210, 710]] += 3, -2
+    rows = "".join(f"{time},{value}\n" for time, value in zip(times, readings, strict=True))
+    recording = file_recording("eeg.csv", f"time_s,eeg\n{rows}")
+    for pointing, wanted in {"any": {8: 3, 28: 2}, "up": {8: 3}, "down": {28: 2}}.items():
+        found = bench.measure(f"signals.sharp_peaks(recording, 0, {pointing!r})", recording)
+        assert {int(at): round(found[at]) for at in np.flatnonzero(found > 1)} == wanted
 
 
 @pytest.fixture

@@ -30,8 +30,8 @@ def encoder_for(recordings: Sequence[Recording], settings: Settings, rate: float
     recording = recordings[0]
     if recording.kind == "video":
         if settings.encoder:
-            return PretrainedEncoder.fetch(settings.encoder, rate)
-        return VideoEncoder(rate, settings.picture_size, settings.mirror)
+            return PretrainedEncoder.fetch(settings.encoder, rate, settings.scanned_only)
+        return VideoEncoder(rate, settings.picture_size, settings.mirror, settings.scanned_only)
     if settings.encoder:
         raise DugongError(
             f"Pretrained encoders are for video, and {recording.name} is a {recording.kind} "

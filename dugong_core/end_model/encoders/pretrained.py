@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from dugong_core.end_model.encoders.base import FEATURES, Encoder, Standardise, uniform
-from dugong_core.end_model.encoders.video import pictures
+from dugong_core.end_model.encoders.video import describe_pictures, pictures, scanned
 from dugong_core.features.backbone import Backbone, architecture, load_pretrained
 from dugong_core.recordings import Recording
 
@@ -22,6 +22,7 @@ class PretrainedEncoder(Encoder):
     Args:
         config: The transformers configuration, from which a saved model is rebuilt offline.
         fingerprint: Of the backbone's weights. It keeps two backbones' features apart in the cache.
+        scanned_only: As in `VideoEncoder`.
     """
 
     name = "pretrained"
@@ -37,9 +38,16 @@ class PretrainedEncoder(Encoder):
         spread: Sequence[float],
         fingerprint: str,
         model: nn.Module | None = None,
+        scanned_only: bool = False,
     ) -> None:
         super().__init__(
-            rate, config=config, size=size, mean=mean, spread=spread, fingerprint=fingerprint
+            rate,
+            config=config,
+            size=size,
+            mean=mean,
+            spread=spread,
+            fingerprint=fingerprint,
+            scanned_only=scanned_only,
         )
         if model is None:
             import transformers
@@ -47,6 +55,7 @@ class PretrainedEncoder(Encoder):
             settings = transformers.AutoConfig.for_model(**architecture(config))
             model = transformers.AutoModel.from_config(settings, trust_remote_code=False)
         self.size = size
+        self.scanned_only = scanned_only
         self.backbone = Backbone(model, mean, spread)
         with torch.no_grad():
             self.width = self.backbone(self.portable()[1][:, :1]).shape[2]
@@ -54,16 +63,17 @@ class PretrainedEncoder(Encoder):
         self.mix = nn.Linear(self.width, FEATURES)
 
     @classmethod
-    def fetch(cls, source: str, rate: float) -> Self:
+    def fetch(cls, source: str, rate: float, scanned_only: bool = True) -> Self:
         """Start from the model of this name, or in this folder."""
         model, config, size, mean, spread = load_pretrained(source)
-        return cls(rate, config, size, mean, spread, _fingerprint(model), model)
+        return cls(rate, config, size, mean, spread, _fingerprint(model), model, scanned_only)
 
     def forward(self, clips: Tensor) -> Tensor:
         return self.mix(self.standardise(clips))
 
     def stream(self, recording: Recording) -> Iterator[NDArray]:
-        for chunk in pictures(recording, self.rate, self.size, CHUNK_STEPS):
+        chunks = pictures(recording, self.rate, self.size, CHUNK_STEPS)
+        for chunk in scanned(recording, chunks, self.scanned_only):
             with torch.no_grad():
                 features = self.backbone(torch.from_numpy(chunk)[None].to(self.mix.weight.device))
             yield features[0].cpu().numpy()
@@ -85,8 +95,7 @@ class PretrainedEncoder(Encoder):
 
     def describe(self) -> str:
         return (
-            f"uint8 of shape (1, steps, {self.size}, {self.size}, 3): upright RGB pictures, each "
-            f"scaled whole to {self.size} × {self.size} pixels by area averaging. The graph holds "
+            f"{describe_pictures(self.size, self.scanned_only)} The graph holds "
             f"the pretrained {self.options['config']['model_type']} encoder, under its licence."
         )
 

@@ -15,6 +15,7 @@ from dugong_core.end_model.encoders.base import FEATURES, Encoder, uniform
 from dugong_core.end_model.settings import step_frames
 from dugong_core.end_model.threads import ahead
 from dugong_core.recordings import Recording, playback_copy, read_batch, read_frames
+from dugong_core.recordings.scan import scan_of
 
 CHUNK_STEPS = 64
 DECODED_BYTES = 64_000_000
@@ -39,6 +40,20 @@ def pictures(recording: Recording, rate: float, size: int, chunk: int) -> Iterat
     remaining = one_by_one()
     while batch := list(islice(remaining, chunk)):
         yield np.stack(batch)
+
+
+def scanned(recording: Recording, chunks: Iterable[NDArray], only: bool) -> Iterator[NDArray]:
+    """Yield chunks of pictures. With `only`, what lies outside a scanned area is painted over."""
+    return map(scan_of(recording).blanked, chunks) if only else iter(chunks)
+
+
+def describe_pictures(size: int, scanned_only: bool) -> str:
+    """Say how to make a video's ONNX input."""
+    blank = " In ultrasound, paint captions outside the scanned area with the ground's own grey."
+    return (
+        f"uint8 of shape (1, steps, {size}, {size}, 3): upright RGB pictures, each "
+        f"scaled whole to {size} × {size} pixels by area averaging.{blank * scanned_only}"
+    )
 
 
 class Motion(nn.Module):
@@ -83,7 +98,12 @@ class Motion(nn.Module):
 
 
 class VideoEncoder(Encoder):
-    """This encoder runs four convolutions over each picture and its motion."""
+    """This encoder runs four convolutions over each picture and its motion.
+
+    Args:
+        scanned_only: Hide what lies outside a scanned area. A model's file that does not say so
+            was trained on whole pictures.
+    """
 
     name = "video"
     kind = "video"
@@ -93,9 +113,10 @@ class VideoEncoder(Encoder):
     most_repeats = 2
     dilations = (1, 2, 4)
 
-    def __init__(self, rate: float, size: int, mirror: bool) -> None:
-        super().__init__(rate, size=size, mirror=mirror)
+    def __init__(self, rate: float, size: int, mirror: bool, scanned_only: bool = False) -> None:
+        super().__init__(rate, size=size, mirror=mirror, scanned_only=scanned_only)
         self.size = size
+        self.scanned_only = scanned_only
         self.mirror = mirror
         self.motion = Motion(rate)
         self.early = nn.Sequential(_block(PLANES, 16, 4, 4), _block(16, 32, 3, 2))
@@ -111,7 +132,8 @@ class VideoEncoder(Encoder):
         return self.mix(pooled).reshape(clips.shape[0], clips.shape[1], FEATURES)
 
     def stream(self, recording: Recording) -> Iterator[NDArray]:
-        return self.motion.along(ahead(pictures(recording, self.rate, self.size, CHUNK_STEPS)))
+        chunks = pictures(recording, self.rate, self.size, CHUNK_STEPS)
+        return self.motion.along(ahead(scanned(recording, chunks, self.scanned_only)))
 
     def prepare(self, recording: Recording, cache: Path, tick: Callable[[], None]) -> Path:
         return playback_copy(recording, cache, lambda *_: tick())
@@ -124,7 +146,8 @@ class VideoEncoder(Encoder):
             read_batch(prepared, frames[i : i + at_once]) for i in range(0, len(frames), at_once)
         )
         chunks = (np.stack([shrink(pixels, self.size) for pixels in batch]) for batch in batches)
-        return np.concatenate(list(self.motion.along(chunks)))[lead:].copy()
+        planes = self.motion.along(scanned(recording, chunks, self.scanned_only))
+        return np.concatenate(list(planes))[lead:].copy()
 
     def blank(self, steps: int) -> Tensor:
         return torch.zeros(steps, self.size, self.size, PLANES, dtype=torch.uint8)
@@ -158,10 +181,7 @@ class VideoEncoder(Encoder):
         return changed
 
     def describe(self) -> str:
-        return (
-            f"uint8 of shape (1, steps, {self.size}, {self.size}, 3): upright RGB pictures, each "
-            f"scaled whole to {self.size} × {self.size} pixels by area averaging."
-        )
+        return describe_pictures(self.size, self.scanned_only)
 
 
 def _block(channels_in: int, channels: int, kernel: int, stride: int) -> nn.Module:
