@@ -41,5 +41,5 @@ def test_each_kind_of_features_follows_its_own_code(tmp_path):
         (copy / "features" / file.name).write_bytes(file.read_bytes() + CODE.encode())
         kinds = ("plain", "encoder")
         changed[file.stem] = [k for k in kinds if features_version(k, copy) != features_version(k)]
-    assert all(changed.values())
+    assert [name for name, kinds in changed.items() if not kinds] == ["likeness"]  # It makes votes.
     assert (changed["video"], changed["backbone"]) == (["plain"], ["encoder"])

@@ -84,7 +84,9 @@ class Scan:
     def __init__(self, picture: Picture, aspect: float) -> None:
         self.aspect, self._gray = aspect, picture.small_plane(0, SIDE)
         lit = _lit(self._gray)
-        self._area = _largest_area(lit)
+        area = _largest_area(lit)
+        is_speckled = (np.diff(self._gray, axis=0) != 0)[area[1:]].mean() > 0.5
+        self._area = area if is_speckled else np.ones_like(area)
         self.is_blank = np.count_nonzero(lit) < _SMALLEST_AREA * lit.size
         self.is_found = self._looks_scanned()
         if self.is_found:
@@ -145,13 +147,12 @@ class Scan:
         return (outside & (~widened(reached) | widened(sharp & outside))).astype(np.float32)
 
     def _looks_scanned(self) -> bool:
-        """Say whether the area is on an empty ground, speckled, and shaped like its fan."""
+        """Say whether the area is on an empty ground, and shaped like its fan."""
         gray, area = self._gray, self._area
         if not 0.1 < area.mean() < 0.97 or self._ground > _BRIGHTEST_GROUND:
             return False
         is_alone = (gray[~area] < self._ground + 8).mean() > 0.8
-        is_speckled = (np.diff(gray, axis=0) != 0)[area[1:]].mean() > 0.5
-        return bool(is_alone and is_speckled and self._is_fan_shaped())
+        return bool(is_alone and self._is_fan_shaped())
 
     def _is_fan_shaped(self) -> bool:
         """Say whether the area is mostly its fan, with a straight side. A round slice has none."""

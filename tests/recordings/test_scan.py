@@ -35,7 +35,8 @@ def test_captions_are_painted_over_and_the_fan_is_kept(ground, size):
 
 def test_depths_that_are_dark_at_first_are_kept():
     first, later = scan(0.5, -0.3, 0.4)[:2]
-    first[70:], later[3:6, 1:12] = 0, 0
+    first = (first * np.linspace(3, -2, 128).clip(0, 1)[:, None]).astype(np.uint8)
+    later[3:6, 1:12] = 0
     assert found_in(first).is_found
     assert (found_in(first).blanked(later[None])[0] == later).all()
 
