@@ -7,6 +7,7 @@ import sys
 WITH_DATA = (
     "label_model",
     "learner",
+    "votes",
     "sources",
     "features",
     "end_model",

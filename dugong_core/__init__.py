@@ -20,7 +20,7 @@ if TYPE_CHECKING:
         span_source,
         window_source,
     )
-    from dugong_core.sources.answers import anything_but, at_least, at_most
+    from dugong_core.sources.answers import anything_but, at_least, at_most, less_than
 
 __all__ = [
     "DugongError",
@@ -34,6 +34,7 @@ __all__ = [
     "at_least",
     "at_most",
     "frame_source",
+    "less_than",
     "recording_source",
     "signal",
     "span_source",
@@ -51,6 +52,7 @@ _HOMES = {
     "at_least": "sources.answers",
     "at_most": "sources.answers",
     "frame_source": "sources",
+    "less_than": "sources.answers",
     "recording_source": "sources",
     "signal": "sources",
     "span_source": "sources",

@@ -27,6 +27,7 @@ from dugong_core.errors import DugongError
 from dugong_core.label_model import fitting, labels, report
 from dugong_core.label_model.constants import CONSTANTS
 from dugong_core.label_model.estimators import by_moments, by_sgd
+from dugong_core.label_model.evidence import graded_opinions
 from dugong_core.label_model.explanation import Explanation, explain, log_odds
 from dugong_core.label_model.inference import claimed_class
 from dugong_core.label_model.moments import Moments
@@ -135,8 +136,8 @@ class LabelModel:
         self.parameters_ = self._fit.parameters
         self.prior_, self.votes_prior_ = self._fit.prior, self._fit.votes_prior
         self.doubt_ = self._doubt()
-        self.learner_, self.threshold_ = self._untaught(), 0.5
-        self.grade_thresholds_ = (0.5,) * (moments.classes - 2) * is_score
+        self.threshold_, self.grade_thresholds_ = 0.5, (0.5,) * (moments.classes - 2) * is_score
+        self.learner_ = self._untaught()
         for stale in ("sources_", "dependencies_", "notices_", "_fit_with_expert"):
             vars(self).pop(stale, None)
         return self
@@ -198,7 +199,7 @@ class LabelModel:
     def rules_alone(self, votes: Votes) -> Probabilities:
         """Return the posterior with doubt: the probabilities before any expert label."""
         exact = labels.probabilities(*self._checked(votes, None))
-        return self.doubt_.apply(votes, exact)
+        return self.doubt_.apply(votes, exact, graded_opinions(self.parameters_, votes))
 
     def predict_proba(
         self, votes: Votes, expert: Expert = None, features: AnyFeatures = None
@@ -343,13 +344,15 @@ class LabelModel:
                 found_share,
                 votes_stand=self.parameters_.trust_votes,
                 affected_is_stated=self.prior.affected is not None,
-            )
+            ),
+            ordered=bool(self.grade_thresholds_),
+            whole=self.whole,
         )
 
     def _corrected(self, votes: Votes, features: Features, rules: Probabilities) -> Probabilities:
-        """Apply the learner. A property of whole recordings is the same on all their frames."""
+        """Apply the learner. Endless episodes are the same on all of a recording's frames."""
         result = self.learner_.predict(votes, features, rules)
-        if self.doubt_.episode_frames < _ENDLESS_FRAMES:
+        if self.whole or self.doubt_.episode_frames < _ENDLESS_FRAMES:
             return result
         shares = votes.layout.per_recording(result.frames.T[1:]) + 1e-12
         found = shares / shares.sum(axis=0) * result.recordings

@@ -9,7 +9,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 from benchmarks.label_model.cases import Case
 from benchmarks.paper_experiments import tasks
-from dugong_core import LabelModel
+from dugong_core import LabelModel, Project
 from dugong_core.data import ABSTAIN, ExpertLabels, Features, Labels, Votes
 from dugong_core.data.labels import cut
 from dugong_core.evaluation.metrics import f1
@@ -80,14 +80,19 @@ class Study:
         return 100 * f1(self.truth[where], labels[where], self.votes.classes)
 
 
-def blues(data: Path, folder: Path) -> list[Study]:
-    """Return COVID-BLUES for A-lines and for B-lines, with the four picture rules for B-lines."""
+def blues_project(data: Path, folder: Path) -> tuple[Project, list[dict[str, str]]]:
+    """Return COVID-BLUES with the four picture rules for B-lines, and each clip's true findings."""
     project = tasks.real_project(folder, "lung_ultrasound", [data / "blues" / "videos"])
     tasks.set_patients(project, lambda name: name.split("_")[1])
     project.update_settings(disabled=("report_says",))
     project.run()
     rows = {row["video_file"]: row for row in tasks.read_rows(data / "blues" / "severity.csv")}
-    clips = [rows[Path(each.name).stem] for each in project.recordings]
+    return project, [rows[Path(each.name).stem] for each in project.recordings]
+
+
+def blues(data: Path, folder: Path) -> list[Study]:
+    """Return COVID-BLUES for A-lines and for B-lines."""
+    project, clips = blues_project(data, folder)
     votes, features = project.votes(), project.features()
     return [
         Study(kind, votes, np.array([row[kind] == "yes" for row in clips], np.int8), features, True)

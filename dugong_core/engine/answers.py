@@ -86,8 +86,14 @@ class VoteParser:
 
     def _bound(self, bound: Bound) -> Vote:
         label, every = self._class(bound.label), range(len(self.classes))
-        below, above = every[:label], every[label + 1 :]
-        excluded = {"at least": below, "at most": above, "not": [label]}[bound.kind]
+        excluded = {
+            "at least": every[:label],
+            "at most": every[label + 1 :],
+            "less than": every[label:],
+            "not": every[label : label + 1],
+        }[bound.kind]
+        if excluded == every:
+            raise self._refuse(f"less than {self.classes[0]!r}, which is the lowest grade")
         return self._probabilities(dict.fromkeys(excluded, 0)) if excluded else ABSTAIN
 
     def _probabilities(self, answer: Mapping[Any, Any]) -> Vote:

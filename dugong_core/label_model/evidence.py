@@ -6,7 +6,8 @@ from numpy.typing import NDArray
 
 from dugong_core.data import ABSTAIN, ExpertLabels, SpanVotes, Votes
 from dugong_core.data.checks import read_only
-from dugong_core.data.graded import certain
+from dugong_core.data.graded import certain, likeliest
+from dugong_core.label_model.constants import TINY
 from dugong_core.label_model.inference import CERTAIN, Evidence, SpanFactors, claimed_class
 from dugong_core.label_model.meanings import stated_log_odds
 from dugong_core.label_model.moments import position_of, recordings_with_votes
@@ -53,6 +54,23 @@ def add_log_likelihood(
         )
     claimed = claimed_class(source.vote[present[recording]], votes.classes)
     return SpanFactors(start, stop, claimed, log_ratio[:, 0])
+
+
+def graded_opinions(parameters: Parameters, votes: Votes) -> dict[str, NDArray[np.float64]]:
+    """Return the log odds, (classes, frames), that each graded source gives a frame by itself.
+
+    They are as the fit has calibrated them. A claim of "any" is about no one frame, and gives none.
+    """
+    opinions = {}
+    for name in votes.names:
+        place = parameters.names.index(name)
+        if parameters.graded[place] and parameters.claims[place] != "any":
+            said = votes.graded_on_frames(name)
+            ratios = parameters.log_ratio[:, place].mean(axis=0)[:, likeliest(said)]
+            ratios += parameters.slope[place] * stated_log_odds(said).T
+            prior = np.log(parameters.chain(parameters.rate).patterns(1) + TINY)[:, None]
+            opinions[name] = prior + np.pad(ratios / parameters.weight[place], [(1, 0), (0, 0)])
+    return opinions
 
 
 def gather_evidence(

@@ -3,7 +3,7 @@
 Each is plain arrays once fitted, so it is saved as JSON and needs no library to predict.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -30,6 +30,7 @@ class TrainingSet(NamedTuple):
         weights: in observations, (examples,).
         evidence: the weights, discounted where one patient has many; (examples,).
         folds: examples of one fold are left out together, (examples,).
+        ordered: whether the classes are a score.
     """
 
     inputs: NDArray[np.float32]
@@ -38,11 +39,13 @@ class TrainingSet(NamedTuple):
     weights: NDArray[np.float64]
     evidence: NDArray[np.float64]
     folds: NDArray[np.int64]
+    ordered: bool = False
 
     def rows(self, chosen: NDArray[np.bool_]) -> "TrainingSet":
         """Return the training set of these examples."""
-        columns: Iterable[NDArray] = self
-        return TrainingSet(*(column[chosen] for column in columns))
+        columns = self.inputs, self.rules, self.targets, self.weights, self.evidence, self.folds
+        inputs, rules, targets, weights, evidence, folds = (column[chosen] for column in columns)
+        return TrainingSet(inputs, rules, targets, weights, evidence, folds, self.ordered)
 
     def loss(self, probabilities: NDArray) -> float:
         """Return the log loss of answers for these examples, in observations."""
@@ -80,8 +83,7 @@ class Linear:
         shift = CONSTANTS.shift_of_rules if corrects_rules else CONSTANTS.shift_of_labels
         level = np.float32(shift * penalty**0.5)
         design = np.vstack([(inputs - mean).T, np.full(len(weights), level)])
-        # Coefficients that add up to 0 over the classes need one row fewer.
-        basis = np.linalg.eigh(np.eye(classes) - 1 / classes)[1][:, 1:].astype(np.float32)
+        basis = _contrasts(classes, training.ordered).astype(np.float32)
 
         def loss_and_slope(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
             logits = offset + basis @ (flat.reshape(classes - 1, -1).astype(np.float32) @ design)
@@ -164,20 +166,21 @@ class Forest:
         tried = max(round(width**0.5), width // 8)
         random = np.random.RandomState(0)
         grow = partial(ExtraTreeRegressor, min_samples_leaf=leaf, max_features=tried)
+        # A split of a score is judged by how it separates "at most 0", "at most 1" and so on.
+        targets = training.targets.cumsum(axis=1) if training.ordered else training.targets
         with config_context(skip_parameter_validation=True):
             grown = [
-                grow(random_state=random)
-                .fit(inputs, training.targets, training.weights, False)
-                .tree_
+                grow(random_state=random).fit(inputs, targets, training.weights, False).tree_
                 for _ in range(trees)
             ]
         roots = np.cumsum([0, *(tree.node_count for tree in grown[:-1])])
+        shares = np.concatenate([tree.value[..., 0] for tree in grown])
         return cls.of(
             roots,
             np.concatenate([tree.feature for tree in grown]),
             np.concatenate([tree.threshold for tree in grown]),
             np.concatenate([t.children_right + root for t, root in zip(grown, roots, strict=True)]),
-            np.concatenate([tree.value[..., 0] for tree in grown]),
+            np.diff(shares, prepend=0).clip(0) if training.ordered else shares,
         )
 
     @classmethod
@@ -278,6 +281,20 @@ def candidate_from_dict(saved: dict[str, Any]) -> Candidate:
         landmarks = np.array(saved["landmarks"], np.float32)
         return Resemblance(landmarks, float(saved["spread"]), Linear.of(**saved["linear"]))
     return Forest.of(**saved) if "roots" in saved else Linear.of(**saved)
+
+
+def _contrasts(classes: int, ordered: bool) -> NDArray[np.float64]:
+    """Return the patterns over the classes that one coefficient can have, (classes, findings).
+
+    Each adds up to 0. A score's are a trend, then a bend, and so on, and each is shorter and so
+    dearer than the last. Neighbouring grades thus get similar odds, and pool their examples.
+    """
+    if not ordered:
+        return np.linalg.eigh(np.eye(classes) - 1 / classes)[1][:, 1:]
+    steps = np.diff(np.eye(classes), axis=0)
+    roughness, patterns = np.linalg.eigh(steps.T @ steps)
+    lengths = 1 / roughness[1:]
+    return patterns[:, 1:] * lengths * np.sqrt((classes - 1) / (lengths**2).sum())
 
 
 def _answers_left_out(

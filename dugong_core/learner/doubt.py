@@ -4,6 +4,7 @@ The posterior takes the label model's assumptions as true, and so is often certa
 share errors that no agreement between them can show.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -41,8 +42,14 @@ class Doubt:
         """Rebuild doubt that was saved as JSON."""
         return replace(cls(**saved), shares=np.array(saved["shares"], float))
 
-    def apply(self, votes: Votes, posterior: Probabilities) -> Probabilities:
-        """Return the probabilities of the rules alone. Those of recordings are left as they are."""
+    def apply(
+        self, votes: Votes, posterior: Probabilities, opinions: Mapping[str, NDArray] | None = None
+    ) -> Probabilities:
+        """Return the probabilities of the rules alone. Those of recordings are left as they are.
+
+        Args:
+            opinions: the log odds that each graded source gives by itself, (classes, frames).
+        """
         counts, frames = self._count(votes), np.array(posterior.frames.T, order="C")
         if self.leans:
             frames *= 1 + np.expm1(CONSTANTS.majority_log_odds) * _leaders(counts)
@@ -50,7 +57,24 @@ class Doubt:
         if self.softens and self.vote_weights:
             nearby = _running_mean(counts, votes.offsets, int(self.episode_frames / 4))
             _limit_leads(frames, nearby, np.maximum(self.shares, 1e-9), CONSTANTS.leads)
+        if opinions:
+            frames = self._toward(opinions, votes, frames)
         return Probabilities(frames.T, posterior.recordings)
+
+    def _toward(self, opinions: Mapping[str, NDArray], votes: Votes, frames: NDArray) -> NDArray:
+        """Move the log odds toward those of graded sources, which state their own doubt.
+
+        They go the further, the more of all the sources are graded.
+        """
+        weights = self.vote_weights
+        graded, everyone = (sum(weights[name] for name in each) for each in (opinions, votes.names))
+        logs = np.log(frames + 1e-12)
+        moved = logs.copy()
+        for name, opinion in sorted(opinions.items()):
+            share = CONSTANTS.own_doubt * weights[name] / np.sqrt(graded * everyone)
+            moved += share * (opinion - logs) * votes.graded_on_frames(name).any(axis=1)
+        odds = np.exp(moved - moved.max(axis=0))
+        return odds / odds.sum(axis=0)
 
     def lean(self, votes: Votes) -> NDArray[np.floating]:
         """Return the log odds that each class gains from the majority vote, (frames, classes)."""

@@ -21,6 +21,7 @@ from dugong_core.learner.examples import (
 from dugong_core.learner.inputs import Inputs
 from dugong_core.learner.recordings import RecordingJudge, Summaries
 from dugong_core.learner.threads import on_all_cores
+from dugong_core.learner.wholes import as_single_frames
 
 _STEPS_IN_A_PROJECT = 60_000
 _FEWEST_STEPS_AN_EPISODE = 2
@@ -41,12 +42,16 @@ class Learner:
         inputs: what the candidates see.
         blend: gives the probabilities of frames.
         stride: the candidates answer once in so many frames, and the answers are interpolated.
+        ordered: whether the classes are a score.
+        whole: whether each recording has one class, and so is one example.
     """
 
     judge: RecordingJudge
     inputs: Inputs | None = None
     blend: Blend = Blend()  # noqa: RUF009
     stride: int = 1
+    ordered: bool = False
+    whole: bool = False
 
     def taught(
         self, votes: Votes, features: Features, expert: ExpertLabels, rules: Probabilities
@@ -56,25 +61,31 @@ class Learner:
         Args:
             rules: the probabilities of the rules alone.
         """
+        if self.whole:
+            votes, features, rules = as_single_frames(votes, features, rules)
+            expert = ExpertLabels(expert.recordings, np.full_like(expert.recordings, ABSTAIN))
         layout = votes.layout
         usual = self.judge.by_frames(_summarise(layout, rules.frames, rules.recordings))
         judge = replace(self.judge, usual=float(usual.sum() / max(len(usual), 1)))
         if not layout.frames or expert.is_blank:
-            return Learner(judge)
+            return replace(self, judge=judge)
         if not votes.names and _too_little_to_contrast(layout, expert):
-            return Learner(judge)
+            return replace(self, judge=judge)
         labels = expert.on_frames(layout)
         episode = episode_frames(layout, labels, min(judge.episode, layout.lengths.max()))
         examples = choose_examples(layout, expert, rules.frames, episode)
         inputs = Inputs.fit(votes, features, episode)
         folds = split_into_folds(layout, examples)
         if not folds.fold.any():
-            return Learner(judge)
+            return replace(self, judge=judge)
 
         seen, said = inputs.at(votes, features, examples.frames), rules.frames[examples.frames]
         training = TrainingSet(
-            seen, said, examples.targets, examples.weights, folds.evidence, folds.fold
+            seen, said, examples.targets, examples.weights, folds.evidence, folds.fold, self.ordered
         )
+        if self.whole:
+            blend = _blend_candidates(training, inputs, folds.patients, None, blocks_alone=True)[0]
+            return replace(self, inputs=inputs, blend=blend) if blend.candidates else self
         # With no sources to say where in a recording its finding is, the features must.
         unplaced = bool(examples.claimed.any()) and not inputs.widths[0]
         for _ in range(CONSTANTS.placing_rounds * unplaced):
@@ -95,19 +106,25 @@ class Learner:
             frames_are_fair=not unplaced,
         )
         if not (blend.candidates or judge.blend.candidates):
-            return Learner(judge)
-        return Learner(judge, inputs, blend, _stride(episode, layout.frames))
+            return replace(self, judge=judge)
+        return Learner(judge, inputs, blend, _stride(episode, layout.frames), self.ordered)
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Learner":
         """Rebuild a learner from `dataclasses.asdict`, after a trip through JSON."""
         inputs = saved["inputs"] and Inputs.from_dict(saved["inputs"])
         judge, blend = RecordingJudge.from_dict(saved["judge"]), Blend.from_dict(saved["blend"])
-        return cls(judge, inputs, blend, max(int(saved["stride"]), 1))
+        kind = bool(saved.get("ordered")), bool(saved.get("whole"))
+        return cls(judge, inputs, blend, max(int(saved["stride"]), 1), *kind)
 
     def predict(self, votes: Votes, features: Features, rules: Probabilities) -> Probabilities:
         """Correct the probabilities of the rules alone. No frame is likelier than its recording."""
         layout, frames, means = votes.layout, rules.frames, None
+        if self.whole:
+            votes, features, (classes, _) = as_single_frames(votes, features, rules)
+            if self.inputs and layout.frames:
+                classes = self._correct(self.inputs, votes, features, classes)[0]
+            return Probabilities(layout.per_frame(classes.T).T, 1 - classes[:, 0])
         if self.inputs and layout.frames:
             frames, means = self._correct(self.inputs, votes, features, rules.frames)
         elif self.inputs:
@@ -152,13 +169,18 @@ def _too_little_to_contrast(layout: Layout, expert: ExpertLabels) -> bool:
 
 
 def _blend_candidates(
-    training: TrainingSet, inputs: Inputs, patients: float, most: int | None
+    training: TrainingSet,
+    inputs: Inputs,
+    patients: float,
+    most: int | None,
+    blocks_alone: bool = False,
 ) -> tuple[Blend, NDArray[np.float64]]:
     """Try candidates on the votes alone, with the portable features, and with all the inputs.
 
     The smooth ones that see everything are the favourites. But features can fit a few patients
     well and fail on the next, so they need several to count fully. Until then, what the favourites
-    lose goes to a line on the votes.
+    lose goes to a line on the votes. With one example a recording there are few, and the rest can
+    drown the block that tells them apart, so `blocks_alone` tries each by itself.
     """
     votes, portable, everything = inputs.widths
     line, resemblance = partial(try_linear, training), partial(try_resemblance, training)
@@ -173,6 +195,8 @@ def _blend_candidates(
         others += [partial(resemblance, portable)]
     if votes:
         others += [partial(line, votes, True), partial(resemblance, votes, True)]
+    if blocks_alone and len(inputs.blocks) > 1:
+        others += [partial(line, part.stop, False, first=part.start) for part in inputs.parts[1:]]
     tryouts = on_all_cores([*favourites, *others])
 
     head_starts = [CONSTANTS.head_start_of_rules * bool(votes), *favourites.values()]
