@@ -1,8 +1,9 @@
 """Labels that the user set, as each recording's marks and as arrays. They outrank every vote."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,6 +15,8 @@ from dugong_core.errors import DugongError
 
 UNREVIEWED = -1
 UNSURE = -2
+DISPUTED = -3
+"""The readers disagree. Only settled marks hold this label, and never a reader's own."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,28 +81,62 @@ class Mark(NamedTuple):
 
     `origin` is how they came to be reviewed: "manual", "import", "random", or the name of
     another queue. Scores are unbiased only where the frames were not picked for being hard.
+    `blind` says that the model, the votes and the other readers were hidden at the time.
     """
 
     start: int
     stop: int
     label: int
     origin: str = "manual"
+    blind: bool = False
+
+
+Stretch = TypeVar("Stretch", bound=tuple[Any, ...])
+"""A stretch is a named tuple that begins with `start` and `stop`, as a `Mark` does."""
+
+
+def joined(pieces: Iterable[Stretch]) -> tuple[Stretch, ...]:
+    """Drop the empty pieces, and join neighbours that say the same."""
+    spans: list[Any] = []
+    for piece in (piece for piece in pieces if piece[0] < piece[1]):
+        if spans and spans[-1].stop == piece[0] and spans[-1][2:] == piece[2:]:
+            spans[-1] = spans[-1]._replace(stop=piece[1])
+        else:
+            spans.append(piece)
+    return tuple(spans)
+
+
+def aligned(*lanes: Sequence[Stretch]) -> Iterator[tuple[int, int, list[Stretch | None]]]:
+    """Cut lanes of stretches at each other's edges, and yield what each holds between two cuts.
+
+    >>> pieces = aligned([Mark(0, 4, 1)], [Mark(2, 4, 0)])
+    >>> [(start, stop, [mark and mark.label for mark in marks]) for start, stop, marks in pieces]
+    [(0, 2, [1, None]), (2, 4, [1, 0])]
+    """
+    edges = sorted({edge for lane in lanes for stretch in lane for edge in stretch[:2]})
+    waiting = [list(reversed(lane)) for lane in lanes]
+    for start, stop in pairwise(edges):
+        for lane in waiting:
+            while lane and lane[-1][1] <= start:
+                lane.pop()
+        yield start, stop, [lane[-1] if lane and lane[-1][0] <= start else None for lane in waiting]
 
 
 @dataclass(frozen=True)
 class Marks:
-    """The marks hold all that the user has said about one recording.
+    """The marks hold all that a reader has said about one recording, or that the readers settled.
 
     Attributes:
         spans: In order, and never overlapping. Frames outside them are unreviewed.
         somewhere: A finding that occurs in the recording at frames unknown, or `UNSURE`,
             or `UNREVIEWED`. A recording that is background throughout has one span instead.
-        origin: That of `somewhere`.
+        origin, blind: Those of `somewhere`.
     """
 
     spans: tuple[Mark, ...] = ()
     somewhere: int = UNREVIEWED
     origin: str = "manual"
+    blind: bool = False
 
     def painted(self, mark: Mark, frames: int) -> "Marks":
         """Return these marks with `mark` on top, in a recording of `frames`.
@@ -113,14 +150,8 @@ class Marks:
         pieces = [old._replace(stop=min(old.stop, mark.start)) for old in self.spans]
         pieces += [] if mark.label == UNREVIEWED else [mark]
         pieces += [old._replace(start=max(old.start, mark.stop)) for old in self.spans]
-        spans: list[Mark] = []
-        for piece in (piece for piece in pieces if piece.start < piece.stop):
-            if spans and spans[-1].stop == piece.start and spans[-1][2:] == piece[2:]:
-                spans[-1] = spans[-1]._replace(stop=piece.stop)
-            else:
-                spans.append(piece)
-        marks = replace(self, spans=tuple(spans))
-        if marks._rules_out(self.somewhere, frames):
+        marks = replace(self, spans=joined(pieces))
+        if marks.rules_out(self.somewhere, frames):
             return replace(marks, somewhere=UNREVIEWED)
         return marks
 
@@ -133,9 +164,9 @@ class Marks:
         if label == 0:
             return Marks((Mark(0, frames, 0, origin),))
         spans = self.spans
-        if self._rules_out(label, frames):
+        if self.rules_out(label, frames):
             spans = tuple(mark for mark in spans if mark.label != 0)
-        return Marks(() if Marks(spans)._rules_out(label, frames) else spans, label, origin)
+        return Marks(() if Marks(spans).rules_out(label, frames) else spans, label, origin)
 
     def whole(self, frames: int) -> int:
         """Return 0 where all is background, else the finding that occurs somewhere, or
@@ -146,8 +177,12 @@ class Marks:
         background = sum(mark.stop - mark.start for mark in self.spans if mark.label == 0)
         return 0 if background >= frames else UNREVIEWED
 
+    def highest(self) -> int:
+        """Return the highest class that is said to occur, or `UNREVIEWED` if none is."""
+        return max([UNREVIEWED, self.somewhere, *(mark.label for mark in self.spans)])
+
     def on_frames(self, frames: int) -> NDArray[np.int8]:
-        """Return classes, with `UNREVIEWED` for unsure frames too; (frames,)."""
+        """Return classes, with `UNREVIEWED` for unsure and disputed frames too; (frames,)."""
         labels = np.full(frames, UNREVIEWED, np.int8)
         for mark in self.spans:
             labels[mark.start : mark.stop] = max(mark.label, UNREVIEWED)
@@ -176,14 +211,15 @@ class Marks:
         return bool(self.spans) or self.somewhere != UNREVIEWED
 
     def to_json(self) -> dict[str, Any]:
-        return {"spans": self.spans, "somewhere": self.somewhere, "origin": self.origin}
+        return dict(vars(self))
 
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> "Marks":
         spans = tuple(Mark(*span) for span in value["spans"])
-        return cls(spans, value["somewhere"], value["origin"])
+        return cls(spans, value["somewhere"], value["origin"], value.get("blind", False))
 
-    def _rules_out(self, finding: int, frames: int) -> bool:
+    def rules_out(self, finding: int, frames: int) -> bool:
+        """Say whether every frame has a class, and none has this finding."""
         return finding > 0 and not np.isin(self.on_frames(frames), (UNREVIEWED, finding)).any()
 
 

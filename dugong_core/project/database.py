@@ -84,11 +84,13 @@ class Database:
                 [(topic,) for topic in topics],
             )
 
-    def revision(self, topic: str) -> int:
-        """Return a number that changes whenever any process writes to `topic`."""
+    def revision(self, *topics: str) -> int:
+        """Return a number that rises whenever any process writes to one of `topics`."""
+        query = (
+            f"SELECT total(number) FROM revisions WHERE topic IN ({','.join('?' * len(topics))})"
+        )
         with self.read() as db:
-            row = db.execute("SELECT number FROM revisions WHERE topic = ?", (topic,)).fetchone()
-        return row[0] if row else 0
+            return int(db.execute(query, topics).fetchone()[0])
 
     def _missing_steps(self, db: sqlite3.Connection) -> int:
         version: int = db.execute("PRAGMA user_version").fetchone()[0]

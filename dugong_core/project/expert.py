@@ -1,171 +1,93 @@
-"""The project's expert labels, saved at once with undo and redo, and their split by patient."""
+"""One question's labels: each reader's own, with undo and redo, and those that they settle on."""
 
-import hashlib
 import json
 import sqlite3
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal
+from typing import NamedTuple
 
 from dugong_core.data import ExpertLabels, Layout
-from dugong_core.data.expert import UNSURE, Mark, Marks, expert_labels
+from dugong_core.data.expert import DISPUTED, UNREVIEWED, UNSURE, Mark, Marks, expert_labels, joined
+from dugong_core.data.settling import Adjudication, settle
+from dugong_core.data.timed_marks import Move, TimedMarks, moved
 from dugong_core.errors import DugongError
+from dugong_core.project import label_rows
 from dugong_core.project.database import Database
+from dugong_core.project.label_rows import ANY_LABELS, PRESENT, Layer, RowChange, RowKey, topic_of
+from dugong_core.project.label_rows import row_of as row_of
 from dugong_core.project.memo import Memo
+from dugong_core.project.readers import FIRST_READER, Readers
 from dugong_core.project.recording_store import RecordingStore
 from dugong_core.project.settings import SettingsFile
+from dugong_core.project.split import Side as Side
+from dugong_core.project.split import Split as Split
 from dugong_core.recordings.recording import Recording
 
-Side = Literal["dev", "test"]
-ONE_TEST_PATIENT_IN = 3
-MOST_UNDOS = 1000
-Layer = Literal["expert_labels", "column_labels"]
 Change = Callable[[Marks], Marks]
-_PRESENT = "JOIN recordings ON id = recording WHERE NOT removed"
 
 
-class Split:
-    """A patient gets a side with their first expert label, and keeps it.
+class Disagreement(NamedTuple):
+    """The readers differ on frames `[start, stop)`, or on the recording as a `whole`."""
 
-    Patients without expert labels have no side: their votes are there to learn from.
-    """
-
-    def __init__(self, database: Database, store: RecordingStore) -> None:
-        self._database, self._store = database, store
-        self._sides: Memo[Mapping[str, Side]] = Memo()
-        self._test_recordings: Memo[frozenset[str]] = Memo()
-
-    @property
-    def sides(self) -> Mapping[str, Side]:
-        """Return the side of each patient who has expert labels, by `Recording.group`."""
-
-        def read() -> Mapping[str, Side]:
-            with self._database.read() as db:
-                sides, labelled = self._read(db), self._labelled_patients(db)
-            return {group: sides.get(group, "dev") for group in sorted(labelled)}
-
-        return self._sides.get((self._database.revision("expert"), self._store.recordings), read)
-
-    @property
-    def test_recordings(self) -> frozenset[str]:
-        """Name the test patients' recordings, for `Dataset.of`."""
-        sides, recordings = self.sides, self._store.recordings
-        return self._test_recordings.get(
-            (sides, recordings),
-            lambda: frozenset(each.name for each in recordings if sides.get(each.group) == "test"),
-        )
-
-    def assign(self, sides: Mapping[str, Side]) -> None:
-        """Put patients, named by `Recording.group`, on the given sides."""
-        recordings = self._store.recordings
-        combined = {**self.sides, **sides}
-        if all(combined.get(each.group) == "test" for each in recordings):
-            raise DugongError("At least one patient must stay out of the test set, to learn from.")
-        rows = [(each.identity, sides[each.group]) for each in recordings if each.group in sides]
-        with self._database.write("expert") as db:
-            db.executemany("REPLACE INTO splits VALUES (?, ?)", rows)
-
-    def place(self, db: sqlite3.Connection, labelled: Sequence[Recording]) -> None:
-        """Give a side to the patients of newly labelled recordings, once their labels are in `db`.
-
-        A third of the patients with a finding become test patients, and a third of the others.
-        """
-        sides, groups = self._read(db), {each.identity: each.group for each in labelled}
-        if new := sorted(set(groups.values()) - set(sides), key=_shuffled):
-            sides |= _sides_of(new, sides, self._findings(db))
-        rows = [(identity, sides[group]) for identity, group in groups.items()]
-        db.executemany("REPLACE INTO splits VALUES (?, ?)", rows)
-
-    def _labelled_patients(self, db: sqlite3.Connection) -> set[str]:
-        marked = {name for (name,) in db.execute(f"SELECT name FROM expert_labels {_PRESENT}")}
-        return {each.group for each in self._store.recordings if each.name in marked}
-
-    def _findings(self, db: sqlite3.Connection) -> dict[str, bool]:
-        """Say of each patient with expert labels whether any is a finding."""
-        marks, found = _read_marks(db, "expert_labels"), dict[str, bool]()
-        for each in (each for each in self._store.recordings if each.name in marks):
-            own = marks[each.name]
-            highest = max([own.somewhere, *(mark.label for mark in own.spans)])
-            found[each.group] = found.get(each.group, False) or highest > 0
-        return found
-
-    def _read(self, db: sqlite3.Connection) -> dict[str, Side]:
-        """Read each patient's side.
-
-        One with recordings on both has been learned from, and so is dev.
-        """
-        stored = dict(db.execute("SELECT identity, side FROM splits").fetchall())
-        sides: dict[str, Side] = {}
-        for recording in self._store.recordings:
-            if recording.identity in stored and sides.get(recording.group) != "dev":
-                sides[recording.group] = stored[recording.identity]
-        return sides
+    recording: str
+    start: int
+    stop: int
+    whole: bool
 
 
-def _sides_of(
-    new: Sequence[str], sides: Mapping[str, Side], findings: Mapping[str, bool]
-) -> dict[str, Side]:
-    """Choose the new patients' sides. Only patients in `findings`, who have labels, fill a place.
+class Turned(NamedTuple):
+    """Undo or redo changed the labels of this recording, in the question with this id."""
 
-    >>> findings = {"a": True, "b": False, "c": True, "d": False, "e": True, "f": False}
-    >>> [name for name, side in _sides_of("abcdef", {}, findings).items() if side == "test"]
-    ['a', 'b']
-    """
-    # For those with a finding and those without: the patients that no test patient stands for.
-    owed = Counter[bool]()
-    for patient, found in findings.items():
-        owed[found] += 1 - ONE_TEST_PATIENT_IN * (sides.get(patient) == "test")
-    chosen: dict[str, Side] = dict.fromkeys(new, "dev")
-    waiting = {kind: [p for p in new if findings.get(p, False) == kind] for kind in (True, False)}
-    while kinds := [kind for kind, patients in waiting.items() if patients]:
-        kind = max(kinds, key=owed.__getitem__)
-        if not _is_due(owed, kind):
-            break
-        chosen[waiting[kind].pop(0)] = "test"
-        owed[kind] -= ONE_TEST_PATIENT_IN
-    return chosen
+    question: int
+    recording: str
 
 
-def _is_due(owed: Counter[bool], has_finding: bool) -> bool:
-    """Say whether the next patient of this kind goes to the test set."""
-    own, places = owed[has_finding], owed.total() // ONE_TEST_PATIENT_IN
-    # The two kinds' remainders may add up to a place, but a lone finding is kept to learn from.
-    # Findings that turn up after a first label leave places owed, which anyone then fills.
-    return own >= ONE_TEST_PATIENT_IN or (places == 1 and own > has_finding) or places > 1
+@dataclass(frozen=True)
+class _Parts:
+    """These are the parts of a project that one question's stores work with."""
+
+    database: Database
+    settings: SettingsFile
+    store: RecordingStore
+    split: Split
+    question: int
 
 
-def _shuffled(group: str) -> bytes:
-    """Return a sort key that is repeatable, and unrelated to how patients were numbered."""
-    return hashlib.sha256(group.encode()).digest()
-
-
-class ExpertStore:
-    """The store saves each change to the expert labels at once, as one step of `undo`.
+class ReaderStore:
+    """The store saves each change to one reader's labels at once, as one step of their `undo`.
 
     Calls name a recording, but its labels are kept under its identity. While it is out of the
-    project they are out of reach, of `undo` too.
+    project they are out of reach, of `undo` too. A reader has one history for all questions.
     """
 
-    def __init__(
-        self, database: Database, settings: SettingsFile, store: RecordingStore, split: Split
-    ) -> None:
-        self._database, self._settings, self._store, self._split = database, settings, store, split
+    def __init__(self, parts: _Parts, reader: int) -> None:
+        self._parts, self.reader = parts, reader
+        self._database, self._store, self.question = parts.database, parts.store, parts.question
         self._marks: Memo[Mapping[str, Marks]] = Memo()
 
     @property
     def revision(self) -> int:
-        """Return a number that changes with the labels and with their split."""
-        return self._database.revision("expert")
+        """Return a number that changes with this question's labels and with the split."""
+        return self._database.revision("expert", topic_of(self.question))
 
     @property
     def marks(self) -> Mapping[str, Marks]:
         """Return the marks of each of the project's recordings that has any, by name."""
-        return self._marks.get(self.revision, lambda: self._read("expert_labels"))
+        return self._marks.get(self.revision, self._read_marks)
+
+    def timed_marks(self, layer: Layer = "expert_labels") -> Mapping[str, TimedMarks]:
+        """Return the reader's own marks, each with its time."""
+        query = f"SELECT name, marks FROM {layer} {PRESENT} AND (question, reader) = (?, ?)"
+        with self._database.read() as db:
+            rows = db.execute(query, (self.question, self.reader)).fetchall()
+        return {name: TimedMarks.parse(text) for name, text in rows}
 
     def column_marks(self) -> Mapping[str, Marks]:
         """Return what each sensor table's column of labels said when it was last taken."""
-        return self._read("column_labels")
+        return {name: own.marks for name, own in self.timed_marks("column_labels").items()}
 
     def of(self, name: str) -> Marks:
         return self.marks.get(name, Marks())
@@ -177,22 +99,29 @@ class ExpertStore:
         return expert_labels([marks.get(each.name, Marks()) for each in recordings], layout)
 
     def label_span(
-        self, name: str, start: int, stop: int, label: int, origin: str = "manual"
+        self,
+        name: str,
+        start: int,
+        stop: int,
+        label: int,
+        origin: str = "manual",
+        blind: bool = False,
     ) -> None:
         """Give frames `[start, stop)` a class or `UNSURE`, or erase them with `UNREVIEWED`.
 
         A label of "a finding somewhere" goes if this leaves no frame for it. Review refuses that.
         """
-        frames = self._store.recording(name).frames
-        if not 0 <= start < stop <= frames:
-            raise DugongError(f"{name} has frames 0 to {frames - 1}, not {start} to {stop - 1}.")
-        mark = Mark(int(start), int(stop), int(label), origin)
-        self.edit({name: partial(Marks.painted, mark=mark, frames=frames)})
+        mark, frames = self._mark(name, start, stop, label, origin), self._frames(name)
+        self.edit({name: partial(Marks.painted, mark=mark, frames=frames)}, blind=blind)
 
-    def label_recording(self, name: str, label: int, origin: str = "manual") -> None:
+    def label_recording(
+        self, name: str, label: int, origin: str = "manual", blind: bool = False
+    ) -> None:
         """Say that a recording is background throughout (0), or has a finding somewhere."""
-        frames = self._store.recording(name).frames
-        self.edit({name: partial(Marks.with_whole, label=int(label), frames=frames, origin=origin)})
+        whole = partial(
+            Marks.with_whole, label=int(label), frames=self._frames(name), origin=origin
+        )
+        self.edit({name: whole}, blind=blind)
 
     def edit(
         self,
@@ -200,109 +129,251 @@ class ExpertStore:
         *,
         columns: Mapping[str, Change] = {},
         undoable: bool = True,
+        blind: bool = False,
     ) -> None:
-        """Apply each function to its recording's marks, all in one step.
+        """Apply each function to the reader's marks of its recording, all in one step.
 
         Args:
             columns: Changes to `column_marks`, which are undone with the others.
             undoable: False starts these recordings' history afresh.
+            blind: The model, the votes and the other readers were hidden.
         """
-        classes = len(self._settings.read().classes)
+        classes, now = len(self._parts.settings.read().classes), int(time.time())
         layers: dict[Layer, Mapping[str, Change]] = {
             "expert_labels": changes,
             "column_labels": columns,
         }
         recordings = {name: self._store.recording(name) for name in {*changes, *columns}}
-        with self._database.write("expert") as db:
-            history, labelled = [], []
+        with self._database.write() as db:
+            found = []
             for layer, own in layers.items():
                 for name, change in own.items():
-                    row = row_of(db, recordings[name])
-                    before = _load(db, layer, row)
-                    if (after := change(before)) == before:
-                        continue
-                    labels = {after.somewhere, *(mark.label for mark in after.spans)}
-                    if unknown := labels - set(range(UNSURE, classes)):
-                        raise DugongError(f"{name}: this project has no class {min(unknown)}.")
-                    history.append((row, layer, before, after))
-                    labelled += [recordings[name]] if after else []
-            if not history:
-                return
-            for row, layer, _, after in history:
-                _store(db, layer, row, after)
-            self._split.place(db, labelled)
-            if undoable:
-                _add_step(db, history)
-            else:
-                rows = [entry[:1] for entry in history]
-                db.executemany("DELETE FROM expert_history WHERE recording = ?", rows)
+                    key = RowKey(row_of(db, recordings[name]), self.question, self.reader, layer)
+                    before = TimedMarks.parse(text := label_rows.load(db, key))
+                    after = _checked(change(before.marks), classes, name)
+                    if (revised := before.revised(after, blind, now)) != before:
+                        found.append((recordings[name], RowChange(key, text, revised.text)))
+            self._write(db, found)
+            _record(db, [change for _, change in found], undoable)
+
+    def adjudicate(
+        self,
+        name: str,
+        label: int,
+        span: tuple[int, int] | None = None,
+        *,
+        blind: bool = False,
+    ) -> None:
+        """Settle the frames of `span`, or the whole recording, as one step of this reader's undo.
+
+        Every reader's own labels stay. The choice lapses where a reader later contradicts it.
+
+        Args:
+            label: A class, or `UNSURE`.
+            blind: The model and the votes were hidden.
+        """
+        recording = self._store.recording(name)
+        if label == UNREVIEWED:
+            raise DugongError("Settle a disagreement with a class, or as unsure.")
+        if span or label == 0:
+            mark = self._mark(name, *(span or (0, recording.frames)), label, "manual")
+            chosen = Marks((mark._replace(blind=blind),))
+        else:
+            chosen = Marks((), int(label), blind=blind)
+        _checked(chosen, len(self._parts.settings.read().classes), name)
+        with self._database.write() as db:
+            key = RowKey(row_of(db, recording), self.question, self.reader, "adjudications")
+            rows = label_rows.load_all(db, key.recording)
+            seen = {
+                other.reader: TimedMarks.parse(text).marks
+                for other, text in rows.items()
+                if (other.question, other.layer) == (self.question, "expert_labels")
+            }
+            if not seen:
+                raise DugongError(f"{name} has no labels, so there is nothing to settle.")
+            before = rows.get(key, "")
+            all_own = [*_adjudications(before), Adjudication(chosen, seen, time.time())]
+            change = RowChange(key, before, _adjudications_text(all_own))
+            self._write(db, [(recording, change)])
+            label_rows.add_step(db, [change])
+
+    @contextmanager
+    def one_step(self) -> Iterator[int]:
+        """Save all edits in the block or none, as one step of undo, whatever their questions.
+
+        `marks` shows none of them until the block ends. Yields the step's number.
+        """
+        with self._database.write() as db, label_rows.one_step(db) as step:
+            yield step
 
     def undo(self) -> list[str]:
         """Take back the last edit. Returns the names of the recordings that it touched."""
-        return self._travel(undone=False)
+        return list(dict.fromkeys(each.recording for each in self.turn(redo=False)))
 
     def redo(self) -> list[str]:
         """Repeat the edit last taken back. Returns the names of the recordings that it touched."""
-        return self._travel(undone=True)
+        return list(dict.fromkeys(each.recording for each in self.turn(redo=True)))
+
+    def turn(self, *, redo: bool) -> list[Turned]:
+        """Undo or redo one step, and say in which questions and recordings."""
+        with self._database.write() as db:
+            turned = label_rows.turn_step(db, self.reader, undone=redo)
+            self._write(db, [(self._store.recording(name), change) for name, change in turned])
+        return list(dict.fromkeys(Turned(change.key.question, name) for name, change in turned))
 
     def steps(self) -> tuple[int, int]:
         """Count how many edits can be undone, and how many redone."""
-        query = f"SELECT undone, count(DISTINCT step) FROM expert_history {_PRESENT} GROUP BY 1"
         with self._database.read() as db:
-            counts = dict(db.execute(query).fetchall())
-        return counts.get(0, 0), counts.get(1, 0)
+            return label_rows.count_steps(db, self.reader)
 
-    def _travel(self, undone: bool) -> list[str]:
-        order, state = ("ASC", "after") if undone else ("DESC", "before")
-        within_reach = f"FROM expert_history {_PRESENT} AND undone = {int(undone)}"
-        with self._database.write("expert") as db:
-            rows = db.execute(
-                f"SELECT expert_history.rowid, name, layer, recording, {state} {within_reach} "
-                f"AND step = (SELECT step {within_reach} ORDER BY step {order} LIMIT 1) ORDER BY 1"
-            ).fetchall()
-            for entry, _, layer, row, marks in rows:
-                _store(db, layer, row, Marks.from_json(json.loads(marks)))
-                flip = "UPDATE expert_history SET undone = NOT undone WHERE rowid = ?"
-                db.execute(flip, (entry,))
-        return list(dict.fromkeys(row["name"] for row in rows))
-
-    def _read(self, layer: Layer) -> Mapping[str, Marks]:
+    def last_step(self) -> int | None:
+        """Return the number of the step that `undo` would take back."""
         with self._database.read() as db:
-            return _read_marks(db, layer)
+            return label_rows.next_step(db, self.reader, undone=False)
+
+    def _read_marks(self) -> Mapping[str, Marks]:
+        return {name: own.marks for name, own in self.timed_marks().items()}
+
+    def _frames(self, name: str) -> int:
+        return self._store.recording(name).frames
+
+    def _mark(self, name: str, start: int, stop: int, label: int, origin: str) -> Mark:
+        if not 0 <= start < stop <= (frames := self._frames(name)):
+            raise DugongError(f"{name} has frames 0 to {frames - 1}, not {start} to {stop - 1}.")
+        return Mark(int(start), int(stop), int(label), origin)
+
+    def _write(self, db: sqlite3.Connection, found: Sequence[tuple[Recording, RowChange]]) -> None:
+        if not found:
+            return
+        topics = {topic_of(change.key.question) for _, change in found}
+        come_or_go = [each for each, change in found if not (change.before and change.after)]
+        with (
+            self._database.write(ANY_LABELS, *topics),
+            self._parts.split.following(db, come_or_go) if come_or_go else nullcontext(),
+        ):
+            for _, change in found:
+                label_rows.store(db, change.key, change.after)
 
 
-def _read_marks(db: sqlite3.Connection, layer: Layer) -> dict[str, Marks]:
-    rows = db.execute(f"SELECT name, marks FROM {layer} {_PRESENT}").fetchall()
-    return {name: Marks.from_json(json.loads(marks)) for name, marks in rows}
+class ExpertStore(ReaderStore):
+    """Here `marks` are what the readers have settled on, and edits are the first reader's."""
+
+    def __init__(
+        self,
+        database: Database,
+        settings: SettingsFile,
+        store: RecordingStore,
+        split: Split,
+        question: int = 0,
+    ) -> None:
+        super().__init__(_Parts(database, settings, store, split, question), FIRST_READER)
+        self.readers = Readers(database, store, question)
+        self._by_reader: dict[int, ReaderStore] = {}
+        self._settled: dict[object, Marks] = {}
+
+    def by(self, reader: str | int) -> ReaderStore:
+        """Return one reader's own labels, by their name or number."""
+        number = reader if isinstance(reader, int) and reader in self._by_reader else None
+        number = self.readers.id_of(reader) if number is None else number
+        return self._by_reader.setdefault(number, ReaderStore(self._parts, number))
+
+    def readings(self) -> dict[str, Mapping[str, Marks]]:
+        """Return the marks of each reader who has any, by the reader's and recording's names."""
+        readers = self.readers.by_id.items()
+        return {name: marks for number, name in readers if (marks := self.by(number).marks)}
+
+    def disagreements(self) -> list[Disagreement]:
+        """List the open disagreements, by recording and frame."""
+        found = []
+        for name, marks in sorted(self.marks.items()):
+            if marks.somewhere == DISPUTED:
+                found.append(Disagreement(name, 0, self._frames(name), whole=True))
+            else:
+                spans = joined(Mark(*mark[:3]) for mark in marks.spans if mark.label == DISPUTED)
+                found += [Disagreement(name, *mark[:2], whole=False) for mark in spans]
+        return found
+
+    def carry(self, old_row: int, name: str, move: Move, *, undoable: bool) -> None:
+        """Put the labels of another `recordings.id` on a recording, beneath any that it has.
+
+        This covers every question and reader, and keeps each label's time.
+        """
+        recording = self._store.recording(name)
+        with self._database.write() as db:
+            row, changes = row_of(db, recording), []
+            for old_key, text in label_rows.load_all(db, old_row).items():
+                before = label_rows.load(db, key := old_key._replace(recording=row))
+                if key.layer == "adjudications":
+                    carried = [_moved_adjudication(each, move) for each in _adjudications(text)]
+                    new = [each for each in _adjudications(before) if each not in carried]
+                    after = _adjudications_text([*carried, *new])
+                else:
+                    old = TimedMarks.parse(text)
+                    old = replace(old, spans=moved(old.spans, move))
+                    after = TimedMarks.parse(before).over(old, recording.frames).text
+                changes += [RowChange(key, before, after)] if after != before else []
+            self._write(db, [(recording, change) for change in changes])
+            _record(db, changes, undoable)
+
+    def _read_marks(self) -> Mapping[str, Marks]:
+        """Settle each recording, unless its rows are as they were last time."""
+        query = " UNION ALL ".join(
+            f"SELECT name, frames, '{layer}', reader, marks FROM {layer} {PRESENT} AND question = ?"
+            for layer in ("expert_labels", "adjudications")
+        )
+        rows: dict[tuple[str, int], list[tuple[Layer, int, str]]] = {}
+        with self._database.read() as db:
+            for name, frames, layer, reader, text in db.execute(query, (self.question,) * 2):
+                rows.setdefault((name, frames), []).append((layer, reader, text))
+        by_majority = self.readers.by_majority
+        whole = getattr(self._parts.settings.read(), "whole", False)
+        earlier, self._settled, found = self._settled, {}, {}
+        for (name, frames), own in rows.items():
+            key = (frames, by_majority, whole, *sorted(own))
+            marks = earlier.get(key) or _settled(sorted(own), frames, by_majority, whole)
+            if marks:
+                found[name] = self._settled[key] = marks
+        return found
 
 
-def row_of(db: sqlite3.Connection, recording: Recording) -> int:
-    """Return the `recordings.id` under which a recording's labels are kept."""
-    query = "SELECT id FROM recordings WHERE identity = ? AND frames = ?"
-    row: int = db.execute(query, (recording.identity, recording.frames)).fetchone()[0]
-    return row
+def _settled(
+    rows: Sequence[tuple[Layer, int, str]], frames: int, by_majority: bool, whole: bool
+) -> Marks:
+    readings, adjudications = {}, []
+    for layer, reader, text in rows:
+        if layer == "adjudications":
+            adjudications += _adjudications(text)
+        else:
+            readings[reader] = TimedMarks.parse(text).marks
+    return settle(readings, adjudications, frames, by_majority=by_majority, whole=whole)
 
 
-def _load(db: sqlite3.Connection, layer: Layer, row: int) -> Marks:
-    found = db.execute(f"SELECT marks FROM {layer} WHERE recording = ?", (row,)).fetchone()
-    return Marks.from_json(json.loads(found[0])) if found else Marks()
+def _checked(marks: Marks, classes: int, name: str) -> Marks:
+    labels = {marks.somewhere, *(mark.label for mark in marks.spans)}
+    if unknown := labels - set(range(UNSURE, classes)):
+        raise DugongError(f"{name}: this project has no class {min(unknown)}.")
+    return marks
 
 
-def _store(db: sqlite3.Connection, layer: Layer, row: int, marks: Marks) -> None:
-    if marks:
-        db.execute(f"REPLACE INTO {layer} VALUES (?, ?)", (row, json.dumps(marks.to_json())))
-    else:
-        db.execute(f"DELETE FROM {layer} WHERE recording = ?", (row,))
+def _record(db: sqlite3.Connection, changes: Sequence[RowChange], undoable: bool) -> None:
+    if not undoable:
+        query = "DELETE FROM expert_history WHERE (recording, question, reader) = (?, ?, ?)"
+        db.executemany(query, [change.key[:3] for change in changes])
+    elif changes:
+        label_rows.add_step(db, changes)
 
 
-def _add_step(db: sqlite3.Connection, edits: Sequence[tuple[int, Layer, Marks, Marks]]) -> None:
-    db.execute("DELETE FROM expert_history WHERE undone")
-    (step,) = db.execute("SELECT coalesce(max(step), 0) + 1 FROM expert_history").fetchone()
-    db.execute("DELETE FROM expert_history WHERE step <= ?", (step - MOST_UNDOS,))
-    db.executemany(
-        "INSERT INTO expert_history VALUES (?, ?, ?, 0, ?, ?)",
-        [
-            (step, row, layer, json.dumps(before.to_json()), json.dumps(after.to_json()))
-            for row, layer, before, after in edits
-        ],
-    )
+def _adjudications(text: str) -> list[Adjudication]:
+    return [Adjudication.from_json(each) for each in json.loads(text or "[]")]
+
+
+def _adjudications_text(adjudications: Sequence[Adjudication]) -> str:
+    return json.dumps([each.to_json() for each in adjudications])
+
+
+def _moved_adjudication(old: Adjudication, move: Move) -> Adjudication:
+    def on_new_frames(marks: Marks) -> Marks:
+        return replace(marks, spans=moved(marks.spans, move))
+
+    seen = {reader: on_new_frames(marks) for reader, marks in old.seen.items()}
+    return Adjudication(on_new_frames(old.chosen), seen, old.time)

@@ -91,6 +91,23 @@ def name_formats_and_companions(db: sqlite3.Connection, folder: Path) -> None:
         db.execute(query, (json.dumps(details), row))
 
 
+def key_labels_by_question_and_reader(db: sqlite3.Connection, folder: Path) -> None:
+    """Give the labels so far, and their history, to the first question and the first reader."""
+    for table in ("expert_labels", "column_labels", "expert_history"):
+        db.execute(f"ALTER TABLE {table} RENAME TO old_{table}")
+    for table in ("expert_labels", "column_labels", "adjudications"):
+        db.execute(
+            f"CREATE TABLE {table} (recording INTEGER NOT NULL, question INTEGER NOT NULL, "
+            "reader INTEGER NOT NULL, marks TEXT NOT NULL, "
+            "PRIMARY KEY (recording, question, reader))"
+        )
+    run_script(db, _TABLES_BY_READER)
+
+
+def keep_catalog_choices(db: sqlite3.Connection, folder: Path) -> None:
+    db.execute("CREATE TABLE catalog_choices (name TEXT PRIMARY KEY, value TEXT NOT NULL)")
+
+
 def _content(row: sqlite3.Row) -> str:
     ending = row["name"].removeprefix(row["file_set"])
     return content_key(row["digest"], ending, json.loads(row["details"]))
@@ -147,8 +164,41 @@ CREATE TABLE codes (identity TEXT PRIMARY KEY, code TEXT NOT NULL);
 CREATE TABLE shared_patient_ids (patient TEXT PRIMARY KEY, is_one_patient INTEGER NOT NULL);
 """
 
+_TABLES_BY_READER = """
+CREATE TABLE readers (id INTEGER PRIMARY KEY, name TEXT NOT NULL);
+INSERT INTO readers VALUES (0, 'First reader');
+CREATE TABLE settling (by_majority INTEGER NOT NULL);
+INSERT INTO settling VALUES (0);
+CREATE TABLE assignments (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, question INTEGER NOT NULL, reader INTEGER NOT NULL,
+    identities TEXT NOT NULL, is_random INTEGER NOT NULL, is_blind INTEGER NOT NULL,
+    time REAL NOT NULL
+);
+CREATE TABLE expert_history (
+    step INTEGER NOT NULL, recording INTEGER NOT NULL, question INTEGER NOT NULL,
+    reader INTEGER NOT NULL, layer TEXT NOT NULL, undone INTEGER NOT NULL, before TEXT NOT NULL,
+    after TEXT NOT NULL
+);
+CREATE TABLE answers_shown (
+    reader INTEGER NOT NULL, recording INTEGER NOT NULL, PRIMARY KEY (reader, recording)
+);
+INSERT INTO expert_labels SELECT recording, 0, 0, marks FROM old_expert_labels;
+INSERT INTO column_labels SELECT recording, 0, 0, marks FROM old_column_labels;
+INSERT INTO expert_history
+    SELECT step, recording, 0, 0, layer, undone, before, after FROM old_expert_history
+    ORDER BY rowid;
+UPDATE expert_history SET before = '' WHERE before LIKE '{"spans": [], "somewhere": -1,%';
+UPDATE expert_history SET after = '' WHERE after LIKE '{"spans": [], "somewhere": -1,%';
+DROP TABLE old_expert_labels;
+DROP TABLE old_column_labels;
+DROP TABLE old_expert_history;
+CREATE INDEX expert_history_by_step ON expert_history (reader, step, undone, recording);
+"""
+
 MIGRATIONS: list[Migration] = [
     know_recordings_by_content,
     clean_series_descriptions,
     name_formats_and_companions,
+    key_labels_by_question_and_reader,
+    keep_catalog_choices,
 ]

@@ -3,23 +3,73 @@
 -- Counts the writes to each topic, so that every process can tell when to read it again.
 CREATE TABLE revisions (topic TEXT PRIMARY KEY, number INTEGER NOT NULL);
 
--- recording: a recordings.id. marks: a Marks as JSON.
-CREATE TABLE expert_labels (recording INTEGER PRIMARY KEY, marks TEXT NOT NULL);
+-- The people who label. Labels that name nobody are those of reader 0.
+CREATE TABLE readers (id INTEGER PRIMARY KEY, name TEXT NOT NULL);
+INSERT INTO readers VALUES (0, 'First reader');
+
+-- One row: whether most of the readers can settle a label, or only all of them.
+CREATE TABLE settling (by_majority INTEGER NOT NULL);
+INSERT INTO settling VALUES (0);
+
+-- What each reader said. recording: a recordings.id. marks: a TimedMarks as JSON.
+CREATE TABLE expert_labels (
+    recording INTEGER NOT NULL,
+    question INTEGER NOT NULL,
+    reader INTEGER NOT NULL,
+    marks TEXT NOT NULL,
+    PRIMARY KEY (recording, question, reader)
+);
 
 -- What a sensor table's column of labels said when it was last taken, in the same form.
-CREATE TABLE column_labels (recording INTEGER PRIMARY KEY, marks TEXT NOT NULL);
+CREATE TABLE column_labels (
+    recording INTEGER NOT NULL,
+    question INTEGER NOT NULL,
+    reader INTEGER NOT NULL,
+    marks TEXT NOT NULL,
+    PRIMARY KEY (recording, question, reader)
+);
 
--- An edit is one step, with a row for each recording that it changed.
--- layer: which of the two tables above. before, after: its marks there.
+-- What each adjudicator chose. marks: a JSON list of Adjudication.
+CREATE TABLE adjudications (
+    recording INTEGER NOT NULL,
+    question INTEGER NOT NULL,
+    reader INTEGER NOT NULL,
+    marks TEXT NOT NULL,
+    PRIMARY KEY (recording, question, reader)
+);
+
+-- An edit is one step, with a row for each row that it changed in the three tables above.
+-- layer: which of them. before, after: its marks there, or '' for none.
 CREATE TABLE expert_history (
     step INTEGER NOT NULL,
     recording INTEGER NOT NULL,
+    question INTEGER NOT NULL,
+    reader INTEGER NOT NULL,
     layer TEXT NOT NULL,
     undone INTEGER NOT NULL,
     before TEXT NOT NULL,
     after TEXT NOT NULL
 );
-CREATE INDEX expert_history_by_step ON expert_history (step, undone, recording);
+CREATE INDEX expert_history_by_step ON expert_history (reader, step, undone, recording);
+
+-- Recordings for a reader to label. identities: a JSON list, in the order of reading.
+CREATE TABLE assignments (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    question INTEGER NOT NULL,
+    reader INTEGER NOT NULL,
+    identities TEXT NOT NULL,
+    is_random INTEGER NOT NULL,
+    is_blind INTEGER NOT NULL,
+    time REAL NOT NULL
+);
+
+-- The recordings on which a reader has been shown the model, the votes or other readers. Their
+-- later labels there are not blind. recording: a recordings.id.
+CREATE TABLE answers_shown (
+    reader INTEGER NOT NULL,
+    recording INTEGER NOT NULL,
+    PRIMARY KEY (reader, recording)
+);
 
 -- side: 'dev' or 'test'. Kept by recording, because its patient may be named later.
 CREATE TABLE splits (identity TEXT PRIMARY KEY, side TEXT NOT NULL);
@@ -97,6 +147,9 @@ CREATE TABLE companion_files (
 
 -- details: the other fields of a MetadataTable, its rows included, as JSON.
 CREATE TABLE metadata_tables (path TEXT PRIMARY KEY, details TEXT NOT NULL);
+
+-- The patterns that find patients in names, and the roles of columns, as JSON.
+CREATE TABLE catalog_choices (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 
 -- One row: the secret in the codes that stand for the patient ids in files.
 CREATE TABLE patient_salt (salt BLOB NOT NULL);
