@@ -23,7 +23,7 @@ from dugong_core.project.readers import FIRST_READER, Readers
 from dugong_core.project.recording_store import RecordingStore
 from dugong_core.project.settings import SettingsFile
 from dugong_core.project.split import Side as Side
-from dugong_core.project.split import Split as Split
+from dugong_core.project.split import Split
 from dugong_core.recordings.recording import Recording
 
 Change = Callable[[Marks], Marks]
@@ -76,7 +76,8 @@ class ReaderStore:
     @property
     def marks(self) -> Mapping[str, Marks]:
         """Return the marks of each of the project's recordings that has any, by name."""
-        return self._marks.get(self.revision, self._read_marks)
+        key = self.revision, self._parts.settings.read().whole
+        return self._marks.get(key, self._read_marks)
 
     def timed_marks(self, layer: Layer = "expert_labels") -> Mapping[str, TimedMarks]:
         """Return the reader's own marks, each with its time."""
@@ -238,7 +239,8 @@ class ReaderStore:
         return self._store.recording(name).frames
 
     def _mark(self, name: str, start: int, stop: int, label: int, origin: str) -> Mark:
-        if not 0 <= start < stop <= (frames := self._frames(name)):
+        frames = self._frames(name)
+        if not 0 <= start < stop <= frames:
             raise DugongError(f"{name} has frames 0 to {frames - 1}, not {start} to {stop - 1}.")
         return Mark(int(start), int(stop), int(label), origin)
 
@@ -264,8 +266,8 @@ class ExpertStore(ReaderStore):
         settings: SettingsFile,
         store: RecordingStore,
         split: Split,
-        question: int = 0,
     ) -> None:
+        question = settings.question_id
         super().__init__(_Parts(database, settings, store, split, question), FIRST_READER)
         self.readers = Readers(database, store, question)
         self._by_reader: dict[int, ReaderStore] = {}
@@ -281,6 +283,18 @@ class ExpertStore(ReaderStore):
         """Return the marks of each reader who has any, by the reader's and recording's names."""
         readers = self.readers.by_id.items()
         return {name: marks for number, name in readers if (marks := self.by(number).marks)}
+
+    def has_labels(self) -> bool:
+        """Say whether any reader has labels in this question, on removed recordings too."""
+        query = "SELECT 1 FROM expert_labels WHERE question = ? LIMIT 1"
+        with self._database.read() as db:
+            return bool(db.execute(query, (self.question,)).fetchone())
+
+    def adjudicated(self) -> set[str]:
+        """Name the recordings in which an adjudicator has chosen a label."""
+        query = f"SELECT name FROM adjudications {PRESENT} AND question = ?"
+        with self._database.read() as db:
+            return {name for (name,) in db.execute(query, (self.question,))}
 
     def disagreements(self) -> list[Disagreement]:
         """List the open disagreements, by recording and frame."""
@@ -326,7 +340,7 @@ class ExpertStore(ReaderStore):
             for name, frames, layer, reader, text in db.execute(query, (self.question,) * 2):
                 rows.setdefault((name, frames), []).append((layer, reader, text))
         by_majority = self.readers.by_majority
-        whole = getattr(self._parts.settings.read(), "whole", False)
+        whole = self._parts.settings.read().whole
         earlier, self._settled, found = self._settled, {}, {}
         for (name, frames), own in rows.items():
             key = (frames, by_majority, whole, *sorted(own))

@@ -100,7 +100,8 @@ def add_step(db: sqlite3.Connection, changes: Sequence[RowChange]) -> None:
         db.execute("DELETE FROM expert_history WHERE reader = ? AND undone", (reader,))
         db.execute(
             "DELETE FROM expert_history WHERE reader = :reader AND step <= (SELECT step FROM "
-            "expert_history WHERE reader = :reader GROUP BY 1 ORDER BY 1 DESC LIMIT 1 OFFSET :most)",
+            "expert_history WHERE reader = :reader "
+            "GROUP BY 1 ORDER BY 1 DESC LIMIT 1 OFFSET :most)",
             {"reader": reader, "most": MOST_UNDOS - 1},
         )
     db.executemany("INSERT INTO expert_history VALUES (?, ?, ?, ?, ?, 0, ?, ?)", rows)

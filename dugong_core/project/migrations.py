@@ -108,6 +108,17 @@ def keep_catalog_choices(db: sqlite3.Connection, folder: Path) -> None:
     db.execute("CREATE TABLE catalog_choices (name TEXT PRIMARY KEY, value TEXT NOT NULL)")
 
 
+def key_snapshots_by_question(db: sqlite3.Connection, folder: Path) -> None:
+    db.execute("ALTER TABLE snapshots RENAME TO old_snapshots")
+    db.execute(
+        "CREATE TABLE snapshots (name TEXT NOT NULL, files TEXT NOT NULL, settings TEXT NOT NULL, "
+        "episodes TEXT NOT NULL, time REAL NOT NULL, question INTEGER NOT NULL DEFAULT 0, "
+        "PRIMARY KEY (question, name))"
+    )
+    db.execute("INSERT INTO snapshots SELECT *, 0 FROM old_snapshots")
+    db.execute("DROP TABLE old_snapshots")
+
+
 def _content(row: sqlite3.Row) -> str:
     ending = row["name"].removeprefix(row["file_set"])
     return content_key(row["digest"], ending, json.loads(row["details"]))
@@ -180,7 +191,8 @@ CREATE TABLE expert_history (
     after TEXT NOT NULL
 );
 CREATE TABLE answers_shown (
-    reader INTEGER NOT NULL, recording INTEGER NOT NULL, PRIMARY KEY (reader, recording)
+    reader INTEGER NOT NULL, recording INTEGER NOT NULL, model INTEGER NOT NULL,
+    PRIMARY KEY (reader, recording)
 );
 INSERT INTO expert_labels SELECT recording, 0, 0, marks FROM old_expert_labels;
 INSERT INTO column_labels SELECT recording, 0, 0, marks FROM old_column_labels;
@@ -201,4 +213,5 @@ MIGRATIONS: list[Migration] = [
     name_formats_and_companions,
     key_labels_by_question_and_reader,
     keep_catalog_choices,
+    key_snapshots_by_question,
 ]

@@ -1,7 +1,6 @@
 """The people who label a project, and the recordings that each has been asked to read."""
 
 import json
-import random
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -118,19 +117,29 @@ class Readers:
         self._insert(readers, list(identities), is_random=False, is_blind=blind)
 
     def assign_at_random(
-        self,
-        readers: Iterable[str | int],
-        count: int,
-        *,
-        blind: bool = True,
-        seed: int | None = None,
+        self, readers: Sequence[str | int], count: int, *, blind: bool = True
     ) -> None:
-        """Draw `count` recordings, and ask each of `readers` to label those same ones."""
-        identities = [each.identity for each in self._store.recordings]
-        if not 0 < count <= len(identities):
-            raise DugongError(f"Choose from 1 to {len(identities)} recordings, not {count}.")
-        drawn = random.Random(seed).sample(identities, count)
-        self._insert(readers, drawn, is_random=True, is_blind=blind)
+        """Ask each of `readers` to label the same `count` recordings, which are drawn at random.
+
+        They come in the order of the random queue, so a second draw adds to the first. It passes
+        over those that all of `readers` have finished, or were given at random before.
+        """
+        from dugong_core.evaluation.queue import Stretches
+
+        recordings, had = self._store.recordings, []
+        for reader in readers:
+            earlier = (each.recordings for each in self.assignments(reader) if each.is_random)
+            finished = self._finished(self.id_of(reader), {each.name for each in recordings})
+            had.append(finished.union(*earlier))
+        order = Stretches.of(recordings, whole=True).random_order(recordings) if recordings else []
+        left = [
+            recordings[at].identity
+            for at in order
+            if not (had and all(recordings[at].name in own for own in had))
+        ]
+        if not 0 < count <= len(left):
+            raise DugongError(f"{len(left)} recordings are left to draw from, so not {count}.")
+        self._insert(readers, left[:count], is_random=True, is_blind=blind)
 
     def withdraw(self, assignment: int) -> None:
         """Delete an assignment. The labels that were made in it stay."""

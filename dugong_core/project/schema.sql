@@ -64,10 +64,12 @@ CREATE TABLE assignments (
 );
 
 -- The recordings on which a reader has been shown the model, the votes or other readers. Their
--- later labels there are not blind. recording: a recordings.id.
+-- later labels there are not blind. recording: a recordings.id. model: whether they saw the
+-- model or the votes, and not only other readers.
 CREATE TABLE answers_shown (
     reader INTEGER NOT NULL,
     recording INTEGER NOT NULL,
+    model INTEGER NOT NULL,
     PRIMARY KEY (reader, recording)
 );
 
@@ -95,11 +97,13 @@ CREATE TABLE source_history (
 -- All JSON. files: text by file name. settings: those that shape the labels.
 -- episodes: by recording name, the model's [start, stop, label] at the time.
 CREATE TABLE snapshots (
-    name TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
     files TEXT NOT NULL,
     settings TEXT NOT NULL,
     episodes TEXT NOT NULL,
-    time REAL NOT NULL
+    time REAL NOT NULL,
+    question INTEGER NOT NULL DEFAULT 0,
+    PRIMARY KEY (question, name)
 );
 
 -- The files behind one recording, or behind the slices of one volume. paths: a JSON list, relative

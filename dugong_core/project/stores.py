@@ -8,7 +8,7 @@ from typing import Any
 from dugong_core.data import Prior
 from dugong_core.project import cache, user
 from dugong_core.project.database import Database, Drafts
-from dugong_core.project.expert import ExpertStore, Split
+from dugong_core.project.expert import ExpertStore
 from dugong_core.project.recording_store import RecordingStore
 from dugong_core.project.settings import (
     FILE_NAME,
@@ -19,6 +19,7 @@ from dugong_core.project.settings import (
     raise_format,
     write,
 )
+from dugong_core.project.split import Split
 from dugong_core.recordings import Recording
 
 StrPath = str | os.PathLike[str]
@@ -56,6 +57,7 @@ class Stores:
         )
         self.split: Split = sibling.split if sibling else Split(self.database, self.recording_store)
         self.expert = ExpertStore(self.database, self._settings, self.recording_store, self.split)
+        self.readers = self.expert.readers
 
     @property
     def settings(self) -> ProjectSettings:
