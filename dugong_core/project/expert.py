@@ -16,13 +16,19 @@ from dugong_core.data.timed_marks import Move, TimedMarks, moved
 from dugong_core.errors import DugongError
 from dugong_core.project import label_rows
 from dugong_core.project.database import Database
-from dugong_core.project.label_rows import ANY_LABELS, PRESENT, Layer, RowChange, RowKey, topic_of
-from dugong_core.project.label_rows import row_of as row_of
+from dugong_core.project.label_rows import (
+    ANY_LABELS,
+    PRESENT,
+    Layer,
+    RowChange,
+    RowKey,
+    row_of,
+    topic_of,
+)
 from dugong_core.project.memo import Memo
 from dugong_core.project.readers import FIRST_READER, Readers
 from dugong_core.project.recording_store import RecordingStore
 from dugong_core.project.settings import SettingsFile
-from dugong_core.project.split import Side as Side
 from dugong_core.project.split import Split
 from dugong_core.recordings.recording import Recording
 
@@ -307,12 +313,15 @@ class ExpertStore(ReaderStore):
                 found += [Disagreement(name, *mark[:2], whole=False) for mark in spans]
         return found
 
-    def carry(self, old_row: int, name: str, move: Move, *, undoable: bool) -> None:
+    def carry(
+        self, old_row: int, name: str, move: Move, *, undoable: bool
+    ) -> list[tuple[int, int]]:
         """Put the labels of another `recordings.id` on a recording, beneath any that it has.
 
-        This covers every question and reader, and keeps each label's time.
+        This covers every question and reader, and keeps each label's time. Returns the
+        spans as they were.
         """
-        recording = self._store.recording(name)
+        recording, spans = self._store.recording(name), []
         with self._database.write() as db:
             row, changes = row_of(db, recording), []
             for old_key, text in label_rows.load_all(db, old_row).items():
@@ -323,11 +332,14 @@ class ExpertStore(ReaderStore):
                     after = _adjudications_text([*carried, *new])
                 else:
                     old = TimedMarks.parse(text)
+                    if key.layer == "expert_labels":
+                        spans += [mark[:2] for mark in old.marks.spans]
                     old = replace(old, spans=moved(old.spans, move))
                     after = TimedMarks.parse(before).over(old, recording.frames).text
                 changes += [RowChange(key, before, after)] if after != before else []
             self._write(db, [(recording, change) for change in changes])
             _record(db, changes, undoable)
+        return spans
 
     def _read_marks(self) -> Mapping[str, Marks]:
         """Settle each recording, unless its rows are as they were last time."""

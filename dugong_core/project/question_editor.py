@@ -225,7 +225,7 @@ def _moves(name: str, before: Sequence[str], after: Sequence[str]) -> bool:
 
 
 def _has_labels(parts: QuestionParts) -> bool:
-    return bool(parts.expert.marks)
+    return parts.expert.has_labels()
 
 
 def _with_files(questions: Questions, files: Sequence[str]) -> Questions:

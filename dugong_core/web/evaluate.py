@@ -17,7 +17,7 @@ from dugong_core.evaluation.figures import TABLE_STYLE, html_table, learning_plo
 from dugong_core.evaluation.levels import Level
 from dugong_core.project import Project
 from dugong_core.project.evaluation import Truth
-from dugong_core.project.expert import Side
+from dugong_core.project.split import Side
 from dugong_core.web.widgets import derived, download_link, plain, review_url
 from dugong_core.wording import count
 

@@ -9,7 +9,7 @@ from functools import partial
 
 from dugong_core.progress import Progress
 from dugong_core.project.catalog.labels import held_rows, is_recut, restore_labels
-from dugong_core.project.expert import row_of
+from dugong_core.project.label_rows import row_of
 from dugong_core.project.recording_store import (
     TOPIC,
     Contents,

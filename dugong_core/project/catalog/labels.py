@@ -1,10 +1,9 @@
 """Expert labels that the catalog moves: those of a changed file, and of a sensor's column."""
 
-import json
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +13,16 @@ from numpy.typing import NDArray
 from dugong_core.data import runs
 from dugong_core.data.expert import UNREVIEWED, Mark, Marks
 from dugong_core.errors import DugongError
-from dugong_core.project.expert import Change, row_of
+from dugong_core.project.expert import Change
+from dugong_core.project.label_rows import delete_all, row_of
 from dugong_core.project.recording_store import TOPIC
 from dugong_core.project.stores import Stores
 from dugong_core.recordings.recording import Recording
 
 _HELD = """
-    SELECT old.*, new.name AS successor, labels.marks, from_column.marks AS column_marks
+    SELECT old.*, new.name AS successor
     FROM recordings old JOIN recordings new ON new.id = old.replaced_by AND NOT new.removed
-    JOIN expert_labels labels ON labels.recording = old.id
-    LEFT JOIN column_labels from_column ON from_column.recording = old.id
+    AND old.id IN (SELECT recording FROM expert_labels)
 """
 ORIGIN = "column"
 Labels = NDArray[np.integer[Any]]
@@ -31,12 +30,11 @@ Labels = NDArray[np.integer[Any]]
 
 @dataclass(frozen=True)
 class HeldLabels:
-    """These are the marks of `recording` from when it had `frames` frames and lasted `duration`
-    seconds.
+    """These labels of `recording` are from when it had `frames` frames and lasted `duration`
+    seconds. They may be of any reader and question.
     """
 
     recording: str
-    marks: Marks
     frames: int
     duration: float
 
@@ -44,10 +42,7 @@ class HeldLabels:
 def held_labels(stores: Stores) -> list[HeldLabels]:
     with stores.database.read() as db:
         rows = db.execute(f"{_HELD} WHERE old.replaced_by > 0 ORDER BY old.id").fetchall()
-    return [
-        HeldLabels(row["successor"], _marks(row["marks"]), row["frames"], row["duration"])
-        for row in rows
-    ]
+    return [HeldLabels(row["successor"], row["frames"], row["duration"]) for row in rows]
 
 
 def held_rows(db: sqlite3.Connection, recording: Recording) -> list[sqlite3.Row]:
@@ -76,16 +71,16 @@ def restore_labels(stores: Stores, name: str, *, recut_only: bool = False) -> in
         for old in held_rows(db, recording):
             if recut_only and not is_recut(old, recording):
                 continue
-            marks, late = _at_same_times(old["marks"], old, recording)
-            column, _ = _at_same_times(old["column_marks"], old, recording)
-            stores.expert.edit(
-                {name: partial(beneath, older=marks, frames=recording.frames)},
-                columns={name: partial(beneath, older=column, frames=recording.frames)},
-                undoable=not recut_only,
+            before = replace(
+                recording, times=np.frombuffer(old["times"], "<f8"), duration=old["duration"]
             )
+            move = partial(_at_same_times, before, recording)
+            spans = stores.expert.carry(old["id"], name, move, undoable=not recut_only)
+            last_second = recording.duration + 1 / before.frame_rate
+            late = sum(before.seconds(span)[1] > last_second for span in spans)
             beyond += late
             if recut_only:
-                _delete_labels(db, old["id"])
+                delete_all(db, old["id"])
             elif not late:
                 db.execute("UPDATE recordings SET replaced_by = 0 WHERE id = ?", (old["id"],))
     return beyond
@@ -95,42 +90,11 @@ def discard_labels(stores: Stores, name: str) -> None:
     recording = stores.recording(name)
     with stores.database.write(TOPIC) as db:
         for old in held_rows(db, recording):
-            _delete_labels(db, old["id"])
+            delete_all(db, old["id"])
 
 
-def beneath(newer: Marks, older: Marks, frames: int) -> Marks:
-    """Return `newer`, with `older` filling in wherever it says nothing."""
-    marks = painted(older, newer.spans, frames)
-    if newer.somewhere == UNREVIEWED:
-        return marks
-    return replace(marks, somewhere=newer.somewhere, origin=newer.origin)
-
-
-def painted(marks: Marks, spans: Iterable[Mark], frames: int) -> Marks:
-    kept = (mark for mark in spans if mark.start < mark.stop)
-    return reduce(partial(Marks.painted, frames=frames), kept, marks)
-
-
-def _at_same_times(text: str | None, old: sqlite3.Row, recording: Recording) -> tuple[Marks, int]:
-    """Return marks of `old` on the frames of `recording`, and how many reach past its end."""
-    marks = _marks(text)
-    before = replace(recording, times=np.frombuffer(old["times"], "<f8"), duration=old["duration"])
-    times = [before.seconds(mark[:2]) for mark in marks.spans]
-    spans = [
-        mark._replace(**recording.span_at(*own)._asdict())
-        for mark, own in zip(marks.spans, times, strict=True)
-    ]
-    late = sum(stop_s > recording.duration + 1 / before.frame_rate for _, stop_s in times)
-    return replace(marks, spans=painted(Marks(), spans, recording.frames).spans), late
-
-
-def _marks(text: str | None) -> Marks:
-    return Marks.from_json(json.loads(text)) if text else Marks()
-
-
-def _delete_labels(db: sqlite3.Connection, row: int) -> None:
-    for table in ("expert_labels", "column_labels", "expert_history"):
-        db.execute(f"DELETE FROM {table} WHERE recording = ?", (row,))
+def _at_same_times(old: Recording, new: Recording, start: int, stop: int) -> tuple[int, int]:
+    return new.span_at(*old.seconds((start, stop)))
 
 
 def take_labels(
