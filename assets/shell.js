@@ -35,6 +35,15 @@ addEventListener("popstate", () => {
   if (named.some(([name, value]) => value !== (scope[name] ?? value))) location.reload();
 });
 
+// Another question gets a new page, so that nothing typed or held for this one can reach it.
+addEventListener("change", ({ target }) => {
+  if (!target.matches?.(".dugong-question select")) return;
+  const url = new URL(withScope(location.href));
+  url.searchParams.set("question", target.value);
+  url.searchParams.delete("file");
+  location.assign(url);
+});
+
 // A link may be opened in another tab or copied, so it takes the scope as soon as it is touched.
 for (const type of ["pointerdown", "focusin", "click"]) {
   const complete = ({ target }) => {

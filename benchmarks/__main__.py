@@ -10,6 +10,7 @@ WITH_DATA = (
     "votes",
     "sources",
     "features",
+    "questions",
     "end_model",
     "steps",
     "paper_experiments",

@@ -3,8 +3,8 @@
 import streamlit as st
 
 from dugong_core.web import imports
-from dugong_core.web.export import choose_options, prepared, show_files
-from dugong_core.web.needs import need_recordings, need_votes
+from dugong_core.web.export import show_export
+from dugong_core.web.needs import need_recordings
 from dugong_core.web.session import current_project
 
 VIEWS = {"export": "Export labels", "import": "Import expert labels", "votes": "Import votes"}
@@ -28,10 +28,4 @@ if view == "import":
 elif view == "votes":
     imports.import_votes(project)
 else:
-    need_votes(project, sources=not project.expert.marks)
-    choices, files = st.columns([1, 3], gap="large")
-    with choices:
-        options = choose_options(project)
-    with files:
-        if done := prepared(project, options):
-            show_files(project, done, options)
+    show_export(project)

@@ -23,7 +23,7 @@ with using:
 
 with learning:
     st.write("An end model learns from your labels, then labels new recordings with no sources.")
-    if job_progress(project.jobs.get(TRAINING_JOB), TRAINING_JOB):
+    if job_progress(project.jobs.get(project.own_name(TRAINING_JOB)), TRAINING_JOB):
         live_curves(project)
     else:
         need_votes(project, sources=not project.expert.marks)

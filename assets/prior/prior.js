@@ -133,7 +133,12 @@ class PriorScreen {
   );
 
   #showForm(form) {
-    [this.sliders, this.patterns, this.examples].forEach((part) => part.show(form, this.#held));
+    this.sliders.show(form, this.#held);
+    // A question about whole recordings has no order in time, and so no patterns or examples.
+    for (const part of [this.patterns, this.examples]) {
+      part.element.style.display = form.patterns ? "" : "none";
+      if (form.patterns) part.show(form, this.#held);
+    }
     this.#undo.disabled = !form.undos;
     this.#formed = performance.now();
   }

@@ -69,6 +69,7 @@ export class Sliders {
       group.reset.hidden = slider.basis !== "set";
       group.element.dataset.basis = slider.basis;
     }
+    if (!forbidden) return;
     if (classes.length > 2 && !this.#boxes.length) this.element.append(this.#transitions(classes));
     for (const box of this.#boxes)
       box.checked = !forbidden.some((pair) => `${pair}` === `${box.pair}`);

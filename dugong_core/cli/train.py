@@ -4,18 +4,28 @@ import argparse
 import sys
 from dataclasses import fields, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from dugong_core.cli.common import (
     Commands,
+    add_question,
     add_read_options,
     add_scheduler,
     add_skip_failed,
+    chosen_questions,
     command,
     progress_bars,
+    question_folders,
     read_options,
     require_replaceable,
 )
-from dugong_core.cli.label import run_sources
+from dugong_core.cli.label import run_questions
+from dugong_core.errors import DugongError
+
+if TYPE_CHECKING:
+    from dugong_core.project import Project
+
+MODEL_FILE = "model.dugong"
 
 
 def register(commands: Commands) -> None:
@@ -26,7 +36,13 @@ def register(commands: Commands) -> None:
 def _register_train(commands: Commands) -> None:
     parser = command(commands, "train", _run_train, "train an end model on the labels")
     add = parser.add_argument
-    add("--out", metavar="MODEL", type=Path, required=True, help="the file to write, of any name")
+    add(
+        "--out",
+        metavar="MODEL",
+        type=Path,
+        required=True,
+        help="the file to write, of any name; for several questions, a folder",
+    )
     add(
         "--encoder",
         metavar="NAME",
@@ -44,6 +60,7 @@ def _register_train(commands: Commands) -> None:
     add("--mirror", action="store_true", help="also train on video flipped left to right")
     add("--seed", metavar="N", type=int, help="the same seed gives the same model (0)")
     add("--device", metavar="NAME", help="cpu, cuda or mps; by default a GPU if there is one")
+    add_question(parser)
     add_scheduler(parser)
     add_skip_failed(parser)
 
@@ -52,23 +69,35 @@ def _run_train(arguments: argparse.Namespace) -> None:
     """Run the sources, learn from any expert labels, and train a network on the result, leaving
     out the test patients. If it is stopped, the same command goes on from the last checkpoint."""
     from dugong_core.end_model import Settings
+    from dugong_core.project import Project
 
     given = {field.name: getattr(arguments, field.name) for field in fields(Settings)}
     chosen = {name: value for name, value in given.items() if value is not None}
     Settings(**chosen)  # Refuses a wrong value before any long step.
-    require_replaceable(arguments.out, "model.dugong", b"model.json")
-    project = run_sources(arguments)
+    questions, out = chosen_questions(Project.open(arguments.project), arguments), arguments.out
+    several = len(questions) > 1
+    if several and out.is_file():
+        raise DugongError(f"{out} is a file. Name a folder for the models, or one --question.")
+    for path in (
+        [out / q.settings.folder_name / MODEL_FILE for q in questions] if several else [out]
+    ):
+        require_replaceable(path, MODEL_FILE, b"model.json")
+    for project, place in question_folders(run_questions(arguments), out):
+        _train(project, chosen, place / MODEL_FILE if several else place)
+
+
+def _train(project: "Project", chosen: dict[str, Any], out: Path) -> None:
     training = project.training
     with progress_bars() as progress:
         trained = training.train(replace(training.default_settings(), **chosen), progress=progress)
-    training.save_copy(arguments.out)
+    training.save_copy(out)
     tests = len(project.dataset().test().recordings)
     if others := len(project.recordings) - len(trained.recordings) - tests:
         print(f"Note: {others:,} recordings of another kind were left out.", file=sys.stderr)
     left_out = f", leaving out {tests:,} of test patients" if tests else ""
     seconds = sum(finished.seconds for finished in trained.history)
     print(f"Trained on {len(trained.recordings):,} recordings in {seconds:.0f} s{left_out}.")
-    print(f"Wrote {arguments.out}, whose threshold is {trained.threshold:g}.")
+    print(f"Wrote {out}, whose threshold is {trained.threshold:g}.")
 
 
 def _register_predict(commands: Commands) -> None:

@@ -108,7 +108,7 @@ class QuestionEditor:
         A finding that was called after the question keeps its name, since sources may return it.
         """
         name, old = _tidy(name), self._stores.all_settings[number]
-        self._require_free(name, number)
+        self.require_free(name, number)
         former = (*(each for each in old.former_names if each != name), old.name)
         with self._stores.database.write():
             self._change(number, question=name, former_names=tuple(dict.fromkeys(former)))
@@ -128,7 +128,7 @@ class QuestionEditor:
         gives_way: bool,
     ) -> int:
         stores = self._stores
-        self._require_free(name, None)
+        self.require_free(name)
         files = self._unlisted_files()
         with stores.database.write():
             questions = _with_files(stores.all_settings, files)
@@ -177,7 +177,7 @@ class QuestionEditor:
         defined = files.runner.all_definitions()
         unnamed = {each.file for each in defined.sources if each.question is None}
         if defined.errors:  # Which sources a broken file holds cannot be told.
-            unnamed |= files.texts().keys() - {each.file for each in defined.sources}
+            unnamed |= files.all_texts().keys() - {each.file for each in defined.sources}
         return sorted({*unnamed, *files.drafted()} - files.owners.by_file.keys())
 
     def _list_unlisted_files(self) -> None:
@@ -191,8 +191,9 @@ class QuestionEditor:
             return old.former_names
         return (*old.former_names, *[old.name] * bool(self._file_that_names(old.name)))
 
-    def _require_free(self, name: str, number: int | None) -> None:
-        """Refuse a name that would take over the sources of the question that had it before."""
+    def require_free(self, name: str, number: int | None = None) -> None:
+        """Refuse a name that another question has, or by which sources still know another."""
+        name = _tidy(name)
         for other, settings in self._stores.all_settings.items():
             if other == number:
                 continue

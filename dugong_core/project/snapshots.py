@@ -121,12 +121,12 @@ class Snapshots:
         wanted, files = self.get(name), self._source_files
         if (wanted.files, wanted.settings) == (files.texts(), self._settings()):
             return ""
+        changes = self._changes_back_to(wanted)
         backup = f"Before restoring “{name}”"
         while backup in self.times():
             backup += " again"
         self.take(backup)
-        present = self.get(backup).files
-        files.change({**dict.fromkeys(present), **wanted.files}, present)
+        files.change(changes, self.get(backup).files)
         settings = wanted.settings
         settings["disabled"] = tuple(settings["disabled"])
         settings["dependencies"] = tuple(map(tuple, settings["dependencies"]))
@@ -136,6 +136,27 @@ class Snapshots:
     def delete(self, name: str) -> None:
         with self._stores.database.write() as db:
             db.execute("DELETE FROM snapshots WHERE name = ?", (name,))
+
+    def _changes_back_to(self, wanted: Snapshot) -> dict[str, str | None]:
+        """Return the text that each file must get, or None to delete it.
+
+        No other question's sources may change.
+        """
+        files, own = self._source_files, {self._stores.question_id}
+        present = files.all_texts()
+        changes: dict[str, str | None] = {
+            name: None for name, text in present.items() if files.questions_of(name, text) == own
+        }
+        for name, text in wanted.files.items():
+            now = present.get(name, "")
+            if text != now and (others := files.questions_of(name, now) - own):
+                other = self._stores.all_settings[min(others)].name
+                raise DugongError(
+                    f"The snapshot would change {name}, which also holds sources of “{other}”. "
+                    "Nothing was changed. Go back to that file's earlier version first."
+                )
+            changes[name] = text
+        return changes
 
     def _present(self) -> Snapshot:
         dataset = self._labelling.dataset()

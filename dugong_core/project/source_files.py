@@ -7,7 +7,7 @@ import re
 import sqlite3
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -38,6 +38,7 @@ _LATEST = """
 """
 VOTE_TABLES = "vote_tables"
 _DRAFT = "sources/"
+_NAMED_QUESTION = re.compile(r"""\bquestion\s*=(?!=)\s*(?:(["'])([^"'\\\n]*)\1)?""")
 # A file with one of these names would hide a library from sources, or is refused by Windows.
 _RESERVED = {
     *sys.stdlib_module_names,
@@ -54,8 +55,10 @@ class Version(NamedTuple):
 
 
 class History:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    """This keeps every version of every file. `is_own` takes a file's name and its text."""
+
+    def __init__(self, database: Database, is_own: Callable[[str, str], bool]) -> None:
+        self._database, self._is_own = database, is_own
 
     def of(self, file: str) -> list[Version]:
         """List a file's versions, newest first."""
@@ -71,7 +74,13 @@ class History:
         """
         with self._database.read() as db:
             present = _present(db)
-            return [Version(*row) for row in db.execute(query) if row["file"] not in present]
+            gone = [Version(*row) for row in db.execute(query) if row["file"] not in present]
+        return [each for each in gone if self._is_own(each.file, each.text)]
+
+    def files(self) -> list[str]:
+        """Name every file that has a version."""
+        with self._database.read() as db:
+            return [file for (file,) in db.execute("SELECT DISTINCT file FROM source_history")]
 
     def record(self, db: sqlite3.Connection, file: str, text: str, event: Event) -> None:
         """Add a version, within the caller's transaction."""
@@ -137,7 +146,7 @@ class SourceFiles:
 
     def __init__(self, stores: Stores, sibling: "SourceFiles | None" = None) -> None:
         self._stores = stores
-        self.history = History(stores.database)
+        self.history = History(stores.database, self._is_own)
         self._engine: Memo[Runner] = sibling._engine if sibling else Memo()
         self._runner: Memo[Runner] = Memo()
         self._owners: Memo[Owners] = Memo()
@@ -201,7 +210,7 @@ class SourceFiles:
 
     def own_measures(self) -> list[Measure]:
         """List the project's signals that a rule in another file can import."""
-        texts = self.texts()
+        texts = self.all_texts()
         return [
             Measure(each.name, module=module)
             for each in self.runner.definitions().signals
@@ -210,6 +219,20 @@ class SourceFiles:
         ]
 
     def texts(self) -> dict[str, str]:
+        """Return the text of each of this question's files, and of those that are no question's."""
+        return {name: text for name, text in self.all_texts().items() if self._is_own(name, text)}
+
+    def questions_of(self, name: str, text: str) -> set[int]:
+        """Return the ids of the questions that a file may vote for. Nothing in it is run."""
+        owners = self.owners
+        found = {owners.by_file.get(name, owners.default)}
+        for quote, question in _NAMED_QUESTION.findall(text):
+            if not quote:  # The name is worked out when the file is run, so it could be any.
+                return set(owners.by_name.values())
+            found.add(owners.by_name.get(question.strip().casefold()))
+        return {number for number in found if number is not None}
+
+    def all_texts(self) -> dict[str, str]:
         """Return each file's text by name.
 
         An edit that was made outside enters the history here.
@@ -258,7 +281,7 @@ class SourceFiles:
         saved, rule = from_python(texts.pop(name, "")), from_python(text)
         if not (isinstance(saved, SignalRule) and isinstance(rule, SignalRule)):
             return text
-        drafts = [draft.text for other in self.drafted() if (draft := self.draft(other))]
+        drafts = [draft.text for other in self._all_drafted() if (draft := self.draft(other))]
         imports = re.compile(rf"^\s*(from|import)\b.*\b{re.escape(name[:-3])}\b", re.MULTILINE)
         if rule.signal_name == saved.signal_name or not any(
             map(imports.search, [*texts.values(), *drafts])
@@ -284,7 +307,8 @@ class SourceFiles:
             finding = renamed.get(rule.finding, rule.finding)
             return text if finding == rule.finding else to_python(replace(rule, finding=finding))
 
-        texts = self._read()
+        own = {self._stores.question_id}
+        texts = {n: text for n, text in self._read().items() if self.questions_of(n, text) == own}
         if changed := {n: new for n, text in texts.items() if (new := followed(text)) != text}:
             self.change(changed, texts)
         for name in self.drafted():
@@ -295,8 +319,8 @@ class SourceFiles:
 
     def free_name(self, wanted: str, but: str = "") -> str:
         """Return `wanted`, numbered if a source, or a file or draft other than `but`, has it."""
-        files = {*self._read(), *self.drafted()} - {but}
-        defined = self.runner.definitions()
+        files = {*self._read(), *self._all_drafted()} - {but}
+        defined = self.runner.all_definitions()
         taken = {file.casefold().removesuffix(".py") for file in files} | _RESERVED
         taken |= {source.name.casefold() for source in defined.sources}
         taken |= {signal.name.casefold() for signal in defined.signals}
@@ -304,7 +328,15 @@ class SourceFiles:
         return next(name for name in names if name.casefold() not in taken)
 
     def drafted(self) -> list[str]:
-        """List the files that have a draft."""
+        """List this question's files that have a draft."""
+        drafts = {name: self.draft(name) for name in self._all_drafted()}
+        return [
+            name
+            for name, draft in drafts.items()
+            if draft and self._is_own(name, draft.base or draft.text)
+        ]
+
+    def _all_drafted(self) -> list[str]:
         with self._stores.database.read() as db:
             rows = db.execute("SELECT name FROM drafts WHERE name LIKE ?", (f"{_DRAFT}%",))
             return [name.removeprefix(_DRAFT) for (name,) in rows]
@@ -319,29 +351,42 @@ class SourceFiles:
         if kept and kept.text not in (previous, draft.text):
             self.set_aside(name, kept.text)
         self._stores.drafts.put(_DRAFT + name, draft)
+        if kept is None and draft.base is None:
+            self._claim([name])
 
     def drop_draft(self, name: str, text: str) -> None:
         """Forget the draft if it reads `text`. If not, it is another tab's."""
         kept = self.draft(name)
         if kept and kept.text == text:
             self._stores.drafts.discard(_DRAFT + name)
+            self._claim([])
 
     def set_aside(self, name: str, text: str) -> None:
         """Put text that was never saved in the history."""
         with self._stores.database.write() as db:
             self.history.record(db, name, text, "draft")
 
+    def _is_own(self, name: str, text: str) -> bool:
+        questions = self.questions_of(name, text)
+        return not questions or self._stores.question_id in questions
+
     def _claim(self, files: Sequence[str]) -> None:
-        """List new files under this question, so that their sources need not name it."""
-        questions = self._stores.all_settings
-        if not files or len(questions) == 1:
+        """List new files under this question, so that their sources need not name it.
+
+        Those that were only ever a draft's name are taken off the lists.
+        """
+        stores = self._stores
+        if len(stores.all_settings) == 1:
             return
-        listed = {}
-        for number, each in questions.items():
-            kept = [file for file in each.source_files if file not in files]
-            new = files if number == self._stores.question_id else ()
-            listed[number] = replace(each, source_files=tuple(sorted([*kept, *new])))
-        self._stores.save_questions(listed)
+        with stores.database.write():
+            known = {*self._read(), *self._all_drafted(), *self.history.files()} - set(files)
+            listed = {}
+            for number, each in stores.all_settings.items():
+                new = files if number == stores.question_id else ()
+                kept = known.intersection(each.source_files)
+                listed[number] = replace(each, source_files=tuple(sorted({*kept, *new})))
+            if listed != stores.all_settings:
+                stores.save_questions(listed)
 
     def _follow_name(self, old: str, new: str) -> None:
         """Carry a renamed source's switch and its dependencies over to the new name."""

@@ -27,8 +27,6 @@ from dugong_core.recordings import Problem, ReadOptions, Recording, gap_frames
 if TYPE_CHECKING:
     from dugong_core.end_model.prediction import Predicted
 
-UNFINISHED, UNFINISHED_LABELS = "training", "training labels"
-
 
 @dataclass(frozen=True)
 class Trained:
@@ -65,8 +63,11 @@ class Training:
     def __init__(self, stores: Stores, labelling: Labelling) -> None:
         self._stores = stores
         self._labelling = labelling
-        self.model_path = self._stores.folder / "end_model" / "model.dugong"
-        self._cache = self._stores.cache / "end_model"
+        self.model_path = stores.folder / stores.own_name("end_model") / "model.dugong"
+        self._cache = stores.cache / stores.own_name("end_model")
+        self._checkpoints = stores.cache / "end_model" / "checkpoints"
+        self._unfinished = stores.own_name("training")
+        self._unfinished_labels = stores.own_name("training labels")
         self._trained: Memo[Trained | None] = Memo()
         self._digest: Memo[str] = Memo()
         self.curves: Sequence[Round] = ()
@@ -97,22 +98,25 @@ class Training:
     @property
     def unfinished(self) -> Settings | None:
         """Return the settings of a run that is under way or was cut short."""
-        values = self._stores.drafts.get(UNFINISHED)
+        values = self._stores.drafts.get(self._unfinished)
         return None if values is None else Settings(**values)
 
     def would_resume(self, settings: Settings) -> bool:
         """Say whether `train` would go on with that run, on the same settings and labels."""
-        if settings != self.unfinished or not any(self._cache.glob("checkpoints/*")):
+        if settings != self.unfinished or not any(self._checkpoints.glob("*")):
             return False
-        return self._stores.drafts.get(UNFINISHED_LABELS) == self._labels_digest(settings.loss)
+        return self._stores.drafts.get(self._unfinished_labels) == self._labels_digest(
+            settings.loss
+        )
 
     def default_settings(self) -> Settings:
-        """Return the usual settings, with one answer for each recording if the prior's episodes are
-        endless.
+        """Return the usual settings, with one answer for each recording if the question is whole or
+        the prior's episodes are endless.
         """
         prior = self._stores.prior
         lengths = prior.episode_seconds or prior.episode_frames or 0
-        return Settings(loss="recordings" if math.isinf(np.min(lengths)) else "frames")
+        is_whole = self._stores.settings.whole or math.isinf(np.min(lengths))
+        return Settings(loss="recordings" if is_whole else "frames")
 
     def usable(self) -> list[Recording]:
         """Return the recordings of the kind that the model takes."""
@@ -138,8 +142,8 @@ class Training:
         def on_round(history: Sequence[Round]) -> None:
             self.curves = history
             if history:
-                self._stores.drafts.put(UNFINISHED, asdict(settings))
-                self._stores.drafts.put(UNFINISHED_LABELS, labels)
+                self._stores.drafts.put(self._unfinished, asdict(settings))
+                self._stores.drafts.put(self._unfinished_labels, labels)
 
         self.curves = ()
         model = train(
@@ -157,7 +161,7 @@ class Training:
             write_text(record, json.dumps(asdict(trained)))
         for older in set(record.parent.glob("[0-9a-f]*.json")) - {record}:
             older.unlink(missing_ok=True)
-        self._stores.drafts.discard(UNFINISHED)
+        self._stores.drafts.discard(self._unfinished)
         shutil.rmtree(self._cache / "predictions", ignore_errors=True)
         return trained
 

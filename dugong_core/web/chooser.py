@@ -49,7 +49,8 @@ def _create() -> None:
         findings = st.text_input(
             "What are you looking for?",
             placeholder="fall",
-            help="One finding, or several with commas between them. All else is the background.",
+            help="One finding, or several that exclude each other, with commas between them. For "
+            "those that can show together, and for scores, add questions on the Project screen.",
         )
         folder = st.text_input(
             "Folder for the project",

@@ -6,6 +6,7 @@ from dugong_core.errors import DugongError
 from dugong_core.features.encoder import SUGGESTED_ENCODER
 from dugong_core.project import Project, cache, user
 from dugong_core.web.needs import SOURCES_JOB, keep_votes_fresh, show_failures
+from dugong_core.web.questions import show_questions
 from dugong_core.web.widgets import plain
 from dugong_core.wording import count
 from dugong_core.workers.cluster import count_threads
@@ -29,12 +30,16 @@ def show_results(project: Project) -> None:
         if not (project.votes().names or project.expert.marks):
             return
         found = project.exchange.totals()
-        findings = " or ".join(f"**{plain(name)}**" for name in project.settings.classes[1:])
+        settings = project.settings
+        findings = " or ".join(f"**{plain(name)}**" for name in settings.classes[1:])
+        if settings.ordered:
+            findings = f"**{plain(settings.name)}** above {plain(settings.classes[0])}"
+        episodes, share = count(found.episodes, "episode"), found.finding_frames / found.frames
+        when = "" if settings.whole else f": {episodes}, {share:.1%} of the time"
         with st.container(horizontal=True, vertical_alignment="center", key="results"):
             st.markdown(
                 f"The labels show {findings} in **{found.positive:,} of "
-                f"{count(found.recordings, 'recording')}**: {count(found.episodes, 'episode')}, "
-                f"{found.finding_frames / found.frames:.1%} of the time.  \n"
+                f"{count(found.recordings, 'recording')}**{when}.  \n"
                 f":small[{project.exchange.how_labelled()}]",
                 width="stretch",
             )
@@ -61,11 +66,11 @@ def show_steps(project: Project) -> None:
 
 
 def show_settings(project: Project) -> None:
-    classes, encoder, storage, cluster = st.tabs(
-        ["Classes", "Encoder", "Storage", "Cluster"], key="settings", on_change="rerun"
+    questions, encoder, storage, cluster = st.tabs(
+        ["Questions", "Encoder", "Storage", "Cluster"], key="settings", on_change="rerun"
     )
-    with classes:
-        _classes(project)
+    with questions:
+        show_questions(project)
     if encoder.open:
         with encoder:
             _encoder(project)
@@ -75,23 +80,6 @@ def show_settings(project: Project) -> None:
     if cluster.open:
         with cluster:
             _cluster(project)
-
-
-def _classes(project: Project) -> None:
-    with st.form("classes", border=False):
-        names = st.text_area(
-            "One name a line, the background first",
-            "\n".join(project.settings.classes),
-            help="A new name on the same line keeps that line's labels. A new last line adds a "
-            "class, and resets the prior.",
-        )
-        if st.form_submit_button("Save names"):
-            try:
-                project.name_classes(name for name in names.splitlines() if name.strip())
-            except DugongError as error:
-                st.error(plain(error))
-            else:
-                st.rerun()
 
 
 def _encoder(project: Project) -> None:

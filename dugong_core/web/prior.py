@@ -117,6 +117,12 @@ def sliders(prior: Prior, now: PriorFigures, classes: Sequence[str], longest: fl
     return [*rows, slider("affected", 0, now.stated.affected or 1, affected, share_text)]
 
 
+def whole_sliders(rows: list[dict]) -> list[dict]:
+    """Keep the sliders that apply where one class holds for a whole recording."""
+    words = {"title": "Share of recordings", "help": "A long recording counts for more."}
+    return [row | words for row in rows if row["name"] == "prevalence"]
+
+
 def pattern_chart(prior: Prior, now: PriorFigures, frames: int | None) -> dict[str, Any]:
     """Return the table over `frames`; by default over the user's own number, or a readable few."""
     sizes = range(1, longest_pattern(now.classes) + 1)
@@ -188,17 +194,19 @@ def prior_form(
 ) -> dict[str, Any]:
     """Return the controls, and examples as long as the recording.
 
-    `frames` sizes the pattern table.
+    `frames` sizes the pattern table. A whole question has only the sliders for its shares.
     """
     prior, editor = _prior(project, change), project.prior_editor
     now, classes = editor.figures(project.labelling.label_model(prior)), project.settings.classes
-    return {
-        "classes": classes,
+    form = {"classes": classes, "undos": len(editor.history)}
+    if project.settings.whole:
+        shares = Prior(prior.prevalence)
+        return form | {"sliders": whole_sliders(sliders(shares, now, classes, editor.longest))}
+    return form | {
         "sliders": sliders(prior, now, classes, editor.longest),
         "patterns": pattern_chart(prior, now, frames),
         "forbidden": prior.forbidden,
         "examples": _examples(now, project.recording(recording)),
-        "undos": len(editor.history),
     }
 
 
@@ -218,18 +226,20 @@ def totals(project: Project) -> dict[str, Any]:
     editor, classes = project.prior_editor, project.settings.classes
     shown, model = editor.totals(), project.labelling.label_model()
     expected = editor.figures(model)
-    rows = []
+    rows, whole = [], project.settings.whole
     for index in range(1, len(classes)):
         of = f": {classes[index]}" if len(classes) > 2 else ""
         shares = (share_text(each.prevalence[index]) for each in (expected, shown))
         lengths = (duration_text(each.episode[index], editor.unit) for each in (expected, shown))
-        rows += [[f"Share of time{of}", *shares], [f"Typical episode{of}", *lengths]]
+        rows.append([f"Share of {'recordings' if whole else 'time'}{of}", *shares])
+        if not whole:
+            rows.append([f"Typical episode{of}", *lengths])
     affected = (share_text(share) for share in (expected.stated.affected or 1, shown.affected))
     flips = ""
     if shown.flipped is not None:
         flips = f"The last change flipped {shown.flipped:,} of {count(shown.frames, 'label')}."
     return {
-        "rows": [*rows, ["Recordings affected", *affected]],
+        "rows": rows if whole else [*rows, ["Recordings affected", *affected]],
         "flips": flips,
         "notices": [each.message for each in model.notices_ if each.kind == "prior_disagrees"],
         "score": _score_text(editor.dev_score()),

@@ -14,7 +14,14 @@ GONE = (
     "The project that this address names has been moved, deleted or replaced, or is on another "
     "computer. Open it from its folder below."
 )
-QUESTION_GONE = "The question that this address names has been removed. This is the first one."
+
+
+class QuestionGoneError(DugongError):
+    """The address names a question that `project` no longer has."""
+
+    def __init__(self, project: Project) -> None:
+        super().__init__("The question that this address names has been removed.")
+        self.project = project
 
 
 @dataclass
@@ -65,7 +72,8 @@ def follow_address() -> Path:
 def follow_question() -> Project:
     """Tie this tab to the question in its address, or else to the first.
 
-    What was typed or pressed for one question never reaches another, since that drops all state.
+    Raises:
+        QuestionGoneError: if that one has been removed. Taking another would misplace the user's work.
     """
     state = st.session_state
     project = _opened(current_folder() or Path())
@@ -73,15 +81,15 @@ def follow_question() -> Project:
         raise DugongError(GONE)
     in_use = [str(number) for number in project.question_ids.values()]
     asked = st.query_params.get("question") or state.get("question_id") or in_use[0]
-    chosen = asked if asked in in_use else in_use[0]
-    if state.setdefault("question_id", chosen) != chosen:
-        choose_question(int(chosen))
-    if asked != chosen:
-        st.toast(QUESTION_GONE)
-    is_plain = len(in_use) == 1 and "question" not in st.query_params
-    if not is_plain and st.query_params.get("question") != chosen:
-        st.query_params["question"] = chosen
-    return project.for_question_id(int(chosen))
+    if asked not in in_use:
+        state.pop("question_id", None)
+        st.query_params["question"] = asked
+        raise QuestionGoneError(project)
+    if state.setdefault("question_id", asked) != asked:
+        choose_question(int(asked))
+    if len(project.all_settings) > 1 and st.query_params.get("question") != asked:
+        st.query_params["question"] = asked
+    return project.for_question_id(int(asked))
 
 
 def choose_question(question_id: int) -> None:

@@ -37,12 +37,16 @@ def show(page: StreamlitPage) -> None:
         st.set_page_config(f"{page.title} · {name} · Dugong")
         frame.html(f'<p class="dugong-project" title="{escape(str(folder))}">{escape(name)}</p>')
         ready = _demo_is_ready(folder) and _may_run(session.follow_question())
+    except session.QuestionGoneError as error:
+        _offer_other_questions(error)
+        return
     except DugongError as error:
         show_error(error)
         ready = False
     if not ready:
         choose_project()
         return
+    frame.html(_switch(session.current_project()))
     _trim_cache(folder)
     try:
         page.run()
@@ -56,6 +60,26 @@ def show_error(error: Exception) -> bool:
         logging.getLogger(__name__).error("A screen failed", exc_info=error)
     st.error(plain(explain(error)))
     return True
+
+
+def _switch(project: Project) -> str:
+    """Return the switch between questions, which assets/shell.js makes work. One needs none."""
+    ids = project.question_ids
+    options = "".join(
+        f'<option value="{number}"{" selected" * (number == project.question_id)}>'
+        f"{escape(name)}</option>"
+        for name, number in ids.items()
+    )
+    select = f'<select aria-label="Question" autocomplete="off">{options}</select>'
+    return (
+        f'<label class="dugong-question">Question {select}</label>' if len(ids) > 1 else "<i></i>"
+    )
+
+
+def _offer_other_questions(error: session.QuestionGoneError) -> None:
+    st.warning(f"{error} You can bring it back on the Project screen.")
+    for name, number in error.project.question_ids.items():
+        st.button(f"Go to {plain(name)}", on_click=session.choose_question, args=(number,))
 
 
 def _distinct_name(folder: Path) -> str:

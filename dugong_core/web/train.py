@@ -41,7 +41,8 @@ SHOWN = ("recording", "answer", "probability", "episodes")
 def start(project: Project, settings: Settings) -> None:
     project.training.curves = ()
     project.jobs.start(
-        TRAINING_JOB, lambda progress: project.training.train(settings, progress=progress)
+        project.own_name(TRAINING_JOB),
+        lambda progress: project.training.train(settings, progress=progress),
     )
     st.rerun()
 
@@ -154,10 +155,11 @@ def show_model(project: Project, trained: Trained) -> None:
         st.success(f"**The model is ready.** It learned from {learned} in {took}.{whole}")
     _show_curves(trained.history, trained.kept_round)
     with st.container(horizontal=True, vertical_alignment="center"):
-        download_link("Download the model", training.model_path, f"{project.name}.dugong")
+        question = f" {project.settings.folder_name}" * (len(project.questions) > 1)
+        download_link("Download the model", training.model_path, f"{project.name}{question}.dugong")
         _offer_review(project)
         st.page_link("pages/evaluate.py", label="Is it right?", icon=":material/arrow_forward:")
-    job_progress(project.jobs.get(REVIEW_JOB), REVIEW_JOB)
+    job_progress(project.jobs.get(project.own_name(REVIEW_JOB)), REVIEW_JOB)
 
 
 def _offer_review(project: Project) -> None:
@@ -171,7 +173,9 @@ def _offer_review(project: Project) -> None:
         else f"the {count(len(waiting), 'recording')} that it has not answered for"
     )
     if waiting and st.button("Add its answers to Review", help=f"Runs it on {which}."):
-        project.jobs.start(REVIEW_JOB, lambda progress: len(training.predict(waiting, progress)))
+        project.jobs.start(
+            project.own_name(REVIEW_JOB), lambda progress: len(training.predict(waiting, progress))
+        )
 
 
 def _show_curves(history: Sequence[Round], kept: int | None = None) -> None:
@@ -199,7 +203,7 @@ def _show_curves(history: Sequence[Round], kept: int | None = None) -> None:
 def label_new_files(project: Project) -> None:
     st.subheader("Label new files", anchor=False)
     has_model = project.training.trained is not None
-    job = project.jobs.get(NEW_FILES_JOB)
+    job = project.jobs.get(project.own_name(NEW_FILES_JOB))
     with st.form("new_files", border=False):
         uploads = st.file_uploader("New files", accept_multiple_files=True, key="new_uploads")
         typed = st.text_input("Or a folder or file on this computer")
@@ -231,7 +235,9 @@ def label_new_files(project: Project) -> None:
             scheduler=user.scheduler(),
         )
         used = None if model else project.training.trained
-        job = project.jobs.start(NEW_FILES_JOB, lambda progress: (predict(progress=progress), used))
+        job = project.jobs.start(
+            project.own_name(NEW_FILES_JOB), lambda progress: (predict(progress=progress), used)
+        )
     if not job_progress(job, NEW_FILES_JOB):
         _show_result(project)
 
@@ -246,7 +252,7 @@ def _timing() -> ReadOptions:
 
 
 def _show_result(project: Project) -> None:
-    job = project.jobs.get(NEW_FILES_JOB)
+    job = project.jobs.get(project.own_name(NEW_FILES_JOB))
     if job is None or job.state != "done":
         return
     done, used = job.result
