@@ -60,15 +60,19 @@ class SnapshotDifference:
 
 
 class Snapshots:
+    """These are one question's snapshots."""
+
     def __init__(self, stores: Stores, source_files: SourceFiles, labelling: Labelling) -> None:
         self._stores = stores
         self._source_files = source_files
         self._labelling = labelling
+        self._question = stores.question_id
 
     def times(self) -> dict[str, float]:
         """Return when each was taken, by name, newest first."""
         with self._stores.database.read() as db:
-            return dict(db.execute("SELECT name, time FROM snapshots ORDER BY -time").fetchall())
+            query = "SELECT name, time FROM snapshots WHERE question = ? ORDER BY -time"
+            return dict(db.execute(query, (self._question,)).fetchall())
 
     def take(self, name: str) -> None:
         """Keep the present state. The sources must have been run."""
@@ -77,9 +81,8 @@ class Snapshots:
         now = self.get(None)
         row = (name.strip(), *map(json.dumps, (now.files, now.settings, now.episodes)), time.time())
         with self._stores.database.write() as db:
-            columns = "name, files, settings, episodes, time"
-            query = f"INSERT OR IGNORE INTO snapshots ({columns}) VALUES (?,?,?,?,?)"
-            if not db.execute(query, row).rowcount:
+            query = "INSERT OR IGNORE INTO snapshots VALUES (?,?,?,?,?,?)"
+            if not db.execute(query, (*row, self._question)).rowcount:
                 raise DugongError(f"There is a snapshot named “{row[0]}”. Choose another name.")
 
     def get(self, name: str | None) -> Snapshot:
@@ -87,8 +90,10 @@ class Snapshots:
         if name is None:
             return self._present()
         with self._stores.database.read() as db:
-            query = "SELECT files, settings, episodes FROM snapshots WHERE name = ?"
-            row = db.execute(query, (name,)).fetchone()
+            query = (
+                "SELECT files, settings, episodes FROM snapshots WHERE name = ? AND question = ?"
+            )
+            row = db.execute(query, (name, self._question)).fetchone()
         if row is None:
             raise DugongError(f"There is no snapshot named “{name}” any more.")
         return Snapshot(*map(json.loads, row))
@@ -135,7 +140,8 @@ class Snapshots:
 
     def delete(self, name: str) -> None:
         with self._stores.database.write() as db:
-            db.execute("DELETE FROM snapshots WHERE name = ?", (name,))
+            query = "DELETE FROM snapshots WHERE name = ? AND question = ?"
+            db.execute(query, (name, self._question))
 
     def _changes_back_to(self, wanted: Snapshot) -> dict[str, str | None]:
         """Return the text that each file must get, or None to delete it.

@@ -260,7 +260,9 @@ class SourceFiles:
                         "overwritten. Compare the two, and choose which to keep."
                     )
             self.history.catch_up(db, current)
-            self._claim([name for name, text in texts.items() if text and name not in current])
+            self._claim(
+                [name for name, text in texts.items() if text is not None and name not in current]
+            )
             for name, text in texts.items():
                 if text == current.get(name):
                     continue

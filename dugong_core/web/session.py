@@ -73,7 +73,7 @@ def follow_question() -> Project:
     """Tie this tab to the question in its address, or else to the first.
 
     Raises:
-        QuestionGoneError: if that one has been removed. Taking another would misplace the user's work.
+        QuestionGoneError: if that one was removed. Taking another would misplace the work.
     """
     state = st.session_state
     project = _opened(current_folder() or Path())

@@ -83,8 +83,10 @@ def evaluate_and_train(page, project):
 
 def use_the_project_screen(page, project):
     go_to(page, "Project")
-    page.get_by_role("textbox", name="One name a line").fill("background\nfrozen")
-    double_click(page, "Save names", then=page.get_by_text("The labels show frozen"))
+    page.get_by_role("button", name="Change").click()
+    page.get_by_role("textbox", name="one name a line").fill("background\nfrozen")
+    at_rest(page)
+    double_click(page, "Save", then=page.get_by_text("The labels show frozen"))
     assert project.settings.classes == ("background", "frozen")
     page.get_by_role("textbox", name="What are you looking for?").fill("fall")
     page.get_by_role("textbox", name="Folder for the project").fill("falls")

@@ -153,9 +153,12 @@ def test_questions_can_be_added_by_hand(tmp_path):
 
 
 def test_one_run_decodes_and_measures_once_for_all_questions(tmp_path, monkeypatch):
+    def run_here(function, items, **_):
+        yield from enumerate(map(function, items))
+
     decoded = []
     monkeypatch.setattr(inputs, "read_frames", lambda r: decoded.append(r) or read_frames(r))
-    monkeypatch.setattr(dispatch, "run_tasks", lambda run, items, **_: enumerate(map(run, items)))
+    monkeypatch.setattr(dispatch, "run_tasks", run_here)
     write_video(tmp_path / "a.mp4", np.zeros((6, 32, 32, 3), np.uint8), 10)
     first = Project.create(tmp_path).define_question("A")
     second = first.define_question("B", ["x", "y", "z"])
