@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from time import monotonic
 from typing import Any, Literal
+from weakref import WeakSet
 
 from dugong_core.errors import explain, is_expected
 from dugong_core.progress import Cancelled, Progress
@@ -138,6 +139,7 @@ class Jobs:
         self._lock: threading.Lock = sibling._lock if sibling else threading.Lock()
         self._jobs: dict[str, Job] = sibling._jobs if sibling else {}
         self._keyed: dict[str, KeyedJob] = {}
+        self._started: WeakSet[Job] = WeakSet()
 
     def keyed(self, name: str) -> KeyedJob:
         """Return the keyed job of this name, which all tabs share."""
@@ -148,7 +150,12 @@ class Jobs:
         with self._lock:
             if name not in self._jobs or not self._jobs[name].running:
                 self._jobs[name] = Job(work)
+            self._started.add(self._jobs[name])
             return self._jobs[name]
+
+    def is_own(self, job: Job) -> bool:
+        """Say whether the job was asked for here, and not only through a sibling."""
+        return job in self._started
 
     def get(self, name: str) -> Job | None:
         return self._jobs.get(name)

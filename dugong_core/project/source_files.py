@@ -260,9 +260,9 @@ class SourceFiles:
                         "overwritten. Compare the two, and choose which to keep."
                     )
             self.history.catch_up(db, current)
-            self._claim(
-                [name for name, text in texts.items() if text is not None and name not in current]
-            )
+            listed, saved = self.owners.by_file, {n: t for n, t in texts.items() if t is not None}
+            ownerless = {n for n, text in saved.items() if n not in listed and source_names(text)}
+            self._claim(sorted(ownerless | (saved.keys() - current.keys())))
             for name, text in texts.items():
                 if text == current.get(name):
                     continue

@@ -213,6 +213,8 @@ def _offer_key(project: Project, options: ExportOptions) -> None:
 def _preview_tabs(project: Project, done: Exported) -> None:
     names = {file.parts[0].partition(".")[0]: file for file in reversed(done.files)}
     kinds = [kind for kind in _ABOUT if kind in names]
+    if project.settings.whole:
+        kinds.sort(key=lambda kind: kind != "recordings")
     titles = [FORMATS.get(kind, kind.capitalize()) for kind in kinds]
     for kind, tab in zip(kinds, st.container(key="preview").tabs(titles), strict=True):
         with tab:

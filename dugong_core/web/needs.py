@@ -49,10 +49,10 @@ def run_sources(project: Project) -> Job:
 def keep_votes_fresh(project: Project) -> bool:
     """Run what is stale in the background, with a bar. Returns whether the votes are fresh."""
     job = project.jobs.get(SOURCES_JOB)
-    if not (job and job.running):
+    if not (job and job.running and project.jobs.is_own(job)):
         if not project.run_state().stale:
             return True
-        if job is None or job.state == "done":
+        if job is None or job.state in ("done", "running"):
             job = run_sources(project)
             job.wait(QUICK_SECONDS)
     if job_progress(job, SOURCES_JOB):

@@ -73,6 +73,9 @@ def test_a_source_must_tell_its_question_among_several(project):
     lost, wrong = map(str, project.runner.definitions().errors)
     assert 'Add question="fall" or question="a/b"' in lost
     assert "no question “falls”" in wrong
+    score = project.for_question("a/b")
+    score.source_files.save("new.py", rule("lost"), score.source_files.texts()["new.py"])
+    assert score.source_names() == ("grade", "lost")
 
 
 def test_renaming_and_removing_lose_nothing(project):
