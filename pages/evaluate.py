@@ -6,6 +6,7 @@ from dugong_core.evaluation import summary
 from dugong_core.web.evaluate import (
     SPLIT_SAVED,
     by_column,
+    chosen_truth,
     curves,
     learning_curve,
     mistakes,
@@ -17,7 +18,7 @@ from dugong_core.web.evaluate import (
 )
 from dugong_core.web.needs import need_votes
 from dugong_core.web.session import current_project
-from dugong_core.web.widgets import derived
+from dugong_core.web.widgets import derived, plain
 
 project = current_project()
 evaluation = project.evaluation
@@ -25,12 +26,11 @@ top = st.container(horizontal=True, vertical_alignment="center", gap="large")
 top.title("Evaluate", anchor=False, width="content")
 need_votes(project, sources=not (project.expert.marks or project.training.trained))
 
-truth = evaluation.simulated_truth
-if truth and not evaluation.why_no_test_labels and top.toggle("Score against my own labels"):
-    truth = None
-if not truth and evaluation.why_no_test_labels:
+if not (truths := evaluation.truths):
     no_test_labels(project)
     st.stop()
+with top:
+    truth = chosen_truth(truths)
 
 comparison = derived(
     project, "evaluate", evaluation.key(truth), lambda bar: evaluation.evaluate(truth, progress=bar)
@@ -46,7 +46,7 @@ level = top.segmented_control(
     format_func=str.capitalize,
     label_visibility="collapsed",
 )
-scope = summary.scope(comparison)
+scope = plain(summary.scope(comparison))
 titles = ["Scores", "Learning curve", "Mistakes", "Threshold", "Subgroups", "Dev and test patients"]
 # The tabs are gone while a new split is scored, and come back on the one that saved it.
 split_was_saved = st.session_state.get(SPLIT_SAVED) == project.expert.revision

@@ -1,12 +1,12 @@
 """Adding recordings, and seeing what the project holds."""
 
+from functools import partial
 from importlib import import_module
 
 import streamlit as st
 
 from dugong_core.warm_up import RUNNING, TABLES, start_workers
-from dugong_core.web.recordings import adding, listing, sensors, upkeep
-from dugong_core.web.recordings.upkeep import ask_about_patients, metadata_tables
+from dugong_core.web.recordings import adding, listing, patients, sensors, tables, upkeep
 from dugong_core.web.session import current_project
 
 project = current_project()
@@ -19,7 +19,9 @@ with st.container():
     upkeep.check_files(project)
     upkeep.show_troubles(project)
     upkeep.show_held_labels(project)
-    ask_about_patients(project)
+    patients.ask_about_patients(project)
+    if not adding.is_busy(project):
+        patients.offer_pattern(project)
 
 recordings, groups = project.recordings, sensors.sensor_groups(project)
 heading.title("Recordings", anchor=False, width="content")
@@ -29,24 +31,27 @@ if recordings:
         "pages/sources.py", label="Next: write sources", icon=":material/arrow_forward:"
     )
 
-if not recordings and not groups:
+if not recordings and not groups and not project.catalog.contents.tables:
     st.markdown(
         "Dugong reads **video** (MP4, MOV, AVI and most others), **DICOM**, **NIfTI**, numbered "
-        "**images**, **sensor** tables and EDF, and **notes** in plain text. Transcripts and a "
-        "table of reports in the same folder are picked up too."
+        "**images**, **sensor** tables and EDF, and **notes** in plain text. Transcripts and "
+        "tables of reports or patients in the same folder are picked up too."
     )
     import_module(TABLES)  # While the user looks for a folder.
     st.stop()
 
-views = ["List", "Metadata table", *(["Sensor columns"] if groups else [])]
-first = views[-1] if groups and adding.last_outcome(project) else views[0]
-tabs = st.tabs(views, default=first, key=f"view_{first}", on_change="rerun")
-with tabs[0]:
-    if tabs[0].open:
-        listing.recording_list(project)
-with tabs[1]:
-    if tabs[1].open:
-        metadata_tables(project)
-if groups and tabs[2].open:
-    with tabs[2]:
-        sensors.sensor_preview(project, groups)
+views = {
+    "List": listing.recording_list if recordings else None,
+    "Patients": patients.pattern_editor if recordings else None,
+    "Metadata table": tables.metadata_tables,
+    "Columns": tables.column_roles if project.catalog.columns() else None,
+    "Sensor columns": partial(sensors.sensor_preview, groups=groups) if groups else None,
+}
+shown = {title: view for title, view in views.items() if view}
+is_asking = groups and (adding.last_outcome(project) or not recordings)
+first = "Sensor columns" if is_asking else next(iter(shown))
+tabs = st.tabs(list(shown), default=first, key=f"view_{first}", on_change="rerun")
+for tab, view in zip(tabs, shown.values(), strict=True):
+    if tab.open:
+        with tab:
+            view(project)

@@ -1,17 +1,20 @@
 """`dugong add`, `dugong relink` and `dugong remove`."""
 
 import argparse
+import shlex
 import sys
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from dugong_core.cli import columns
 from dugong_core.cli.common import (
     Commands,
     add_read_options,
     add_scheduler,
     command,
+    one_question,
     progress_bars,
     read_options,
 )
@@ -43,9 +46,18 @@ def register(commands: Commands) -> None:
         "other values label nothing",
     )
     group.add_argument(
+        "--question", metavar="NAME", help="the one that --label-column answers, among several"
+    )
+    group.add_argument(
+        "--patient-from-name",
+        metavar="PATTERN",
+        help="where the patient is in file or folder names, as in 'patient_{patient}_{view}'; "
+        "other fields become metadata. It also holds for earlier and later files, until '' ends it",
+    )
+    group.add_argument(
         "--patient-column",
         metavar="COLUMN",
-        help="the metadata table's column of patients (default: one with an obvious name)",
+        help="a table's column of patients (default: one with an obvious name)",
     )
     group.add_argument(
         "--same-patient",
@@ -68,6 +80,8 @@ def register(commands: Commands) -> None:
     )
     add_scheduler(parser)
 
+    columns.register(commands)
+
     parser = command(commands, "relink", relink, "find recordings that moved or changed")
     parser.add_argument("folder", metavar="FOLDER", type=Path, nargs="?", help="where to look")
     parser.add_argument(
@@ -81,8 +95,9 @@ def register(commands: Commands) -> None:
 
 
 def add(arguments: argparse.Namespace) -> None:
-    """Add recordings, with the transcripts, sensor files and metadata table among them. The
-    project is created if need be. Files stay where they are, and are never changed."""
+    """Add recordings, with the transcripts, sensor files and tables among them. A table has
+    one row a recording, or one row a patient. The project is created if need be. Files stay where
+    they are, and are never changed."""
     from dugong_core.warm_up import READING, start_workers
 
     if not arguments.scheduler:
@@ -90,7 +105,10 @@ def add(arguments: argparse.Namespace) -> None:
 
     from dugong_core.project.project import Project
     from dugong_core.recordings.finding import existing
+    from dugong_core.recordings.name_patterns import NamePattern
 
+    if arguments.patient_from_name:
+        NamePattern(arguments.patient_from_name)  # A faulty one creates no project.
     paths, options = existing(arguments.paths), read_options(arguments)
     if arguments.labels and not options.label_column:
         raise DugongError("--labels says what a column's values mean. Name it with --label-column.")
@@ -99,6 +117,8 @@ def add(arguments: argparse.Namespace) -> None:
         return
     folder = arguments.project
     project = Project.open(folder) if Project.exists(folder) else Project.create(folder)
+    if options.label_column or arguments.question:
+        project = one_question(project, arguments)
     catalog = project.catalog
     if arguments.beside:
         if len(paths) > 1:
@@ -112,6 +132,7 @@ def add(arguments: argparse.Namespace) -> None:
                 paths,
                 options=options,
                 patient_column=arguments.patient_column,
+                patient_from_name=arguments.patient_from_name,
                 labels=dict(arguments.labels) if arguments.labels else None,
                 offset=arguments.offset,
                 progress=progress,
@@ -128,6 +149,8 @@ def add(arguments: argparse.Namespace) -> None:
     if not report.took_anything:
         raise DugongError(f"Nothing was added: none of the {len(report.problems)} files is usable.")
     _ask_about_patients(project, arguments.same_patient)
+    if report.added or report.attached:
+        _suggest_pattern(project)
     print(report.summary)
 
 
@@ -166,6 +189,17 @@ def remove(arguments: argparse.Namespace) -> None:
 
     Project.open(arguments.project).catalog.remove(arguments.names)
     print(f"Removed {count(len(set(arguments.names)), 'recording')}.")
+
+
+def _suggest_pattern(project: "Project") -> None:
+    from dugong_core.project.catalog.patterns import suggestion
+
+    contents = project.catalog.contents
+    if not contents.patterns and (pattern := suggestion(contents)):
+        print(
+            "If the names hold the patients, add the files again with "
+            f"--patient-from-name {shlex.quote(pattern)}"
+        )
 
 
 def _ask_about_patients(project: "Project", given: str | None) -> None:

@@ -1,7 +1,7 @@
 """Dugong's labels beside the baselines', and a threshold for a wanted sensitivity."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -16,8 +16,8 @@ from dugong_core.evaluation.levels import (
     ALWAYS_YES,
     BEST_SOURCE,
     DUGONG,
-    LEVELS,
     Level,
+    MainLevel,
     Prediction,
     Reference,
     always_yes,
@@ -26,13 +26,12 @@ from dugong_core.evaluation.levels import (
 from dugong_core.evaluation.metrics import Estimate, Outcomes
 from dugong_core.recordings import Recording
 
-Against = Literal["test", "dev", "simulated", "table"]
+Against = Literal["test", "dev", "simulated", "table", "column"]
 Scores = Mapping[str, Estimate]
-"""By name in `metrics.METRICS`."""
+"""By name in `metrics.METRICS`, and for a score in `metrics.GRADE_METRICS`."""
 MOST_GROUPS = 24
 NOT_GIVEN = "(not given)"
 Cases = tuple[Reference, Prediction]
-ThresholdLevel = Literal["frames", "recordings"]
 LOWEST = 1e-6
 """The least probability above 0 that an export tells apart."""
 
@@ -42,7 +41,7 @@ class LevelResult:
     """A level result holds the scores at one level.
 
     Attributes:
-        gains: Dugong's F1 less each other method's, from the same draws of patients.
+        gains: Dugong's `metric` less each other method's, from the same draws of patients.
         finding: Each method's cases, asked only whether there is a finding. For the curves.
     """
 
@@ -51,6 +50,11 @@ class LevelResult:
     gains: Mapping[str, Estimate]
     finding: Mapping[str, Outcomes]
     best_source: str
+
+    @property
+    def metric(self) -> str:
+        """Name the score by which the methods are compared."""
+        return _deciding(self.scores[DUGONG])
 
     @property
     def positives(self) -> int:
@@ -94,10 +98,13 @@ class Comparison:
     """A comparison holds everything that the Evaluate screen, the command and the report show.
 
     Attributes:
-        against: Test or left-out dev patients' expert labels, simulated truth, or a table.
+        against: Test or left-out dev patients' expert labels, simulated truth, a table, or a
+            column of truth.
         recordings, votes, reference, predictions: Of the recordings that are scored.
         cautions: What the project knows that weakens these scores. Only the first line of each
             is sure to name no recording.
+        basis: A sentence on where the true labels came from, or "".
+        columns, grouping: What the scores can be split by, and a column's values by recording.
     """
 
     against: Against
@@ -107,14 +114,17 @@ class Comparison:
     reference: Reference
     predictions: Mapping[str, Prediction]
     cautions: list[str] = field(default_factory=list)
+    basis: str = ""
+    columns: Sequence[str] = ()
+    grouping: Callable[[str], Mapping[str, object]] = lambda column: {}
 
     @cached_property
     def levels(self) -> dict[Level, LevelResult]:
         """Return the levels at which there is something to score."""
-        return {level: self._score(level) for level in LEVELS if self.reference.known(level).any()}
+        return {level: self._score(level) for level in self.reference.levels}
 
     @property
-    def main_level(self) -> Literal["frames", "recordings"]:
+    def main_level(self) -> MainLevel:
         """Return the level that the labels say most about."""
         return self.reference.main_level
 
@@ -134,32 +144,33 @@ class Comparison:
             for at, start, stop in rows[:most].tolist()
         ], len(rows)
 
-    @cached_property
-    def recording_confusion(self) -> NDArray[np.int64]:
-        """Count the recordings by (whether they hold a finding, whether Dugong says so)."""
-        calls = self.predictions[DUGONG].recording_calls
-        return metrics.confusion(self.reference.recordings, calls, 2)
+    def case_confusion(self, level: Level) -> NDArray[np.int64]:
+        """Count the recordings or the patients by (true class, Dugong's).
 
-    def whole_recordings(self, true: int, given: int, most: int) -> tuple[list[ScoredStretch], int]:
-        """Return the surest recordings in one cell of `recording_confusion`, and its count."""
-        prediction = self.predictions[DUGONG]
-        likely = prediction.recording_probabilities
-        cell = (self.reference.recordings == true) & (prediction.recording_calls == given)
-        rows = sorted(np.flatnonzero(cell).tolist(), key=likely.__getitem__, reverse=bool(given))
-        return [
-            ScoredStretch(self.recordings[at], 0, self.recordings[at].frames, likely[at])
-            for at in rows[:most]
-        ], len(rows)
+        Where they have no one class, the second row and column stand for any finding.
+        """
+        truth, given, _, _ = self.reference.answers(level, self.predictions[DUGONG])
+        classes = len(self.classes) if self.reference.tells_classes_apart(level) else 2
+        return metrics.confusion(truth, given, classes)
 
-    @cached_property
-    def columns(self) -> list[str]:
-        """Return the metadata columns that the scored recordings have."""
-        return list(dict.fromkeys(key for each in self.recordings for key in each.metadata))
+    def cases(
+        self, level: Level, true: int, given: int, most: int
+    ) -> tuple[list[ScoredStretch], int]:
+        """Return the surest cases in one cell of `case_confusion`, and its count.
+
+        A patient's likeliest recording stands for them.
+        """
+        answers = self.reference.answers(level, self.predictions[DUGONG])
+        cell = np.flatnonzero((answers.truth == true) & (answers.given == given))
+        rows = sorted(cell.tolist(), key=answers.probability.__getitem__, reverse=bool(given))
+        found = ((self.recordings[answers.recording[at]], answers.probability[at]) for at in rows)
+        return [ScoredStretch(each, 0, each.frames, p) for each, p in found][:most], len(rows)
 
     def by_column(self, column: str, level: Level) -> list[ColumnGroup]:
         """Score Dugong within each value of a column, or each quarter of its numbers."""
         known = np.flatnonzero(self.reference.known(level))
-        values = _grouped([self.recordings[at].metadata.get(column) for at in known.tolist()])
+        cells = self.grouping(column)
+        values = grouped([cells.get(self.recordings[at].name) for at in known.tolist()])
         groups = []
         for value, places in values.items():
             chosen = known[places]
@@ -178,13 +189,14 @@ class Comparison:
             best, predictions[BEST_SOURCE] = _best_source(votes, reference, level)
         predictions[ALWAYS_YES] = always_yes(reference)
         samples = {name: _samples(reference, level, each) for name, each in predictions.items()}
+        metric = _deciding(samples[DUGONG])
         return LevelResult(
             reference.patients,
             {name: summarise(each) for name, each in samples.items()},
             {
-                n: Estimate.of(samples[DUGONG]["f1"] - s["f1"])
-                for n, s in samples.items()
-                if n != DUGONG
+                name: metrics.estimate(metric, samples[DUGONG][metric] - own[metric])
+                for name, own in samples.items()
+                if name != DUGONG
             },
             {name: reference.any_finding(level, each) for name, each in predictions.items()},
             best,
@@ -198,17 +210,31 @@ def drawn_scores(reference: Reference, level: Level, prediction: Prediction) -> 
 
 
 def summarise(samples: Mapping[str, NDArray[np.float64]]) -> Scores:
-    return {name: Estimate.of(values) for name, values in samples.items()}
+    return {name: metrics.estimate(name, values) for name, values in samples.items()}
 
 
 def _samples(reference: Reference, level: Level, prediction: Prediction) -> dict[str, NDArray]:
     weights = metrics.draw_patients(reference.patients)
     samples = metrics.sample_scores(reference.outcomes(level, prediction), weights)
     # With nothing to find, F1 is left out for every method, and not just for one with no alarms.
-    affected = (reference.recordings if level == "recordings" else reference.highest) > 0
+    affected = (reference.highest if level in ("frames", "episodes") else reference.recordings) > 0
     to_find = weights @ np.bincount(reference.layout.patients, affected)
     samples["f1"] = np.where(to_find > 0, samples["f1"], np.nan)
-    return samples
+    return _grade_samples(reference, level, prediction, weights) | samples
+
+
+def _grade_samples(
+    reference: Reference, level: Level, prediction: Prediction, weights: NDArray[np.float64]
+) -> dict[str, NDArray]:
+    if not reference.ordered or level == "episodes":
+        return {}
+    truth, given, _, recording = reference.answers(level, prediction)
+    patient = reference.layout.patients[recording]
+    return metrics.sample_grades(truth, given, patient, reference.classes, weights)
+
+
+def _deciding(scores: Mapping[str, object]) -> str:
+    return "kappa" if "kappa" in scores else "f1"
 
 
 def _best_source(votes: Votes, reference: Reference, level: Level) -> tuple[str, Prediction]:
@@ -216,21 +242,23 @@ def _best_source(votes: Votes, reference: Reference, level: Level) -> tuple[str,
     rows, everyone = votes.on_frames().T, np.ones((1, reference.patients))
 
     def believed(at: int) -> Prediction:
-        return of_source(rows[at], votes.classes, votes.layout)
+        own = of_source(rows[at], votes.classes, votes.layout)
+        return own.pooled(votes.layout) if reference.whole else own
 
-    def f1(at: int) -> float:
-        return np.nan_to_num(metrics.sample_f1(reference.outcomes(level, believed(at)), everyone))[
-            0
-        ]
+    def merit(at: int) -> float:
+        own = believed(at)
+        if grades := _grade_samples(reference, level, own, everyone):
+            return float(np.nan_to_num(grades["kappa"][0]))
+        return float(np.nan_to_num(metrics.sample_f1(reference.outcomes(level, own), everyone)[0]))
 
-    best = max(range(len(rows)), key=f1)
+    best = max(range(len(rows)), key=merit)
     return votes.names[best], believed(best)
 
 
-def _grouped(values: Sequence[object]) -> dict[str, NDArray[np.int64]]:
+def grouped(values: Sequence[object]) -> dict[str, NDArray[np.int64]]:
     """Return the places that belong to each group, in the order to show them.
 
-    >>> {name: at.tolist() for name, at in _grouped(["b", None, "a", "b"]).items()}
+    >>> {name: at.tolist() for name, at in grouped(["b", None, "a", "b"]).items()}
     {'a': [2], 'b': [0, 3], '(not given)': [1]}
     """
     given = Counter(value for value in values if value is not None)
@@ -255,7 +283,7 @@ class ThresholdSuggestion:
     patients who had no say.
     """
 
-    level: ThresholdLevel
+    level: MainLevel
     wanted: float
     threshold: float
     chosen_on: int
@@ -263,9 +291,7 @@ class ThresholdSuggestion:
     scores: Scores
 
 
-def suggest(
-    choose: Cases, check: Cases, level: ThresholdLevel, wanted: float
-) -> ThresholdSuggestion:
+def suggest(choose: Cases, check: Cases, level: MainLevel, wanted: float) -> ThresholdSuggestion:
     if not 0 < wanted <= 1:
         raise DugongError(f"A sensitivity of {wanted:g} is not possible. Give one from 0 to 1.")
     cases = choose[0].any_finding(level, choose[1])

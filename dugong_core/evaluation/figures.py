@@ -20,7 +20,7 @@ from dugong_core.evaluation.levels import (
     RULES_ALONE,
 )
 from dugong_core.evaluation.metrics import Estimate
-from dugong_core.evaluation.summary import MEANINGS, TITLES, Rows, interval, percent
+from dugong_core.evaluation.summary import MEANINGS, TITLES, Rows, interval, on_scale
 
 TABLE_STYLE = """
 table.scores { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums; }
@@ -57,7 +57,7 @@ def _is_prose(value: str | Estimate) -> bool:
 
 def _cell(tag: str, kind: str, value: str | Estimate) -> str:
     if isinstance(value, Estimate):
-        return f"<td>{percent(value.value)}<small>{interval(value)}</small></td>"
+        return f"<td>{on_scale(value)}<small>{interval(value)}</small></td>"
     hint = f' title="{MEANINGS[value]}"' if tag == "th" and value in MEANINGS else ""
     return f'<{tag} class="{kind}"{hint}>{escape(value)}</{tag}>'
 

@@ -14,6 +14,7 @@ from dugong_core.evaluation.levels import (
     ALWAYS_YES,
     DUGONG,
     RULES_ALONE,
+    MainLevel,
     Prediction,
     Reference,
     of_labels,
@@ -72,7 +73,7 @@ class LearningCurve:
     unit: Literal["minutes", "words"]
 
     @property
-    def level(self) -> Literal["frames", "recordings"]:
+    def level(self) -> MainLevel:
         return self.comparison.main_level
 
     @property
@@ -240,7 +241,7 @@ def _point(reference: Reference, left_out: LeftOut) -> Point:
 
 
 def _reference(labelled: Dataset) -> Reference:
-    return Reference(labelled.expert, labelled.layout, len(labelled.question.classes))
+    return Reference.of(labelled.expert, labelled.layout, labelled.question)
 
 
 def _by_finding(dev: Dataset) -> NDArray[np.int64]:

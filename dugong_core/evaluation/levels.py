@@ -1,20 +1,22 @@
-"""The methods' predictions, and what counts as one case among frames, episodes and recordings."""
+"""The methods' predictions, and what counts as one case at each level."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.data import ABSTAIN, ExpertLabels, Labels, Layout, Prior, Votes, runs
+from dugong_core.data import ABSTAIN, ExpertLabels, Labels, Layout, Prior, Question, Votes, runs
 from dugong_core.data.labels import cut
+from dugong_core.data.recording_classes import recording_classes
 from dugong_core.evaluation.metrics import Outcomes
 from dugong_core.label_model import data_programming, majority_vote
 
-Level = Literal["frames", "episodes", "recordings"]
-LEVELS: tuple[Level, ...] = ("frames", "episodes", "recordings")
+Level = Literal["frames", "episodes", "recordings", "patients"]
+LEVELS: tuple[Level, ...] = ("frames", "episodes", "recordings", "patients")
+MainLevel = Literal["frames", "recordings", "patients"]
 LEAST_OVERLAP = 0.1
 """The share of their union that two episodes must have in common to be the same episode."""
 DUGONG = "Dugong"
@@ -57,6 +59,11 @@ class Prediction:
         columns = ([getattr(part, field.name) for part in parts] for field in fields(cls))
         return cls(*map(np.concatenate, columns))
 
+    def pooled(self, layout: Layout, threshold: float | None = None) -> "Prediction":
+        """Give all of a recording's frames their mean probabilities, for a whole question."""
+        mean = layout.per_recording(self.probabilities.T.astype(np.float64)) / layout.lengths
+        return of_probabilities(layout.per_frame(mean.round(9)).T, layout, threshold)
+
     def select(self, layout: Layout, recordings: NDArray[np.int64]) -> "Prediction":
         """Keep these recordings."""
         frames = layout.frames_of(recordings)
@@ -64,13 +71,45 @@ class Prediction:
         return Prediction(self.probabilities[frames], self.labels[frames], *of_recordings)
 
 
+class ClassPairs(NamedTuple):
+    """The pairs are each case's true class and a method's. All are (cases,).
+
+    Attributes:
+        probability: the method's, of any finding.
+        recording: where the case lies. A patient's is the recording that looks likeliest.
+    """
+
+    truth: NDArray[np.integer]
+    given: NDArray[np.integer]
+    probability: NDArray[np.floating]
+    recording: NDArray[np.int64]
+
+
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """A reference holds the labels to score against."""
+    """A reference holds the labels to score against.
+
+    Attributes:
+        ordered, whole: see `Question`.
+        finest: the first of `LEVELS` that the labels speak of.
+    """
 
     labels: ExpertLabels
     layout: Layout
     classes: int
+    ordered: bool = False
+    whole: bool = False
+    finest: Level = "frames"
+
+    @classmethod
+    def of(
+        cls, labels: ExpertLabels, layout: Layout, question: Question, finest: Level = "frames"
+    ) -> "Reference":
+        """Read labels as the question means them. For a whole one, any part speaks for it all."""
+        if question.whole:
+            labels = labels.spread_over_recordings(layout)
+            finest = max(finest, "recordings", key=LEVELS.index)
+        return cls(labels, layout, len(question.classes), question.ordered, question.whole, finest)
 
     @property
     def patients(self) -> int:
@@ -96,6 +135,14 @@ class Reference:
         return np.select([found | stated, complete], [1, 0], -1).astype(np.int8)
 
     @cached_property
+    def recording_classes(self) -> NDArray[np.int8]:
+        """Return the highest class, or -1 where unreviewed frames may hold a higher one."""
+        complete = self.layout.per_recording(self.frames, np.minimum) >= 0
+        stated = np.where(complete, -1, self.labels.recordings)
+        highest = np.maximum(self.highest, stated)
+        return np.where(complete | (stated > 0) | (highest == self.classes - 1), highest, -1)
+
+    @cached_property
     def reviewed(self) -> NDArray[np.int64]:
         """Return the frames that have a true class."""
         return np.flatnonzero(self.frames >= 0)
@@ -113,24 +160,66 @@ class Reference:
         )
 
     @property
-    def main_level(self) -> Literal["frames", "recordings"]:
+    def main_level(self) -> MainLevel:
         """Return "frames", unless most findings were marked only on whole recordings."""
+        if self.finest in ("recordings", "patients"):
+            return self.finest
         placed, found = (self.highest > 0).sum(), (self.recordings > 0).sum()
         return "recordings" if 2 * placed < found else "frames"
 
+    @property
+    def levels(self) -> list[Level]:
+        """List the levels with something to score. Patients with one recording each add none."""
+        patients = self.layout.patients[self.known("patients")]
+        has_patients = self.finest == "patients" or len(np.unique(patients)) < len(patients)
+        known = (level for level in LEVELS if self.known(level).any())
+        return [level for level in known if level != "patients" or has_patients]
+
     def known(self, level: Level) -> NDArray[np.bool_]:
         """Mark the recordings that have anything to score at this level."""
-        if level == "recordings":
-            return self.recordings >= 0
-        return self.highest >= 0
+        if LEVELS.index(level) < LEVELS.index(self.finest):
+            return np.zeros(len(self.layout.lengths), bool)
+        if level in ("frames", "episodes"):
+            return self.highest >= 0
+        return (self.recording_classes if self.ordered else self.recordings) >= 0
+
+    def tells_classes_apart(self, level: Level) -> bool:
+        """Say whether a case at this level has one class, and not only a finding or none."""
+        return level == "frames" or self.ordered or (self.whole and level == self.finest)
 
     def select(self, recordings: NDArray[np.int64]) -> "Reference":
         """Keep these recordings, and number their patients anew."""
         labels = self.labels.select(self.layout, recordings)
-        return Reference(labels, self.layout.select(recordings), self.classes)
+        return replace(self, labels=labels, layout=self.layout.select(recordings))
+
+    def answers(self, level: Level, prediction: Prediction) -> ClassPairs:
+        """Return the cases among frames, recordings or patients.
+
+        A patient has the highest class, and the highest probability, of their known recordings.
+        """
+        if level in ("frames", "episodes"):
+            at = self.reviewed
+            finding = 1 - prediction.probabilities[at, 0]
+            return ClassPairs(self.frames[at], prediction.labels[at], finding, self.recording_of)
+        known, calls = np.flatnonzero(self.known(level)), prediction.recording_calls
+        truth, given = self.recordings, calls.astype(np.int64)
+        if self.tells_classes_apart(level):
+            arrays = prediction.labels, prediction.probabilities, calls, self.layout
+            truth, given = self.recording_classes, recording_classes(*arrays, ordered=self.ordered)
+        likely = prediction.recording_probabilities
+        if level == "recordings":
+            return ClassPairs(truth[known], given[known], likely[known], known)
+        order = known[np.lexsort((-likely[known], self.layout.patients[known]))]
+        first = np.flatnonzero(np.diff(self.layout.patients[order], prepend=-1))
+        own = (np.maximum.reduceat(each[order], first) for each in (truth, given))
+        return ClassPairs(next(own), next(own), likely[order[first]], order[first])
 
     def any_finding(self, level: Level, prediction: Prediction) -> Outcomes:
         """Ask only whether there is a finding, of whichever class: for curves and thresholds."""
+        if level in ("recordings", "patients"):
+            truth, given, likely, recording = self.answers(level, prediction)
+            patient = self.layout.patients[recording]
+            return Outcomes.of(truth > 0, given > 0, likely, patient, self.patients)
         merged = ExpertLabels(np.minimum(self.frames, 1), self.recordings)
         finding = prediction.probabilities[:, 1:].sum(1).round(6)
         both = np.column_stack([1 - finding, finding])
@@ -139,16 +228,16 @@ class Reference:
 
     def outcomes(self, level: Level, prediction: Prediction) -> list[Outcomes]:
         """Return the yes-or-no questions whose scores are averaged: one a class, or just one."""
-        if level == "recordings":
-            known = self.recordings >= 0
-            calls, scores = prediction.recording_calls, prediction.recording_probabilities
-            cases = (
-                self.recordings[known] > 0,
-                calls[known],
-                scores[known],
-                self.layout.patients[known],
-            )
-            return [Outcomes.of(*cases, self.patients)]
+        if level in ("recordings", "patients"):
+            if self.classes == 2 or self.ordered or not self.tells_classes_apart(level):
+                return [self.any_finding(level, prediction)]
+            truth, given, _, recording = self.answers(level, prediction)
+            scores = prediction.probabilities[self.layout.offsets[recording]]
+            patient = self.layout.patients[recording]
+            return [
+                Outcomes.of(truth == c, given == c, scores[:, c], patient, self.patients)
+                for c in range(self.classes)
+            ]
         truth, labels = self.frames[self.reviewed], prediction.labels[self.reviewed]
         patient = self.layout.patients[self.recording_of]
         first = 0 if level == "frames" and self.classes > 2 else 1

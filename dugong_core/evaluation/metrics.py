@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 METRICS = ("sensitivity", "specificity", "ppv", "f1", "auroc", "average_precision")
+GRADE_METRICS = ("kappa", "mean_error")
 DRAWS = 1000
 FEWEST_PATIENTS = 3
 """With fewer than this, a bootstrap has nothing to vary, and gives no interval."""
@@ -37,6 +38,10 @@ class Estimate(NamedTuple):
         if high - low < 1e-12:
             low = high = np.nan
         return cls(float(samples[0]), float(low), float(high))
+
+
+class PlainEstimate(Estimate):
+    """A plain estimate is written as it is, and not out of 100."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +122,25 @@ def sample_scores(
         # Where only findings were reviewed no false alarm can show, and these would flatter.
         scores |= dict.fromkeys(("ppv", "f1", "average_precision"), np.full(len(weights), np.nan))
     return scores
+
+
+def sample_grades(
+    truth: NDArray, given: NDArray, patient: NDArray, classes: int, weights: NDArray[np.float64]
+) -> dict[str, NDArray[np.float64]]:
+    """Return each of `GRADE_METRICS` under each row of weights. The first three are (cases,)."""
+    cells = (patient.astype(np.int64) * classes + truth) * classes + given
+    counts = np.bincount(cells, minlength=weights.shape[1] * classes**2)
+    tables = (weights @ counts.reshape(weights.shape[1], -1)).reshape(-1, classes, classes)
+    apart = np.abs(np.subtract.outer(np.arange(classes), np.arange(classes)))
+    error = _ratio((tables * apart).sum((1, 2)), tables.sum((1, 2)))
+    # With one true grade, kappa is 0 for any method that errs and undefined for one that does not.
+    varies = (tables.sum(2) > 0).sum(1) > 1
+    return {"kappa": np.where(varies, kappa(tables, ordered=True), np.nan), "mean_error": error}
+
+
+def estimate(metric: str, samples: NDArray[np.float64]) -> Estimate:
+    """Summarise the samples of one of `METRICS` or `GRADE_METRICS`."""
+    return (PlainEstimate if metric in GRADE_METRICS else Estimate).of(samples)
 
 
 def sample_f1(questions: Sequence[Outcomes], weights: NDArray[np.float64]) -> NDArray[np.float64]:

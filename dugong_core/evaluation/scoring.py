@@ -3,11 +3,21 @@
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-from dugong_core.data import Dataset, ExpertLabels
-from dugong_core.data.expert import Marks
+import numpy as np
+
+from dugong_core.data import ABSTAIN, Dataset, ExpertLabels
+from dugong_core.data.expert import DISPUTED, Mark, Marks
 from dugong_core.errors import DugongError
 from dugong_core.evaluation.comparison import Against, Comparison
-from dugong_core.evaluation.levels import RULES_ALONE, Prediction, Reference, baselines, of_labels
+from dugong_core.evaluation.levels import (
+    RULES_ALONE,
+    Level,
+    Prediction,
+    Reference,
+    baselines,
+    of_labels,
+)
+from dugong_core.exchange.imports.matching import class_called
 from dugong_core.exchange.imports.plan import ImportPlan
 from dugong_core.labelling import label_dataset
 from dugong_core.model import LabelModel
@@ -18,16 +28,21 @@ FAIR_ORIGINS = ("random", "import")
 
 
 class ScoredSet(NamedTuple):
-    """This holds recordings to score, their true labels, and what weakens the scores."""
+    """This holds recordings to score, their true labels, and what weakens the scores.
+
+    `basis` is as in `Comparison`, and `finest` as in `Reference`.
+    """
 
     dataset: Dataset
     truth: ExpertLabels
     against: Against
     cautions: list[str]
+    basis: str = ""
+    finest: Level = "frames"
 
     @property
     def reference(self) -> Reference:
-        return Reference(self.truth, self.dataset.layout, len(self.dataset.question.classes))
+        return Reference.of(self.truth, self.dataset.layout, self.dataset.question, self.finest)
 
 
 class LabelledPatient(NamedTuple):
@@ -74,8 +89,9 @@ def why_no_test_labels(dataset: Dataset) -> str:
         return ""
     if patients := sorted({recording.group for recording in tested.recordings}):
         return (
-            f"The only labels in the test set are “unsure” ({some_of(patients)}), and those "
-            "are not scored. Label some other frames there, or move a patient to the test set."
+            f"The only labels in the test set are “unsure” ({some_of(patients)}) or disputed, and "
+            "those are not scored. "
+            "Label some other frames there, or move a patient to the test set."
         )
     return (
         "No test patient has expert labels yet. Label some frames of a few more patients: "
@@ -92,8 +108,9 @@ def from_test_set(dataset: Dataset) -> ScoredSet:
 
 def from_expert_labels(labelled: Dataset, side: Literal["dev", "test"]) -> ScoredSet:
     """Score against these recordings' own labels, and say if those are no fair sample."""
-    origins = [span.origin for each in labelled.marks for span in each.spans if span.label >= 0]
-    origins += [each.origin for each in labelled.marks if each.somewhere > 0]
+    spans = [span for each in labelled.marks for span in each.spans if span.label >= 0]
+    labels: list[Mark | Marks] = [*spans, *(each for each in labelled.marks if each.somewhere > 0)]
+    origins = [each.origin for each in labels]
     by_hand = origins.count("manual")
     queued = sum(origin not in FAIR_ORIGINS for origin in origins) - by_hand
     cautions = [
@@ -105,7 +122,50 @@ def from_expert_labels(labelled: Dataset, side: Literal["dev", "test"]) -> Score
         )
         if picked
     ]
-    return ScoredSet(labelled, labelled.expert, side, cautions)
+    if disputed := sum(
+        DISPUTED in (own.somewhere, *(span.label for span in own.spans)) for own in labelled.marks
+    ):
+        cautions.append(
+            f"Not scored: what the readers disagree on, in {count(disputed, 'recording')}. Those "
+            "are often the hard cases, so settle them on the Review screen."
+        )
+    blind = f"Made blind: {sum(each.blind for each in labels):,} of {count(len(labels), 'label')}"
+    imported = sum(each.origin == "import" and not each.blind for each in labels)
+    blind += f" (not known of the {imported:,} imported)." if imported else "."
+    return ScoredSet(labelled, labelled.expert, side, cautions, blind)
+
+
+def from_column(
+    dataset: Dataset, column: str, cells: Mapping[str, object], by_patient: bool
+) -> ScoredSet:
+    """Choose the recordings whose cell names a class, but for patients who were fitted on.
+
+    Args:
+        by_patient: Whether the cells are about patients, and so say nothing of one recording.
+    """
+    classes = dataset.question.classes
+    meanings = {cell: class_called(str(cell), classes) for cell in dict.fromkeys(cells.values())}
+    known = {name: label for name, cell in cells.items() if (label := meanings[cell]) is not None}
+    fitted_on = {each.group for each in dataset.dev().labelled().recordings}
+    chosen = [r.name for r in dataset.recordings if r.name in known and r.group not in fitted_on]
+    unknown = some_of([repr(cell) for cell, label in meanings.items() if label is None], 5)
+    if not chosen:
+        reason = "its patients' expert labels all went into the fit"
+        if not known:
+            reason = f"it holds {unknown or 'nothing'}, and the classes are {', '.join(classes)}"
+        raise DugongError(f"The column {column!r} gives nothing to score: {reason}.")
+    cautions = []
+    if unknown:
+        left = count(len(cells) - len(known), "recording")
+        cautions.append(f"Not scored: {left} whose value is no class.\nThey have {unknown}.")
+    if len(known) > len(chosen):
+        left = count(len(known) - len(chosen), "recording")
+        cautions.append(f"Not scored: {left} of dev patients, whose labels went into the fit.")
+    part = dataset.named(chosen)
+    whole = np.array([known[name] for name in chosen], np.int8)
+    labels = ExpertLabels(np.full(part.layout.frames, ABSTAIN, np.int8), whole)
+    finest: Level = "patients" if by_patient else "recordings"
+    return ScoredSet(part, labels, "column", cautions, f"The column is “{column}”.", finest)
 
 
 def from_table(dataset: Dataset, plan: ImportPlan, file: str, against: Against) -> ScoredSet:
@@ -156,14 +216,23 @@ def compare(
         dev = dataset.dev()
         if dev.is_labelled.any():
             predictions[RULES_ALONE] = own_prediction(untaught, part)
-        predictions |= baselines(dev.votes, part.votes, dataset.question.prior, untaught.prior_)
+        others = baselines(dev.votes, part.votes, dataset.question.prior, untaught.prior_)
+        for name, each in others.items():
+            predictions[name] = each.pooled(part.layout) if dataset.question.whole else each
     if not any(recording.patient for recording in part.recordings):
         cautions.append(
             "No patient is named, so each recording counts as its own patient. If some people "
-            "have several, these scores look surer than they are: attach a table with a "
-            "patient column on the Recordings screen."
+            "have several, these scores look surer than they are: say whose they are under "
+            "Patients on the Recordings screen."
         )
     classes, reference = dataset.question.classes, scored.reference
     return Comparison(
-        scored.against, classes, part.recordings, part.votes, reference, predictions, cautions
+        scored.against,
+        classes,
+        part.recordings,
+        part.votes,
+        reference,
+        predictions,
+        cautions,
+        scored.basis,
     )

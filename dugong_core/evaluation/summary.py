@@ -19,13 +19,15 @@ from dugong_core.evaluation.levels import (
     RULES_ALONE,
     Level,
 )
-from dugong_core.evaluation.metrics import FEWEST_PATIENTS, Estimate
+from dugong_core.evaluation.metrics import FEWEST_PATIENTS, Estimate, PlainEstimate
 from dugong_core.wording import count
 
 Rows = list[list[str | Estimate]]
 """A table whose first row is its header."""
 
 TITLES = {
+    "kappa": "Weighted kappa",
+    "mean_error": "Mean error",
     "sensitivity": "Sensitivity",
     "specificity": "Specificity",
     "ppv": "PPV",
@@ -34,6 +36,8 @@ TITLES = {
     "average_precision": "Average precision",
 }
 MEANINGS = {
+    "Weighted kappa": "Agreement beyond chance, in which a near miss costs little; 0 is chance",
+    "Mean error": "How many grades from the truth the answer is, on average",
     "Sensitivity": "Of the true findings, the share that was found",
     "Specificity": "Of the true background, the share that was left alone",
     "PPV": "Of what was called a finding, the share that is one",
@@ -50,6 +54,8 @@ CASES: dict[Level, str] = {
     "the stretches between true episodes.",
     "recordings": "A recording is positive if any frame has a finding, and negative only if all "
     "of it was reviewed.",
+    "patients": "A patient is positive if any of their scored recordings is, and has the "
+    "probability of the likeliest. For a score they have the highest grade.",
 }
 
 
@@ -58,10 +64,16 @@ def percent(value: float, sign: str = "") -> str:
     return "–" if math.isnan(value) else f"{100 * value:{sign}.1f}"
 
 
+def on_scale(estimate: Estimate, value: float | None = None, sign: str = "") -> str:
+    """Write an estimate's value, or another on its scale."""
+    value = estimate.value if value is None else value
+    is_plain = isinstance(estimate, PlainEstimate) and not math.isnan(value)
+    return f"{value:{sign}.2f}" if is_plain else percent(value, sign)
+
+
 def interval(estimate: Estimate) -> str:
-    return (
-        "" if math.isnan(estimate.low) else f"{percent(estimate.low)} to {percent(estimate.high)}"
-    )
+    low, high = (on_scale(estimate, edge) for edge in (estimate.low, estimate.high))
+    return "" if math.isnan(estimate.low) else f"{low} to {high}"
 
 
 def written(estimate: Estimate) -> str:
@@ -69,7 +81,7 @@ def written(estimate: Estimate) -> str:
     >>> written(Estimate(0.8, 0.75, 0.9)), written(Estimate(0.8, math.nan, math.nan))
     ('80.0 (75.0 to 90.0)', '80.0')
     """
-    return percent(estimate.value) + (f" ({interval(estimate)})" if interval(estimate) else "")
+    return on_scale(estimate) + (f" ({interval(estimate)})" if interval(estimate) else "")
 
 
 def scope(comparison: Comparison) -> str:
@@ -80,21 +92,21 @@ def scope(comparison: Comparison) -> str:
         "dev": "the expert labels of the dev patients, each left out while they were scored",
         "simulated": "simulated truth (this is a generated demo, not real patients)",
         "table": "a table of labels that was not imported",
+        "column": "a column of reference truth, which no source can see",
     }[comparison.against]
-    labels = count(len(reference.reviewed), "labelled frame")
-    if somewhere := int(((reference.recordings > 0) & (reference.highest <= 0)).sum()):
-        labels += f", and {count(somewhere, 'recording')} with a finding somewhere"
-    return (
-        f"Scored against {against}: {count(reference.patients, 'patient')}, "
-        f"{count(len(comparison.recordings), 'recording')}, {labels}."
-    )
+    sizes = [count(reference.patients, "patient"), count(len(comparison.recordings), "recording")]
+    if reference.finest == "frames":
+        sizes.append(count(len(reference.reviewed), "labelled frame"))
+        if somewhere := int(((reference.recordings > 0) & (reference.highest <= 0)).sum()):
+            sizes.append(f"and {count(somewhere, 'recording')} with a finding somewhere")
+    return f"Scored against {against}: {', '.join(sizes)}. {comparison.basis}".rstrip()
 
 
 def too_few(result: LevelResult, level: Level) -> str:
     """Say why the labels at this level cannot tell much, if that is so."""
     if not result.positives:
         return f"None of the labelled {level} has a finding, so sensitivity cannot be measured."
-    if not result.negatives:
+    if not result.negatives and not math.isfinite(result.scores[DUGONG][result.metric].value):
         return (
             "Only findings are labelled, so no false alarm can show, and only sensitivity is "
             "given. Label some background too."
@@ -110,9 +122,9 @@ def too_few(result: LevelResult, level: Level) -> str:
 
 
 def verdict(result: LevelResult, level: Level) -> str:
-    """Compare Dugong's F1 with the strongest baseline's, claiming no more than the labels show."""
-    ours = result.scores[DUGONG]["f1"].value
-    if math.isnan(ours) or not result.positives:
+    """Compare Dugong with the strongest baseline, claiming no more than the labels show."""
+    scores = {method: own[result.metric] for method, own in result.scores.items()}
+    if math.isnan(scores[DUGONG].value) or not result.positives:
         return ""
     baselines = [method for method in result.gains if method not in (END_MODEL, RULES_ALONE)]
     rival = min(baselines, key=lambda method: result.gains[method].value)
@@ -126,22 +138,23 @@ def verdict(result: LevelResult, level: Level) -> str:
     names = {BEST_SOURCE: f"the source {result.best_source}", ALWAYS_YES: "always answering yes"}
     name, alone = names.get(rival, rival.lower()), ""
     if RULES_ALONE in result.scores:
-        alone = f" The rules alone reach {percent(result.scores[RULES_ALONE]['f1'].value)}."
+        alone = f" The rules alone reach {on_scale(scores[RULES_ALONE])}."
     spread = f", 95% interval {interval(gain)}" if interval(gain) else ""
+    metric = "F1" if result.metric == "f1" else TITLES[result.metric].lower()
     return (
-        f"On {level}, Dugong's F1 is {percent(ours)}, against "
-        f"{percent(result.scores[rival]['f1'].value)} for the best baseline, {name} "
-        f"(difference {percent(gain.value, '+')}{spread}). {finding}.{alone}"
+        f"On {level}, Dugong's {metric} is {on_scale(scores[DUGONG])}, against "
+        f"{on_scale(scores[rival])} for the best baseline, {name} "
+        f"(difference {on_scale(gain, sign='+')}{spread}). {finding}.{alone}"
     )
 
 
 def score_rows(result: LevelResult) -> Rows:
-    rows: Rows = [["Method", *TITLES.values()]]
+    rows: Rows = [["Method", *_titles(result.scores[DUGONG])]]
     return rows + [[result.title(name), *_cells(each)] for name, each in result.scores.items()]
 
 
 def group_rows(column: str, groups: Sequence[ColumnGroup]) -> Rows:
-    rows: Rows = [[column, "Patients", "Recordings", *TITLES.values()]]
+    rows: Rows = [[column, "Patients", "Recordings", *_titles(groups[0].scores)]]
     return rows + [
         [g.value, f"{g.patients:,}", f"{g.recordings:,}", *_cells(g.scores)] for g in groups
     ]
@@ -174,12 +187,28 @@ def too_low(suggestion: ThresholdSuggestion) -> str:
 
 
 def how_to_read(comparison: Comparison, level: Level) -> str:
-    averaged = len(comparison.classes) > 2 and level != "recordings"
-    return (
-        "Scores are out of 100, with 95% intervals from resampling patients, where they differ. "
-        f"{CASES[level]}{' Each score is a mean over the classes.' if averaged else ''}"
-    )
+    reference, cases = comparison.reference, CASES[level]
+    if reference.whole and level == "recordings":
+        cases = "Each recording is one case."
+    by_class = level == "episodes" or reference.tells_classes_apart(level)
+    if reference.ordered and level in ("recordings", "patients"):
+        cases += " Sensitivity and those after it ask only whether the grade is above the lowest."
+    elif by_class and len(comparison.classes) > 2:
+        cases += " Each score out of 100 is a mean over the classes."
+    return f"{scales(comparison)} {cases}"
+
+
+def scales(comparison: Comparison) -> str:
+    """Say in what units the scores are."""
+    units = "Scores are out of 100"
+    if comparison.reference.ordered:
+        units = "Kappa has quadratic weights, and the error is in grades. The rest are out of 100"
+    return f"{units}, with 95% intervals from resampling patients, where they differ."
+
+
+def _titles(scores: Scores) -> list[str]:
+    return [title for name, title in TITLES.items() if name in scores]
 
 
 def _cells(scores: Scores) -> list[Estimate]:
-    return [scores[name] for name in TITLES]
+    return [scores[name] for name in TITLES if name in scores]

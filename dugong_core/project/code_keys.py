@@ -1,6 +1,6 @@
-"""The keys that say which recording and which source each code in an export stands for."""
+"""The keys that say which recording, patient and source each code in an export stands for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from dugong_core.errors import DugongError
@@ -17,8 +17,17 @@ class CodeKeys:
         self._stores = stores
         self.path = stores.folder / "keys" / "recording_codes.csv"
 
-    def for_recordings(self, out: Path) -> dict[str, str]:
-        """Return each recording's code, for an export into `out`."""
+    def for_export(self, out: Path, sources: Mapping[str, Sequence[str]]) -> codes.Codes:
+        """Return the codes for an export into `out`, with those of every source in these lists."""
+        names = (name for some in sources.values() for name in some)
+        recordings = self._for_recordings(out)
+        return codes.Codes(recordings, self.for_patients(), self._assign("source", names))
+
+    def for_patients(self) -> dict[str, str]:
+        """Return each patient's code, by `Recording.group`."""
+        return self._assign("patient", (each.group for each in self._stores.recordings))
+
+    def _for_recordings(self, out: Path) -> dict[str, str]:
         if self.path.is_relative_to(out.resolve()):
             raise DugongError(f"{out} holds the key to the codes. Export to another folder.")
         recordings = self._stores.recordings
@@ -41,9 +50,7 @@ class CodeKeys:
                 key[code] = key[code].removesuffix(_GONE) + _GONE
         return key
 
-    def for_sources(self, sources: Mapping[str, Sequence[str]]) -> dict[str, str]:
-        """Return the code of every source in these lists."""
-        names = (name for some in sources.values() for name in some)
-        path = self.path.with_name("source_codes.csv")
+    def _assign(self, heading: str, names: Iterable[str]) -> dict[str, str]:
+        path = self.path.with_name(f"{heading}_codes.csv")
         with self._stores.database.write():
-            return codes.assign_codes(path, codes.read_key(path, "source"), names, "source")
+            return codes.assign_codes(path, codes.read_key(path, heading), names, heading)

@@ -1,7 +1,8 @@
 """Scoring a project's labels against labels that had no part in making them."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,17 +12,17 @@ from dugong_core.evaluation import learning, scoring
 from dugong_core.evaluation.comparison import (
     Against,
     Comparison,
-    ThresholdLevel,
     ThresholdSuggestion,
     halves,
     suggest,
 )
 from dugong_core.evaluation.learning import LearningCurve
-from dugong_core.evaluation.levels import DUGONG, END_MODEL, Prediction, of_probabilities
+from dugong_core.evaluation.levels import DUGONG, END_MODEL, MainLevel, Prediction, of_probabilities
 from dugong_core.exchange.exports.manifest import describe_learner
 from dugong_core.exchange.imports import ImportOptions
 from dugong_core.files import write_text
 from dugong_core.progress import Progress, silent
+from dugong_core.project.catalog import roles
 from dugong_core.project.importing import Importing
 from dugong_core.project.labelling import Labelling
 from dugong_core.project.memo import Memo
@@ -32,10 +33,14 @@ from dugong_core.project.training import Training
 
 @dataclass(frozen=True)
 class Truth:
-    """The truth is a table of labels to score against, which is never imported."""
+    """The truth is labels to score against, which are never imported.
 
-    path: Path
+    It is the table at `path`, or else a `column` of the project's own tables.
+    """
+
+    path: Path | None = None
     options: ImportOptions = field(default_factory=ImportOptions)
+    column: str = ""
 
 
 class Evaluation:
@@ -68,6 +73,20 @@ class Evaluation:
         return Truth(self._stores.folder / name) if name else None
 
     @property
+    def column_truth(self) -> Truth | None:
+        """Return the column that has the role of this question's truth, if one has."""
+        columns = self._stores.recording_store.contents.descriptions.columns
+        own = (each for each in columns if each.question == self._stores.question_id)
+        return next((Truth(column=each.name) for each in own), None)
+
+    @property
+    def truths(self) -> list[Truth | None]:
+        """List what can be scored against, the usual first. None is the test patients' labels."""
+        simulated, column = self.simulated_truth, self.column_truth
+        expert = [] if self.why_no_test_labels else [None]
+        return [*([simulated] if simulated else []), *expert, *([column] if column else [])]
+
+    @property
     def why_no_test_labels(self) -> str:
         return scoring.why_no_test_labels(self._labelling.dataset())
 
@@ -79,10 +98,12 @@ class Evaluation:
         """Return a value that stays equal for as long as `evaluate(truth)` would give the same
         result.
         """
-        saved = truth and truth.path.exists() and truth.path.stat().st_mtime_ns
+        path = truth.path if truth else None
+        saved = path and path.exists() and path.stat().st_mtime_ns
         return (
             self._labelling.key,
             self._stores.settings.classes,
+            self._stores.recordings,
             self._training.trained,
             truth,
             saved,
@@ -126,7 +147,7 @@ class Evaluation:
         return self._left_out.get(self._labelling.key, leave_out)
 
     def suggest_threshold(
-        self, sensitivity: float, level: ThresholdLevel = "frames", truth: Truth | None = None
+        self, sensitivity: float, level: MainLevel = "frames", truth: Truth | None = None
     ) -> ThresholdSuggestion:
         """Choose on the dev patients, and check on the test patients; or on halves of `truth`."""
         comparison = self.evaluate(truth)
@@ -178,10 +199,17 @@ class Evaluation:
     def _compare(self, truth: Truth | None, progress: Progress) -> Comparison:
         progress("Reading the labels", 0, 0)
         dataset = self._labelling.dataset()
-        if truth:
+        contents = self._stores.recording_store.contents
+        if truth and truth.path:
             plan = self._importing.plan_import([truth.path], truth.options)
             against: Against = "simulated" if truth == self.simulated_truth else "table"
             scored = scoring.from_table(dataset, plan, truth.path.name, against)
+        elif truth:
+            column = roles.column_called(contents, truth.column)
+            if column.role != "truth":
+                raise DugongError(f"{column.name!r} does not have the role of reference truth.")
+            cells = roles.values_of(contents, column.name)
+            scored = scoring.from_column(dataset, column.name, cells, column.by_patient)
         else:
             scored = scoring.from_test_set(dataset)
         progress("Labelling with each method", 0, 0)
@@ -189,6 +217,9 @@ class Evaluation:
         model = self._labelling.model()
         ours = {DUGONG: scoring.own_prediction(model, scored.dataset), **end_model}
         comparison = scoring.compare(dataset, self._labelling.untaught(), scored, ours)
+        columns = [each.name for each in contents.descriptions.columns if each.role != "truth"]
+        grouping = partial(roles.values_of, contents)
+        comparison = replace(comparison, columns=columns, grouping=grouping)
         progress("Scoring", 0, 0)
         if not comparison.levels:
             raise DugongError("These labels give nothing to score. Label some more frames.")
@@ -224,4 +255,6 @@ class Evaluation:
         if training.is_stale:
             cautions.append("The end model is older than the labels.")
         threshold = training.trained.threshold if training.trained else None
-        return {END_MODEL: of_probabilities(probabilities, scored.dataset.layout, threshold)}
+        layout = scored.dataset.layout
+        own = of_probabilities(probabilities, layout, threshold)
+        return {END_MODEL: own.pooled(layout, threshold) if scored.dataset.question.whole else own}

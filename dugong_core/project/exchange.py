@@ -55,12 +55,12 @@ class Exchange:
     @property
     def saved_options(self) -> ExportOptions:
         """Return the choices last made on the Export screen."""
-        saved = self._stores.drafts.get("export") or {}
+        saved = self._stores.drafts.get(self._stores.own_name("export")) or {}
         return ExportOptions(**saved | {"formats": tuple(saved.get("formats", _EXPORT.formats))})
 
     @saved_options.setter
     def saved_options(self, options: ExportOptions) -> None:
-        self._stores.drafts.put("export", asdict(options))
+        self._stores.drafts.put(self._stores.own_name("export"), asdict(options))
 
     def totals(self) -> LabelTotals:
         """Count what an export at the model's threshold would hold."""
@@ -94,9 +94,8 @@ class Exchange:
         out = Path(out).expanduser()
         self._labelling.require_run()
         require_no_predictions(out)
-        coded = self._keys.for_recordings(out) if options.codes else {}
         sources = self._sources()
-        source_codes = self._keys.for_sources(sources) if options.codes else {}
+        coded = self._keys.for_export(out, sources) if options.codes else None
         before, totals = self._labelling.key, []
         model = copy(self._labelling.model())
         model.threshold_ = options.threshold or model.threshold_
@@ -106,9 +105,7 @@ class Exchange:
             return batch
 
         with staging(out) as stage:
-            batches = dataset_batches(
-                self._labelling.dataset(), model, coded, source_codes, progress
-            )
+            batches = dataset_batches(self._labelling.dataset(), model, coded, progress)
             write_batches(stage, map(counted, batches), options, out)
             record, earlier = self._manifest(stage, options, sources), earlier_manifest(out)
             if not coded and manifest.are_same_labels(earlier, record):
@@ -121,8 +118,8 @@ class Exchange:
                 _require_no_others(out, [*files_in(stage), Path(MANIFEST)])
                 complete = f"manifest-{record['created'].replace(':', '')[:17]}.json"
                 _write_json(self.key_path.with_name(complete), record)
-                in_order = [coded[recording.name] for recording in self._stores.recordings]
-                record = manifest.with_codes(record, in_order, source_codes)
+                in_order = [coded.recordings[each.name] for each in self._stores.recordings]
+                record = manifest.with_codes(record, in_order, coded.sources)
             _write_json(stage / MANIFEST, record)
             files = files_in(stage)
         for path in outdated:
@@ -132,7 +129,7 @@ class Exchange:
 
     def prepare_download(self, options: ExportOptions, progress: Progress = silent) -> Exported:
         """Export into the cache, in place of the last download, with a zip beside the folder."""
-        downloads = self._stores.cache / "export"
+        downloads = self._stores.cache / self._stores.own_name("export")
         shutil.rmtree(downloads, ignore_errors=True)
         done = self.export(downloads / secrets.token_hex(4) / "labels", options, progress=progress)
         path = done.folder.with_name(BUNDLE)
@@ -183,9 +180,15 @@ class Exchange:
             for each in self._stores.recordings
         ]
         model, dataset = self._labelling.model(), self._labelling.dataset()
+        question = dataset.question
         return manifest.describe_export(folder, options, self._labelling.untaught(), files) | {
             "threshold": options.threshold or model.threshold_,
             "learner": manifest.describe_learner(model, dataset),
+            "question": {
+                "name": question.name,
+                "ordered": question.ordered,
+                "whole": question.whole,
+            },
             "classes": self._stores.settings.classes,
             "sources": sources,
             "recordings": recordings,

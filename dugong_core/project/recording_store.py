@@ -14,13 +14,15 @@ import numpy as np
 
 from dugong_core.errors import DugongError
 from dugong_core.project.database import Database
+from dugong_core.project.descriptions import Descriptions, MetadataTable, describe_all, match_names
 from dugong_core.project.memo import Memo
 from dugong_core.recordings.options import ReadOptions
 from dugong_core.recordings.probe import Candidate, checksum
-from dugong_core.recordings.recording import CompanionFile, Metadata, Recording, name_order
+from dugong_core.recordings.recording import CompanionFile, Recording, name_order
 
 TOPIC = "catalog"
 Role = Literal["transcript", "sensor", "report"]
+Choice = Literal["patterns", "columns"]
 _FIELDS = ("kind", "checksum", "options", "width", "height", "channels", "metadata", "patient")
 
 
@@ -65,33 +67,21 @@ class StoredCompanion:
 
 
 @dataclass(frozen=True)
-class MetadataTable:
-    """A metadata table is a copy of the user's table, and how its rows met the recordings.
+class Contents:
+    """The contents are all that the catalog holds.
 
     Attributes:
-        rows: Each row's line in the file, the cell that names a recording, and its values.
-        matches: A recording's name -> its place in `rows`.
-        unmatched: The rows that were not used, each with the reason.
+        owners: Each recording's file set.
+        patterns: The `NamePattern`s, the newest last.
     """
-
-    path: Path
-    stamp: str
-    columns: list[str]
-    patient_column: str
-    rows: list[tuple[int, str, dict[str, Any]]]
-    matches: dict[str, int]
-    unmatched: list[str]
-
-
-@dataclass(frozen=True)
-class Contents:
-    """The contents are all that the catalog holds. `owners` gives each recording's file set."""
 
     recordings: tuple[Recording, ...]
     file_sets: dict[str, FileSet]
     owners: dict[str, str]
     companions: dict[tuple[str, Role], StoredCompanion]
     tables: tuple[MetadataTable, ...]
+    patterns: tuple[str, ...]
+    descriptions: Descriptions
 
 
 def stamp_of(paths: Iterable[Path]) -> str:
@@ -101,6 +91,11 @@ def stamp_of(paths: Iterable[Path]) -> str:
     except OSError:
         return ""
     return marks[0] if len(marks) == 1 else hashlib.sha256(" ".join(marks).encode()).hexdigest()
+
+
+def places_of(file_sets: Mapping[str, FileSet]) -> dict[str, Path]:
+    """Return each file set's file, or the folder of its several files."""
+    return {name: files.candidate.path for name, files in file_sets.items()}
 
 
 def details_of(recording: Recording, files: FileSet) -> dict[str, Any]:
@@ -164,14 +159,41 @@ class RecordingStore:
                 for path, details in db.execute("SELECT * FROM metadata_tables ORDER BY rowid")
             )
             rows = db.execute("SELECT * FROM recordings WHERE NOT removed").fetchall()
-            answers = dict(db.execute("SELECT * FROM shared_patient_ids").fetchall())
+            answers = db.execute("SELECT patient FROM shared_patient_ids WHERE NOT is_one_patient")
+            ignored = [patient for (patient,) in answers]
+            (salt,) = db.execute("SELECT salt FROM patient_salt").fetchone() or (b"",)
+            choices = {
+                name: json.loads(value)
+                for name, value in db.execute("SELECT * FROM catalog_choices")
+            }
         owners = {row["name"]: row["file_set"] for row in rows}
+        details = {row["name"]: json.loads(row["details"]) for row in rows}
+        tags = {name: (own.pop("patient"), own.pop("metadata")) for name, own in details.items()}
+        for name, owner in owners.items():
+            if report := companions.get((owner, "report")):
+                tags[name][1].update(report.how)
+        patterns = tuple(choices.get("patterns", ()))
+        found = match_names(patterns, places_of(file_sets)) if patterns else {}
+        named = {name: found[owner] for name, owner in owners.items() if owner in found}
+        described = describe_all(tags, named, tables, choices.get("columns", {}), ignored, salt)
+        for name, metadata in described.for_rules().items():
+            shared = described.patient_fields.get(name)
+            details[name] |= {"metadata": metadata, "patient": described.patients[name]}
+            details[name] |= {"patient_fields": shared.intersection(metadata)} if shared else {}
         read = (
-            _recording(row, file_sets[row["file_set"]], companions, tables, answers) for row in rows
+            _recording(row, details[row["name"]], file_sets[row["file_set"]], companions)
+            for row in rows
         )
         recordings = tuple(sorted(read, key=name_order))
         owners = {each.name: owners[each.name] for each in recordings}
-        return Contents(recordings, file_sets, owners, companions, tables)
+        return Contents(recordings, file_sets, owners, companions, tables, patterns, described)
+
+    def choice(self, db: sqlite3.Connection, name: Choice, default: Any) -> Any:
+        row = db.execute("SELECT value FROM catalog_choices WHERE name = ?", (name,)).fetchone()
+        return json.loads(row[0]) if row else default
+
+    def put_choice(self, db: sqlite3.Connection, name: Choice, value: Any) -> None:
+        db.execute("REPLACE INTO catalog_choices VALUES (?, ?)", (name, json.dumps(value)))
 
     def salt(self) -> bytes:
         with self._database.write() as db:
@@ -250,30 +272,18 @@ class RecordingStore:
 
 def _recording(
     row: sqlite3.Row,
+    details: dict[str, Any],
     files: FileSet,
     companions: Mapping[tuple[str, Role], StoredCompanion],
-    tables: Iterable[MetadataTable],
-    is_one_patient: Mapping[str, bool],
 ) -> Recording:
-    name, details = row["name"], json.loads(row["details"])
     places = details.pop("places", None)
     details["channels"] = tuple(details["channels"])
-    metadata = details["metadata"] = Metadata(details["metadata"])
-    if report := companions.get((files.name, "report")):
-        metadata.update(report.how)
-    for table in tables:
-        if (place := table.matches.get(name)) is not None:
-            values = table.rows[place][2]
-            metadata.update(values)
-            details["patient"] = values.get(table.patient_column, details["patient"])
-    if not is_one_patient.get(details["patient"], True):
-        details["patient"] = ""
     transcript, sensor = (
         companions.get((files.name, "transcript")),
         companions.get((files.name, "sensor")),
     )
     return Recording(
-        name=name,
+        name=row["name"],
         file_format=files.file_format,
         paths=tuple(files.paths[place] for place in places) if places else files.paths,
         times=np.frombuffer(row["times"], "<f8"),

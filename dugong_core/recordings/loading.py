@@ -1,6 +1,5 @@
 """From paths to recordings, with no project: telling what each file is for, and opening it."""
 
-import hmac
 import re
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
@@ -21,6 +20,7 @@ from dugong_core.recordings.finding import (
     without_suffix,
 )
 from dugong_core.recordings.options import NO_OPTIONS, ReadOptions
+from dugong_core.recordings.patient_ids import patient_code
 from dugong_core.recordings.probe import (
     Candidate,
     Problem,
@@ -63,13 +63,19 @@ def sort_files(
     progress: Progress,
     scheduler: str | None,
     earlier: Sequence[Candidate] = (),
+    patient_column: str = "",
 ) -> SortedFiles:
-    """Sort `found`. Its tables and companion files may also refer to `earlier` recordings."""
+    """Sort `found`. Its tables and companion files may also refer to `earlier` recordings.
+
+    Args:
+        patient_column: A heading that names patients, besides the usual ones.
+    """
     files, result = found.files, SortedFiles(problems=[*found.problems])
     unsure = [file for name in _LOOKED_INTO for file in files[name]]
     if options.text_as:
         unsure = [file for file in unsure if file.file_format != "text"]
-    looks, problems = in_workers(_look, unsure, "Looking at files", progress, scheduler)
+    task = partial(_look, patient_column=patient_column)
+    looks, problems = in_workers(task, unsure, "Looking at files", progress, scheduler)
     result.problems += problems
     seen = defaultdict(list)
     for file, look in looks:
@@ -88,7 +94,7 @@ def sort_files(
     ]
     traces = _settled_by_suffix(found, "samples")
     everything = [*earlier, *pictures, *traces, *prose, *(file for file, _ in tables)]
-    sensors = [*traces, *_sort_tables(tables, everything, result)]
+    sensors = [*traces, *_sort_tables(tables, everything, result, options, patient_column)]
 
     videos = [*pictures, *(each for each in earlier if each.shows_pictures)]
     result.candidates += pictures
@@ -180,7 +186,7 @@ def _is_paired(companion: Path, recording: Path, namesakes: Sequence[Path]) -> b
     )
 
 
-def _look(file: Candidate) -> Any:
+def _look(file: Candidate, patient_column: str) -> Any:
     """Look inside a file for a DICOM series, an image's pages or a table's names.
 
     Prose gives None.
@@ -197,7 +203,7 @@ def _look(file: Candidate) -> Any:
         return None
     from dugong_core.recordings.metadata import naming_columns
 
-    return naming_columns(file.path)
+    return naming_columns(file.path, patient_column)
 
 
 def is_prose(path: Path) -> bool:
@@ -220,6 +226,8 @@ def _sort_tables(
     tables: list[tuple[Candidate, dict[str, list[str]]]],
     known: list[Candidate],
     result: SortedFiles,
+    options: ReadOptions,
+    patient_column: str,
 ) -> list[Candidate]:
     """Put metadata tables in `result`, and return the sensor tables."""
     if not any(columns for _, columns in tables):
@@ -227,8 +235,9 @@ def _sort_tables(
     from dugong_core.recordings.metadata import purpose_of
 
     matcher, sensors = Matcher((each.name, each.path) for each in known), []
+    is_timed = bool(options.sample_rate or options.time_column)
     for file, columns in tables:
-        purpose = purpose_of(file.path, columns, matcher)
+        purpose = purpose_of(file.path, columns, matcher, patient_column, is_timed)
         if purpose == "sensor":
             sensors.append(file)
         elif purpose == "metadata":
@@ -384,11 +393,6 @@ def open_candidate(
             patient=patient_code(part.patient_id, salt) if part.patient_id else "",
         )
     return OpenedCandidate(digest, parts, notes)
-
-
-def patient_code(patient_id: str, salt: bytes) -> str:
-    """Return what stands for the patient's id in a file."""
-    return hmac.digest(salt, patient_id.encode(), "sha256").hex()[:12]
 
 
 def free_name(candidate: Candidate, taken: Container[str]) -> str:

@@ -1,14 +1,14 @@
-"""The metadata table: one row a recording, matched by file name."""
+"""Metadata tables: one row a recording, matched by file name, or one row a patient."""
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from dugong_core import cells
 from dugong_core.errors import DugongError
-from dugong_core.recordings.finding import Matcher, without_suffix
+from dugong_core.recordings.finding import Matcher, natural_order, without_suffix
 from dugong_core.tables import Table, loose, read_table
 
 FILE_HEADINGS = (
@@ -23,50 +23,95 @@ PATIENT_HEADINGS = (
     ),
     *("mrn", "pid", "patid", "person"),
 )
+_SURE_FILE_HEADINGS = FILE_HEADINGS[:13]
+# These name patients only in a table that names no recordings.
+_OTHER_PATIENT_HEADING = re.compile(
+    r"(pat|pt|subj?|person|volunteer|infant|baby|child|animal|case|study|record)(id|nr|no|num)"
+    r"|(patient|subject|participant|case|study)(nr|num|number|identifier|key|name)"
+    r"|pt|pat|subj|case|u?subjid|pseudonym"
+)
+_TIME_HEADING = re.compile(r"time.{0,7}|ts?|ms|sec(ond)?s?|frames?|samples?|elapsed.*")
 _ID_HEADING = re.compile(r"(?i:(^|[\W_])(id|mrn|accession))$|[a-z]I[Dd]$")
 _EXPORTED = ("probability", "vote", "startframe")
 _EDGE = re.compile("(start|onset|begin)|(stop|end|offset)")
 _ROWS_SAMPLED = 200
+_MOST_VISITS = 5
 
 MetadataRow = tuple[int, str, dict[str, Any]]
-"""A row's line in its file, the cell that names a recording, and its filled cells."""
+"""A row's line in its file, the cell that names a recording or a patient, and its filled cells."""
 
 
-def naming_columns(path: Path) -> dict[str, list[str]]:
-    """Return the first cells of each column that could name recordings or hold labels."""
-    table = read_table(path, expect=FILE_HEADINGS[:7], rows=_ROWS_SAMPLED)
+class TableRows(NamedTuple):
+    """These are a table's rows and headings, and whether it has one row a patient."""
+
+    rows: list[MetadataRow]
+    columns: tuple[str, ...]
+    patient_column: str
+    by_patient: bool
+
+
+def naming_columns(path: Path, patient_column: str = "") -> dict[str, list[str]]:
+    """Return the first cells of each column that can tell what the table is for."""
+    table = read_table(path, expect=FILE_HEADINGS[:7] + PATIENT_HEADINGS, rows=_ROWS_SAMPLED)
+    patients = _patient_heading(table.columns, patient_column)
     return {
         column: [cell for cell in table.text(column) if cell]
         for column in table.columns
         if loose(column) in FILE_HEADINGS + _EXPORTED
+        or column == patients
         or _EDGE.match(loose(column))
+        or _TIME_HEADING.fullmatch(loose(column))
         or not table.is_numeric(column)
     }
 
 
 def purpose_of(
-    path: Path, columns: Mapping[str, list[str]], matcher: Matcher
+    path: Path,
+    columns: Mapping[str, list[str]],
+    matcher: Matcher,
+    patient_column: str = "",
+    is_timed: bool = False,
 ) -> Literal["metadata", "labels", "sensor"]:
-    """Say what a table is for. One that names recordings is never a sensor trace."""
-    if "recording" in columns and any(loose(column) in _EXPORTED for column in columns):
+    """Say what a table is for. One that names recordings or patients is never a sensor trace.
+
+    Args:
+        is_timed: Whether the user has said how sensor tables keep time.
+    """
+    headings = set(map(loose, columns))
+    if headings & {"recording", "patient"} and "probability" in headings:
+        return "labels"
+    if "recording" in columns and headings.intersection(_EXPORTED):
         return "labels"
     for column, texts in columns.items():
         distinct = set(texts)
         if _EDGE.match(loose(column)) or (path.stem.isdigit() and all(map(str.isdigit, distinct))):
             continue  # Times, or a count of rows among sensor files that are themselves numbered.
+        are_values = all(map(cells.is_value, distinct))
+        if are_values and loose(column) not in FILE_HEADINGS:
+            continue
         naming = sum(_names_a_file(text, matcher) for text in distinct - {path.stem, path.name})
         headed = loose(column) == "recording" or (naming and loose(column) in FILE_HEADINGS[:-1])
+        awaited = loose(column) in _SURE_FILE_HEADINGS and not are_values and _are_distinct(texts)
         constant = len(distinct) == 1 and len(texts) > 10
-        if (headed or naming > 0.3 * len(distinct)) and not constant:
-            return "metadata" if len(distinct) > 0.75 * len(texts) else "labels"
+        if (headed or awaited or naming > 0.3 * len(distinct)) and not constant:
+            return "metadata" if _are_distinct(texts) else "labels"
     edges = {edge.lastindex for column in columns if (edge := _EDGE.match(loose(column)))}
-    return "labels" if len(edges) == 2 else "sensor"
+    is_timed = is_timed or any(map(_TIME_HEADING.fullmatch, headings))
+    patients = _patient_heading(columns, patient_column)
+    ids = columns.get(patients, [])
+    if loose(patients) == "id" and not patient_column:  # It may count a sensor's rows.
+        is_count = len(ids) >= _ROWS_SAMPLED and ids == sorted(ids, key=natural_order)
+        ids = [] if is_timed or is_count else ids
+    if _are_distinct(ids):
+        return "metadata"
+    if len(edges) == 2:
+        return "labels"
+    has_visits = len(set(ids)) > max(len(ids) / _MOST_VISITS, 1)
+    return "metadata" if has_visits and not is_timed else "sensor"
 
 
-def read_metadata(
-    path: Path, matcher: Matcher, patient_column: str | None
-) -> tuple[list[MetadataRow], tuple[str, ...], str]:
-    """Return the rows, the columns, and the column of patients.
+def read_metadata(path: Path, matcher: Matcher, patient_column: str | None) -> TableRows:
+    """Read a table whose rows name recordings, or failing that patients.
 
     Args:
         patient_column: None takes an obvious one, such as "Patient ID", and "" takes none.
@@ -74,14 +119,19 @@ def read_metadata(
     table = read_table(path, expect=FILE_HEADINGS[:7] + PATIENT_HEADINGS)
     if not table.has_header:
         raise DugongError(f"{path.name} has no header. Put a row of column names at its top.")
-    if patient_column is None:
-        patient_column = table.find(*PATIENT_HEADINGS) or ""
-    elif patient_column:
-        patient_column = table.require(patient_column)
+    patients = table.require(patient_column) if patient_column else ""
     key = _key_column(table, matcher)
+    if patient_column is None:
+        usual = table.find(*PATIENT_HEADINGS) or ""
+        patients = usual if key else _patient_heading(table.columns)
+    key = key or patients or table.find(*FILE_HEADINGS)
+    if not key:
+        raise DugongError(
+            f"No column of {table.name} names the recordings or the patients. Add one called "
+            "'file', with each recording's file name, or one called 'patient'."
+        )
     columns = {
-        column: _typed(table, column, as_text=column in (key, patient_column))
-        for column in table.columns
+        column: _typed(table, column, as_text=column in (key, patients)) for column in table.columns
     }
     rows = [
         (
@@ -91,14 +141,28 @@ def read_metadata(
         )
         for row, line in enumerate(table.lines)
     ]
-    return rows, table.columns, patient_column
+    return TableRows(rows, table.columns, patients, key == patients)
+
+
+def _patient_heading(columns: Iterable[str], given: str = "") -> str:
+    """Return the column that most likely names the patient of each row, or ""."""
+    headings = {loose(column): column for column in reversed(list(columns))}
+    others = filter(_OTHER_PATIENT_HEADING.fullmatch, reversed(headings))
+    likeliest = (*([loose(given)] if given else ()), *PATIENT_HEADINGS, *others, "id")
+    return next((headings[name] for name in likeliest if name in headings), "")
+
+
+def _are_distinct(texts: Sequence[str]) -> bool:
+    return len(set(texts)) > 0.75 * len(texts)
 
 
 def _names_a_file(text: str, matcher: Matcher) -> bool:
     return without_suffix(text) != text or bool(matcher.find(text))
 
 
-def _key_column(table: Table, matcher: Matcher) -> str:
+def _key_column(table: Table, matcher: Matcher) -> str | None:
+    """Return the column that names recordings, which may have yet to be added."""
+
     def merit(column: str) -> tuple[int, int, bool]:
         texts = list(dict.fromkeys(table.text(column)))
         texts = texts[:: len(texts) // 1000 + 1]
@@ -110,12 +174,10 @@ def _key_column(table: Table, matcher: Matcher) -> str:
 
     merits = {column: merit(column) for column in table.columns}
     best = max(table.columns, key=merits.__getitem__)
-    if not any(merits[best]):
-        raise DugongError(
-            f"No column of {table.name} names the recordings. Add one called 'file', with each "
-            "recording's file name."
-        )
-    return best
+    if any(merits[best][:2]):
+        return best
+    awaited = table.find(*_SURE_FILE_HEADINGS)
+    return awaited if awaited and _are_distinct(table.text(awaited)) else None
 
 
 def _typed(table: Table, column: str, as_text: bool) -> Sequence[Any]:

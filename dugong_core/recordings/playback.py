@@ -26,6 +26,7 @@ _KEY_FRAME_EVERY = 15
 _REPEATABLE = {"x264-params": "cpu-independent=1"}
 COPY_SIDE = 1280
 THUMBNAIL_SIDE = 320
+_CHEAPER_THAN_A_COPY_UP_TO = 600
 _READ_IN_ORDER_UP_TO = 30
 _SAFE_WIDTH = 384
 _JPEG_END = b"\xff\xd9"
@@ -106,7 +107,7 @@ def playback_rate(recording: Recording) -> float:
 
 def playback_copy(recording: Recording, cache: Path, progress: Progress = silent) -> Path:
     """Return the copy's path. It is made at most once, however many threads and processes ask."""
-    path = cache / "playback" / f"{recording.checksum[:32]}.mp4"
+    path = _copy_path(recording, cache)
     if _is_whole_video(path):
         return path
     from filelock import FileLock
@@ -122,6 +123,10 @@ def playback_copy(recording: Recording, cache: Path, progress: Progress = silent
         if not _is_whole_video(path):
             write_video(path, pictures(), recording.frame_rate, longest_side=COPY_SIDE)
     return path
+
+
+def _copy_path(recording: Recording, cache: Path) -> Path:
+    return cache / "playback" / f"{recording.checksum[:32]}.mp4"
 
 
 def _is_whole_video(path: Path) -> bool:
@@ -186,7 +191,8 @@ def thumbnail(recording: Recording, cache: Path, frame: int | None = None) -> Pa
         return path
     from PIL import Image
 
-    if frame <= _READ_IN_ORDER_UP_TO:
+    has_copy = _copy_path(recording, cache).exists()
+    if frame <= (_READ_IN_ORDER_UP_TO if has_copy else _CHEAPER_THAN_A_COPY_UP_TO):
         pictures: Any = read_frames(recording)
         with closing(pictures):
             pixels = next(islice(pictures, frame, None)).pixels

@@ -1,6 +1,8 @@
 """The Evaluate screen: the scores, ways of looking into them, and the patients' split."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from html import escape
 
 import streamlit as st
@@ -10,11 +12,10 @@ from dugong_core.evaluation import summary
 from dugong_core.evaluation.comparison import (
     Comparison,
     ScoredStretch,
-    ThresholdLevel,
     ThresholdSuggestion,
 )
 from dugong_core.evaluation.figures import TABLE_STYLE, html_table, learning_plot, plots
-from dugong_core.evaluation.levels import Level
+from dugong_core.evaluation.levels import Level, MainLevel
 from dugong_core.project import Project
 from dugong_core.project.evaluation import Truth
 from dugong_core.project.split import Side
@@ -23,6 +24,23 @@ from dugong_core.wording import count
 
 SPLIT_SAVED = "split_saved_at_revision"
 MOST_STRETCHES = 25
+
+
+def chosen_truth(truths: list[Truth | None]) -> Truth | None:
+    """Let the user choose what to score against, where there is a choice."""
+    if len(truths) == 1:
+        return truths[0]
+    if not any(truth and truth.column for truth in truths):
+        return None if st.toggle("Score against my own labels") else truths[0]
+
+    def title(truth: Truth | None) -> str:
+        if truth is None:
+            return "Against the expert labels"
+        return f"Against the column “{truth.column}”" if truth.column else "Against simulated truth"
+
+    return st.selectbox(
+        "Score against", truths, format_func=title, label_visibility="collapsed", width=300
+    )
 
 
 def scores(comparison: Comparison, level: Level) -> None:
@@ -73,12 +91,16 @@ def learning_curve(project: Project, test: Comparison | None = None, level: str 
 def mistakes(comparison: Comparison, level: Level) -> None:
     """Show the confusion matrix. A click on a cell lists what is in it, with links."""
     classes, table = [plain(name) for name in comparison.classes], comparison.confusion
-    unit, list_cell = "frames", comparison.stretches
-    if level == "recordings":
-        classes = [classes[0], classes[1] if len(classes) == 2 else "a finding"]
-        table, unit, list_cell = comparison.recording_confusion, level, comparison.whole_recordings
+    unit = "frames"
+    list_cell: Callable[..., tuple[list[ScoredStretch], int]] = comparison.stretches
+    if are_whole := level in ("recordings", "patients"):
+        table, unit = comparison.case_confusion(level), level
+        list_cell = partial(comparison.cases, level)
+        classes = classes if len(table) == len(classes) else [classes[0], "a finding"]
     matrix, listed = st.columns([2, 3] if len(classes) < 4 else [3, 2], gap="large")
     true, given = st.session_state.setdefault(f"confusion_{unit}", (1, 0))
+    if max(true, given) >= len(classes):  # It was chosen for another question.
+        true, given = 1, 0
     with matrix:
         for column, name in zip(st.columns(len(classes) + 1)[1:], classes, strict=True):
             column.caption(f"Dugong says {name}", text_alignment="center")
@@ -101,9 +123,10 @@ def mistakes(comparison: Comparison, level: Level) -> None:
     with listed:
         found, total = list_cell(true, given, MOST_STRETCHES)
         shown = "1 stretch" if total == 1 else f"{total:,} stretches"
-        shown = count(total, "recording") if level == "recordings" else shown
-        first = "surest" if level == "recordings" else "longest"
+        shown = count(total, unit[:-1]) if are_whole else shown
+        first = "surest" if are_whole else "longest"
         shown = f"The {first} {len(found)} of {shown}" if total > len(found) else shown
+        shown += ", each by their likeliest recording" * (level == "patients")
         st.markdown(f"**Truly {classes[true]}. Dugong says {classes[given]}.**")
         st.caption(f"{shown}. Links open in a new tab." if found else f"No {unit}.")
         if found:
@@ -112,7 +135,7 @@ def mistakes(comparison: Comparison, level: Level) -> None:
 
 
 def threshold(project: Project, level: Level, truth: Truth | None) -> ThresholdSuggestion | None:
-    of: ThresholdLevel = "recordings" if level == "recordings" else "frames"
+    of: MainLevel = "frames" if level == "episodes" else level
     st.markdown(
         f"Dugong calls a finding from a probability of **{project.model().threshold_:g}**, which "
         "promises the best F1. To miss fewer findings, or to have fewer false alarms, choose here."
@@ -221,7 +244,7 @@ def show_split(project: Project) -> None:
 
 
 def no_test_labels(project: Project) -> None:
-    """Say what scoring needs, and offer the two ways to supply it."""
+    """Say what scoring needs, and offer the ways to supply it."""
     with st.container(border=True, horizontal_alignment="center", key="empty_state"):
         st.subheader("No test labels yet", anchor=False, width="content")
         st.markdown(plain(project.evaluation.why_no_test_labels))
@@ -232,6 +255,9 @@ def no_test_labels(project: Project) -> None:
             icon=":material/arrow_forward:",
             query_params={"view": "import"},
         )
+        if project.catalog.contents.tables:
+            label = "Or mark a column of your table as the truth"
+            st.page_link("pages/recordings.py", label=label, icon=":material/arrow_forward:")
     if not project.evaluation.why_no_curve:
         learning_curve(project)
     if project.split.sides:

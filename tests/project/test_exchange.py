@@ -141,7 +141,7 @@ def test_with_codes_no_name_is_anywhere_in_the_download(project):
     project.expert.label_span(FIRST, 0, 2, 1)
     done = project.exchange.prepare_download(ExportOptions(tuple(FORMATS), None, 2, codes=True))
     with zipfile.ZipFile(done.folder.with_name("dugong-labels.zip")) as bundle:
-        assert len(bundle.namelist()) == 10 + 4 * PATIENTS + 3
+        assert len(bundle.namelist()) == 12 + 4 * PATIENTS + 3
         for name in bundle.namelist():
             assert b"smith" not in (name.encode() + bundle.read(name)).lower(), name
     manifest = json.loads((done.folder / "manifest.json").read_text())

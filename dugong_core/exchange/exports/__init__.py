@@ -22,7 +22,7 @@ class ExportOptions:
         formats: Keys of `FORMATS`.
         threshold: The least probability that is labelled a finding. None takes the model's.
         window_seconds: Adds a table of windows of this length.
-        codes: Replaces the recordings' names by codes.
+        codes: Replaces the names of recordings, patients and sources by codes.
     """
 
     formats: tuple[str, ...] = ("csv",)

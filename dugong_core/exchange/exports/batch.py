@@ -10,7 +10,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dugong_core.data import BASIS, Labels, Layout, Runs, Votes, coverage_mask, runs
+from dugong_core.data import BASIS, Labels, Layout, Question, Runs, Votes, coverage_mask, runs
+from dugong_core.data.recording_classes import grade_values, recording_classes
 from dugong_core.recordings import Recording
 
 BATCH_FRAMES = 200_000
@@ -28,9 +29,10 @@ class ExportBasis(IntEnum):
     LEARNER = 3
     MODEL = 4
     UNSURE = 5
-    RECORDING_LABEL = 6
-    EXPERT = 7
-    PARTLY_EXPERT = 8
+    DISPUTED = 6
+    RECORDING_LABEL = 7
+    EXPERT = 8
+    PARTLY_EXPERT = 9
 
 
 class LabelTotals(NamedTuple):
@@ -69,6 +71,7 @@ class LabelledBatch:
 
     Attributes:
         basis: what each frame's label rests on, as an `ExportBasis`; (frames,).
+        question: None outside a project, where patients are unknown too.
     """
 
     recordings: Sequence[Recording]
@@ -76,6 +79,7 @@ class LabelledBatch:
     labelled: Labels
     basis: NDArray[np.integer]
     votes: Votes | None = None
+    question: Question | None = None
 
     @classmethod
     def of(
@@ -84,10 +88,11 @@ class LabelledBatch:
         classes: Sequence[str],
         labels: Labels,
         votes: Votes | None,
+        question: Question | None = None,
     ) -> "LabelledBatch":
         """Take the basis from the labels."""
         basis = np.array([ExportBasis[name.upper()] for name in BASIS], np.int8)[labels.basis]
-        return cls(recordings, classes, labels, basis, votes)
+        return cls(recordings, classes, labels, basis, votes, question)
 
     @property
     def totals(self) -> LabelTotals:
@@ -210,43 +215,54 @@ def _episodes(batch: LabelledBatch) -> pa.Table:
 
 
 def _recordings(batch: LabelledBatch) -> pa.Table:
-    """Tabulate the recordings. A positive one takes its commonest finding, or its likeliest."""
-    first = batch.layout.offsets[:-1]
-    probability = rounded(batch.labelled.recording_probabilities)
-    counts = _class_counts(batch, first)[:, 1:]
-    mass = np.add.reduceat(batch.probabilities[:, 1:], first, dtype=np.float64)
-    commonest = np.where(counts.any(1), counts.argmax(1), mass.argmax(1)) + 1
-    episodes = np.bincount(batch.layout.recording_of(batch.episodes.start), minlength=len(first))
-    return pa.table(
-        {
-            "recording": _names(batch, np.arange(len(first))),
-            "probability": probability,
-            "label": np.where(batch.labelled.positive, commonest, 0).astype(np.int16),
-            "episodes": episodes,
-            "share_of_frames": rounded(counts.sum(1) / batch.layout.lengths),
-            "frames": batch.layout.lengths,
-            "duration_s": rounded(batch.end_times[batch.layout.offsets[1:] - 1]),
-            "basis": _basis_text(batch.basis_of(first, batch.layout.offsets[1:])),
-        }
+    layout, question = batch.layout, batch.question
+    first, ordered = layout.offsets[:-1], bool(question and question.ordered)
+    label = recording_classes(
+        batch.labels, batch.probabilities, batch.labelled.positive, layout, ordered=ordered
     )
+    columns = {
+        "recording": _names(batch, np.arange(len(first))),
+        "probability": rounded(batch.labelled.recording_probabilities),
+        "label": label.astype(np.int16),
+        "episodes": np.bincount(layout.recording_of(batch.episodes.start), minlength=len(first)),
+        "share_of_frames": rounded(layout.per_recording(batch.labels > 0) / layout.lengths),
+        "frames": layout.lengths,
+        "duration_s": rounded(batch.end_times[layout.offsets[1:] - 1]),
+        "basis": _basis_text(batch.basis_of(first, layout.offsets[1:])),
+    }
+    if question:
+        columns["patient"] = pa.array([each.group for each in batch.recordings]).dictionary_encode()
+    if ordered:
+        columns["grade"] = grade_values(batch.classes)[label]
+    if question and question.whole:
+        totals = np.add.reduceat(batch.probabilities, first, dtype=np.float64)
+        columns |= _each_class(batch, totals / layout.lengths[:, None])
+    return pa.table(columns)
 
 
 def _votes(batch: LabelledBatch, votes: Votes) -> pa.Table:
+    """Tabulate the votes. Where any source gives numbers they follow, empty for a plain vote."""
     names = sorted(votes.names)
-    each = [np.array(votes.spans(name), np.int64) for name in names]
+    spans = [votes.graded_spans(name) for name in names]
+    each = [np.array(own[:3], np.int64) for own in spans]
     start, stop, vote = np.concatenate([np.zeros((3, 0), np.int64), *each], axis=1)
-    source = np.repeat(np.arange(len(names)), [spans.shape[1] for spans in each])
+    source = np.repeat(np.arange(len(names)), [own.shape[1] for own in each])
     recording = batch.layout.recording_of(start)
     order = np.argsort(recording, kind="stable")
-    return pa.table(
-        {
-            "recording": _names(batch, recording[order]),
-            "source": _text(names, source[order]),
-            "start_frame": (start - batch.layout.offsets[recording])[order],
-            "stop_frame": (stop - batch.layout.offsets[recording])[order],
-            "vote": vote[order].astype(np.int16),
-        }
-    )
+    columns = {
+        "recording": _names(batch, recording[order]),
+        "source": _text(names, source[order]),
+        "start_frame": (start - batch.layout.offsets[recording])[order],
+        "stop_frame": (stop - batch.layout.offsets[recording])[order],
+        "vote": vote[order].astype(np.int16),
+    }
+    if votes.graded_names:
+        graded = np.concatenate(
+            [np.full((len(v), votes.classes), np.nan) if p is None else p for *_, v, p in spans]
+        )[order]
+        numbers = {"probability": rounded(graded[:, 1:].sum(1)), **_each_class(batch, graded)}
+        columns |= {name: pa.array(own, from_pandas=True) for name, own in numbers.items()}
+    return pa.table(columns)
 
 
 def _windows(batch: LabelledBatch, seconds: float) -> pa.Table:

@@ -1,10 +1,11 @@
-"""Codes that stand for the names of recordings and of sources, and the keys that undo them."""
+"""Codes for the names of recordings, patients and sources, and the keys that undo them."""
 
 import re
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -13,8 +14,16 @@ from dugong_core.exchange.exports.files import CsvFile
 from dugong_core.files import replacing
 from dugong_core.tables import read_table
 
-_PREFIXES = {"recording": "rec", "source": "src"}
+_PREFIXES = {"recording": "rec", "patient": "pat", "source": "src"}
 Key = dict[str, str]
+
+
+class Codes(NamedTuple):
+    """These are the codes of one export, by the names that they stand for."""
+
+    recordings: Mapping[str, str]
+    patients: Mapping[str, str]
+    sources: Mapping[str, str]
 
 
 class MissingKeyError(DugongError):

@@ -65,7 +65,7 @@ class ParquetFile:
             self._path,
             table.schema,
             store_schema=False,  # So that names are read back as text, not as categories.
-            use_dictionary=["recording", "source", "basis", "label", "vote"],
+            use_dictionary=["recording", "source", "patient", "basis", "label", "vote"],
         )
         self._writer = writer
         writer.write_table(table)
@@ -156,5 +156,5 @@ def _require_ours(path: Path, staged: Path, old: bytes, new: bytes) -> None:
 
 
 def _headings(opening: bytes) -> bytes:
-    """Return a table's headings up to `basis` and the classes' columns, which exports may lack."""
-    return re.split(rb'[\r\n]|,"?p_|,basis\b', opening, maxsplit=1)[0]
+    """Return a table's headings up to the first of those that an export may lack."""
+    return re.split(rb'[\r\n]|,"?p_|,(basis|vote|sum)\b', opening, maxsplit=1)[0]

@@ -9,10 +9,11 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from dugong_core.data import Dataset, Labels, Votes
-from dugong_core.data.expert import UNREVIEWED, UNSURE, Marks
+from dugong_core.data.expert import DISPUTED, UNREVIEWED, UNSURE, Marks
 from dugong_core.errors import DugongError
 from dugong_core.exchange.exports import ExportOptions, tools
 from dugong_core.exchange.exports.batch import (
@@ -22,13 +23,16 @@ from dugong_core.exchange.exports.batch import (
     LabelledBatch,
     label_tables,
 )
+from dugong_core.exchange.exports.codes import Codes
 from dugong_core.exchange.exports.files import CsvFile, ParquetFile, staging
+from dugong_core.exchange.exports.patients import patient_table
 from dugong_core.labelling import label_dataset
 from dugong_core.model import LabelModel
 from dugong_core.progress import Progress
 from dugong_core.recordings import Recording, gap_frames
 from dugong_core.recordings.finding import MANIFEST
 
+_UNSETTLED = {UNSURE: ExportBasis.UNSURE, DISPUTED: ExportBasis.DISPUTED}
 _TABLE_FILES: dict[str, type[CsvFile | ParquetFile]] = {"csv": CsvFile, "parquet": ParquetFile}
 
 
@@ -75,18 +79,25 @@ def write_batches(
     tables: dict[str, CsvFile | ParquetFile] = {}
     kinds = [kind for kind in _TABLE_FILES if kind in options.formats]
     documents = _Documents(folder, options.formats, None if options.codes else out / "elan")
+    recordings = []
     with ExitStack() as stack:
+
+        def write(name: str, rows: pa.Table) -> None:
+            for kind in kinds:
+                if (file := f"{name}.{kind}") not in tables:
+                    tables[file] = _TABLE_FILES[kind](folder / file)
+                    stack.enter_context(closing(tables[file]))
+                tables[file].write(rows)
+
         stack.callback(documents.close)
         for batch in batches:
-            for name, rows in (
-                label_tables(batch, options.window_seconds) if kinds else {}
-            ).items():
-                for kind in kinds:
-                    if (file := f"{name}.{kind}") not in tables:
-                        tables[file] = _TABLE_FILES[kind](folder / file)
-                        stack.enter_context(closing(tables[file]))
-                    tables[file].write(rows)
+            own = label_tables(batch, options.window_seconds) if kinds else {}
+            for name, rows in own.items():
+                write(name, rows)
+            recordings += [own["recordings"]] if own and batch.question else []
             documents.write(batch)
+        if recordings:
+            write("patients", patient_table(pa.concat_tables(recordings)))
 
 
 class _Documents:
@@ -144,24 +155,23 @@ def _append(path: Path, text: str) -> None:
 def dataset_batches(
     dataset: Dataset,
     model: LabelModel,
-    codes: Mapping[str, str],
-    source_codes: Mapping[str, str],
+    codes: Codes | None,
     progress: Progress,
 ) -> Iterator[LabelledBatch]:
     """Yield the labelled batches. Given `codes`, they bear those names and follow their order."""
-    recordings = dataset.recordings
-    order = sorted(range(len(recordings)), key=lambda at: codes.get(recordings[at].name, ""))
+    recordings, question = dataset.recordings, dataset.question
+    coded = codes.recordings if codes else {}
+    order = sorted(range(len(recordings)), key=lambda at: coded.get(recordings[at].name, ""))
     ordered = dataset.select(order)
     for chosen in ordered.layout.batches(BATCH_FRAMES):
         progress("Writing the labels", int(chosen[0]), len(recordings))
         some = ordered.select(chosen)
         own, votes, labels = list(some.recordings), some.votes, label_dataset(model, some)
         if codes:
-            own = [replace(each, name=codes[each.name]) for each in own]
-            votes = _renamed(votes, source_codes)
-        yield _with_marks(
-            LabelledBatch.of(own, dataset.question.classes, labels, votes), some.marks
-        )
+            own = [replace(r, name=coded[r.name], patient=codes.patients[r.group]) for r in own]
+            votes = _renamed(votes, codes.sources)
+        batch = LabelledBatch.of(own, question.classes, labels, votes, question)
+        yield _with_marks(batch, some.marks)
 
 
 def _renamed(votes: Votes, names: Mapping[str, str]) -> Votes:
@@ -171,12 +181,12 @@ def _renamed(votes: Votes, names: Mapping[str, str]) -> Votes:
 
 
 def _with_marks(batch: LabelledBatch, marks: Sequence[Marks]) -> LabelledBatch:
-    """Say in `basis` where the user was unsure, or said that a finding is somewhere."""
+    """Say in `basis` where readers were unsure or disagree, or said that a finding is somewhere."""
     basis = batch.basis.copy()
     for own, frames in zip(marks, batch.layout.split(basis), strict=True):
         if own.somewhere != UNREVIEWED:
-            said = ExportBasis.UNSURE if own.somewhere == UNSURE else ExportBasis.RECORDING_LABEL
+            said = _UNSETTLED.get(own.somewhere, ExportBasis.RECORDING_LABEL)
             frames[frames != ExportBasis.EXPERT] = said
-        for mark in (mark for mark in own.spans if mark.label == UNSURE):
-            frames[mark.start : mark.stop] = ExportBasis.UNSURE
+        for mark in (mark for mark in own.spans if mark.label in _UNSETTLED):
+            frames[mark.start : mark.stop] = _UNSETTLED[mark.label]
     return replace(batch, basis=np.where(batch.basis == ExportBasis.GAP, batch.basis, basis))

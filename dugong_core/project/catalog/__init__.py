@@ -8,9 +8,8 @@ from typing import Any, BinaryIO
 
 from dugong_core.errors import DugongError
 from dugong_core.progress import Progress, silent
-from dugong_core.project.catalog import adding, companions, uploads, watching
+from dugong_core.project.catalog import adding, companions, patterns, roles, uploads, watching
 from dugong_core.project.catalog.adding import AddReport
-from dugong_core.project.catalog.columns import Column
 from dugong_core.project.catalog.labels import (
     HeldLabels,
     discard_labels,
@@ -18,11 +17,13 @@ from dugong_core.project.catalog.labels import (
     restore_labels,
     take_labels,
 )
-from dugong_core.project.catalog.metadata import attach, rematch
+from dugong_core.project.catalog.metadata import attach, describe, rematch
+from dugong_core.project.descriptions import Column, ColumnRole
 from dugong_core.project.recording_store import TOPIC, Contents, Role, stamp_of
 from dugong_core.project.stores import Stores
 from dugong_core.recordings.finding import existing, find_files, find_transcripts, format_of
 from dugong_core.recordings.loading import SortedFiles, sort_files
+from dugong_core.recordings.name_patterns import NamePattern
 from dugong_core.recordings.options import NO_OPTIONS, ReadOptions
 from dugong_core.recordings.probe import Candidate, Problem
 from dugong_core.recordings.recording import Recording
@@ -60,16 +61,34 @@ class Catalog:
 
     def columns(self) -> tuple[Column, ...]:
         """Return every column of the recordings' tags, names and tables, with its role."""
-        names = dict.fromkeys(column for each in self.recordings for column in each.metadata)
-        return tuple(map(Column, names))
+        return self.contents.descriptions.columns
+
+    def column(self, name: str) -> Column:
+        """Return the column of this name, whatever its letter case or spacing."""
+        return roles.column_called(self.contents, name)
 
     def grouping(self, column: str) -> dict[str, Any]:
-        """Return a column's value by recording name, for the recordings that have one."""
-        values = {r.name: r.metadata[column] for r in self.recordings if column in r.metadata}
-        if not values:
-            known = ", ".join(each.name for each in self.columns()) or "none"
-            raise DugongError(f"No recording has a value for {column!r}. They have: {known}.")
-        return values
+        """Return a column's value by recording name, for the recordings that have one.
+
+        This is for results and scores alone, since it gives a column of any role.
+        """
+        return roles.values_of(self.contents, column)
+
+    def set_role(self, column: str, role: ColumnRole, question: str | None = None) -> None:
+        """Say who may see a column. Truth with no `question` is hidden, and scores nothing."""
+        roles.set_role(self._stores, column, role, question)
+
+    def set_missing(self, column: str, codes: Iterable[float]) -> None:
+        """Say which numbers in a column, such as -99, stand for a missing value."""
+        roles.set_missing(self._stores, column, codes)
+
+    def suggest_roles(self) -> list[str]:
+        """Hide the columns that look like a question's answer, and say which they are."""
+        return roles.suggest_roles(self._stores)
+
+    def name_patients(self, pattern: str) -> AddReport:
+        """Find patients by a `NamePattern`, now and in files added later. "" stops that."""
+        return self.add([], patient_from_name=pattern)
 
     def add(
         self,
@@ -77,6 +96,7 @@ class Catalog:
         *,
         options: ReadOptions = NO_OPTIONS,
         patient_column: str | None = None,
+        patient_from_name: str | None = None,
         labels: Mapping[str, str] | None = None,
         offset: float | None = None,
         only: Collection[Path] | None = None,
@@ -89,15 +109,19 @@ class Catalog:
 
         Args:
             patient_column: Of the metadata tables. None takes an obvious one, and "" none.
+            patient_from_name: See `name_patients`.
             labels: What each value in `options.label_column` means: a class's name or number.
             offset: Of the companion files; see `CompanionFile`.
             only: Take just these, by `Problem.path`. They are named as they would be among all.
         """
         stores, contents = self._stores, self.contents
+        tested = stores.split.test_recordings
+        if patient_from_name:
+            NamePattern(patient_from_name)  # A faulty one is refused before anything is read.
         found = find_files(paths, progress, home=self.uploads)
         find_transcripts(found)
         earlier = [files.candidate for files in contents.file_sets.values()]
-        files = sort_files(found, options, progress, scheduler, earlier)
+        files = sort_files(found, options, progress, scheduler, earlier, patient_column or "")
         if only is not None:
             chosen = set(only)
             files = SortedFiles(
@@ -110,6 +134,9 @@ class Catalog:
         self._add_companions(files, options, _finite(offset), report, progress, scheduler)
         if report.added or report.updated:
             rematch(stores)
+        if patient_from_name is not None:
+            patterns.use_pattern(stores, patient_from_name)
+        self._report_patients(report, files.tables, is_new=patient_from_name is not None)
         for path in files.tables:
             try:
                 attach(stores, path, patient_column, report)
@@ -118,6 +145,7 @@ class Catalog:
         if options.label_column is not None:
             self._add_labels(report, labels)
         self._note_refused(report)
+        patterns.report_regrouping(stores, tested, report)
         return report
 
     def store_upload(self, name: str, stream: BinaryIO) -> Path:
@@ -141,8 +169,9 @@ class Catalog:
 
     def attach_table(self, path: Path, patient_column: str | None = None) -> AddReport:
         """Take a table as metadata. None takes an obvious column of patients, and "" none."""
-        report = AddReport()
+        report, tested = AddReport(), self._stores.split.test_recordings
         attach(self._stores, existing([path])[0], patient_column, report)
+        patterns.report_regrouping(self._stores, tested, report)
         return report
 
     def detach_table(self, path: Path) -> None:
@@ -204,6 +233,18 @@ class Catalog:
 
     def discard_labels(self, name: str) -> None:
         discard_labels(self._stores, name)
+
+    def _report_patients(self, report: AddReport, coming: Collection[Path], is_new: bool) -> None:
+        """Say how new recordings, or all under a new pattern, met their patients and tables."""
+        contents = self.contents
+        affected = list(contents.owners) if is_new else report.added
+        if not affected:
+            return
+        if contents.patterns:
+            patterns.report_names(contents, affected, report)
+            report.notes += self.suggest_roles()
+        waiting = (t for t in contents.tables if t.by_patient and t.path not in coming)
+        report.attached += [describe(table, contents) for table in waiting]
 
     def _note_refused(self, report: AddReport) -> None:
         paths = [each.path for each in report.problems if not each.needs]

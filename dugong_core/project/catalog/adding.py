@@ -71,6 +71,8 @@ class AddReport:
         if self.updated and not self.added:
             first = f"Updated {count(len(counts.pop('updated')), 'recording')}"
         others = [f"{len(names):,} {words}" for words, names in counts.items() if names]
+        if self.attached and not (self.added or self.updated or others):
+            return "Done."
         return "; ".join([first, *others]) + "."
 
 

@@ -1,16 +1,20 @@
 """Metadata tables, and the patients that they and the files name."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from dugong_core.errors import DugongError
 from dugong_core.project.catalog.adding import AddReport
-from dugong_core.project.recording_store import TOPIC, Contents, MetadataTable, stamp_of
+from dugong_core.project.catalog.roles import missing_codes, suggest_roles
+from dugong_core.project.descriptions import MetadataTable
+from dugong_core.project.recording_store import TOPIC, Contents, stamp_of
 from dugong_core.project.stores import Stores
 from dugong_core.recordings.finding import Matcher
-from dugong_core.recordings.loading import listed, patient_code
+from dugong_core.recordings.loading import listed
+from dugong_core.recordings.patient_ids import patient_code
 from dugong_core.recordings.recording import Recording
 from dugong_core.wording import count
 
@@ -32,12 +36,31 @@ def attach(stores: Stores, path: Path, patient_column: str | None, report: AddRe
         table = _read(path, patient_column, old, contents)
         with stores.database.write(TOPIC, "expert") as db:
             stores.recording_store.put_table(db, table)
-    report.attached.append(describe(table))
+    report.notes += suggest_roles(stores)
+    contents = stores.recording_store.contents
+    report.attached.append(describe(table, contents))
     report.notes += _words_among_numbers(table)
-    report.notes += [] if old else _overruled(table, contents.tables)
-    if table.unmatched:
-        unused = count(len(table.unmatched), "row")
-        report.notes.append(f"{path.name}: {unused} not used: {listed(table.unmatched, 10)}.")
+    report.notes += [] if table.by_patient else _codes_among_numbers(table)
+    report.notes += [] if old else _overruled(table, contents)
+    if unused := unused_rows(table, contents):
+        rows = count(len(unused), "row")
+        report.notes.append(f"{path.name}: {rows} not used: {listed(unused, 5)}.")
+
+
+def unused_rows(table: MetadataTable, contents: Contents) -> list[str]:
+    """List the rows that gave nothing, with the reasons. None is, while no patient is known."""
+    if not table.by_patient:
+        return table.unmatched
+    has_patients = any(contents.descriptions.patients.values())
+    return contents.descriptions.joins[table.path].unused if has_patients else []
+
+
+def described_by(table: MetadataTable, contents: Contents) -> list[str]:
+    """Name the recordings that have a row in a table."""
+    if not table.by_patient:
+        return [name for name in contents.owners if name in table.matches]
+    joined = contents.descriptions.joins[table.path].cells
+    return [each.name for each in contents.recordings if each.patient in joined]
 
 
 def follow(stores: Stores, table: MetadataTable, path: Path) -> bool:
@@ -50,11 +73,12 @@ def follow(stores: Stores, table: MetadataTable, path: Path) -> bool:
     contents = stores.recording_store.contents
     if table.path.exists() or any(other.path == path for other in contents.tables):
         return False
-    described = [each for each in contents.recordings if each.name in table.matches]
+    names = set(described_by(table, contents))
+    described = [each for each in contents.recordings if each.name in names]
     if described and not any(each.paths[0].exists() for each in described):
         return False
     try:
-        rows, _, _ = read_metadata(path, _matcher(contents), table.patient_column)
+        rows = read_metadata(path, _matcher(contents), table.patient_column).rows
     except DugongError:
         return False
     if rows != [tuple(row) for row in table.rows]:
@@ -77,7 +101,9 @@ def rematch(stores: Stores) -> None:
                 stores.recording_store.put_table(db, table)
 
 
-def describe(table: MetadataTable) -> str:
+def describe(table: MetadataTable, contents: Contents) -> str:
+    if table.by_patient:
+        return _describe_patients(table, contents)
     text = f"{table.path.name} gives metadata for {count(len(table.matches), 'recording')}"
     if not table.patient_column:
         return f"{text}. No column was taken as the patient."
@@ -86,19 +112,43 @@ def describe(table: MetadataTable) -> str:
     return f"{text}; its column {table.patient_column!r} names {named}."
 
 
+def _describe_patients(table: MetadataTable, contents: Contents) -> str:
+    text = f"{table.path.name} has one row a patient, named in {table.patient_column!r}"
+    everyone = set(contents.descriptions.patients.values()) - {""}
+    if not everyone:
+        return (
+            f"{text}. It will join their recordings once those have patients, as from a pattern "
+            "in their names."
+        )
+    joined = len(contents.descriptions.joins[table.path].cells)
+    recordings = count(len(described_by(table, contents)), "recording")
+    return f"{text}, and covers {joined:,} of {count(len(everyone), 'patient')} ({recordings})."
+
+
 def _read(
     path: Path, patient_column: str | None, old: MetadataTable | None, contents: Contents
 ) -> MetadataTable:
     from dugong_core.recordings.metadata import read_metadata
 
     stamp, matcher = stamp_of([path]), _matcher(contents)
-    rows, columns, patients = read_metadata(path, matcher, patient_column)
-    if patient_column is None and old and old.patient_column != patients:
-        chose_none = not old.patient_column and patients in old.columns
-        if chose_none or old.patient_column in columns:
-            rows, columns, patients = read_metadata(path, matcher, old.patient_column)
-    table = MetadataTable(path, stamp, list(columns), patients, rows, {}, [])
+    read = read_metadata(path, matcher, patient_column)
+    if patient_column is None and old and old.patient_column != read.patient_column:
+        chose_none = not old.patient_column and read.patient_column in old.columns
+        if chose_none or old.patient_column in read.columns:
+            read = read_metadata(path, matcher, old.patient_column)
+    rows, columns, patients, by_patient = read
+    table = MetadataTable(path, stamp, list(columns), patients, rows, {}, [], by_patient)
     return _matched(table, contents, matcher)
+
+
+def _codes_among_numbers(table: MetadataTable) -> Iterator[str]:
+    for column in table.columns:
+        if codes := missing_codes(values.get(column) for _, _, values in table.rows):
+            yield (
+                f"{table.path.name}: {codes[0]:g} in {column!r} may stand for a missing value. "
+                "Rules see it as a number, unless you mark it under Columns on the Recordings "
+                "screen, or with `dugong columns`."
+            )
 
 
 def _words_among_numbers(table: MetadataTable) -> Iterator[str]:
@@ -113,12 +163,20 @@ def _words_among_numbers(table: MetadataTable) -> Iterator[str]:
             )
 
 
-def _overruled(table: MetadataTable, earlier: Sequence[MetadataTable]) -> Iterator[str]:
-    for other in earlier:
+def _cells(table: MetadataTable, contents: Contents) -> Mapping[str, Mapping[str, Any]]:
+    """Return a table's cells by the recording, or the patient, that they are about."""
+    if table.by_patient:
+        return contents.descriptions.joins[table.path].cells
+    return {name: table.rows[place][2] for name, place in table.matches.items()}
+
+
+def _overruled(table: MetadataTable, contents: Contents) -> Iterator[str]:
+    ignored = table.patient_column if table.by_patient else None
+    for other in (other for other in contents.tables if other.path != table.path):
         differing = []
-        for name, place in table.matches.items():
-            new = table.rows[place][2]
-            old = other.rows[other.matches[name]][2] if name in other.matches else {}
+        theirs = _cells(other, contents) if other.by_patient == table.by_patient else {}
+        for name, new in _cells(table, contents).items():
+            old = {c: cell for c, cell in theirs.get(name, {}).items() if c != ignored}
             differing += [name] if any(new.get(key, old[key]) != old[key] for key in old) else []
         if differing:
             yield (
