@@ -14,10 +14,11 @@ await Promise.all([loadStyles("timeline/timeline.css"), loadStyles("sources/tabl
  * @property {string} doc
  * @property {string} resolution
  * @property {boolean} on
- * @property {string} warning
- * @property {string} note Stands in place of the cells.
- * @property {Cell[]} cells
+ * @property {{tone: keyof MARKS, headline: string, detail: string}} verdict
+ * @property {Cell[]} cells None for a source that has no say.
  */
+
+const MARKS = { good: "✓", fair: "~", poor: "!", unknown: "?" };
 
 class Table {
   constructor(root) {
@@ -25,18 +26,19 @@ class Table {
     root.classList.add("dg-sources");
   }
 
-  /** @param {{data: {columns: Column[], rows: Row[]}}} component */
+  /** @param {{data: {columns: Column[], rows: Row[], detailed: boolean}}} component */
   update(component) {
-    const { columns, rows } = component.data;
+    const { columns, rows, detailed } = component.data;
+    this.root.classList.toggle("dg-detailed", detailed);
     this.report = (name, what) => tell(component, "clicked", { name, what });
     const focused = this.root.querySelector(":focus")?.ariaLabel;
-    const body = make("tbody", {}, ...rows.map((row) => this.#row(row, columns)));
-    this.root.replaceChildren(make("table", { "aria-label": "Sources" }, head(columns), body));
+    const body = make("tbody", {}, ...rows.map((row) => this.#row(row, columns, detailed)));
+    this.root.replaceChildren(make("table", { "aria-label": "Sources" }, head(columns, detailed), body));
     [...this.root.querySelectorAll("input, button")].find((each) => each.ariaLabel === focused)?.focus();
   }
 
   /** @param {Row} row */
-  #row({ name, doc, resolution, on, warning, note, cells }, columns) {
+  #row({ name, doc, resolution, on, verdict, cells }, columns, detailed) {
     const link = (what, label, ...content) =>
       make("button", { onclick: () => this.report(name, what), "aria-label": label }, ...content);
     const toggle = make("input", { type: "checkbox", role: "switch", checked: on, "aria-label": `Use ${name}` });
@@ -45,6 +47,9 @@ class Table {
       const label = `${columns[at].group} ${columns[at].title} of ${name}: ${text}`.trim();
       return make("td", {}, opens ? link(opens, label, text) : text, make("small", {}, below));
     });
+    const { tone, headline, detail } = verdict;
+    const mark = make(`i.dg-verdict.dg-${tone}`, { "aria-hidden": true }, on ? MARKS[tone] : "–");
+    const judged = make("div", {}, make("b", {}, headline), !detailed && make("small", {}, detail));
     return make(
       on ? "tr" : "tr.dg-off",
       {},
@@ -53,25 +58,26 @@ class Table {
         "th",
         { scope: "row" },
         link("edit", `Edit ${name}`, name),
-        warning && make("b", { title: warning, role: "img", "aria-label": warning }, "!"),
         make("small.dg-clip", { title: doc }, doc),
       ),
-      make("td.dg-words", {}, resolution),
-      ...(note ? [make("td.dg-words", { colSpan: columns.length }, note)] : figures),
+      make("td.dg-words.dg-judged", { title: detailed ? detail : undefined }, make("div", {}, mark, judged)),
+      detailed && make("td.dg-words", {}, resolution),
+      ...(figures.length ? figures : columns.map(() => make("td"))),
     );
   }
 }
 
 /** @param {Column[]} columns */
-function head(columns) {
-  const groups = [make("td", { colSpan: 3 })];
+function head(columns, detailed) {
+  const words = ["On", "Source", "Verdict", ...(detailed ? ["Votes on"] : [])];
+  const groups = [make("td", { colSpan: words.length })];
   columns.forEach(({ group }, at) => {
     if (group === columns[at - 1]?.group) groups.at(-1).colSpan += 1;
     else groups.push(make(group ? "th" : "td", {}, group));
   });
-  const titles = ["On", "Source", "Votes on"].map((title) => make("th.dg-words", {}, title));
+  const titles = words.map((title) => make("th.dg-words", {}, title));
   titles.push(...columns.map(({ title, help }) => make("th", { title: help }, title)));
-  return make("thead", {}, make("tr.dg-groups", {}, ...groups), make("tr", {}, ...titles));
+  return make("thead", {}, columns.length && make("tr.dg-groups", {}, ...groups), make("tr", {}, ...titles));
 }
 
 export default mounting(Table);

@@ -17,7 +17,7 @@ from tests.browser.driver import new_page, settle
 READY = {
     "Project": "Watch the votes",
     "Recordings": "Metadata table",
-    "Sources": "Coverage",
+    "Sources": "Verdict",
     "Review": "Neighbouring frames",
     "Prior": "Labels show|Typical episode",
     "Evaluate": "Subgroups",

@@ -10,10 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dugong_core.authoring.signal_search import signal_cases
+from dugong_core.data import Dataset
 from dugong_core.errors import DugongError
-from dugong_core.features.likeness import Box, Matcher, Measured, Shown
+from dugong_core.features.likeness import Box, LikenessMatcher, Measured, Shown
 from dugong_core.recordings import Recording, Span
-from dugong_core.sources.rules import Thresholds
+from dugong_core.sources.rules import Measure, Rule, SignalRule, Thresholds
 
 EXAMPLES_FILE = re.compile(r"examples/[0-9a-f]{16}\.json")
 PAUSE_SECONDS = 0.5
@@ -25,7 +27,7 @@ _RECORDING_REPEAT = 25
 _YES, _NO = 20.0, 0.0
 
 
-class Example(NamedTuple):
+class PickedExample(NamedTuple):
     """An example is a stretch of the recording with this identity.
 
     It is kept in seconds, since a sensor's frames can be given another length.
@@ -37,7 +39,9 @@ class Example(NamedTuple):
     is_like: bool = True
 
     @classmethod
-    def of(cls, recording: Recording, span: tuple[int, int], is_like: bool = True) -> "Example":
+    def of(
+        cls, recording: Recording, span: tuple[int, int], is_like: bool = True
+    ) -> "PickedExample":
         return cls(recording.identity, *recording.seconds(span), is_like)
 
     def span_in(self, recording: Recording) -> Span:
@@ -50,13 +54,13 @@ class Example(NamedTuple):
 class ExampleSet:
     """A set holds a rule's examples, and the part of the picture in which they are compared."""
 
-    examples: tuple[Example, ...] = ()
+    examples: tuple[PickedExample, ...] = ()
     box: Box | None = None
 
     @classmethod
     def from_json(cls, text: str) -> "ExampleSet":
         stored = json.loads(text)
-        examples = tuple(Example(*each) for each in stored["examples"])
+        examples = tuple(PickedExample(*each) for each in stored["examples"])
         return cls(examples, stored["box"] and tuple(stored["box"]))
 
     def to_json(self) -> str:
@@ -67,7 +71,7 @@ class ExampleSet:
         """Name the set's file by its content, so that a rule's older versions keep theirs."""
         return f"examples/{hashlib.sha256(self.to_json().encode()).hexdigest()[:16]}.json"
 
-    def adding(self, new: Example) -> "ExampleSet":
+    def adding(self, new: PickedExample) -> "ExampleSet":
         """Add an example, in place of any that it overlaps."""
         kept = tuple(
             old
@@ -82,7 +86,7 @@ class ExampleSet:
             )
         return replace(self, examples=(*kept, new))
 
-    def without(self, old: Example) -> "ExampleSet":
+    def without(self, old: PickedExample) -> "ExampleSet":
         return replace(self, examples=tuple(each for each in self.examples if each != old))
 
 
@@ -99,6 +103,18 @@ class Search(NamedTuple):
     matches: list[Match]
 
 
+def measure_of(file: str) -> Measure:
+    """Return the signal of likeness to the examples in this file."""
+    return Measure("likeness", options=(("examples", file),))
+
+
+def examples_of(rule: Rule | None) -> str:
+    """Return the file of a rule's examples, or "" for any other kind of rule."""
+    if isinstance(rule, SignalRule) and rule.measure.signal == "likeness":
+        return str(dict(rule.measure.options).get("examples", ""))
+    return ""
+
+
 def around(recording: Recording, frame: int, seconds: float = PAUSE_SECONDS) -> Span:
     """Return the stretch that a paused frame stands for."""
     length = max(1, round(seconds * recording.frame_rate))
@@ -110,16 +126,18 @@ def usual_recordings(dev: Sequence[Recording], kind: str) -> list[Recording]:
     return sorted((r for r in dev if r.kind == kind), key=lambda r: r.identity)[:USUAL_RECORDINGS]
 
 
-def fit(examples: ExampleSet, measured: Mapping[str, Measured]) -> Matcher:
+def fit(examples: ExampleSet, measured: Mapping[str, Measured]) -> LikenessMatcher:
     """Learn a matcher. `measured` has the examples' recordings and the usual ones, by identity."""
     shown = [
         Shown(own := measured[each.identity], each.span_in(own.recording), each.is_like)
         for each in sorted(examples.examples, key=lambda each: not each.is_like)
     ]
-    return Matcher.fit(shown, list(measured.values()), examples.box)
+    return LikenessMatcher.fit(shown, list(measured.values()), examples.box)
 
 
-def search(matcher: Matcher, examples: ExampleSet, dev: Sequence[Measured], most: int) -> Search:
+def search(
+    matcher: LikenessMatcher, examples: ExampleSet, dev: Sequence[Measured], most: int
+) -> Search:
     """Rank moments by likeness, but let each recording and patient take their turn."""
     curves, peaks = {}, []
     for measured in dev:
@@ -138,9 +156,21 @@ def search(matcher: Matcher, examples: ExampleSet, dev: Sequence[Measured], most
     return Search(curves, matches)
 
 
-def first_thresholds(curves: Mapping[str, NDArray[np.float64]]) -> Thresholds:
-    """Vote yes on what is clearly like the examples, but on at most a fifth of the frames."""
-    usual = Thresholds.to_start(np.concatenate([np.empty(0), *curves.values()]))
+def first_thresholds(
+    dataset: Dataset, rule: SignalRule, examples: ExampleSet, curves: Mapping[str, NDArray]
+) -> Thresholds:
+    """Vote yes on what is clearly like the examples, but on at most a fifth of all.
+
+    Convincing labels set the lines instead. Those of the examples' own patients do not count,
+    since all of their moments are alike.
+    """
+    identities = {each.identity for each in examples.examples}
+    own = {each.group for each in dataset.recordings if each.identity in identities}
+    others = [r.name for r in dataset.recordings if r.name in curves and r.group not in own]
+    cases = signal_cases(dataset, rule, {name: curves[name] for name in others})
+    if (lines := cases.first_thresholds()) == cases.suggestion() and lines.above:
+        return lines
+    usual = Thresholds.to_start(signal_cases(dataset, rule, curves).values)
     return Thresholds(round(max(_YES, usual.yes)), _NO)
 
 

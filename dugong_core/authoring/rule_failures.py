@@ -10,7 +10,7 @@ from dugong_core.wording import count
 
 # The first pattern that is found in the engine's message gives the sentence.
 _SENTENCES = {
-    r"No module named '(?P<file>\w+)'|cannot import name .* from '(?P<other>\w+)'": (
+    r"No module named '(?P<file>\w+)'|cannot import name .* from 'dugong_sources_(?P<other>\w+)'": (
         "It uses a signal from “{file}{other}”, which is no longer there. Open the rule and "
         "choose another signal, or bring that source back under History."
     ),
@@ -24,8 +24,11 @@ _SENTENCES = {
     r"No recording has a channel '(?P<name>.*?)'\.": (
         "No recording has a channel “{name}”. Open the rule, and choose another channel."
     ),
+    r"The project has several questions": (
+        "It is listed under no question. Open it under its question, and press Save and run."
+    ),
     r"It returned": "{vote}",
-    r"\b(Region|Polygon|Line|Fan)\b.*\(": (
+    r"\bRegion\b|^A fan is": (
         "Its region does not lie on the picture. Open the rule, and draw the region again."
     ),
     r"needs its own answer|RecursionError|partially initialized": (
@@ -40,9 +43,8 @@ _SENTENCES = {
     r"FileNotFoundError|PermissionError|OSError|IsADirectoryError": (
         "A file that it needs could not be opened. Check the recording on the Recordings screen."
     ),
-    r"^[\w.]*([Ee]rror|Exception|Warning)\b|The settings of|\.py, line \d": (
-        "It could not be worked out with these settings. Open the rule, and choose {again}."
-    ),
+    # What is left is an exception's name, a line's number, or advice on how to call something.
+    r"^[\w.]*([Ee]rror|Exception)\b|\.py, line \d|The settings of|`\w+`|\w\(.*\)": "{otherwise}",
 }
 
 
@@ -73,12 +75,16 @@ def in_plain_words(failures: Iterable[Failure], texts: Mapping[str, str]) -> tup
 
 def _reworded(failure: Failure, rule: Rule) -> RuleFailure:
     message = " ".join(failure.message.split())
-    is_table = isinstance(rule, TableRule)
+    otherwise = (
+        "Its votes could not be read. Import the table again."
+        if isinstance(rule, TableRule)
+        else "It cannot be worked out with these settings. Open the rule, and choose them again."
+    )
     for pattern, sentence in _SENTENCES.items():
         if found := re.search(pattern, message):
-            again = "another name, or import its table again" if is_table else "them again"
-            message = sentence.format(**found.groupdict(""), vote=_wrong_vote(rule), again=again)
-            if "{vote}" in sentence:  # The recording on which that came to light is not to blame.
+            vote = _wrong_vote(rule)
+            message = sentence.format(**found.groupdict(""), vote=vote, otherwise=otherwise)
+            if message == vote:  # The recording on which that came to light is not to blame.
                 failure = replace(failure, recording=None, others=0)
             break
     message += "" if message.endswith((".", "?")) else "."

@@ -184,7 +184,7 @@ class SourceReport:
         shares = summaries.coverage(votes), summaries.overlap(votes), summaries.conflict(votes)
         figures = {}
         for estimate, *own in zip(self.fitted().sources_, *shares, strict=True):
-            _, _, vote, truth = _votes_beside_truth(reviewed.votes, expert, estimate.name)
+            _, _, vote, truth = _votes_beside_truth(reviewed, expert, estimate.name)
             found = Score(int(((truth > 0) & (vote == truth)).sum()), int((truth > 0).sum()))
             clear = Score(int(((truth == 0) & (vote <= 0)).sum()), int((truth == 0).sum()))
             figures[estimate.name] = SourceFigures(own[0], own[1], own[2], estimate, found, clear)
@@ -232,20 +232,20 @@ class SourceReport:
             mask = getattr(summaries, f"{which}_mask")(self.dataset.votes, name)
             return what_if.stretches(self.dataset, mask)
         reviewed = self.dataset.dev().labelled()
-        start, stop, vote, truth = _votes_beside_truth(
-            reviewed.votes, what_if.dev_labels(reviewed), name
-        )
+        start, stop, vote, truth = _votes_beside_truth(reviewed, what_if.dev_labels(reviewed), name)
         wrong = (truth > 0) & (vote != truth) if which == "missed" else (truth == 0) & (vote > 0)
         mask = np.zeros(reviewed.layout.frames, bool)
         mask[ranges(start[wrong], stop[wrong])] = True
         return what_if.stretches(reviewed, mask)
 
 
-def _votes_beside_truth(votes: Votes, expert: ExpertLabels, name: str) -> tuple[NDArray, ...]:
+def _votes_beside_truth(reviewed: Dataset, expert: ExpertLabels, name: str) -> tuple[NDArray, ...]:
     """Return a source's `start, stop, vote, truth`.
 
-    The truth is -1 where the source lacked its input.
+    The truth is -1 where the source lacked its input. For a score, the finding is every grade
+    from the lowest that the source votes for.
     """
+    votes = reviewed.votes
     index = votes.index(name)
     truth: NDArray
     if index < len(votes.frame_names):
@@ -256,7 +256,10 @@ def _votes_beside_truth(votes: Votes, expert: ExpertLabels, name: str) -> tuple[
         start, stop, vote = source.start, source.stop, source.vote
         truth = what_if.span_truth(votes.layout, expert, start, stop, source.claim)
     recording = votes.layout.recording_of(start)
-    finding = what_if.only_somewhere(votes.layout, expert)
+    finding: NDArray = what_if.only_somewhere(votes.layout, expert)
+    if reviewed.question.ordered:
+        lowest = vote[vote > 0].min(initial=votes.classes - 1)
+        vote, truth, finding = (np.where(e > 0, e >= lowest, e) for e in (vote, truth, finding))
     finding[recording[truth > 0]] = ABSTAIN  # A vote on all of the recording is judged already.
     found = np.zeros(len(finding), bool)
     found[recording[vote == finding[recording]]] = True

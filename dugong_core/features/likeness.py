@@ -69,7 +69,7 @@ class _Scale(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Matcher:
+class LikenessMatcher:
     """A matcher gives 0 to an ordinary moment, and 100 to its examples on average.
 
     Attributes:
@@ -83,7 +83,9 @@ class Matcher:
     direction: Numbers
 
     @classmethod
-    def fit(cls, shown: Sequence[Shown], usual: Sequence[Measured], box: Box | None) -> "Matcher":
+    def fit(
+        cls, shown: Sequence[Shown], usual: Sequence[Measured], box: Box | None
+    ) -> "LikenessMatcher":
         """Learn from the examples, against some recordings that say what is `usual`.
 
         The first of `shown` is an example, and says which features there are. With a `box`, only
@@ -142,7 +144,7 @@ class StoredMatcher(NamedTuple):
     """
 
     stamp: str
-    matcher: Matcher | None = None
+    matcher: LikenessMatcher | None = None
     encoder: EncoderChoice | None = None
     problem: str = ""
 
@@ -170,7 +172,9 @@ class StoredMatcher(NamedTuple):
                 if head["matcher"]:
                     seconds, blocks = head["matcher"]
                     scales = tuple(_Scale(*each, *stored[f"of {each[0]}"]) for each in blocks)
-                    matcher = Matcher(seconds, scales, stored["common"], stored["direction"])
+                    matcher = LikenessMatcher(
+                        seconds, scales, stored["common"], stored["direction"]
+                    )
         except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
             return cls("", problem=NO_EXAMPLES_FILE)
         encoder = head["encoder"] and EncoderChoice(*head["encoder"])

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from dugong_core.authoring import examples as authoring
-from dugong_core.authoring.examples import EXAMPLES_FILE, Example, ExampleSet, Search
+from dugong_core.authoring.examples import EXAMPLES_FILE, ExampleSet, PickedExample, Search
 from dugong_core.digests import digest, engine_version, features_version
 from dugong_core.errors import DugongError
 from dugong_core.features.encoder import EncoderChoice
@@ -22,11 +22,11 @@ from dugong_core.project.memo import Memo
 from dugong_core.project.stores import Stores
 from dugong_core.recordings import Recording
 
-MATCHES = 24
-REMOVED, TESTED = "its recording is no longer in the project", "its patient is a test patient now"
+MATCHES = 12
+REMOVED, TESTED = "from a recording that was removed", "from a patient who is now a test patient"
 
 
-class Examples:
+class ExampleFiles:
     """This keeps examples, which are patient data, apart from the rules that refer to them.
 
     Wherever a method takes a `file`, that is the examples' path from the project's folder.
@@ -64,7 +64,7 @@ class Examples:
         kinds = {recordings[each.identity].kind for each in self._usable(examples).examples}
         if recording.kind == "note" or kinds - {recording.kind}:
             raise DugongError("A rule's examples must all be from videos, or all from sensors.")
-        more = examples.adding(Example.of(recording, span, is_like))
+        more = examples.adding(PickedExample.of(recording, span, is_like))
         if recording.group not in self._stores.split.sides:
             self._stores.split.assign({recording.group: "dev"})
         return more if recording.kind == "video" else replace(more, box=None)
@@ -73,7 +73,7 @@ class Examples:
         """Return the project's recordings by identity."""
         return {each.identity: each for each in self._stores.recordings}
 
-    def left_out(self, examples: ExampleSet) -> dict[Example, str]:
+    def left_out(self, examples: ExampleSet) -> dict[PickedExample, str]:
         """Say why, of each example that may not be used."""
         recordings, test = self.recordings(), self._stores.split.test_recordings
         return {
@@ -156,8 +156,8 @@ class Examples:
 
     def _why_none(self, examples: ExampleSet) -> str:
         reasons = [why for each, why in self.left_out(examples).items() if each.is_like]
-        why = f", since for the last one {reasons[-1]}" if reasons else ""
-        return f"It has no example to go by{why}. Open the rule, and pick an example."
+        why = f" Its last was {reasons[-1]}." if reasons else ""
+        return f"It has no example to go by.{why} Open the rule, and pick an example."
 
     def _stamp(self, file: str) -> str:
         """Return a text that changes with all that a matcher is made of, or "" with no examples."""

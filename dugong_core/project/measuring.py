@@ -9,7 +9,7 @@ from dugong_core.features import line_up
 from dugong_core.features.encoder import EncoderChoice, cost_of
 from dugong_core.features.store import FeatureStore
 from dugong_core.progress import Progress
-from dugong_core.project.examples import Examples
+from dugong_core.project.examples import ExampleFiles
 from dugong_core.project.memo import Memo
 from dugong_core.project.source_files import SourceFiles
 from dugong_core.project.stores import Stores
@@ -29,7 +29,7 @@ class Measuring:
         self._store: FeatureStore = sibling._store if sibling else FeatureStore(stores.cache)
         self._measured: Memo[Features] = sibling._measured if sibling else Memo()
         self._features: Memo[Features] = Memo()
-        self.examples = Examples(stores, self._store, self._encoder)
+        self.examples = ExampleFiles(stores, self._store, self._encoder)
 
     @property
     def key(self) -> tuple[str, str]:

@@ -1,18 +1,20 @@
-"""The Overview: failures, the table of sources, and warnings."""
+"""The Overview: failures, a verdict on each source, and on demand the figures behind it."""
 
 from collections.abc import Mapping
 from functools import partial
+from itertools import compress
 from typing import Any, NamedTuple
 
 import streamlit as st
 
 from dugong_core.authoring.source_report import Score, SourceFigures
+from dugong_core.authoring.verdicts import KINDS, Verdict, verdicts
 from dugong_core.authoring.what_if import LabelChange, Stretch
 from dugong_core.engine.reports import Failure
 from dugong_core.project import Project
 from dugong_core.project.jobs import Job
 from dugong_core.web.sources.frames import open_frames
-from dugong_core.web.sources.inputs import bind_component
+from dugong_core.web.sources.inputs import bind_component, bind_widget
 from dugong_core.web.sources.state import Screen, follow
 from dugong_core.web.widgets import component, plain
 from dugong_core.wording import count
@@ -21,7 +23,7 @@ KEY = "sources_table"
 QUICK_SECONDS = 0.3
 
 
-class Column(NamedTuple):
+class FigureColumn(NamedTuple):
     group: str
     title: str
     help: str
@@ -33,22 +35,30 @@ class Cell(NamedTuple):
     opens: str = ""
 
 
+_OFF = Verdict("unknown", "Switched off", "It has no say in the labels.")
+_FAILED = Verdict("poor", "Failed", "It has no say in the labels until it is fixed.")
+_WAITING = Verdict("unknown", "Waiting for the run…")
+_LABELS = "On your labels"
 _SENSITIVITY = "How often it votes for the finding where there is one."
 _SPECIFICITY = "How often it does not vote for the finding where there is none."
 _SOMEWHERE = "A recording labelled as a whole is one case: did it vote yes anywhere in it?"
 COLUMNS = (
-    Column("Share of frames", "Coverage", "Where it votes."),
-    Column("Share of frames", "Overlap", "Where it votes, and another source does too."),
-    Column("Share of frames", "Conflict", "Where it votes, and another source disagrees."),
-    Column("Estimated", "Sensitivity", f"{_SENSITIVITY} Estimated from how the sources agree."),
-    Column("Estimated", "Specificity", f"{_SPECIFICITY} Estimated from how the sources agree."),
-    Column(
-        "On your labels", "Sensitivity", f"{_SENSITIVITY} Measured on dev patients. {_SOMEWHERE}"
+    FigureColumn("Share of frames", "Coverage", "Where it votes."),
+    FigureColumn("Share of frames", "Overlap", "Where it votes, and another source does too."),
+    FigureColumn("Share of frames", "Conflict", "Where it votes, and another source disagrees."),
+    FigureColumn(
+        "Estimated", "Sensitivity", f"{_SENSITIVITY} Estimated from how the sources agree."
     ),
-    Column("On your labels", "Specificity", f"{_SPECIFICITY} Measured on dev patients."),
-    Column("", "Weight", "How much of its evidence counts. Repeated or shared errors lower it."),
-    Column("", "Run time", "On all recordings, without the time to decode them."),
-    Column("", "If left out", "The share of labels that would change without it."),
+    FigureColumn(
+        "Estimated", "Specificity", f"{_SPECIFICITY} Estimated from how the sources agree."
+    ),
+    FigureColumn(_LABELS, "Sensitivity", f"{_SENSITIVITY} Measured on dev patients. {_SOMEWHERE}"),
+    FigureColumn(_LABELS, "Specificity", f"{_SPECIFICITY} Measured on dev patients."),
+    FigureColumn(
+        "", "Weight", "How much of its evidence counts. Repeated or shared errors lower it."
+    ),
+    FigureColumn("", "Run time", "On all recordings, without the time to decode them."),
+    FigureColumn("", "If left out", "The share of labels that would change without it."),
 )
 _TITLES = {
     "coverage": "Where {} votes",
@@ -62,51 +72,58 @@ _TITLES = {
 
 def show_overview(screen: Screen, fresh: bool) -> None:
     project = screen.project
-    report, defined, state = (
-        project.labelling.source_report(),
-        project.runner.definitions(),
-        project.run_state(),
-    )
+    report, state = project.labelling.source_report(), project.run_state()
+    failures = project.source_files.failures()
     with st.container():
-        for at, failure in enumerate((*defined.errors, *state.failures)):
+        for at, failure in enumerate(failures):
             _failure(screen, failure, at)
-    figures = report.figures if fresh else {}
-    cautions = report.cautions if fresh else []
-    job: Job | None = _leaving_out(project) if figures else None
+    figures, judged = (report.figures, verdicts(report)) if fresh else ({}, {})
+    job: Job | None = _leaving_out(project) if figures and screen.all_figures else None
     if job:
         job.wait(QUICK_SECONDS)
     left_out = job.result if job and job.result else {}
-    failed, disabled = {failure.source for failure in state.failures}, project.settings.disabled
+    has_labels = any(each.sensitivity.of or each.specificity.of for each in figures.values())
+    shown = [screen.all_figures or (has_labels and each.group == _LABELS) for each in COLUMNS]
+    judged |= {failure.source: _FAILED for failure in failures}
+    judged |= dict.fromkeys(project.settings.disabled, _OFF)
     rows = []
-    for source in defined.sources:
-        name = source.name
-        row: dict[str, Any] = {
-            "name": name,
-            "doc": source.doc.split("\n")[0],
-            "on": name not in disabled,
-        }
-        row |= {"resolution": f"{source.resolution}s", "cells": [], "note": ""}
-        row["warning"] = " ".join(each.message for each in cautions if name in each.sources)
+    for source in project.runner.definitions().sources:
+        name, cells = source.name, []
         if name in figures:
             cells = _cells(figures[name], state.seconds.get(name, 0), left_out.get(name))
-            row["cells"] = [cell._asdict() for cell in cells]
-        elif name in disabled:
-            row["note"] = "Switched off: it has no say in the labels."
-        else:
-            row["note"] = (
-                "Failed: it has no say in the labels." if name in failed else "Waiting for the run…"
-            )
-        rows.append(row)
-    if rows:
-        component("sources/table.js")(
-            key=KEY,
-            data={"columns": [column._asdict() for column in COLUMNS], "rows": rows},
-            **bind_component(KEY, "clicked", partial(_clicked, screen)),
+        rows.append(
+            {
+                "name": name,
+                "doc": source.doc.split("\n")[0],
+                "on": judged.get(name) != _OFF,
+                "resolution": f"{source.resolution}s",
+                "verdict": judged.get(name, _WAITING)._asdict(),
+                "cells": [cell._asdict() for cell in compress(cells, shown)],
+            }
         )
-        st.caption("Click a name to edit the source, or an underlined figure to see those frames.")
-    for caution in cautions:
-        st.warning(plain(caution.message))
+    if rows:
+        _table(screen, list(compress(COLUMNS, shown)), rows)
+    for caution in report.cautions if fresh else ():
+        if caution.kind not in KINDS:
+            st.warning(plain(caution.message))
     follow(job, "left_out", awaited=not left_out)
+
+
+def _table(screen: Screen, columns: list[FigureColumn], rows: list[dict[str, Any]]) -> None:
+    component("sources/table.js")(
+        key=KEY,
+        data={
+            "columns": [column._asdict() for column in columns],
+            "rows": rows,
+            "detailed": screen.all_figures,
+        },
+        **bind_component(KEY, "clicked", partial(_clicked, screen)),
+    )
+    with st.container(horizontal=True, vertical_alignment="center"):
+        figures = ", or an underlined figure to see those frames" if columns else ""
+        st.caption(f"Click a name to edit the source{figures}.", width="stretch")
+        show = partial(setattr, screen, "all_figures")
+        st.toggle("All figures", **bind_widget("sources_all_figures", screen.all_figures, show))
 
 
 def _failure(screen: Screen, failure: Failure, at: int) -> None:

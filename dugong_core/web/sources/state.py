@@ -109,6 +109,7 @@ class Screen:
     """This is one tab's state on the Sources screen, which outlasts a visit to another.
 
     Attributes:
+        all_figures: Whether the Overview shows more than its verdicts.
         notify: Tells the user what an action did.
         defined: What the files defined when they were last loaded.
         line: Where the editor's cursor starts.
@@ -127,6 +128,7 @@ class Screen:
     view: str
     notify: Callable[[str], None]
     defined: Definitions = field(default_factory=Definitions)
+    all_figures: bool = False
     file: OpenFile | None = None
     line: int = 1
     tried: tuple[str, int] | None = None
