@@ -126,6 +126,13 @@ def as_probability(value: Any) -> float:
     return float(number)
 
 
+def as_rows(votes: Sequence[Vote], classes: int) -> Graded:
+    """Return plain and graded votes alike as probabilities."""
+    plain = np.eye(classes + 1, classes).tolist()
+    rows = [vote if isinstance(vote, tuple) else plain[vote] for vote in votes]
+    return np.array(rows, np.float32).reshape(-1, classes)
+
+
 def is_yes(vote: Vote) -> bool:
     """Say whether a vote makes some finding at least as likely as not."""
     return vote[0] <= 0.5 if isinstance(vote, tuple) else vote > 0
@@ -152,9 +159,7 @@ class RecordedVotes:
         edges = None if by_frame else np.array([row[:2] for row in answers], int).reshape(-1, 2)
         if tuple not in set(map(type, votes)):
             return cls(np.array(votes, np.int8), edges, None)
-        plain = np.eye(classes + 1, classes).tolist()
-        rows = [vote if isinstance(vote, tuple) else plain[vote] for vote in votes]
-        graded = np.array(rows, np.float32)
+        graded = as_rows(votes, classes)
         return cls(likeliest(graded), edges, graded)
 
     def tobytes(self) -> bytes:

@@ -56,20 +56,21 @@ def add_log_likelihood(
     return SpanFactors(start, stop, claimed, log_ratio[:, 0])
 
 
-def graded_opinions(parameters: Parameters, votes: Votes) -> dict[str, NDArray[np.float64]]:
+def graded_opinions(parameters: Parameters, votes: Votes) -> list[NDArray[np.float64]]:
     """Return the log odds, (classes, frames), that each graded source gives a frame by itself.
 
-    They are as the fit has calibrated them. A claim of "any" is about no one frame, and gives none.
+    They are as the fit has calibrated them, and level where it abstains.
     """
-    opinions = {}
+    opinions = []
     for name in votes.names:
         place = parameters.names.index(name)
-        if parameters.graded[place] and parameters.claims[place] != "any":
+        if parameters.graded[place]:
             said = votes.graded_on_frames(name)
             ratios = parameters.log_ratio[:, place].mean(axis=0)[:, likeliest(said)]
             ratios += parameters.slope[place] * stated_log_odds(said).T
             prior = np.log(parameters.chain(parameters.rate).patterns(1) + TINY)[:, None]
-            opinions[name] = prior + np.pad(ratios / parameters.weight[place], [(1, 0), (0, 0)])
+            logs = prior + np.pad(ratios / parameters.weight[place], [(1, 0), (0, 0)])
+            opinions.append(logs * said.any(axis=1))
     return opinions
 
 

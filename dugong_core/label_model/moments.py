@@ -61,6 +61,7 @@ class Moments:
         patients: `pairs` in patients, for the sources that count once a patient, and otherwise 0;
             (sources, symbols, rows, symbols).
         ordered: whether the classes are a score.
+        whole: whether the class is a property of each recording.
     """
 
     names: tuple[str, ...]
@@ -81,6 +82,7 @@ class Moments:
     stated: NDArray[np.float64]
     patients: NDArray[np.float64]
     ordered: bool = False
+    whole: bool = False
     derived: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -148,7 +150,7 @@ class Moments:
         if not (ordered or whole):
             return self
         if (ordered, whole) not in self.derived:
-            moments = replace(self, ordered=ordered)
+            moments = replace(self, ordered=ordered, whole=whole)
             if whole:
                 claims = tuple(claim.replace("any", "most") for claim in self.claims)
                 moments = replace(moments, claims=claims, won=self.won[[0, 0]])
@@ -196,6 +198,11 @@ class Moments:
         plain = near_misses(self.classes) if self.ordered else np.eye(self.classes)
         sums = self.stated + TINY * plain
         return sums / sums.sum(axis=2, keepdims=True)
+
+    @property
+    def steady(self) -> NDArray[np.bool_]:
+        """Mark the sources whose symbol never changes within a recording, (sources,)."""
+        return np.einsum("ljaja->j", self.changes[:1]) == 0
 
     @property
     def lags(self) -> NDArray[np.int64]:

@@ -176,6 +176,8 @@ def _episodes(
     The plateau is the difference between recordings, which never fades.
     """
     classes, sources = moments.classes, len(moments.names)
+    if moments.steady.all() and any(moments.graded[: moments.claims.count("frame")]):
+        return 1 / (1 - shares)  # Only the probabilities change, so frames are taken one by one.
     marks = np.eye(classes, classes + 1)[: 1 if classes == 2 else classes]
     marks[0, 1:-1] = -1
     covariance = np.einsum("fa,jakb,fb->fjk", marks, agreements.covariance, marks, optimize=True)

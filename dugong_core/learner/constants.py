@@ -39,8 +39,8 @@ class LearnerConstants:
     # Where sources repeat their errors, a frame's majority vote gains these log odds.
     majority_log_odds: float = 1.0
     leads: Leads = Leads()  # noqa: RUF009
-    # Where every source is graded, their own log odds make up this share of the result.
-    own_doubt: float = 0.6
+    # Doubt gives back this share of what it took from a lead that a graded source states.
+    stated_lead_kept: float = 0.75
 
     # Choosing examples (examples.py).
     frames_an_observation: float = 25.0

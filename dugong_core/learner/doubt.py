@@ -4,8 +4,9 @@ The posterior takes the label model's assumptions as true, and so is often certa
 share errors that no agreement between them can show.
 """
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,7 @@ class Doubt:
         return replace(cls(**saved), shares=np.array(saved["shares"], float))
 
     def apply(
-        self, votes: Votes, posterior: Probabilities, opinions: Mapping[str, NDArray] | None = None
+        self, votes: Votes, posterior: Probabilities, opinions: Sequence[NDArray] = ()
     ) -> Probabilities:
         """Return the probabilities of the rules alone. Those of recordings are left as they are.
 
@@ -58,23 +59,8 @@ class Doubt:
             nearby = _running_mean(counts, votes.offsets, int(self.episode_frames / 4))
             _limit_leads(frames, nearby, np.maximum(self.shares, 1e-9), CONSTANTS.leads)
         if opinions:
-            frames = self._toward(opinions, votes, frames)
+            frames = _restored(frames, posterior.frames.T, opinions)
         return Probabilities(frames.T, posterior.recordings)
-
-    def _toward(self, opinions: Mapping[str, NDArray], votes: Votes, frames: NDArray) -> NDArray:
-        """Move the log odds toward those of graded sources, which state their own doubt.
-
-        They go the further, the more of all the sources are graded.
-        """
-        weights = self.vote_weights
-        graded, everyone = (sum(weights[name] for name in each) for each in (opinions, votes.names))
-        logs = np.log(frames + 1e-12)
-        moved = logs.copy()
-        for name, opinion in sorted(opinions.items()):
-            share = CONSTANTS.own_doubt * weights[name] / np.sqrt(graded * everyone)
-            moved += share * (opinion - logs) * votes.graded_on_frames(name).any(axis=1)
-        odds = np.exp(moved - moved.max(axis=0))
-        return odds / odds.sum(axis=0)
 
     def lean(self, votes: Votes) -> NDArray[np.floating]:
         """Return the log odds that each class gains from the majority vote, (frames, classes)."""
@@ -89,6 +75,23 @@ class Doubt:
             else:
                 _add_votes(np.ascontiguousarray(row), self.vote_weights[name], counts)
         return counts
+
+
+def _restored(doubted: NDArray, exact: NDArray, opinions: Sequence[NDArray]) -> NDArray:
+    """Give back most of a lead that the posterior and a graded source both state.
+
+    Such a source says itself where it is unsure. All are (classes, frames).
+    """
+    first = doubted.argmax(axis=0)[None]
+
+    def leads(logs: NDArray) -> NDArray:
+        return np.take_along_axis(logs, first, axis=0) - logs
+
+    kept, granted = (leads(np.log(each + 1e-12)) for each in (doubted, exact))
+    stated = reduce(np.maximum, map(leads, opinions))
+    regained = np.maximum(np.minimum(stated, granted) - kept, 0)
+    odds = np.exp(-kept - CONSTANTS.stated_lead_kept * regained)
+    return odds / odds.sum(axis=0)
 
 
 def _leaders(counts: NDArray[np.float32]) -> NDArray[np.bool_]:

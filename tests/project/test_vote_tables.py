@@ -65,18 +65,19 @@ def test_a_readers_intervals_can_stand_for_all_that_they_watched(project, plan):
     assert (votes[2] == -1).all()
 
 
-def test_a_models_probabilities_for_whole_recordings(project, plan):
-    found = plan("file,probability\nc0.mp4,0.9\nc1.mp4,0.1\nc2.mp4,0.5\n", cuts=(0.3, 0.7))
+def test_a_models_probabilities_for_whole_recordings_are_kept(project, plan):
+    found = plan("file,probability\nc0.mp4,0.9\nc1.mp4,12%\nc2.mp4,0\n")
     [name] = project.importing.apply_votes(found)
     project.run()
     assert project.runner.definitions().sources[0].resolution == "recording"
-    assert lamps.votes_of(project.votes(), name)[:, 0].tolist() == [1, 0, -1]
+    assert lamps.votes_of(project.votes(), name)[:, 0].tolist() == [1, 0, 0]
+    assert project.votes().graded(name)[:, 1] == pytest.approx([0.9, 0.12, 0])
 
 
 def test_a_reader_is_one_source_however_typed_and_a_total_is_no_vote(plan):
     found = plan("file,reader,score\nc0,Kim,0.9\nc1,KIM.,0.2\nc2,kim,0.6\nTotal,,1.7\n")
     assert {name: len(own.frames) for name, own in found.sources.items()} == {"Kim": 3}
-    assert found.are_probabilities
+    assert found.sources["Kim"].graded["c1.mp4"][0, 1] == pytest.approx(0.2)
 
 
 def test_an_unknown_vote_must_be_explained(project, plan):

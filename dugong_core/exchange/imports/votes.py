@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,8 +17,15 @@ from numpy.typing import NDArray
 
 from dugong_core.cells import MISSING, is_value, number
 from dugong_core.data import ABSTAIN, Layout, runs
+from dugong_core.data.graded import Graded, certain, likeliest
+from dugong_core.engine.answers import Vote, as_rows, is_yes
 from dugong_core.errors import DugongError
 from dugong_core.exchange.imports import Annotation, ImportOptions, intervals
+from dugong_core.exchange.imports.graded_votes import (
+    class_columns,
+    graded_votes,
+    with_probabilities,
+)
 from dugong_core.exchange.imports.intervals import LABEL_COLUMNS, RECORDING_COLUMNS
 from dugong_core.exchange.imports.matching import RecordingNames, UnknownLabelsError, class_numbers
 from dugong_core.exchange.imports.plan import Unmatched
@@ -27,22 +35,54 @@ from dugong_core.tables import Table, loose, read_table
 VOTE_COLUMNS = ("vote", "prediction", *LABEL_COLUMNS, "probability", "score")
 SOURCE_COLUMNS = ("source", *intervals.READER_COLUMNS, "model")
 _NOT_SOURCES = ("time", "times", "index", "unnamed0", "label", "truth", "gold", "y")
+_DECIMALS = 6
 _BLANK = MISSING - {"none"}
 _NO_VOTE = {"abstain", "unsure", *_BLANK}
 
 
 @dataclass
 class ImportedVotes:
-    """One source has a vote in `frames` for every frame of each recording that the file names."""
+    """One source has a vote in `frames` for every frame of each recording that the file names.
+
+    Where some of a recording's votes are graded, `graded` has all as probabilities.
+    """
 
     frames: dict[str, NDArray[np.int8]] = field(default_factory=dict)
     whole_recording: bool = False
+    graded: dict[str, Graded] = field(default_factory=dict)
+
+    def paint(self, recording: Recording, start: int, stop: int, vote: Vote, classes: int) -> None:
+        """Set the vote on some frames. A finding covers the background, and not the reverse."""
+        if (frames := self.frames.get(recording.name)) is None:
+            frames = self.frames[recording.name] = np.full(recording.frames, ABSTAIN, np.int8)
+        if vote == ABSTAIN:
+            return
+        plain = vote if isinstance(vote, int) else int(likeliest(np.array([vote]))[0])
+        covered = slice(None) if plain > 0 else frames[start:stop] <= 0
+        if isinstance(vote, tuple) and recording.name not in self.graded:
+            self.graded[recording.name] = certain(frames, classes)
+        if (graded := self.graded.get(recording.name)) is not None:
+            graded[start:stop][covered] = vote if isinstance(vote, tuple) else np.eye(classes)[vote]
+        frames[start:stop][covered] = plain
+
+    def put_probabilities(self, recording: Recording, graded: Graded) -> None:
+        """Set the votes on all of a recording's frames."""
+        if self.whole_recording:
+            graded = np.broadcast_to(graded[graded.any(axis=1).argmax()], graded.shape)
+        self.frames[recording.name], self.graded[recording.name] = likeliest(graded), graded
 
     def to_json(self, recordings: Sequence[Recording]) -> str:
         """Write the votes by each recording's identity, as `sources.rules.VoteTable` reads them."""
         named = (each for each in recordings if each.name in self.frames)
-        rows = {each.identity: np.column_stack(runs(self.frames[each.name])) for each in named}
-        return json.dumps({key: own.tolist() for key, own in rows.items()}, sort_keys=True)
+        return json.dumps({each.identity: self._runs(each.name) for each in named}, sort_keys=True)
+
+    def _runs(self, name: str) -> list[list[Any]]:
+        if name not in self.graded:
+            return np.column_stack(runs(self.frames[name])).tolist()
+        graded = self.graded[name].astype(float).round(_DECIMALS)
+        start, stop, _ = runs(np.diff(graded, axis=0, prepend=graded[:1]).any(axis=1).cumsum())
+        rows = zip(start.tolist(), stop.tolist(), graded[start].tolist(), strict=True)
+        return [[first, last, row if any(row) else ABSTAIN] for first, last, row in rows]
 
 
 @dataclass
@@ -84,9 +124,12 @@ def is_matrix(table: Table, classes: Sequence[str], options: ImportOptions) -> b
     names_sources = source and (table.find("vote") or not _is_source(table, source))
     if options.label_column is not None or names_sources or intervals.has_intervals(table):
         return False
+    if class_columns(table, classes):
+        return False
     if not frame and len(set(table.text(named))) == len(table):
         return False
-    vote = table.find(*VOTE_COLUMNS, *classes[1:])
+    # Beside its labels, a model's probabilities make a list, as in the frames.csv that it writes.
+    vote = table.find("probability") or table.find(*VOTE_COLUMNS, *classes[1:])
     others = (column for column in table.columns if column not in (named, frame, vote))
     is_list = vote and _is_source(table, vote) and options.abstain is None
     return not is_list and any(_is_source(table, column) for column in others)
@@ -96,22 +139,21 @@ def _plan_list(
     table: Table, names: RecordingNames, classes: Sequence[str], options: ImportOptions
 ) -> VotePlan:
     """Read a table whose rows are intervals, frames or whole recordings."""
-    reading = replace(options, label_column=options.label_column or table.find(*VOTE_COLUMNS))
-    marks = {
-        source: intervals.read_intervals(rows, classes, reading).marks
-        for source, rows in _by_source(table, options.reader_column).items()
-    }
+    marks, stated = {}, options.label_column or table.find(*VOTE_COLUMNS)
+    for source, rows in _by_source(table, options.reader_column).items():
+        rows, column = with_probabilities(rows, stated and rows.require(stated), classes)
+        reading = replace(options, label_column=column)
+        marks[source] = intervals.read_intervals(rows, classes, reading).marks
     usable = (mark for own in marks.values() for mark in own if mark.kind != "unusable")
     spelt = Counter(mark.label for mark in usable if names.matching(mark.recording))
-    by_probability = _probability_votes(spelt, classes, options)
-    meanings = by_probability or _class_votes(spelt, table, classes, options)
-    plan = VotePlan(are_probabilities=bool(by_probability))
+    meanings, plan = _votes_meant(spelt, table, classes, options), VotePlan()
     for source, own in marks.items():
         votes = ImportedVotes(whole_recording=all(mark.kind == "whole" for mark in own))
         fitting = names.matching_all(mark.recording for mark in own)
         for mark in own:
             found, vote = fitting[mark.recording], meanings.get(mark.label, ABSTAIN)
-            fault = _place(votes, found[0], mark, vote) if len(found) == 1 else names.why_not(found)
+            fault = names.why_not(found) if len(found) != 1 else ""
+            fault = fault or _place(votes, found[0], mark, vote, len(classes))
             if fault:
                 plan.unmatched.append(Unmatched(mark.where, mark.recording, fault))
         if votes.frames:
@@ -137,21 +179,26 @@ def _plan_matrix(
     places = _named_rows(table, named, frame, names, plan) if named else _all_rows(table, names)
     sources = [column for column in columns if column not in skipped] if places else []
     for at, column in enumerate(sources):
-        votes, imported = _column_votes(table, column, classes, options), ImportedVotes()
+        meant, rows_meaning = _column_votes(table, column, classes, options)
+        imported = ImportedVotes()
         for recording, (rows, frames) in places.items():
-            imported.frames[recording.name] = np.full(recording.frames, ABSTAIN, np.int8)
-            imported.frames[recording.name][frames] = votes[rows]
+            graded = np.zeros((recording.frames, len(classes)), np.float32)
+            graded[frames] = meant[rows_meaning[rows]]
+            imported.frames[recording.name] = likeliest(graded)
+            if (graded % 1).any():
+                imported.graded[recording.name] = graded
         plan.sources[column if table.has_header else f"{Path(table.name).stem}_{at}"] = imported
     return plan
 
 
 def _column_votes(
     table: Table, column: str, classes: Sequence[str], options: ImportOptions
-) -> NDArray[np.int8]:
+) -> tuple[Graded, NDArray[np.intp]]:
+    """Return a column's different votes, and which of them each row has."""
     codes, places, rows = np.unique(table.numbers(column), return_inverse=True, return_counts=True)
     texts = ["" if np.isnan(code) else f"{code:g}" for code in codes]
-    meanings = _class_votes(dict(zip(texts, rows.tolist(), strict=True)), table, classes, options)
-    return np.array([meanings.get(text, ABSTAIN) for text in texts], np.int8)[places]
+    meanings = _votes_meant(dict(zip(texts, rows.tolist(), strict=True)), table, classes, options)
+    return as_rows([meanings.get(text, ABSTAIN) for text in texts], len(classes)), places
 
 
 def _cast(spelt: Mapping[str, int], options: ImportOptions) -> dict[str, float | None]:
@@ -162,26 +209,16 @@ def _cast(spelt: Mapping[str, int], options: ImportOptions) -> dict[str, float |
     return {text: value for text, value in values.items() if value != abstain}
 
 
-def _probability_votes(
-    spelt: Mapping[str, int], classes: Sequence[str], options: ImportOptions
-) -> dict[str, int]:
-    """Return each text's vote if all are numbers from 0 to 1, not all whole; or else nothing."""
-    cast = _cast(spelt, replace(options, abstain=None))
-    shares = {text: p for text, p in cast.items() if p is not None and 0 <= p <= 1}
-    if len(classes) > 2 or len(shares) < len(cast) or not any(p % 1 for p in shares.values()):
-        return {}
-    low, high = options.cuts
-    return {text: 1 if p >= high else 0 if p < low else ABSTAIN for text, p in shares.items()}
-
-
-def _class_votes(
+def _votes_meant(
     spelt: Mapping[str, int], table: Table, classes: Sequence[str], options: ImportOptions
-) -> dict[str, int]:
-    """Return the class of each text that does not abstain. `spelt` counts the texts' rows."""
-    cast = _cast(spelt, options)
-    if (
-        options.abstain == 0
-    ):  # In old Snorkel 1 is yes and -1 is no. Other codes had no one meaning.
+) -> dict[str, Vote]:
+    """Return the vote of each text that does not abstain. `spelt` counts the texts' rows."""
+    graded = graded_votes((text for text in spelt if text not in options.labels), classes)
+    if graded:  # Among probabilities, 0 is no abstention.
+        options = replace(options, abstain=None)
+    cast = _cast({text: rows for text, rows in spelt.items() if text not in graded}, options)
+    # In old Snorkel 1 is yes and -1 is no. Other codes had no one meaning.
+    if options.abstain == 0:
         signs = (-1, 1) if len(classes) == 2 else ()
         known = {text: int(value == 1) for text, value in cast.items() if value in signs}
         known |= class_numbers(options.labels, classes, options.labels)
@@ -190,7 +227,7 @@ def _class_votes(
     if unknown := {text: spelt[text] for text in sorted(cast) if text not in known}:
         stated = "" if options.abstain is None else f", where {options.abstain} abstains,"
         raise UnknownLabelsError(table.name + stated, unknown, classes)
-    return {text: known[text] for text in cast}
+    return graded | {text: known[text] for text in cast}
 
 
 def _by_source(table: Table, chosen: str | None) -> dict[str, Table]:
@@ -211,8 +248,10 @@ def _by_source(table: Table, chosen: str | None) -> dict[str, Table]:
     }
 
 
-def _place(votes: ImportedVotes, recording: Recording, mark: Annotation, vote: int) -> str:
-    """Paint one row's vote, a finding over the background. Returns what is wrong with the row."""
+def _place(
+    votes: ImportedVotes, recording: Recording, mark: Annotation, vote: Vote, classes: int
+) -> str:
+    """Paint one row's vote, and return what is wrong with the row."""
     if mark.kind == "unusable":
         return mark.label
     start, stop = 0, recording.frames
@@ -224,14 +263,11 @@ def _place(votes: ImportedVotes, recording: Recording, mark: Annotation, vote: i
         vote = ABSTAIN
     elif votes.whole_recording and mark.label.casefold() in _BLANK:
         return ""
-    elif not votes.whole_recording and vote > 0:
+    elif not votes.whole_recording and is_yes(vote):
         return "it votes for a finding, but has no start and stop as the other rows do"
     if not 0 <= start < min(stop, recording.frames):
         return "it is not a stretch of this recording"
-    if recording.name not in votes.frames:
-        votes.frames[recording.name] = np.full(recording.frames, ABSTAIN, np.int8)
-    frames = votes.frames[recording.name][start:stop]
-    frames[:] = vote if vote > 0 else np.maximum(frames, vote)
+    votes.paint(recording, start, stop, vote, classes)
     return ""
 
 

@@ -4,13 +4,13 @@ import json
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Any
 
 from dugong_core.errors import DugongError
 from dugong_core.sources.rules import writing
 from dugong_core.sources.views import Frame, MissingInput, MissingReason, RecordingView
+
+Answer = int | dict[int, float] | None
 
 
 @dataclass(frozen=True)
@@ -48,12 +48,13 @@ class TableRule:
 class VoteTable:
     """This reads a JSON file of `[start, stop, vote]` runs by recording, named by its checksum.
 
-    Recordings are known by their identity, or in older files by their name.
+    Recordings are known by their identity, or in older files by their name. A graded vote is a list
+    of each class's probability.
     """
 
     file: str
 
-    def on(self, part: Frame | RecordingView) -> int | None:
+    def on(self, part: Frame | RecordingView) -> Answer:
         """Return the vote on a frame or a recording.
 
         One that the table never named is missing input.
@@ -63,26 +64,24 @@ class VoteTable:
         votes = _on_frames(Path.cwd(), self.file, keys, recording.frames)
         if votes is None:
             raise MissingInput(MissingReason("votes"))
-        vote = int(votes[part.span.start])
-        return None if vote < 0 else vote
+        return votes[part.span.start]
 
 
 @lru_cache(maxsize=32)
-def _on_frames(
-    folder: Path, file: str, keys: tuple[str, str], frames: int
-) -> NDArray[np.int8] | None:
+def _on_frames(folder: Path, file: str, keys: tuple[str, str], frames: int) -> list[Answer] | None:
     stored = _read(folder / file)
     runs = next((stored[key] for key in keys if key in stored), None)
     if runs is None:
         return None
-    votes = np.full(frames, -1, np.int8)
+    votes: list[Answer] = [None] * frames
     for start, stop, vote in runs:
-        votes[start:stop] = vote
+        answer = dict(enumerate(vote)) if isinstance(vote, list) else None if vote < 0 else vote
+        votes[start:stop] = [answer] * len(votes[start:stop])
     return votes
 
 
 @lru_cache(maxsize=32)
-def _read(path: Path) -> dict[str, list[list[int]]]:
+def _read(path: Path) -> dict[str, list[list[Any]]]:
     try:
         return json.loads(path.read_text(encoding="utf-8"))
     except FileNotFoundError:
