@@ -273,7 +273,7 @@ def test_labels_on_whole_recordings_score_recordings(project, tmp_path):
     assert "4 recordings with a finding somewhere" in summary.scope(comparison)
     assert comparison.case_confusion("recordings").sum(1).tolist() == [4, 4]
     found, total = comparison.cases("recordings", 1, 1, most=9)
-    assert total == comparison.recording_confusion[1, 1] > 0
+    assert total == comparison.case_confusion("recordings")[1, 1] > 0
     assert all(each.recording.name.endswith("_1.csv") for each in found)
     project.expert.label_span(comparison.recordings[1].name, 0, 4, 1)
     assert project.evaluation.evaluate().main_level == "recordings"
