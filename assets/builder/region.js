@@ -1,86 +1,179 @@
-/** A box or an oval that is drawn on the picture, moved, and resized by its corners. */
+/** A region that is drawn on the picture, moved by its middle, and reshaped by its dots. */
 
 import { clamp, drag } from "../shared/dom.js";
+import { boxSpace, FAN_HANDLES, fanSpace } from "./spaces.js";
 import { place, shape } from "./svg.js";
 
-/** @typedef {[number, number, number, number]} Box Left, top, right, bottom, from 0 to 1. */
+/** @typedef {import("./spaces.js").Point} Point */
+/**
+ * @typedef {object} Region
+ * @property {"box" | "oval" | "fan" | "polygon" | "line"} shape
+ * @property {Point[] | null} points In shares. A box, an oval or a fan has two opposite corners.
+ * @property {number[] | null} area The scanned area's box, if the shares are of that.
+ * @property {import("./spaces.js").Fan | null} fan The fan, if they are of that.
+ * @property {boolean} adjustable Whether the fan itself can be dragged.
+ * @property {number} width
+ * @property {number} height
+ */
 
 const SMALLEST = 0.01;
-const CORNERS = [
-  [0, 1],
-  [2, 1],
-  [0, 3],
-  [2, 3],
+const STEPS_A_SIDE = 24;
+const WHOLE = [
+  [0, 0],
+  [1, 1],
 ];
 
-export class RegionLayer {
-  /** @type {Box | null} */
-  #box = null;
-  #dragging = false;
-  #size = [1, 1];
-  #picture = shape("rect.dg-picture", { role: "img", "aria-label": "Drag to draw a region" });
-  #outline = shape("rect.dg-outline");
-  #corners = CORNERS.map(() => shape("path.dg-corner"));
-  element = shape("svg.dg-region", {}, this.#picture, this.#outline, ...this.#corners);
+const between = (from, to, share) => from.map((value, axis) => value + share * (to[axis] - value));
+const along = (points, axis) => points.map((point) => point[axis]);
+const bounds = (points) => [Math.min, Math.max].map((end) => [0, 1].map((axis) => end(...along(points, axis))));
+const corners = ([[x0, y0], [x1, y1]]) => [[x0, y0], [x1, y0], [x1, y1], [x0, y1]];
+const steps = (count) => Array.from({ length: count }, (_, step) => step / count);
 
-  /** @param {(box: Box) => void} report */
-  constructor(report) {
+/** Returns points all around a region, close enough together to be bent. */
+function around(kind, points) {
+  if (kind === "oval") {
+    const turn = (share) => [Math.cos, Math.sin].map((wave) => (1 + wave(2 * Math.PI * share)) / 2);
+    return steps(4 * STEPS_A_SIDE).map((share) => stretched([turn(share)], WHOLE, points)[0]);
+  }
+  const ring = kind === "polygon" || kind === "line" ? points : corners(points);
+  return ring.flatMap((from, at) => steps(STEPS_A_SIDE).map((share) => between(from, ring[(at + 1) % ring.length], share)));
+}
+
+/** Moves points as one box would be stretched onto another. */
+function stretched(points, [low, high], [newLow, newHigh]) {
+  const move = (value, axis) =>
+    newLow[axis] + ((value - low[axis]) / (high[axis] - low[axis] || 1)) * (newHigh[axis] - newLow[axis]);
+  return points.map((point) => point.map(move));
+}
+
+export class RegionLayer {
+  /** @type {Region} */
+  #region;
+  #dragging = false;
+  #picture = shape("rect.dg-picture", { role: "img", "aria-label": "Drag to draw a region" });
+  #guide = shape("path.dg-guide");
+  #outline = shape("path.dg-outline");
+  #dots = shape("g");
+
+  /**
+   * @param {(region: Region) => void} report
+   * @param {SVGElement} underlay Lies between the picture and the region, in the picture's pixels.
+   */
+  constructor(report, underlay) {
     this.report = report;
-    const between = ([x0, y0], [x1, y1]) => [
-      ...[Math.min(x0, x1), Math.min(y0, y1)],
-      ...[Math.max(x0, x1), Math.max(y0, y1)],
-    ];
-    this.#follow(this.#picture, between);
-    this.#follow(this.#outline, ([x0, y0], [x1, y1], [left, top, right, bottom]) => {
-      const [dx, dy] = [clamp(x1 - x0, -left, 1 - right), clamp(y1 - y0, -top, 1 - bottom)];
-      return [left + dx, top + dy, right + dx, bottom + dy];
+    this.element = shape("svg.dg-region", {}, this.#picture, underlay, this.#guide, this.#outline, this.#dots);
+    this.#follow(this.#picture, (from, to, { shape: kind, points }) => ({
+      points: kind === "polygon" ? stretched(points, bounds(points), bounds([from, to])) : [from, to],
+    }));
+    this.#follow(this.#outline, (from, to, { points }) => {
+      const [low, high] = bounds(points);
+      const shift = to.map((value, axis) => clamp(value - from[axis], -low[axis], 1 - high[axis]));
+      return { points: points.map((point) => point.map((value, axis) => value + shift[axis])) };
     });
-    CORNERS.forEach(([x, y], at) =>
-      this.#follow(this.#corners[at], (_, to, box) => between([box[2 - x], box[4 - y]], to)),
-    );
   }
 
   /**
    * The layer is fitted into its parent as the video is, so the two have the same box.
-   * @param {{box: Box | null, oval: boolean, width: number, height: number}} region
+   * @param {Region} region
    */
-  show({ box, oval, width, height }) {
-    [this.#size, this.oval] = [[width, height], oval];
+  show(region) {
+    const { width, height } = region;
     place(this.element, { viewBox: `0 0 ${width} ${height}` });
     place(this.#picture, { width, height });
-    if (!this.#dragging) this.#draw(box);
+    if (!this.#dragging && JSON.stringify(region) !== JSON.stringify(this.#region)) this.#draw(region);
   }
 
-  /** @param {Box | null} box */
-  #draw(box) {
-    this.#box = box;
-    this.element.classList.toggle("dg-undrawn", !box);
-    if (!box) return;
-    const edges = box.map((share, side) => share * this.#size[side % 2]);
-    const [x, y, width, height] = [edges[0], edges[1], edges[2] - edges[0], edges[3] - edges[1]];
-    const [rx, ry] = this.oval ? [width / 2, height / 2] : [0, 0];
-    place(this.#outline, { x, y, width, height, rx, ry });
-    CORNERS.forEach(([x, y], at) => place(this.#corners[at], { d: `M${edges[x]} ${edges[y]}h0` }));
+  #space({ area, fan, width, height }) {
+    return fan ? fanSpace(fan) : boxSpace(area ?? WHOLE.flat(), width / height);
   }
 
-  /** @param {(from: number[], to: number[], box: Box) => Box} reshape */
-  #follow(element, reshape) {
-    const shares = ({ clientX, clientY }) => {
-      const { left, top, width, height } = this.#picture.getBoundingClientRect();
-      return [clamp((clientX - left) / width, 0, 1), clamp((clientY - top) / height, 0, 1)];
+  /** @param {Region} region */
+  #draw(region) {
+    this.#region = region;
+    const { shape: kind, points, area, fan, width, height } = region;
+    const pixels = (shares) => this.#space(region).toPicture(shares).map((value) => value * height);
+    const path = (ring) => `M${ring.map(pixels).join("L")}Z`;
+    place(this.#guide, { d: area || fan ? path(around("box", WHOLE)) : "" });
+    place(this.#outline, { d: points ? path(around(kind, points)) : "" });
+    this.#outline.classList.toggle("dg-line", kind === "line");
+    const dot = ({ name, at, look = "dg-corner", move, remove }) => {
+      const [x, y] = pixels(at); // A fan may reach beyond the picture, and its dots may not.
+      const d = `M${clamp(x, 0, width)} ${clamp(y, 0, height)}h0`;
+      const element = shape(`path.${look}`, { d }, shape("title", {}, name));
+      this.#follow(element, move);
+      element.ondblclick = (event) => {
+        event.stopPropagation();
+        if (remove) this.#finish({ ...region, points: remove() }, region);
+      };
+      return element;
     };
+    this.#dots.replaceChildren(...(points ? this.#handles(region) : []).map(dot));
+  }
+
+  /** @param {Region} region */
+  #handles({ shape: kind, points, fan, adjustable }) {
+    if (kind === "fan") {
+      const sides = [0, 1].flatMap((end) =>
+        [0, 1].map((axis) => ({
+          name: [["Left side", "Top"], ["Right side", "Bottom"]][end][axis],
+          at: between(...points, 0.4).with(axis, points[end][axis]),
+          move: (_, to) => ({ points: points.with(end, points[end].with(axis, to[axis])) }),
+        })),
+      );
+      const own = FAN_HANDLES.map(({ name, at, move }) => ({
+        ...{ name, at, look: "dg-corner.dg-of-fan" },
+        move: (from, to, before, onPicture) => ({ fan: move(fan, onPicture) }),
+      }));
+      return adjustable && fan ? [...sides, ...own] : sides;
+    }
+    if (kind === "box" || kind === "oval") {
+      const ring = corners(points);
+      return ring.map((at, n) => ({ name: "Resize", at, move: (_, to) => ({ points: [ring[(n + 2) % 4], to] }) }));
+    }
+    const ends = points.map((at, n) => ({
+      name: kind === "line" ? "Move this end" : "Drag to move, double-click to remove",
+      at,
+      move: (_, to) => ({ points: points.with(n, to) }),
+      remove: points.length > 3 && (() => points.toSpliced(n, 1)),
+    }));
+    const middles = points.map((from, n) => ({
+      name: "Drag to add a corner",
+      at: between(from, points[(n + 1) % points.length], 0.5),
+      look: "dg-corner.dg-new",
+      move: (_, to) => ({ points: points.toSpliced(n + 1, 0, to) }),
+    }));
+    return kind === "line" ? ends : [...middles, ...ends];
+  }
+
+  /** @param {(from: Point, to: Point, before: Region, onPicture: Point) => Partial<Region>} reshape */
+  #follow(element, reshape) {
     element.onpointerdown = (press) => {
       press.stopPropagation();
-      const [from, before] = [shares(press), this.#box];
-      this.#dragging = true;
-      const release = () => {
-        this.#dragging = false;
-        if (this.#box === before) return;
-        const [left, top, right, bottom] = this.#box;
-        if (Math.min(right - left, bottom - top) < SMALLEST) this.#draw(before);
-        else this.report(this.#box);
+      const before = this.#region;
+      const onPicture = ({ clientX, clientY }) => {
+        const { left, top, width, height } = this.#picture.getBoundingClientRect();
+        return [clamp(clientX - left, 0, width) / height, clamp(clientY - top, 0, height) / height];
       };
-      drag(press, (to) => this.#draw(reshape(from, shares(to), before)), release);
+      const shares = (event) => this.#space(before).fromPicture(onPicture(event)).map((share) => clamp(share, 0, 1));
+      const from = shares(press);
+      const move = (to) => {
+        // A hand that trembles in a double click is not dragging.
+        if (this.#region === before && Math.hypot(to.clientX - press.clientX, to.clientY - press.clientY) < 3) return;
+        this.#draw({ ...before, ...reshape(from, shares(to), before, onPicture(to)) });
+      };
+      this.#dragging = true;
+      drag(press, move, () => {
+        this.#dragging = false;
+        if (this.#region !== before) this.#finish(this.#region, before);
+      });
     };
+  }
+
+  /** Reports a region, or goes back to the one `before` if it is too small to have been meant. */
+  #finish(region, before) {
+    const [low, high] = bounds(region.points);
+    const size = (region.shape === "line" ? Math.max : Math.min)(high[0] - low[0], high[1] - low[1]);
+    this.#draw(size < SMALLEST ? before : region);
+    if (size >= SMALLEST) this.report(region);
   }
 }

@@ -6,6 +6,7 @@ import { tell } from "../sources/tell.js";
 import { parse } from "../shared/calls.js";
 import { mounting } from "../shared/dom.js";
 import { frameAt } from "../timeline/lanes.js";
+import { Overlay } from "./overlay.js";
 import { playhead } from "./playhead.js";
 import { RegionLayer } from "./region.js";
 
@@ -13,13 +14,15 @@ await loadStyles("builder/builder.css");
 
 class Stage {
   viewer = new Viewer();
-  region = new RegionLayer((box) => tell(this.component, "region", { box, file: this.component.data.region.file }));
+  overlay = new Overlay(this.viewer.player);
+  region = new RegionLayer((drawn) => tell(this.component, "region", drawn), this.overlay.element);
   #zoomed = new MutationObserver(([{ target }]) => this.#zoomLike(target));
 
   constructor(root) {
     const { player } = this.viewer;
     this.root = this.viewer.fill(root);
     root.classList.add("dg-trial");
+    playhead.player = player;
     playhead.seek = (seconds) => player.seek(frameAt(player.recording.edges, seconds));
     player.addEventListener("frame", () => {
       playhead.seconds = player.recording.edges[player.frame];
@@ -35,9 +38,10 @@ class Stage {
     this.viewer.show(parse(scene), jump.request === this.request ? undefined : jump.frame);
     this.request = jump.request;
     const { video, still } = this.viewer.player.surface;
-    if (!region || !video) return this.region.element.remove();
+    this.overlay.show(video ? region : null);
+    if (!region || !video) return [this.region.element, this.overlay.toggle].forEach((each) => each.remove());
     if (still.nextSibling !== this.region.element) {
-      still.after(this.region.element);
+      still.after(this.region.element, this.overlay.toggle);
       this.#zoomed.disconnect();
       this.#zoomed.observe(video, { attributeFilter: ["style"] });
       this.#zoomLike(video);
@@ -46,6 +50,7 @@ class Stage {
   }
 
   close() {
+    this.overlay.show(null);
     this.#zoomed.disconnect();
     this.viewer.close();
   }

@@ -10,6 +10,7 @@ import { place, shape } from "./svg.js";
 await Promise.all([loadStyles("timeline/timeline.css"), loadStyles("builder/builder.css")]);
 
 const [WIDTH, HEIGHT, GAP] = [640, 200, 10];
+const COMPACT_HEIGHT = 130;
 
 /**
  * @typedef {object} Data
@@ -18,6 +19,7 @@ const [WIDTH, HEIGHT, GAP] = [640, 200, 10];
  * @property {{label: number | null, shares: number[]}[]} histograms Equal bins over `range`.
  * @property {{yes: number, no: number | null, above: boolean} | null} thresholds
  * @property {number} decimals
+ * @property {boolean} compact
  * @property {number} label The finding's class.
  * @property {[string, string]} captions Of the curve and the histogram.
  */
@@ -51,6 +53,8 @@ class Chart {
     if (this.#dragging) return;
     this.data = component.data;
     const { curve, captions } = this.data;
+    this.pixels = this.data.compact ? COMPACT_HEIGHT : HEIGHT;
+    this.svg.style.height = `${this.pixels}px`;
     this.split = curve ? 0.62 * WIDTH : -GAP;
     this.#plot.replaceChildren(...this.#curve(), ...this.#histograms());
     this.#captions.replaceChildren(...captions.filter(Boolean).map((text) => make("small", {}, text)));
@@ -131,7 +135,8 @@ class Chart {
       for (const part of [band, line, tag]) part.style.setProperty("--side", colour(side === "yes" ? label : 0));
       place(band, { y: up ? 0 : y, height: up ? y : HEIGHT - y });
       for (const path of line.children) place(path, { d: `M0 ${y}H${WIDTH}` });
-      tag.style.top = `${clamp(y - (up ? 22 : 0), up ? -6 : 16, HEIGHT - (up ? 38 : 16))}px`;
+      const top = (y / HEIGHT) * this.pixels;
+      tag.style.top = `${clamp(top - (up ? 22 : 0), up ? -6 : 16, this.pixels - (up ? 38 : 16))}px`;
       words.textContent = `${side} ${up ? "above" : "below"}`;
       if (document.activeElement !== input) input.value = value;
     }

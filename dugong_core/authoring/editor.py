@@ -6,22 +6,27 @@ import ast
 import inspect
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cache
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from dugong_core import sources
+from dugong_core.data import Question
 from dugong_core.engine.reports import SignalInfo
 from dugong_core.recordings import Recording
 from dugong_core.sources import cells, curves, signals, spans, text
 from dugong_core.sources.rules import writing
 from dugong_core.sources.rules.column_rule import ColumnRule, cells_of, columns_of, shared_values
+from dugong_core.sources.rules.measure import Measure
 from dugong_core.sources.rules.saving import Rule
-from dugong_core.sources.rules.signal_rule import Measure, SignalRule
+from dugong_core.sources.rules.signal_rule import SignalRule
+from dugong_core.sources.rules.table_rule import TableRule
 from dugong_core.sources.rules.word_rule import WordRule
 from dugong_core.sources.views import Frame, RecordingView, Window
 
 Word = dict[str, str]
+NewRule = TypeVar("NewRule", bound=Rule)
 
 _DECORATORS = ("signal", "frame_source", "window_source", "span_source", "recording_source")
 
@@ -45,6 +50,18 @@ def first_rules(recordings: Sequence[Recording], finding: str) -> dict[str, Rule
         coded = min(columns, key=lambda c: len(shared_values(recordings, c)[1:]) or math.inf)
         rules["From a column of the table"] = ColumnRule("my_column", coded, finding)
     return rules
+
+
+def for_question(rule: NewRule, question: Question) -> NewRule:
+    """Set a new rule up for a question's kind. With several findings, it speaks only of its own."""
+    if isinstance(rule, TableRule):
+        return rule
+    changes: dict[str, Any] = {"finding": rule.finding or first_finding(question.classes)}
+    if changes["finding"]:
+        changes["scope"] = "grade" if question.ordered else "class"
+    if question.whole and isinstance(rule, SignalRule) and rule.resolution == "frame":
+        changes |= {"resolution": "recording", "averaged": True}
+    return replace(rule, **changes)
 
 
 def built_in_measures(recordings: Sequence[Recording]) -> list[Measure]:

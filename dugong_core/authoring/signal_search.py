@@ -102,7 +102,10 @@ def column_cases(dataset: Dataset, rule: ColumnRule) -> Cases:
 
 def on_column(dataset: Dataset, rule: ColumnRule, column: str) -> ColumnRule:
     """Start `rule` afresh on a column. A measurement gets thresholds, and its obvious codes."""
-    rule, cells = ColumnRule(rule.name, column, rule.finding), cells_of(dataset.recordings, column)
+    rule, cells = (
+        ColumnRule(rule.name, column, rule.finding, scope=rule.scope),
+        cells_of(dataset.recordings, column),
+    )
     if not is_measurement(cells):
         return rule
     rule = replace(rule, missing=likely_missing(cells))

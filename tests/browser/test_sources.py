@@ -111,8 +111,6 @@ def test_a_region_lands_where_drawn_on_turned_video_with_wide_pixels(page, serve
     expect(page.get_by_text("Oval region")).to_be_visible()
     expect(page.get_by_label("Threshold for yes")).to_have_value("1")
     save(page)
-    press(page, "Rank signals")
-    expect(page.get_by_role("dialog")).to_contain_text("Signals are ranked on your own labels")
     [text] = project.source_files.texts().values()
     assert from_python(text).measure.region == pytest.approx((0.03, 0.8, 0.21, 0.96), abs=0.01)
     assert (

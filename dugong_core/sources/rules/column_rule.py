@@ -34,6 +34,7 @@ class ColumnRule:
     others_vote_no: bool = False
     thresholds: Thresholds | None = None
     missing: tuple[Cell, ...] = ()
+    scope: writing.Scope = ""
 
     @property
     def is_complete(self) -> bool:
@@ -45,24 +46,24 @@ class ColumnRule:
         return math.nan if is_among(cell, *self.missing) else float(amount(cell))
 
     def python(self) -> str:
+        answers = writing.Answers.of(self.finding, self.scope)
         body = [f"value = recording.metadata[{writing.literal(self.column)}]"]
         if self.missing:
             body += [f"if {_is_among(self.missing)}:", '    raise MissingInput("a value")']
         if lines := self.thresholds:
             value, yes = "cells.amount(value)", str(lines)
-            body += writing.decision(lines.is_yes(value), self.finding, lines.is_no(value))
+            body += answers.decision(lines.is_yes(value), lines.is_no(value))
         else:
             is_yes, yes = _is_among(self.yes_values), writing.quoted_list(self.yes_values)
             if self.others_vote_no:
-                body += [*writing.decision(is_yes, self.finding, "")[:-1], "return False"]
+                body += [*answers.decision(is_yes, "")[:-1], f"return {answers.no}"]
             else:
-                body += writing.decision(is_yes, self.finding, _is_among(self.no_values))
+                body += answers.decision(is_yes, _is_among(self.no_values))
         doc = f"Yes where “{self.column}” is {yes}." if yes else f"From “{self.column}”."
-        function = re.sub("^cells$", "cells_rule", writing.identifier(self.name))
         return (
-            "from dugong_core import recording_source\n"
+            f"{answers.imports('recording_source')}\n"
             f"from dugong_core.sources import {'MissingInput, ' if self.missing else ''}cells\n\n\n"
-            + writing.source("recording", self.name, doc, body, function)
+            + writing.source("recording", self.name, doc, body)
         )
 
 

@@ -12,7 +12,8 @@ from typing import Any
 
 from dugong_core.errors import DugongError
 from dugong_core.sources.rules.column_rule import ColumnRule
-from dugong_core.sources.rules.signal_rule import Measure, SignalRule
+from dugong_core.sources.rules.measure import Measure
+from dugong_core.sources.rules.signal_rule import SecondCondition, SignalRule
 from dugong_core.sources.rules.table_rule import TableRule
 from dugong_core.sources.rules.thresholds import Thresholds
 from dugong_core.sources.rules.word_rule import WordRule
@@ -23,12 +24,12 @@ Rule = SignalRule | ColumnRule | WordRule | TableRule
 _NOTICE = "# The rule builder opens this file until it is edited by hand:"
 _KINDS: dict[str, Any] = {
     kind.__name__: kind
-    for kind in (SignalRule, ColumnRule, WordRule, TableRule, Measure, Thresholds)
+    for kind in (SignalRule, ColumnRule, WordRule, TableRule, Measure, SecondCondition, Thresholds)
 }
 
 
 def to_python(rule: Rule) -> str:
-    text = f"{rule.python()}\n\n\n{_NOTICE}\n# {_as_call(rule)}"
+    text = f"{rule.python()}\n\n\n{_NOTICE}\n# {as_call(rule)}"
     return f"{text}{_checksum(text)}\n"
 
 
@@ -45,7 +46,7 @@ def from_python(text: str) -> Rule | None:
     text = text.rstrip()
     code, _, settings = text.rpartition("\n# ")
     try:
-        rule = _from_call(ast.parse(settings, mode="eval").body)
+        rule = from_call(settings)
         signed = text.rpartition("  # ")[0]
         is_untouched = text == signed + _checksum(signed) or (
             settings.endswith(")") and code == code_of(rule)
@@ -65,15 +66,21 @@ def _checksum(text: str) -> str:
     return f"  # {zlib.crc32(text.encode(errors='replace')):08x}"
 
 
-def _as_call(value: Any) -> str:
+def as_call(value: Any) -> str:
+    """Write a rule, or a part of one, as the call that makes it."""
     if not is_dataclass(value):
         return repr(value)
     given = (
-        f"{field.name}={_as_call(getattr(value, field.name))}"
+        f"{field.name}={as_call(getattr(value, field.name))}"
         for field in fields(value)
         if field.default is MISSING or getattr(value, field.name) != field.default
     )
     return f"{type(value).__name__}({', '.join(given)})"
+
+
+def from_call(text: str) -> Any:
+    """Read what `as_call` wrote, without running it."""
+    return _from_call(ast.parse(text, mode="eval").body)
 
 
 def _from_call(node: ast.expr) -> Any:

@@ -1,58 +1,34 @@
-"""A rule that compares a signal with thresholds."""
+"""A rule that compares one signal, or two, with thresholds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from dugong_core.errors import DugongError
 from dugong_core.sources.rules import writing
+from dugong_core.sources.rules.measure import Measure
 from dugong_core.sources.rules.thresholds import Thresholds
-from dugong_core.sources.rules.writing import literal
 
-Box = tuple[float, float, float, float]
 Resolution = Literal["frame", "window", "span", "recording"]
+Link = Literal["and", "or", "then"]
+
+_SHARES_OF = {
+    "picture": "the picture",
+    "scan": "the scanned area",
+    "fan": "the fan's width and depth",
+}
 
 
 @dataclass(frozen=True)
-class Measure:
-    """A measure is a built-in signal with its settings, or one of the project's own.
+class SecondCondition:
+    """A second condition must hold as well as the first, or instead, or then within `seconds`.
 
-    Attributes:
-        region: (left, top, right, bottom) in shares of the upright picture; None for all of it.
-        options: The built-in signal's other arguments, as (name, value).
-        module: The file in sources/, without ".py", that holds a signal of the project's own.
+    The rule votes no where its answer would be no however the undecided frames of both fell.
     """
 
-    signal: str
-    region: Box | None = None
-    oval: bool = False
-    options: tuple[tuple[str, object], ...] = ()
-    module: str = ""
-
-    def __post_init__(self) -> None:
-        for name in (self.signal, self.module or "signals", *dict(self.options)):
-            if not name.isidentifier():
-                raise DugongError(f"{name!r} cannot be used in a rule: it is not a Python name.")
-
-    def region_code(self) -> str:
-        """Write `region` as Python."""
-        edges = ", ".join(map(literal, self.region or ()))
-        return f"Region({edges}{', oval=True' if self.oval else ''})"
-
-    def definition(self, function: str, region: str) -> str:
-        """Write a signal named `function`, in which the region is the expression `region`."""
-        arguments = ["frame", region] if self.region else ["frame"]
-        arguments += [f"{name}={literal(value)}" for name, value in self.options]
-        called = self.signal if self.module else f"signals.{self.signal}"
-        return f"@signal\ndef {function}(frame):\n    return {called}({', '.join(arguments)})"
-
-    def __str__(self) -> str:
-        """
-        >>> print(Measure("colour_share", (0, 0, 1, 0.5), options=(("colour", "red"),)))
-        colour share (red) in the region
-        """
-        named = [value for _, value in self.options if isinstance(value, str)]
-        which = f" ({', '.join(named)})" if named else ""
-        return self.signal.replace("_", " ") + which + (" in the region" if self.region else "")
+    measure: Measure
+    thresholds: Thresholds | None = None
+    link: Link = "and"
+    seconds: float = 2.0
 
 
 @dataclass(frozen=True)
@@ -78,10 +54,17 @@ class SignalRule:
     at_least_seconds: float = 0.0
     join_seconds: float = 0.0
     former_name: str = ""
+    second: SecondCondition | None = None
+    scope: writing.Scope = ""
+
+    def __post_init__(self) -> None:
+        own = {(each.signal, each.module) for each in self._operands if each.module}
+        if len(dict(own)) < len(own):
+            raise DugongError("One rule cannot use two signals of the same name. Rename one first.")
 
     @property
     def uses_mean(self) -> bool:
-        return self.averaged and self.resolution in ("window", "recording")
+        return self.averaged and self.resolution in ("window", "recording") and not self.second
 
     @property
     def signal_name(self) -> str:
@@ -90,23 +73,57 @@ class SignalRule:
 
     @property
     def is_complete(self) -> bool:
-        return self.thresholds is not None
+        return all(each.thresholds for each in self.conditions)
+
+    @property
+    def conditions(self) -> tuple["SignalRule", ...]:
+        """Return each condition as a rule of its own, whose `signal_name` is in this one's file."""
+        if not self.second:
+            return (self,)
+        first, second = replace(self, second=None, averaged=False), self.second
+        return first, replace(
+            first,
+            measure=second.measure,
+            thresholds=second.thresholds,
+            former_name=f"second_{self._function}",
+        )
+
+    def with_condition(self, place: int, condition: "SignalRule") -> "SignalRule":
+        """Take the measure and the thresholds of one of `conditions` from `condition`."""
+        measure, thresholds = condition.measure, condition.thresholds
+        if place and self.second:
+            return replace(
+                self, second=replace(self.second, measure=measure, thresholds=thresholds)
+            )
+        return replace(self, measure=measure, thresholds=thresholds)
 
     def python(self) -> str:
-        measure = self.measure
-        parts = [measure.definition(self.signal_name, "REGION")]
-        if self.thresholds:
-            parts += [self._lasting_signal(self.thresholds)] if self._is_timed else []
-            parts += [self._source(self.thresholds)]
-        tools = ["Region"] * bool(measure.region) + ["signals"] * (not measure.module)
-        tools += ["spans"] * (self._is_timed or self.resolution == "span")
-        head = [f"from dugong_core import {self.resolution}_source, signal"]
-        head += [f"from dugong_core.sources import {', '.join(tools)}"] if tools else []
-        head += [f"from {measure.module} import {measure.signal}"] if measure.module else []
-        if measure.region:
-            head += ["", "# Left, top, right and bottom, as shares of the picture."]
-            head += [f"REGION = {measure.region_code()}"]
+        regions = {each.region_code(): each for each in self._operands if each.region}
+        names = {code: f"REGION_{n}" if n > 1 else "REGION" for n, code in enumerate(regions, 1)}
+        head = self._imports()
+        for code, each in regions.items():
+            what = "Each point's x and y" if each.points else "Left, top, right and bottom"
+            head += ["", f"# {what}, as shares of {_SHARES_OF[each.within]}."]
+            head += [f"{names[code]} = {code}"]
+        parts = [
+            each.measure.definition(
+                each.signal_name, *(names.get(m.region_code(), "") for m in each.measure.operands)
+            )
+            for each in self.conditions
+        ]
+        if self.thresholds and self.is_complete:
+            judged, thresholds = self.signal_name, self.thresholds
+            if self.second:
+                judged, is_no = f"{self._function}_verdict", self._neither()
+                thresholds = Thresholds(0.5, 0.5 if is_no else None)
+                parts += [self._verdict_signal(judged, is_no)]
+            parts += [self._lasting_signal(judged, thresholds)] if self._is_timed else []
+            parts += [self._source(judged, thresholds)]
         return "\n\n\n".join(["\n".join(head), *parts])
+
+    @property
+    def _operands(self) -> tuple[Measure, ...]:
+        return self.measure.operands + (self.second.measure.operands if self.second else ())
 
     @property
     def _function(self) -> str:
@@ -120,9 +137,52 @@ class SignalRule:
     def _lasting(self) -> str:
         return f"{self._function}_lasts"
 
-    def _lasting_signal(self, thresholds: Thresholds) -> str:
-        passes = thresholds.is_yes(f"{self.signal_name}(recording)")
-        lines = [f"found = spans.where(recording, {passes})"]
+    @property
+    def _answers(self) -> writing.Answers:
+        return writing.Answers.of(self.finding, self.scope)
+
+    def _tools(self) -> set[str]:
+        tools = self.measure.tools()
+        tools |= self.second.measure.tools() | {"curves"} if self.second else set()
+        return tools | {"spans"} if self._is_timed or self.resolution == "span" else tools
+
+    def _imports(self) -> list[str]:
+        lines = [self._answers.imports(f"{self.resolution}_source", "signal")]
+        if tools := sorted(self._tools()):
+            lines += [f"from dugong_core.sources import {', '.join(tools)}"]
+        own = (line for each in self.conditions for line in each.measure.imports())
+        return [*lines, *dict.fromkeys(own)]
+
+    def _linked(self, first: str, second: str) -> str:
+        """Write the two conditions, joined by their link."""
+        assert self.second
+        if self.second.link == "then":
+            return f"curves.followed(recording, {first}, {second}, seconds={self.second.seconds!r})"
+        return f"({first}) {'&' if self.second.link == 'and' else '|'} ({second})"
+
+    def _neither(self) -> str:
+        """Write where two conditions vote no, or nothing if they never do."""
+        assert self.second
+        assert self.thresholds
+        assert self.second.thresholds
+        first, second = self.thresholds.is_no("first"), self.second.thresholds.is_no("second")
+        if not (first and second):
+            return (first or second) if self.second.link == "and" else ""
+        if self.second.link == "then":
+            return "~" + self._linked(f"~({first})", f"~({second})")
+        return f"({first}) {'|' if self.second.link == 'and' else '&'} ({second})"
+
+    def _verdict_signal(self, function: str, is_no: str) -> str:
+        lines = [f"@signal(whole_recording=True)\ndef {function}(recording):"]
+        passes = []
+        for name, each in zip(("first", "second"), self.conditions, strict=True):
+            lines += [f"{name} = {each.signal_name}(recording)"]
+            passes += [each.thresholds.is_yes(name)] if each.thresholds else []
+        lines += [f"is_yes = {self._linked(*passes)}", f"is_no = {is_no or False}"]
+        return "\n    ".join([*lines, "return curves.verdict(is_yes, is_no)"])
+
+    def _lasting_signal(self, judged: str, thresholds: Thresholds) -> str:
+        lines = [f"found = spans.where(recording, {thresholds.is_yes(f'{judged}(recording)')})"]
         if self.join_seconds:
             lines += [f"found = spans.merge(found, gap_seconds={self.join_seconds!r})"]
         if self.at_least_seconds:
@@ -131,23 +191,24 @@ class SignalRule:
         head = f"@signal(whole_recording=True)\ndef {self._lasting}(recording):"
         return "\n    ".join([head, *lines])
 
-    def _source(self, thresholds: Thresholds) -> str:
+    def _source(self, judged: str, thresholds: Thresholds) -> str:
         subject = "recording" if self.resolution == "span" else self.resolution
-        value = f"{self.signal_name}({subject})" + (".mean()" if self.uses_mean else "")
+        value = f"{judged}({subject})" + (".mean()" if self.uses_mean else "")
         is_yes = f"{self._lasting}({subject}) == 1" if self._is_timed else thresholds.is_yes(value)
         is_no = thresholds.is_no(value)
         if is_no and self.join_seconds and self.resolution == "span":
             is_no = f"({is_no}) & ({self._lasting}(recording) == 0)"  # A joined gap is a yes.
-        if self.resolution in ("window", "recording") and not self.averaged:
+        if self.resolution in ("window", "recording") and not self.uses_mean:
             is_yes, is_no = f"({is_yes}).any()", is_no and f"({is_no}).all()"
         options: dict[str, object] = {}
         if self.resolution == "window":
             options["seconds"] = self.window_seconds
         if self.uses_mean or self.resolution == "span":
             options["claim"] = "most"
-        body = writing.decision(is_yes, self.finding, is_no)
+        answers = self._answers
+        body = answers.decision(is_yes, is_no)
         if self.resolution == "span":
-            body = _each_stretch(is_yes, writing.yes(self.finding)) + _each_stretch(is_no, "False")
+            body = _each_stretch(is_yes, answers.yes) + _each_stretch(is_no, answers.no)
         return writing.source(
             self.resolution, self.name, self._doc(), body, self._function, **options
         )
@@ -156,7 +217,11 @@ class SignalRule:
         mean = "mean " if self.uses_mean else ""
         lasting = self.at_least_seconds * self._is_timed
         held = f" for at least {lasting:g} s" if lasting else ""
-        return f"Yes where {mean}{self.measure} is {self.thresholds}{held}."
+        also = ""
+        if second := self.second:
+            link = f"and within {second.seconds:g} s" if second.link == "then" else second.link
+            also = f", {link} {second.measure} is {second.thresholds}"
+        return f"Yes where {mean}{self.measure} is {self.thresholds}{also}{held}."
 
 
 def _each_stretch(condition: str, vote: str) -> list[str]:

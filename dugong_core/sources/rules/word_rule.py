@@ -29,6 +29,7 @@ class WordRule:
     silence_votes_no: bool = False
     no_phrases: tuple[str, ...] = ()
     denial_votes_no: bool = True
+    scope: writing.Scope = ""
 
     @property
     def resolution(self) -> str:
@@ -50,7 +51,7 @@ class WordRule:
     def python(self) -> str:
         by_place = self.resolution == "span"
         tools = "spans, text" if by_place and self.margin_seconds else "text"
-        head = f"from dugong_core import {self.resolution}_source\n"
+        head = self._answers.imports(f"{self.resolution}_source") + "\n"
         head += f"from dugong_core.sources import {tools}\n\n"
         head += f"PHRASES = {writing.literal(self.phrases)}"
         if not self.phrases:
@@ -60,6 +61,10 @@ class WordRule:
         doc = f"Yes where {where} affirms {writing.quoted_list(self.phrases)}{denied}."
         body = self._each_place() if by_place else self._whole()
         return f"{head}\n\n\n{writing.source(self.resolution, self.name, doc, body)}"
+
+    @property
+    def _answers(self) -> writing.Answers:
+        return writing.Answers.of(self.finding, self.scope)
 
     def _whole(self) -> list[str]:
         cell = f"str(recording.metadata[{writing.literal(self.column)}])"
@@ -71,7 +76,7 @@ class WordRule:
                 f"text.mentions({read}, {', '.join(map(writing.literal, self.no_phrases))})"
             ]
         is_no = "not affirmed" if self.silence_votes_no else " or ".join(reasons)
-        return lines + writing.decision("affirmed", self.finding, is_no)
+        return lines + self._answers.decision("affirmed", is_no)
 
     def _each_place(self) -> list[str]:
         lines = ["for span, affirmed in text.find(recording, *PHRASES):"]
@@ -79,6 +84,6 @@ class WordRule:
             lines += [f"    [span] = spans.dilate([span], seconds={self.margin_seconds!r})"]
         vote = "affirmed"
         if self.finding or not self.denial_votes_no:
-            denied = "False" if self.denial_votes_no else "None"
-            vote = f"{writing.yes(self.finding)} if affirmed else {denied}"
+            denied = self._answers.no if self.denial_votes_no else "None"
+            vote = f"{self._answers.yes} if affirmed else {denied}"
         return [*lines, f"    yield span, {vote}"]

@@ -5,9 +5,20 @@ import keyword
 import re
 import unicodedata
 from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+Scope = Literal["", "class", "grade"]
+"""What a rule for one of several findings says with its votes.
+
+With "", no is a vote for the background. With "class", it only denies the finding. With "grade",
+yes is that grade of a score or more, and no is less.
+"""
 
 LONGEST_NAME = 60
+_BOUNDS = {"": ("", ""), "class": ("", "anything_but"), "grade": ("at_least", "less_than")}
 _IMPORTED = {"signal", "signals", "spans", "text", "frame", "window", "recording", "found", "value"}
+# These may be part of a signal's name, which other files import, but not the whole of a source's.
+_ALSO_IMPORTED = {"cells", "curves", "anything_but", "at_least", "less_than"}
 
 
 def literal(value: object) -> str:
@@ -41,6 +52,37 @@ def yes(finding: str) -> str:
     return literal(finding or True)
 
 
+class Answers(NamedTuple):
+    """The answers are a rule's two votes as Python, and what those need from `dugong_core`."""
+
+    yes: str
+    no: str
+    tools: tuple[str, ...]
+
+    @classmethod
+    def of(cls, finding: str, scope: Scope) -> "Answers":
+        """
+        >>> Answers.of("mild", "class")
+        Answers(yes='"mild"', no='anything_but("mild")', tools=('anything_but',))
+        """
+        for_yes, for_no = bounds = _BOUNDS[scope if finding else ""]
+        return cls(
+            f"{for_yes}({literal(finding)})" if for_yes else yes(finding),
+            f"{for_no}({literal(finding)})" if for_no else "False",
+            tuple(filter(None, bounds)),
+        )
+
+    def imports(self, *others: str) -> str:
+        """Write the line that imports these tools and `others`."""
+        return f"from dugong_core import {', '.join([*self.tools, *others])}"
+
+    def decision(self, is_yes: str, is_no: str) -> list[str]:
+        """Write lines that vote on two conditions, or else abstain. An empty one is never met."""
+        lines = [f"if {is_yes}:", f"    return {self.yes}"] if is_yes else []
+        lines += [f"if {is_no}:", f"    return {self.no}"] if is_no else []
+        return [*lines, "return None"]
+
+
 def source(
     resolution: str,
     name: str,
@@ -52,6 +94,7 @@ def source(
 ) -> str:
     """Write a decorated function. Its docstring is `doc`, and its lines are `body`."""
     function = function or identifier(name)
+    function += "_rule" * (function in _ALSO_IMPORTED)
     options = options if function == name else {"name": name, **options}
     arguments = ", ".join(f"{key}={literal(value)}" for key, value in options.items())
     quoted = literal(doc)
@@ -63,13 +106,6 @@ def source(
             *(f"    {line}" for line in body),
         ]
     )
-
-
-def decision(is_yes: str, finding: str, is_no: str) -> list[str]:
-    """Write lines that vote on two conditions, and otherwise abstain. An empty one is never met."""
-    lines = [f"if {is_yes}:", f"    return {yes(finding)}"] if is_yes else []
-    lines += [f"if {is_no}:", "    return False"] if is_no else []
-    return [*lines, "return None"]
 
 
 def quoted_list(values: Iterable[object]) -> str:

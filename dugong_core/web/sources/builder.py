@@ -18,7 +18,7 @@ from dugong_core.sources.rules.column_rule import (
 )
 from dugong_core.sources.rules.saving import is_outdated
 from dugong_core.web.sources.overview import percent
-from dugong_core.web.sources.rule_form import Form, threshold_chart
+from dugong_core.web.sources.rule_form import Form, no_means, threshold_chart
 from dugong_core.web.sources.saving import save_buttons
 from dugong_core.web.sources.signal_builder import signal_builder
 from dugong_core.web.sources.state import OpenFile, Screen
@@ -36,6 +36,12 @@ def show_builder(screen: Screen, file: OpenFile, outcome: TrialResult | None) ->
     }
     with st.container():
         builders[type(form.rule)](form)
+    save_row(form, outcome)
+
+
+def save_row(form: Form, outcome: TrialResult | None) -> None:
+    """Show the buttons that end every form, and how often the rule votes."""
+    screen, file = form.screen, form.file
     with st.container(horizontal=True, vertical_alignment="center"):
         # Words that were just typed only arrive with the click, so the button must take it.
         save_buttons(screen, file, ready=form.rule.is_complete or isinstance(form.rule, WordRule))
@@ -128,7 +134,7 @@ def _word_builder(form: Form) -> None:
         "plurals make no difference, and \\* stands for any ending."
     )
     if rule.finding:
-        st.checkbox("A denial rules out every finding", **form.field("denial_votes_no"))
+        st.checkbox(f"A denial votes {no_means(rule)}", **form.field("denial_votes_no"))
     if not rule.column:
         places = {False: "The place of the words", True: "The whole recording"}
         st.radio(

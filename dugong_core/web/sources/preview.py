@@ -1,17 +1,20 @@
 """What the open file does: its lanes under the player, and what it would change."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
 import streamlit as st
 
 from dugong_core.authoring import what_if
+from dugong_core.authoring.rule_failures import in_plain_words
 from dugong_core.authoring.what_if import Trial, TrialResult
 from dugong_core.engine.reports import Draft, Failure
 from dugong_core.labelling import label_dataset
 from dugong_core.project.jobs import Job
-from dugong_core.web.sources import rule_form
+from dugong_core.sources.rules.measure import Box
+from dugong_core.web.sources import region_editor, rule_form
 from dugong_core.web.sources.frames import change_sentence
 from dugong_core.web.sources.inputs import bind_choice, bind_component
 from dugong_core.web.sources.state import OpenFile, Screen, follow
@@ -56,7 +59,7 @@ def try_out(screen: Screen, file: OpenFile, *, is_rule: bool) -> TrialProgress:
     if asked is None:
         screen.on_recording.stop()
         screen.on_sample.stop()
-        failures = (*project.runner.definitions().errors, *project.run_state().failures)
+        failures = project.source_files.failures()
         return TrialProgress(failures=[each for each in failures if each.file == file.name])
     trial = Trial(project.runner, project.dataset(), file.name, asked[0])
     others = {
@@ -81,22 +84,42 @@ def try_out(screen: Screen, file: OpenFile, *, is_rule: bool) -> TrialProgress:
     key, last = screen.on_recording.finished
     latest = outcome.draft if outcome else first
     draft = last if key and key[1] is recording else None
-    return TrialProgress(trial, draft, outcome, job, list(latest.failures) if latest else [])
+    failures = latest.failures if latest else ()
+    if is_rule:
+        failures = in_plain_words(failures, {**others, file.name: trial.text})
+    return TrialProgress(trial, draft, outcome, job, list(failures))
 
 
-def show_preview(screen: Screen, file: OpenFile, tried: TrialProgress, *, is_rule: bool) -> None:
+def show_preview(
+    screen: Screen,
+    file: OpenFile,
+    tried: TrialProgress,
+    *,
+    is_rule: bool,
+    drawing: tuple[Box | None, Callable[[Box], None]] | None = None,
+) -> None:
+    """Show the player and the trial's result.
+
+    Args:
+        drawing: A box to show in place of the rule's region, and what takes it when it is redrawn.
+    """
     _recording_chooser(screen)
     recording = screen.recording
     lanes = _lanes(screen, file, tried, with_signals=not is_rule)
+    region = region_editor.region_to_draw(screen, file) if is_rule else None
+    take = partial(region_editor.region_drawn, screen)
+    if drawing:
+        region = region_editor.box_to_draw(screen, file, drawing[0])
+        take = partial(region_editor.box_drawn, file, drawing[1])
     component("builder/stage.js")(
         key=STAGE,
         data={
             "scene": json.dumps(scene(screen.project, recording, lanes)),
             "jump": {"frame": screen.jump[0], "request": screen.jump[1]},
             "below": _room_below(tried),
-            "region": rule_form.region_to_draw(file, recording) if is_rule else None,
+            "region": region,
         },
-        **bind_component(STAGE, "region", partial(rule_form.region_drawn, screen)),
+        **bind_component(STAGE, "region", take),
     )
     _result(screen, file, tried, is_rule)
 

@@ -1,6 +1,7 @@
-"""The builder for a rule on a signal, and the signals that would help most."""
+"""The builder for a rule on signals. It shows one signal at a time, and the rest on demand."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,16 +12,14 @@ from numpy.typing import NDArray
 
 from dugong_core.authoring import signal_search
 from dugong_core.authoring.editor import built_in_measures
-from dugong_core.authoring.signal_search import RankedSignal, labels_to_rank_on, rank_signals
-from dugong_core.errors import DugongError
-from dugong_core.progress import Progress
-from dugong_core.project import Project
 from dugong_core.sources import signals
 from dugong_core.sources.cells import amount
-from dugong_core.sources.rules import Measure, SignalRule, from_python
-from dugong_core.web.sources.rule_form import Form, takes_region, threshold_chart
-from dugong_core.web.sources.state import KeyedJob, close_dialog
-from dugong_core.web.widgets import job_progress, plain
+from dugong_core.sources.rules import Measure, SecondCondition, SignalRule, from_python
+from dugong_core.web.sources.inputs import bind_segments
+from dugong_core.web.sources.region_editor import region_controls, reshaped
+from dugong_core.web.sources.rule_form import Form, threshold_chart
+from dugong_core.web.sources.state import KeyedJob
+from dugong_core.web.widgets import plain
 from dugong_core.wording import count
 
 RESOLUTIONS = {
@@ -29,105 +28,208 @@ RESOLUTIONS = {
     "span": "Each stretch it finds",
     "recording": "The whole recording",
 }
-_CHOICES = {"colour": signals.COLOURS, "direction": signals.DIRECTIONS}
+MOST_STEPS = 3
+_TITLES = {"lines": "Lines at an angle", "ray_lines": "Lines in a fan"}
 _LABELS = {
     "threshold": "Grey level (empty: automatic)",
     "dark": "A dark blob",
     "seconds": "Over (s)",
     "band": "Band (Hz)",
     "reference": "Against (Hz)",
+    "angle": "Angle (90: upright)",
+    "width": "At most (s) wide",
 }
-SHOWN = 8
-_HEADINGS = ("Signal", "Right where the model is wrong", "Right where it is right", "")
-_ROWS, _COLUMNS = ("top", "middle", "bottom"), ("left", "centre", "right")
+_CHOICE_TITLES = {"along": "along the rays", "across": "across the rays"}
+_BASELINE_HELP = "The baseline is the median of the first so many seconds, or with 0 of them all."
+# For each step over time: how the menu offers it, its field's label, and its first seconds.
+_STEPS = {
+    "smoothed": ("Smoothing", "Smoothed (s)", 1.0),
+    "change": ("Its change over time", "Change in (s)", 1.0),
+    "highest": ("Its highest nearby", "Highest in (s)", 1.0),
+    "lowest": ("Its lowest nearby", "Lowest in (s)", 1.0),
+    "periodicity": ("How regularly it repeats", "Repeats in (s)", 4.0),
+    "minus_baseline": ("Minus the recording's baseline", "− Baseline (s)", 0.0),
+    "over_baseline": ("Divided by the recording's baseline", "÷ Baseline (s)", 0.0),
+}
+_COMBINED = {
+    "ratio": ("Divided by another signal", "÷"),
+    "difference": ("Minus another signal", "−"),
+}
+_LINKS = {"and": "and", "or": "or", "then": "followed by"}
 
 
 def signal_builder(form: Form) -> None:
     rule: SignalRule = form.rule
+    is_simple = not (rule.second or rule.measure.other)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         form.name_and_finding()
-        _signal_chooser(form, rule.measure)
-        st.button(
-            "Rank signals",
-            help="Which would help most where the model is wrong?",
-            on_click=_rank,
-            args=(form,),
-        )
+        if is_simple:
+            _signal_chooser(form)
+        elif rule.second:
+            _link(form, rule.second)
+        st.menu_button("Add", **form.bind_menu("add", _additions(form)))
+    if not is_simple:
+        _parts(form, rule)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        _settings(form, rule.measure)
-    screen = form.screen
-    curves = _curves(screen.on_sample, rule)
-    cases = signal_search.signal_cases(screen.project.dataset(), rule, curves)
-    here = _curves(screen.on_recording, rule).get(screen.recording.name)
+        if not is_simple:
+            _signal_chooser(form)
+        _settings(form)
+    with st.container():
+        _steps(form)
+    screen, condition = form.screen, form.condition
+    curves = _curves(screen.on_sample, condition)
+    cases = signal_search.signal_cases(screen.project.dataset(), condition, curves)
+    here = _curves(screen.on_recording, condition).get(screen.recording.name)
     here = np.full(screen.recording.frames, np.nan) if here is None else here
     unit = {"window": "Windows", "recording": "One value each"}.get(rule.resolution, "Frames")
-    threshold_chart(
-        form, cases, f"{unit} of {count(len(curves), 'recording')}" if curves else "", here
-    )
-    _timing(form, rule)
+    caption = f"{unit} of {count(len(curves), 'recording')}" if curves else ""
+    threshold_chart(form, cases, caption, here, compact=not is_simple or bool(rule.measure.steps))
+    timing(form)
 
 
-def _curves(attempt: KeyedJob, rule: SignalRule) -> dict[str, NDArray]:
-    """Return the rule's signal from the last trial, which holds for as long as the measure is the
-    same.
-    """
+def _curves(attempt: KeyedJob, condition: SignalRule) -> dict[str, NDArray]:
+    """Return a signal from the last trial, which holds for as long as the measure is the same."""
     key, result = attempt.finished
     earlier = from_python(key[0].text) if key else None
-    if not (isinstance(earlier, SignalRule) and earlier.measure == rule.measure):
-        return {}
-    return getattr(result, "draft", result).signals.get(earlier.signal_name, {})
+    for each in earlier.conditions if isinstance(earlier, SignalRule) else ():
+        if each.measure == condition.measure:
+            return getattr(result, "draft", result).signals.get(each.signal_name, {})
+    return {}
 
 
-def _rank(form: Form) -> None:
-    form.screen.dialog = partial(ranking_dialog, form)
+def _additions(form: Form) -> dict[str, Callable[[], None]]:
+    """Return what can still be added to the condition on show, by the menu's words for it."""
+
+    def change(**changes: Any) -> None:
+        form.change_condition(measure=replace(form.condition.measure, **changes), thresholds=None)
+
+    def add_step(step: str, seconds: float) -> None:
+        if step not in dict(steps := form.condition.measure.steps):
+            change(steps=(*steps, (step, seconds)))
+
+    def add_other(combined: str) -> None:
+        if not form.condition.measure.other:
+            change(other=_counterpart(form), combined=combined)
+            form.screen.focus = form.focus[0], 1
+
+    def add_second() -> None:
+        if not form.rule.second:
+            form.change(second=SecondCondition(_counterpart(form)))
+            form.screen.focus = 1, 0
+
+    measure, offered = form.condition.measure, {}
+    for step, (title, _, seconds) in _STEPS.items():
+        if step not in dict(measure.steps) and len(measure.steps) < MOST_STEPS:
+            offered[title] = partial(add_step, step, seconds)
+    if not measure.other:
+        offered |= {title: partial(add_other, how) for how, (title, _) in _COMBINED.items()}
+    return offered | ({} if form.rule.second else {"A second condition": partial(add_second)})
 
 
-def _signal_chooser(form: Form, measure: Measure) -> None:
+def _counterpart(form: Form) -> Measure:
+    """Return a signal to set beside the one on show: its opposite, or else any other."""
+    measure = form.measure
+    options = dict(measure.built_in.options if measure.built_in else {}) | dict(measure.options)
+    if "running" in options:
+        opposite = (("running", "across"),) if options["running"] == "along" else ()
+        return replace(measure, options=opposite)
+    if "angle" in options:
+        return replace(measure, options=(("angle", (options["angle"] + 90) % 180),))
+    others = (each for each in _offered(form) if each.signal != measure.signal)
+    return next(others, measure).in_region_of(measure)
+
+
+def _parts(form: Form, rule: SignalRule) -> None:
+    """Show the rule's signals as one sentence, in which a click chooses the one to work on."""
+    titles = {}
+    for at, condition in enumerate(rule.conditions):
+        measure = condition.measure
+        joins = (
+            _LINKS[rule.second.link] if at and rule.second else "",
+            _COMBINED[measure.combined][1],
+        )
+        for place, operand in enumerate(measure.operands):
+            # The browser knows an option by its title, so an unseen space keeps equal ones apart.
+            titles[at, place] = plain(f"{joins[place]} {_title(operand)}".strip()) + "\u200b" * at
+    name = f"focus {form.file.id} {hash(tuple(titles.values()))}"
+    chosen = bind_segments(name, list(titles), form.focus, partial(setattr, form.screen, "focus"))
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.segmented_control(
+            "Signal to work on", format_func=titles.get, label_visibility="collapsed", **chosen
+        )
+        if any(form.focus):
+            st.button(
+                "Remove", type="tertiary", **form.bind_button("remove", partial(_remove, form))
+            )
+
+
+def _remove(form: Form) -> None:
+    """Remove the second signal, or the second condition, that is on show."""
+    at, place = form.focus
+    if place:
+        measure = replace(form.condition.measure, other=None, combined="ratio")
+        form.change_condition(measure=measure, thresholds=None)
+    elif at:
+        form.change(second=None)
+    form.screen.focus = at * place, 0
+
+
+def _link(form: Form, second: SecondCondition) -> None:
+    def change(name: str, value: Any) -> None:
+        if form.rule.second:
+            form.change(second=replace(form.rule.second, **{name: value}))
+
+    st.selectbox(
+        "Joined by",
+        format_func=_LINKS.get,
+        width=130,
+        **form.bind_choice("link", list(_LINKS), second.link, partial(change, "link")),
+    )
+    if second.link == "then":
+        within = form.bind_widget("within", second.seconds, partial(change, "seconds"))
+        st.number_input("Within (s)", 0.0, step=0.5, format="%g", width=80, **within)
+
+
+def _offered(form: Form) -> list[Measure]:
     project = form.screen.project
     own = [m for m in project.source_files.own_measures() if f"{m.module}.py" != form.file.name]
-    bare = Measure(measure.signal, module=measure.module)
+    return [*built_in_measures(project.recordings), *own]
+
+
+def _title(measure: Measure) -> str:
+    name = measure.signal.replace("_", " ").capitalize()
+    return name if measure.module else _TITLES.get(measure.signal, name)
+
+
+def _signal_chooser(form: Form) -> None:
+    measure = form.measure
 
     def choose(new: Measure) -> None:
-        old = form.rule.measure
-        kept = replace(new, region=old.region, oval=old.oval)
-        form.change_measure(kept if takes_region(new) else new)
+        new = new.in_region_of(form.measure)
+        needs_fan = new.built_in is signals.ray_lines and not new.region
+        form.change_measure(reshaped(new, "fan") if needs_fan else new)
 
-    built_in = None if measure.module else signals.BUILT_IN.get(measure.signal)
+    bare = Measure(measure.signal, module=measure.module)
     st.selectbox(
         "Signal",
-        format_func=lambda m: str(m).capitalize() + (f" (from {m.module}.py)" if m.module else ""),
-        help=plain(built_in.doc.split("\n\n")[0]) if built_in else None,
-        **form.bind_choice("signal", [*built_in_measures(project.recordings), *own], bare, choose),
+        format_func=lambda m: _title(m) + (f" (from {m.module}.py)" if m.module else ""),
+        help=plain(measure.built_in.doc.split("\n\n")[0]) if measure.built_in else None,
+        **form.bind_choice("signal", _offered(form), bare, choose),
     )
 
 
-def _settings(form: Form, measure: Measure) -> None:
-    built_in = None if measure.module else signals.BUILT_IN.get(measure.signal)
-    for name, default in built_in.options.items() if built_in else ():
+def _settings(form: Form) -> None:
+    measure = form.measure
+    for name, default in measure.built_in.options.items() if measure.built_in else ():
         if name != "region":
             _option(form, name, default, dict(measure.options).get(name, default))
-    if not takes_region(measure):
-        return
-    if measure.region is None:
-        st.markdown("Measured on the whole picture. **Drag on it to draw a region.**")
-        return
-
-    def reshape(**changes: Any) -> None:
-        form.change_measure(replace(form.rule.measure, **changes), same_scale=True)
-
-    st.toggle(
-        "Oval region", **form.bind_widget("oval", measure.oval, lambda oval: reshape(oval=oval))
-    )
-    st.button(
-        "Use the whole picture",
-        type="tertiary",
-        **form.bind_button("whole picture", partial(reshape, region=None, oval=False)),
-    )
+    if measure.takes_region:
+        region_controls(form)
 
 
 def _option(form: Form, name: str, default: Any, value: Any) -> None:
     def change(new: Any) -> None:
-        measure = form.rule.measure
+        measure = form.measure
         options = {**dict(measure.options), name: new}
         kept = tuple(pair for pair in options.items() if pair != (name, default))
         form.change_measure(replace(measure, options=kept))
@@ -143,8 +245,13 @@ def _option(form: Form, name: str, default: Any, value: Any) -> None:
                 key, ["", *channels], value or "", lambda channel: change(channel or None)
             ),
         )
-    elif name in _CHOICES:
-        st.selectbox(label, width=150, **form.bind_choice(key, list(_CHOICES[name]), value, change))
+    elif name in signals.CHOICES:
+        st.selectbox(
+            label,
+            format_func=lambda choice: _CHOICE_TITLES.get(choice, choice),
+            width=150,
+            **form.bind_choice(key, list(signals.CHOICES[name]), value, change),
+        )
     elif isinstance(default, bool):
         st.checkbox(label, **form.bind_widget(key, value, change))
     elif isinstance(default, tuple):
@@ -162,12 +269,13 @@ def _option(form: Form, name: str, default: Any, value: Any) -> None:
             label, width=190, **form.bind_widget(key, shown, change, read=_number_or_none)
         )
     else:
+        least, step = (0.0, 15.0) if name == "angle" else (0.005, float(min(default, 1)))
         st.number_input(
             label,
-            0.05,
-            step=1.0,
+            least,
+            step=step,
             format="%g",
-            width=90,
+            width=max(90, 7 * len(label)),
             **form.bind_widget(key, float(value), change),
         )
 
@@ -177,7 +285,39 @@ def _number_or_none(typed: str) -> float | None:
     return number if math.isfinite(number) else None
 
 
-def _timing(form: Form, rule: SignalRule) -> None:
+def _steps(form: Form) -> None:
+    def change(step: str, seconds: float | None) -> None:
+        """Give a step other seconds, or with None remove it."""
+        measure = form.condition.measure
+        steps = ((name, seconds if name == step else old) for name, old in measure.steps)
+        kept = tuple((name, new) for name, new in steps if new is not None)
+        form.change_whole_measure(replace(measure, steps=kept), same_scale=seconds is not None)
+
+    if not (steps := form.condition.measure.steps):
+        return
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
+        for step, seconds in steps:
+            label, is_baseline = _STEPS[step][1], step.endswith("baseline")
+            st.number_input(
+                label,
+                0.0 if is_baseline else min(0.05, seconds),
+                step=0.5,
+                format="%g",
+                width=120,
+                help=_BASELINE_HELP if is_baseline else None,
+                **form.bind_widget(f"step {step}", float(seconds), partial(change, step)),
+            )
+            st.button(
+                ":material/close:",
+                type="tertiary",
+                help="Remove this step",
+                **form.bind_button(f"remove {step}", partial(change, step, None)),
+            )
+
+
+def timing(form: Form) -> None:
+    """Show what the rule votes on, and for how long its signal must pass."""
+    rule: SignalRule = form.rule
     with st.container(horizontal=True):
         st.selectbox(
             "Votes on",
@@ -189,7 +329,7 @@ def _timing(form: Form, rule: SignalRule) -> None:
             st.number_input(
                 "Length (s)", 0.05, step=0.5, format="%g", width=75, **form.field("window_seconds")
             )
-        if rule.resolution in ("window", "recording"):
+        if rule.resolution in ("window", "recording") and not rule.second:
             judged = {False: "Any moment", True: "Its mean"}
             st.selectbox(
                 "Judged by",
@@ -210,60 +350,3 @@ def _timing(form: Form, rule: SignalRule) -> None:
                     width=100,
                     **form.field(name, shown, read=lambda ms: ms / 1000),
                 )
-
-
-@st.dialog("Signals that would help most", width="medium", on_dismiss=close_dialog)
-def ranking_dialog(form: Form) -> None:
-    project, rule = form.screen.project, form.rule
-    try:
-        labels_to_rank_on(project.dataset(), rule)
-    except DugongError as advice:
-        st.info(plain(advice))
-        return
-    key = (project.labelling.key, rule.measure.region, rule.measure.oval, rule.finding)
-    job = form.screen.ranking.ask(key, partial(_ranked_signals, project, rule))
-    job.wait(0.4)
-    job_progress(job, "ranking")
-    if job.state == "cancelled":
-        form.screen.ranking.stop()
-        close_dialog()
-        st.rerun()
-    if job.state != "done":
-        return
-    st.caption(
-        "Each is judged with one threshold, on your dev patients' labels. "
-        "With few labels, the best may be best by luck: watch it on other recordings."
-    )
-    widths = [5, 3, 3, 2]
-    for column, heading in zip(st.columns(widths), _HEADINGS, strict=True):
-        column.caption(heading)
-    others = [each for each in job.result if f"{each.rule.measure.module}.py" != form.file.name]
-    for at, candidate in enumerate(others[:SHOWN]):
-        title, mended, kept, use = st.columns(widths, vertical_alignment="center")
-        title.markdown(plain(_title(candidate.rule.measure, rule.measure)))
-        for column, share in ((mended, candidate.mended), (kept, candidate.kept)):
-            column.markdown("–" if math.isnan(share) else f"{share:.0%}")
-        if use.button("Use", key=f"use_signal_{at}"):
-            _use(form, candidate)
-
-
-def _use(form: Form, candidate: RankedSignal) -> None:
-    rule = candidate.applied_to(form.rule)
-    form.change(measure=rule.measure, thresholds=rule.thresholds)
-    form.screen.automatic, form.screen.dialog = rule.thresholds, None
-    st.rerun()
-
-
-def _title(measure: Measure, drawn: Measure) -> str:
-    name = str(replace(measure, region=None)).capitalize()
-    if measure.region is None:
-        return f"{name} (from {measure.module}.py)" if measure.module else name
-    if measure.region == drawn.region:
-        return f"{name}, in your region"
-    left, top = (round(3 * edge) for edge in measure.region[:2])
-    return f"{name}, {_ROWS[top]} {_COLUMNS[left]}"
-
-
-def _ranked_signals(project: Project, rule: SignalRule, progress: Progress) -> list[RankedSignal]:
-    own, rules = project.source_files.own_measures(), project.labelling.untaught()
-    return rank_signals(project.dataset(), rules, project.runner, own, rule, progress)

@@ -9,12 +9,21 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dugong_core.authoring.editor import TEMPLATES, completions, from_template, syntax_error
+from dugong_core.authoring.editor import (
+    TEMPLATES,
+    completions,
+    for_question,
+    from_template,
+    syntax_error,
+)
+from dugong_core.data import Question
 from dugong_core.project import Project
 from dugong_core.sources import signals
+from dugong_core.sources.decorators import Source
 from dugong_core.sources.rules import (
     ColumnRule,
     Measure,
+    SecondCondition,
     SignalRule,
     TableRule,
     Thresholds,
@@ -95,6 +104,74 @@ def test_coarser_resolutions(project, changes, claim, first_clip):
 def test_every_picture_signal_makes_a_rule(project, name):
     rule = replace(LAMP, measure=Measure(name, lamps.LAMP, oval=True))
     assert np.isfinite(tried(project, rule).signals["lamp_level"]["c0.mp4"]).all()
+
+
+OTHER_LAMP = Measure("brightness", (0.0, 0.7, 0.3, 1.0))
+
+
+def drawn(row):
+    return "".join("-#?"[vote] for vote in row[2:36:3])
+
+
+@pytest.mark.parametrize(
+    ("second", "expected"),
+    [
+        # Frames 2, 5, 8 and so on. The lamp blinks on 5, and is lit from 20 to 31.
+        (SecondCondition(OTHER_LAMP, Thresholds(100, 150, False)), "-#----####--"),
+        (SecondCondition(OTHER_LAMP, Thresholds(100, 250, False)), "-#----####--"),
+        (SecondCondition(OTHER_LAMP, Thresholds(10, 250, False)), "-?----????--"),
+        (SecondCondition(OTHER_LAMP, Thresholds(100, 250, False), "or"), "?#????####??"),
+        (SecondCondition(OTHER_LAMP, Thresholds(250, 250), "or"), "-#----####--"),
+        (SecondCondition(LAMP.measure, LAMP.thresholds, "then", 0.7), "-#########--"),
+        (SecondCondition(LAMP.measure, LAMP.thresholds, "then", 0.5), "------####--"),
+        (SecondCondition(LAMP.measure, Thresholds(150, None), "then", 0.5), "??????####??"),
+    ],
+)
+def test_two_conditions_vote_no_only_where_the_undecided_could_not_matter(
+    project, second, expected
+):
+    assert drawn(votes(project, replace(LAMP, second=second))[0]) == expected
+
+
+def test_two_conditions_can_be_timed_and_vote_on_stretches(project):
+    second = SecondCondition(OTHER_LAMP, Thresholds(100, 150, False))
+    rule = replace(LAMP, name="curves", second=second, resolution="span", at_least_seconds=0.2)
+    assert ((votes(project, rule) == 1) == TRUTH).all()
+
+
+@pytest.mark.parametrize(
+    ("changes", "dark", "lit"),
+    [
+        ({"other": OTHER_LAMP}, 0.2, 5),
+        ({"other": OTHER_LAMP, "combined": "difference"}, -160, 160),
+        ({"steps": (("smoothed", 0.1), ("over_baseline", 0.1))}, 1, 5),
+        ({"other": OTHER_LAMP, "steps": (("change", 0.4),)}, 0, 4.8),
+        ({"points": ((0.7, 0.1), (0.9, 0.2)), "within": "scan"}, 40, 200),
+    ],
+)
+def test_a_measure_combines_signals_and_then_takes_its_steps(project, changes, dark, lit):
+    rule = replace(LAMP, measure=replace(LAMP.measure, **changes))
+    level = tried(project, rule).signals["lamp_level"]["c0.mp4"]
+    assert level[[12, 26]] == pytest.approx([dark, lit], rel=0.05, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        LAMP,
+        ColumnRule("at_least", "ward", no_values=("east",)),
+        WordRule("said", ("flicker",), "report", silence_votes_no=True),
+    ],
+)
+def test_among_several_findings_a_rule_speaks_only_of_its_own(rule):
+    for ordered, no in ((True, 'less_than("mild")'), (False, 'anything_but("mild")')):
+        graded = for_question(rule, Question(("none", "mild", "severe"), ordered=ordered))
+        assert f"return {no}" in to_python(graded)
+        scope = {}
+        exec(to_python(graded), scope)
+        assert callable(scope[no.partition("(")[0]])
+        assert not isinstance(scope[no.partition("(")[0]], Source)
+    assert for_question(rule, Question(("none", "mild"))) == rule
 
 
 def test_a_sensor_rule_names_its_channel_and_one_of_several_findings(tmp_path):
