@@ -17,6 +17,7 @@ import { place, shape } from "./svg.js";
  */
 
 const SMALLEST = 0.01;
+const DOT_INSET = 0.015;
 const STEPS_A_SIDE = 24;
 const WHOLE = [
   [0, 0],
@@ -98,7 +99,8 @@ export class RegionLayer {
     this.#outline.classList.toggle("dg-line", kind === "line");
     const dot = ({ name, at, look = "dg-corner", move, remove }) => {
       const [x, y] = pixels(at); // A fan may reach beyond the picture, and its dots may not.
-      const d = `M${clamp(x, 0, width)} ${clamp(y, 0, height)}h0`;
+      const inset = fan ? DOT_INSET * height : 0;
+      const d = `M${clamp(x, inset, width - inset)} ${clamp(y, inset, height - inset)}h0`;
       const element = shape(`path.${look}`, { d }, shape("title", {}, name));
       this.#follow(element, move);
       element.ondblclick = (event) => {

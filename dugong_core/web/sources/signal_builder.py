@@ -150,17 +150,22 @@ def _parts(form: Form, rule: SignalRule) -> None:
         )
         for place, operand in enumerate(measure.operands):
             # The browser knows an option by its title, so an unseen space keeps equal ones apart.
-            titles[at, place] = plain(f"{joins[place]} {_title(operand)}".strip()) + "\u200b" * at
-    name = f"focus {form.file.id} {hash(tuple(titles.values()))}"
-    chosen = bind_segments(name, list(titles), form.focus, partial(setattr, form.screen, "focus"))
+            titles[at, place] = plain(f"{joins[place]} {_short_title(operand)}".strip()) + "\u200b" * at
+    places = {title: place for place, title in titles.items()}
+
+    def choose(title: str) -> None:
+        form.screen.focus = places.get(title, form.screen.focus)
+
+    name = f"focus {form.file.id} {hash(tuple(places))}"
+    chosen = bind_segments(name, list(places), titles[form.focus], choose)
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.segmented_control(
-            "Signal to work on", format_func=titles.get, label_visibility="collapsed", **chosen
+        st.segmented_control("Signal to work on", label_visibility="collapsed", **chosen)
+        st.button(
+            "Remove",
+            type="tertiary",
+            disabled=not any(form.focus),
+            **form.bind_button("remove", partial(_remove, form)),
         )
-        if any(form.focus):
-            st.button(
-                "Remove", type="tertiary", **form.bind_button("remove", partial(_remove, form))
-            )
 
 
 def _remove(form: Form) -> None:
@@ -201,6 +206,16 @@ def _title(measure: Measure) -> str:
     return name if measure.module else _TITLES.get(measure.signal, name)
 
 
+def _short_title(measure: Measure) -> str:
+    """Name a signal with the choice that sets it apart from another of its kind."""
+    settings = (measure.built_in.options if measure.built_in else {}) | dict(measure.options)
+    if "running" in settings:
+        return f"Lines {settings['running']} rays"
+    if "angle" in settings:
+        return f"Lines at {settings['angle']:g}°"
+    return " ".join([_title(measure), *(f"({v})" for _, v in measure.options if isinstance(v, str))])
+
+
 def _signal_chooser(form: Form) -> None:
     measure = form.measure
 
@@ -224,7 +239,8 @@ def _settings(form: Form) -> None:
         if name != "region":
             _option(form, name, default, dict(measure.options).get(name, default))
     if measure.takes_region:
-        region_controls(form)
+        with st.container(horizontal=True, vertical_alignment="center", width="content"):
+            region_controls(form)
 
 
 def _option(form: Form, name: str, default: Any, value: Any) -> None:
@@ -295,16 +311,17 @@ def _steps(form: Form) -> None:
 
     if not (steps := form.condition.measure.steps):
         return
-    with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         for step, seconds in steps:
             label, is_baseline = _STEPS[step][1], step.endswith("baseline")
+            st.markdown(label, help=_BASELINE_HELP if is_baseline else None, width="content")
             st.number_input(
                 label,
                 0.0 if is_baseline else min(0.05, seconds),
                 step=0.5,
                 format="%g",
-                width=120,
-                help=_BASELINE_HELP if is_baseline else None,
+                width=55,
+                label_visibility="collapsed",
                 **form.bind_widget(f"step {step}", float(seconds), partial(change, step)),
             )
             st.button(
