@@ -242,8 +242,9 @@ Dugong calls a finding where the probability of any is {described["threshold"]:g
   saw, and again at each new site or on each new device.
 - The model learns the mistakes and biases of the sources that labelled its data.
 - It is for research, and is not a medical device.
-- The file holds no recording's name, picture or text. Its weights were still learned from patients,
-  so share it as your rules for such data allow.
+- The file holds no recording's name, picture or text. Someone who has a recording's file can
+  tell whether the model learned from it. Its weights were learned from patients, so share it as
+  your rules for such data allow.
 """
 
 

@@ -27,6 +27,7 @@ from dugong_core.end_model.batches import (
 )
 from dugong_core.end_model.encoders import Encoder, encoder_for
 from dugong_core.end_model.encoders.base import uniform
+from dugong_core.end_model.fingerprints import fingerprints_of
 from dugong_core.end_model.model import EndModel
 from dugong_core.end_model.network import Network, choose_device, pool
 from dugong_core.end_model.settings import Example, Loss, Round, Settings, choose_rate
@@ -235,6 +236,7 @@ def train(
         "seed": settings.seed,
         "device": device.type,
         "kept_round": best_round(trainer.history).number,
+        "fingerprints": fingerprints_of(example.recording for example in examples),
     }
     return EndModel(network, tuple(classes), settings.loss, summary, tuple(trainer.history))
 
