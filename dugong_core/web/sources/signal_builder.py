@@ -150,7 +150,9 @@ def _parts(form: Form, rule: SignalRule) -> None:
         )
         for place, operand in enumerate(measure.operands):
             # The browser knows an option by its title, so an unseen space keeps equal ones apart.
-            titles[at, place] = plain(f"{joins[place]} {_short_title(operand)}".strip()) + "\u200b" * at
+            titles[at, place] = (
+                plain(f"{joins[place]} {_short_title(operand)}".strip()) + "\u200b" * at
+            )
     places = {title: place for place, title in titles.items()}
 
     def choose(title: str) -> None:
@@ -213,7 +215,9 @@ def _short_title(measure: Measure) -> str:
         return f"Lines {settings['running']} rays"
     if "angle" in settings:
         return f"Lines at {settings['angle']:g}°"
-    return " ".join([_title(measure), *(f"({v})" for _, v in measure.options if isinstance(v, str))])
+    return " ".join(
+        [_title(measure), *(f"({v})" for _, v in measure.options if isinstance(v, str))]
+    )
 
 
 def _signal_chooser(form: Form) -> None:
