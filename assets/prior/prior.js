@@ -136,7 +136,7 @@ class PriorScreen {
     this.sliders.show(form, this.#held);
     // A question about whole recordings has no order in time, and so no patterns or examples.
     for (const part of [this.patterns, this.examples]) {
-      part.element.style.display = form.patterns ? "" : "none";
+      part.element.hidden = !form.patterns;
       if (form.patterns) part.show(form, this.#held);
     }
     this.#undo.disabled = !form.undos;

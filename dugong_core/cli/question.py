@@ -27,7 +27,10 @@ def _run(arguments: argparse.Namespace) -> None:
     project's first question gives way to the first that you name, if nothing uses it."""
     from dugong_core.project import Project
 
-    project = Project.open(arguments.project)
+    folder, is_new = arguments.project, not (arguments.remove or arguments.rename)
+    project = (
+        Project.create(folder) if is_new and not Project.exists(folder) else Project.open(folder)
+    )
     editor = project.question_editor
     if arguments.remove:
         editor.remove(project.for_question(arguments.name).question_id)
@@ -39,6 +42,8 @@ def _run(arguments: argparse.Namespace) -> None:
         project.define_question(
             name, arguments.classes, ordered=arguments.ordered, whole=arguments.whole
         )
+        for note in project.catalog.suggest_roles():
+            print(f"Note: {note}")
     print("The project's questions:")
     for each in project.each_question():
         settings = each.settings

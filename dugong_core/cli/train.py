@@ -76,6 +76,8 @@ def _run_train(arguments: argparse.Namespace) -> None:
     Settings(**chosen)  # Refuses a wrong value before any long step.
     questions, out = chosen_questions(Project.open(arguments.project), arguments), arguments.out
     several = len(questions) > 1
+    if several and not any(each.is_started for each in questions):
+        raise DugongError("No question has a source or an expert label to learn from.")
     if several and out.is_file():
         raise DugongError(f"{out} is a file. Name a folder for the models, or one --question.")
     for path in (
@@ -83,7 +85,10 @@ def _run_train(arguments: argparse.Namespace) -> None:
     ):
         require_replaceable(path, MODEL_FILE, b"model.json")
     for project, place in question_folders(run_questions(arguments), out):
-        _train(project, chosen, place / MODEL_FILE if several else place)
+        if several and not project.is_started:
+            print("Left out, with no source and no label yet.")
+        else:
+            _train(project, chosen, place / MODEL_FILE if several else place)
 
 
 def _train(project: "Project", chosen: dict[str, Any], out: Path) -> None:

@@ -91,6 +91,11 @@ class Project(Stores):
         """Return the question that this object is for."""
         return self.source_files.question()
 
+    @property
+    def is_started(self) -> bool:
+        """Say whether the question has anything to label by: a source, or an expert label."""
+        return bool(self.source_names() or self.expert.marks)
+
     def for_question(self, name: str) -> "Project":
         """Return the same project, seen for the question of this name."""
         ids = {each.casefold(): number for each, number in self.question_ids.items()}

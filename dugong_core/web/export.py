@@ -49,7 +49,7 @@ CHARACTERS = 6000
 def show_export(project: Project) -> None:
     """Export all the questions that have anything to label by, unless the user picks this one."""
     questions = project.each_question()
-    started = [each for each in questions if each.source_names() or each.expert.marks]
+    started = [each for each in questions if each.is_started]
     is_all = len(questions) > 1 and _asks_for_all(project) and bool(started)
     if not is_all:
         need_votes(project, sources=not project.expert.marks)

@@ -20,11 +20,14 @@ KINDS = {
     WHOLE: "Such as a bicuspid valve. Each recording gets one answer.",
     SCORE: "Such as severity from 0 to 3. The next grade counts as a near miss.",
 }
+NOTES = "question_notes"
 USUAL_GRADES = ("0", "1", "2", "3")
 
 
 def show_questions(project: Project) -> None:
     questions = project.each_question()
+    for note in st.session_state.pop(NOTES, ()):
+        st.info(plain(note))
     for each in questions:
         settings = each.settings
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
@@ -61,7 +64,7 @@ def _add(project: Project) -> None:
         session.choose_question(added.question_id)
 
     if st.button("Add it", type="primary"):
-        _carry_out(add)
+        _carry_out(project, add)
 
 
 @st.dialog("Change the question", width="medium")
@@ -90,7 +93,7 @@ def _change(project: Project) -> None:
             "Remove the question", help="Its sources and labels are kept, so you can bring it back."
         )
     if is_saved or is_removed:
-        _carry_out(save if is_saved else remove)
+        _carry_out(project, save if is_saved else remove)
 
 
 def _ask_kind_and_classes(old: ProjectSettings | None) -> tuple[list[str], bool, bool]:
@@ -119,11 +122,12 @@ def _ask_kind_and_classes(old: ProjectSettings | None) -> tuple[list[str], bool,
     return [line.strip() for line in text.splitlines() if line.strip()], ordered, whole
 
 
-def _carry_out(action: Callable[[], None]) -> None:
+def _carry_out(project: Project, action: Callable[[], None]) -> None:
     """Close the dialog once the action has worked, or else say why it did not."""
     try:
         action()
     except DugongError as error:
         st.error(plain(error))
     else:
+        st.session_state[NOTES] = project.catalog.suggest_roles()
         st.rerun()
