@@ -13,7 +13,6 @@ from dugong_core.cli.common import (
     add_skip_failed,
     chosen_questions,
     command,
-    one_question,
     progress_bars,
     question_folders,
 )
@@ -58,28 +57,14 @@ def _run_label(arguments: argparse.Namespace) -> None:
 
 
 def run_questions(arguments: argparse.Namespace) -> list["Project"]:
-    """Open the project for the chosen questions, and bring their votes up to date in one pass."""
+    """Open the project for the chosen questions, and bring their votes up to date in one pass.
+
+    Sources that were skipped are named on standard error.
+    """
     from dugong_core.project import Project
-
-    questions = chosen_questions(Project.open(arguments.project), arguments)
-    _run(questions, arguments)
-    return questions
-
-
-def run_sources(arguments: argparse.Namespace) -> "Project":
-    """Do the same for a command that works on one question at a time."""
-    from dugong_core.project import Project
-
-    arguments.question = getattr(arguments, "question", None)
-    project = one_question(Project.open(arguments.project), arguments)
-    _run([project], arguments)
-    return project
-
-
-def _run(questions: list["Project"], arguments: argparse.Namespace) -> None:
-    """Run the sources, and name those that were skipped."""
     from dugong_core.warm_up import warm_up
 
+    questions = chosen_questions(Project.open(arguments.project), arguments)
     warm_up()
     if cost := questions[0].measuring.encoder_cost():
         print(cost, file=sys.stderr)
@@ -95,6 +80,7 @@ def _run(questions: list["Project"], arguments: argparse.Namespace) -> None:
         print(f"Left out: {failure}", file=sys.stderr)
     if state.unmeasured:
         print(f"Note: {state.unmeasured_notice}", file=sys.stderr)
+    return questions
 
 
 def run_and_export(arguments: argparse.Namespace, options: "ExportOptions") -> None:
