@@ -46,18 +46,19 @@ export class Viewer {
     const { player, timeline } = this;
     const before = player.recording;
     if (recording.id === before?.id && recording.checksum === before.checksum) {
+      timeline.axis.classes = classes;
       timeline.show(lanes);
       if (frame !== undefined) player.seek(frame);
     } else {
       timeline.setSelection(null);
       timeline.show(lanes, { edges: recording.edges, classes, tokens: recording.kind === "note" });
-      const legend = classes.map((name, label) => make("span", {}, swatch(label), ` ${name}`));
-      const pale = lanes.some((lane) => lane.somewhere) && classes.length === 2;
-      if (pale) legend.push(make("span", {}, make("i.dg-swatch.dg-somewhere"), " somewhere in"));
-      timeline.corner.replaceChildren(...legend);
-      timeline.corner.title = classes.join(", ");
       player.open(recording, frame);
     }
+    const legend = classes.map((name, label) => make("span", {}, swatch(label), ` ${name}`));
+    const pale = lanes.some((lane) => lane.somewhere) && classes.length === 2;
+    if (pale) legend.push(make("span", {}, make("i.dg-swatch.dg-somewhere"), " somewhere in"));
+    timeline.corner.replaceChildren(...legend);
+    timeline.corner.title = classes.join(", ");
     this.transport.inert = false;
     this.#paint();
   }

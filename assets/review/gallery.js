@@ -7,6 +7,7 @@ const KINDS = { sensor: "Sensor trace", note: "Note" };
 
 function card({ id, name, kind, picture, probability, facts }) {
   const onclick = () => dispatchEvent(new CustomEvent("dugong-open", { detail: id }));
+  const hasResult = probability !== undefined;
   const bar = make("i", { style: `width:${probability * 100}%;background:${colour(1)}` });
   return make(
     "button.dg-card",
@@ -14,9 +15,9 @@ function card({ id, name, kind, picture, probability, facts }) {
     picture
       ? make("img", { src: picture, alt: "", loading: "lazy" })
       : make("div", {}, KINDS[kind]),
-    make("span.dg-meter", {}, bar),
+    hasResult && make("span.dg-meter", {}, bar),
     make("b", {}, ...breakable(name)),
-    make("small.dg-clip", {}, `${percent(probability)} · ${facts}`),
+    make("small.dg-clip", {}, hasResult && `${percent(probability)} · `, facts),
   );
 }
 

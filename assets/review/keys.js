@@ -13,12 +13,14 @@ const HELP = [
   ["I O", "Mark the first and the last frame"],
   ["Esc", "Drop the marks"],
   ["0 1 …", "Label the marked frames with that class"],
+  ["1 2 …", "Held while it plays: label the frames that pass"],
   ["U X", "Label them unsure, or erase their labels"],
   ["Shift", "With a class, U or X: the whole recording"],
   ["A", "Accept the episode at the playhead"],
   ["R", "The unreviewed frames, marked or else in view, are background"],
   ["Z Y", "Undo, redo"],
   ["N P", "Next or previous in the queue"],
+  ["Q", "Next question; the one before with Shift"],
   ["G", "Gallery"],
 ];
 const MOUSE =
@@ -29,20 +31,18 @@ const MOUSE =
 /**
  * @param {KeyboardEvent} event
  * @param {import("./review.js").Review} screen
- * @returns {(() => any) | undefined}
+ * @returns {(() => any) | null | undefined} Null for a key of the screen's that does nothing now.
  */
 export function commandFor(event, screen) {
   const { labelling, viewer } = screen;
   const { code, shiftKey, ctrlKey, metaKey, altKey } = event;
   const key = event.key.toLowerCase();
-  const history = {
-    z: () => screen.send(shiftKey ? "redo" : "undo"),
-    y: () => screen.send("redo"),
-  };
+  const history = { z: shiftKey ? screen.redo : screen.undo, y: screen.redo };
   if (ctrlKey || metaKey || altKey) return altKey ? undefined : history[key];
-  // Held down, these would go on from the marked frames or one label to the whole recording.
-  if (event.repeat && (key === "r" || (key === "x" && shiftKey))) return () => {};
-  const label = (value) => () => (shiftKey ? labelling.labelWhole(value) : labelling.label(value));
+  // A key that is held down repeats, and would go on to label other frames or other recordings.
+  const once = (command) => (event.repeat ? null : command);
+  const label = (value) =>
+    once(() => (shiftKey ? labelling.labelWhole(value) : labelling.label(value, event)));
   // By position, since Shift turns a digit into something else on each keyboard.
   const digit = /^(?:Digit|Numpad)(\d)$/.exec(code);
   const isDigit = digit && (code.startsWith("Digit") || key === digit[1]);
@@ -56,15 +56,16 @@ export function commandFor(event, screen) {
     escape: () => labelling.unmark(),
     u: label(UNSURE),
     x: label(UNREVIEWED),
-    a: () => screen.accept(),
-    r: () => labelling.labelRest(),
+    a: once(screen.accept),
+    r: once(() => labelling.labelRest()),
+    q: () => screen.turnTo(screen.questions.after(direction)),
     e: () => screen.jump("episode", direction),
     c: () => screen.jump("conflict", direction),
     n: () => screen.advance(1),
     p: () => screen.advance(-1),
-    g: () => screen.ask("gallery"),
+    g: screen.openGallery,
   };
-  return own[key] ?? viewer.command(event);
+  return key in own ? own[key] : viewer.command(event);
 }
 
 /** A button that opens the list of keys. */

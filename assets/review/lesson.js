@@ -1,6 +1,6 @@
 /** Waits for the learner after each edit, and says what the edit did to the rest of the project. */
 
-import { call, latest } from "../shared/calls.js";
+import { latest } from "../shared/calls.js";
 import { button, make } from "../shared/dom.js";
 
 export const TEST_PATIENT =
@@ -11,20 +11,21 @@ const NOT_TAUGHT = "That was a test patient: the label checks the model, and tea
 
 export class Lesson {
   element = make("span.dg-lesson.dg-clip", { role: "status", "aria-label": "Learner" });
-  /** The revision of the labels that the last words were about. */
+  /** For each question, the revision of the labels that the last words were about. */
   #since = null;
   /** For each edit since then, whether it was a test patient's. */
   #edits = [];
 
   /**
-   * @param {string} api
+   * @param {(name: string, body: object) => Promise<any>} call
    * @param {object} handlers
+   * @param {() => boolean} handlers.wanted Whether the model is on show.
    * @param {() => Promise<void>} handlers.redraw Called whenever the learner has caught up.
    * @param {() => Promise<void>} handlers.done Called once it has taken in every edit.
    * @param {() => void} handlers.show Goes to the frames that changed.
    */
-  constructor(api, handlers) {
-    Object.assign(this, { api, handlers });
+  constructor(call, handlers) {
+    Object.assign(this, { call, handlers });
     this.element.ariaBusy = true;
   }
 
@@ -36,8 +37,9 @@ export class Lesson {
 
   learn = latest(
     async () => {
+      if (!this.handlers.wanted()) return;
       const count = this.#edits.length;
-      const { revision, changed, text } = await call(this.api, "review/lesson", {
+      const { revision, changed, text } = await this.call("review/lesson", {
         since: this.#since,
       });
       this.#since ??= revision;

@@ -9,10 +9,10 @@ import { make } from "../shared/dom.js";
 
 const outboxes = new Map();
 
-/** @typedef {{key: string, name: string, body: any}} Edit */
+/** @typedef {{key: string, api: string, name: string, body: any}} Edit */
 
 /** Emits "change" when `pending` or `trouble` does, "saved" with an answer, and "refused". */
-class Outbox extends EventTarget {
+export class Outbox extends EventTarget {
   /** Why the last attempt failed. */
   trouble = "";
   /** How many keys and clicks still wait their turn. They may become edits. */
@@ -38,13 +38,14 @@ class Outbox extends EventTarget {
   /**
    * @param {string} name The call.
    * @param {object} details
+   * @param {string} [api] Names the question. The edit keeps it, whatever is on show by its turn.
    */
-  send(name, details) {
+  send(name, details, api = this.api) {
     const body = { ...details, receipt: crypto.randomUUID() };
     this.#last = Math.max(Date.now(), this.#last + 1);
     localStorage.setItem(
       `${this.prefix}${this.#last} ${body.receipt}`,
-      JSON.stringify({ name, body }),
+      JSON.stringify({ api, name, body }),
     );
     this.#emit("change");
     this.flush();
@@ -65,7 +66,8 @@ class Outbox extends EventTarget {
 
   async #sendAll() {
     for (let edit; (edit = this.pending[0]);) {
-      const answer = await call(this.api, edit.name, edit.body).catch((error) => error);
+      const { api = this.api, name, body } = edit;
+      const answer = await call(api, name, body).catch((error) => error);
       const refused = answer instanceof Refusal;
       this.trouble = answer instanceof Error && !refused ? answer.message : "";
       if (!this.trouble) {
@@ -89,7 +91,7 @@ class Outbox extends EventTarget {
  */
 export function outboxOf({ api, project }) {
   if (!outboxes.has(project)) outboxes.set(project, new Outbox(api, project));
-  return outboxes.get(project);
+  return Object.assign(outboxes.get(project), { api });
 }
 
 /**

@@ -1,9 +1,10 @@
 /** "Watch next": a list that keeps still under the user, who works through it. */
 
-import { call } from "../shared/calls.js";
 import { breakable, button, make, select } from "../shared/dom.js";
 
+/** Each queue's title, its advice, and what it says when it is empty. */
 const QUEUES = {
+  assignment: ["My assignment", "Label each in full.", "Nothing is assigned to you."],
   teaching: [
     "Teach the most",
     "Label all that is in view, then press N.",
@@ -35,7 +36,16 @@ const QUEUES = {
     "For a fair score: label each in full, and skip none.",
     "Everything has been reviewed.",
   ],
+  disagreements: [
+    "Readers disagree",
+    "Press the digit of the right answer to settle it.",
+    "No disagreement is open.",
+  ],
 };
+/** The order of these owes nothing to the model. */
+const WITHOUT_MODEL = ["assignment", "all", "random", "disagreements"];
+/** These are not made again when their end is passed. */
+const FIXED = ["assignment", "all", "changed"];
 const ROWS_AROUND = 25;
 
 /**
@@ -45,8 +55,12 @@ const ROWS_AROUND = 25;
  * @property {number} frame
  * @property {[number, number] | null} span Null for a whole recording.
  * @property {string} where
- * @property {string} reason
- * @property {boolean} done
+ * @property {string} [reason]
+ * @property {boolean} [done]
+ * @property {string | null} origin What its labels record as the way that led to them.
+ * @property {boolean} [marked] It opens with its frames marked.
+ * @property {number} [question] The one that it is about, if not the queue's.
+ * @property {string} [about] That question's name, where there are several.
  */
 
 export class Queue {
@@ -62,28 +76,62 @@ export class Queue {
   #few = false;
   /** The recordings of patients who have just joined the test set. */
   #tested = new Set();
-  #suggestion = button(
-    "Label the stretches that would teach the most",
-    () => this.handlers.choose("teaching"),
-  );
+  /** @type {{waiting: number, blind: boolean} | null} */
+  #assignment = null;
+  #suggested = "teaching";
+  #suggestion = button("", () => this.handlers.choose(this.#suggested));
+  #progress = make("progress", { "aria-label": "Assignment", hidden: true });
   #list = make("ol.dg-entries");
 
   /**
-   * @param {string} api
+   * @param {(name: string, body: object) => Promise<any>} call
    * @param {object} handlers
    * @param {(name: string) => void} handlers.choose
    * @param {(entry: Entry) => void} handlers.open
    * @param {() => Promise<void>} handlers.saved Resolves once the edits so far are in the project.
    */
-  constructor(api, handlers) {
-    Object.assign(this, { api, handlers });
+  constructor(call, handlers) {
+    Object.assign(this, { call, handlers });
     const options = Object.entries(QUEUES).map(([name, [title]]) => [name, title]);
     this.chooser = select("Queue", options, handlers.choose);
     const head = make("header", {}, make("b", {}, "Watch next"), this.#place);
     this.#suggestion.classList.add("dg-primary");
     this.suggest(false);
-    const parts = [head, this.chooser, this.#suggestion, this.#hint, this.#list];
+    const parts = [head, this.chooser, this.#suggestion, this.#progress, this.#hint, this.#list];
     this.element = make("section.dg-panel", { "aria-label": "Watch next" }, ...parts);
+  }
+
+  get followsModel() {
+    return !WITHOUT_MODEL.includes(this.name);
+  }
+
+  get lastWords() {
+    const isFinished = this.name === "assignment" && this.entries.every(({ done }) => done);
+    if (isFinished) return "Your assignment is finished.";
+    return (this.name === "disagreements" && QUEUES[this.name][2]) || "This is the end of the queue.";
+  }
+
+  /** Lists the queues that this reader has a use for. */
+  offer({ assignment, readers }) {
+    this.#assignment = assignment;
+    this.#option("assignment").hidden = !assignment;
+    this.#option("disagreements").hidden = readers < 2;
+  }
+
+  /** @returns {keyof QUEUES} That queue if it is on offer, or else all recordings. */
+  known(name) {
+    return this.#option(name)?.hidden === false ? name : "all";
+  }
+
+  /**
+   * What a reader sees on choosing a queue.
+   * @param {import("./sight.js").Sight} present
+   * @returns {import("./sight.js").Sight}
+   */
+  sightIn(name, present) {
+    if (name === "disagreements") return "readers";
+    if (name === "all") return present === "own" ? "own" : "model";
+    return name === "random" || (name === "assignment" && this.#assignment.blind) ? "own" : "model";
   }
 
   /**
@@ -98,25 +146,28 @@ export class Queue {
     this.#draw();
     this.#hint.textContent = "Looking…";
     const body = { name, at_once: atOnce };
-    const listed = this.handlers.saved().then(() => call(this.api, "review/queue", body));
-    this.#loading = listed.then(
+    const listed = this.handlers.saved().then(() => this.call("review/queue", body));
+    const loading = listed.then(
       ({ entries }) => {
-        if (name !== this.name) return;
+        if (loading !== this.#loading) return;
         this.entries = entries;
         this.#hint.textContent = QUEUES[name][entries.length ? 1 : 2];
         this.follow(this.#recording);
       },
       (error) => (this.#hint.textContent = error.message),
     );
-    return this.#loading;
+    return (this.#loading = loading);
   }
 
   /** @param {boolean} few Whether the project has few labels. */
   suggest(few) {
     const isDetour = this.name === "changed";
-    this.#suggestion.hidden = !(((this.#few = few) && this.name === "all") || isDetour);
-    const text = `${isDetour ? "Go on" : "Start"} with “Teach the most”`;
-    this.#suggestion.textContent = this.#suggestion.ariaLabel = text;
+    const isAssigned = this.name === "all" && this.#assignment?.waiting;
+    this.#few = few;
+    this.#suggested = isAssigned ? "assignment" : "teaching";
+    this.#suggestion.hidden = !((few && this.name === "all") || isDetour || isAssigned);
+    const text = `${isDetour ? "Go on" : "Start"} with “${QUEUES[this.#suggested][0]}”`;
+    this.#suggestion.textContent = this.#suggestion.ariaLabel = this.#suggestion.title = text;
   }
 
   /** Chooses afresh what comes after the open entry, if the queue follows the learner. */
@@ -124,7 +175,7 @@ export class Queue {
     await this.#loading;
     const [{ name }, loading] = [this, this.#loading];
     if (name !== "teaching") return;
-    const { entries } = await call(this.api, "review/queue", { name, at_once: true });
+    const { entries } = await this.call("review/queue", { name, at_once: true });
     if (loading !== this.#loading) return;
     const passed = this.entries.slice(0, this.#furthest + 1);
     const isNew = ({ id, frame }) => !passed.some((old) => old.id === id && old.frame === frame);
@@ -141,16 +192,28 @@ export class Queue {
   }
 
   /**
-   * The entry so many places on. Past its end, a ranked queue is ranked again.
+   * The entry so many places on. Past its end, a ranked queue is ranked again, and an assignment
+   * goes on with what is unfinished.
    * @returns {Promise<Entry | undefined>}
    */
   async step(places) {
     await this.#loading;
     // The label just set may make a test patient of the next entry's.
     if (this.name === "teaching") await this.handlers.saved();
-    const isRanked = this.name !== "all" && this.name !== "changed";
-    if (this.at + places >= this.entries.length && isRanked) await this.load(this.name, true);
+    const isPastEnd = this.at + places >= this.entries.length;
+    if (this.name === "assignment" && places > 0 && (isPastEnd || this.at < 0)) {
+      await this.handlers.saved();
+      return this.entries.find(({ done }) => !done);
+    }
+    if (isPastEnd && !FIXED.includes(this.name)) await this.load(this.name, true);
     return this.reach(this.entries[this.at + places]);
+  }
+
+  /** @returns {Entry | undefined} The latest entry so far of a recording, for this question. */
+  passed(id, question) {
+    const fits = (entry) => entry.id === id && (entry.question ?? question) === question;
+    const done = this.entries.slice(0, Math.max(this.at, 0)).findLast(fits);
+    return done ?? this.entries.find(fits);
   }
 
   /** Keeps an entry that is about to open, and those before it, in their places. */
@@ -167,14 +230,24 @@ export class Queue {
     this.#draw();
   }
 
-  /** @param {Record<string, number[][]>} labelled The spans with labels, by a recording's id. */
+  /**
+   * @param {Record<string, {spans: number[][][], finished: boolean}>} labelled By a recording's id:
+   *   the spans with labels in each question, and whether all that was assigned there is done.
+   */
   async tick(labelled) {
     await this.#loading;
     for (const entry of this.entries.filter(({ id }) => id in labelled)) {
       const [from, to] = entry.span ?? [0, Infinity];
-      entry.done = labelled[entry.id].some(([start, stop]) => start < to && stop > from);
+      const { spans, finished } = labelled[entry.id];
+      const isTouched = (own) => own.some(([start, stop]) => start < to && stop > from);
+      if (this.name === "assignment") entry.done = finished;
+      else if (this.name !== "disagreements") entry.done = spans.every(isTouched);
     }
     this.#draw();
+  }
+
+  #option(name) {
+    return [...this.chooser.options].find(({ value }) => value === name);
   }
 
   #draw() {
@@ -182,7 +255,7 @@ export class Queue {
     const first = Math.max(0, at - ROWS_AROUND);
     const rows = entries.slice(first, first + 2 * ROWS_AROUND).map((entry) => {
       const current = entry === entries[at] && entry.id === this.#recording;
-      const details = [entry.where, entry.reason].filter(Boolean).join(", ");
+      const details = [entry.about, entry.where, entry.reason].filter(Boolean).join(", ");
       const properties = { title: entry.name, "aria-current": current, type: "button" };
       const name = make("span", {}, entry.done && "✓ ", ...breakable(entry.name));
       const row = make("button", properties, name, details && make("small.dg-clip", {}, details));
@@ -193,6 +266,12 @@ export class Queue {
     this.#list.replaceChildren(...rows);
     const of = this.name === "teaching" ? "" : ` of ${entries.length.toLocaleString()}`;
     this.#place.textContent = at < 0 ? "" : `${at + 1}${of}`;
+    this.#progress.hidden = this.name !== "assignment" || !entries.length;
+    if (!this.#progress.hidden) {
+      const done = entries.filter((entry) => entry.done).length;
+      Object.assign(this.#progress, { max: entries.length, value: done });
+      this.#place.textContent = `${done.toLocaleString()}${of} done`;
+    }
     this.#list.scrollTop = (rows[at - first]?.offsetTop ?? 0) - this.#list.clientHeight / 3;
   }
 }

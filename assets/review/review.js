@@ -1,83 +1,99 @@
-/** The Review screen. */
+/** The Review screen: its commands, which run one at a time and in order. */
 
 import { loadStyles } from "../load.js";
 import { takesKeys, Viewer } from "../player/viewer.js";
-import { beforeRetry, call, latest, Refusal } from "../shared/calls.js";
-import { button, icon, make, mounting, popup } from "../shared/dom.js";
+import { call, latest, Refusal } from "../shared/calls.js";
+import { mounting } from "../shared/dom.js";
 import { lastUpTo, spanAt } from "../timeline/lanes.js";
-import { commandFor, keyHelp } from "./keys.js";
+import { commandFor } from "./keys.js";
 import { Labelling } from "./labelling.js";
-import { Lesson, TEST_PATIENT } from "./lesson.js";
+import { Layout } from "./layout.js";
+import { Lesson } from "./lesson.js";
 import { outboxOf, savedSign } from "./outbox.js";
-import { readAddress, recall, remember, writeAddress } from "./place.js";
+import { followPlayer, readAddress, recall, remember, takeQueueFromAddress } from "./place.js";
+import { Questions } from "./questions.js";
 import { Queue } from "./queue.js";
+import { readerButton } from "./reader.js";
+import { Showing } from "./showing.js";
+import { SightControls } from "./sight.js";
 import { Why } from "./why.js";
 
 await loadStyles("review/review.css");
 
-const ADDRESS_MS = 250;
-const SECONDS_AROUND_A_CHANGE = 15;
+const SECONDS_AROUND_A_MARK = 15;
+const HIDDEN = "The model and the votes are hidden.";
 
 export class Review {
-  viewer = new Viewer({ moveEdge: (edge, to) => this.#moveEdge(edge, to) });
+  viewer = new Viewer({
+    moveEdge: (edge, to) => this.#moveEdge(edge, to),
+    pick: ({ question }) => question !== undefined && this.act(() => this.turnTo(question)),
+  });
   #mounted = new AbortController();
   #turn = Promise.resolve();
-  #conflicts = null;
   /** The recording that the user asked for could not be opened. */
   #lost = false;
-  /** How many edits have been saved, and how many of them the lanes on show take in. */
-  #answers = 0;
-  #drawn = 0;
-  /** Why the last refit failed, if it did. */
-  #failure = null;
-  #addressing = 0;
-  #title = make("h2.dg-clip");
-  #test = make("span.dg-badge", { title: TEST_PATIENT, hidden: true }, "Test patient");
-  #message = make("span.dg-message", { role: "alert" });
-  #takeBack = button("Undo this", ({ detail }) => detail > 1 || this.act(() => this.send("undo")));
-  #signals = make("div.dg-pop.dg-signals");
+  /** Whether labels on the open recording count as blind. */
+  #blind = false;
+  /** @type {{question: number, id: string} | undefined} Where the last undo or redo took effect. */
+  #turned;
+  #readerButton;
 
   constructor(root, { data }) {
-    Object.assign(this, { api: data.api, project: data.project, votes: data.votes });
-    const [{ player }, until] = [this.viewer, this.#mounted];
+    const { api, project, votes, reader } = data;
+    Object.assign(this, { root, data, api, project, votes, reader });
+    const [{ viewer }, until] = [this, this.#mounted];
     this.outbox = outboxOf(data);
-    player.inTurn = this.act;
-    this.why = new Why(this.viewer, (id, frame) => this.act(() => this.#visit(id, frame)));
-    this.lesson = new Lesson(this.api, {
-      redraw: () => this.#refit(),
+    viewer.player.inTurn = this.act;
+    this.showing = new Showing(this, until.signal);
+    this.questions = new Questions(data.question, (id) => this.act(() => this.turnTo(id)));
+    this.why = new Why(viewer, (id, frame) => this.act(() => this.#visit(id, frame)));
+    this.sightControls = new SightControls(viewer, (hide) => this.act(() => this.#hide(hide)));
+    this.lesson = new Lesson(this.call, {
+      wanted: () => this.showing.sight === "model",
+      redraw: () => this.showing.refit(),
       done: () => this.queue.relearn(),
       show: () => this.act(() => this.#choose("changed")),
     });
-    this.labelling = new Labelling(this.viewer, this);
-    this.queue = new Queue(this.api, {
+    this.labelling = new Labelling(viewer, this);
+    this.queue = new Queue(this.call, {
       open: (entry) => this.act(() => this.#enter(entry)),
       choose: (name) => this.act(() => this.#choose(name)),
       saved: () => this.outbox.flush(),
     });
-    this.#layOut(root);
+    this.queue.offer({ assignment: data.assignment, readers: data.readers.length });
+    this.#readerButton = readerButton(data, () => this.act(() => until.abort()));
+    this.#readerButton.hidden = data.readers.length < 2;
+    this.layout = new Layout(root, this, [savedSign(this.outbox, until), this.#readerButton]);
 
-    addEventListener("keydown", (event) => this.#press(event), {
-      signal: until.signal,
-      capture: true,
-    });
-    addEventListener("focus", () => this.#reload(), until);
+    const early = { signal: until.signal, capture: true };
+    addEventListener("keydown", (event) => this.#press(event), early);
+    addEventListener("keyup", ({ timeStamp, code }) => this.#letGo(timeStamp, code), early);
+    // No key comes up in a window that has lost the focus.
+    addEventListener("blur", ({ timeStamp }) => this.#letGo(timeStamp), until);
+    addEventListener("pagehide", ({ timeStamp }) => this.#letGo(timeStamp), until);
+    addEventListener("focus", () => this.reload(), until);
     addEventListener("dugong-open", ({ detail }) => this.#pick(detail), until);
-    player.addEventListener("frame", () => this.#address());
+    followPlayer(project, viewer.player, until.signal);
     this.outbox.addEventListener("saved", ({ detail }) => this.#saved(detail), until);
     this.outbox.addEventListener("refused", ({ detail }) => this.#refused(detail), until);
     this.inTurn(() => this.#start());
   }
 
   update({ data, setTriggerValue }) {
-    this.ask = (name) => setTriggerValue(name, true);
-    if (this.votes !== (this.votes = data.votes)) this.#reload();
+    this.ask = (name, value = true) => setTriggerValue(name, value);
+    this.#readerButton.hidden = data.readers.length < 2;
+    if (this.data.question !== (this.data = data).question) this.act(() => this.#rehome(data));
+    if (this.votes !== (this.votes = data.votes)) this.reload();
   }
 
   close() {
+    this.labelling.holding.end(performance.now());
     this.#mounted.abort();
     this.viewer.close();
-    clearTimeout(this.#addressing);
   }
+
+  /** Makes a call as this screen's reader. `api` names the question, by default the queue's. */
+  call = (name, body, api = this.api) => call(api, name, { ...body, reader: this.reader });
 
   /** Keys and clicks wait for those before them, so one made after N acts on the next recording. */
   inTurn = (command) => {
@@ -85,75 +101,170 @@ export class Review {
     return (this.#turn = this.#turn.then(run).catch((error) => this.say(error.message)));
   };
 
-  /** A command of the user's, which needs a recording and clears the last message. */
+  /** A command of the user's. It needs a recording, ends a hold, and clears the last message. */
   act = async (command) => {
     this.outbox.expect(1);
+    this.#letGo(performance.now());
     await this.inTurn(() => this.viewer.player.recording && (this.say(""), command()));
     this.outbox.expect(-1);
   };
 
-  say = (message, { undo = false } = {}) => {
-    this.#message.textContent = this.#message.title = message;
-    this.#takeBack.hidden = !undo;
-  };
+  say = (message, options) => this.layout.say(message, options);
+
+  /** Whether a class's key now settles a disagreement, and sets no label of the reader's own. */
+  get isSettling() {
+    return this.queue.name === "disagreements" && Boolean(this.led);
+  }
+
+  /** @returns {import("./place.js").Place["led"]} The entry that led to the open recording. */
+  get led() {
+    const { led } = recall(this.project);
+    return led?.id === this.viewer.player.recording?.id ? led : null;
+  }
 
   /** Sends an edit of the open recording, with the queue that led to those frames as its origin. */
   send = (action, details) => {
-    if (this.#lost) return this.say("Nothing was labelled: the next recording did not open.");
-    const [{ id }, { led }] = [this.viewer.player.recording, recall(this.project)];
+    if (this.#lost) throw new Error("Nothing was labelled: the next recording did not open.");
+    const { reader, led, viewer, showing, questions } = this;
     const [from, to] = led?.span ?? [0, Infinity];
     const { edge = from, start = edge - 1, stop = edge + 1 } = details ?? {};
-    const origin = led?.id === id && start < to && stop > from ? led.queue : "manual";
-    this.outbox.send("review/edit", {
-      recording: id,
-      action,
-      ...(details && { ...details, origin }),
-    });
+    const origin = led && start < to && stop > from ? led.origin : "manual";
+    const edit = { recording: viewer.player.recording.id, action, reader, sight: showing.sight };
+    const body = { ...edit, ...details, ...(details && action !== "settle" && { origin }) };
+    this.outbox.send("review/edit", body, questions.current.api);
     this.labelling[action === "undo" ? "redo" : "undo"].disabled = false;
   };
 
+  undo = () => this.#travel("undo");
+  redo = () => this.#travel("redo");
+  openGallery = () => this.ask("gallery", { reader: this.reader, sight: this.#wantedSight });
+
   accept = async () => {
-    await this.#catchUp();
+    if (this.showing.sight !== "model") return this.say(HIDDEN);
+    await this.showing.catchUp();
     const { player, timeline } = this.viewer;
     const episode = spanAt(timeline.lane("labels"), player.frame);
-    if (episode) this.send("span", episode);
-    else this.say("The model proposes no episode here. Press E to go to the next one.");
+    if (this.questions.current.whole) return this.labelling.labelWhole(episode?.label ?? 0);
+    if (episode) return this.send("span", episode);
+    return this.say("The model proposes no episode here. Press E to go to the next one.");
   };
 
   /** @param {"episode" | "conflict"} what */
   async jump(what, direction) {
-    if (what === "episode") await this.#catchUp();
+    if (this.showing.sight !== "model") return this.say(HIDDEN);
+    if (what === "episode") await this.showing.catchUp();
     const { player, timeline } = this.viewer;
-    const { start } = what === "episode" ? timeline.lane("labels").spans : this.#conflicts;
+    const { conflicts } = this.questions.current;
+    const { start } = what === "episode" ? timeline.lane("labels").spans : conflicts;
     const frame =
       start[direction > 0 ? lastUpTo(start, player.frame) + 1 : lastUpTo(start, player.frame - 1)];
-    if (frame !== undefined) player.step(frame - player.frame);
-    else this.say(`No ${what} begins ${direction > 0 ? "after" : "before"} this frame.`);
+    if (frame !== undefined) return player.step(frame - player.frame);
+    return this.say(`No ${what} begins ${direction > 0 ? "after" : "before"} this frame.`);
   }
 
   async advance(places) {
     const entry = await this.queue.step(places);
     if (entry) await this.#enter(entry);
-    else this.say(`This is the ${places > 0 ? "end" : "start"} of the queue.`);
+    else this.say(places > 0 ? this.queue.lastWords : "This is the start of the queue.");
+  }
+
+  /** Follows an answer with the next question, or after the last with the next recording. */
+  moveOn = () => {
+    const next = this.questions.after(1);
+    return next === this.questions.home || this.isSettling ? this.advance(1) : this.turnTo(next);
+  };
+
+  /** Makes the keys answer the question with this id. */
+  turnTo(id) {
+    this.questions.id = id;
+    this.#draw();
+    this.#followQuestion();
+    this.why.refresh();
+  }
+
+  /** Keys do not wait for it: by the time they ran, the playhead could be somewhere else. */
+  reload = latest(
+    async () => {
+      await this.#turn;
+      const [{ player }, { showing }] = [this.viewer, this];
+      if (!player.recording) return this.inTurn(() => player.recording ?? this.#start());
+      const scene = await showing.fetch(player.recording.id, showing.sight);
+      const isSame = () => player.recording.id === scene.recording.id;
+      this.inTurn(() => isSame() && showing.sight === scene.sight && this.#show(scene));
+      return this.lesson.learn();
+    },
+    (error) => this.say(error.message),
+  );
+
+  /** Shows what Python says of the open recording's labels. */
+  showLabels(labels) {
+    this.questions.update(labels.questions);
+    this.#blind = labels.blind;
+    this.#draw();
+    if (this.outbox.pending.length) return;
+    this.labelling.showSteps(labels);
+    this.queue.suggest(labels.few);
+    this.layout.showSide(labels.test);
+  }
+
+  get #wantedSight() {
+    return recall(this.project).sight ?? "model";
   }
 
   async #start() {
-    const place = recall(this.project);
+    const [place, asked] = [recall(this.project), takeQueueFromAddress()];
     const linked = place.outdated === location.search ? null : readAddress();
+    const isAssigned = !place.queue && this.data.assignment?.waiting;
+    const queue = this.queue.known(asked ?? (isAssigned ? "assignment" : place.queue));
+    if (queue !== (place.queue ?? "all") || asked) this.#turnToQueue(queue);
+    if (asked || (isAssigned && !linked)) {
+      await this.queue.load(queue, true);
+      if (this.queue.entries.length) await this.advance(1);
+    }
     const { recording = null, frame = 0 } = linked ?? place;
-    await this.#open(recording, frame).catch(async (error) => {
-      if (!(error instanceof Refusal) || recording === null) throw error;
-      await this.#open(null, 0);
-      if (linked) this.say(error.message);
-    });
-    this.queue.load(place.queue ?? "all");
+    if (!this.viewer.player.recording) {
+      this.queue.name = queue;
+      await this.#open(recording, frame).catch(async (error) => {
+        if (!(error instanceof Refusal) || recording === null) throw error;
+        await this.#open(null, 0);
+        if (linked) this.say(error.message);
+      });
+      this.queue.load(queue);
+    }
     this.lesson.learn();
   }
 
+  /** The question has been changed at the top of the page. */
+  #rehome({ api, question }) {
+    [this.api, this.questions.home] = [api, question];
+    this.turnTo(question);
+    this.queue.load(this.queue.name, true);
+  }
+
+  #turnToQueue(queue) {
+    remember(this.project, { queue, sight: this.queue.sightIn(queue, this.#wantedSight) });
+  }
+
   async #choose(queue) {
-    remember(this.project, { queue });
+    this.#turnToQueue(queue);
     await this.queue.load(queue, true);
     if (queue !== "all" && this.queue.entries.length) await this.advance(1);
+    else this.#draw();
+  }
+
+  /** Hides the model or shows it. A queue that the model has ranked would give it away. */
+  async #hide(hidden) {
+    const { queue, showing, viewer } = this;
+    if (hidden && queue.followsModel) await this.#choose("all");
+    const without = queue.name === "disagreements" ? "readers" : "own";
+    remember(this.project, { sight: hidden ? without : "model" });
+    try {
+      // Labels that were made blind must be saved before the answer is fetched.
+      await this.outbox.flush();
+      this.#show(await showing.fetch(viewer.player.recording.id, this.#wantedSight));
+    } finally {
+      this.#draw();
+    }
   }
 
   #pick(id) {
@@ -169,126 +280,123 @@ export class Review {
 
   /** @param {import("./queue.js").Entry} entry */
   async #enter(entry) {
-    const [{ id, span, frame }, { timeline }, queue] = [entry, this.viewer, this.queue.name];
+    const [{ id, span, frame, origin, marked }, { timeline, player }] = [entry, this.viewer];
     try {
-      await this.#open(id, frame, entry);
+      const scene = await this.#fetch(id);
+      remember(this.project, { led: origin ? { origin, id, span } : null });
+      this.questions.id = entry.question ?? this.questions.home;
+      this.#show(scene, frame, entry);
     } catch (error) {
       // Keys that were meant for the next recording must not label this one.
       this.root.classList.toggle("dg-lost", (this.#lost = true));
       throw error;
     }
-    remember(this.project, { led: queue === "all" ? null : { queue, id, span } });
     const { edges } = timeline.axis;
-    const marked = span ?? [0, edges.length - 1];
-    const [from, to] = marked.map((edge) => edges[edge]);
-    const around = queue === "changed" ? SECONDS_AROUND_A_CHANGE : 0;
+    const frames = span ?? [0, edges.length - 1];
+    const [from, to] = frames.map((edge) => edges[edge]);
+    const around = marked ? SECONDS_AROUND_A_MARK : 0;
     const length = Math.min(to - from + 2 * around, edges.at(-1) - edges[0]);
     if (span) timeline.moveTo(from - around, length);
     this.labelling.unmark();
-    if (queue === "changed") this.viewer.player.set({ selection: marked });
+    if (marked) player.set({ selection: frames });
   }
 
-  /** Keys do not wait for it: by the time they ran, the playhead could be somewhere else. */
-  #reload = latest(
-    async () => {
-      await this.#turn;
-      const { player } = this.viewer;
-      if (!player.recording) return this.inTurn(() => player.recording ?? this.#start());
-      const fetched = await this.#fetch(player.recording.id);
-      this.inTurn(() => player.recording.id === fetched.scene.recording.id && this.#show(fetched));
-      this.lesson.learn();
-    },
-    (error) => this.say(error.message),
-  );
-
-  async #open(recording, frame, entry) {
-    this.#show(await this.#fetch(recording), frame, entry);
+  async #open(recording, frame) {
+    this.#show(await this.#fetch(recording), frame);
   }
 
   async #fetch(recording) {
-    const [{ signals = [] }, answers] = [recall(this.project), this.#answers];
-    const scene = await call(this.api, "review/open", { recording, signals });
-    return { scene, signals, answers };
+    if (this.showing.sight !== "model" && this.#wantedSight === "model") await this.outbox.flush();
+    return this.showing.fetch(recording, this.#wantedSight);
   }
 
-  #show({ scene, signals, answers }, frame, entry) {
+  #show(scene, frame, entry) {
     if (this.#mounted.signal.aborted) return;
-    if (scene.stale) this.ask("rerun");
-    const moved = scene.recording.id !== this.viewer.player.recording?.id;
-    [this.#conflicts, this.#drawn] = [scene.conflicts, answers];
+    if (scene.stale || scene.readers !== this.data.readers.length) this.ask("rerun");
+    const { viewer, showing, questions } = this;
+    const moved = scene.recording.id !== viewer.player.recording?.id;
+    const isRevealed = scene.sight === "model" && showing.sight !== "model";
+    showing.begin(scene);
+    Object.assign(questions, { all: scene.questions, shared: scene.lanes ?? [] });
     this.root.classList.toggle("dg-lost", (this.#lost = false));
-    this.viewer.show(scene, frame);
+    this.#followQuestion();
+    const { lanes, current } = questions;
+    viewer.show({ recording: scene.recording, classes: current.classes, lanes }, frame);
     if (moved) this.labelling.unmark();
-    this.#showExpert(scene.expert);
+    this.queue.offer(scene);
     this.queue.follow(scene.recording.id, entry);
-    this.#title.textContent = this.#title.title = scene.recording.name;
-    this.#listSignals(scene.signals, signals);
+    this.layout.show(scene);
+    this.showLabels(scene);
     if (frame === undefined) this.why.refresh();
-    if (answers !== this.#answers) this.#refit();
+    if (showing.isBehind) showing.refit();
+    if (isRevealed) this.lesson.learn();
   }
 
-  #showExpert(expert) {
-    this.labelling.show(expert);
-    this.queue.suggest(expert.few);
-    this.#test.hidden = !expert.test;
+  #followQuestion() {
+    const { api } = this.questions.current;
+    const ask = (name, body) => this.call(name, body, api);
+    this.why.follow(this.showing.sight === "model" ? ask : null);
+  }
+
+  #draw() {
+    const { viewer, questions, showing, isSettling } = this;
+    const { lanes, current } = questions;
+    viewer.show({ recording: viewer.player.recording, classes: current.classes, lanes });
+    questions.draw();
+    this.labelling.show(current, showing.sight === "model");
+    this.sightControls.show(showing.sight, this.#blind, isSettling);
+  }
+
+  /** Where a key answers and moves on, undo goes back to what it has taken back. */
+  async #travel(action) {
+    this.#turned = undefined;
+    this.send(action);
+    const movesOn = this.questions.all.some(({ whole, ordered }) => whole || ordered);
+    if (!movesOn && !this.isSettling) return;
+    await this.outbox.flush();
+    if (!this.#turned) return;
+    const { id, question } = this.#turned;
+    if (this.isSettling && !this.queue.passed(id, question)) await this.queue.load(this.queue.name);
+    const entry = this.queue.passed(id, question);
+    if (id !== this.viewer.player.recording.id || (entry && this.isSettling)) {
+      await (entry ? this.#enter(entry) : this.#visit(id, 0));
+    }
+    this.turnTo(question);
   }
 
   #saved({ name, body, answer }) {
-    this.#answers++;
+    this.showing.count();
     const { recording } = this.viewer.player;
     if (!recording) return;
     // The learner starts once the open recording is drawn, so that it does not slow that down.
-    this.#refit().then(this.lesson.learn);
-    if (name !== "review/edit") return;
-    const { touched, labelled, replaced, expert, tested } = answer;
-    this.lesson.expect(tested.length > 0);
+    this.showing.refit().then(this.lesson.learn);
+    // Tabs share the outbox, and one of them may be another reader's.
+    if (name !== "review/edit" || body.reader !== this.reader) return;
+    const { turned, labelled, replaced, tested = [] } = answer;
+    if (body.sight === "model") this.lesson.expect(tested.length > 0);
     this.queue.dropTested(tested);
-    const isLast = !this.outbox.pending.length;
-    if (replaced) this.say(replaced, { undo: isLast });
-    if (touched.length && !touched.includes(recording.name)) {
-      this.say(`${body.action === "undo" ? "Undid" : "Redid"} a change to ${touched[0]}.`);
+    if (replaced) this.say(replaced, { undo: !this.outbox.pending.length });
+    this.#turned = turned[0];
+    if (turned.length && !turned.some(({ id }) => id === recording.id)) {
+      this.say(`${body.action === "undo" ? "Undid" : "Redid"} a change to ${turned[0].name}.`);
     }
     this.queue.tick(labelled);
-    if (body.recording !== recording.id) return;
-    this.viewer.update([expert.lane]);
-    if (isLast) this.#showExpert(expert);
+    if (body.recording === recording.id && body.sight === this.showing.sight) {
+      this.showLabels(answer);
+    }
   }
 
   #refused({ answer }) {
     this.say(answer.message);
-    this.#refit();
+    if (this.viewer.player.recording) this.showing.refit();
   }
-
-  /** Waits until the model's lanes take in every edit so far, but never for the learner. */
-  async #catchUp() {
-    await this.outbox.flush();
-    while (this.#drawn !== this.#answers && !this.#mounted.signal.aborted) {
-      await this.#refit();
-      if (this.#failure instanceof Refusal) throw this.#failure;
-      if (this.#failure) await beforeRetry();
-    }
-  }
-
-  #refit = latest(
-    async () => {
-      const [{ recording }, answers] = [this.viewer.player, this.#answers];
-      this.#failure = null;
-      const { lanes, expert } = await call(this.api, "review/labels", { recording: recording.id });
-      if (recording !== this.viewer.player.recording || answers !== this.#answers) return;
-      if (this.#mounted.signal.aborted) return;
-      this.#drawn = answers;
-      this.viewer.update([...lanes, expert.lane]);
-      if (!this.outbox.pending.length) this.#showExpert(expert);
-      this.why.refresh();
-    },
-    (error) => this.say((this.#failure = error).message),
-  );
 
   #moveEdge(edge, to) {
-    const { player } = this.viewer;
+    const [{ player }, { id }] = [this.viewer, this.questions.current];
     const dragged = player.recording;
     this.act(() => {
-      if (edge !== to && dragged === player.recording) this.send("edge", { edge, to });
+      const isSame = dragged === player.recording && id === this.questions.current.id;
+      if (edge !== to && isSame) this.send("edge", { edge, to });
       this.labelling.unmark();
     });
   }
@@ -296,91 +404,16 @@ export class Review {
   #press(event) {
     if (takesKeys(event.target, event.key) || document.querySelector("[role=dialog]")) return;
     const command = commandFor(event, this);
-    if (!command) return;
+    if (command === undefined) return;
     if (event.key !== "Escape") event.preventDefault();
     // Streamlit has keys of its own, such as C to clear its caches.
     event.stopPropagation();
-    this.act(command);
+    if (command) this.act(command);
   }
 
-  /** Browsers ration changes of address, so a reload finds the very latest place in storage. */
-  #address() {
-    const { player } = this.viewer;
-    const [{ recording, frame }, outdated] = [player, location.search];
-    remember(this.project, { recording: recording.id, frame, outdated });
-    this.#addressing ||= setTimeout(() => {
-      this.#addressing = 0;
-      writeAddress(this.project, player.recording.name, player.frame);
-      remember(this.project, { outdated: null });
-    }, ADDRESS_MS);
-  }
-
-  #listSignals(known, shown) {
-    const toggle = ({ target }) => {
-      const boxes = [...this.#signals.querySelectorAll("input:checked")];
-      remember(this.project, { signals: boxes.map((box) => box.value) });
-      target.blur();
-      this.#reload();
-    };
-    const box = (value) =>
-      make("input", { type: "checkbox", value, checked: shown.includes(value), onchange: toggle });
-    const rows = known.map((name) => make("label", {}, box(name), name));
-    this.#signals.replaceChildren(...(rows.length ? rows : ["No source file defines a signal."]));
-  }
-
-  #layOut(root) {
-    const { viewer } = this;
-    const later = (command) => () => this.act(command);
-    const jumps = (what) => [
-      button(
-        `Previous ${what}`,
-        later(() => this.jump(what, -1)),
-        icon("back"),
-      ),
-      make("small", {}, what),
-      button(
-        `Next ${what}`,
-        later(() => this.jump(what, 1)),
-        icon("forward"),
-      ),
-      make("span.dg-gap"),
-    ];
-    viewer.extras.append(
-      ...jumps("episode"),
-      ...jumps("conflict"),
-      popup("Signals", this.#signals),
-    );
-    const head = make(
-      "div.dg-bar.dg-top",
-      {},
-      button(
-        "Previous recording",
-        later(() => this.advance(-1)),
-        icon("back"),
-      ),
-      button(
-        "Next recording",
-        later(() => this.advance(1)),
-        "Next",
-        make("kbd", {}, "N"),
-      ),
-      button("Gallery", () => this.ask("gallery"), icon("grid"), "Gallery"),
-      ...[this.#title, this.#test, this.#message, this.#takeBack, make("span.dg-fill")],
-      this.lesson.element,
-      savedSign(this.outbox, this.#mounted),
-      ...[this.labelling.undo, this.labelling.redo, keyHelp()],
-    );
-    const middle = make(
-      "div.dg-middle",
-      {},
-      this.queue.element,
-      viewer.player.element,
-      this.why.element,
-    );
-    this.say("");
-    this.root = root;
-    root.classList.add("dg-screen", "dg-review");
-    root.append(head, middle, viewer.transport, viewer.timeline.element, this.labelling.element);
+  /** Ends the hold of this key, or of any. */
+  #letGo(time, code) {
+    this.inTurn(() => this.labelling.holding.end(time, code));
   }
 }
 

@@ -1,9 +1,9 @@
 /** "Why this label?": how far each piece of evidence pushed the frame at the playhead. */
 
 import { swatch } from "../player/viewer.js";
-import { call, latest } from "../shared/calls.js";
+import { latest } from "../shared/calls.js";
 import { clamp, make } from "../shared/dom.js";
-import { colour, percent, spanAt } from "../timeline/lanes.js";
+import { colour, percent, spanAt, wordsFor } from "../timeline/lanes.js";
 
 // In log odds. A label next door can push without limit, and would flatten every other bar.
 const [LEAST_SCALE, MOST_SCALE] = [3, 8];
@@ -22,6 +22,8 @@ export class Why {
   #head = make("header", {}, make("b", {}, "Why this label?"), this.#title);
   #alike = make("div.dg-alike", { role: "group", "aria-label": "Most alike", hidden: true });
   #resting = 0;
+  /** @type {((name: string, body: object) => Promise<any>) | null} Null while the model is hidden. */
+  #ask = null;
   element = make("section.dg-panel", { "aria-label": "Why this label?" });
 
   /**
@@ -34,15 +36,25 @@ export class Why {
     viewer.player.addEventListener("frame", () => this.refresh());
   }
 
+  /** Turns to a question, by the function that makes its calls. With null, nothing is asked. */
+  follow(ask) {
+    this.#ask = ask;
+    this.element.hidden = !ask;
+    if (ask) return;
+    this.#body.replaceChildren();
+    this.#alike.hidden = true;
+  }
+
   refresh = latest(
     async () => {
-      const { player } = this.viewer;
+      const [{ player }, ask] = [this.viewer, this.#ask];
       const { recording, frame } = player;
+      if (!ask) return;
       // Looking for moments that are alike costs more, so it waits until the playhead rests.
       clearTimeout(this.#resting);
       this.#alike.ariaBusy = true;
-      const answer = await call(recording.api, "review/why", { recording: recording.id, frame });
-      if (recording === player.recording) this.#show(answer, frame);
+      const answer = await ask("review/why", { recording: recording.id, frame });
+      if (recording === player.recording && ask === this.#ask) this.#show(answer, frame);
       if (player.playing) await new Promise((resume) => setTimeout(resume, PAUSE_WHILE_PLAYING_MS));
       this.#resting = setTimeout(this.#compare, REST_MS);
     },
@@ -51,10 +63,11 @@ export class Why {
 
   #compare = latest(
     async () => {
-      const { player, timeline } = this.viewer;
+      const [{ player, timeline }, ask] = [this.viewer, this.#ask];
       const { recording, frame } = player;
-      const moments = await call(recording.api, "review/alike", { recording: recording.id, frame });
-      if (recording !== player.recording || frame !== player.frame) return;
+      if (!ask) return;
+      const moments = await ask("review/alike", { recording: recording.id, frame });
+      if (recording !== player.recording || frame !== player.frame || ask !== this.#ask) return;
       const cards = moments.map((moment) => this.#card(moment, timeline.axis.classes));
       const title = make("small", {}, "Your labelled moments that look most alike");
       this.#alike.replaceChildren(title, ...cards);
@@ -84,9 +97,10 @@ export class Why {
     const { classes, tokens } = timeline.axis;
     const strongest = Math.max(...pushes.map(({ push }) => Math.abs(push)));
     const scale = clamp(strongest, LEAST_SCALE, MOST_SCALE);
+    const answers = classes.length === 2 ? ["no", "yes"] : classes;
     const row = ({ title, push, lane, link, help = "" }) => {
-      const vote = spanAt(timeline.lane(lane), frame)?.label;
-      const said = vote === undefined ? "–" : ({ 0: "no", [label]: "yes" }[vote] ?? classes[vote]);
+      const vote = spanAt(timeline.lane(lane), frame);
+      const said = vote ? wordsFor(vote, answers) : "–";
       const width = 50 * Math.min(Math.abs(push) / scale, 1);
       const shape = `left:${push < 0 ? 50 - width : 50}%;width:${width}%`;
       const bar = make("i", { style: `${shape};background:${colour(push < 0 ? 0 : label)}` });
@@ -94,7 +108,7 @@ export class Why {
         "div.dg-push",
         { title: `${title}: ${odds(push)}. ${help}`.trim() },
         make(link ? "a.dg-clip" : "span.dg-clip", { href: link ?? undefined }, title),
-        make("small.dg-clip", {}, lane && said),
+        make("small.dg-clip", { title: lane && said }, lane && said),
         make("span.dg-bars", {}, bar),
       );
     };

@@ -6,6 +6,7 @@
 import { colour, frameAt } from "./lanes.js";
 
 const THINNEST = 2;
+const WEAKEST = 0.2;
 const WIDE_FRAME = 4;
 // Plotly takes long over each separate shape. So a filled trace is one outline, which goes out to
 // each of its shapes from here and back along the same level line, enclosing nothing on the way.
@@ -54,11 +55,13 @@ function addBar({ x, y }, left, right, top, bottom) {
   y.push(top, top, bottom, bottom, top, top);
 }
 
-function addSpans(traces, lane, { top, bottom, pixel, shown, width }) {
-  const { start, stop, label } = lane.spans;
+/** A bar is as tall as its vote is strong. */
+function addSpans(traces, lane, { top: ceiling, bottom, pixel, shown, width }) {
+  const { start, stop, label, strength } = lane.spans;
   const open = new Map();
-  const close = (value, [left, right]) => {
-    const inset = value === 0 && !lane.solid ? (bottom - top) * 0.3 : 0;
+  const close = (value, [left, right, share]) => {
+    const inset = value === 0 && !lane.solid ? (bottom - ceiling) * 0.3 : 0;
+    const top = ceiling + (1 - share) * (bottom - ceiling - 2 * inset);
     const solid = traces.of("solid", value);
     addBar(solid, left, right, top + inset, bottom - inset);
     if (lane.somewhere && value > 0 && right - left > 2 * THINNEST) {
@@ -73,11 +76,12 @@ function addSpans(traces, lane, { top, bottom, pixel, shown, width }) {
     const wide = end - left > 3 * THINNEST;
     const right = Math.max(wide ? end - 1 : end, left + THINNEST);
     const last = open.get(label[i]);
-    if (last && left <= last[1] + 0.5) {
-      last[1] = Math.max(last[1], right);
+    const share = Math.max(strength?.[i] ?? 1, WEAKEST);
+    if (last && left <= last[1] + 0.5 && (share === last[2] || left < last[0] + THINNEST)) {
+      [last[1], last[2]] = [Math.max(last[1], right), Math.max(last[2], share)];
     } else {
       if (last) close(label[i], last);
-      open.set(label[i], [left, right]);
+      open.set(label[i], [left, right, share]);
     }
   }
   open.forEach((last, value) => close(value, last));

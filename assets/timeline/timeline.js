@@ -20,6 +20,7 @@ const OVERVIEW_HEIGHT = 16;
  * @property {(frame: number) => void} seek
  * @property {(span: Span) => void} [select]
  * @property {(from: number, to: number) => void} [moveEdge] Of a span in the expert lane.
+ * @property {(lane: Lane) => void} [pick] A lane has been clicked.
  * @property {(factor: number) => void} [zoom] In place of the timeline's own.
  */
 
@@ -135,8 +136,10 @@ export class Timeline {
     if (this.#named === (this.#named = JSON.stringify(shown))) return;
     const rows = lanes.map((lane, i) => {
       const first = lane.group !== lanes[i - 1]?.group;
+      const tag = `div${first ? ".dg-first" : ""}${lane.current ? ".dg-current" : ""}`;
+      const onclick = () => lane.link || this.handlers.pick?.(lane);
       const row = (...children) =>
-        make(first ? "div.dg-first" : "div", { style: `height:${lane.height}px` }, ...children);
+        make(tag, { style: `height:${lane.height}px`, onclick }, ...children);
       const title = make(
         lane.link ? "a" : "span",
         { href: lane.link, title: lane.title },
@@ -145,7 +148,9 @@ export class Timeline {
       const ends = lane.curves?.[0].label === null ? lane.range : [];
       const scale = make("span.dg-scale", {}, ...ends.map((end) => make("span", {}, short(end))));
       const [stated, line] = lane.threshold ? thresholdOf(lane) : [scale];
-      return [row(make("small", {}, first && lane.group), title, stated), row(lane.note, line)];
+      const answer = lane.answer && make("b.dg-answer", {}, lane.answer);
+      const name = row(make("small", {}, first && lane.group), title, stated);
+      return [name, row(lane.note, line, answer)];
     });
     this.names.replaceChildren(...rows.map(([name]) => name));
     this.rows.replaceChildren(...rows.map(([, row]) => row));

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -19,6 +19,7 @@ from dugong_core.data import (
     Votes,
     vote_counts,
 )
+from dugong_core.data.expert import Marks
 from dugong_core.learner import most_instructive
 from dugong_core.recordings.recording import Recording
 
@@ -109,26 +110,29 @@ class Stretches:
         return QueueEntry(recording, start, stop, frame, float(score))
 
 
-def build_queue(name: Queue, dataset: Dataset, labels: Callable[..., Labels]) -> list[QueueEntry]:
-    """List what to watch, in order. "all" lists every recording, and the others their best.
+def random_queue(
+    recordings: Sequence[Recording], marks: Mapping[str, Marks], whole: bool
+) -> list[QueueEntry]:
+    """List the first stretches in the random order that one reader's `marks` leave unfinished."""
+    unreviewed = [marks.get(each.name, Marks()).unreviewed(each.frames) for each in recordings]
+    stretches = Stretches.of(recordings, whole)
+    return stretches.shuffled(recordings, np.concatenate(unreviewed), QUEUE_LENGTH)
+
+
+def ranked_queue(name: Queue, dataset: Dataset, labels: Callable[..., Labels]) -> list[QueueEntry]:
+    """List the stretches that are highest in "uncertainty", "conflict" or "disagreement".
 
     Args:
         labels: gives the dataset's labels, and takes `clamp`. Not every queue needs them.
     """
-    recordings = dataset.recordings
-    if name == "all":
-        return [QueueEntry(index, 0, each.frames, 0) for index, each in enumerate(recordings)]
-    stretches = Stretches.of(recordings, dataset.question.whole)
     doubt: NDArray
-    if name == "random":
-        return stretches.shuffled(recordings, dataset.unreviewed, QUEUE_LENGTH)
     if name == "uncertainty":
         doubt = uncertainty(labels().probabilities) * dataset.unreviewed
     elif name == "conflict":
         doubt = dissent(dataset.votes) * dataset.unreviewed
     else:  # Mending the sources on test patients would spoil their score.
         doubt = disagreement(dataset.layout, labels(clamp=False).labels, dataset.dev_expert)
-    return stretches.ranked(doubt, QUEUE_LENGTH)
+    return Stretches.of(dataset.recordings, dataset.question.whole).ranked(doubt, QUEUE_LENGTH)
 
 
 def teaching_queue(dataset: Dataset, labels: Labels, episode: float) -> list[QueueEntry]:

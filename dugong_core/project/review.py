@@ -1,29 +1,27 @@
-"""Watching recordings: edits that are done exactly once, what they taught, and queues."""
+"""Watching recordings: what the edits have taught, why a frame has its label, and queues."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.data import ABSTAIN, Labels
-from dugong_core.data.expert import UNREVIEWED, Mark, Marks
-from dugong_core.errors import DugongError
 from dugong_core.evaluation.queue import (
     QUEUE_LENGTH,
     Queue,
     QueueEntry,
-    build_queue,
+    random_queue,
+    ranked_queue,
     teaching_queue,
 )
 from dugong_core.label_model import Explanation
 from dugong_core.learner import most_alike
+from dugong_core.project.editing import Editing
 from dugong_core.project.labelling import Labelling, LabelsKey
+from dugong_core.project.readers import FIRST_READER
 from dugong_core.project.stores import Stores
 from dugong_core.recordings import Recording
 
-RECEIPTS_KEPT = 10_000
 LESSONS_KEPT = 4
 MOMENTS_SHOWN = 3
 
@@ -33,13 +31,14 @@ class Lesson(NamedTuple):
 
     Attributes:
         revision: of the expert labels that the learner has now taken in.
-        frames, recordings: how many changed. `frames` is None with nothing to compare with.
+        frames: how many changed, or None with nothing to compare with.
+        recordings: the indices of those that they are in.
         has_learned: whether the learner has a say in the labels.
     """
 
     revision: int
     frames: int | None
-    recordings: int
+    recordings: list[int]
     has_learned: bool
 
 
@@ -51,69 +50,12 @@ class Moment(NamedTuple):
     label: int
 
 
-class Review:
+class Review(Editing):
     def __init__(self, stores: Stores, labelling: Labelling) -> None:
-        self._stores = stores
+        super().__init__(stores)
         self._labelling = labelling
         self._earlier: dict[int, tuple[LabelsKey, NDArray[np.int8]]] = {}
         self._changed: list[tuple[Recording, int, int]] = []
-
-    @contextmanager
-    def once(self, receipt: str) -> Iterator[bool]:
-        """Yield whether `receipt` is new. It is stored with what the block writes, or not at all.
-
-        A browser that hears no answer cannot know whether its edit arrived, and sends it again.
-        """
-        with self._stores.database.write() as db:
-            stored = db.execute("INSERT OR IGNORE INTO receipts (receipt) VALUES (?)", (receipt,))
-            db.execute("DELETE FROM receipts WHERE id <= ? - ?", (stored.lastrowid, RECEIPTS_KEPT))
-            yield stored.rowcount == 1
-
-    def label_span(
-        self, name: str, start: int, stop: int, label: int, origin: str = "manual"
-    ) -> None:
-        """Label frames `[start, stop)`, unless that contradicts the whole recording's label."""
-        mark, frames = Mark(start, stop, label, origin), self._stores.recording(name).frames
-        self._painted(self._stores.expert.of(name), mark, frames)
-        self._stores.expert.label_span(name, *mark)
-
-    def label_whole(self, name: str, label: int, origin: str = "manual") -> None:
-        """Label a whole recording.
-
-        `UNREVIEWED` takes that label back, or without one, all its labels.
-        """
-        if label == UNREVIEWED:
-            self._stores.expert.edit({name: _without_whole})
-        else:
-            self._stores.expert.label_recording(name, label, origin)
-
-    def label_rest(self, name: str, start: int, stop: int, origin: str = "manual") -> None:
-        """Call frames `[start, stop)` background, but for those that have a label."""
-        frames = self._stores.recording(name).frames
-
-        def filled(marks: Marks) -> Marks:
-            ends = [0, *(edge for mark in marks.spans for edge in mark[:2]), frames]
-            for first, last in zip(ends[::2], ends[1::2], strict=True):
-                if (first := max(first, start)) < (last := min(last, stop)):
-                    marks = self._painted(marks, Mark(first, last, 0, origin), frames)
-            return marks
-
-        self._stores.expert.edit({name: filled})
-
-    def move_edge(self, name: str, edge: int, to: int, origin: str = "manual") -> None:
-        """Move a boundary between expert labels. The frames that it passes take the label from
-        behind it, or become unreviewed where there is none."""
-        frames = self._stores.recording(name).frames
-        if not (0 <= edge <= frames and 0 <= to <= frames):
-            raise DugongError(f"{name} has frames 0 to {frames - 1}. Keep the edge within them.")
-        behind = edge - 1 if to > edge else edge
-
-        def moved(marks: Marks) -> Marks:
-            label = next((m.label for m in marks.spans if m.start <= behind < m.stop), UNREVIEWED)
-            return self._painted(marks, Mark(min(edge, to), max(edge, to), label, origin), frames)
-
-        if edge != to:
-            self._stores.expert.edit({name: moved})
 
     def lesson(self, since: int | None = None) -> Lesson:
         """Wait for the learner, and count what has changed since an earlier lesson's revision."""
@@ -125,14 +67,14 @@ class Review:
         kept = {since, *sorted(earlier)[-LESSONS_KEPT:]}
         self._earlier = {at: earlier[at] for at in earlier if at in kept} | {revision: (key, now)}
         if since not in earlier or earlier[since][0]._replace(expert_revision=revision) != key:
-            return Lesson(revision, None, 0, has_learned)
+            return Lesson(revision, None, [], has_learned)
         before = earlier[since][1]
         differs = (now != before) & (np.minimum(now, before) != ABSTAIN)
         changed = dataset.layout.longest_runs(differs)
         if since != revision:
             longest = changed[:QUEUE_LENGTH].tolist()
             self._changed = [(dataset.recordings[at], start, stop) for at, start, stop in longest]
-        return Lesson(revision, int(differs.sum()), len(np.unique(changed[:, 0])), has_learned)
+        return Lesson(revision, int(differs.sum()), np.unique(changed[:, 0]).tolist(), has_learned)
 
     def explain(self, name: str, frame: int) -> Explanation:
         """Say why a frame has the probability that it is shown with."""
@@ -156,10 +98,19 @@ class Review:
             for at, owner in zip(found, layout.recording_of(found), strict=True)
         ]
 
-    def queue(self, name: Queue, *, at_once: bool = False) -> list[QueueEntry]:
-        """List what to watch, in order. `at_once` ranks by the latest learner, with no wait."""
+    def queue(self, name: Queue, *, at_once: bool = False, reader: int = FIRST_READER) -> list[QueueEntry]:
+        """List what to watch, in order. `at_once` ranks by the latest learner, with no wait.
+
+        "all" and "random" rest on nothing but the recordings and the reader's own labels.
+        """
+        recordings = self._stores.recordings
+        if name == "all":
+            return [QueueEntry(at, 0, each.frames, 0) for at, each in enumerate(recordings)]
+        if name == "random":
+            own = self._stores.expert.by(reader).marks
+            return random_queue(recordings, own, self._stores.settings.whole)
         if name == "changed":
-            places = {each: index for index, each in enumerate(self._stores.recordings)}
+            places = {each: index for index, each in enumerate(recordings)}
             present = (each for each in self._changed if each[0] in places)
             return [QueueEntry(places[own], start, stop, start) for own, start, stop in present]
         taught = self._labelling.latest if at_once else self._labelling.taught
@@ -171,19 +122,4 @@ class Review:
         def labels(clamp: bool = True) -> Labels:
             return taught().labels(clamp)
 
-        return build_queue(name, self._labelling.dataset(), labels)
-
-    def _painted(self, marks: Marks, mark: Mark, frames: int) -> Marks:
-        """Refuse a mark that leaves no frame for the finding that occurs somewhere."""
-        painted = marks.painted(mark, frames)
-        if painted.somewhere != marks.somewhere:
-            finding = self._stores.settings.classes[marks.somewhere]
-            raise DugongError(
-                f"Not labelled: that contradicts your “{finding} somewhere”, which stays. "
-                "Label its frames first, or take it back with Shift+X."
-            )
-        return painted
-
-
-def _without_whole(marks: Marks) -> Marks:
-    return Marks(() if marks.somewhere == UNREVIEWED else marks.spans)
+        return ranked_queue(name, self._labelling.dataset(), labels)

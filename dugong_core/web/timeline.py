@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dugong_core.data import ABSTAIN, Votes, runs
-from dugong_core.data.expert import Marks
-from dugong_core.project import Project
+from dugong_core.data.expert import DISPUTED, UNREVIEWED, UNSURE, Marks
+from dugong_core.data.graded import Graded, in_words
+from dugong_core.project import Project, user
 from dugong_core.project.memo import Memo
 from dugong_core.recordings import (
     Recording,
@@ -22,8 +23,8 @@ from dugong_core.recordings import (
     read_samples,
 )
 from dugong_core.web.api import api_url
+from dugong_core.web.reader import browser_reader
 from dugong_core.web.routes import video_url
-from dugong_core.web.session import project_key
 from dugong_core.web.widgets import component
 
 if TYPE_CHECKING:
@@ -75,14 +76,14 @@ def source_lanes(votes: Votes, sources: Iterable["SourceInfo"]) -> list[Lane]:
     for source in sorted(sources, key=lambda each: list(GROUPS).index(each.resolution)):
         if source.name not in votes.names:
             continue
-        start, stop, vote = votes.spans(source.name)
+        start, stop, vote, graded = votes.graded_spans(source.name)
         lane = {
             "id": f"source {source.name}",
             "title": source.name,
             "group": GROUPS[source.resolution],
             "height": SPAN_HEIGHT,
             "link": source_url(source.name),
-            "spans": spans(start, stop, vote),
+            "spans": spans(start, stop, vote) | _strengths(vote, graded),
             "somewhere": source.resolution != "frame" and source.claim == "any",
         }
         if not len(vote):
@@ -90,6 +91,23 @@ def source_lanes(votes: Votes, sources: Iterable["SourceInfo"]) -> list[Lane]:
             lane["note"] = "abstains throughout" if present else "this recording lacks its input"
         lanes.append(lane)
     return lanes
+
+
+def _strengths(vote: NDArray[np.int8], graded: Graded | None) -> Lane:
+    """Say how strong graded votes are, and put into words those for a set of several classes."""
+    if graded is None:
+        return {}
+    strength = graded[np.arange(len(vote)), vote]
+    is_set = ((graded == 0) | (graded == strength[:, None])).all(axis=1) & ~graded.all(axis=1)
+    sets, which = np.unique(graded[is_set], axis=0, return_inverse=True)
+    names = [f"#{label}" for label in range(graded.shape[1])]
+    phrase = np.zeros(len(vote), np.int32)
+    phrase[is_set] = np.where(strength[is_set] < 1, which.ravel() + 1, 0)
+    return {
+        "strength": packed(strength, "float32"),
+        "phrases": ["", *(in_words(each, names) for each in sets)],
+        "phrase": packed(phrase, "int32"),
+    }
 
 
 def signal_lane(name: str, values: ArrayLike | None) -> Lane:
@@ -110,6 +128,19 @@ def expert_lane(marks: Marks) -> Lane:
     lane = {"id": "expert", "title": "Your labels", "group": "Expert", "height": 22, "solid": True}
     note = {} if marks.spans else {"note": "no frame reviewed yet"}
     return {**lane, **note, "spans": spans(start, stop, label)}
+
+
+def marks_lane(marks: Marks, frames: int, classes: Sequence[str], whole: bool) -> Lane:
+    """Return `expert_lane` with what was said of the whole recording, as its answer if `whole`."""
+    lane, names = expert_lane(marks), {**dict(enumerate(classes)), UNSURE: "unsure", DISPUTED: "disputed"}
+    if not whole:
+        if (claim := marks.somewhere) == UNREVIEWED:
+            return lane
+        return lane | {"claim": claim, "note": names[claim] + " somewhere" * (claim > 0)}
+    if not marks:
+        return lane | {"note": "no answer yet"}
+    label = marks.somewhere if marks.somewhere != UNREVIEWED else max(m.label for m in marks.spans)
+    return lane | {"spans": spans([0], [frames], [label]), "answer": names[label], "note": ""}
 
 
 def model_lanes(labels: "Labels") -> list[Lane]:
@@ -138,8 +169,8 @@ def majority_lane(labels: NDArray[np.integer]) -> Lane:
     return {**lane, "spans": packed_runs(labels, lowest=ABSTAIN + 1)}
 
 
-def scene(project: Project, recording: Recording, lanes: Sequence[Lane]) -> dict[str, Any]:
-    """Return a `Scene` of assets/player/viewer.js."""
+def playable(project: Project, recording: Recording) -> dict[str, Any]:
+    """Return a `Recording` of assets/player/player.js."""
     shown: dict[str, Any] = {
         "id": recording.id,
         "name": recording.name,
@@ -151,7 +182,16 @@ def scene(project: Project, recording: Recording, lanes: Sequence[Lane]) -> dict
     }
     if recording.kind == "video":
         shown |= {"video": video_url(project, recording), "rate": playback_rate(recording)}
-    return {"recording": shown, "classes": project.settings.classes, "lanes": lanes}
+    return shown
+
+
+def scene(
+    project: Project, recording: Recording, lanes: Sequence[Lane], reader: int
+) -> dict[str, Any]:
+    """Return a `Scene` of assets/player/viewer.js, after which `reader` is not blind to it."""
+    project.review.note_shown(reader, [recording])
+    classes = project.settings.classes
+    return {"recording": playable(project, recording), "classes": classes, "lanes": lanes}
 
 
 def viewer(
@@ -165,17 +205,23 @@ def viewer(
 ) -> None:
     """Put a player and a timeline on the page. It plays on across reruns, and seeks to `frame`
     whenever that changes."""
-    data = {"scene": json.dumps(scene(project, recording, lanes)), "frame": frame, "height": height}
+    shown = scene(project, recording, lanes, browser_reader(project))
+    data = {"scene": json.dumps(shown), "frame": frame, "height": height}
     component("player/viewer.js")(key=key, data=data)
 
 
 def screen_data(project: Project) -> dict[str, Any]:
-    """Return for a screen that fetches the rest itself.
+    """Return the data for a screen that fetches the rest itself.
 
-    `votes` changes when it has to fetch again.
+    `api` is the question's, and `project` is the same for all. `votes` changes when the screen has
+    to fetch again.
     """
-    votes = str(project.run_state().key)
-    return {"api": api_url(project), "project": project_key(project), "votes": votes}
+    return {
+        "api": api_url(project),
+        "project": user.project_key(project.folder, project.id),
+        "question": project.question_id,
+        "votes": " ".join(each.run_state().key for each in project.each_question()),
+    }
 
 
 def channels(project: Project, recording: str, start: int, stop: int) -> dict[str, Any]:

@@ -1,0 +1,111 @@
+"""The entries of each queue, as the screen lists them.
+
+"assignment", "all" and "random" are open to a blind reader, and use only their own labels.
+"""
+
+from typing import Any, Literal
+
+from dugong_core.evaluation.queue import Queue, QueueEntry
+from dugong_core.project import Project
+from dugong_core.project.readers import FIRST_READER
+from dugong_core.recordings import Recording
+from dugong_core.web.review import own
+
+REASONS = {
+    "uncertainty": "{:.0%} of frames in doubt",
+    "conflict": "{:.0%} of sources outvoted",
+    "disagreement": "{:.0%} of frames differ",
+    "changed": "{frames:,} changed",
+}
+
+Entry = dict[str, Any]
+"""An `Entry` of assets/review/queue.js."""
+
+
+def queue(
+    project: Project,
+    name: Queue | Literal["assignment", "disagreements"],
+    at_once: bool = False,
+    reader: int = FIRST_READER,
+) -> dict[str, list[Entry]]:
+    """List what to watch. `at_once` ranks by the latest learner, with no wait."""
+    if name == "assignment":
+        return {"entries": _assigned(project, reader)}
+    if name == "disagreements":
+        return {"entries": _disagreements(project)}
+    if name == "all":
+        return {"entries": _all(project, reader)}
+    if name == "changed":
+        return {"entries": _changed(project)}
+    stops = project.review.queue(name, at_once=at_once, reader=reader)
+    return {"entries": [_ranked(project, name, stop) for stop in stops]}
+
+
+def place_in(recording: Recording, frame: int) -> str:
+    """Say where a frame is, as a time or as a token."""
+    if recording.kind == "note":
+        return f"token {frame:,}"
+    minutes, seconds = divmod(int(recording.times[frame]), 60)
+    return f"{minutes}:{seconds:02}"
+
+
+def _entry(recording: Recording, origin: str | None, start: int = 0, stop: int = 0) -> Entry:
+    is_part = 0 < stop - start < recording.frames
+    return {
+        "id": recording.id,
+        "name": recording.name,
+        "frame": start,
+        "span": [start, stop] if is_part else None,
+        "where": f"from {place_in(recording, start)}" if is_part else "",
+        "origin": origin,
+    }
+
+
+def _ranked(project: Project, name: Queue, stop: QueueEntry) -> Entry:
+    entry = _entry(project.recordings[stop.recording], name, stop.start, stop.stop)
+    reason = REASONS.get(name, "").format(stop.score, frames=stop.stop - stop.start)
+    return entry | {"frame": stop.frame, "reason": reason}
+
+
+def _all(project: Project, reader: int) -> list[Entry]:
+    marks = [each.expert.by(reader).marks for each in project.each_question()]
+    return [
+        _entry(each, None) | {"done": all(each.name in own for own in marks)}
+        for each in project.recordings
+    ]
+
+
+def _assigned(project: Project, reader: int) -> list[Entry]:
+    return [
+        _entry(project.recording(name), task.origin) | {"done": not task.waiting}
+        for name, task in own.tasks(project, reader).items()
+    ]
+
+
+def _changed(project: Project) -> list[Entry]:
+    return [
+        _ranked(each, "changed", stop) | _about(each)
+        for each in project.each_question()
+        for stop in each.review.queue("changed")
+    ]
+
+
+def _disagreements(project: Project) -> list[Entry]:
+    """List them by recording, so that each is opened once. No entry says who answered what."""
+    entries = [
+        _entry(project.recording(name), "manual", start, stop)
+        | {"span": None if whole or each.settings.whole else [start, stop]}
+        | _about(each, marked=not whole)
+        for each in project.each_question()
+        for name, start, stop, whole in each.expert.disagreements()
+    ]
+    return sorted(entries, key=lambda entry: entry["name"])
+
+
+def _about(project: Project, marked: bool = True) -> Entry:
+    """Tie an entry to the project's question, and have it open with its frames marked."""
+    return {
+        "question": project.question_id,
+        "about": project.settings.name if len(project.questions) > 1 else "",
+        "marked": marked and not project.settings.whole,
+    }
