@@ -242,26 +242,25 @@ export class Review {
   }
 
   #turnToQueue(queue) {
-    remember(this.project, { queue, sight: this.queue.sightIn(queue, this.#wantedSight) });
+    remember(this.project, { queue, sight: this.queue.sightIn(queue, this.showing.sight) });
   }
 
   async #choose(queue) {
     this.#turnToQueue(queue);
     await this.queue.load(queue, true);
     if (queue !== "all" && this.queue.entries.length) await this.advance(1);
-    else this.#draw();
+    else if (["own", this.#wantedSight].includes(this.showing.sight)) this.#draw();
+    else await this.#open(this.viewer.player.recording.id);
   }
 
   /** Hides the model or shows it. A queue that the model has ranked would give it away. */
   async #hide(hidden) {
-    const { queue, showing, viewer } = this;
+    const { queue, viewer } = this;
     if (hidden && queue.followsModel) await this.#choose("all");
     const without = queue.name === "disagreements" ? "readers" : "own";
     remember(this.project, { sight: hidden ? without : "model" });
     try {
-      // Labels that were made blind must be saved before the answer is fetched.
-      await this.outbox.flush();
-      this.#show(await showing.fetch(viewer.player.recording.id, this.#wantedSight));
+      await this.#open(viewer.player.recording.id);
     } finally {
       this.#draw();
     }
@@ -305,8 +304,10 @@ export class Review {
     this.#show(await this.#fetch(recording), frame);
   }
 
+  /** Labels that were made blind are saved before an answer is fetched, which would spoil them. */
   async #fetch(recording) {
-    if (this.showing.sight !== "model" && this.#wantedSight === "model") await this.outbox.flush();
+    const isAnyBlind = this.outbox.pending.some(({ body }) => body.sight !== "model");
+    if (isAnyBlind && this.#wantedSight !== "own") await this.outbox.flush();
     return this.showing.fetch(recording, this.#wantedSight);
   }
 

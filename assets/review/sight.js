@@ -43,8 +43,9 @@ export class SightControls {
   show(sight, blind, isSettling) {
     this.#sight = sight;
     this.#box.checked = sight !== "model";
-    this.#name.textContent = isSettling ? "Hide the model" : "Blind";
-    this.toggle.title = isSettling ? "Settle without the model and the votes." : BLIND;
+    const hasReaders = isSettling || sight === "readers";
+    this.#name.textContent = hasReaders ? "Hide the model" : "Blind";
+    this.toggle.title = hasReaders ? "Settle without the model and the votes." : BLIND;
     this.panel.hidden = sight === "model";
     if (sight === "readers") return this.#compare();
     const fate = make(blind ? "p" : "p.dg-seen", {}, blind ? RECORDED : SEEN);

@@ -5,12 +5,13 @@ from typing import Any
 
 import streamlit as st
 
-from dugong_core.project import Project, user
+from dugong_core.project import Project
 from dugong_core.project.readers import FIRST_READER
+from dugong_core.web.session import project_key
 
 
 def cookie_name(project: Project) -> str:
-    return f"dugong-reader-{user.project_key(project.folder, project.id)}"
+    return f"dugong-reader-{project_key(project)}"
 
 
 def named_reader(project: Project, cookies: Mapping[str, str]) -> int | None:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from dugong_core.data import ABSTAIN, Votes, runs
 from dugong_core.data.expert import DISPUTED, UNREVIEWED, UNSURE, Marks
 from dugong_core.data.graded import Graded, in_words
-from dugong_core.project import Project, user
+from dugong_core.project import Project
 from dugong_core.project.memo import Memo
 from dugong_core.recordings import (
     Recording,
@@ -25,6 +25,7 @@ from dugong_core.recordings import (
 from dugong_core.web.api import api_url
 from dugong_core.web.reader import browser_reader
 from dugong_core.web.routes import video_url
+from dugong_core.web.session import project_key
 from dugong_core.web.widgets import component
 
 if TYPE_CHECKING:
@@ -186,10 +187,13 @@ def playable(project: Project, recording: Recording) -> dict[str, Any]:
 
 
 def scene(
-    project: Project, recording: Recording, lanes: Sequence[Lane], reader: int
+    project: Project, recording: Recording, lanes: Sequence[Lane], reader: int | None = None
 ) -> dict[str, Any]:
-    """Return a `Scene` of assets/player/viewer.js, after which `reader` is not blind to it."""
-    project.review.note_shown(reader, [recording])
+    """Return a `Scene` of assets/player/viewer.js, after which `reader` is not blind to it.
+
+    On a Streamlit screen, that is by default the browser's reader.
+    """
+    project.review.note_shown(browser_reader(project) if reader is None else reader, [recording])
     classes = project.settings.classes
     return {"recording": playable(project, recording), "classes": classes, "lanes": lanes}
 
@@ -205,8 +209,7 @@ def viewer(
 ) -> None:
     """Put a player and a timeline on the page. It plays on across reruns, and seeks to `frame`
     whenever that changes."""
-    shown = scene(project, recording, lanes, browser_reader(project))
-    data = {"scene": json.dumps(shown), "frame": frame, "height": height}
+    data = {"scene": json.dumps(scene(project, recording, lanes)), "frame": frame, "height": height}
     component("player/viewer.js")(key=key, data=data)
 
 
@@ -218,7 +221,7 @@ def screen_data(project: Project) -> dict[str, Any]:
     """
     return {
         "api": api_url(project),
-        "project": user.project_key(project.folder, project.id),
+        "project": project_key(project),
         "question": project.question_id,
         "votes": " ".join(each.run_state().key for each in project.each_question()),
     }

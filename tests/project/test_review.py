@@ -127,7 +127,7 @@ def test_no_key_or_slider_runs_the_learner(project, monkeypatch):
         prior.save(project, "a slider", "change", **change)
     final = project.labels([project.index("t5.csv")])
     assert prior.preview(project, "t5.csv", None)["lanes"] == prior.model_lanes(final)
-    assert review.labels(project, "t5.csv")["lanes"][:2] == prior.model_lanes(final)
+    assert review.labels(project, "t5.csv")["questions"][0]["lanes"][:2] == prior.model_lanes(final)
 
 
 def test_a_lesson_counts_the_unreviewed_frames_that_changed_and_queues_them(project):
