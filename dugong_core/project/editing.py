@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from dugong_core.data.expert import UNREVIEWED, Mark, Marks
 from dugong_core.errors import DugongError
@@ -18,8 +18,18 @@ Sight = Literal["own", "readers", "model"]
 """What a reader sees: their own labels; the other readers' too; or the model and votes as well."""
 
 
+class Author(NamedTuple):
+    """An edit's author is a reader, with what they saw as they made it."""
+
+    reader: int = FIRST_READER
+    sight: Sight = "model"
+
+
+_FIRST = Author()
+
+
 class Editing:
-    """Each edit is one step of its `reader`'s undo. `sight` is what they saw as they made it."""
+    """Each edit is one step of its author's undo."""
 
     def __init__(self, stores: Stores) -> None:
         self._stores = stores
@@ -41,7 +51,9 @@ class Editing:
         """Record for good that a reader is being shown this much of the recordings' answers."""
         if sight == "own":
             return
-        if new := [each for each in recordings if self._most_shown(reader, each) not in (sight, "model")]:
+        if new := [
+            each for each in recordings if self._most_shown(reader, each) not in (sight, "model")
+        ]:
             with self._stores.database.write() as db:
                 db.executemany(
                     "INSERT INTO answers_shown VALUES (?, ?, ?) "
@@ -49,16 +61,26 @@ class Editing:
                     [(reader, row_of(db, each), sight == "model") for each in new],
                 )
 
-    def is_blind(self, reader: int, recording: Recording, sight: Sight) -> bool:
-        """Say whether a reader sees only their own labels on a recording, and has never seen more."""
-        return sight == "own" and self._most_seen(reader, recording) == "own"
+    def is_blind(self, reader: int, recording: Recording) -> bool:
+        """Say whether a reader has never seen more than their own labels on a recording."""
+        return self._most_seen(reader, recording) == "own"
 
-    def label_span(self, name: str, start: int, stop: int, label: int, origin: str = "manual", *, reader: int = FIRST_READER, sight: Sight = "model") -> None:
+    def label_span(
+        self,
+        name: str,
+        start: int,
+        stop: int,
+        label: int,
+        origin: str = "manual",
+        by: Author = _FIRST,
+    ) -> None:
         """Label frames `[start, stop)`, unless that contradicts the whole recording's label."""
         mark, frames = self._mark(name, start, stop, label, origin), self._frames(name)
-        self._edit(name, lambda marks: self._painted(marks, mark, frames), reader, sight)
+        self._edit(name, lambda marks: self._painted(marks, mark, frames), by)
 
-    def label_whole(self, name: str, label: int, origin: str = "manual", *, reader: int = FIRST_READER, sight: Sight = "model") -> None:
+    def label_whole(
+        self, name: str, label: int, origin: str = "manual", by: Author = _FIRST
+    ) -> None:
         """Label a whole recording. A question about the whole recording has just one answer.
 
         `UNREVIEWED` takes that label back, or without one, all its labels.
@@ -70,24 +92,36 @@ class Editing:
                 return Marks(() if kept.somewhere == UNREVIEWED else kept.spans)
             return kept.with_whole(label, self._frames(name), origin)
 
-        self._edit(name, labelled, reader, sight)
+        self._edit(name, labelled, by)
 
-    def label_rest(self, name: str, start: int, stop: int, origin: str = "manual", *, reader: int = FIRST_READER, sight: Sight = "model") -> None:
+    def label_rest(
+        self, name: str, start: int, stop: int, origin: str = "manual", by: Author = _FIRST
+    ) -> None:
         """Call frames `[start, stop)` background, but for those that have a label."""
         mark, frames = Mark(start, stop, 0, origin), self._frames(name)
-        self._edit(name, lambda marks: self._filled(marks, mark, frames), reader, sight)
+        self._edit(name, lambda marks: self._filled(marks, mark, frames), by)
 
-    def grade(self, name: str, start: int, stop: int, label: int, origin: str = "manual", *, reader: int = FIRST_READER, sight: Sight = "model") -> None:
-        """Give a score to the unreviewed frames of `[start, stop)`, or if there are none, to all."""
+    def grade(
+        self,
+        name: str,
+        start: int,
+        stop: int,
+        label: int,
+        origin: str = "manual",
+        by: Author = _FIRST,
+    ) -> None:
+        """Give a score to the unreviewed frames of `[start, stop)`, or with none left, to all."""
         mark, frames = self._mark(name, start, stop, label, origin), self._frames(name)
 
         def graded(marks: Marks) -> Marks:
             filled = self._filled(marks, mark, frames)
             return self._painted(marks, mark, frames) if filled == marks else filled
 
-        self._edit(name, graded, reader, sight)
+        self._edit(name, graded, by)
 
-    def move_edge(self, name: str, edge: int, to: int, origin: str = "manual", *, reader: int = FIRST_READER, sight: Sight = "model") -> None:
+    def move_edge(
+        self, name: str, edge: int, to: int, origin: str = "manual", by: Author = _FIRST
+    ) -> None:
         """Move a boundary between a reader's labels. The frames that it passes take the label from
         behind it, or become unreviewed where there is none."""
         frames = self._frames(name)
@@ -100,24 +134,18 @@ class Editing:
             return self._painted(marks, Mark(min(edge, to), max(edge, to), label, origin), frames)
 
         if edge != to:
-            self._edit(name, moved, reader, sight)
+            self._edit(name, moved, by)
 
     def settle(
-        self,
-        name: str,
-        label: int,
-        span: tuple[int, int] | None,
-        *,
-        reader: int = FIRST_READER,
-        sight: Sight = "model",
+        self, name: str, label: int, span: tuple[int, int] | None, by: Author = _FIRST
     ) -> None:
         """Adjudicate some frames, or the whole recording. It is blind if the model went unseen."""
-        blind = "model" not in (sight, self._most_seen(reader, self._stores.recording(name)))
-        self._stores.expert.by(reader).adjudicate(name, label, span, blind=blind)
+        blind = "model" not in (by.sight, self._most_seen(by.reader, self._stores.recording(name)))
+        self._stores.expert.by(by.reader).adjudicate(name, label, span, blind=blind)
 
-    def _edit(self, name: str, change: Change, reader: int, sight: Sight) -> None:
-        blind = self.is_blind(reader, self._stores.recording(name), sight)
-        self._stores.expert.by(reader).edit({name: change}, blind=blind)
+    def _edit(self, name: str, change: Change, by: Author) -> None:
+        blind = by.sight == "own" and self.is_blind(by.reader, self._stores.recording(name))
+        self._stores.expert.by(by.reader).edit({name: change}, blind=blind)
 
     def _most_shown(self, reader: int, recording: Recording) -> Sight:
         query = (
@@ -131,7 +159,10 @@ class Editing:
     def _most_seen(self, reader: int, recording: Recording) -> Sight:
         """Add the evidence of earlier labels, which may be from before showings were recorded."""
         marks = self._stores.expert.by(reader).of(recording.name)
-        said: list[Mark | Marks] = [*marks.spans, *([marks] if marks.somewhere != UNREVIEWED else [])]
+        said: list[Mark | Marks] = [
+            *marks.spans,
+            *([marks] if marks.somewhere != UNREVIEWED else []),
+        ]
         if any(not each.blind and each.origin != "import" for each in said):
             return "model"
         return self._most_shown(reader, recording)

@@ -98,7 +98,9 @@ class Review(Editing):
             for at, owner in zip(found, layout.recording_of(found), strict=True)
         ]
 
-    def queue(self, name: Queue, *, at_once: bool = False, reader: int = FIRST_READER) -> list[QueueEntry]:
+    def queue(
+        self, name: Queue, *, at_once: bool = False, reader: int = FIRST_READER
+    ) -> list[QueueEntry]:
         """List what to watch, in order. `at_once` ranks by the latest learner, with no wait.
 
         "all" and "random" rest on nothing but the recordings and the reader's own labels.

@@ -49,10 +49,14 @@ def _calls(module: str) -> dict[str, Callable[..., Any]]:
 
 
 async def _call(request: Request) -> Response:
-    return await run_in_threadpool(_answer, await request.json(), request.cookies, **request.path_params)
+    return await run_in_threadpool(
+        _answer, await request.json(), request.cookies, **request.path_params
+    )
 
 
-def _answer(body: dict[str, Any], cookies: Mapping[str, str], key: str, part: str, name: str) -> Response:
+def _answer(
+    body: dict[str, Any], cookies: Mapping[str, str], key: str, part: str, name: str
+) -> Response:
     """Answer a call. 422 refuses it for good, and after any other failure it may be sent again."""
     project = session.project_with_key(key.partition("-")[0])
     call = _calls(f"{web.__name__}.{part}").get(name)

@@ -15,6 +15,7 @@ from dugong_core.errors import DugongError
 from dugong_core.label_model import example_labels
 from dugong_core.labelling import label_dataset
 from dugong_core.project import Project
+from dugong_core.project.readers import FIRST_READER
 from dugong_core.recordings import Recording
 from dugong_core.web.timeline import (
     Lane,
@@ -173,7 +174,7 @@ def recordings(project: Project) -> dict[str, Any]:
     return {"recordings": listed, "suggested": listed[suggested][0]}
 
 
-def open_recording(project: Project, recording: str) -> dict[str, Any]:
+def open_recording(project: Project, recording: str, reader: int = FIRST_READER) -> dict[str, Any]:
     index = project.index(recording)
     chosen = project.recordings[index]
     lanes = [
@@ -181,7 +182,7 @@ def open_recording(project: Project, recording: str) -> dict[str, Any]:
         *_model_lanes(project, index),
         *source_lanes(project.votes().select([index]), project.runner.definitions().sources),
     ]
-    return scene(project, chosen, lanes) | {"stale": bool(project.run_state().stale)}
+    return scene(project, chosen, lanes, reader) | {"stale": bool(project.run_state().stale)}
 
 
 def preview(project: Project, recording: str, change: dict[str, Any] | None) -> dict[str, Any]:

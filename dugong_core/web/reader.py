@@ -23,7 +23,7 @@ def named_reader(project: Project, cookies: Mapping[str, str]) -> int | None:
 
 
 def browser_reader(project: Project) -> int:
-    """Return the reader of the browser that this screen is for. One that names none is the first."""
+    """Return the reader of this screen's browser, or the first reader if it has named none."""
     return named_reader(project, st.context.cookies) or FIRST_READER
 
 

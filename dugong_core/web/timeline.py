@@ -133,7 +133,10 @@ def expert_lane(marks: Marks) -> Lane:
 
 def marks_lane(marks: Marks, frames: int, classes: Sequence[str], whole: bool) -> Lane:
     """Return `expert_lane` with what was said of the whole recording, as its answer if `whole`."""
-    lane, names = expert_lane(marks), {**dict(enumerate(classes)), UNSURE: "unsure", DISPUTED: "disputed"}
+    lane, names = (
+        expert_lane(marks),
+        {**dict(enumerate(classes)), UNSURE: "unsure", DISPUTED: "disputed"},
+    )
     if not whole:
         if (claim := marks.somewhere) == UNREVIEWED:
             return lane

@@ -163,7 +163,9 @@ def test_a_held_key_labels_what_plays_and_one_key_answers_each_whole_question(pa
     saved(page)
     first, second = own_spans(project, "Bob", "t1.csv")
     expect(marked).to_have_text(re.compile(r"Label frame \d+:"))
-    page.wait_for_function("([box, stop]) => box.value > stop", arg=[frame_box(page).element_handle(), second[1]])
+    page.wait_for_function(
+        "([box, stop]) => box.value > stop", arg=[frame_box(page).element_handle(), second[1]]
+    )
     page.keyboard.up("u")
     press(page, "Space z")
     saved(page)
@@ -175,7 +177,9 @@ def test_a_held_key_labels_what_plays_and_one_key_answers_each_whole_question(pa
     showing(page, "t3.csv")
     press(page, "z")
     showing(page, "t2.csv")
-    expect(page.get_by_role("button", name="Answer severity")).to_have_attribute("aria-pressed", "true")
+    expect(page.get_by_role("button", name="Answer severity")).to_have_attribute(
+        "aria-pressed", "true"
+    )
     press(page, "0")
     showing(page, "t3.csv")
     saved(page)

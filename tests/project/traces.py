@@ -3,6 +3,7 @@
 import numpy as np
 
 from dugong_core.project import Project
+from dugong_core.project.label_rows import LAYERS
 
 FRAMES = 80
 FINDING = "<b>x</b>"
@@ -54,7 +55,7 @@ def write_traces(folder, classes=("background", FINDING)):
 def start_afresh(project):
     """Back to no expert labels, no prior and no history of either, with every source on."""
     with project.database.write("expert") as db:
-        for table in ("expert_labels", "column_labels", "expert_history", "splits", "drafts"):
+        for table in (*LAYERS, "expert_history", "answers_shown", "splits", "drafts"):
             db.execute(f"DELETE FROM {table}")
     project.update_settings(prior={}, disabled=())
     return project

@@ -6,7 +6,7 @@ from typing import Any
 
 from dugong_core.data.expert import UNSURE, Marks
 from dugong_core.project import Project
-from dugong_core.project.editing import Sight
+from dugong_core.project.editing import Author, Sight
 from dugong_core.project.readers import FIRST_READER
 from dugong_core.recordings import Recording
 from dugong_core.web.review import others, own
@@ -39,7 +39,7 @@ def edit(
         if new and action in ("undo", "redo"):
             turned = store.turn(redo=action == "redo")
         elif new:
-            edits[action](chosen.name, **details, reader=reader, sight=sight)
+            edits[action](chosen.name, **details, by=Author(reader, sight))
     after, tasks = store.of(chosen.name), own.tasks(project, reader)
     touched = {chosen, *(project.recording(each.recording) for each in turned)}
     labelled = partial(_labelled, project, reader, tasks)

@@ -73,7 +73,9 @@ def measurements(project: Project, recording: Recording, signals: Sequence[str])
     """Return the lanes of the named signals, and what has not been run or has failed."""
     curves = project.runner.measure(signals, [recording]) if signals else {}
     return {
-        "lanes": [timeline.signal_lane(key, each.get(recording.name)) for key, each in curves.items()],
+        "lanes": [
+            timeline.signal_lane(key, each.get(recording.name)) for key, each in curves.items()
+        ],
         "signals": [signal.name for signal in project.runner.definitions().signals],
         "stale": any(each.run_state().stale for each in project.each_question()),
         "notice": _failures(project),
@@ -91,7 +93,11 @@ def side(project: Project, recording: Recording) -> dict[str, Any]:
 def _as_answer(labels: Labels, classes: Sequence[str], is_informed: bool = True) -> Lane:
     """Turn a lane of episodes into the answer to a question about the whole recording."""
     if not is_informed:
-        return {"title": "Answer", "note": "nothing is known yet", "spans": timeline.spans([], [], [])}
+        return {
+            "title": "Answer",
+            "note": "nothing is known yet",
+            "spans": timeline.spans([], [], []),
+        }
     label = int(labels.labels.max())
     return {
         "spans": timeline.spans([0], [len(labels.labels)], [label]),
@@ -102,7 +108,9 @@ def _as_answer(labels: Labels, classes: Sequence[str], is_informed: bool = True)
 
 def _failures(project: Project) -> str:
     """Name a source that failed. Its message can quote a report, so it is no part of the page."""
-    failures = [failure for each in project.each_question() for failure in each.source_files.failures()]
+    failures = [
+        failure for each in project.each_question() for failure in each.source_files.failures()
+    ]
     if failures:
         return f"Left out of the labels until it is fixed on the Sources screen: {failures[0]}"
     state = project.run_state()

@@ -56,7 +56,7 @@ def labels(project: Project, recording: Recording, reader: int) -> dict[str, Any
         ],
         "undos": undos,
         "redos": redos,
-        "blind": all(each.review.is_blind(reader, recording, "own") for each in questions),
+        "blind": all(each.review.is_blind(reader, recording) for each in questions),
     }
 
 
