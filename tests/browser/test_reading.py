@@ -13,7 +13,7 @@ from tests.browser.reviewing import frame_box, press, saved, showing
 from tests.project.traces import FRAMES, start_afresh, write_traces
 
 REPORT = "the zebra was limping"
-PROGRAM_FILES = re.compile(r"/static/|/dugong/assets/|/dugong/plotly")
+PROGRAM_FILES = re.compile(r"/review\?|/static/|/dugong/assets/|/dugong/plotly")
 ANNS_EDGE = 30
 
 
@@ -119,7 +119,7 @@ def test_two_readers_read_blind_and_their_disagreement_is_settled(page, browser,
     project.exchange.export(tmp_path / "out")
     with next((tmp_path / "out").rglob("frames.csv")).open(encoding="utf-8-sig") as file:
         rows = [row for row in csv.DictReader(file) if row["recording"] == "t3.csv"]
-    assert [row["label"] != "background" for row in rows] == [at >= 30 for at in range(FRAMES)]
+    assert [row["label"] for row in rows] == ["0"] * ANNS_EDGE + ["1"] * (FRAMES - ANNS_EDGE)
     assert {row["basis"] for row in rows} == {"expert"}
 
     # The same check finds each of those things once the reader is no longer blind.
