@@ -148,7 +148,7 @@ class Weighting:
         strength = once * _divergence(moments, constraints, accuracy.mean(axis=0), shares)
         window, horizon = _window(moments, prior, constraints, strength.sum())
         near, far = errors.persistence(window), errors.persistence(horizon)
-        # Symbols that never change show nothing about repetition, so a span or an episode counts once.
+        # Symbols that never change show no repetition, so each span or episode counts once.
         unseen = moments.steady & (np.array(moments.graded, bool) | moments.whole)
         longest = np.fmin(window, prior.episodes(moments.classes)[1:].mean())
         near[unseen] = np.maximum(longest / constraints.agreements.length[unseen], 1)
