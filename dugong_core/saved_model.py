@@ -56,7 +56,7 @@ def from_json(text: str) -> tuple[dict[str, Any], dict[str, Any]]:
         raise DugongError("another version of Dugong saved it")
     if document["format"] < _FORMAT:
         plain = [0] * len(document["parameters"]["names"])
-        document["parameters"].update(graded=plain, slope=plain)
+        document["parameters"].update(graded=plain, states_doubt=plain, slope=plain)
     fitted["grade_thresholds_"] = tuple(map(float, document.get("grade_thresholds", ())))
     fitted["parameters_"] = Parameters.from_dict(document["parameters"])
     for name in _FITTED_PRIORS:

@@ -25,6 +25,11 @@ from dugong_core.engine.reports import Failure, SourceInfo
 from dugong_core.recordings import Recording
 from dugong_core.sources.views import MissingReason
 
+_WHERE_COLUMNS_ARE = (
+    "Attach a table on the Recordings screen, or if the column is hidden as truth or for grouping, "
+    "see Columns there."
+)
+
 
 @dataclass(frozen=True, eq=False)
 class CacheStatus:
@@ -149,7 +154,7 @@ def _mistyped_name(entries: list[CacheEntry | None], among: Sequence[Recording])
             missing_input.name in each.metadata for each in among
         ):
             columns = {column for each in among for column in each.metadata}
-            return _no_such_name(missing_input, columns, "Attach a table on the Recordings screen.")
+            return _no_such_name(missing_input, columns, _WHERE_COLUMNS_ARE)
         if missing_input.kind == "channel" and not any(
             missing_input.name in each.channels for each in among
         ):
@@ -165,7 +170,7 @@ def _no_such_name(missing_input: MissingReason, known: set[str], otherwise: str)
     if close := get_close_matches(missing_input.name.lower(), by_lowercase, n=1):
         advice = f"Did you mean {by_lowercase[close[0]]!r}?"
     elif known:
-        advice = f"There are: {', '.join(sorted(known)[:20])}."
+        advice = f"There are: {', '.join(sorted(known)[:20])}. {otherwise}".rstrip()
     else:
         advice = otherwise
     message = f"No recording has a {missing_input.kind} {missing_input.name!r}. {advice}"

@@ -57,14 +57,14 @@ def add_log_likelihood(
 
 
 def graded_opinions(parameters: Parameters, votes: Votes) -> list[NDArray[np.float64]]:
-    """Return the log odds, (classes, frames), that each graded source gives a frame by itself.
+    """Return the log odds, (classes, frames), that each source of probabilities gives by itself.
 
     They are as the fit has calibrated them, and level where it abstains.
     """
     opinions = []
     for name in votes.names:
         place = parameters.names.index(name)
-        if parameters.graded[place]:
+        if parameters.states_doubt[place]:
             said = votes.graded_on_frames(name)
             ratios = parameters.log_ratio[:, place].mean(axis=0)[:, likeliest(said)]
             ratios += parameters.slope[place] * stated_log_odds(said).T

@@ -93,6 +93,7 @@ def fit(moments: Moments, prior: Prior, declared: NDArray[np.bool_], estimator: 
         accuracy=accuracy,
         log_ratio=weighting.log_ratio,
         graded=np.array(moments.graded, bool),
+        states_doubt=np.array(moments.graded, bool) & moments.definite,
         slope=weighting.slope,
         trust_votes=weighting.trust_votes,
         weight=weighting.weight,

@@ -30,16 +30,26 @@ def sum_by_symbol(votes: Votes) -> NDArray[np.float64]:
 
 
 def pooled(votes: Votes, names: list[str]) -> NDArray[np.float32]:
-    """Multiply these sources' probabilities, which is a majority vote that heeds their strength.
+    """Return a majority vote of these sources that heeds graded votes, (frames, classes).
 
-    The result is (frames, classes), and 0 where nothing voted.
+    Each source backs its likeliest class, or all of its set, and a tie goes to the background. A
+    frame's graded sources then settle their own part of it, by the product of their probabilities.
     """
-    logs = np.zeros((votes.frames, votes.classes), np.float32)
+    backed, logs = np.zeros((2, votes.classes, votes.frames), np.float32)
+    voters, graded = np.zeros((2, votes.frames), np.float32)
     for name in names:
-        logs += np.log1p(votes.graded_on_frames(name) / CONSTANTS.least_pooled)
-    highest = logs.max(axis=1, keepdims=True)
-    odds = np.exp(logs - highest)
-    return odds / odds.sum(axis=1, keepdims=True) * (highest > 0)
+        said = np.ascontiguousarray(votes.graded_on_frames(name).T)
+        highest = said.max(axis=0)
+        backed += (said == highest) & (highest > 0)
+        voters += highest > 0
+        if name in votes.graded_names:
+            graded += highest > 0
+            logs += np.log1p(said / CONSTANTS.least_pooled)
+    winners = backed == backed.max(axis=0)
+    tied = winners.sum(axis=0) > 1
+    winners[:, tied] = np.arange(votes.classes)[:, None] == 0
+    odds, part = np.exp(logs - logs.max(axis=0)), graded / np.maximum(voters, 1)
+    return (part * odds / odds.sum(axis=0) + (1 - part) * winners).T
 
 
 def near_misses(classes: int) -> NDArray[np.float64]:

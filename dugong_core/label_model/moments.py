@@ -200,6 +200,11 @@ class Moments:
         return sums / sums.sum(axis=2, keepdims=True)
 
     @property
+    def definite(self) -> NDArray[np.bool_]:
+        """Mark the sources whose every symbol mostly means its own class, and not a set."""
+        return np.asarray((np.einsum("jcc->jc", self.meanings) > 0.5).all(axis=1))
+
+    @property
     def steady(self) -> NDArray[np.bool_]:
         """Mark the sources whose symbol never changes within a recording, (sources,)."""
         return np.einsum("ljaja->j", self.changes[:1]) == 0

@@ -26,7 +26,8 @@ class Parameters:
         log_ratio: what a symbol says for each finding against the background, once weighted;
             (positions, sources, findings, symbols). For a claim of "any": for a hit against a miss.
         graded: whether each source gives probabilities, or sets of classes; (sources,).
-        slope: such a vote adds its own log odds times this to its symbol's log ratio, (sources,).
+        states_doubt: whether it gives probabilities. A set is as rough as a plain vote.
+        slope: a graded vote adds its own log odds times this to its symbol's, (sources,).
         trust_votes: whether a span's log ratio counts in full on each of its frames.
         weight: the share of each source's log likelihood that counts, (sources,).
         majority_weight: each source's part in a count of votes, (sources,). Copies share one.
@@ -44,6 +45,7 @@ class Parameters:
     accuracy: NDArray[np.float64]
     log_ratio: NDArray[np.float64]
     graded: NDArray[np.bool_]
+    states_doubt: NDArray[np.bool_]
     slope: NDArray[np.float64]
     trust_votes: bool
     weight: NDArray[np.float64]
@@ -76,9 +78,9 @@ class Parameters:
             "names": tuple(saved["names"]),
             "claims": tuple(saved["claims"]),
             "prior": Prior.from_dict(saved["prior"]),
-            "graded": np.array(saved["graded"], bool).reshape(sources),
-            "absent_if_silent": np.array(saved["absent_if_silent"], bool).reshape(sources),
         }
+        for key in ("graded", "states_doubt", "absent_if_silent"):
+            rebuilt[key] = np.array(saved[key], bool).reshape(sources)
         return cls(**{**saved, **arrays, **rebuilt})
 
     def chain(self, rate: float | None) -> Chain:

@@ -210,8 +210,7 @@ def _log_odds_from_triples(
         table[:n, :n] for table in (agreements.together, agreements.samples, independent)
     )
     # A vote for a set of classes is no vote for the class that stands for it.
-    definite = (np.einsum("jcc->jc", moments.meanings[:n]) > 0.5).all(axis=1)
-    trusted = trusted * np.outer(definite, definite)
+    trusted = trusted * np.outer(moments.definite[:n], moments.definite[:n])
     fewest = np.minimum(np.minimum(together[:, :, None], together[:, None]), together)
     frames = np.where(_cube(agreements.absent_if_silent[:n]), moments.triples[-1], fewest)
     weights = frames * _over_pairs(np.cbrt(samples / np.maximum(together, 1)) * np.sqrt(trusted))
