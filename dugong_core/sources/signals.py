@@ -210,14 +210,16 @@ def blob_eccentricity(
 
 
 @built_in("video")
-def lines(frame: Frame, region: Region | None = None, angle: float = 90) -> Reading:
-    """Strength of lines at an angle, in grey levels. 0 degrees is level, and 90 is upright."""
-    return streaks.at_angle(frame, region, angle)
+def lines(
+    frame: Frame, region: Region | None = None, angle: float = 90, dark: bool = False
+) -> Reading:
+    """Strength of bright (or dark) lines at an angle: 0 degrees is level, and 90 is upright."""
+    return streaks.at_angle(frame, region, angle, dark=dark)
 
 
 @built_in("video")
 def ray_lines(frame: Frame, region: Region | None = None, running: str = "along") -> Reading:
-    """Strength of lines along an ultrasound fan's rays, like B-lines, or across, like A-lines."""
+    """Strength of bright lines along a fan's rays, like B-lines, or across them, like A-lines."""
     return streaks.in_fan(frame, region, along=running == "along")
 
 

@@ -1,7 +1,7 @@
 """The strength of lines in one direction: at an angle, or along or across a fan's rays.
 
-A picture is smoothed along the direction, and its slope is taken at right angles to it. The
-strength is that slope's root mean square, so bright and dark lines count alike.
+A picture is smoothed along the direction, and each point is compared with those to either side.
+The strength is the root mean square of how far the points stand out.
 """
 
 import math
@@ -22,32 +22,33 @@ from dugong_core.sources.views import Frame
 
 LINE_SIDE = 64
 _OFFSETS = np.arange(-4, 5, dtype=np.float32)
-_LENGTH, _WIDTH = 3.0, 1.2  # Standard deviations, in pixels.
+_LENGTH, _WIDTH = 3.0, 1.5  # Standard deviations, in pixels.
 _FAINTEST_SHOWN = 2.0  # Grey levels.
 _SHOWN_SIDE = 256
 
 
-def at_angle(frame: Frame, region: Region | None, degrees: float) -> Reading:
-    """Measure lines that rise to the right by so many degrees."""
+def at_angle(frame: Frame, region: Region | None, degrees: float, *, dark: bool) -> Reading:
+    """Measure bright or `dark` lines that rise to the right by so many degrees."""
     gray = _coarse(frame, region)
-    slopes = pictures.opencv().filter2D(gray, -1, _kernel(degrees))
-    strength = _root_mean_square(slopes, pictures.mask_of(slopes, region))
-    return Reading(strength, lambda: pictures.scaled(slopes, _FAINTEST_SHOWN))
+    ridges = np.maximum(pictures.opencv().filter2D(gray, -1, _kernel(degrees, dark)), 0)
+    strength = _root_mean_square(ridges, pictures.mask_of(ridges, region))
+    return Reading(strength, lambda: pictures.scaled(ridges, _FAINTEST_SHOWN))
 
 
 def in_fan(frame: Frame, region: Region | None, *, along: bool) -> Reading:
-    """Measure lines along the fan's rays, or across. It is NaN for a region outside the fan."""
+    """Measure bright lines along the fan's rays, or across. A region outside the fan has NaN."""
     found = scan_in(frame)
     fan = region.fan if region and region.fan else found.fan
-    kernels = (_SLOPE, _SMOOTH) if along else (_SMOOTH, _SLOPE)
-    slopes = pictures.opencv().sepFilter2D(_straight(frame, fan, found.aspect), -1, *kernels)
+    kernels = (_RIDGE, _SMOOTH) if along else (_SMOOTH, _RIDGE)
+    straight = _straight(frame, fan, found.aspect)
+    ridges = np.maximum(pictures.opencv().sepFilter2D(straight, -1, *kernels), 0)
     chosen = _chosen(region, fan, found.aspect)
 
     def response() -> NDArray[Any]:
-        sizes = pictures.scaled(slopes * (chosen > 0), _FAINTEST_SHOWN)
+        sizes = pictures.scaled(ridges * (chosen > 0), _FAINTEST_SHOWN)
         return pictures.crop(_bent(sizes, fan, found.aspect), region)
 
-    return Reading(_root_mean_square(slopes, chosen), response)
+    return Reading(_root_mean_square(ridges, chosen), response)
 
 
 def _bell(offsets: Numbers, spread: float) -> Numbers:
@@ -58,17 +59,23 @@ def _unit(weights: Numbers) -> Numbers:
     return (weights / np.abs(weights).sum()).astype(np.float32)
 
 
-_SMOOTH, _SLOPE = _unit(_bell(_OFFSETS, _LENGTH)), _unit(_OFFSETS * _bell(_OFFSETS, _WIDTH))
+def _ridge(across: Numbers, along: Numbers) -> Numbers:
+    """Return weights that compare a line with its two sides, and give 0 on an even ground."""
+    bell = _bell(across, _WIDTH) * _bell(along, _LENGTH)
+    return _unit(bell * (np.average(across**2, weights=bell) - across**2))
+
+
+_SMOOTH, _RIDGE = _unit(_bell(_OFFSETS, _LENGTH)), _ridge(_OFFSETS, 0 * _OFFSETS)
 
 
 @lru_cache(maxsize=64)
-def _kernel(degrees: float) -> Numbers:
+def _kernel(degrees: float, dark: bool) -> Numbers:
     if not math.isfinite(degrees):
         raise DugongError("The angle of lines is a number of degrees, such as 90 for upright ones.")
     cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
     right, up = _OFFSETS, -_OFFSETS[:, None]
     along, across = right * cos + up * sin, up * cos - right * sin
-    return _unit(across * _bell(across, _WIDTH) * _bell(along, _LENGTH))
+    return -_ridge(across, along) if dark else _ridge(across, along)
 
 
 @pictures.shared
@@ -113,7 +120,7 @@ def _bent(straight: Numbers, fan: Fan, aspect: float) -> Numbers:
     return cv2.remap(straight, x, y, cv2.INTER_LINEAR)
 
 
-def _root_mean_square(slopes: Numbers, mask: Pixels | None) -> float:
+def _root_mean_square(ridges: Numbers, mask: Pixels | None) -> float:
     cv2 = pictures.opencv()
-    points = slopes.size if mask is None else cv2.countNonZero(mask)
-    return cv2.norm(slopes, cv2.NORM_L2, mask) / math.sqrt(points) if points else math.nan
+    points = ridges.size if mask is None else cv2.countNonZero(mask)
+    return cv2.norm(ridges, cv2.NORM_L2, mask) / math.sqrt(points) if points else math.nan

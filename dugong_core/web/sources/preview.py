@@ -191,7 +191,7 @@ def _result(screen: Screen, file: OpenFile, tried: TrialProgress, is_rule: bool)
     outcome = tried.outcome
     if tried.job and tried.job.state == "cancelled":
         st.caption("The trial was cancelled.")
-    elif tried.trial is None and not tried.failures:
+    elif tried.trial is None and not (tried.failures or is_rule):
         st.caption(
             "Change the code and press **Try it** to see what it would do. Nothing is saved."
         )

@@ -32,7 +32,7 @@ MOST_STEPS = 3
 _TITLES = {"lines": "Lines at an angle", "ray_lines": "Lines in a fan"}
 _LABELS = {
     "threshold": "Grey level (empty: automatic)",
-    "dark": "A dark blob",
+    "dark": "Dark, not bright",
     "seconds": "Over (s)",
     "band": "Band (Hz)",
     "reference": "Against (Hz)",
@@ -134,7 +134,8 @@ def _counterpart(form: Form) -> Measure:
         opposite = (("running", "across"),) if options["running"] == "along" else ()
         return replace(measure, options=opposite)
     if "angle" in options:
-        return replace(measure, options=(("angle", (options["angle"] + 90) % 180),))
+        turned = {"angle": (options["angle"] + 90) % 180}
+        return replace(measure, options=tuple((dict(measure.options) | turned).items()))
     others = (each for each in _offered(form) if each.signal != measure.signal)
     return next(others, measure).in_region_of(measure)
 
