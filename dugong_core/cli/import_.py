@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dugong_core.cli.common import Commands, Parser, command
+from dugong_core.cli.common import Commands, Parser, add_question, command, one_question
 from dugong_core.errors import DugongError
 from dugong_core.exchange.imports import UNITS, ImportOptions
 from dugong_core.wording import count, some_of
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 def register(commands: Commands) -> None:
     parser = command(commands, "import", run, "import expert labels, or votes")
     parser.add_argument("files", metavar="FILE", type=Path, nargs="*", help="the files to import")
+    add_question(parser, "the only one")
     add_table_arguments(parser)
     parser.add_argument(
         "--votes", action="store_true", help="FILE holds votes: a list of them, or a matrix"
@@ -29,11 +30,11 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--replace",
         action="store_true",
-        help="where the file contradicts labels that you have, take the file's (default: yours)",
+        help="where the file contradicts the same reader's earlier labels, take the file's",
     )
     parser.add_argument("--dry-run", action="store_true", help="say what would be imported")
     parser.add_argument(
-        "--undo", action="store_true", help="take back the last change to the expert labels"
+        "--undo", action="store_true", help="take back the last import, or --reader's last edit"
     )
 
 
@@ -55,7 +56,11 @@ def add_table_arguments(parser: Parser) -> None:
     parser.add_argument(
         "--unit", choices=UNITS, help="of start and stop, if the table does not say"
     )
-    parser.add_argument("--reader", metavar="NAME", help="take only this reader's labels")
+    parser.add_argument(
+        "--reader",
+        metavar="NAME",
+        help="who made the labels; of a file with several readers, only theirs are taken",
+    )
     parser.add_argument(
         "--key", metavar="FILE", type=Path, help="the key to another project's coded export"
     )
@@ -80,15 +85,21 @@ def run(arguments: argparse.Namespace) -> None:
 
     project = Project.open(arguments.project)
     if arguments.undo:
-        if not (names := project.expert.undo()):
-            raise DugongError("There is no change to the expert labels to take back.")
-        print(f"Took back the last change, which touched {count(len(names), 'recording')}.")
+        _undo(project, arguments.reader)
     elif not arguments.files:
         raise DugongError("Name a file to import.")
     elif arguments.votes:
-        _import_votes(project, arguments)
+        _import_votes(one_question(project, arguments), arguments)
     else:
-        _import_labels(project, arguments)
+        _import_labels(one_question(project, arguments), arguments)
+
+
+def _undo(project: "Project", reader: str | None) -> None:
+    undone = {reader: project.expert.by(reader).undo()} if reader else project.importing.undo()
+    if not (names := {name for own in undone.values() for name in own}):
+        raise DugongError("There is no change to the expert labels to take back.")
+    whose = f" by {some_of(list(undone), 10)}" * (len(project.readers.names) > 1)
+    print(f"Took back the last change{whose}, which touched {count(len(names), 'recording')}.")
 
 
 def _import_labels(project: "Project", arguments: argparse.Namespace) -> None:
@@ -98,18 +109,21 @@ def _import_labels(project: "Project", arguments: argparse.Namespace) -> None:
         project.importing.apply(plan, overwrite=arguments.replace)
     if plan.disputed:
         notes.append("Frames on which rows disagree were left out.")
-    if plan.disputed and plan.readers:
-        notes.append(f"To take one reader's labels, add --reader: {some_of(plan.readers, 10)}.")
     if contradicted:
         outcome = "The file's replace them." if arguments.replace else "Yours stay. See --replace."
+        advice = " If someone else made the file, name them with --reader." * ("" in plan.readers)
         notes.append(
             f"The file contradicts your labels on {count(len(contradicted), 'recording')} "
-            f"({some_of(contradicted)}). {outcome}"
+            f"({some_of(contradicted)}). {outcome}{advice}"
         )
     _report([*plan.unmatched, *plan.disputed], notes)
     verb = "Would import" if arguments.dry_run else "Imported"
     kept = ", except where your own labels differ" * bool(contradicted and not arguments.replace)
-    print(f"{verb} {plan.summary} ({plan.kind}){kept}.")
+    authors = [reader or project.readers.names[0] for reader in plan.readers]
+    by = f" by {some_of(authors, 10)}" * (any(plan.readers) or len(project.readers.names) > 1)
+    print(f"{verb} {plan.summary} ({plan.kind}){by}{kept}.")
+    if disputed := {each.recording for each in project.expert.disagreements()}:
+        print(f"Readers disagree on {count(len(disputed), 'recording')}. See 'dugong agreement'.")
     if plan.intervals and not arguments.rest_is_background:
         print("Time outside the intervals stays unreviewed. See --rest-is-background.")
 

@@ -6,7 +6,7 @@ import sqlite3
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -68,6 +68,11 @@ class Database:
                 f"Could not use {self.path}: {error}. Check that the disk has room and that "
                 "you may write to the project's folder."
             ) from error
+
+    def read_own_writes(self) -> AbstractContextManager[sqlite3.Connection]:
+        """Do as `read`, but inside a `write` also see what that has written so far."""
+        writing = getattr(self._writing, "db", None)
+        return nullcontext(writing) if writing else self.read()
 
     @contextmanager
     def write(self, *topics: str) -> Iterator[sqlite3.Connection]:

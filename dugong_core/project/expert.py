@@ -281,8 +281,7 @@ class ExpertStore(ReaderStore):
 
     def by(self, reader: str | int) -> ReaderStore:
         """Return one reader's own labels, by their name or number."""
-        number = reader if isinstance(reader, int) and reader in self._by_reader else None
-        number = self.readers.id_of(reader) if number is None else number
+        number = self.readers.id_of(reader)
         return self._by_reader.setdefault(number, ReaderStore(self._parts, number))
 
     def readings(self) -> dict[str, Mapping[str, Marks]]:

@@ -8,21 +8,17 @@ from dugong_core.errors import DugongError
 from dugong_core.exchange.exports import codes
 from dugong_core.exchange.imports import ImportOptions
 from dugong_core.exchange.imports.matching import RecordingNames
-from dugong_core.exchange.imports.plan import (
-    ImportPlan,
-    Unmatched,
-    contradicts,
-    plan_import,
-    plan_over_marks,
-    plan_under_marks,
-)
+from dugong_core.exchange.imports.plan import ImportPlan, Unmatched, plan_import
+from dugong_core.exchange.imports.reader_plan import contradicts, plan_over_marks, plan_under_marks
 from dugong_core.exchange.imports.votes import VotePlan, plan_votes, read_votes
 from dugong_core.project.code_keys import CodeKeys
+from dugong_core.project.readers import FIRST_READER
 from dugong_core.project.source_files import SourceFiles
 from dugong_core.project.stores import Stores, StrPath
 from dugong_core.tables import Table
 
 _IMPORT = ImportOptions()
+_LAST_IMPORT = "step of the last import"
 
 
 class Importing:
@@ -47,34 +43,70 @@ class Importing:
         files = [path for path in map(Path, paths) if path not in keys] or keys
         key = options.key or next(iter(keys), None)
         plan = plan_import(files, self.names(key), self._stores.settings.classes, options)
-        if not plan.recordings and not key:
+        if not plan.readers and not key:
             _require_no_codes(plan.unmatched)
         return plan
 
     def import_expert(
         self, paths: Sequence[StrPath], options: ImportOptions = _IMPORT, *, overwrite: bool = False
     ) -> ImportPlan:
-        """Import expert labels, as one step of `project.expert.undo`. See `apply`."""
+        """Import expert labels, as one step of `undo`. See `apply`."""
         plan = self.plan_import(paths, options)
         self.apply(plan, overwrite=overwrite)
         return plan
 
-    def apply(self, plan: ImportPlan, *, overwrite: bool = False) -> None:
-        """Add a plan's labels. Those that the project has stay as they are, unless `overwrite`."""
-        if not plan.recordings:
-            reasons = [*plan.disputed, *plan.unmatched, "The file holds no labels"]
-            advice = " Choose one reader (--reader), or import them as votes." * bool(plan.readers)
-            raise DugongError(f"Nothing was imported. {reasons[0]}.{advice}")
-        change = plan_over_marks if overwrite else plan_under_marks
-        recording = self._stores.recording
-        changes = {n: partial(change, plan, n, recording(n).frames) for n in plan.recordings}
-        self._stores.expert.edit(changes)
+    def apply(
+        self, plan: ImportPlan, *, overwrite: bool = False, unnamed: int = FIRST_READER
+    ) -> int:
+        """Add each reader's labels to their own, which stay as they are unless `overwrite`.
 
-    def contradicted(self, plan: ImportPlan) -> list[str]:
-        """Name the recordings on which a plan says otherwise than the labels that they have."""
-        marks, recording = self._stores.expert.marks, self._stores.recording
-        labelled = sorted(plan.recordings.intersection(marks))
-        return [n for n in labelled if contradicts(plan, n, recording(n).frames, marks[n])]
+        Returns the number of the step, for `undo`.
+
+        Args:
+            unnamed: The reader of the labels that name nobody.
+        """
+        if not plan.readers:
+            reasons = [*plan.disputed, *plan.unmatched, "The file holds no labels"]
+            raise DugongError(f"Nothing was imported. {reasons[0]}.")
+        change = plan_over_marks if overwrite else plan_under_marks
+        stores, recording = self._stores, self._stores.recording
+        with stores.expert.one_step() as step:
+            for reader, own in plan.readers.items():
+                changes = {n: partial(change, own, n, recording(n).frames) for n in own.recordings}
+                stores.expert.by(stores.readers.add(reader) if reader else unnamed).edit(changes)
+            stores.drafts.put(_LAST_IMPORT, step)
+        return step
+
+    def undo(self, step: int | None = None) -> dict[str, list[str]]:
+        """Take back an import for each of its readers who has not labelled since.
+
+        By default it is the last one, or the first reader's last edit if that came later.
+        Returns the recordings that it touched, by reader.
+        """
+        expert = self._stores.expert
+        with self._stores.database.write():
+            if step is None:
+                last = self._stores.drafts.get(_LAST_IMPORT, 0)
+                step = max(last if self.readers_at(last) else 0, expert.last_step() or 0)
+            return {reader: expert.by(reader).undo() for reader in self.readers_at(step)}
+
+    def readers_at(self, step: int) -> list[str]:
+        """Name the readers whose last step is this one."""
+        readers, expert = self._stores.readers.by_id, self._stores.expert
+        return [name for number, name in readers.items() if expert.by(number).last_step() == step]
+
+    def contradicted(self, plan: ImportPlan, unnamed: int = FIRST_READER) -> list[str]:
+        """Name the recordings on which a plan says otherwise than the same reader has before."""
+        stores, found = self._stores, set[str]()
+        for reader, own in plan.readers.items():
+            if (number := stores.readers.find(reader) if reader else unnamed) is not None:
+                marks = stores.expert.by(number).marks
+                found.update(
+                    name
+                    for name in own.recordings.intersection(marks)
+                    if contradicts(own, name, stores.recording(name).frames, marks[name])
+                )
+        return sorted(found)
 
     def plan_votes(self, table: Table, options: ImportOptions = _IMPORT) -> VotePlan:
         """Say which sources a table from `read_votes` would add. Nothing is changed."""

@@ -54,7 +54,7 @@ class Readers:
 
     @property
     def by_id(self) -> dict[int, str]:
-        with self._database.read() as db:
+        with self._database.read_own_writes() as db:
             return dict(db.execute("SELECT id, name FROM readers ORDER BY id").fetchall())
 
     @property
@@ -62,9 +62,13 @@ class Readers:
         """Name the readers. The first is the author of all labels that name nobody."""
         return tuple(self.by_id.values())
 
+    def find(self, name: str) -> int | None:
+        wanted, known = " ".join(name.split()).casefold(), self.by_id
+        return next((number for number, own in known.items() if own.casefold() == wanted), None)
+
     def id_of(self, reader: str | int) -> int:
         known = self.by_id
-        found = _find(known, reader) if isinstance(reader, str) else reader
+        found = self.find(reader) if isinstance(reader, str) else reader
         if found is None or found not in known:
             raise DugongError(
                 f"This project has no reader {reader!r}. Its readers are "
@@ -75,16 +79,15 @@ class Readers:
     def add(self, name: str) -> int:
         """Return the number of the reader with this name, who is added if new."""
         with self._database.write() as db:
-            known = dict(db.execute("SELECT id, name FROM readers").fetchall())
-            if (number := _find(known, name)) is None:
-                number = max(known) + 1
+            if (number := self.find(name)) is None:
+                number = max(self.by_id) + 1
                 db.execute("INSERT INTO readers VALUES (?, ?)", (number, checked_name(name)))
         return number
 
     def rename(self, reader: str | int, name: str) -> None:
         with self._database.write("expert") as db:
             number = self.id_of(reader)
-            if _find(self.by_id, name) not in (None, number):
+            if self.find(name) not in (None, number):
                 raise DugongError(f"There is a reader named {name} already. Choose another name.")
             db.execute("UPDATE readers SET name = ? WHERE id = ?", (checked_name(name), number))
 
@@ -199,8 +202,3 @@ def checked_name(name: str) -> str:
     if name.casefold() == MODEL_NAME.casefold():
         raise DugongError(f"{MODEL_NAME} stands for the model. Give the reader another name.")
     return name
-
-
-def _find(known: dict[int, str], name: str) -> int | None:
-    wanted = " ".join(name.split()).casefold()
-    return next((number for number, own in known.items() if own.casefold() == wanted), None)

@@ -18,6 +18,7 @@ from dugong_core.exchange.imports.matching import UnknownLabelsError
 from dugong_core.exchange.imports.plan import EDF_SUFFIXES, ImportPlan, Unmatched
 from dugong_core.project import Project
 from dugong_core.tables import TABLE_SUFFIXES, Table
+from dugong_core.web.reader import browser_reader
 from dugong_core.web.widgets import plain
 from dugong_core.wording import count, some_of
 
@@ -27,7 +28,7 @@ _REST = {
     False: "Unreviewed: nobody checked it",
     True: "Background: these recordings were watched throughout",
 }
-_WHOSE = {False: "Keep my labels", True: "Replace them with the file's"}
+_WHOSE = {False: "Keep the earlier labels", True: "Replace them with the file's"}
 _ABSTAIN = {-1: "−1 (Snorkel 0.9 and later)", 0: "0 (earlier versions, where −1 votes no)"}
 
 
@@ -40,15 +41,15 @@ class _History:
 
     Attributes:
         count: Is part of the uploader's key, so that each import empties it.
-        revision: Of the expert labels, for as long as the last import can be undone.
+        step: The last import's, for undo.
     """
 
     count: int = 0
     message: str = ""
-    revision: int | None = None
+    step: int | None = None
 
-    def finish(self, message: str, revision: int | None = None) -> None:
-        self.count, self.message, self.revision = self.count + 1, message, revision
+    def finish(self, message: str, step: int | None = None) -> None:
+        self.count, self.message, self.step = self.count + 1, message, step
         st.rerun()
 
 
@@ -65,7 +66,8 @@ def import_labels(project: Project) -> None:
         st.caption(
             "A table has a `file` column, with `start_s` and `stop_s` for intervals (or "
             "`start_frame` and `stop_frame`), or with only `label` for whole recordings. A log "
-            "has `time` and `label`. A file that is named after its recording needs no `file`."
+            "has `time` and `label`. A file that is named after its recording needs no `file`. "
+            "A `reader` column keeps several people's labels apart."
         )
         rest = st.radio("Time outside the file's intervals is", _REST, format_func=_REST.get)
     with right:
@@ -78,35 +80,42 @@ def import_labels(project: Project) -> None:
             )
         if plan is None:
             return
-        ready = f"Ready to import **{plan.summary}**." if plan.recordings else "Nothing to import."
-        st.markdown(f"Read as: {plain(plan.kind)}. {ready}")
+        me = browser_reader(project)
+        authors = [reader or project.readers.by_id[me] for reader in plan.readers]
+        by = f" by {some_of(authors, 10)}" * any(plan.readers)
+        ready = f"Ready to import **{plan.summary}**{plain(by)}."
+        st.markdown(f"Read as: {plain(plan.kind)}. {ready if authors else 'Nothing to import.'}")
         _caveats(plan.unmatched, plan.notes)
         if plan.disputed:
             st.warning("These rows disagree. The frames on which they do will be left out.")
             _list_rows(plan.disputed)
-        overwrite, contradicted = False, project.importing.contradicted(plan)
+        overwrite, contradicted = False, project.importing.contradicted(plan, me)
         if contradicted:
+            whose = "the same reader's earlier" if by else "your"
             st.warning(
-                f"The file contradicts your labels on {count(len(contradicted), 'recording')}: "
+                f"The file contradicts {whose} labels on {count(len(contradicted), 'recording')}: "
                 f"{plain(some_of(contradicted))}."
             )
             overwrite = bool(st.radio("Where they differ", _WHOSE, format_func=_WHOSE.get))
-        if st.button("Import", type="primary", disabled=not plan.recordings):
-            before = project.expert.marks
-            project.importing.apply(plan, overwrite=overwrite)
-            undoable = project.expert.revision if project.expert.marks != before else None
-            kept = ", except where your own labels differ" * bool(contradicted and not overwrite)
-            history.finish(f"Imported {plan.summary}{kept}.", undoable)
+        if st.button("Import", type="primary", disabled=not authors):
+            step = project.importing.apply(plan, overwrite=overwrite, unnamed=me)
+            kept = ", except where earlier labels differ" * bool(contradicted and not overwrite)
+            history.finish(f"Imported {plan.summary}{plain(by)}{kept}.", step)
 
 
 def _plan_labels(project: Project, paths: Sequence[Path], options: ImportOptions) -> ImportPlan:
-    """Plan the import. Where readers disagree, offer to take only one of them."""
+    """Plan the import, and ask who made the labels."""
     plan = project.importing.plan_import(paths, options)
-    if not (plan.disputed and plan.readers):
-        return plan
-    everyone = "Everyone's, where they agree"
-    reader = st.selectbox("Whose labels?", [everyone, *plan.readers])
-    if reader == everyone:
+    named = list(filter(None, plan.readers))
+    reader = st.selectbox(
+        "Whose labels are these?",
+        named if len(named) > 1 else project.readers.names,
+        index=None,
+        placeholder="As the file says" if named else "Mine. For a colleague's, type their name",
+        accept_new_options=True,
+        width=420,
+    )
+    if reader is None:
         return plan
     return project.importing.plan_import(paths, replace(options, reader=reader))
 
@@ -281,10 +290,13 @@ def _saved(project: Project, files: Sequence[UploadedFile]) -> Iterator[list[Pat
 
 
 def _last_import(project: Project, history: _History) -> None:
-    """Offer to undo it, for as long as it is the last change to the expert labels."""
+    """Offer to undo it, for as long as it is the last change to a reader's labels."""
     if not history.message:
         return
     st.success(history.message)
-    if history.revision == project.expert.revision and st.button("Undo this import"):
-        project.expert.undo()
+    if len(project.readers.names) > 1:
+        st.page_link("pages/readers.py", label="See how well the readers agree")
+    step = history.step
+    if step and project.importing.readers_at(step) and st.button("Undo this import"):
+        project.importing.undo(step)
         history.finish("The import was undone.")

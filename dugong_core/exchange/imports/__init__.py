@@ -13,6 +13,10 @@ TimeUnit = Literal["seconds", "milliseconds", "frames"]
 UNITS: tuple[TimeUnit, ...] = ("seconds", "milliseconds", "frames")
 NO_LABEL = "(no label)"
 """Stands for the label of an interval in a table that has no column of labels."""
+READER_COLUMNS = (
+    *("reader", "rater", "annotator", "observer", "reviewer", "labeller", "labeler", "coder"),
+    *("reader id", "rater id", "annotator id", "reader name"),
+)
 
 
 class Annotation(NamedTuple):
@@ -26,6 +30,7 @@ class Annotation(NamedTuple):
             An interval that lasts to the recording's end stops at infinity.
         reader: Whose label it is, where the file says.
         on_file_clock: Whether times are a player's, which may start before the first picture.
+        tier, observation: Its part of an ELAN or a BORIS file, which may stand for a reader.
     """
 
     where: str
@@ -36,6 +41,8 @@ class Annotation(NamedTuple):
     stop: float = 0
     reader: str = ""
     on_file_clock: bool = False
+    tier: str = ""
+    observation: str = ""
 
     def unusable(self, reason: str) -> "Annotation":
         return self._replace(kind="unusable", label=reason)
@@ -68,8 +75,7 @@ class ImportOptions:
         labels: The class's name for labels that the file spells its own way; None leaves one out.
         label_column: The column of a table that holds the labels.
         unit: Of a table's start and stop, where its headings do not say.
-        reader: Takes only this reader's labels. Otherwise frames on which readers disagree are
-            left out.
+        reader: Who made the labels. Of a file with several readers, only this one's are taken.
         key: The key to a coded export that another project wrote.
         reader_column: The column that names each vote's source, or "" if there is only one.
         abstain: The code of an abstention among votes: -1 since Snorkel 0.9, and 0 before it.

@@ -13,6 +13,7 @@ from dugong_core.cells import MISSING
 from dugong_core.errors import DugongError
 from dugong_core.exchange.imports import (
     NO_LABEL,
+    READER_COLUMNS,
     AnnotatedFile,
     Annotation,
     ImportOptions,
@@ -28,10 +29,6 @@ RECORDING_COLUMNS = (
     *("name", "id"),
 )
 LABEL_COLUMNS = ("label", "class", "finding", "behavior", "behaviour", "event", "annotation")
-READER_COLUMNS = (
-    *("reader", "rater", "annotator", "observer", "reviewer", "labeller", "labeler", "coder"),
-    *("reader id", "rater id", "annotator id", "reader name"),
-)
 _EDGES = {
     "start": "start|begin|onset|from|first",
     "stop": "stop|end|offset|finish|to|last",

@@ -10,7 +10,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from dugong_core.cells import loose, seconds
-from dugong_core.exchange.imports import AnnotatedFile, Annotation
+from dugong_core.exchange.imports import READER_COLUMNS, AnnotatedFile, Annotation
 from dugong_core.exchange.imports.matching import RecordingNames, class_called
 from dugong_core.recordings.formats.video import first_picture_seconds
 from dugong_core.tables import Table
@@ -94,10 +94,7 @@ def is_boris(table: Table) -> bool:
 
 
 def read_boris(table: Table, names: RecordingNames) -> AnnotatedFile:
-    """Read the events, with each one's time counted from the start of its own media file.
-
-    Two observations of one file are two readers of it.
-    """
+    """Read the events, with each one's time counted from the start of its own media file."""
     total = table.find("Total length", "Total duration")
     totals = table.seconds(total).tolist() if total else [math.nan] * len(table)
     headings = ("Observation id", "Source", "Media duration (s)", "Time offset (s)")
@@ -124,8 +121,8 @@ def read_boris(table: Table, names: RecordingNames) -> AnnotatedFile:
     return AnnotatedFile("BORIS", [mark._replace(on_file_clock=True) for mark in marks])
 
 
-def _optional(table: Table, name: str) -> list[str]:
-    column = table.find(name)
+def _optional(table: Table, *names: str) -> list[str]:
+    column = table.find(*names)
     return table.text(column) if column else [""] * len(table)
 
 
@@ -134,10 +131,11 @@ def _events(table: Table) -> list[Annotation]:
     media, behaviours = table.text(table.require(*_MEDIA)), table.text(table.require("Behavior"))
     edges = ("Start (s)", "Stop (s)") if table.find("Start (s)") else ("Time", "Time")
     times = (table.seconds(table.require(edge)).tolist() for edge in edges)
-    cells = zip(media, behaviours, *times, _optional(table, "Observation id"), strict=True)
+    readers = _optional(table, *READER_COLUMNS)
+    cells = zip(media, behaviours, *times, readers, _optional(table, "Observation id"), strict=True)
     rows = [
-        Annotation(table.where(row), file, "seconds", behaviour, start, stop, observation)
-        for row, (file, behaviour, start, stop, observation) in enumerate(cells)
+        Annotation(table.where(row), file, "seconds", label, start, stop, reader, observation=own)
+        for row, (file, label, start, stop, reader, own) in enumerate(cells)
     ]
     if table.find("Start (s)"):
         return [row.checked() for row in rows]

@@ -1,9 +1,9 @@
-"""Matching a file's annotations to recordings and classes, and joining them with earlier labels."""
+"""Matching a file's annotations to recordings, readers and classes."""
 
 import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -12,10 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.cells import MISSING
-from dugong_core.data import ExpertLabels, runs
-from dugong_core.data.expert import UNREVIEWED, Mark, Marks
+from dugong_core.data import ExpertLabels
+from dugong_core.data.expert import DISPUTED, UNREVIEWED, Marks
+from dugong_core.data.settling import settle
 from dugong_core.errors import DugongError
 from dugong_core.exchange.imports import AnnotatedFile, Annotation, ImportOptions
+from dugong_core.exchange.imports.authors import with_authors
 from dugong_core.exchange.imports.intervals import LABEL_COLUMNS, read_intervals
 from dugong_core.exchange.imports.logs import BORIS_COLUMNS, is_boris, read_boris
 from dugong_core.exchange.imports.matching import (
@@ -24,6 +26,7 @@ from dugong_core.exchange.imports.matching import (
     UnknownLabelsError,
     class_numbers,
 )
+from dugong_core.exchange.imports.reader_plan import ReaderPlan, plan_over_marks
 from dugong_core.exchange.imports.tools import read_elan, read_label_studio
 from dugong_core.recordings import Recording, Span
 from dugong_core.recordings.formats.video import first_picture_seconds
@@ -32,7 +35,7 @@ from dugong_core.wording import count
 
 _HEADINGS = ("recording", "file", "start_s", "start_frame", "time", *LABEL_COLUMNS, *BORIS_COLUMNS)
 EDF_SUFFIXES = (".edf", ".bdf")
-_DISPUTED = -2
+_READERS_DIFFER = "Recordings on which the file's readers disagree, which is not scored"
 
 
 class Unmatched(NamedTuple):
@@ -47,36 +50,30 @@ class Unmatched(NamedTuple):
 
 
 @dataclass
-class ImportPlan:
-    """A plan says what importing would set.
+class ImportPlan(ReaderPlan):
+    """A plan says what importing would set. Its own labels are those that no reader contradicts.
 
     Attributes:
-        frames: For each recording, a class for every frame; -1 where the file says nothing.
-        whole: The class of each recording that is labelled as a whole.
+        readers: Each one's labels, by name. Those that name nobody are under "".
         intervals: How many intervals were placed.
-        disputed: Rows that other rows contradict. Their frames are left out where they do.
-        readers: Those who labelled a recording that someone else labelled too.
+        disputed: Rows that the same reader contradicts. Their frames are left out where they do.
     """
 
-    kind: str
-    frames: dict[str, NDArray[np.int8]] = field(default_factory=dict)
-    whole: dict[str, int] = field(default_factory=dict)
+    kind: str = ""
+    readers: dict[str, ReaderPlan] = field(default_factory=dict)
     intervals: int = 0
     unmatched: list[Unmatched] = field(default_factory=list)
     disputed: list[Unmatched] = field(default_factory=list)
-    readers: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-
-    @property
-    def recordings(self) -> set[str]:
-        return {*self.frames, *self.whole}
 
     @property
     def summary(self) -> str:
         """Sum the plan up, as in "14 intervals on 23 recordings"."""
-        sizes = {"interval": self.intervals, "whole-recording label": len(self.whole)}
+        own = self.readers.values()
+        wholes, names = sum(len(each.whole) for each in own), {n for e in own for n in e.recordings}
+        sizes = {"interval": self.intervals, "whole-recording label": wholes}
         what = " and ".join(count(size, noun) for noun, size in sizes.items() if size)
-        return f"{what or 'background'} on {count(len(self.recordings), 'recording')}"
+        return f"{what or 'background'} on {count(len(names), 'recording')}"
 
     def labels(self, recordings: Sequence[Recording]) -> ExpertLabels:
         """Lay the labels end to end."""
@@ -93,10 +90,11 @@ def plan_import(
     if not files:
         raise DugongError(f"{paths[0]} holds no ELAN files or tables. Name the file to import.")
     read = [_read(file, names, classes, options) for file in files]
-    plan = ImportPlan(", ".join(dict.fromkeys(each.kind for each in read)))
+    plan = ImportPlan(kind=", ".join(dict.fromkeys(each.kind for each in read)))
     plan.notes += dict.fromkeys(note for each in read for note in each.notes)
     near = files[0].parent.resolve() if len(files) == 1 else None
-    marks = _by_reader([mark for each in read for mark in each.marks], options.reader)
+    marks, assumed = with_authors([mark for each in read for mark in each.marks], options.reader)
+    plan.notes += filter(None, [assumed])
     matched, in_doubt = _by_recording(marks, names, near, plan)
     used = Counter(mark.label for own in matched.values() for mark in own if _has_label(mark))
     numbers = class_numbers(used, classes, options.labels)
@@ -104,9 +102,14 @@ def plan_import(
         raise UnknownLabelsError(files[0].name, unknown, classes)
     events: Counter[str] = Counter()
     for recording, own in matched.items():
-        fill = options.rest_is_background and any(mark.kind != "whole" for mark in own)
-        _Placing(recording, plan, events).place(own, numbers, fill, recording in in_doubt)
+        for reader, rows in _by_reader(own, numbers).items():
+            fill = options.rest_is_background and any(mark.kind != "whole" for mark in rows)
+            placing = _Placing(recording, reader, plan, events)
+            placing.place(rows, numbers, fill, recording in in_doubt)
+        if not _add_agreed(plan, recording):
+            events[_READERS_DIFFER] += 1
     plan.notes += [f"{event}: {times:,}." for event, times in events.items()]
+    plan.unmatched = list(dict.fromkeys(plan.unmatched))
     return plan
 
 
@@ -152,14 +155,37 @@ def _read_edf(path: Path, names: RecordingNames) -> AnnotatedFile:
     return AnnotatedFile("EDF annotations", marks)
 
 
-def _by_reader(marks: list[Annotation], reader: str | None) -> list[Annotation]:
-    if reader is None:
-        return marks
-    own = [mark for mark in marks if mark.reader.casefold() == reader.casefold()]
-    if not own:
-        known = ", ".join(dict.fromkeys(mark.reader for mark in marks if mark.reader)) or "nobody"
-        raise DugongError(f"No label is by {reader!r}. The file names as readers: {known}.")
-    return own
+def _by_reader(marks: list[Annotation], numbers: Mapping[str, int]) -> dict[str, list[Annotation]]:
+    """Group one recording's marks. Beside named readers, rows with no label make no further one."""
+    rows = defaultdict(list)
+    for mark in marks:
+        rows[mark.reader].append(mark)
+    unnamed = rows.pop("", [])
+    if unnamed and (
+        not rows or any(_has_label(m) and numbers[m.label] != LEFT_OUT for m in unnamed)
+    ):
+        return {**rows, "": unnamed}
+    # A row that could not be read, and names nobody, may be anyone's.
+    unusable = [mark for mark in unnamed if mark.kind == "unusable"]
+    return {reader: [*own, *unusable] for reader, own in rows.items()}
+
+
+def _add_agreed(plan: ImportPlan, recording: Recording) -> bool:
+    """Give the plan the labels that no reader contradicts, and say whether that is all of them."""
+    name, frames = recording.name, recording.frames
+    readers = [own for own in plan.readers.values() if name in own.frames or name in own.whole]
+    if len(readers) == 1:
+        plan.frames |= {name: readers[0].frames[name]} if name in readers[0].frames else {}
+        plan.whole |= {name: readers[0].whole[name]} if name in readers[0].whole else {}
+    if len(readers) < 2:
+        return True
+    said = [plan_over_marks(own, name, frames, Marks()) for own in readers]
+    agreed = settle(dict(enumerate(said)), [], frames)
+    if any(mark.label >= 0 for mark in agreed.spans):
+        plan.frames[name] = agreed.on_frames(frames)
+    if (whole := agreed.whole(frames)) != UNREVIEWED and any(name in own.whole for own in readers):
+        plan.whole[name] = whole
+    return DISPUTED not in (agreed.somewhere, *(mark.label for mark in agreed.spans))
 
 
 def _by_recording(
@@ -175,7 +201,6 @@ def _by_recording(
         else:
             in_doubt.update(found)
             plan.unmatched.append(Unmatched(mark.where, mark.recording, names.why_not(found)))
-    plan.unmatched = list(dict.fromkeys(plan.unmatched))
     return matched, in_doubt
 
 
@@ -192,9 +217,10 @@ class _Interval(NamedTuple):
 
 @dataclass
 class _Placing:
-    """This adds one recording's marks to a plan, and counts in `events` what to tell the user."""
+    """This adds one reader's marks on one recording to a plan. `events` are for the user."""
 
     recording: Recording
+    reader: str
     plan: ImportPlan
     events: Counter[str]
 
@@ -202,31 +228,34 @@ class _Placing:
         self, marks: list[Annotation], numbers: Mapping[str, int], fill: bool, in_doubt: bool
     ) -> None:
         plan, faults = self.plan, len(self.plan.unmatched)
-        by_reader, whole = self._read(marks, numbers)
-        layers = [self._layer(intervals) for intervals in by_reader.values()]
-        found = {each.label for intervals in by_reader.values() for each in intervals} - {0}
+        intervals, whole = self._read(marks, numbers)
+        frames, found = self._layer(intervals), {each.label for each in intervals} - {0}
         if len(whole) > 1 or (0 in whole and found):
             reason = "another row gives this recording a different label"
             plan.unmatched += [Unmatched(m.where, m.recording, reason) for m in whole.values()]
         elif whole:
-            plan.whole[self.recording.name] = next(iter(whole))
+            self._own.whole[self.recording.name] = next(iter(whole))
         # A finding that is known to be there, but not where, must not be painted over.
         unplaced = in_doubt or len(plan.unmatched) > faults or bool(set(whole) - found - {0})
         if fill and unplaced:
             self.events["Recordings not filled with background, as a row could not be read"] += 1
         elif fill:
-            layers = [np.where(layer == -1, np.int8(0), layer) for layer in layers]
-        frames = self._agreed(layers, by_reader)
+            frames[frames == -1] = 0
+        self._count(intervals, frames)
         if frames.max() >= 0:
-            plan.frames[self.recording.name] = frames
+            self._own.frames[self.recording.name] = np.maximum(frames, -1)
         elif not (whole or unplaced or found):
             self.events["Recordings that are named with no label, and stay unreviewed"] += 1
 
+    @property
+    def _own(self) -> ReaderPlan:
+        return self.plan.readers.setdefault(self.reader, ReaderPlan())
+
     def _read(
         self, marks: list[Annotation], numbers: Mapping[str, int]
-    ) -> tuple[dict[str, list[_Interval]], dict[int, Annotation]]:
-        """Return each reader's intervals, and a row for each label on the whole recording."""
-        by_reader: dict[str, list[_Interval]] = {m.reader: [] for m in marks if m.kind != "whole"}
+    ) -> tuple[list[_Interval], dict[int, Annotation]]:
+        """Return the intervals, and a row for each label on the whole recording."""
+        intervals = []
         whole: dict[int, Annotation] = {}
         for mark in marks:
             label = numbers[mark.label] if _has_label(mark) else LEFT_OUT
@@ -236,15 +265,13 @@ class _Placing:
                 whole.setdefault(label, mark)
             elif label != LEFT_OUT:
                 try:
-                    by_reader[mark.reader].append(_Interval(mark, slice(*self._span(mark)), label))
+                    intervals.append(_Interval(mark, slice(*self._span(mark)), label))
                 except DugongError as error:
                     self.plan.unmatched.append(Unmatched(mark.where, mark.recording, str(error)))
-        if len(readers := dict.fromkeys(mark.reader for mark in marks if mark.reader)) > 1:
-            self.plan.readers += [reader for reader in readers if reader not in self.plan.readers]
-        return by_reader, whole
+        return intervals, whole
 
     def _layer(self, intervals: list[_Interval]) -> NDArray[np.int8]:
-        """Paint one reader's intervals. Of two findings, the later row holds.
+        """Paint the intervals. Of two findings, the later row holds.
 
         A finding may lie in a longer stretch of background. Background that findings cover
         entirely contradicts them.
@@ -254,7 +281,7 @@ class _Placing:
             there = frames[span]
             others = (there > 0) & (there != label)
             if label == 0 and len(there) and others.all():
-                there[:] = _DISPUTED
+                there[:] = DISPUTED
                 continue
             if others.any():
                 kept = "another finding, where the later row" if label else "a finding, which"
@@ -262,22 +289,14 @@ class _Placing:
             there[:] = label or np.where(there == -1, 0, there)
         return frames
 
-    def _agreed(
-        self, layers: list[NDArray[np.int8]], by_reader: Mapping[str, list[_Interval]]
-    ) -> NDArray[np.int8]:
-        """Return the labels that nobody contradicts, and list the rows that somebody does."""
-        frames = np.full(self.recording.frames, -1, np.int8)
-        for layer in layers:
-            differs = (frames != -1) & (layer != -1) & (frames != layer)
-            frames = np.where(differs, np.int8(_DISPUTED), np.where(layer == -1, frames, layer))
-        for mark, span, _ in (each for intervals in by_reader.values() for each in intervals):
-            disputed = frames[span] == _DISPUTED
+    def _count(self, intervals: list[_Interval], frames: NDArray[np.int8]) -> None:
+        """Count the intervals that were placed, and list those that another row contradicts."""
+        for mark, span, _ in intervals:
+            disputed = frames[span] == DISPUTED
             self.plan.intervals += not disputed.all()
             if disputed.any():
-                other = "another reader" if len(layers) > 1 else "another row"
-                reason = f"{other} disagrees on {count(int(disputed.sum()), 'frame')} of it"
+                reason = f"another row disagrees on {count(int(disputed.sum()), 'frame')} of it"
                 self.plan.disputed.append(Unmatched(mark.where, mark.recording, reason))
-        return np.maximum(frames, -1)
 
     @cached_property
     def _lead_in(self) -> float:
@@ -304,70 +323,3 @@ class _Placing:
             return Span(int(start), int(min(stop, end)))
         span, point = recording.span_at(start, min(stop, end)), recording.frame_at(start)
         return span if span.stop > span.start else Span(point, point + 1)
-
-
-def plan_over_marks(plan: ImportPlan, name: str, frames: int, old: Marks) -> Marks:
-    """Return a recording's marks with the plan's labels on top."""
-    whole = plan.whole.get(name, UNREVIEWED)
-    spans = _overlaid(old.spans, _planned(plan, name, frames))
-    if whole > 0 and not _has_room(spans, whole, frames):
-        others = tuple(mark for mark in spans if mark.label != 0)
-        spans = others if _has_room(others, whole, frames) else ()
-    if whole > 0:
-        return Marks(spans, whole, "import")
-    stands = whole != 0 and _has_room(spans, old.somewhere, frames)
-    return replace(old, spans=spans) if stands else Marks(spans)
-
-
-def plan_under_marks(plan: ImportPlan, name: str, frames: int, old: Marks) -> Marks:
-    """Return a recording's marks with those of the plan's labels that take nothing from them."""
-    whole = plan.whole.get(name, UNREVIEWED)
-    before, planned = _label_of_each_frame(old, frames), _planned(plan, name, frames)
-    spans = _overlaid(old.spans, np.where(before == UNREVIEWED, planned, UNREVIEWED))
-    # Background throughout is one claim, so it is not taken in part.
-    refuted = whole == 0 and (old.somewhere != UNREVIEWED or (before > 0).any())
-    if refuted or not _has_room(spans, old.somewhere, frames):
-        return old
-    if whole > 0 and old.somewhere == UNREVIEWED and _has_room(spans, whole, frames):
-        return Marks(spans, whole, "import")
-    return replace(old, spans=spans)
-
-
-def contradicts(plan: ImportPlan, name: str, frames: int, old: Marks) -> bool:
-    """Say whether the plan, laid on top, would change or remove any of a recording's marks."""
-    new = plan_over_marks(plan, name, frames, old)
-    before, after = _label_of_each_frame(old, frames), _label_of_each_frame(new, frames)
-    on_frames = ((before != UNREVIEWED) & (before != after)).any()
-    return bool(on_frames) or old.somewhere not in (UNREVIEWED, new.somewhere)
-
-
-def _planned(plan: ImportPlan, name: str, frames: int) -> NDArray[np.int8]:
-    if plan.whole.get(name) == 0:
-        return np.zeros(frames, np.int8)
-    return plan.frames.get(name, np.full(frames, UNREVIEWED, np.int8))
-
-
-def _label_of_each_frame(marks: Marks, frames: int) -> NDArray[np.int8]:
-    """Return each frame's class, `UNSURE` or `UNREVIEWED`."""
-    said = np.full(frames, UNREVIEWED, np.int8)
-    for mark in marks.spans:
-        said[mark.start : mark.stop] = mark.label
-    return said
-
-
-def _has_room(spans: tuple[Mark, ...], finding: int, frames: int) -> bool:
-    """Say whether a finding could still be somewhere among these spans."""
-    taken = sum(mark.stop - mark.start for mark in spans if 0 <= mark.label != finding)
-    return finding <= 0 or taken < frames
-
-
-def _overlaid(old: Sequence[Mark], labels: NDArray[np.int8]) -> tuple[Mark, ...]:
-    """Return the runs of `labels`, and the old spans where it has none, in time linear in both."""
-    kinds: dict[tuple[int, str], int] = {}
-    kind = np.full(len(labels), -1)
-    for mark in old:
-        kind[mark.start : mark.stop] = kinds.setdefault((mark.label, mark.origin), len(kinds))
-    for label in np.unique(labels[labels != UNREVIEWED]).tolist():
-        kind[labels == label] = kinds.setdefault((label, "import"), len(kinds))
-    known, rows = list(kinds), np.column_stack(runs(kind)).tolist()
-    return tuple(Mark(start, stop, *known[at]) for start, stop, at in rows if at >= 0)

@@ -41,19 +41,21 @@ def read_elan(path: Path, names: RecordingNames) -> AnnotatedFile:
         }
         marks = [Annotation(path.name, recording, "listed")]
         for tier in root.iter("TIER"):
+            name = tier.get("TIER_ID", "")
+            listed = marks[0]._replace(
+                reader=tier.get("ANNOTATOR", ""), tier="" if name == "Dugong" else name
+            )
+            marks.append(listed)
             for annotation in tier.iter("ALIGNABLE_ANNOTATION"):
                 where = f"{path.name}, annotation {annotation.get('ANNOTATION_ID')}"
-                label = (
-                    annotation.findtext("ANNOTATION_VALUE", "").strip() or tier.attrib["TIER_ID"]
-                )
+                label = annotation.findtext("ANNOTATION_VALUE", "").strip() or name
+                mark = listed._replace(where=where, kind="seconds", label=label)
                 start, stop = (slots[annotation.get(f"TIME_SLOT_REF{end}")] for end in (1, 2))
                 if start is None or stop is None:
-                    marks.append(
-                        Annotation(where, recording, "unusable", "it is not aligned in time")
-                    )
+                    marks.append(mark.unusable("it is not aligned in time"))
                 else:
-                    times = (int(start) + origin) / 1000, (int(stop) + origin) / 1000
-                    marks.append(Annotation(where, recording, "seconds", label, *times))
+                    start_s, stop_s = ((int(edge) + origin) / 1000 for edge in (start, stop))
+                    marks.append(mark._replace(start=start_s, stop=stop_s))
     except (ElementTree.ParseError, KeyError, ValueError) as error:
         raise DugongError(f"{path.name} is damaged. Open it in ELAN and save it again.") from error
     if root.tag != "ANNOTATION_DOCUMENT":
