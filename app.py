@@ -16,6 +16,7 @@ def main() -> None:
     # No icons: Streamlit would fetch each page's from Google, to use as the tab's icon.
     pages = [st.Page("pages/home.py", title="Project")]
     pages += [st.Page(f"pages/{title.lower()}.py", title=title) for title in SCREENS]
+    pages.append(st.Page("pages/readers.py", title="Readers", visibility="hidden"))
     shell.show(st.navigation(pages, position="top"))
 
 

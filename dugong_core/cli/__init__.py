@@ -13,7 +13,7 @@ from dugong_core.cli.common import Parser
 from dugong_core.errors import explain
 from dugong_core.version import __version__
 
-MODULES = ("projects", "question", "add", "label", "import_", "evaluate", "train")
+MODULES = ("projects", "question", "add", "label", "import_", "evaluate", "agreement", "train")
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 

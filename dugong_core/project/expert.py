@@ -235,7 +235,7 @@ class ReaderStore:
 
     def last_step(self) -> int | None:
         """Return the number of the step that `undo` would take back."""
-        with self._database.read() as db:
+        with self._database.read_own_writes() as db:
             return label_rows.next_step(db, self.reader, undone=False)
 
     def _read_marks(self) -> Mapping[str, Marks]:

@@ -57,10 +57,10 @@ class Importing:
 
     def apply(
         self, plan: ImportPlan, *, overwrite: bool = False, unnamed: int = FIRST_READER
-    ) -> int:
+    ) -> int | None:
         """Add each reader's labels to their own, which stay as they are unless `overwrite`.
 
-        Returns the number of the step, for `undo`.
+        Returns the number of the step, for `undo`, or None if nothing changed.
 
         Args:
             unnamed: The reader of the labels that name nobody.
@@ -74,6 +74,8 @@ class Importing:
             for reader, own in plan.readers.items():
                 changes = {n: partial(change, own, n, recording(n).frames) for n in own.recordings}
                 stores.expert.by(stores.readers.add(reader) if reader else unnamed).edit(changes)
+            if not self.readers_at(step):
+                return None
             stores.drafts.put(_LAST_IMPORT, step)
         return step
 

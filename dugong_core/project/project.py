@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from dugong_core.engine.reports import RunState
     from dugong_core.engine.runner import Runner
     from dugong_core.model import LabelModel
+    from dugong_core.project.agreement import ReaderAgreement
     from dugong_core.project.catalog import AddReport, Catalog
     from dugong_core.project.evaluation import Evaluation
     from dugong_core.project.exchange import Exchange
@@ -260,6 +261,12 @@ class Project(Stores):
         from dugong_core.project.evaluation import Evaluation
 
         return Evaluation(self, self.source_files, self.labelling, self.training, self.importing)
+
+    @cached_property
+    def agreement(self) -> "ReaderAgreement":
+        from dugong_core.project.agreement import ReaderAgreement
+
+        return ReaderAgreement(self, self.labelling, self.evaluation)
 
     @cached_property
     def training(self) -> "Training":

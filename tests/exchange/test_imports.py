@@ -143,14 +143,62 @@ def test_a_column_for_each_finding_in_a_folder_of_logs(tmp_path):
     assert drawn(found) == {"a.mp4": "0022110000", "b.mp4": "02????????"}
 
 
-def test_no_reader_wins_unless_chosen(plan):
+def by_reader(plan):
+    return {reader: drawn(own) for reader, own in plan.readers.items()}
+
+
+def test_each_reader_keeps_their_own_rows(plan):
     text = "file,start_s,stop_s,label,Rater\na,0.2,0.6,fall,Ann\na,0.4,0.8,background,Bo"
-    found = plan(text)
-    assert (drawn(found), found.readers) == ({"a.mp4": "??11??00??"}, ["Ann", "Bo"])
-    assert [row.reason for row in found.disputed] == [
-        "another reader disagrees on 2 frames of it"
-    ] * 2
-    assert drawn(plan(text, reader="ann")) == {"a.mp4": "??1111????"}
+    found = plan(f"{text}\na,0,0.1,fall,ann ")
+    assert by_reader(found) == {"Ann": {"a.mp4": "1?1111????"}, "Bo": {"a.mp4": "????0000??"}}
+    assert (drawn(found), found.disputed) == ({"a.mp4": "1?11??00??"}, [])
+    assert by_reader(plan(text, reader="Bo")) == {"Bo": {"a.mp4": "????0000??"}}
+    assert list(plan(text.replace("Bo", "Ann"), reader="Cy").readers) == ["Cy"]
+    with pytest.raises(DugongError, match="Ann, Bo, so they cannot all be Cy's"):
+        plan(text, reader="Cy")
+
+
+def elan(*tiers):
+    """Each tier has its attributes, and one annotation's value or None. Tier n is at n tenths."""
+    slots = "".join(f'<TIME_SLOT TIME_SLOT_ID="{n}" TIME_VALUE="{n}00"/>' for n in range(9))
+    body = "".join(
+        f'<TIER {about}><ALIGNABLE_ANNOTATION TIME_SLOT_REF1="{n}" TIME_SLOT_REF2="{n + 1}">'
+        f"<ANNOTATION_VALUE>{value}</ANNOTATION_VALUE></ALIGNABLE_ANNOTATION></TIER>"
+        if value is not None
+        else f"<TIER {about}/>"
+        for n, (about, value) in enumerate(tiers)
+    )
+    return f"<ANNOTATION_DOCUMENT>{slots}{body}</ANNOTATION_DOCUMENT>"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "reader", "expected"),
+    [
+        ('"fall" ANNOTATOR="Ann"', ('"x" ANNOTATOR="Bo"', "fall"), None, {"Ann": "10", "Bo": "01"}),
+        ('"Ann"', ('"Bo"', "fall"), None, {"Ann": "10", "Bo": "01"}),
+        ('"rater1"', ('"rater2"', None), None, {"rater1": "10", "rater2": "00"}),
+        ('"left"', ('"right"', "fall"), "Cy", {"Cy": "11"}),
+        ('"events"', ('"fall"', ""), None, {"": "11"}),
+        ('"events" ANNOTATOR="Ann"', ('"notes"', "dark"), None, {"Ann": "10"}),
+    ],
+)
+def test_elan_tiers_and_annotators(plan, first, second, reader, expected):
+    text = elan((f"TIER_ID={first}", "fall"), (f"TIER_ID={second[0]}", second[1]))
+    found = plan(text, "a.eaf", rest_is_background=True, labels={"dark": None}, reader=reader)
+    assert {name: own["a.mp4"][:2] for name, own in by_reader(found).items()} == expected
+
+
+@pytest.mark.parametrize(
+    ("observed", "readers"),
+    [("a_Ann:a a_Bo:a b_Ann:b", ["Ann", "Bo"]), ("monday:a tuesday:b", [""])],
+)
+def test_two_boris_observations_of_one_file_are_two_readers(plan, observed, readers):
+    pairs = (each.split(":") for each in observed.split())
+    rows = [f"{name}\t/v/{file}.mp4\t1\tfall\tSTATE\t0.2\t0.5" for name, file in pairs]
+    assert list(plan(BORIS + "\n".join(rows), "events.tsv").readers) == readers
+
+
+def test_rows_of_one_reader_that_disagree_are_left_out(plan):
     unnamed = plan("file,start_s,stop_s,label\na,0.2,0.4,fall\na,0.2,0.4,background")
     assert (unnamed.frames, len(unnamed.disputed)) == ({}, 2)
 
@@ -323,7 +371,9 @@ def test_a_recording_with_an_unread_result_is_not_filled_in(tmp_path):
 def test_label_studio_annotators_who_disagree(plan):
     annotations = [timeline(1, 4) | {"completed_by": 1}, timeline(3, 6) | {"completed_by": 2}]
     task = json.dumps({"data": {"video": "a.mp4"}, "annotations": annotations})
-    assert drawn(plan(task, "one.json", rest_is_background=True)) == {"a.mp4": "??11??0000"}
+    found = plan(task, "one.json", rest_is_background=True)
+    assert by_reader(found) == {"1": {"a.mp4": "1111000000"}, "2": {"a.mp4": "0011110000"}}
+    assert drawn(found) == {"a.mp4": "??11??0000"}
 
 
 @pytest.mark.parametrize("name", ["x.json", "x.eaf"])

@@ -156,7 +156,7 @@ def _read_edf(path: Path, names: RecordingNames) -> AnnotatedFile:
 
 
 def _by_reader(marks: list[Annotation], numbers: Mapping[str, int]) -> dict[str, list[Annotation]]:
-    """Group one recording's marks. Beside named readers, rows with no label make no further one."""
+    """Group one recording's marks. Beside named readers, rows with no label make no other."""
     rows = defaultdict(list)
     for mark in marks:
         rows[mark.reader].append(mark)

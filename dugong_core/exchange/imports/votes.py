@@ -20,7 +20,7 @@ from dugong_core.data import ABSTAIN, Layout, runs
 from dugong_core.data.graded import Graded, certain, likeliest
 from dugong_core.engine.answers import Vote, as_rows, is_yes
 from dugong_core.errors import DugongError
-from dugong_core.exchange.imports import Annotation, ImportOptions, intervals
+from dugong_core.exchange.imports import READER_COLUMNS, Annotation, ImportOptions, intervals
 from dugong_core.exchange.imports.graded_votes import (
     class_columns,
     graded_votes,
@@ -33,7 +33,7 @@ from dugong_core.recordings import Recording
 from dugong_core.tables import Table, loose, read_table
 
 VOTE_COLUMNS = ("vote", "prediction", *LABEL_COLUMNS, "probability", "score")
-SOURCE_COLUMNS = ("source", *intervals.READER_COLUMNS, "model")
+SOURCE_COLUMNS = ("source", *READER_COLUMNS, "model")
 _NOT_SOURCES = ("time", "times", "index", "unnamed0", "label", "truth", "gold", "y")
 _DECIMALS = 6
 _BLANK = MISSING - {"none"}
