@@ -7,7 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dugong_core.cli.common import Commands, Parser, add_question, command, one_question
+from dugong_core.cli.common import (
+    Commands,
+    Parser,
+    add_question,
+    command,
+    one_question,
+    progress_bars,
+)
 from dugong_core.errors import DugongError
 from dugong_core.exchange.imports import UNITS, ImportOptions
 from dugong_core.wording import count, some_of
@@ -22,7 +29,7 @@ def register(commands: Commands) -> None:
     add_question(parser, "the only one")
     add_table_arguments(parser)
     parser.add_argument(
-        "--votes", action="store_true", help="FILE holds votes: a list of them, or a matrix"
+        "--votes", action="store_true", help="FILE holds votes: a list, a matrix or an end model"
     )
     parser.add_argument(
         "--abstain", metavar="CODE", type=int, help="for a matrix: -1 since Snorkel 0.9, 0 before"
@@ -130,16 +137,19 @@ def _import_labels(project: "Project", arguments: argparse.Namespace) -> None:
 
 def _import_votes(project: "Project", arguments: argparse.Namespace) -> None:
     from dugong_core.exchange.imports.votes import read_votes
+    from dugong_core.project.model_votes import MODEL_SUFFIX
 
     if len(arguments.files) > 1:
         raise DugongError("--votes takes one file. Import the others one by one.")
     options = replace(table_options(arguments), abstain=arguments.abstain)
-    plan = project.importing.plan_votes(read_votes(arguments.files[0]), options)
+    if arguments.files[0].suffix.lower() == MODEL_SUFFIX:
+        with progress_bars() as progress:
+            plan = project.importing.plan_model_votes(arguments.files[0], progress)
+    else:
+        plan = project.importing.plan_votes(read_votes(arguments.files[0]), options)
     names, notes = list(plan.sources), list(plan.notes)
     if not arguments.dry_run:
         names = project.importing.apply_votes(plan, rest_votes_no=options.rest_is_background)
-    if plan.are_probabilities:
-        notes.append("The votes are probabilities. Those of 0.5 or more vote yes, and the rest no.")
     _report(plan.unmatched, notes)
     print(f"{'Would add' if arguments.dry_run else 'Added'} the sources {', '.join(names)}.")
 

@@ -139,7 +139,7 @@ def _whole(spans: tuple[Mark, ...], label: int, behind: Sequence[Marks]) -> Mark
 def _origin(behind: Sequence[Mark] | Sequence[Marks]) -> str:
     """Frames that were drawn at random for one reader stay so, whoever else has seen them."""
     origins = [each.origin for each in behind]
-    return "random" if "random" in origins else origins[0]
+    return min(origins, key=lambda origin: (origin != "random", origin == "manual"))
 
 
 def _as_one_answer(marks: Marks, frames: int) -> Marks:
@@ -155,7 +155,7 @@ def _overruled(marks: Marks, chosen: Marks, frames: int) -> Marks:
     """Put an adjudicator's choice in place of a reader's, which keeps how it came to be read."""
     spans = []
     for start, stop, (own, top) in aligned(marks.spans, chosen.spans):
-        read: Mark | Marks = own or marks
+        read = own or (marks if marks.somewhere != UNREVIEWED else top or marks)
         if top:
             spans.append(Mark(start, stop, top.label, read.origin, read.blind and top.blind))
         elif own:

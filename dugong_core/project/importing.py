@@ -11,7 +11,9 @@ from dugong_core.exchange.imports.matching import RecordingNames
 from dugong_core.exchange.imports.plan import ImportPlan, Unmatched, plan_import
 from dugong_core.exchange.imports.reader_plan import contradicts, plan_over_marks, plan_under_marks
 from dugong_core.exchange.imports.votes import VotePlan, plan_votes, read_votes
+from dugong_core.progress import Progress, silent
 from dugong_core.project.code_keys import CodeKeys
+from dugong_core.project.model_votes import plan_model_votes
 from dugong_core.project.readers import FIRST_READER
 from dugong_core.project.source_files import SourceFiles
 from dugong_core.project.stores import Stores, StrPath
@@ -116,6 +118,11 @@ class Importing:
         if not plan.sources and not options.key:
             _require_no_codes(plan.unmatched)
         return plan
+
+    def plan_model_votes(self, path: StrPath, progress: Progress = silent) -> VotePlan:
+        """Run an end model's file, and say which source it would add. Nothing is changed."""
+        stores = self._stores
+        return plan_model_votes(Path(path), stores.recordings, stores.settings.classes, progress)
 
     def apply_votes(self, plan: VotePlan, *, rest_votes_no: bool = False) -> list[str]:
         """Save a plan's sources, and return their names. See `TableRule` for `rest_votes_no`."""

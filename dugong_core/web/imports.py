@@ -13,11 +13,14 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from dugong_core.exchange.exports.codes import MissingKeyError
 from dugong_core.exchange.imports import UNITS, ImportOptions, votes
+from dugong_core.exchange.imports.graded_votes import class_columns
 from dugong_core.exchange.imports.intervals import MissingColumnError, MissingUnitError
 from dugong_core.exchange.imports.matching import UnknownLabelsError
 from dugong_core.exchange.imports.plan import EDF_SUFFIXES, ImportPlan, Unmatched
 from dugong_core.project import Project
+from dugong_core.project.model_votes import MODEL_SUFFIX
 from dugong_core.tables import TABLE_SUFFIXES, Table
+from dugong_core.web.model_votes import model_plan
 from dugong_core.web.reader import browser_reader
 from dugong_core.web.widgets import plain
 from dugong_core.wording import count, some_of
@@ -135,7 +138,9 @@ def import_votes(project: Project) -> None:
 def vote_uploader(key: str) -> UploadedFile | None:
     """Ask for a file of votes, here and on the Sources screen."""
     file = st.file_uploader(
-        "A table of votes, or a Snorkel matrix", [*TABLE_SUFFIXES, ".npy"], key=key
+        "A table of votes, a Snorkel matrix or a trained Dugong model",
+        [*TABLE_SUFFIXES, ".npy", MODEL_SUFFIX],
+        key=key,
     )
     st.caption(
         "A table needs a column that names the recording, and one of votes or probabilities. For "
@@ -147,10 +152,13 @@ def vote_uploader(key: str) -> UploadedFile | None:
 
 def vote_form(project: Project, file: UploadedFile) -> list[str]:
     """Ask what a file of votes leaves open. Once the user confirms, return the new sources."""
-    with _saved(project, [file]) as paths:
-        table = votes.read_votes(paths[0])
-    options = _ask_layout(table, project.settings.classes)
-    plan = options and _answered(project, partial(_plan_votes, project, table), options)
+    if file.name.lower().endswith(MODEL_SUFFIX):
+        options, plan = None, model_plan(project, file)
+    else:
+        with _saved(project, [file]) as paths:
+            table = votes.read_votes(paths[0])
+        options = _ask_layout(table, project.settings.classes)
+        plan = options and _answered(project, partial(project.importing.plan_votes, table), options)
     if not plan:
         return []
     if plan.sources:
@@ -182,6 +190,8 @@ def _ask_layout(table: Table, classes: Sequence[str]) -> ImportOptions | None:
     if is_matrix:
         abstain = st.radio("The code for abstaining", _ABSTAIN, None, format_func=_ABSTAIN.get)
         return None if abstain is None else ImportOptions(abstain=abstain)
+    if class_columns(table, classes):
+        return ImportOptions()
     row = st.container(horizontal=True)
     vote = row.selectbox(
         "Column of votes",
@@ -194,15 +204,6 @@ def _ask_layout(table: Table, classes: Sequence[str]) -> ImportOptions | None:
         format_func=lambda column: column or "None: there is only one",
     )
     return ImportOptions(label_column=vote, reader_column=source)
-
-
-def _plan_votes(project: Project, table: Table, options: ImportOptions) -> votes.VotePlan:
-    """Plan the import. For probabilities, ask where they turn into votes."""
-    plan = project.importing.plan_votes(table, options)
-    if not plan.are_probabilities:
-        return plan
-    cuts = st.slider("Probabilities between these abstain", 0.0, 1.0, (0.5, 0.5), 0.05)
-    return project.importing.plan_votes(table, replace(options, cuts=cuts))
 
 
 def _answered(

@@ -79,7 +79,6 @@ class ImportOptions:
         key: The key to a coded export that another project wrote.
         reader_column: The column that names each vote's source, or "" if there is only one.
         abstain: The code of an abstention among votes: -1 since Snorkel 0.9, and 0 before it.
-        cuts: A probability votes no below the first, and yes from the second on.
     """
 
     rest_is_background: bool = False
@@ -90,4 +89,3 @@ class ImportOptions:
     key: Path | None = None
     reader_column: str | None = None
     abstain: int | None = None
-    cuts: tuple[float, float] = (0.5, 0.5)

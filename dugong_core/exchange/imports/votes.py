@@ -92,7 +92,6 @@ class VotePlan:
     sources: dict[str, ImportedVotes] = field(default_factory=dict)
     unmatched: list[Unmatched] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    are_probabilities: bool = False
 
 
 def read_votes(path: Path) -> Table:
