@@ -7,6 +7,7 @@ import sys
 WITH_DATA = (
     "label_model",
     "learner",
+    "agreement",
     "votes",
     "sources",
     "features",
@@ -15,7 +16,7 @@ WITH_DATA = (
     "steps",
     "paper_experiments",
 )
-GENERATED = ("readers", "exports", "review", "scale", "kills")
+GENERATED = ("formats", "exports", "review", "scale", "kills")
 
 
 def main() -> None:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import cv2
 
-from benchmarks.readers import moving_speckle
+from benchmarks.formats import moving_speckle
 from dugong_core.features import measure
 from dugong_core.recordings import Recording, probe_file, read_frames, write_video
 

@@ -1,4 +1,4 @@
-"""Each reader against its bare library, their memory, and the catalog at 20,000 recordings.
+"""Each format against its bare library, their memory, and the catalog at 20,000 recordings.
 
 Both sides of a row go from a file's path to the same arrays. The files are generated. A row is
 the least processor time of several alternating rounds.
@@ -234,14 +234,14 @@ def memory_use(folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=("readers", "memory", "catalog"))
+    parser.add_argument("--only", choices=("formats", "memory", "catalog"))
     parser.add_argument("--recordings", type=int, default=20_000, help="the catalog's size")
     arguments = parser.parse_args()
     only = arguments.only
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         os.environ["DUGONG_HOME"] = str(folder / "home")
-        if only in (None, "readers"):
+        if only in (None, "formats"):
             print("| file (library) | library, ms | Dugong, ms | ratio |")
             print("| --- | ---: | ---: | ---: |")
             for cases in (video_cases, dicom_cases, picture_cases, sensor_cases):
