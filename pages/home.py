@@ -6,6 +6,7 @@ from dugong_core.web import home
 from dugong_core.web.chooser import choose_project
 from dugong_core.web.session import current_project
 from dugong_core.web.widgets import plain
+from dugong_core.wording import count
 
 project = current_project()
 
@@ -15,6 +16,11 @@ if project.settings.description:
 
 home.show_results(project)
 home.show_steps(project)
+
+readers, disputed = len(project.readers.names), len(project.expert.disagreements())
+label = f"{readers} readers: assignments and agreement" if readers > 1 else "Add a second reader"
+label += f" ({count(disputed, 'open disagreement')})" * bool(disputed)
+st.page_link("pages/readers.py", label=f":small[{label}]", icon=":material/group:")
 
 left, right = st.columns([3, 2], gap="large")
 with left:

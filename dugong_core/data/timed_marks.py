@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dugong_core.data.expert import UNREVIEWED, Mark, Marks, Stretch, aligned, joined
 
@@ -78,14 +78,14 @@ class TimedMarks:
 
 def moved(spans: tuple[Stretch, ...], move: Move) -> tuple[Stretch, ...]:
     """Put spans on other frames. Where two come to overlap, the later one has the frames."""
-    pieces: list[Stretch] = []
-    for span in spans:
-        start, stop = move(span[0], span[1])
+    pieces: list[Any] = []
+    old: Any
+    for old in spans:
+        start, stop = move(old.start, old.stop)
         if start < stop:
-            while pieces and pieces[-1][0] >= start:
+            while pieces and pieces[-1].start >= start:
                 pieces.pop()
             if pieces:
-                last = pieces.pop()
-                pieces.append(type(last)(last[0], min(last[1], start), *last[2:]))
-            pieces.append(type(span)(start, stop, *span[2:]))
+                pieces[-1] = pieces[-1]._replace(stop=min(pieces[-1].stop, start))
+            pieces.append(old._replace(start=start, stop=stop))
     return joined(pieces)

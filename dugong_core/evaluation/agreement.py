@@ -5,7 +5,7 @@ patients, as every score's does.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import NamedTuple
@@ -18,12 +18,12 @@ from dugong_core.data.expert import UNREVIEWED, Marks
 from dugong_core.evaluation import reader_cases
 from dugong_core.evaluation.levels import DUGONG, LEVELS, Level
 from dugong_core.evaluation.metrics import Estimate, draw_patients, kappa
-from dugong_core.evaluation.reader_cases import Cases
+from dugong_core.evaluation.reader_cases import ReaderCases
 from dugong_core.recordings import Recording
 
 Reading = Mapping[str, Marks]
 """A reading is one reader's marks, by recording's name."""
-_CasesByPatient = dict[str, list[Cases]]
+_CasesByPatient = dict[str, list[ReaderCases]]
 
 
 class EdgeDistance(NamedTuple):
@@ -91,17 +91,11 @@ def agreement(
     """Compare the readers with each other, and each with the model's labels in `dugong`."""
     named = [*combinations(readings, 2), *((reader, DUGONG) for reader in readings if dugong)]
     everyone = {**readings, DUGONG: dugong or {}}
-    pairs = []
-    for two in named:
-        compared = _Compared(question, recordings, [everyone[reader] for reader in two])
-        for level, cases in compared.cases.items():
-            tables = compared.by_patient(cases, _confusion)
-            if len(tables):
-                drawn = kappa(_resampled(tables), ordered=question.ordered)
-                total = tables.sum(0)
-                counts = float(total.trace() / total.sum()), round(total.sum()), len(tables)
-                distances = map(EdgeDistance.of, compared.seconds) if level == "episodes" else ()
-                pairs.append(PairAgreement(*two, level, Estimate.of(drawn), *counts, *distances))
+    pairs = [
+        pair
+        for a, b in named
+        for pair in _of_pair(question, recordings, {a: everyone[a], b: everyone[b]})
+    ]
     return Agreement(question, tuple(pairs), _overall(question, recordings, readings))
 
 
@@ -123,6 +117,23 @@ def alpha(coincidences: NDArray[np.float64], *, ordered: bool = False) -> NDArra
     by_chance = (totals[..., :, None] * totals[..., None, :] * cost).sum((-2, -1))
     with np.errstate(invalid="ignore", divide="ignore"):
         return 1 - observed / by_chance
+
+
+def _of_pair(
+    question: Question, recordings: Sequence[Recording], two: Mapping[str, Reading]
+) -> Iterator[PairAgreement]:
+    reader_a, reader_b = two
+    compared = _Compared(question, recordings, list(two.values()))
+    for level, cases in compared.cases.items():
+        tables = compared.by_patient(cases, _confusion)
+        if len(tables):
+            estimate = Estimate.of(kappa(_resampled(tables), ordered=question.ordered))
+            total = tables.sum(0)
+            same, size = float(total.trace() / total.sum()), round(total.sum())
+            edges = map(EdgeDistance.of, compared.seconds) if level == "episodes" else ()
+            yield PairAgreement(
+                reader_a, reader_b, level, estimate, same, size, len(tables), *edges
+            )
 
 
 def _overall(
@@ -158,14 +169,14 @@ class _Compared:
             if sum(map(bool, said)) < 2:
                 continue
             answers = [self._answer(marks, recording.frames) for marks in said]
-            whole = Cases(np.array([answers], np.int8), np.ones(1, np.int64))
+            whole = ReaderCases(np.array([answers], np.int8), np.ones(1, np.int64))
             self.cases["recordings"][recording.group].append(whole)
             if sum(placing) > 1:
                 placed = (m if places else Marks() for m, places in zip(said, placing, strict=True))
                 self._add_frames(recording, [marks.on_frames(recording.frames) for marks in placed])
 
     def by_patient(
-        self, cases: _CasesByPatient, count: Callable[[Cases, int], NDArray[np.float64]]
+        self, cases: _CasesByPatient, count: Callable[[ReaderCases, int], NDArray[np.float64]]
     ) -> NDArray[np.float64]:
         """Return the counts of each patient who has any; (patients, classes, classes)."""
         classes = len(self._question.classes)
@@ -204,19 +215,19 @@ def _places_findings(reading: Reading) -> bool:
     return 2 * sum(bool(marks.spans) for marks in found) >= len(found)
 
 
-def _joined(parts: Sequence[Cases]) -> Cases:
+def _joined(parts: Sequence[ReaderCases]) -> ReaderCases:
     """Put cases together, and keep those that two or more readers answered."""
     answers, size = map(np.concatenate, zip(*parts, strict=True))
     kept = (answers >= 0).sum(1) > 1
-    return Cases(answers[kept], size[kept])
+    return ReaderCases(answers[kept], size[kept])
 
 
-def _confusion(cases: Cases, classes: int) -> NDArray[np.float64]:
+def _confusion(cases: ReaderCases, classes: int) -> NDArray[np.float64]:
     cells = cases.answers[:, 0].astype(np.int64) * classes + cases.answers[:, 1]
     return np.bincount(cells, cases.size, classes**2).reshape(classes, classes).astype(float)
 
 
-def _coincidences(cases: Cases, classes: int) -> NDArray[np.float64]:
+def _coincidences(cases: ReaderCases, classes: int) -> NDArray[np.float64]:
     """Count the pairs of answers within cases, so that each answer weighs one in all."""
     counts = (cases.answers[:, :, None] == np.arange(classes)).sum(1)
     weighted = counts * (cases.size / (counts.sum(1) - 1))[:, None]

@@ -16,8 +16,8 @@ Lanes = NDArray[np.int8]
 Edges = list[tuple[int, int]]
 
 
-class Cases(NamedTuple):
-    """Cases are things that several readers have answered.
+class ReaderCases(NamedTuple):
+    """These cases are things that several readers have answered.
 
     Attributes:
         answers: each reader's class, or -1 where they gave none; (rows, readers).
@@ -28,7 +28,7 @@ class Cases(NamedTuple):
     size: NDArray[np.int64]
 
 
-class Episode(NamedTuple):
+class ReaderEpisode(NamedTuple):
     """This is one reader's episode, on frames `[start, stop)`."""
 
     reader: int
@@ -42,19 +42,19 @@ def shared(lanes: Lanes) -> Lanes:
     return np.where((lanes >= 0).sum(0) > 1, lanes, np.int8(UNREVIEWED))
 
 
-def frame_cases(lanes: Lanes) -> Cases:
+def frame_cases(lanes: Lanes) -> ReaderCases:
     """Return every frame as a case, with one row for each stretch in which no answer changes."""
     start = np.flatnonzero(np.append(True, (lanes[:, 1:] != lanes[:, :-1]).any(0)))
-    return Cases(lanes[:, start].T, np.diff(start, append=lanes.shape[1]))
+    return ReaderCases(lanes[:, start].T, np.diff(start, append=lanes.shape[1]))
 
 
-def matched_episodes(lanes: Lanes) -> list[list[Episode]]:
+def matched_episodes(lanes: Lanes) -> list[list[ReaderEpisode]]:
     """Group the episodes that are the same one, with at most one of each reader in a group.
 
     As in scoring, the best overlaps go first, and an overlap needs `LEAST_OVERLAP` of the union.
     """
     own = [
-        [Episode(reader, *run) for run in np.column_stack(runs(lane)).tolist() if run[2] > 0]
+        [ReaderEpisode(reader, *run) for run in np.column_stack(runs(lane)).tolist() if run[2] > 0]
         for reader, lane in enumerate(lanes)
     ]
     groups = {episode: [episode] for episodes in own for episode in episodes}
@@ -66,7 +66,7 @@ def matched_episodes(lanes: Lanes) -> list[list[Episode]]:
     return [group for episode, group in groups.items() if episode == group[0]]
 
 
-def episode_cases(lanes: Lanes, groups: Sequence[Sequence[Episode]]) -> Cases:
+def episode_cases(lanes: Lanes, groups: Sequence[Sequence[ReaderEpisode]]) -> ReaderCases:
     """Return each group of episodes as a case, and each stretch in which nobody saw a finding.
 
     A reader with no episode in a case answers "background", if they labelled half of its frames.
@@ -85,10 +85,10 @@ def episode_cases(lanes: Lanes, groups: Sequence[Sequence[Episode]]) -> Cases:
     for row, group in enumerate(groups):
         for episode in group:
             answers[row, episode.reader] = episode.label
-    return Cases(answers, np.ones(len(answers), np.int64))
+    return ReaderCases(answers, np.ones(len(answers), np.int64))
 
 
-def edges(lanes: Lanes, groups: Sequence[Sequence[Episode]]) -> tuple[Edges, Edges]:
+def edges(lanes: Lanes, groups: Sequence[Sequence[ReaderEpisode]]) -> tuple[Edges, Edges]:
     """Return two readers' starts, and their stops, of each episode that both have marked.
 
     An edge is left out where the labelled frames end, since the episode may go on beyond them.
@@ -101,8 +101,8 @@ def edges(lanes: Lanes, groups: Sequence[Sequence[Episode]]) -> tuple[Edges, Edg
 
 
 def _overlaps(
-    first: Sequence[Episode], second: Sequence[Episode]
-) -> list[tuple[float, Episode, Episode]]:
+    first: Sequence[ReaderEpisode], second: Sequence[ReaderEpisode]
+) -> list[tuple[float, ReaderEpisode, ReaderEpisode]]:
     """List two readers' episodes that overlap, with the share of their union that is common."""
     found, left, right = [], 0, 0
     while left < len(first) and right < len(second):

@@ -82,7 +82,8 @@ class ReaderAgreement:
         labelling = self._labelling
         labelling.require_run()
         dataset = labelling.dataset()
-        dev, test, found = dataset.dev().labelled(), dataset.test().labelled(), {}
+        dev, test = dataset.dev().labelled(), dataset.test().labelled()
+        found: dict[str, Marks] = {}
         has_sources = bool(dataset.votes.names)
         if dev.recordings and dev.layout.patient_count > 1:
             found |= _as_marks(dev, self._evaluation.left_out(progress).prediction)

@@ -134,7 +134,9 @@ class Readers:
             earlier = (each.recordings for each in self.assignments(reader) if each.is_random)
             finished = self._finished(self.id_of(reader), {each.name for each in recordings})
             had.append(finished.union(*earlier))
-        order = Stretches.of(recordings, whole=True).random_order(recordings) if recordings else []
+        if not recordings:
+            raise DugongError("The project has no recordings to draw from. Add some first.")
+        order = Stretches.of(recordings, whole=True).random_order(recordings)
         left = [
             recordings[at].identity
             for at in order

@@ -207,13 +207,3 @@ def _downloads(project: Project, found: Agreement) -> None:
         ("Each reader's labels", "reader_labels.csv", project.agreement.labels_csv),
     ):
         st.download_button(label, text, name, "text/csv", on_click="ignore", width="stretch")
-
-
-def show_link(project: Project) -> None:
-    """Lead to the Readers screen, in a few words for someone who labels alone."""
-    readers, disputed = len(project.readers.names), len(project.expert.disagreements())
-    label = (
-        f"{readers} readers: assignments and agreement" if readers > 1 else "Add a second reader"
-    )
-    waiting = f" ({count(disputed, 'open disagreement')})" * bool(disputed)
-    st.page_link("pages/readers.py", label=f":small[{label}{waiting}]", icon=":material/group:")
