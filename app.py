@@ -9,7 +9,7 @@ from starlette.middleware import Middleware
 from dugong_core.web import api, launch, routes, shell
 from dugong_core.web.guard import Guard
 
-SCREENS = ("Recordings", "Sources", "Review", "Prior", "Evaluate", "Train", "Export")
+SCREENS = ("Recordings", "Sources", "Review", "Prior", "Evaluate", "Results", "Train", "Export")
 
 
 def main() -> None:

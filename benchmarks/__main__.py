@@ -9,6 +9,7 @@ WITH_DATA = (
     "learner",
     "agreement",
     "votes",
+    "results",
     "sources",
     "features",
     "questions",

@@ -13,7 +13,17 @@ from dugong_core.cli.common import Parser
 from dugong_core.errors import explain
 from dugong_core.version import __version__
 
-MODULES = ("projects", "question", "add", "label", "import_", "evaluate", "agreement", "train")
+MODULES = (
+    "projects",
+    "question",
+    "add",
+    "label",
+    "import_",
+    "evaluate",
+    "agreement",
+    "results",
+    "train",
+)
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 

@@ -58,7 +58,7 @@ def run(arguments: argparse.Namespace) -> None:
     any end model. A demo is scored against its simulated truth. A learning curve on the dev
     patients says whether to keep labelling."""
     if arguments.report:
-        _require_report(arguments.report)
+        require_report(arguments.report)
     questions = run_questions(arguments)
     if arguments.truth and len(questions) > 1:
         raise DugongError("Say with --question which question the table is the truth of.")
@@ -78,7 +78,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise DugongError("None of the questions could be scored.")
 
 
-def _require_report(path: Path) -> None:
+def require_report(path: Path) -> None:
     require_replaceable(path, "report.html", b"<title>Evaluation of labels")
 
 
@@ -115,8 +115,8 @@ def _evaluate(
             curve = evaluation.learning_curve(progress=progress)
         _print_curve(curve, comparison)
     if report:
-        _require_report(report)
-        evaluation.write_report(report, truth, suggestion, columns)
+        require_report(report)
+        project.reporting.write_report(report, truth, suggestion, columns)
         print(f"\nWrote {report}")
 
 

@@ -1,7 +1,6 @@
 """Scoring a project's labels against labels that had no part in making them."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -18,15 +17,12 @@ from dugong_core.evaluation.comparison import (
 )
 from dugong_core.evaluation.learning import LearningCurve
 from dugong_core.evaluation.levels import DUGONG, END_MODEL, MainLevel, Prediction, of_probabilities
-from dugong_core.exchange.exports.manifest import describe_learner
 from dugong_core.exchange.imports import ImportOptions
-from dugong_core.files import write_text
 from dugong_core.progress import Progress, silent
 from dugong_core.project.catalog import roles
 from dugong_core.project.importing import Importing
 from dugong_core.project.labelling import Labelling
 from dugong_core.project.memo import Memo
-from dugong_core.project.source_files import SourceFiles
 from dugong_core.project.stores import Stores
 from dugong_core.project.training import Training
 
@@ -52,13 +48,11 @@ class Evaluation:
     def __init__(
         self,
         stores: Stores,
-        source_files: SourceFiles,
         labelling: Labelling,
         training: Training,
         importing: Importing,
     ) -> None:
         self._stores = stores
-        self._source_files = source_files
         self._labelling = labelling
         self._training = training
         self._importing = importing
@@ -167,34 +161,6 @@ class Evaluation:
 
     def patients(self) -> list[scoring.LabelledPatient]:
         return scoring.labelled_patients(self._labelling.dataset())
-
-    def write_report(
-        self,
-        path: Path,
-        truth: Truth | None = None,
-        suggestion: ThresholdSuggestion | None = None,
-        columns: Sequence[str] = (),
-    ) -> None:
-        """Write one HTML file that needs no other, and names no recording."""
-        from dugong_core.evaluation.report import Study, report
-
-        sides = list(self._stores.split.sides.values())
-        trained = self._training.trained
-        settings = asdict(trained.settings) if trained else {}
-        if settings.get("encoder"):
-            settings["encoder"] = Path(settings["encoder"]).name  # It may be a private folder.
-        study = Study(
-            self._stores.recordings,
-            self._source_files.runner.definitions().sources,
-            self._labelling.votes(),
-            self._labelling.model(),
-            sides.count("dev"),
-            sides.count("test"),
-            {name: value for name, value in settings.items() if value is not None},
-            describe_learner(self._labelling.model(), self._labelling.dataset()),
-            self.why_no_curve or self.learning_curve(),
-        )
-        write_text(path, report(study, self.evaluate(truth), suggestion, columns))
 
     def _compare(self, truth: Truth | None, progress: Progress) -> Comparison:
         progress("Reading the labels", 0, 0)

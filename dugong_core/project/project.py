@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from dugong_core.project.measuring import Measuring
     from dugong_core.project.prior_editor import PriorEditor
     from dugong_core.project.question_editor import QuestionEditor
+    from dugong_core.project.reporting import Reporting
     from dugong_core.project.review import Review
     from dugong_core.project.snapshots import Snapshots
     from dugong_core.project.source_files import SourceFiles
@@ -260,7 +261,14 @@ class Project(Stores):
     def evaluation(self) -> "Evaluation":
         from dugong_core.project.evaluation import Evaluation
 
-        return Evaluation(self, self.source_files, self.labelling, self.training, self.importing)
+        return Evaluation(self, self.labelling, self.training, self.importing)
+
+    @cached_property
+    def reporting(self) -> "Reporting":
+        from dugong_core.project.reporting import Reporting
+
+        parts = self.catalog, self.source_files, self.labelling, self.training, self.evaluation
+        return Reporting(self, *parts)
 
     @cached_property
     def agreement(self) -> "ReaderAgreement":

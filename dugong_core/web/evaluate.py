@@ -181,7 +181,7 @@ def report(
     if st.button("Write the report", type="primary"):
         path = project.cache / "evaluation-report.html"
         with st.spinner("Writing"):
-            project.evaluation.write_report(path, truth, suggestion, columns)
+            project.reporting.write_report(path, truth, suggestion, columns)
         download_link("evaluation-report.html", path)
 
 

@@ -21,7 +21,7 @@ SOURCE = "from dugong_core import frame_source\n@frame_source\ndef late(f): retu
 PIP = [sys.executable, "-m", "pip", "--quiet"]
 OFFLINE = ["--no-deps", "--no-build-isolation", "--no-index"]
 APPLICATION = ["app.py", "pages", "assets", ".streamlit"]
-SCREENS = ["Recordings", "Sources", "Review", "Prior", "Evaluate", "Train", "Export"]
+SCREENS = ["Recordings", "Sources", "Review", "Prior", "Evaluate", "Results", "Train", "Export"]
 
 
 def test_the_first_start_generates_a_demo_that_opens_everywhere_and_beats_majority_vote(

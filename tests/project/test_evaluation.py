@@ -218,7 +218,7 @@ def test_with_no_sources_the_learner_and_the_end_model_are_scored(project, study
 
 
 def test_the_report_names_no_one_whatever_the_column(labelled, tmp_path):
-    labelled.evaluation.write_report(tmp_path / "report.html", columns=["file", "patient"])
+    labelled.reporting.write_report(tmp_path / "report.html", columns=["file", "patient"])
     body = (tmp_path / "report.html").read_text("utf-8").partition("</head>")[2]
     assert "(one patient)" in body
     assert "smith" not in body
@@ -233,7 +233,7 @@ def test_the_report_does_not_name_a_recording_that_the_end_model_refused(
     labelled.training.train(Settings(passes=1))
     monkeypatch.setattr("dugong_core.end_model.EndModel.predict", refuse)
     assert "smith" in labelled.evaluation.evaluate().cautions[0]
-    labelled.evaluation.write_report(tmp_path / "report.html")
+    labelled.reporting.write_report(tmp_path / "report.html")
     body = (tmp_path / "report.html").read_text("utf-8").partition("</head>")[2]
     assert "The end model is not scored" in body
     assert "smith" not in body
