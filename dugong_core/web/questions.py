@@ -40,8 +40,8 @@ def show_questions(project: Project) -> None:
         if settings.removed:
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
                 st.caption(f"{plain(settings.name)} was removed.", width="stretch")
-                bring_back = partial(project.define_question, settings.name)
-                st.button("Bring it back", key=f"restore_question_{number}", on_click=bring_back)
+                if st.button("Bring it back", key=f"restore_question_{number}"):
+                    _carry_out(project, partial(project.define_question, settings.name))
     if st.button("Add a question", icon=":material/add:"):
         _add(project)
     if len(questions) == 1:
@@ -122,8 +122,8 @@ def _ask_kind_and_classes(old: ProjectSettings | None) -> tuple[list[str], bool,
     return [line.strip() for line in text.splitlines() if line.strip()], ordered, whole
 
 
-def _carry_out(project: Project, action: Callable[[], None]) -> None:
-    """Close the dialog once the action has worked, or else say why it did not."""
+def _carry_out(project: Project, action: Callable[[], object]) -> None:
+    """Redraw the screen, with no dialog, once the action has worked, or else say why it did not."""
     try:
         action()
     except DugongError as error:
