@@ -101,7 +101,7 @@ class PriorScreen {
 
   #send(action, change) {
     this.#dragging = false;
-    this.outbox.send("prior/save", { action, ...change });
+    this.outbox.send("prior/save", { action, ...change }, this.api);
   }
 
   /** Once nothing is held or on its way, shows the saved prior and its totals. */

@@ -58,6 +58,12 @@ def _register_train(commands: Commands) -> None:
     add("--picture-size", metavar="PIXELS", type=int, help="the side video is scaled to (96)")
     add("--rate", metavar="N", type=float, help="pictures a second; by default from the labels")
     add("--mirror", action="store_true", help="also train on video flipped left to right")
+    add(
+        "--whole-picture",
+        dest="scanned_only",
+        action="store_false",
+        help="in ultrasound, keep what lies outside the scanned area, such as captions",
+    )
     add("--seed", metavar="N", type=int, help="the same seed gives the same model (0)")
     add("--device", metavar="NAME", help="cpu, cuda or mps; by default a GPU if there is one")
     add_question(parser)

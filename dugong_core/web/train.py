@@ -123,7 +123,11 @@ def _more_settings(settings: Settings, *, own: bool) -> Settings:
         mirror = st.checkbox(
             "Left and right do not matter: also train on mirror images", settings.mirror
         )
-    return replace(settings, picture_size=size, mirror=mirror)
+        scanned_only = st.checkbox(
+            "In ultrasound, hide captions and all else outside the scanned area",
+            settings.scanned_only,
+        )
+    return replace(settings, picture_size=size, mirror=mirror, scanned_only=scanned_only)
 
 
 def _what_it_learns_from(project: Project, recordings: int) -> str:
