@@ -21,7 +21,7 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--question",
         metavar="NAME",
-        help="the question whose truth it is. Without one of several, it is only hidden",
+        help="the question whose truth it is. Needed among several, or it is only hidden",
     )
     parser.add_argument(
         "--missing",
@@ -46,15 +46,11 @@ def run(arguments: argparse.Namespace) -> None:
         )
     if question and (role not in (None, "truth") or len(chosen) > 1):
         raise DugongError("--question goes with one column, and with --role truth.")
-    if role == "truth" and len(chosen) == len(project.questions) == 1:
-        has_truth = any(each.question == project.question_id for each in catalog.columns())
-        question = question or (None if has_truth else project.questions[0])
+    if role == "truth" and not question and len(chosen) == len(project.questions) == 1:
+        earlier = (each.name for each in catalog.columns() if each.question == project.question_id)
+        question = project.questions[0] if next(earlier, chosen[0]) == chosen[0] else None
     for name in chosen:
-        if (
-            question
-            or (role and role != catalog.column(name).role)
-            or role in ("rules", "grouping")
-        ):
+        if role or question:
             catalog.set_role(name, role or "truth", question)
         if arguments.missing is not None:
             catalog.set_missing(name, arguments.missing)

@@ -112,6 +112,9 @@ def too_few(result: LevelResult, level: Level) -> str:
             "given. Label some background too."
         )
     if result.patients >= ENOUGH_PATIENTS and result.positive_patients >= ENOUGH_AFFECTED:
+        if level == "patients" and result.metric == "f1" and result.negatives < ENOUGH_AFFECTED:
+            spared = count(result.negatives, "patient")
+            return f"With only {spared} free of the finding, specificity and AUROC say little."
         return ""
     intervals = "cannot be given" if result.patients < FEWEST_PATIENTS else "may be too narrow"
     return (

@@ -1,15 +1,15 @@
 """Metadata tables, and the patients that they and the files name."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from dugong_core.errors import DugongError
 from dugong_core.project.catalog.adding import AddReport
-from dugong_core.project.catalog.roles import missing_codes, suggest_roles
-from dugong_core.project.descriptions import MetadataTable
+from dugong_core.project.catalog.roles import doubtful_codes, suggest_roles
+from dugong_core.project.descriptions import Column, MetadataTable
 from dugong_core.project.recording_store import TOPIC, Contents, stamp_of
 from dugong_core.project.stores import Stores
 from dugong_core.recordings.finding import Matcher
@@ -39,8 +39,11 @@ def attach(stores: Stores, path: Path, patient_column: str | None, report: AddRe
     report.notes += suggest_roles(stores)
     contents = stores.recording_store.contents
     report.attached.append(describe(table, contents))
-    report.notes += _words_among_numbers(table)
-    report.notes += [] if table.by_patient else _codes_among_numbers(table)
+    usable = [
+        c for c in contents.descriptions.columns if c.role == "rules" and c.name in table.columns
+    ]
+    report.notes += _words_among_numbers(table, usable)
+    report.notes += _codes_among_numbers(table, usable)
     report.notes += [] if old else _overruled(table, contents)
     if unused := unused_rows(table, contents):
         rows = count(len(unused), "row")
@@ -141,18 +144,18 @@ def _read(
     return _matched(table, contents, matcher)
 
 
-def _codes_among_numbers(table: MetadataTable) -> Iterator[str]:
-    for column in table.columns:
-        if codes := missing_codes(values.get(column) for _, _, values in table.rows):
+def _codes_among_numbers(table: MetadataTable, columns: Sequence[Column]) -> Iterator[str]:
+    for column in columns:
+        if codes := doubtful_codes(column, (row[2].get(column.name) for row in table.rows)):
             yield (
-                f"{table.path.name}: {codes[0]:g} in {column!r} may stand for a missing value. "
+                f"{table.path.name}: {codes[0]:g} in {column.name!r} may stand for a missing value. "
                 "Rules see it as a number, unless you mark it under Columns on the Recordings "
                 "screen, or with `dugong columns`."
             )
 
 
-def _words_among_numbers(table: MetadataTable) -> Iterator[str]:
-    for column in table.columns:
+def _words_among_numbers(table: MetadataTable, columns: Sequence[Column]) -> Iterator[str]:
+    for column in (each.name for each in columns):
         cells = [(line, values[column]) for line, _, values in table.rows if column in values]
         words = [(line, cell) for line, cell in cells if isinstance(cell, str)]
         if 0 < len(words) < len(cells):

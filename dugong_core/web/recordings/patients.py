@@ -11,13 +11,14 @@ from dugong_core.web.recordings.adding import show_lines, start_adding
 from dugong_core.web.widgets import plain
 from dugong_core.wording import count
 
+_DECLINED = "declined the suggested pattern"
 _MOST_ROWS = 500
 
 
 def offer_pattern(project: Project) -> None:
     """Offer the suggested pattern, where no recording has a patient yet."""
     contents = project.catalog.contents
-    if any(each.patient for each in contents.recordings):
+    if any(each.patient for each in contents.recordings) or project.drafts.get(_DECLINED):
         return
     if not (pattern := patterns.suggestion(contents)):
         return
@@ -33,6 +34,7 @@ def offer_pattern(project: Project) -> None:
             width="stretch",
         )
         st.button("Yes, group them so", type="primary", on_click=_use, args=(project, pattern))
+        st.button("No", on_click=project.drafts.put, args=(_DECLINED, True))
 
 
 def pattern_editor(project: Project) -> None:
@@ -129,5 +131,5 @@ def ask_about_patients(project: Project) -> None:
                     st.button(text, f"{text}{patient}", on_click=record_answer, args=arguments)
             st.caption(
                 "With No, each recording counts as a patient of its own, until a "
-                "metadata table says whose it is."
+                "pattern or a table says whose it is."
             )

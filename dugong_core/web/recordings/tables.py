@@ -94,12 +94,16 @@ def column_roles(project: Project) -> None:
     contents = project.catalog.contents
     cells = roles.cells_by_column(contents)
     keys = {table.patient_column for table in contents.tables}
+    keys.update(
+        c for t in contents.tables for _, key, row in t.rows[:1] for c in row if row[c] == key
+    )
     columns = [each for each in project.catalog.columns() if each.name not in keys]
     # The order is settled once, so that a row stays in its place when its role is changed.
     order = st.session_state.setdefault("column_order", {})
     for each in columns:
         is_text = roles.is_free_text(cells[each.name])
-        order.setdefault(each.name, (each.role == "rules", not is_text, each.by_patient))
+        has_codes = bool(each.missing or roles.doubtful_codes(each, cells[each.name]))
+        order.setdefault(each.name, (each.role == "rules", not is_text, not has_codes))
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         st.caption(
             "Sources and blind readers see only the columns that are usable by rules. Evaluate can "
