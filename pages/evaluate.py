@@ -57,7 +57,7 @@ with tabs[0]:
     curves(comparison, level)
 with tabs[2]:
     st.caption(scope)
-    mistakes(comparison, level)
+    mistakes(project, comparison, level)
 with tabs[4]:
     st.caption(scope)
     columns = by_column(comparison, level)

@@ -1,4 +1,4 @@
-"""One class for each recording, from the labels of its frames."""
+"""One class for each recording, from its frames, and for each patient, from their recordings."""
 
 from collections.abc import Sequence
 
@@ -27,6 +27,22 @@ def recording_classes(
     seen = layout.per_recording(labels, np.maximum) if ordered else counts.argmax(0) + 1
     likeliest = layout.per_recording(probabilities[:, 1:].T).argmax(0) + 1
     return np.where(positive, np.where(counts.any(0), seen, likeliest), 0)
+
+
+def patient_classes(
+    classes: NDArray, probability: NDArray, patient: NDArray, *, ordered: bool
+) -> NDArray[np.int64]:
+    """Give each patient their commonest finding, or for a score their highest grade.
+
+    The arguments are (recordings,). Likelier recordings break a tie.
+
+    >>> arrays = np.array([1, 1, 2, 0, 0]), np.full(5, 0.9), np.array([0, 0, 0, 0, 1])
+    >>> [patient_classes(*arrays, ordered=each).tolist() for each in (False, True)]
+    [[1, 0], [2, 0]]
+    """
+    support = np.zeros((patient.max(initial=-1) + 1, classes.max(initial=0) + 1))
+    np.add.at(support, (patient, classes), (classes > 0) * (1 + probability / (len(classes) + 1)))
+    return ((support > 0) * np.arange(support.shape[1]) if ordered else support).argmax(1)
 
 
 def grade_values(classes: Sequence[str]) -> NDArray[np.float64]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from dugong_core.data import ABSTAIN, ExpertLabels, Labels, Layout, Prior, Question, Votes, runs
 from dugong_core.data.labels import cut
-from dugong_core.data.recording_classes import recording_classes
+from dugong_core.data.recording_classes import patient_classes, recording_classes
 from dugong_core.evaluation.metrics import Outcomes
 from dugong_core.label_model import data_programming, majority_vote
 
@@ -195,7 +195,7 @@ class Reference:
     def answers(self, level: Level, prediction: Prediction) -> ClassPairs:
         """Return the cases among frames, recordings or patients.
 
-        A patient has the highest class, and the highest probability, of their known recordings.
+        A patient is judged as in patients.csv, by those of their recordings that are known.
         """
         if level in ("frames", "episodes"):
             at = self.reviewed
@@ -210,9 +210,14 @@ class Reference:
         if level == "recordings":
             return ClassPairs(truth[known], given[known], likely[known], known)
         order = known[np.lexsort((-likely[known], self.layout.patients[known]))]
-        first = np.flatnonzero(np.diff(self.layout.patients[order], prepend=-1))
-        own = (np.maximum.reduceat(each[order], first) for each in (truth, given))
-        return ClassPairs(next(own), next(own), likely[order[first]], order[first])
+        _, first, patient = np.unique(
+            self.layout.patients[order], return_index=True, return_inverse=True
+        )
+        true_class, given_class = (
+            patient_classes(each[order], likely[order], patient, ordered=self.ordered)
+            for each in (truth, given)
+        )
+        return ClassPairs(true_class, given_class, likely[order[first]], order[first])
 
     def any_finding(self, level: Level, prediction: Prediction) -> Outcomes:
         """Ask only whether there is a finding, of whichever class: for curves and thresholds."""

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -15,6 +15,7 @@ from dugong_core.cells import loose
 
 Kind = Literal["video", "sensor", "note"]
 Pixels = NDArray[np.uint8]
+_loose = lru_cache(4096)(loose)  # An empty cell is looked for among all of a wide table's columns.
 
 
 class Span(NamedTuple):
@@ -32,9 +33,9 @@ class Metadata(dict[str, Any]):
     """
 
     def __missing__(self, column: str) -> Any:
-        wanted = loose(str(column))
+        wanted = _loose(str(column))
         for known, value in self.items():
-            if loose(known) == wanted:
+            if _loose(known) == wanted:
                 return value
         raise KeyError(column)
 

@@ -19,6 +19,7 @@ from dugong_core.evaluation.levels import Level, MainLevel
 from dugong_core.project import Project
 from dugong_core.project.evaluation import Truth
 from dugong_core.project.split import Side
+from dugong_core.web.reader import browser_reader
 from dugong_core.web.widgets import derived, download_link, plain, review_url
 from dugong_core.wording import count
 
@@ -88,7 +89,7 @@ def learning_curve(project: Project, test: Comparison | None = None, level: str 
     return True
 
 
-def mistakes(comparison: Comparison, level: Level) -> None:
+def mistakes(project: Project, comparison: Comparison, level: Level) -> None:
     """Show the confusion matrix. A click on a cell lists what is in it, with links."""
     classes, table = [plain(name) for name in comparison.classes], comparison.confusion
     unit = "frames"
@@ -98,9 +99,8 @@ def mistakes(comparison: Comparison, level: Level) -> None:
         list_cell = partial(comparison.cases, level)
         classes = classes if len(table) == len(classes) else [classes[0], "a finding"]
     matrix, listed = st.columns([2, 3] if len(classes) < 4 else [3, 2], gap="large")
-    true, given = st.session_state.setdefault(f"confusion_{unit}", (1, 0))
-    if max(true, given) >= len(classes):  # It was chosen for another question.
-        true, given = 1, 0
+    choice = f"confusion_{unit}_{comparison.against}"
+    true, given = st.session_state.get(choice, (-1, -1))
     with matrix:
         for column, name in zip(st.columns(len(classes) + 1)[1:], classes, strict=True):
             column.caption(f"Dugong says {name}", text_alignment="center")
@@ -114,14 +114,17 @@ def mistakes(comparison: Comparison, level: Level) -> None:
                     type="primary" if (row, at) == (true, given) else "secondary",
                     width="stretch",
                     on_click=st.session_state.__setitem__,
-                    args=(f"confusion_{unit}", (row, at)),
+                    args=(choice, (row, at)),
                 )
         st.caption(
             f"Counts are {unit}. Click one to list them. Rules that you fit to these mistakes will "
             "score better here than on new patients."
         )
+    if true < 0:  # Nothing is listed unasked, since whoever sees a list is no longer blind to it.
+        return
     with listed:
         found, total = list_cell(true, given, MOST_STRETCHES)
+        project.review.note_shown(browser_reader(project), [each.recording for each in found])
         shown = "1 stretch" if total == 1 else f"{total:,} stretches"
         shown = count(total, unit[:-1]) if are_whole else shown
         first = "surest" if are_whole else "longest"

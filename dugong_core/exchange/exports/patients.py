@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from dugong_core.data.recording_classes import patient_classes
 from dugong_core.exchange.exports.batch import rounded
 
 
@@ -28,14 +29,11 @@ def patient_table(recordings: pa.Table) -> pa.Table:
 
     label, frames, probability = column("label"), column("frames"), column("probability")
     is_score = "grade" in recordings.column_names
-    # The commonest finding wins, and the likelier recordings break a tie.
-    support = np.zeros((len(names), label.max() + 1))
-    np.add.at(support, (patient, label), (label > 0) * (1 + probability / (len(label) + 1)))
     columns = {
         "patient": pa.array(names.tolist(), pa.string()).dictionary_encode(),
         "recordings": np.bincount(patient),
         "probability": highest(probability),
-        "label": highest(label) if is_score else support.argmax(1).astype(np.int16),
+        "label": patient_classes(label, probability, patient, ordered=is_score).astype(np.int16),
         "episodes": total(column("episodes")).astype(np.int64),
         "share_of_frames": rounded(total(column("share_of_frames") * frames) / total(frames)),
     }

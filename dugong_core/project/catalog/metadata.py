@@ -148,9 +148,9 @@ def _codes_among_numbers(table: MetadataTable, columns: Sequence[Column]) -> Ite
     for column in columns:
         if codes := doubtful_codes(column, (row[2].get(column.name) for row in table.rows)):
             yield (
-                f"{table.path.name}: {codes[0]:g} in {column.name!r} may stand for a missing value. "
-                "Rules see it as a number, unless you mark it under Columns on the Recordings "
-                "screen, or with `dugong columns`."
+                f"{table.path.name}: {codes[0]:g} in {column.name!r} may stand for a missing "
+                "value. Rules see it as a number, unless you mark it under Columns on the "
+                "Recordings screen, or with `dugong columns`."
             )
 
 

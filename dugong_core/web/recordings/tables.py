@@ -106,7 +106,7 @@ def column_roles(project: Project) -> None:
         order.setdefault(each.name, (each.role == "rules", not is_text, not has_codes))
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         st.caption(
-            "Sources and blind readers see only the columns that are usable by rules. Evaluate can "
+            "Sources and previews see only the columns that are usable by rules. Evaluate can "
             "score against a question's truth.",
             width="stretch",
         )
