@@ -21,7 +21,7 @@ file, clashes = workbench.file_to_edit(screen) if screen.view == "Edit" else (No
 
 with st.container(key=f"sources_{screen.view.lower()}"):
     if file:
-        workbench.show_workbench(screen, file, clashes=clashes, loaded=loaded)
+        workbench.show_workbench(screen, file, clashes=clashes, loaded=loaded, fresh=fresh)
     elif screen.view == "History":
         show_history(screen, fresh)
     elif not loaded:

@@ -56,13 +56,6 @@ def project(original, tmp_path):
     return project
 
 
-def rank_signals(project, rule):
-    dataset, own = project.dataset(), project.source_files.own_measures()
-    return signal_search.rank_signals(
-        dataset, project.labelling.untaught(), project.runner, own, rule
-    )
-
-
 def by_rules_alone(project, indices):
     chosen = project.dataset().select(indices)
     return label_dataset(project.labelling.untaught(), chosen, clamp=False).labels
@@ -177,19 +170,6 @@ def test_with_no_labels_or_votes_the_first_recording_shown_is_one_whose_report_h
         )
         project.catalog.attach_table(tmp_path / "table.csv")
         assert what_if.example(project.dataset(), project.labelling.untaught).name == lit.name
-
-
-def test_using_a_ranked_signal_changes_only_the_signal_and_its_lines():
-    mine = replace(
-        RULE,
-        thresholds=Thresholds(9, None),
-        resolution="span",
-        at_least_seconds=0.3,
-        join_seconds=0.2,
-    )
-    ranked = SignalRule("other", Measure("motion"), Thresholds(2, 1))
-    used = signal_search.RankedSignal(ranked, 1, 1).applied_to(mine)
-    assert used == replace(mine, measure=Measure("motion"), thresholds=Thresholds(2, None))
 
 
 def test_a_renamed_rule_keeps_its_switch_its_links_and_the_files_built_on_it(project):
@@ -316,8 +296,6 @@ def test_suggestions_never_see_a_test_patients_labels(project):
         -1,
         -1,
     ]
-    with pytest.raises(DugongError, match="mark a few stretches"):
-        rank_signals(project, RULE)
 
 
 def test_a_new_rule_faces_downwards_only_on_convincing_labels():
@@ -336,36 +314,6 @@ def test_cases_follow_the_rules_resolution(original):
     assert (cases.values.tolist(), cases.truth.tolist()) == ([24, 49], [1, 1])
     cases = signal_search.signal_cases(original.dataset(), replace(rule, averaged=True), curves)
     assert (cases.values.tolist(), cases.truth.tolist()) == ([12, 37], [0, 0])
-
-
-def test_the_ranking_finds_where_in_the_picture_the_finding_is(original):
-    best = rank_signals(original, replace(RULE, measure=Measure("motion")))[0]
-    assert best.rule.measure.region in [(0.667, 0, 1, 0.333), (0, 0.667, 0.333, 1)]
-    assert best.mended == 1
-    assert best.kept > 0.95
-
-
-def test_a_signal_that_only_tells_recordings_apart_ranks_low(project):
-    caption = """
-from dugong_core import signal
-
-@signal
-def caption(frame):
-    return int(frame.recording.name[1]) % 2 == 0
-"""
-    project.source_files.save("caption.py", caption, None)
-    project.expert.label_span("c0.mp4", 0, 45, 1)
-    project.expert.label_span("c2.mp4", 0, 45, 1)
-    ranked = [each.rule.measure.signal for each in rank_signals(project, RULE)]
-    assert ranked.index("caption") > len(ranked) / 2
-
-
-def test_whole_recording_labels_alone_rank_signals_by_their_means(project):
-    for index in (0, 2):
-        project.expert.label_span(f"c{index}.mp4", 0, lamps.FRAMES, -1)
-        project.expert.label_recording(f"c{index}.mp4", 1)
-    best = rank_signals(project, RULE)[0]
-    assert (best.rule.resolution, best.rule.averaged, best.kept) == ("recording", True, 1)
 
 
 def test_a_sample_starts_with_labelled_recordings_and_is_bounded(original, monkeypatch):

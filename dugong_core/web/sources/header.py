@@ -11,14 +11,17 @@ from dugong_core.authoring.editor import (
     Template,
     first_finding,
     first_rules,
+    for_question,
     from_template,
 )
+from dugong_core.authoring.examples import ExampleSet, measure_of
 from dugong_core.errors import DugongError
-from dugong_core.sources.rules import ColumnRule, Rule, to_python
+from dugong_core.sources.rules import ColumnRule, Rule, SignalRule, to_python
 from dugong_core.warm_up import start_workers
 from dugong_core.web.imports import vote_form, vote_uploader
 from dugong_core.web.needs import keep_votes_fresh
 from dugong_core.web.sources.inputs import bind_button, bind_segments
+from dugong_core.web.sources.proposals import open_proposals
 from dugong_core.web.sources.state import VIEWS, Screen, close_dialog
 from dugong_core.web.widgets import derived, plain
 
@@ -97,12 +100,15 @@ def _starting_points(screen: Screen, key: str) -> None:
 
     with rules:
         st.caption("With no code")
+        if any(each.kind != "note" for each in project.recordings):
+            offer("Like this: from an example", partial(_start_like_this, screen, finding))
         for label, rule in first_rules(project.recordings, finding).items():
             offer(label, partial(_start_rule, screen, rule))
         offer(
             "From a table of votes",
             partial(setattr, screen, "dialog", partial(import_dialog, screen)),
         )
+        offer("Propose rules from my labels", partial(open_proposals, screen))
     with code:
         st.caption("In Python")
         for template in TEMPLATES:
@@ -111,9 +117,18 @@ def _starting_points(screen: Screen, key: str) -> None:
 
 def _start_rule(screen: Screen, rule: Rule) -> None:
     name = screen.project.source_files.free_name(rule.name)
+    rule = for_question(rule, screen.project.question)
     if isinstance(rule, ColumnRule):
         rule = signal_search.on_column(screen.project.dataset(), rule, rule.column)
     screen.open(f"{name}.py", text=to_python(replace(rule, name=name)))
+
+
+def _start_like_this(screen: Screen, finding: str) -> None:
+    project = screen.project
+    measure = measure_of(project.measuring.examples.keep(ExampleSet()))
+    if screen.recording.name in project.split.test_recordings:
+        screen.recording_name = ""
+    _start_rule(screen, SignalRule("like_this", measure, finding=finding))
 
 
 def _start_code(screen: Screen, template: Template, finding: str) -> None:

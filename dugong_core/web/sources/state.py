@@ -117,6 +117,7 @@ class Screen:
         as_code: Whether a rule is shown as its Python.
         automatic: The thresholds that the builder chose, which it may choose again.
         focus: Which condition of the open rule the builder shows, and which of its signals.
+        examples_part: Which part of the form of a rule from examples is shown.
         jump: The frame that the player is sent to, and a count of such requests.
         dialog: Draws the open dialog.
         started: How many sources were started here. The menu closes with each.
@@ -135,6 +136,7 @@ class Screen:
     as_code: bool = False
     automatic: Thresholds | None = None
     focus: tuple[int, int] = (0, 0)
+    examples_part: str = "Examples"
     recording_name: str = ""
     jump: tuple[int, int] = (0, 0)
     dialog: Callable[[], None] | None = None
@@ -144,7 +146,8 @@ class Screen:
     snapshot_name: str = ""
     on_recording: KeyedJob = field(default_factory=KeyedJob)
     on_sample: KeyedJob = field(default_factory=KeyedJob)
-    ranking: KeyedJob = field(default_factory=KeyedJob)
+    searching: KeyedJob = field(default_factory=KeyedJob)
+    proposing: KeyedJob = field(default_factory=KeyedJob)
     sample_sizes: Sizes = field(default_factory=dict)
 
     @property
@@ -173,11 +176,11 @@ class Screen:
         return False
 
     def close(self) -> None:
-        for keyed in (self.on_recording, self.on_sample, self.ranking):
+        for keyed in (self.on_recording, self.on_sample, self.searching):
             keyed.stop()
         self.on_recording, self.on_sample = KeyedJob(), KeyedJob()
         self.file = self.tried = self.automatic = None
-        self.as_code, self.focus = False, (0, 0)
+        self.as_code, self.focus, self.examples_part = False, (0, 0), "Examples"
 
 
 def current_screen(project: Project) -> Screen:

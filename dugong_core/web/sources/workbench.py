@@ -6,6 +6,7 @@ from functools import partial
 import streamlit as st
 
 from dugong_core.authoring.editor import Word, completions, syntax_error
+from dugong_core.authoring.examples import examples_of
 from dugong_core.engine.reports import Failure
 from dugong_core.project.source_files import difference
 from dugong_core.sources.rules import from_python
@@ -21,6 +22,7 @@ from dugong_core.web.sources.inputs import (
     show_notices,
     take_input,
 )
+from dugong_core.web.sources.like_this import show_like_this
 from dugong_core.web.sources.saving import discard, save, save_buttons
 from dugong_core.web.sources.state import OpenFile, Screen
 from dugong_core.web.widgets import POLL_SECONDS, component, plain
@@ -42,7 +44,9 @@ def file_to_edit(screen: Screen) -> tuple[OpenFile | None, bool]:
     return screen.file, bool(screen.file and screen.file.refresh())
 
 
-def show_workbench(screen: Screen, file: OpenFile, *, clashes: bool, loaded: bool) -> None:
+def show_workbench(
+    screen: Screen, file: OpenFile, *, clashes: bool, loaded: bool, fresh: bool
+) -> None:
     rule = from_python(file.text)
     left, right = st.columns(2, gap="medium")
     with left:
@@ -57,6 +61,9 @@ def show_workbench(screen: Screen, file: OpenFile, *, clashes: bool, loaded: boo
                 show_editor(screen, file, [])
             else:
                 _wait_for_files(screen)
+        return
+    if examples_of(rule):
+        show_like_this(screen, file, left, right, fresh=fresh)
         return
     tried = preview.try_out(screen, file, is_rule=rule is not None)
     with left:
