@@ -158,7 +158,8 @@ def vote_form(project: Project, file: UploadedFile) -> list[str]:
         with _saved(project, [file]) as paths:
             table = votes.read_votes(paths[0])
         options = _ask_layout(table, project.settings.classes)
-        plan = options and _answered(project, partial(project.importing.plan_votes, table), options)
+        read = partial(project.importing.plan_votes, table)
+        plan = _answered(project, read, options) if options else None
     if not plan:
         return []
     if plan.sources:

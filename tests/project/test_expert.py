@@ -71,6 +71,14 @@ def test_findings_that_follow_a_first_label_do_not_empty_the_test_set(project):
     assert list(project.split.sides.values()).count("test") == 3
 
 
+def test_findings_that_follow_a_first_label_do_not_all_go_to_the_test_set(project):
+    for patient in range(PATIENTS):
+        project.expert.label_span(f"smith{patient:02}_0.csv", 0, 5, 0)
+        project.expert.label_span(f"smith{patient:02}_0.csv", 5, 9, int(patient >= 5))
+    found = [each.side for each in project.evaluation.patients() if each.has_finding]
+    assert (found.count("dev"), found.count("test")) == (4, 3)
+
+
 def test_a_patient_keeps_their_side(project):
     label_everyone(project)
     sides = project.split.sides
