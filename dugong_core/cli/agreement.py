@@ -75,7 +75,6 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _print(found: "Agreement") -> None:
     from dugong_core.evaluation import agreement_tables as tables
-    from dugong_core.evaluation.levels import DUGONG
 
     if not found.pairs:
         print(f"Note: {_NOTHING}", file=sys.stderr)
@@ -85,5 +84,6 @@ def _print(found: "Agreement") -> None:
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
         overall = filter(None, [tables.overall_sentence(found, level)])
         print(f"{level.capitalize()}. {tables.CASES[level]}", *lines, *overall, "", sep="\n")
-    if any(pair.reader_b == DUGONG for pair in found.pairs):
-        print(tables.ABOUT_DUGONG)
+    cautions = (each for level in found.levels for each in tables.cautions(found, level))
+    for caution in dict.fromkeys(cautions):
+        print(f"Caution: {caution}")

@@ -44,6 +44,7 @@ class PairAgreement:
 
     Attributes:
         same: the share of cases with the same answer.
+        has_background: whether either reader called any case background.
         starts, stops: for episodes, how far apart the two readers put them.
     """
 
@@ -54,6 +55,7 @@ class PairAgreement:
     same: float
     cases: int
     patients: int
+    has_background: bool
     starts: EdgeDistance | None = None
     stops: EdgeDistance | None = None
 
@@ -129,10 +131,21 @@ def _of_pair(
         if len(tables):
             estimate = Estimate.of(kappa(_resampled(tables), ordered=question.ordered))
             total = tables.sum(0)
-            same, size = float(total.trace() / total.sum()), round(total.sum())
-            edges = map(EdgeDistance.of, compared.seconds) if level == "episodes" else ()
+            starts, stops = (
+                EdgeDistance.of(seconds if level == "episodes" else ())
+                for seconds in compared.seconds
+            )
             yield PairAgreement(
-                reader_a, reader_b, level, estimate, same, size, len(tables), *edges
+                reader_a,
+                reader_b,
+                level,
+                estimate,
+                same=float(total.trace() / total.sum()),
+                cases=round(total.sum()),
+                patients=len(tables),
+                has_background=bool(total[0].any() or total[:, 0].any()),
+                starts=starts,
+                stops=stops,
             )
 
 

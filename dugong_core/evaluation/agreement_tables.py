@@ -22,10 +22,7 @@ CASES: dict[Level, str] = {
     "episodes": "A case is an episode that either marked, or a stretch in which neither saw one.",
     "recordings": "A case is a recording that both have an answer for.",
 }
-ABOUT_DUGONG = (
-    f"{DUGONG} labelled each patient without that patient's labels. "
-    "Readers who saw its answers will tend to agree with it more."
-)
+FEW_PATIENTS = 20
 
 
 def pairs_csv(found: Agreement) -> str:
@@ -66,7 +63,7 @@ def pair_rows(found: Agreement, level: Level) -> list[list[str]]:
     """Tabulate the pairs at one level, under a row of headings."""
     name = "Weighted kappa" if found.question.ordered else "Kappa"
     headings = ["Readers", f"{name} (95% interval)", "Same answer", "Cases", "Patients"]
-    rows = [headings + ["Starts differ by", "Stops differ by"] * (level == "episodes")]
+    rows = [headings + ["Starts apart (median)", "Stops apart (median)"] * (level == "episodes")]
     for pair in (pair for pair in found.pairs if pair.level == level):
         cells = [f"{pair.reader_a} and {pair.reader_b}", written(pair.kappa), f"{pair.same:.1%}"]
         cells += [f"{pair.cases:,}", f"{pair.patients:,}"]
@@ -85,6 +82,24 @@ def overall_sentence(found: Agreement, level: Level) -> str:
     return ""
 
 
+def cautions(found: Agreement, level: Level) -> list[str]:
+    """Say what limits the figures at one level."""
+    pairs, said = [pair for pair in found.pairs if pair.level == level], []
+    if level != "recordings" and not all(pair.has_background for pair in pairs):
+        said.append(
+            "Some pairs share no frame that either called background, so a missed finding cannot "
+            "show. If imported recordings were watched throughout, import them again and say so."
+        )
+    if any(pair.patients < FEW_PATIENTS and not math.isnan(pair.kappa.low) for pair in pairs):
+        said.append(f"With fewer than {FEW_PATIENTS} patients, intervals tend to be too narrow.")
+    if any(pair.reader_b == DUGONG for pair in pairs):
+        said.append(
+            f"{DUGONG} labelled each patient without that patient's labels. "
+            "Readers who saw its answers will tend to agree with it more."
+        )
+    return said
+
+
 def written(estimate: Estimate) -> str:
     """Write a kappa or an alpha.
 
@@ -100,5 +115,5 @@ def written(estimate: Estimate) -> str:
 def _apart(distance: EdgeDistance | None) -> str:
     if distance is None:
         return ""
-    median, most = (f"{seconds:,.{2 * (seconds < 10)}f} s" for seconds in distance[1:])
+    median, most = (f"{round(seconds, 2 * (seconds < 10)):,g} s" for seconds in distance[1:])
     return f"{median} (9 in 10 within {most})"

@@ -138,7 +138,7 @@ def _sides_of(
 def _is_due(owed: Counter[bool], has_finding: bool) -> bool:
     """Say whether the next patient of this kind goes to the test set."""
     own, places = owed[has_finding], owed.total() // ONE_TEST_PATIENT_IN
-    if owed.total() < 2:  # Those who were placed with no finding may have turned out to have one.
+    if owed.total() < 1:  # Those who were placed with no finding may have turned out to have one.
         return False
     # The two kinds' remainders may add up to a place, but a lone finding is kept to learn from.
     # Findings that turn up after a first label leave places owed, which anyone then fills.

@@ -9,9 +9,8 @@ from dugong_core.data.expert import Marks
 from dugong_core.errors import DugongError
 from dugong_core.evaluation import agreement_tables as tables
 from dugong_core.evaluation.agreement import Agreement
-from dugong_core.evaluation.levels import DUGONG
 from dugong_core.project import Project
-from dugong_core.project.readers import FIRST_READER
+from dugong_core.project.readers import FIRST_READER, Readers
 from dugong_core.web.needs import keep_votes_fresh
 from dugong_core.web.widgets import derived, plain
 from dugong_core.wording import count
@@ -21,10 +20,10 @@ _WHICH = {True: "Drawn at random", False: "Chosen by name"}
 
 
 def show_readers(project: Project) -> None:
-    readers = project.readers.by_id
+    readers, rows = project.readers.by_id, st.container(gap=None)
     for number, name in readers.items():
         marks = project.expert.by(number).marks
-        with st.container(horizontal=True, vertical_alignment="center"):
+        with rows.container(horizontal=True, vertical_alignment="center"):
             st.markdown(f"**{plain(name)}** &nbsp; :gray[{_work_done(marks)}]", width="stretch")
             with st.popover("Rename", type="tertiary"):
                 _name_form(
@@ -69,7 +68,7 @@ def show_assignments(project: Project) -> None:
     assignments = project.readers.assignments()
     for each in assignments:
         done, total = len(each.done), len(each.recordings)
-        how = ("random" if each.is_random else "chosen") + ", blind" * each.is_blind
+        how = ("random" if each.is_random else "chosen") + ", to read blind" * each.is_blind
         with st.container(horizontal=True, vertical_alignment="bottom"):
             text = f"**{plain(each.reader)}**: {done:,} of {count(total, 'recording')} ({how})"
             st.progress(done / max(total, 1), text)
@@ -102,11 +101,14 @@ def _assignment_form(project: Project, key: str) -> None:
     )
     assign: Callable[..., None]
     if at_random:
-        usual = min(USUAL_DRAW, len(names))
-        number = st.number_input("How many", 1, len(names), usual, key=f"{key}_many")
-        assign = partial(readers.assign_at_random, who, number)
+        number = st.number_input("How many", 1, len(names), min(USUAL_DRAW, len(names)))
+        assign = partial(Readers.assign_at_random, readers=who, count=number)
     else:
-        assign = partial(readers.assign, who, st.multiselect("Which", names, key=f"{key}_names"))
+        chosen = st.multiselect("Which", names, key=f"{key}_names")
+        assign = partial(Readers.assign, readers=who, recordings=chosen)
+    questions = project.each_question()
+    if len(questions) > 1 and not st.checkbox("For every question", True):
+        questions = [project]
     with st.container(horizontal=True, vertical_alignment="center"):
         blind = st.checkbox(
             "Blind",
@@ -117,7 +119,9 @@ def _assignment_form(project: Project, key: str) -> None:
         )
         if st.button("Assign", type="primary", key=f"{key}_go"):
             try:
-                assign(blind=blind)
+                with project.database.write():
+                    for question in questions:
+                        assign(question.readers, blind=blind)
             except DugongError as error:
                 st.error(plain(error))
             else:
@@ -184,10 +188,9 @@ def show_agreement(project: Project) -> None:
         )
         _show_table(tables.pair_rows(found, level))
         st.markdown(tables.overall_sentence(found, level))
-        has_dugong = any(pair.reader_b == DUGONG for pair in found.pairs)
         st.caption(
             f"Kappa is 1 for perfect agreement, and 0 for what chance gives. {tables.CASES[level]} "
-            f"Intervals come from resampling patients. {tables.ABOUT_DUGONG * has_dugong}"
+            f"Intervals come from resampling patients. {' '.join(tables.cautions(found, level))}"
         )
     with below.popover("Download", icon=":material/download:"):
         _downloads(project, found)

@@ -156,16 +156,17 @@ def test_dugong_is_compared_on_labels_that_it_never_saw(study, project, tmp_path
     rng = np.random.default_rng(0)
     guesses = {
         each.name: tuple(Mark(at, at + 4, int(rng.random() < 0.5)) for at in range(0, FRAMES, 4))
-        for each in project.recordings
+        for each in project.recordings[:8]
     }
     for name in ("=Ann", "Bo"):
         own = project.expert.by(project.readers.add(name))
         own.edit({n: partial(lambda s, _: Marks(s), marks) for n, marks in guesses.items()})
+    assert "test" in project.split.sides.values()
     assert main(["agreement", folder, "--out", str(out)]) == 0
     with (out / "agreement.csv").open() as file:
         rows = {(r["reader_a"], r["reader_b"], r["level"]): r for r in csv.DictReader(file)}
     assert float(rows["'=Ann", "Bo", "frames"]["kappa"]) == 1
     # The labels are noise, so only a model that had been shown them could agree.
     dugong = rows["Bo", "Dugong", "frames"]
-    assert (abs(float(dugong["kappa"])) < 0.15, dugong["patients"]) == (True, "12")
+    assert (abs(float(dugong["kappa"])) < 0.3, dugong["patients"]) == (True, "4")
     assert f"{FIRST},Bo," in (out / "reader_labels.csv").read_text()

@@ -238,14 +238,17 @@ class _Placing:
         # A finding that is known to be there, but not where, must not be painted over.
         unplaced = in_doubt or len(plan.unmatched) > faults or bool(set(whole) - found - {0})
         if fill and unplaced:
-            self.events["Recordings not filled with background, as a row could not be read"] += 1
+            self._tell("Recordings not filled with background, as a row could not be read")
         elif fill:
             frames[frames == -1] = 0
         self._count(intervals, frames)
         if frames.max() >= 0:
             self._own.frames[self.recording.name] = np.maximum(frames, -1)
         elif not (whole or unplaced or found):
-            self.events["Recordings that are named with no label, and stay unreviewed"] += 1
+            self._tell("Recordings that are named with no label, and stay unreviewed")
+
+    def _tell(self, event: str) -> None:
+        self.events[f"{event}, for {self.reader}" if self.reader else event] += 1
 
     @property
     def _own(self) -> ReaderPlan:
