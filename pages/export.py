@@ -6,6 +6,7 @@ from dugong_core.web import imports
 from dugong_core.web.export import show_export
 from dugong_core.web.needs import need_recordings
 from dugong_core.web.session import current_project
+from dugong_core.web.widgets import plain
 
 VIEWS = {"export": "Export labels", "import": "Import expert labels", "votes": "Import votes"}
 
@@ -22,6 +23,9 @@ with st.container(horizontal=True, vertical_alignment="center", gap="large"):
         label_visibility="collapsed",
     )
 need_recordings(project)
+if view != "export" and len(project.questions) > 1:
+    name = plain(project.settings.name)
+    st.info(f"This imports into **{name}**. To fill another question, choose it at the top right.")
 
 if view == "import":
     imports.import_labels(project)

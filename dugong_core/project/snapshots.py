@@ -13,7 +13,8 @@ from dugong_core.data import Dataset
 from dugong_core.errors import DugongError
 from dugong_core.labelling import label_dataset
 from dugong_core.project.labelling import Labelling
-from dugong_core.project.source_files import SourceFiles, difference
+from dugong_core.project.source_files import SourceFiles
+from dugong_core.project.source_history import difference
 from dugong_core.project.stores import Stores
 from dugong_core.recordings import Recording
 

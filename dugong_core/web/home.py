@@ -17,7 +17,8 @@ STEPS = (
     ("review", "3. Watch and correct", "Nothing reviewed yet"),
     ("prior", "4. Say how common it is", "Estimated from the votes"),
     ("evaluate", "5. Check the labels", "Against expert labels"),
-    ("export", "6. Take the labels", "Or train a model on them"),
+    ("results", "6. See the results", "Figures for a paper"),
+    ("export", "7. Take the labels", "Or train a model on them"),
 )
 
 

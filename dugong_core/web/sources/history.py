@@ -8,7 +8,7 @@ import streamlit as st
 
 from dugong_core.errors import DugongError
 from dugong_core.project.snapshots import SnapshotDifference
-from dugong_core.project.source_files import Version, difference
+from dugong_core.project.source_history import Version, difference
 from dugong_core.web.sources.frames import change_sentence, open_frames
 from dugong_core.web.sources.inputs import bind_button, bind_choice, bind_widget
 from dugong_core.web.sources.state import OpenFile, Screen, close_dialog

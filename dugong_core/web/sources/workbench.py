@@ -8,7 +8,7 @@ import streamlit as st
 from dugong_core.authoring.editor import Word, completions, syntax_error
 from dugong_core.authoring.examples import examples_of
 from dugong_core.engine.reports import Failure
-from dugong_core.project.source_files import difference
+from dugong_core.project.source_history import difference
 from dugong_core.sources.rules import from_python
 from dugong_core.sources.rules.column_rule import columns_of
 from dugong_core.web.sources import builder, preview
