@@ -21,7 +21,10 @@ with st.container(horizontal=True, vertical_alignment="center", gap="large"):
         required=True,
         format_func=VIEWS.__getitem__,
         label_visibility="collapsed",
+        key="export_view",
     )
+if len(project.questions) > 1 and view != asked:  # The switch loads the address anew.
+    st.query_params["view"] = view
 need_recordings(project)
 if view != "export" and len(project.questions) > 1:
     name = plain(project.settings.name)

@@ -29,6 +29,15 @@ def test_a_tab_works_on_the_question_in_its_address_and_no_other(page, serve, tm
     switch.select_option(label="fall")
     expect(page.get_by_text("high_x").first).to_be_visible()
 
+    go_to(page, "Export")
+    expect(
+        page.get_by_text("Left out, with no source and no label yet: <b>gait</b>")
+    ).to_be_visible()
+    page.get_by_text("Import expert labels").click()
+    expect(page.get_by_text("This imports into fall")).to_be_visible()
+    switch.select_option(label="<b>gait</b>")
+    expect(page.get_by_text("This imports into <b>gait</b>")).to_be_visible()
+
     project.question_editor.remove(score.question_id)
     page.goto(stale)
     expect(page.get_by_text("has been removed")).to_be_visible()

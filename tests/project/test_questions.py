@@ -1,4 +1,5 @@
 import shutil
+import zipfile
 
 import numpy as np
 import pytest
@@ -6,6 +7,8 @@ import pytest
 from dugong_core import DugongError, Prior, Project
 from dugong_core.cli import main
 from dugong_core.engine import dispatch, inputs
+from dugong_core.exchange import ExportOptions
+from dugong_core.project.downloads import prepare_all
 from dugong_core.project.source_files import UnsavedDraft
 from dugong_core.recordings import read_frames, write_video
 from tests.project.traces import write_traces
@@ -117,6 +120,10 @@ def test_commands_write_a_folder_for_each_question(project, tmp_path):
     assert main(["label", str(project.folder), f"--out={tmp_path}/one", "--question=fall"]) == 0
     alone, among = (tmp_path / name / "frames.csv" for name in ("one", "all/fall"))
     assert alone.read_bytes() == among.read_bytes()
+    bundle, _ = prepare_all(project, dict.fromkeys(project.each_question(), ExportOptions()))
+    with zipfile.ZipFile(bundle) as packed:
+        assert packed.read("fall/frames.csv") == alone.read_bytes()
+        assert "a_b/frames.csv" in packed.namelist()
 
 
 def test_the_first_question_gives_way_only_while_it_has_no_name_and_no_use(tmp_path):
