@@ -12,6 +12,7 @@ WITH_DATA = (
     "results",
     "sources",
     "features",
+    "examples",
     "questions",
     "end_model",
     "steps",

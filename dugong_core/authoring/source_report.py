@@ -28,6 +28,10 @@ FEWEST_PATIENTS = 3
 LEAST_GAP = 0.2
 FALSE_ALARM_CHANCE = 0.02
 FEWEST_REVIEWED = 5
+_NO_INPUT = (
+    "No recording has its input, such as pictures, a sensor or a transcript. Open it, and choose "
+    "something that these recordings have"
+)
 Frames = Literal["coverage", "overlap", "conflict", "missed", "false_alarms"]
 
 
@@ -50,7 +54,7 @@ def never_varying(votes: Votes, classes: Sequence[str]) -> Iterator[Caution]:
     for name, row, present in zip(votes.names, votes.on_frames().T, votes.present.T, strict=True):
         seen = row[np.repeat(present, votes.lengths)]
         if not (seen != ABSTAIN).any():
-            reason = "Check its thresholds or words" if len(seen) else "No recording has its input"
+            reason = "Check its thresholds or words" if len(seen) else _NO_INPUT
             yield Caution("never_votes", (name,), f"“{name}” never votes. {reason}.")
         elif seen.min() == seen.max() and present.sum() > 1:
             yield Caution(

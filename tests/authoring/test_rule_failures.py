@@ -35,7 +35,7 @@ BROKEN = {
     "with these settings": signal_rule("i", "signal_of_a_later_version"),
     "cannot be worked out": signal_rule("j", "colour_share", colour="mauve"),
     "choose them again": signal_rule("k", "motion", speed=2),
-    "Open the rule": replace(signal_rule("l", "motion"), resolution="window", window_seconds=0),
+    "Open the rule": replace(signal_rule("l", "motion"), resolution="window", window_seconds=0.0),
     "could not be read": TableRule("m", "dugong.toml"),
     "the same name": WordRule("by_hand", ("glow",), "report"),
 }

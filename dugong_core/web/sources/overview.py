@@ -134,7 +134,10 @@ def _failure(screen: Screen, failure: Failure, at: int) -> None:
 
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         st.error(plain(failure))
-        st.button("Fix it", key=f"fix_{at}", on_click=go)
+        if failure.file in screen.project.source_files.texts():
+            st.button("Fix it", key=f"fix_{at}", on_click=go)
+        else:
+            st.caption("It is under another question.", width="content")
 
 
 def _leaving_out(project: Project) -> Job:
