@@ -13,7 +13,7 @@ const HELP = [
   ["I O", "Mark the first and the last frame"],
   ["Esc", "Drop the marks"],
   ["0 1 …", "Label the marked frames with that class"],
-  ["1 2 …", "Held while it plays: label the frames that pass"],
+  ["Hold", "A digit while it plays: label the frames that pass"],
   ["U X", "Label them unsure, or erase their labels"],
   ["Shift", "With a class, U or X: the whole recording"],
   ["A", "Accept the episode at the playhead"],
@@ -31,7 +31,7 @@ const MOUSE =
 /**
  * @param {KeyboardEvent} event
  * @param {import("./review.js").Review} screen
- * @returns {(() => any) | null | undefined} Null for a key of the screen's that does nothing now.
+ * @returns {(() => any) | null | undefined} Null for a key of the screen's that is at rest.
  */
 export function commandFor(event, screen) {
   const { labelling, viewer } = screen;

@@ -54,23 +54,25 @@ export class Labelling {
   }
 
   /**
-   * Does what a class's key or button does. During playback a key labels for as long as it is held.
+   * Does what a class's key or button does. During playback, a key labels while it is held.
    * @param {KeyboardEvent} [press]
    */
   label(label, press) {
     const { player, screen } = this;
-    if (label >= this.#question.classes.length) return undefined;
+    if (!this.#knows(label)) return undefined;
     if (this.#question.whole) return this.labelWhole(label);
     if (screen.isSettling) return this.#settle(label, this.#isMarked ? this.span : screen.led.span);
     if (this.#isMarked) return this.#paint(label, this.span);
     const tap = (span) => (this.#isGrading(label) ? this.#grade(label) : this.#paint(label, span));
     if (!press || !player.playing) return tap(this.span);
-    return this.holding.begin(press, (span, isTap) => (isTap ? tap(span) : this.#paint(label, span)));
+    return this.holding.begin(press, (span, isTap) =>
+      isTap ? tap(span) : this.#paint(label, span),
+    );
   }
 
   labelWhole(label) {
     const { screen } = this;
-    if (label >= this.#question.classes.length) return undefined;
+    if (!this.#knows(label)) return undefined;
     if (screen.isSettling) return this.#settle(label, null);
     screen.send("whole", { label });
     return this.#question.whole && label !== UNREVIEWED && screen.moveOn();
@@ -103,6 +105,13 @@ export class Labelling {
     [this.undo.disabled, this.redo.disabled] = [!undos, !redos];
   }
 
+  /** A digit with no class is not passed over in silence: it may be meant for another question. */
+  #knows(label) {
+    const { name, classes } = this.#question;
+    if (label >= classes.length) this.screen.say(`Not labelled: “${name}” has no class ${label}.`);
+    return label < classes.length;
+  }
+
   get #isMarked() {
     return Boolean(this.player.selection) || this.#anchor !== null;
   }
@@ -129,7 +138,7 @@ export class Labelling {
     this.screen.send("span", { start, stop, label });
   }
 
-  /** Settles these frames, or the whole recording. Once the entry is settled, the next one opens. */
+  /** Settles these frames, or the whole recording. Once all of the entry is, the next opens. */
   #settle(label, span) {
     const { screen } = this;
     if (label === UNREVIEWED) return screen.say("Settle it with a class, or with U for unsure.");

@@ -47,7 +47,8 @@ export class Layout {
       ...[labelling.undo, labelling.redo, keyHelp()],
     );
     const panels = [screen.why.element, sightControls.panel];
-    const middle = make("div.dg-middle", {}, screen.queue.element, viewer.player.element, ...panels);
+    const middle = make("div.dg-middle", {}, screen.queue.element, viewer.player.element);
+    middle.append(...panels, screen.questions.prompt);
     root.classList.add("dg-screen", "dg-review");
     root.append(head, this.#notice, middle, viewer.transport, viewer.timeline.element);
     root.append(make("div.dg-bar.dg-answering", {}, screen.questions.element, labelling.element));
@@ -73,7 +74,7 @@ export class Layout {
       const boxes = [...this.#signals.querySelectorAll("input:checked")];
       remember(project, { signals: boxes.map((box) => box.value) });
       target.blur();
-      this.screen.reload();
+      this.screen.showing.reload();
     };
     const shown = recall(project).signals ?? [];
     const box = (value) =>

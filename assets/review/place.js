@@ -7,7 +7,8 @@
  * @property {string | null} [outdated] An address that has yet to catch up with these two.
  * @property {string} [queue]
  * @property {import("./sight.js").Sight} [sight] What the next recording will be opened with.
- * @property {{origin: string, id: string, span: number[] | null}} [led] The entry that led here.
+ * @property {{origin: string, id: string, span: number[] | null, settles: number | null}} [led] The
+ *   entry that led here, and if that is a disagreement, the id of its question.
  * @property {string[]} [signals]
  */
 

@@ -22,6 +22,12 @@ export class Questions {
   all = [];
   /** @type {Lane[]} Lanes that belong to no question. */
   shared = [];
+  /** Names the question over the picture, where the eyes are. */
+  prompt = make("span.dg-prompt.dg-clip", {
+    role: "status",
+    "aria-label": "Question",
+    hidden: true,
+  });
   element = make("div.dg-bar.dg-questions", { role: "toolbar", "aria-label": "Questions" });
 
   /**
@@ -42,6 +48,24 @@ export class Questions {
     return this.all.at((this.all.indexOf(this.current) + places) % this.all.length).id;
   }
 
+  /** Whether one key answers any of them, and moves on. */
+  get takeOneKey() {
+    return this.all.some(({ whole, ordered }) => whole || ordered);
+  }
+
+  /** @returns {number[]} All ids, from the home question on. */
+  get fromHome() {
+    const ids = this.all.map(({ id }) => id);
+    const first = Math.max(ids.indexOf(this.home), 0);
+    return [...ids.slice(first), ...ids.slice(0, first)];
+  }
+
+  /** @returns {number} That of the lanes, in the question that has the most. */
+  get mostHeight() {
+    const height = (each) => this.#lanesFor(each).reduce((sum, lane) => sum + lane.height, 0);
+    return Math.max(...this.all.map(height));
+  }
+
   /** Takes in newer labels and lanes, which are known by their ids. */
   update(questions) {
     for (const { id, own, lanes = [] } of questions) {
@@ -54,7 +78,11 @@ export class Questions {
 
   /** @returns {Lane[]} Your labels and the episodes of every question, then this one's details. */
   get lanes() {
-    const { all, current, shared } = this;
+    return this.#lanesFor(this.current);
+  }
+
+  #lanesFor(current) {
+    const { all, shared } = this;
     if (all.length === 1) return [current.own.lane, ...current.lanes, ...shared];
     const named = (question, lane, group) => ({
       ...lane,
@@ -82,7 +110,8 @@ export class Questions {
       return made;
     };
     const hint = make("small", {}, make("kbd", {}, "Q"), " next question");
-    this.element.hidden = this.all.length < 2;
+    this.prompt.textContent = this.current.name;
+    this.prompt.hidden = this.element.hidden = this.all.length < 2;
     this.element.replaceChildren(...this.all.map(tab), hint);
   }
 }

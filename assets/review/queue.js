@@ -36,11 +36,7 @@ const QUEUES = {
     "For a fair score: label each in full, and skip none.",
     "Everything has been reviewed.",
   ],
-  disagreements: [
-    "Readers disagree",
-    "Press the digit of the right answer to settle it.",
-    "No disagreement is open.",
-  ],
+  disagreements: ["Readers disagree", "", "No disagreement is open."],
 };
 /** The order of these owes nothing to the model. */
 const WITHOUT_MODEL = ["assignment", "all", "random", "disagreements"];
@@ -59,8 +55,8 @@ const ROWS_AROUND = 25;
  * @property {boolean} [done]
  * @property {string | null} origin What its labels record as the way that led to them.
  * @property {boolean} [marked] It opens with its frames marked.
- * @property {number} [question] The one that it is about, if not the queue's.
- * @property {string} [about] That question's name, where there are several.
+ * @property {number[]} [questions] The ids of those that it is about, if not all.
+ * @property {string} [about] Their names.
  */
 
 export class Queue {
@@ -105,10 +101,28 @@ export class Queue {
     return !WITHOUT_MODEL.includes(this.name);
   }
 
+  /** Whether it is made for the question that is chosen at the top of the page. */
+  get isForOneQuestion() {
+    return !FIXED.includes(this.name) && this.name !== "disagreements";
+  }
+
+  /** @returns {Entry | undefined} The open recording's. */
+  get current() {
+    const entry = this.entries[this.at];
+    return entry?.id === this.#recording ? entry : undefined;
+  }
+
+  /** @returns {Entry | undefined} */
+  get next() {
+    return this.entries[this.at + 1];
+  }
+
   get lastWords() {
     const isFinished = this.name === "assignment" && this.entries.every(({ done }) => done);
     if (isFinished) return "Your assignment is finished.";
-    return (this.name === "disagreements" && QUEUES[this.name][2]) || "This is the end of the queue.";
+    return (
+      (this.name === "disagreements" && QUEUES[this.name][2]) || "This is the end of the queue."
+    );
   }
 
   /** Lists the queues that this reader has a use for. */
@@ -209,9 +223,14 @@ export class Queue {
     return this.reach(this.entries[this.at + places]);
   }
 
+  /** @returns {Entry} The one to begin with: the first that is not done, if there is one. */
+  first() {
+    return this.reach(this.entries.find(({ done }) => !done) ?? this.entries[0]);
+  }
+
   /** @returns {Entry | undefined} The latest entry so far of a recording, for this question. */
   passed(id, question) {
-    const fits = (entry) => entry.id === id && (entry.question ?? question) === question;
+    const fits = (entry) => entry.id === id && (entry.questions?.includes(question) ?? true);
     const done = this.entries.slice(0, Math.max(this.at, 0)).findLast(fits);
     return done ?? this.entries.find(fits);
   }
@@ -225,7 +244,8 @@ export class Queue {
   /** Notes which recording is open, and through which entry if any. */
   follow(id, entry) {
     this.#recording = id;
-    if (this.name === "all") this.at = this.entries.findIndex((each) => each.id === id);
+    const listsRecordings = this.name === "all" || this.name === "assignment";
+    if (listsRecordings) this.at = this.entries.findIndex((each) => each.id === id);
     else if (entry) this.at = this.entries.indexOf(entry);
     this.#draw();
   }
@@ -254,7 +274,7 @@ export class Queue {
     const { entries, at } = this;
     const first = Math.max(0, at - ROWS_AROUND);
     const rows = entries.slice(first, first + 2 * ROWS_AROUND).map((entry) => {
-      const current = entry === entries[at] && entry.id === this.#recording;
+      const current = entry === this.current;
       const details = [entry.about, entry.where, entry.reason].filter(Boolean).join(", ");
       const properties = { title: entry.name, "aria-current": current, type: "button" };
       const name = make("span", {}, entry.done && "✓ ", ...breakable(entry.name));

@@ -3,7 +3,7 @@
 import { loadStyles } from "../load.js";
 import { call } from "../shared/calls.js";
 import { button, make, mounting } from "../shared/dom.js";
-import { forget } from "./place.js";
+import { forget, recall } from "./place.js";
 
 await loadStyles("review/review.css");
 
@@ -36,7 +36,12 @@ export function readerButton({ project, cookie, reader, readers }, leave) {
 
 export default mounting(
   class {
-    constructor(root, { data: { api, cookie, readers } }) {
+    constructor(root, { data: { api, project, cookie, readers } }) {
+      // This tab has been used by a reader, who may not be the one that is about to be named.
+      if (recall(project).recording) forget(project);
+      const [[, first]] = readers;
+      const earlier =
+        first === "First reader" && `If you labelled here before, you are “${first}”.`;
       const name = make("input", { type: "text", "aria-label": "Your name", required: true });
       const trouble = make("p.dg-message", { role: "alert" });
       const onsubmit = (event) => {
@@ -53,6 +58,7 @@ export default mounting(
         make("h2", {}, "Who is reading?"),
         make("p", {}, "Each reader’s labels are kept apart. This browser will remember you."),
         make("div.dg-bar", {}, ...known),
+        make("small", { hidden: !earlier }, earlier),
         make("form.dg-bar", { onsubmit }, name, make("button", {}, "Start reading")),
         trouble,
       );

@@ -2,7 +2,7 @@
 
 import { loadStyles } from "../load.js";
 import { takesKeys, Viewer } from "../player/viewer.js";
-import { call, latest, Refusal } from "../shared/calls.js";
+import { call, Refusal } from "../shared/calls.js";
 import { mounting } from "../shared/dom.js";
 import { lastUpTo, spanAt } from "../timeline/lanes.js";
 import { commandFor } from "./keys.js";
@@ -30,13 +30,10 @@ export class Review {
   });
   #mounted = new AbortController();
   #turn = Promise.resolve();
-  /** The recording that the user asked for could not be opened. */
-  #lost = false;
-  /** Whether labels on the open recording count as blind. */
-  #blind = false;
   /** @type {{question: number, id: string} | undefined} Where the last undo or redo took effect. */
   #turned;
   #readerButton;
+  #prepared;
 
   constructor(root, { data }) {
     const { api, project, votes, reader } = data;
@@ -71,19 +68,20 @@ export class Review {
     // No key comes up in a window that has lost the focus.
     addEventListener("blur", ({ timeStamp }) => this.#letGo(timeStamp), until);
     addEventListener("pagehide", ({ timeStamp }) => this.#letGo(timeStamp), until);
-    addEventListener("focus", () => this.reload(), until);
+    addEventListener("focus", () => this.showing.reload(), until);
     addEventListener("dugong-open", ({ detail }) => this.#pick(detail), until);
+    viewer.player.addEventListener("shown", () => this.#prepareNext());
     followPlayer(project, viewer.player, until.signal);
     this.outbox.addEventListener("saved", ({ detail }) => this.#saved(detail), until);
     this.outbox.addEventListener("refused", ({ detail }) => this.#refused(detail), until);
-    this.inTurn(() => this.#start());
+    this.inTurn(() => this.start());
   }
 
   update({ data, setTriggerValue }) {
     this.ask = (name, value = true) => setTriggerValue(name, value);
     this.#readerButton.hidden = data.readers.length < 2;
     if (this.data.question !== (this.data = data).question) this.act(() => this.#rehome(data));
-    if (this.votes !== (this.votes = data.votes)) this.reload();
+    if (this.votes !== (this.votes = data.votes)) this.showing.reload();
   }
 
   close() {
@@ -113,7 +111,7 @@ export class Review {
 
   /** Whether a class's key now settles a disagreement, and sets no label of the reader's own. */
   get isSettling() {
-    return this.queue.name === "disagreements" && Boolean(this.led);
+    return this.queue.name === "disagreements" && this.led?.settles === this.questions.current.id;
   }
 
   /** @returns {import("./place.js").Place["led"]} The entry that led to the open recording. */
@@ -124,7 +122,8 @@ export class Review {
 
   /** Sends an edit of the open recording, with the queue that led to those frames as its origin. */
   send = (action, details) => {
-    if (this.#lost) throw new Error("Nothing was labelled: the next recording did not open.");
+    if (this.showing.isLost)
+      throw new Error("Nothing was labelled: the next recording did not open.");
     const { reader, led, viewer, showing, questions } = this;
     const [from, to] = led?.span ?? [0, Infinity];
     const { edge = from, start = edge - 1, stop = edge + 1 } = details ?? {};
@@ -144,8 +143,10 @@ export class Review {
     await this.showing.catchUp();
     const { player, timeline } = this.viewer;
     const episode = spanAt(timeline.lane("labels"), player.frame);
-    if (this.questions.current.whole) return this.labelling.labelWhole(episode?.label ?? 0);
-    if (episode) return this.send("span", episode);
+    const { whole } = this.questions.current;
+    if (episode)
+      return whole ? this.labelling.labelWhole(episode.label) : this.send("span", episode);
+    if (whole) return this.say("The model has no answer yet. Press the digit of yours.");
     return this.say("The model proposes no episode here. Press E to go to the next one.");
   };
 
@@ -170,56 +171,40 @@ export class Review {
 
   /** Follows an answer with the next question, or after the last with the next recording. */
   moveOn = () => {
-    const next = this.questions.after(1);
-    return next === this.questions.home || this.isSettling ? this.advance(1) : this.turnTo(next);
+    const { round } = this;
+    const next = round[round.indexOf(this.questions.current.id) + 1];
+    return next === undefined || this.isSettling ? this.advance(1) : this.turnTo(next);
   };
 
   /** Makes the keys answer the question with this id. */
   turnTo(id) {
     this.questions.id = id;
-    this.#draw();
-    this.#followQuestion();
+    this.showing.followQuestion();
+    this.showing.draw();
     this.why.refresh();
   }
 
-  /** Keys do not wait for it: by the time they ran, the playhead could be somewhere else. */
-  reload = latest(
-    async () => {
-      await this.#turn;
-      const [{ player }, { showing }] = [this.viewer, this];
-      if (!player.recording) return this.inTurn(() => player.recording ?? this.#start());
-      const scene = await showing.fetch(player.recording.id, showing.sight);
-      const isSame = () => player.recording.id === scene.recording.id;
-      this.inTurn(() => isSame() && showing.sight === scene.sight && this.#show(scene));
-      return this.lesson.learn();
-    },
-    (error) => this.say(error.message),
-  );
-
-  /** Shows what Python says of the open recording's labels. */
-  showLabels(labels) {
-    this.questions.update(labels.questions);
-    this.#blind = labels.blind;
-    this.#draw();
-    if (this.outbox.pending.length) return;
-    this.labelling.showSteps(labels);
-    this.queue.suggest(labels.few);
-    this.layout.showSide(labels.test);
+  /** @returns {number[]} The ids of the questions to answer on this recording, in order. */
+  get round() {
+    return this.queue.current?.questions ?? this.questions.fromHome;
   }
 
   get #wantedSight() {
     return recall(this.project).sight ?? "model";
   }
 
-  async #start() {
+  /** Opens the recording that a link names, or an assignment's, or the last one seen. */
+  async start() {
     const [place, asked] = [recall(this.project), takeQueueFromAddress()];
     const linked = place.outdated === location.search ? null : readAddress();
     const isAssigned = !place.queue && this.data.assignment?.waiting;
     const queue = this.queue.known(asked ?? (isAssigned ? "assignment" : place.queue));
     if (queue !== (place.queue ?? "all") || asked) this.#turnToQueue(queue);
-    if (asked || (isAssigned && !linked)) {
-      await this.queue.load(queue, true);
-      if (this.queue.entries.length) await this.advance(1);
+    // The other queues may take a while to rank, and the recording does not wait for them.
+    const isListed = Boolean(asked) || queue === "assignment";
+    if (isListed) await this.queue.load(queue, true);
+    if ((asked || (isAssigned && !linked)) && this.queue.entries.length) {
+      await this.#enter(this.queue.first());
     }
     const { recording = null, frame = 0 } = linked ?? place;
     if (!this.viewer.player.recording) {
@@ -229,7 +214,7 @@ export class Review {
         await this.#open(null, 0);
         if (linked) this.say(error.message);
       });
-      this.queue.load(queue);
+      if (!isListed) this.queue.load(queue);
     }
     this.lesson.learn();
   }
@@ -238,7 +223,7 @@ export class Review {
   #rehome({ api, question }) {
     [this.api, this.questions.home] = [api, question];
     this.turnTo(question);
-    this.queue.load(this.queue.name, true);
+    if (this.queue.isForOneQuestion) this.queue.load(this.queue.name, true);
   }
 
   #turnToQueue(queue) {
@@ -248,9 +233,11 @@ export class Review {
   async #choose(queue) {
     this.#turnToQueue(queue);
     await this.queue.load(queue, true);
-    if (queue !== "all" && this.queue.entries.length) await this.advance(1);
-    else if (["own", this.#wantedSight].includes(this.showing.sight)) this.#draw();
-    else await this.#open(this.viewer.player.recording.id);
+    if (queue !== "all" && this.queue.entries.length) return this.#enter(this.queue.first());
+    // An empty queue is no reason to give away the recording that is being read blind.
+    if (this.showing.sight === "own") remember(this.project, { sight: "own" });
+    if (this.showing.sight === this.#wantedSight) return this.showing.draw();
+    return this.#open(this.viewer.player.recording.id);
   }
 
   /** Hides the model or shows it. A queue that the model has ranked would give it away. */
@@ -262,7 +249,7 @@ export class Review {
     try {
       await this.#open(viewer.player.recording.id);
     } finally {
-      this.#draw();
+      this.showing.draw();
     }
   }
 
@@ -280,14 +267,15 @@ export class Review {
   /** @param {import("./queue.js").Entry} entry */
   async #enter(entry) {
     const [{ id, span, frame, origin, marked }, { timeline, player }] = [entry, this.viewer];
+    if (this.queue.followsModel) remember(this.project, { sight: "model" });
     try {
       const scene = await this.#fetch(id);
-      remember(this.project, { led: origin ? { origin, id, span } : null });
-      this.questions.id = entry.question ?? this.questions.home;
-      this.#show(scene, frame, entry);
+      const settles = this.queue.name === "disagreements" ? entry.questions[0] : null;
+      remember(this.project, { led: origin ? { origin, id, span, settles } : null });
+      this.showing.show(scene, frame, entry);
     } catch (error) {
       // Keys that were meant for the next recording must not label this one.
-      this.root.classList.toggle("dg-lost", (this.#lost = true));
+      this.showing.lose();
       throw error;
     }
     const { edges } = timeline.axis;
@@ -301,7 +289,15 @@ export class Review {
   }
 
   async #open(recording, frame) {
-    this.#show(await this.#fetch(recording), frame);
+    this.showing.show(await this.#fetch(recording), frame);
+  }
+
+  /** Where a clip takes only a few keys, the next one's playback copy is made meanwhile. */
+  #prepareNext() {
+    const [{ id, video }, { next }] = [this.viewer.player.recording, this.queue];
+    if (!video || !next || next === this.#prepared || !this.questions.takeOneKey) return;
+    this.#prepared = next;
+    fetch(video.replace(id, next.id), { method: "HEAD" }).catch(() => {});
   }
 
   /** Labels that were made blind are saved before an answer is fetched, which would spoil them. */
@@ -311,55 +307,18 @@ export class Review {
     return this.showing.fetch(recording, this.#wantedSight);
   }
 
-  #show(scene, frame, entry) {
-    if (this.#mounted.signal.aborted) return;
-    if (scene.stale || scene.readers !== this.data.readers.length) this.ask("rerun");
-    const { viewer, showing, questions } = this;
-    const moved = scene.recording.id !== viewer.player.recording?.id;
-    const isRevealed = scene.sight === "model" && showing.sight !== "model";
-    showing.begin(scene);
-    Object.assign(questions, { all: scene.questions, shared: scene.lanes ?? [] });
-    this.root.classList.toggle("dg-lost", (this.#lost = false));
-    this.#followQuestion();
-    const { lanes, current } = questions;
-    viewer.show({ recording: scene.recording, classes: current.classes, lanes }, frame);
-    if (moved) this.labelling.unmark();
-    this.queue.offer(scene);
-    this.queue.follow(scene.recording.id, entry);
-    this.layout.show(scene);
-    this.showLabels(scene);
-    if (frame === undefined) this.why.refresh();
-    if (showing.isBehind) showing.refit();
-    if (isRevealed) this.lesson.learn();
-  }
-
-  #followQuestion() {
-    const { api } = this.questions.current;
-    const ask = (name, body) => this.call(name, body, api);
-    this.why.follow(this.showing.sight === "model" ? ask : null);
-  }
-
-  #draw() {
-    const { viewer, questions, showing, isSettling } = this;
-    const { lanes, current } = questions;
-    viewer.show({ recording: viewer.player.recording, classes: current.classes, lanes });
-    questions.draw();
-    this.labelling.show(current, showing.sight === "model");
-    this.sightControls.show(showing.sight, this.#blind, isSettling);
-  }
-
   /** Where a key answers and moves on, undo goes back to what it has taken back. */
   async #travel(action) {
     this.#turned = undefined;
     this.send(action);
-    const movesOn = this.questions.all.some(({ whole, ordered }) => whole || ordered);
-    if (!movesOn && !this.isSettling) return;
+    const isDisputes = this.queue.name === "disagreements";
+    if (!this.questions.takeOneKey && !isDisputes) return;
     await this.outbox.flush();
     if (!this.#turned) return;
     const { id, question } = this.#turned;
-    if (this.isSettling && !this.queue.passed(id, question)) await this.queue.load(this.queue.name);
+    if (isDisputes && !this.queue.passed(id, question)) await this.queue.load(this.queue.name);
     const entry = this.queue.passed(id, question);
-    if (id !== this.viewer.player.recording.id || (entry && this.isSettling)) {
+    if (id !== this.viewer.player.recording.id || (entry && isDisputes)) {
       await (entry ? this.#enter(entry) : this.#visit(id, 0));
     }
     this.turnTo(question);
@@ -383,7 +342,7 @@ export class Review {
     }
     this.queue.tick(labelled);
     if (body.recording === recording.id && body.sight === this.showing.sight) {
-      this.showLabels(answer);
+      this.showing.showLabels(answer);
     }
   }
 
@@ -403,6 +362,7 @@ export class Review {
   }
 
   #press(event) {
+    if (!event.repeat) this.#letGo(event.timeStamp);
     if (takesKeys(event.target, event.key) || document.querySelector("[role=dialog]")) return;
     const command = commandFor(event, this);
     if (command === undefined) return;

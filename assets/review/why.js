@@ -10,19 +10,21 @@ const [LEAST_SCALE, MOST_SCALE] = [3, 8];
 const PAUSE_WHILE_PLAYING_MS = 300;
 const REST_MS = 250;
 const OVERRULED = "Your label holds here. Left to itself, the model says:";
-const FIRST_STEPS = [
+const STEPS_FOR_EPISODES = [
   "Press I where the finding starts, O where it ends, then its digit.",
   "Press R to call the rest background, and N for the next.",
-  "After a few patients, Dugong labels the others for you.",
 ];
+const STEPS_FOR_WHOLE = ["Watch, and press the digit of your answer."];
+const LAST_STEP = "After a few patients, Dugong labels the others for you.";
 
 export class Why {
-  #title = make("small");
+  #title = make("small.dg-clip");
   #body = make("div.dg-pushes");
   #head = make("header", {}, make("b", {}, "Why this label?"), this.#title);
   #alike = make("div.dg-alike", { role: "group", "aria-label": "Most alike", hidden: true });
   #resting = 0;
-  /** @type {((name: string, body: object) => Promise<any>) | null} Null while the model is hidden. */
+  #question = "";
+  /** @type {((name: string, body: object) => Promise<any>) | null} Null when it is hidden. */
   #ask = null;
   element = make("section.dg-panel", { "aria-label": "Why this label?" });
 
@@ -37,8 +39,8 @@ export class Why {
   }
 
   /** Turns to a question, by the function that makes its calls. With null, nothing is asked. */
-  follow(ask) {
-    this.#ask = ask;
+  follow(ask, name) {
+    [this.#ask, this.#question] = [ask, name];
     this.element.hidden = !ask;
     if (ask) return;
     this.#body.replaceChildren();
@@ -92,7 +94,7 @@ export class Why {
     );
   }
 
-  #show({ label, probability, clamped, informed, pushes }, frame) {
+  #show({ label, probability, clamped, informed, whole, pushes }, frame) {
     const { timeline } = this.viewer;
     const { classes, tokens } = timeline.axis;
     const strongest = Math.max(...pushes.map(({ push }) => Math.abs(push)));
@@ -123,17 +125,19 @@ export class Why {
     const overruled = clamped && make("p.dg-overruled", {}, OVERRULED);
     const voted = make("small", {}, pushes.some(({ lane }) => lane) && "vote");
     const legend = make("div.dg-push.dg-verdict", {}, verdict, voted, sides);
-    this.#title.textContent = `${tokens ? "token" : "frame"} ${frame}`;
+    const place = `${tokens ? "token" : "frame"} ${frame}`;
+    this.#title.textContent = this.#question ? `${this.#question}, ${place}` : place;
     if (informed) this.#body.replaceChildren(overruled || "", legend, ...pushes.map(row));
-    else this.#body.replaceChildren(...firstSteps());
+    else this.#body.replaceChildren(...firstSteps(whole));
   }
 }
 
-function firstSteps() {
+function firstSteps(whole) {
+  const steps = [...(whole ? STEPS_FOR_WHOLE : STEPS_FOR_EPISODES), LAST_STEP];
   const write = make("a", { href: "/sources" }, "write a source");
   return [
     make("p", {}, make("strong", {}, "Nothing is known yet. Teach it by example:")),
-    make("ol", {}, ...FIRST_STEPS.map((step) => make("li", {}, step))),
+    make("ol", {}, ...steps.map((step) => make("li", {}, step))),
     make("p", {}, "Or ", write, ", a rough rule that labels everything at once."),
   ];
 }

@@ -51,7 +51,7 @@ export function colour(label) {
 }
 
 /** @type {(classes: string[], label: number) => string} */
-export const nameOf = (classes, label) => 
+export const nameOf = (classes, label) =>
   classes[label] ?? (label === UNSURE ? "unsure" : "disputed");
 
 /** @param {number} share */
@@ -92,7 +92,7 @@ export const frameAt = (edges, time) =>
 /**
  * The last span to begin of those that hold `frame`. A graded vote has a strength or a phrase.
  * @param {Lane | undefined} lane
- * @returns {{start: number, stop: number, label: number, strength?: number, phrase?: string} | null}
+ * @returns {?{start: number, stop: number, label: number, strength?: number, phrase?: string}}
  */
 export function spanAt(lane, frame) {
   if (!lane?.spans) return null;
@@ -129,5 +129,7 @@ export function describe(lane, frame, axisClasses) {
   if (!span) return lane.note ?? (lane.solid ? "unreviewed" : "nothing here");
   if (lane.answer) return lane.answer;
   const where = lane.somewhere && span.label > 0 ? " somewhere in" : ",";
-  return `${wordsFor(span, classes)}${where} frames ${span.start}–${span.stop - 1}`;
+  const { start, stop } = span;
+  const frames = stop - start > 1 ? `frames ${start}–${stop - 1}` : `frame ${start}`;
+  return `${wordsFor(span, classes)}${where} ${frames}`;
 }

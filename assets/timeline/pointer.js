@@ -30,7 +30,8 @@ export function followPointer(timeline) {
   };
   const expertEdge = (event) => {
     const lane = laneUnder(event);
-    if (lane?.id !== "expert" || lane.answer || !handlers.moveEdge || event.shiftKey) return undefined;
+    if (lane?.id !== "expert" || lane.answer || !handlers.moveEdge || event.shiftKey)
+      return undefined;
     return gripped(event, [...lane.spans.start, ...lane.spans.stop]);
   };
   const markedEdge = (event) => gripped(event, timeline.selection ?? []);

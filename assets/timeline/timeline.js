@@ -179,7 +179,8 @@ export class Timeline {
     const traces = tracesOf(this.lanes, edges, this.view, width);
     Plotly.react(this.plot, traces, layout, { staticPlot: true });
     this.ruler.replaceChildren(...ticks(this.view, width, tokens));
-    const outline = this.lane("probability") ?? this.lanes[0];
+    const outline =
+      this.lane("probability") ?? this.lanes.find((lane) => lane.current) ?? this.lanes[0];
     if (outline && outline !== this.#stripped) {
       drawStrip(this.strip, (this.#stripped = outline), edges, width, OVERVIEW_HEIGHT);
     }

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from dugong_core.web.reader import cookie_name
 from tests.browser.driver import at_rest, new_page, running_app
 from tests.browser.reviewing import frame_box, press, saved, showing
 from tests.project.traces import FRAMES, start_afresh, write_traces
@@ -15,6 +16,10 @@ from tests.project.traces import FRAMES, start_afresh, write_traces
 REPORT = "the zebra was limping"
 PROGRAM_FILES = re.compile(r"/review\?|/static/|/dugong/assets/|/dugong/plotly")
 ANNS_EDGE = 30
+FOUR_FRAMES_MARKED = """mark => {
+  const [first, last] = mark.textContent.match(/\\d+/g);
+  return last - first >= 3;
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -61,10 +66,12 @@ def hidden_things_in(sent):
     }
 
 
-def read_as(page, server, reader, **query):
+def return_as(page, study, reader, **query):
+    """Open Review in a browser that has named its reader before."""
+    project, server = study
+    cookie = {"name": cookie_name(project), "value": str(project.readers.id_of(reader))}
+    page.context.add_cookies([cookie | {"url": f"http://127.0.0.1:{server.port}"}])
     page.goto(server.url("review", **query))
-    page.get_by_role("button", name=reader, exact=True).click()
-    expect(page.get_by_role("button", name=f"Reading as {reader}")).to_be_visible()
 
 
 def own_spans(project, reader, name):
@@ -76,8 +83,11 @@ def test_two_readers_read_blind_and_their_disagreement_is_settled(page, browser,
     project.readers.assign(["Ann", "Bob"], ["t3.csv", "t0.csv"])
     ann, bob = new_page(browser), page
     sent = record(bob)
+    bob.goto(server.url("review"))
+    bob.get_by_role("button", name="Bob", exact=True).click()
+    return_as(ann, study, "Ann")
     for tab, reader in ((ann, "Ann"), (bob, "Bob")):
-        read_as(tab, server, reader)
+        expect(tab.get_by_role("button", name=f"Reading as {reader}")).to_be_visible()
         showing(tab, "t3.csv")
         expect(tab.get_by_role("checkbox", name="Blind")).to_be_checked()
     press(ann, 3 * "Shift+ArrowRight " + "i End o 1 r")
@@ -139,21 +149,18 @@ def test_two_readers_read_blind_and_their_disagreement_is_settled(page, browser,
 
 
 def test_a_held_key_labels_what_plays_and_one_key_answers_each_whole_question(page, study):
-    project, server = start_afresh(study[0]), study[1]
+    project = start_afresh(study[0])
     for assignment in project.readers.assignments():
         project.readers.withdraw(assignment.id)
-    read_as(page, server, "Bob", recording="t1.csv", frame=4)
+    return_as(page, study, "Bob", recording="t1.csv", frame=4)
     showing(page, "t1.csv")
     marked = page.get_by_role("status", name="Marked frames")
 
     def hold(key):
-        """Hold a key until at least three frames, which last half a second, have played."""
+        """Hold a key until four frames are marked, which takes at least half a second."""
         page.keyboard.down(key)
         page.keyboard.down(key)  # It repeats.
-        page.wait_for_function(
-            "mark => -eval(mark.textContent.match(/\\d+–\\d+/)?.[0].replace('–', '-')) >= 3",
-            arg=marked.element_handle(),
-        )
+        page.wait_for_function(FOUR_FRAMES_MARKED, arg=marked.element_handle())
 
     press(page, "Space")
     hold("1")

@@ -98,6 +98,19 @@ def test_a_settled_label_is_blind_unless_the_adjudicator_saw_the_model(project, 
     assert (mark[:3], mark.blind) == ((*EPISODE, 1), sight == "readers")
 
 
+def test_an_assignment_lists_its_questions_and_ticks_what_is_labelled_in_full(project):
+    sent = [
+        edit(project, "t1.csv", "span", start=start, stop=stop, label=0, origin="manual")
+        for start, stop in [(0, 5), (5, FRAMES)]
+    ]
+    own = project.recording("t1.csv").id
+    assert [each["labelled"][own]["finished"] for each in sent] == [False, True]
+    assert {mark.origin for mark in project.expert.of("t1.csv").spans} == {"assigned"}
+    entries = review.queue(project, "assignment", reader=BOB)["entries"]
+    listed = [(each["name"], each["done"], each["questions"]) for each in entries]
+    assert listed == [("t3.csv", False, [0]), ("t1.csv", True, [0])]
+
+
 def test_a_whole_question_keeps_only_its_last_answer(project):
     quality = project.for_question("quality")
     answers = [edit(quality, "t1.csv", "whole", label=label) for label in (2, 0, UNSURE, 1)]

@@ -34,6 +34,9 @@ def edit(
         "edge": review.move_edge,
         "settle": review.settle,
     }
+    # An assigned recording is the assignment's, by whatever way it was opened.
+    if details.get("origin") == "manual" and (task := own.tasks(project, reader).get(chosen.name)):
+        details["origin"] = task.origin
     with review.once(receipt) as new:
         before, turned = store.of(chosen.name), []
         if new and action in ("undo", "redo"):
@@ -61,7 +64,7 @@ def _labelled(
     marks = [each.expert.by(reader).of(recording.name) for each in project.each_question()]
     return {
         "spans": [own.labelled_spans(each, recording.frames) for each in marks],
-        "finished": not tasks.get(recording.name, own.Task()).waiting,
+        "finished": not tasks.get(recording.name, own.Task()).is_waiting,
     }
 
 

@@ -59,13 +59,15 @@ def why(project: Project, recording: str, frame: int, reader: int = FIRST_READER
         {"title": "The prior", "push": explanation.prior, "link": "/prior" if sources else None},
     ]
     if sources:
-        rows += [doubt, {"title": "Neighbouring frames", "push": explanation.neighbours}, *sources]
+        around = "The other frames" if project.settings.whole else "Neighbouring frames"
+        rows += [doubt, {"title": around, "push": explanation.neighbours}, *sources]
         rows += [{"title": "Majority vote", "push": lean}] if (lean := explanation.majority) else []
     return {
         "label": explanation.label,
         "probability": explanation.probability,
         "clamped": explanation.clamped,
         "informed": bool(sources or explanation.learner),
+        "whole": project.settings.whole,
         "pushes": rows,
     }
 

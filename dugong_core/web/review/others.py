@@ -26,7 +26,7 @@ def reader_lanes(project: Project, recording: Recording) -> list[Lane]:
     if len(names) < 2:
         return []
     said = {f"reader {at}": (name, expert.by(at).of(recording.name)) for at, name in names.items()}
-    said["settled"] = "Settled", expert.of(recording.name)
+    said["settled"] = "Expert label", expert.of(recording.name)
     is_shared = sum(bool(marks) for _, marks in said.values()) > 2
     return [
         timeline.marks_lane(marks, recording.frames, settings.classes, settings.whole)
@@ -45,7 +45,9 @@ def model_lanes(project: Project, recording: Recording) -> list[Lane]:
     lanes = timeline.model_lanes(labels)
     if one.question.whole:
         is_informed = has_learned or bool(one.votes.names)
-        lanes = [lanes[1] | _as_answer(labels, one.question.classes, is_informed)]
+        lanes = [
+            lanes[1] | {"title": "Answer"} | _as_answer(labels, one.question.classes, is_informed)
+        ]
     if not (has_learned and one.votes.names):
         return [*lanes, {"id": "rules", "height": 0}]
     alone = label_dataset(project.labelling.latest().untaught, one, clamp=False, rules=rules)
@@ -94,7 +96,6 @@ def _as_answer(labels: Labels, classes: Sequence[str], is_informed: bool = True)
     """Turn a lane of episodes into the answer to a question about the whole recording."""
     if not is_informed:
         return {
-            "title": "Answer",
             "note": "nothing is known yet",
             "spans": timeline.spans([], [], []),
         }

@@ -17,11 +17,13 @@ class Task(NamedTuple):
 
     Attributes:
         origin: For the labels. It is "random" if any assignment drew the recording at random.
-        waiting: The ids of the questions that are still to be finished.
+        questions: The ids of those that were assigned.
+        is_waiting: One of them is still to be finished.
     """
 
     origin: str = ""
-    waiting: tuple[int, ...] = ()
+    questions: frozenset[int] = frozenset()
+    is_waiting: bool = False
     is_blind: bool = False
 
 
@@ -70,10 +72,11 @@ def tasks(project: Project, reader: int) -> dict[str, Task]:
     found: dict[str, Task] = {}
     for own, question in sorted(assigned, key=lambda pair: pair[0].id):
         for name in own.recordings:
-            origin, waiting, is_blind = found.get(name, Task())
+            origin, questions, is_waiting, is_blind = found.get(name, Task())
             found[name] = Task(
                 origin if origin == "random" else own.origin,
-                waiting if name in own.done else (*waiting, question),
+                questions | {question},
+                is_waiting or name not in own.done,
                 is_blind or own.is_blind,
             )
     return found
@@ -83,7 +86,7 @@ def assignment(project: Project, reader: int) -> dict[str, Any] | None:
     """Say how many assigned recordings are waiting, and whether they are to be read blind."""
     if not (own := list(tasks(project, reader).values())):
         return None
-    waiting = [task for task in own if task.waiting]
+    waiting = [task for task in own if task.is_waiting]
     return {"waiting": len(waiting), "blind": any(task.is_blind for task in waiting or own)}
 
 

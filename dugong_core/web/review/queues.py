@@ -3,6 +3,7 @@
 "assignment", "all" and "random" are open to a blind reader, and use only their own labels.
 """
 
+from collections.abc import Collection
 from typing import Any, Literal
 
 from dugong_core.evaluation.queue import Queue, QueueEntry
@@ -77,14 +78,18 @@ def _all(project: Project, reader: int) -> list[Entry]:
 
 def _assigned(project: Project, reader: int) -> list[Entry]:
     return [
-        _entry(project.recording(name), task.origin) | {"done": not task.waiting}
+        _entry(project.recording(name), task.origin)
+        | {"done": not task.is_waiting}
+        | _about(project, task.questions)
         for name, task in own.tasks(project, reader).items()
     ]
 
 
 def _changed(project: Project) -> list[Entry]:
     return [
-        _ranked(each, "changed", stop) | _about(each)
+        _ranked(each, "changed", stop)
+        | _about(each, {each.question_id})
+        | {"marked": not each.settings.whole}
         for each in project.each_question()
         for stop in each.review.queue("changed")
     ]
@@ -94,18 +99,21 @@ def _disagreements(project: Project) -> list[Entry]:
     """List them by recording, so that each is opened once. No entry says who answered what."""
     entries = [
         _entry(project.recording(name), "manual", start, stop)
-        | {"span": None if whole or each.settings.whole else [start, stop]}
-        | _about(each, marked=not whole)
+        | _about(each, {each.question_id})
+        | (
+            {"span": None}
+            if whole or each.settings.whole
+            else {"span": [start, stop], "marked": True}
+        )
         for each in project.each_question()
         for name, start, stop, whole in each.expert.disagreements()
     ]
     return sorted(entries, key=lambda entry: entry["name"])
 
 
-def _about(project: Project, marked: bool = True) -> Entry:
-    """Tie an entry to the project's question, and have it open with its frames marked."""
-    return {
-        "question": project.question_id,
-        "about": project.settings.name if len(project.questions) > 1 else "",
-        "marked": marked and not project.settings.whole,
-    }
+def _about(project: Project, questions: Collection[int]) -> Entry:
+    """Tie an entry to the questions with these ids, and name them unless they are all."""
+    known = project.question_ids
+    chosen = {name: number for name, number in known.items() if number in questions}
+    about = ", ".join(chosen) if chosen != known else ""
+    return {"questions": list(chosen.values()), "about": about}
