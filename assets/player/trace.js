@@ -8,12 +8,14 @@ import { Timeline } from "../timeline/timeline.js";
 const RULER_HEIGHT = 22;
 const LOWEST_LANE = 22;
 const [FEWEST_FRAMES, MOST_FRAMES] = [4, 20000];
+const CHANNELS = { name: "timeline/channels", settings: {} };
 
 export class TraceSurface {
   /** The frames of the page on show. */
   #page = [0, 0];
   #frames = 40;
   #lanes = [];
+  #source = CHANNELS;
   #open = new AbortController();
 
   /** @param {import("./player.js").Player} player */
@@ -51,6 +53,13 @@ export class TraceSurface {
     this.player.present(frame);
   }
 
+  /** @param {{name: string, settings: object}} [source] Another call that gives the lanes. */
+  showFrom(source = CHANNELS) {
+    if (JSON.stringify(source) === JSON.stringify(this.#source)) return;
+    this.#source = source;
+    this.#turn();
+  }
+
   close() {
     this.#open.abort();
     this.resizing.disconnect();
@@ -64,7 +73,7 @@ export class TraceSurface {
       const frames = Math.min(Math.round(this.#frames), recording.frames);
       const start = clamp(frame - Math.floor(frames / 4), 0, recording.frames - frames);
       const body = { recording: recording.id, start, stop: start + frames };
-      const { lanes, edges } = await call(recording.api, "timeline/channels", body);
+      const { lanes, edges } = await call(recording.api, this.#source.name, { ...body, ...this.#source.settings });
       if (this.#open.signal.aborted) return;
       [this.#page, this.#lanes, this.notice.hidden] = [[start, body.stop], lanes, true];
       this.#draw({ edges, classes: [] });

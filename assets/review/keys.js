@@ -31,7 +31,7 @@ const MOUSE =
 /**
  * @param {KeyboardEvent} event
  * @param {import("./review.js").Review} screen
- * @returns {(() => any) | null | undefined} Null for a key of the screen's that is at rest.
+ * @returns {(() => any) | null | undefined} Null for a key of ours that does nothing now.
  */
 export function commandFor(event, screen) {
   const { labelling, viewer } = screen;

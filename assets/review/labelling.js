@@ -14,7 +14,7 @@ export class Labelling {
   /** @type {import("./questions.js").Question | null} */
   #question = null;
   #built = "";
-  /** @type {number | null} A frame marked in with none marked out: the playhead is the other end. */
+  /** @type {number | null} A frame marked in with none marked out. The playhead ends it. */
   #anchor = null;
 
   /**
@@ -105,7 +105,7 @@ export class Labelling {
     [this.undo.disabled, this.redo.disabled] = [!undos, !redos];
   }
 
-  /** A digit with no class is not passed over in silence: it may be meant for another question. */
+  /** Tells of a digit with no class, which may have been meant for another question. */
   #knows(label) {
     const { name, classes } = this.#question;
     if (label >= classes.length) this.screen.say(`Not labelled: “${name}” has no class ${label}.`);

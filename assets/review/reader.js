@@ -61,6 +61,7 @@ export default mounting(
         make("small", { hidden: !earlier }, earlier),
         make("form.dg-bar", { onsubmit }, name, make("button", {}, "Start reading")),
         trouble,
+        make("a", { href: "/readers" }, "Names, assignments and agreement"),
       );
     }
   },

@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
@@ -232,11 +232,22 @@ def screen_data(project: Project) -> dict[str, Any]:
 
 def channels(project: Project, recording: str, start: int, stop: int) -> dict[str, Any]:
     """Return a sensor's readings on frames `[start, stop)`, as lanes."""
-    trace = project.recording(recording)
+    return channel_lanes(project.recording(recording), start, stop, {})
+
+
+def channel_lanes(
+    trace: Recording,
+    start: int,
+    stop: int,
+    derived: Mapping[str, Callable[[Samples, slice], NDArray]],
+) -> dict[str, Any]:
+    """Do as `channels`, with a lane on top for each curve that is `derived` from those rows."""
     samples = _samples.get(trace.checksum, lambda: read_samples(trace))
     rows = slice(samples.bounds[start], samples.bounds[stop])
     begin, end = trace.seconds((start, stop))
-    times, values = samples.times[rows], samples.values[rows]
+    times, titles = samples.times[rows], [*derived, *channel_titles(trace)]
+    curves = [derive(samples, rows) for derive in derived.values()]
+    values = np.column_stack([*curves, samples.values[rows]])
     # A row with no value at each empty frame breaks the curves across a gap in time.
     empty = start + np.flatnonzero(np.diff(samples.bounds[start : stop + 1]) == 0)
     places = samples.bounds[empty] - samples.bounds[start]
@@ -244,7 +255,7 @@ def channels(project: Project, recording: str, start: int, stop: int) -> dict[st
     times, values = thinned(times, np.insert(values, places, np.nan, axis=0))
     return {
         "edges": packed(np.concatenate([[begin], times[1:], [end]]), "float64"),
-        "lanes": [signal_lane(*each) for each in zip(channel_titles(trace), values.T, strict=True)],
+        "lanes": [signal_lane(*each) for each in zip(titles, values.T, strict=True)],
     }
 
 
