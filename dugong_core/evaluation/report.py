@@ -16,6 +16,8 @@ from plotly.offline import get_plotlyjs
 from dugong_core.data import coverage
 from dugong_core.engine.reports import SourceInfo
 from dugong_core.evaluation import result_figures, result_text, summary
+from dugong_core.evaluation.agreement import Agreement
+from dugong_core.evaluation.agreement_tables import written
 from dugong_core.evaluation.comparison import Comparison, ThresholdSuggestion
 from dugong_core.evaluation.figures import TABLE_STYLE, html_table, learning_plot, plots
 from dugong_core.evaluation.learning import FOLDS, LearningCurve
@@ -56,6 +58,7 @@ class Study:
     sources: Sequence[SourceInfo]
     model: LabelModel
     reading: ReadingSummary
+    agreement: Agreement
     dev_patients: int
     test_patients: int
     end_model: Mapping[str, object]
@@ -133,6 +136,7 @@ def _template() -> Template:
         counted=count,
         thousands="{:,.0f}".format,
         share=_share,
+        written=written,
         group_plots=lambda groups: _drawn(result_figures.group_plots(groups)),
         table=lambda rows, **style: Markup(html_table(rows, **style)),
         plots=lambda result: _drawn(plots(result)),

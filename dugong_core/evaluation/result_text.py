@@ -1,13 +1,11 @@
 """The results in words and tables, for the screen, the command, results.csv and the report."""
 
-import csv
-import io
 import math
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from dugong_core.cells import as_spreadsheet_text
+from dugong_core.evaluation.agreement_tables import as_csv
 from dugong_core.evaluation.comparison import NOT_GIVEN
 from dugong_core.evaluation.metrics import FEWEST_PATIENTS
 from dugong_core.evaluation.results import Figure, Quantity, Results
@@ -182,11 +180,12 @@ def how_to_read(groups: Sequence[Sequence[Figure]]) -> str:
     return " ".join(said)
 
 
-def text_rows(groups: Sequence[Sequence[Figure]]) -> list[list[str]]:
+def paper_csv(groups: Sequence[Sequence[Figure]]) -> str:
     """Tabulate a row for each measure and a column for each group, as a paper would."""
     by_measure = zip(*groups, strict=True)
     rows = [[own[0].measure.title, *map(written_in_full, own)] for own in by_measure]
-    return [["Measure (95% interval)", *map(heading, groups)], *rows]
+    mark = "\ufeff"  # Without it, Excel misreads the minus signs.
+    return mark + as_csv(["Measure (95% interval)", *map(heading, groups)], rows)
 
 
 def heading(figures: Sequence[Figure]) -> str:
@@ -214,17 +213,4 @@ def result_rows(question: str, column: str, columns: Columns) -> list[list[objec
 
 
 def results_csv(rows: Iterable[Sequence[object]]) -> str:
-    return as_csv([[*HEADER.split(","), "column", "uncorrected", "patients", "checked"], *rows])
-
-
-def as_csv(rows: Iterable[Sequence[object]]) -> str:
-    """Write rows with numbers to six figures, NaN as nothing, and text that stays text."""
-
-    def cell(value: object) -> str:
-        if isinstance(value, float):
-            return "" if math.isnan(value) else f"{value:.6g}"
-        return as_spreadsheet_text(str(value))
-
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([map(cell, row) for row in rows])
-    return text.getvalue()
+    return as_csv([*HEADER.split(","), "column", "uncorrected", "patients", "checked"], rows)

@@ -268,7 +268,7 @@ class Project(Stores):
         from dugong_core.project.reporting import Reporting
 
         parts = self.catalog, self.source_files, self.labelling, self.training, self.evaluation
-        return Reporting(self, *parts)
+        return Reporting(self, *parts, self.agreement)
 
     @cached_property
     def agreement(self) -> "ReaderAgreement":

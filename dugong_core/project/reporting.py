@@ -13,6 +13,7 @@ from dugong_core.evaluation.sample import left_out_guesses
 from dugong_core.exchange.exports.manifest import describe_learner
 from dugong_core.files import write_text
 from dugong_core.progress import Progress, silent
+from dugong_core.project.agreement import ReaderAgreement
 from dugong_core.project.catalog import Catalog
 from dugong_core.project.evaluation import Evaluation, Truth
 from dugong_core.project.labelling import Labelling
@@ -33,9 +34,11 @@ class Reporting:
         labelling: Labelling,
         training: Training,
         evaluation: Evaluation,
+        agreement: ReaderAgreement,
     ) -> None:
         self._stores, self._catalog, self._source_files = stores, catalog, source_files
         self._labelling, self._training, self._evaluation = labelling, training, evaluation
+        self._agreement = agreement
         self._results: Memo[Results] = Memo()
 
     @property
@@ -103,6 +106,7 @@ class Reporting:
                 len(stores.expert.adjudicated()),
                 stores.readers.by_majority,
             ),
+            self._agreement.measure(),
             dataset.dev().labelled().layout.patient_count,
             dataset.test().layout.patient_count,
             {name: value for name, value in settings.items() if value is not None},

@@ -11,6 +11,7 @@ from dugong_core.evaluation.results import Figure, Results
 from dugong_core.evaluation.strips import STRIP_STYLE, draw_strips, strip_rows
 from dugong_core.project import Project
 from dugong_core.recordings import Recording
+from dugong_core.web.reader import browser_reader
 from dugong_core.web.widgets import download_link, plain, review_url
 from dugong_core.wording import count
 
@@ -88,8 +89,16 @@ def strips(project: Project, results: Results, column: str | None) -> None:
     size, page = (PATIENTS_A_PAGE if results.dataset.question.whole else STRIPS_A_PAGE), 1
     if (pages := math.ceil(len(rows) / size)) > 1:
         page = choices.number_input(f"Page, of {pages:,}", 1, pages, width=150)
+    shown = rows[(page - 1) * size : page * size]
+    has_names = choices.toggle(
+        "Names and links",
+        help="Once you have seen a recording's answer, your labels on it no longer count as blind.",
+    )
+    if has_names:
+        recordings = [results.dataset.recordings[at] for row in shown for at in row]
+        project.review.note_shown(browser_reader(project), recordings)
     choices.caption(f"{count(len(places), 'recording')}, as labelled and not corrected.")
-    _html(draw_strips(results, rows[(page - 1) * size : page * size], review_url))
+    _html(draw_strips(results, shown, review_url if has_names else None))
 
 
 def downloads(project: Project, results: Results, column: str | None) -> None:
@@ -99,9 +108,7 @@ def downloads(project: Project, results: Results, column: str | None) -> None:
     def for_a_paper() -> str:
         by_group = results.by_group(reporting.groups(column)) if column else {}
         figures = [results.overall, *result_text.with_differences(by_group).values()]
-        return "\ufeff" + result_text.as_csv(
-            result_text.text_rows(figures)
-        )  # Excel needs the mark.
+        return result_text.paper_csv(figures)
 
     tables = {
         "results.csv": (

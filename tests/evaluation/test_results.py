@@ -165,7 +165,7 @@ def test_a_group_with_no_checked_patients_and_its_difference_are_unchecked(truth
     methods = {name: figures[0].method for name, figures in columns.items()}
     assert methods == {"a": "all labelled", "=b": "unchecked", "=b minus a": "unchecked"}
     table = result_text.results_csv(result_text.result_rows("fall", "site", columns))
-    assert "\nfall,'=b,share_of_time,1,,,unchecked,site,1,20,0\n" in table
+    assert "\nfall,'=b,share_of_time,1.0,,,unchecked,site,1.0,20,0\n" in table
 
 
 def test_a_score_has_a_mean_and_a_share_for_each_grade():
