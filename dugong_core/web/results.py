@@ -60,7 +60,8 @@ def groups(project: Project, results: Results) -> str | None:
     label, classes = 0, results.dataset.question.classes
     if len(classes) > 2:
         titles = ["Any", *classes[1:]]
-        label = choices.selectbox("Finding", range(len(titles)), 0, titles.__getitem__, width=180)
+        kind = "Grade" if results.dataset.question.ordered else "Finding"
+        label = choices.selectbox(kind, range(len(titles)), 0, titles.__getitem__, width=180)
     shown = result_text.each_of_class(results.by_group(project.reporting.groups(column)), label)
     rows, names = list(shown.values()), [n for n in shown if n not in result_text.LEFT_OVER]
     if len(names) > 1:
