@@ -33,7 +33,7 @@ def class_columns(table: Table, classes: Sequence[str]) -> dict[int, str]:
         found = {at: table.find(spelling.format(name)) for at, name in enumerate(classes)}
         columns = {at: column for at, column in found.items() if column}
         if columns.keys() >= set(range(1, len(classes))) and any(
-            table.is_numeric(column) and (table.numbers(column) % 1 > 0).any()
+            table.is_numeric(column) and (np.modf(table.numbers(column))[0] > 0).any()
             for column in columns.values()
         ):
             return columns
