@@ -85,7 +85,7 @@ def stated_log_odds(graded: NDArray[np.floating]) -> NDArray[np.floating]:
 
 
 def calibration(
-    stated: NDArray[np.float64], estimated: NDArray[np.float64], rates: NDArray[np.float64]
+    stated: NDArray[np.floating], estimated: NDArray[np.float64], rates: NDArray[np.float64]
 ) -> NDArray[np.float64]:
     """Return the share of each source's stated log odds that its accuracy bears out, (sources,).
 
@@ -98,7 +98,7 @@ def calibration(
     """
     weights = (rates / (rates.sum(axis=1, keepdims=True) + TINY))[..., None]
 
-    def centred(log_odds: NDArray[np.float64]) -> NDArray[np.float64]:
+    def centred(log_odds: NDArray[np.floating]) -> NDArray[np.floating]:
         logs = np.pad(log_odds, [(0, 0), (0, 0), (1, 0)])
         logs -= logs.mean(axis=2, keepdims=True)
         return logs - (weights * logs).sum(axis=1, keepdims=True)

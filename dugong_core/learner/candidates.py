@@ -43,9 +43,8 @@ class TrainingSet(NamedTuple):
 
     def rows(self, chosen: NDArray[np.bool_]) -> "TrainingSet":
         """Return the training set of these examples."""
-        columns = self.inputs, self.rules, self.targets, self.weights, self.evidence, self.folds
-        inputs, rules, targets, weights, evidence, folds = (column[chosen] for column in columns)
-        return TrainingSet(inputs, rules, targets, weights, evidence, folds, self.ordered)
+        columns = self._asdict().items()
+        return self._replace(**{name: own[chosen] for name, own in columns if name != "ordered"})
 
     def loss(self, probabilities: NDArray) -> float:
         """Return the log loss of answers for these examples, in observations."""

@@ -14,7 +14,9 @@ def as_single_frames(
 ) -> tuple[Votes, Features, Probabilities]:
     """Reduce each recording to one frame, with the mean of its votes, features and rules."""
     layout = votes.layout
-    shares = [_means(layout, votes.graded_on_frames(name)) for name in votes.names]
+    shares = [
+        _means(layout, votes.graded_on_frames(name)).astype(np.float32) for name in votes.names
+    ]
     single = Votes(
         Layout.of(np.ones_like(layout.lengths), layout.patients),
         votes.classes,
@@ -23,7 +25,7 @@ def as_single_frames(
         (),
         votes.present,
         None,
-        {row: own.astype(np.float32) for row, own in enumerate(shares)},
+        dict(enumerate(shares)),
     )
     blocks = {name: list(map(_mean_row, block)) for name, block in features.blocks.items()}
     classes = _means(layout, rules.frames)

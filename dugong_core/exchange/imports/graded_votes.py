@@ -104,7 +104,7 @@ def _joined(table: Table, columns: dict[int, str], classes: int) -> list[str]:
             "to 1, and add up to 1. Correct them, or leave them all empty to abstain."
         )
     cells = (_BETWEEN.join(map(repr, row)) for row in rows.clip(0, 1).tolist())
-    return ["" if blank else cell for cell, blank in zip(cells, empty.tolist(), strict=True)]
+    return ["" if blank else cell for cell, blank in zip(cells, np.ravel(empty), strict=True)]
 
 
 def _probability_of_finding(table: Table, vote: str, classes: Sequence[str]) -> str | None:
