@@ -10,9 +10,10 @@ from dugong_core.end_model import EndModel, model
 from dugong_core.end_model.encoders import sensor, video
 from dugong_core.end_model.settings import step_count
 from dugong_core.errors import DugongError
-from dugong_core.recordings import playback_copy, probe_file
+from dugong_core.recordings import playback_copy, probe_file, write_video
 from tests.clips import AWKWARD, frame_number
 from tests.end_model.samples import spot_clip
+from tests.scans import scan
 
 KINDS = [("video_model", "clips"), ("sensor_model", "traces"), ("note_model", "notes")]
 
@@ -123,3 +124,18 @@ def test_a_model_that_unpacks_hugely_is_refused(member, sensor_model, tmp_path):
             huge.writestr(name, small.read(name) + b" " * 30_000_000 * (name == member))
     with pytest.raises(DugongError, match="unpacks to"):
         EndModel.load(tmp_path / "huge")
+
+
+def test_a_new_model_sees_no_caption_and_an_older_one_sees_what_it_did(saved, tmp_path):
+    write_video(tmp_path / "scan.mp4", scan(0.5, -0.3, 0.4), 10, crf=5)
+    [recording], new = (
+        probe_file(tmp_path / "scan.mp4"),
+        EndModel.load(saved, "cpu").network.encoder,
+    )
+    older = video.VideoEncoder(**{key: new.options[key] for key in ("rate", "size", "mirror")})
+    copy = playback_copy(recording, tmp_path)
+    for encoder, shows_caption in ((new, False), (older, True)):
+        for steps in (next(encoder.stream(recording)), encoder.read(copy, recording, 0, 2)):
+            eighth = encoder.size // 8
+            assert (steps[:, :eighth, :eighth, 0].max() > 5) == shows_caption
+            assert steps[:, 4 * eighth, 4 * eighth, 0].min() > 30

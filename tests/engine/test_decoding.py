@@ -1,9 +1,12 @@
 """How often recordings are decoded. These run the workers' task in this process, to count."""
 
+from dataclasses import replace
+
 import pytest
 
 from dugong_core.engine import dispatch, inputs
 from dugong_core.recordings import read_frames
+from dugong_core.sources.rules import Measure, SecondCondition, SignalRule, Thresholds, to_python
 
 MANY = """
 VALVE = Region(0.1, 0.1, 0.6, 0.6)
@@ -97,3 +100,15 @@ def test_regions_that_are_worked_out_are_learned_from_the_first_recording(bench,
             return max(signals.motion(recording, half).max() for half in halves) > 9
         """).votes(clips)
     assert decoded == ["a", "a", "b", "c"]
+
+
+@pytest.mark.usefixtures("too_long_to_keep")
+def test_once_for_fans_and_movement_and_never_for_steps_over_time(bench, clips, decoded):
+    height, rays = Measure("movement_height"), Measure("ray_lines", (0, 0.5, 1, 1), within="fan")
+    second = SecondCondition(Measure("movement_speed"), Thresholds(1, 0))
+    rule = SignalRule("rule", replace(height, other=rays), Thresholds(1, 0), second=second)
+    bench.write(to_python(rule)).votes(clips)
+    assert decoded == ["a", "b", "c"]
+    turned = replace(rays, other=height, combined="difference", steps=(("periodicity", 2.0),))
+    bench.write(to_python(replace(rule, measure=turned))).votes(clips)
+    assert decoded == ["a", "b", "c"]
