@@ -13,6 +13,8 @@ WITH_DATA = (
     "sources",
     "features",
     "examples",
+    "signals",
+    "no_code_rules",
     "questions",
     "end_model",
     "steps",

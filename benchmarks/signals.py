@@ -41,7 +41,7 @@ MEASURES = {
 
 def in_this_process(function: Callable[..., Any], items: Sequence[Any], **_: Any) -> Iterator[Any]:
     """Stand in for the workers, whose time this process could not count."""
-    return enumerate(map(function, items))
+    yield from enumerate(map(function, items))
 
 
 def to_grey(recordings: Sequence[Recording]) -> None:

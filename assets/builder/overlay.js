@@ -46,7 +46,7 @@ export class Overlay {
     async (subject, frame) => {
       if (subject !== this.#subject) return;
       const [{ measure, width, height }, { api, id }] = [this.#region, this.player.recording];
-      const found = await call(api, "sources.region_editor/overlay", { recording: id, frame, measure });
+      const found = await call(api, "sources.overlays/overlay", { recording: id, frame, measure });
       if (subject !== this.#subject) return;
       this.toggle.hidden = !found;
       this.#blank = found ? "" : measure;

@@ -32,11 +32,12 @@ class Stage {
 
   /** `jump` is a frame to go to, and a number that tells one request for it from the next. */
   update(component) {
-    const { scene, jump, region, below } = component.data;
+    const { scene, jump, region, trace, below } = component.data;
     this.root.style.setProperty("--below", `${below}px`);
     this.component = component;
     this.viewer.show(parse(scene), jump.request === this.request ? undefined : jump.frame);
     this.request = jump.request;
+    this.viewer.player.surface.showFrom?.(trace ?? undefined);
     const { video, still } = this.viewer.player.surface;
     this.overlay.show(video ? region : null);
     if (!region || !video) return [this.region.element, this.overlay.toggle].forEach((each) => each.remove());

@@ -10,7 +10,7 @@ import { place, shape } from "./svg.js";
 await Promise.all([loadStyles("timeline/timeline.css"), loadStyles("builder/builder.css")]);
 
 const [WIDTH, HEIGHT, GAP] = [640, 200, 10];
-const COMPACT_HEIGHT = 130;
+const COMPACT_HEIGHT = 124;
 
 /**
  * @typedef {object} Data

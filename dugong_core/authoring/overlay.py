@@ -1,4 +1,4 @@
-"""What a picture signal responds to in one frame, worked out by the signal's own code."""
+"""What a signal responds to in a picture or a trace, worked out by the signal's own code."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.recordings import Picture, Recording, playback_copy, read_batch
+from dugong_core.recordings import Picture, Recording, Samples, playback_copy, read_batch
 from dugong_core.recordings.scan import scan_of
-from dugong_core.sources import pictures
+from dugong_core.sources import pictures, signals, traces
 from dugong_core.sources.region import Region
 from dugong_core.sources.rules import Measure
 from dugong_core.sources.views import DecodedFrame, Frame, RecordingView
@@ -63,3 +63,14 @@ def overlay_of(measure: Measure, recording: Recording, cache: Path, index: int) 
     strengths = cv2.resize(strengths, size, interpolation=how)
     mask = region.mask(strengths)
     return Overlay(region, strengths if mask is None else strengths * (mask > 0))
+
+
+def peaks_of(measure: Measure, samples: Samples, rows: slice) -> NDArray[np.float64]:
+    """Return how far each of these samples stands out for `sharp_peaks`, or NaN with no channel."""
+    settings: Any = signals.sharp_peaks.options | dict(measure.options)
+    channel, values = settings["channel"], samples.values[rows]
+    if not len(values) or channel not in (None, *samples.channels):
+        return np.full(len(values), np.nan)
+    own = values if channel is None else values[:, samples.channels.index(channel)]
+    readings = traces.one_channel(own)
+    return traces.peak_heights(readings, samples.rate, settings["width"], settings["pointing"])

@@ -80,7 +80,10 @@ def shared(derive: Callable[..., Derived]) -> Callable[..., Derived]:
 
 def mean(frame: Frame, region: Region | None) -> float:
     gray = crop(frame.gray, region)
-    return opencv().mean(gray, mask_of(gray, region))[0]
+    cv2, mask = opencv(), mask_of(gray, region)
+    if mask is None:
+        return cv2.mean(gray)[0]
+    return cv2.sumElems(gray & mask)[0] / _pixels(gray, mask)  # OpenCV's own masking is far slower.
 
 
 def spread(frame: Frame, region: Region | None) -> float:

@@ -4,7 +4,6 @@ The first argument of each function below is supplied by Dugong; users pass the 
 """
 
 import inspect
-import math
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, Literal
@@ -312,11 +311,9 @@ def sharp_peaks(
     seconds: float = 0.25,
 ) -> Numbers:
     """Height of the tallest narrow peak in the seconds around each frame."""
-    if not 0 < width < math.inf:
-        raise DugongError("A peak's `width` is in seconds, and must be above 0.")
 
     def heights(readings: Numbers) -> Numbers:
-        return traces.peak_heights(readings, math.ceil(width * inputs.samples().rate), pointing)
+        return traces.peak_heights(readings, inputs.samples().rate, width, pointing)
 
     return traces.around_frames(inputs, channel, seconds, lambda rows: rows.max(axis=1), heights)
 

@@ -80,7 +80,11 @@ def _kernel(degrees: float, dark: bool) -> Numbers:
 
 @pictures.shared
 def _coarse(frame: Frame, region: Region | None) -> Numbers:
-    gray = pictures.crop(frame.gray, region)
+    if region is None:
+        width, height = frame._session.recording.width, frame._session.recording.height
+        size = [max(1, round(LINE_SIDE * side / max(width, height))) for side in (width, height)]
+        return pictures.opencv().resize(pictures.thumbnail(frame), size).astype(np.float32)
+    gray = region.crop(frame.gray)
     return pictures.resize(gray, pictures.fit(gray, LINE_SIDE)).astype(np.float32)
 
 

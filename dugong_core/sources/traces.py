@@ -1,5 +1,6 @@
 """Measurements of a sensor's readings, for all frames at once."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -34,7 +35,7 @@ def around_frames(
     """
     if not seconds > 0:
         raise DugongError("A sensor signal's `seconds` must be above 0.")
-    samples, readings = inputs.samples(), _one_channel(inputs.channel(channel))
+    samples, readings = inputs.samples(), one_channel(inputs.channel(channel))
     first, last = samples.bounds[:-1], samples.bounds[1:]
     result = np.full(len(first), np.nan)
     frames = np.flatnonzero(~in_gap(inputs))
@@ -52,16 +53,18 @@ def around_frames(
     return result
 
 
-def peak_heights(readings: Numbers, width: int, direction: str) -> Numbers:
-    """Return how far each reading stands out, as part of a peak of at most `width` samples.
+def peak_heights(readings: Numbers, rate: float, width: float, direction: str) -> Numbers:
+    """Return how far each reading stands out, as part of a peak of at most `width` seconds.
 
-    >>> peak_heights(np.array([0.0, 0, 3, 0, 0, 2, 2, 2, 2]), 1, "up").tolist()
+    >>> peak_heights(np.array([0.0, 0, 3, 0, 0, 2, 2, 2, 2]), 1, 1, "up").tolist()
     [0.0, 0.0, 3.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]
     """
     from scipy.ndimage import white_tophat
 
+    if not 0 < width < math.inf:
+        raise DugongError("A peak's `width` is in seconds, and must be above 0.")
     signs = {"up": (1,), "down": (-1,)}.get(direction, (1, -1))
-    size = min(width + 1, len(readings)) | 1
+    size = min(math.ceil(width * rate) + 1, len(readings)) | 1
     return np.max([white_tophat(sign * readings, size) for sign in signs], axis=0)
 
 
@@ -83,7 +86,7 @@ def band_power(hertz: Numbers, power: Numbers, band: tuple[float, float]) -> Num
     return power[:, inside].sum(axis=1)
 
 
-def _one_channel(values: NDArray[np.float32]) -> Numbers:
+def one_channel(values: NDArray[np.float32]) -> Numbers:
     """Reduce several channels to their magnitude, and bridge empty cells by a straight line."""
     readings = values.astype(np.float64)
     if readings.ndim == 2:

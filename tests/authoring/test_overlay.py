@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from dugong_core.authoring.overlay import overlay_of
-from dugong_core.recordings import probe_file, write_video
+from dugong_core.authoring.overlay import overlay_of, peaks_of
+from dugong_core.recordings import Samples, probe_file, write_video
 from dugong_core.sources import signals
 from dugong_core.sources.rules import Measure
 from tests.scans import scan
@@ -36,3 +36,12 @@ def test_an_overlay_keeps_to_its_region(shown, name):
     if found:
         assert found.strengths.min() == found.strengths[-50:, -50:].max() == 0
         assert 0 < found.strengths.max() <= 1 or name == "colour_share"
+
+
+def test_a_traces_peaks_are_shown_at_their_samples():
+    values = np.zeros((100, 2), np.float32)
+    values[30, 0], values[60, 1] = 4, 5
+    samples = Samples(np.arange(100) / 100, values, ("a", "b"), 100, np.array([0, 100]))
+    for channel, expected in {"a": [10], "b": [40], None: [10, 40], "absent": []}.items():
+        measure = Measure("sharp_peaks", options=(("channel", channel),))
+        assert np.flatnonzero(peaks_of(measure, samples, slice(20, 90)) > 0).tolist() == expected

@@ -14,7 +14,7 @@ from dugong_core.engine.reports import Draft, Failure
 from dugong_core.labelling import label_dataset
 from dugong_core.project.jobs import Job
 from dugong_core.sources.rules.measure import Box
-from dugong_core.web.sources import region_editor, rule_form
+from dugong_core.web.sources import overlays, region_editor, rule_form
 from dugong_core.web.sources.frames import change_sentence
 from dugong_core.web.sources.inputs import bind_choice, bind_component
 from dugong_core.web.sources.state import OpenFile, Screen, follow
@@ -118,6 +118,7 @@ def show_preview(
             "jump": {"frame": screen.jump[0], "request": screen.jump[1]},
             "below": _room_below(tried),
             "region": region,
+            "trace": overlays.trace_to_draw(screen, file) if is_rule else None,
         },
         **bind_component(STAGE, "region", take),
     )

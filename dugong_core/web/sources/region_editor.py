@@ -1,7 +1,5 @@
 """A rule's region: its controls in the builder, and what is drawn over the picture."""
 
-import base64
-import io
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -10,23 +8,19 @@ from typing import Any
 
 import numpy as np
 import streamlit as st
-from PIL import Image
 
-from dugong_core.authoring.overlay import overlay_of
 from dugong_core.errors import DugongError
-from dugong_core.project import Project
 from dugong_core.recordings import Recording
 from dugong_core.recordings.scan import Scan, scan_of
 from dugong_core.sources.region import box_around
 from dugong_core.sources.rules import Measure, SignalRule, from_python
 from dugong_core.sources.rules.measure import Box
-from dugong_core.sources.rules.saving import as_call, from_call
+from dugong_core.sources.rules.saving import as_call
 from dugong_core.web.sources.rule_form import Form
 from dugong_core.web.sources.state import OpenFile, Screen
 
 _FIRST_BOX = (0.3, 0.3, 0.7, 0.7)
 _WHOLE_FAN = (0.05, 0.1, 0.95, 0.95)
-_OVERLAY_COLOUR, _OVERLAY_OPACITY = (255, 61, 154), 0.75
 _HINTS = {
     "polygon": "Drag a pale dot to add a corner. Double-click a corner to remove it.",
     "line": "Drag on the picture to draw the line, or drag its ends.",
@@ -133,24 +127,6 @@ def region_drawn(screen: Screen, drawn: dict[str, Any]) -> None:
         form.change_measure(measure, same_scale=True)
 
 
-def overlay(project: Project, recording: str, frame: int, measure: str) -> dict[str, Any] | None:
-    """Return a signal's response as a see-through picture, and the box that it covers."""
-    video, wanted = project.recording(recording), from_call(measure)
-    if not (isinstance(wanted, Measure) and 0 <= frame < video.frames):
-        raise DugongError("There is no such signal or frame.")
-    found = overlay_of(wanted, video, project.cache, frame)
-    if found is None:
-        return None
-    opacity = Image.fromarray((255 * _OVERLAY_OPACITY * found.strengths).astype(np.uint8))
-    picture, file, box = Image.new("RGB", opacity.size, _OVERLAY_COLOUR), io.BytesIO(), found.region
-    picture.putalpha(opacity)
-    picture.save(file, "PNG", compress_level=1)
-    return {
-        "box": [box.left, box.top, box.right, box.bottom],
-        "picture": f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}",
-    }
-
-
 def _scan(recording: Recording) -> Scan | None:
     with suppress(DugongError):  # It is no video, or its file is gone, which the trial reports.
         return scan_of(recording)
@@ -202,6 +178,3 @@ def _following(scan: Scan | None) -> Callable[[Measure, bool], Measure]:
 
 def _rounded(numbers: Any) -> tuple[float, ...]:
     return tuple(round(float(number), 3) for number in numbers)
-
-
-CALLS: dict[str, Callable[..., Any]] = {"overlay": overlay}

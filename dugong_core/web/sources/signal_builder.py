@@ -150,10 +150,10 @@ def _parts(form: Form, rule: SignalRule) -> None:
             _COMBINED[measure.combined][1],
         )
         for place, operand in enumerate(measure.operands):
+            steps = measure.steps if place == len(measure.operands) - 1 else ()
+            words = [_short_title(operand), *(step.replace("_", " ") for step, _ in steps)]
             # The browser knows an option by its title, so an unseen space keeps equal ones apart.
-            titles[at, place] = (
-                plain(f"{joins[place]} {_short_title(operand)}".strip()) + "\u200b" * at
-            )
+            titles[at, place] = plain(f"{joins[place]} {', '.join(words)}".strip()) + "\u200b" * at
     places = {title: place for place, title in titles.items()}
 
     def choose(title: str) -> None:
