@@ -140,7 +140,7 @@ class Form:
         rule, settings = self.rule, self.screen.project.settings
         st.text_input("Name", **self.bind_widget("name", rule.name, rename, read=str.strip))
         findings = settings.classes[1:]
-        if len(findings) < 2 or not hasattr(rule, "finding"):
+        if not hasattr(rule, "finding") or (len(findings) < 2 and rule.finding in ("", *findings)):
             return
         if not settings.ordered:
             st.selectbox("Yes means", **self.choice("finding", findings))
