@@ -28,6 +28,9 @@ class Examples {
   /** Patient data is never cached by the browser, so pictures are kept here between updates. */
   #pictures = new Map();
   #shown = "";
+  /** @type {[string, () => Promise<void>][]} Traces to fetch, each with its recording. */
+  #undrawn = [];
+  #drawing = Promise.resolve();
 
   constructor(root) {
     this.root = root;
@@ -59,6 +62,9 @@ class Examples {
         list("Matches", "dg-matches", matches.map((each) => this.#match(each, picture))),
     ];
     this.root.replaceChildren(...parts.filter(Boolean));
+    // One at a time and by recording, so that a file is read once and the player need not wait.
+    const traces = this.#undrawn.splice(0).sort(([a], [b]) => a.localeCompare(b));
+    for (const [, fetch] of traces) this.#drawing = this.#drawing.then(fetch);
   }
 
   #pick(isLike) {
@@ -129,7 +135,8 @@ class Examples {
         const points = values.flatMap((value, i) => (Number.isNaN(value) ? [] : [i / values.length, y(value)]));
         svg.append(shape("polyline", { points: points.join(" ") }));
       });
-    call(this.data.api, "timeline/channels", { recording, start, stop }).then(draw, () => svg.remove());
+    const channels = () => call(this.data.api, "timeline/channels", { recording, start, stop });
+    this.#undrawn.push([recording, () => channels().then(draw, () => svg.remove())]);
     return svg;
   }
 }

@@ -138,7 +138,7 @@ def fit(examples: ExampleSet, measured: Mapping[str, Measured]) -> LikenessMatch
 def search(
     matcher: LikenessMatcher, examples: ExampleSet, dev: Sequence[Measured], most: int
 ) -> Search:
-    """Rank moments by likeness, but let each recording and patient take their turn."""
+    """Find the likest moments, where each recording and each patient takes a turn."""
     curves, peaks = {}, []
     for measured in dev:
         if (curve := matcher.likeness(measured)) is not None:
@@ -153,7 +153,7 @@ def search(
         matches.append(found[best])
         worth[patients == patients[best]] -= _PATIENT_REPEAT
         worth[best] = -np.inf
-    return Search(curves, matches)
+    return Search(curves, sorted(matches, key=lambda each: -each.likeness))
 
 
 def first_thresholds(

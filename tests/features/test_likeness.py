@@ -68,9 +68,9 @@ def test_matches_are_spread_over_patients_and_leave_out_the_examples():
     dev += [video(n) for n in range(7, 20)]
     examples = ExampleSet((PickedExample.of(dev[0].recording, often[0][0]),))
     matcher = authoring.fit(examples, {each.recording.identity: each for each in dev})
-    matches = authoring.search(matcher, examples, dev, 8).matches
+    matches = authoring.search(matcher, examples, dev, 7).matches
     assert {"p4", "p5", "p6"} <= {each.recording.group for each in matches}
-    assert len({each.recording for each in matches[:6]}) == 6
+    assert len({each.recording for each in matches}) >= 6
     assert all(each.span.start > 100 for each in matches if each.recording is dev[0].recording)
 
 
