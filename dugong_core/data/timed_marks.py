@@ -39,6 +39,12 @@ class TimedMarks:
         values = json.loads(text)
         return cls(**{**values, "spans": tuple(TimedMark(*span) for span in values["spans"])})
 
+    @staticmethod
+    def has_finding(text: str) -> bool:
+        """Say whether stored marks hold a finding, which is quicker than to `parse` them."""
+        values = json.loads(text)
+        return values["somewhere"] > 0 or any(span[2] > 0 for span in values["spans"])
+
     @property
     def text(self) -> str:
         """Return the marks as JSON, or "" if there are none."""

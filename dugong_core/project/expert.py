@@ -73,6 +73,7 @@ class ReaderStore:
         self._parts, self.reader = parts, reader
         self._database, self._store, self.question = parts.database, parts.store, parts.question
         self._marks: Memo[Mapping[str, Marks]] = Memo()
+        self._known: dict[object, Marks] = {}
 
     @property
     def revision(self) -> int:
@@ -87,10 +88,7 @@ class ReaderStore:
 
     def timed_marks(self, layer: Layer = "expert_labels") -> Mapping[str, TimedMarks]:
         """Return the reader's own marks, each with its time."""
-        query = f"SELECT name, marks FROM {layer} {PRESENT} AND (question, reader) = (?, ?)"
-        with self._database.read() as db:
-            rows = db.execute(query, (self.question, self.reader)).fetchall()
-        return {name: TimedMarks.parse(text) for name, text in rows}
+        return {name: TimedMarks.parse(text) for name, text in self._rows(layer).items()}
 
     def column_marks(self) -> Mapping[str, Marks]:
         """Return what each sensor table's column of labels said when it was last taken."""
@@ -239,7 +237,17 @@ class ReaderStore:
             return label_rows.next_step(db, self.reader, undone=False)
 
     def _read_marks(self) -> Mapping[str, Marks]:
-        return {name: own.marks for name, own in self.timed_marks().items()}
+        """Parse only the rows that have changed since last time."""
+        rows, earlier = self._rows("expert_labels"), self._known
+        self._known = {
+            text: earlier.get(text) or TimedMarks.parse(text).marks for text in rows.values()
+        }
+        return {name: self._known[text] for name, text in rows.items()}
+
+    def _rows(self, layer: Layer) -> dict[str, str]:
+        query = f"SELECT name, marks FROM {layer} {PRESENT} AND (question, reader) = (?, ?)"
+        with self._database.read() as db:
+            return dict(db.execute(query, (self.question, self.reader)).fetchall())
 
     def _frames(self, name: str) -> int:
         return self._store.recording(name).frames
@@ -277,7 +285,6 @@ class ExpertStore(ReaderStore):
         super().__init__(_Parts(database, settings, store, split, question), FIRST_READER)
         self.readers = Readers(database, store, question)
         self._by_reader: dict[int, ReaderStore] = {}
-        self._settled: dict[object, Marks] = {}
 
     def by(self, reader: str | int) -> ReaderStore:
         """Return one reader's own labels, by their name or number."""
@@ -352,12 +359,12 @@ class ExpertStore(ReaderStore):
                 rows.setdefault((name, frames), []).append((layer, reader, text))
         by_majority = self.readers.by_majority
         whole = self._parts.settings.read().whole
-        earlier, self._settled, found = self._settled, {}, {}
+        earlier, self._known, found = self._known, {}, {}
         for (name, frames), own in rows.items():
             key = (frames, by_majority, whole, *sorted(own))
             marks = earlier.get(key) or _settled(sorted(own), frames, by_majority, whole)
             if marks:
-                found[name] = self._settled[key] = marks
+                found[name] = self._known[key] = marks
         return found
 
 

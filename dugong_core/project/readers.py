@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from dugong_core.data.timed_marks import TimedMarks
 from dugong_core.errors import DugongError
+from dugong_core.exchange.imports.authors import name_key
 from dugong_core.project.database import Database
 from dugong_core.project.label_rows import PRESENT
 from dugong_core.project.recording_store import RecordingStore
@@ -63,8 +64,8 @@ class Readers:
         return tuple(self.by_id.values())
 
     def find(self, name: str) -> int | None:
-        wanted, known = " ".join(name.split()).casefold(), self.by_id
-        return next((number for number, own in known.items() if own.casefold() == wanted), None)
+        wanted, known = name_key(name), self.by_id
+        return next((number for number, own in known.items() if name_key(own) == wanted), None)
 
     def id_of(self, reader: str | int) -> int:
         known = self.by_id

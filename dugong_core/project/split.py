@@ -93,9 +93,8 @@ class Split:
             dict[str, bool](),
         )
         for name, text in db.execute(f"SELECT name, marks FROM expert_labels {PRESENT}"):
-            if name in groups:
-                highest = TimedMarks.parse(text).marks.highest()
-                found[groups[name]] = found.get(groups[name], False) or highest > 0
+            if name in groups and not found.get(groups[name]):
+                found[groups[name]] = TimedMarks.has_finding(text)
         return found
 
     def _read(self, db: sqlite3.Connection) -> dict[str, Side]:

@@ -1,6 +1,7 @@
 """Whose labels a file's annotations are."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
@@ -20,12 +21,12 @@ def with_authors(marks: Sequence[Annotation], reader: str | None) -> tuple[list[
         reader: The user's word on who made them. Of a file with several readers, it picks one.
     """
     guessed = _readers_of_tiers(marks) | _readers_of_observations(marks)
-    if reader is not None and _same(reader) not in map(_same, guessed.values()):
+    if reader is not None and name_key(reader) not in map(name_key, guessed.values()):
         guessed = {}
     spelling: dict[str, str] = {}
     names = (mark.reader or guessed.get(mark.tier or mark.observation, "") for mark in marks)
     marks = [
-        mark._replace(reader=spelling.setdefault(_same(name), " ".join(name.split())))
+        mark._replace(reader=spelling.setdefault(name_key(name), " ".join(name.split())))
         for mark, name in zip(marks, names, strict=True)
     ]
     named = list(filter(None, spelling.values()))
@@ -44,7 +45,7 @@ def with_authors(marks: Sequence[Annotation], reader: str | None) -> tuple[list[
 
 
 def _as_by(marks: list[Annotation], reader: str, named: list[str]) -> tuple[list[Annotation], str]:
-    others = [name for name in named if _same(name) != _same(reader)]
+    others = [name for name in named if name_key(name) != name_key(reader)]
     if not reader:
         raise DugongError("The reader's name is empty. Give a name.")
     if len(others) == len(named) > 1:
@@ -54,7 +55,7 @@ def _as_by(marks: list[Annotation], reader: str, named: list[str]) -> tuple[list
         )
     note = ""
     if len(others) < len(named) and others:
-        marks = [mark for mark in marks if _same(mark.reader) == _same(reader)]
+        marks = [mark for mark in marks if name_key(mark.reader) == name_key(reader)]
         note = f"Only {reader}'s labels were taken, and not those of {some_of(others, 10)}."
     elif others:
         note = f"The file's reader, {others[0]}, was taken to be {reader}."
@@ -89,5 +90,6 @@ def _readers_of_observations(marks: Sequence[Annotation]) -> Mapping[str, str]:
     return {key: name for own in watching.values() for key, name in own.items() if name in readers}
 
 
-def _same(name: str) -> str:
-    return " ".join(name.split()).casefold()
+def name_key(name: str) -> str:
+    """Return what all spellings of one name share, whatever their case, spaces and encoding."""
+    return " ".join(unicodedata.normalize("NFKC", name).split()).casefold()
