@@ -73,7 +73,10 @@ export class TraceSurface {
       const frames = Math.min(Math.round(this.#frames), recording.frames);
       const start = clamp(frame - Math.floor(frames / 4), 0, recording.frames - frames);
       const body = { recording: recording.id, start, stop: start + frames };
-      const { lanes, edges } = await call(recording.api, this.#source.name, { ...body, ...this.#source.settings });
+      const { lanes, edges } = await call(recording.api, this.#source.name, {
+        ...body,
+        ...this.#source.settings,
+      });
       if (this.#open.signal.aborted) return;
       [this.#page, this.#lanes, this.notice.hidden] = [[start, body.stop], lanes, true];
       this.#draw({ edges, classes: [] });

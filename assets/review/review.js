@@ -196,7 +196,7 @@ export class Review {
   /** Opens the recording that a link names, or an assignment's, or the last one seen. */
   async start() {
     const [place, asked] = [recall(this.project), takeQueueFromAddress()];
-    const linked = place.outdated === location.search ? null : readAddress();
+    const linked = readAddress(place);
     const isAssigned = !place.queue && this.data.assignment?.waiting;
     const queue = this.queue.known(asked ?? (isAssigned ? "assignment" : place.queue));
     if (queue !== (place.queue ?? "all") || asked) this.#turnToQueue(queue);
