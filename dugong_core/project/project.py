@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from dugong_core.project.catalog import AddReport, Catalog
     from dugong_core.project.evaluation import Evaluation
     from dugong_core.project.exchange import Exchange
+    from dugong_core.project.grid import Grid
     from dugong_core.project.importing import Importing
     from dugong_core.project.labelling import Labelling
     from dugong_core.project.measuring import Measuring
@@ -256,6 +257,12 @@ class Project(Stores):
         from dugong_core.project.review import Review
 
         return Review(self, self.labelling)
+
+    @cached_property
+    def grid(self) -> "Grid":
+        from dugong_core.project.grid import Grid
+
+        return Grid(self, self.labelling, self.review)
 
     @cached_property
     def evaluation(self) -> "Evaluation":
