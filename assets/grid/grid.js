@@ -35,11 +35,18 @@ export class Grid {
   #columns = 1;
   #labelled = 0;
   #playing = true;
-  #shownSince = Infinity;
+  #glancing = 0;
+  /** A key that was pressed before this time does not accept the page. */
+  #acceptsFrom = Infinity;
   #open = new AbortController();
   #tiles = make("div.dg-tiles", { role: "listbox", "aria-label": "Tiles" });
   #message = make("span.dg-message", { role: "status", "aria-label": "Grid" });
-  #accept = button("Accept this page", () => this.#act(() => this.accept()), "Accept", make("kbd", {}, "Enter"));
+  #accept = button(
+    "Accept this page",
+    () => this.#act(() => this.accept()),
+    "Accept",
+    make("kbd", {}, "Enter"),
+  );
   #undo = button("Undo the last page", () => this.#act(() => this.undo()), icon("undo"));
 
   /**
@@ -49,7 +56,8 @@ export class Grid {
   constructor(screen, recordings) {
     const { queue, questions, showing, project, outbox } = screen;
     Object.assign(this, { screen, recordings, question: questions.current, sight: showing.sight });
-    const hasEpisodes = this.sight === "model" && !this.question.whole && queue.name !== "disagreements";
+    const hasEpisodes =
+      this.sight === "model" && !this.question.whole && queue.name !== "disagreements";
     const { size = SIZES.at(-1), episodes = false } = recall(project).grid ?? {};
     this.choices = { size, episodes: episodes && hasEpisodes };
     const choose = (changes) =>
@@ -57,8 +65,13 @@ export class Grid {
         remember(project, { grid: Object.assign(this.choices, changes) });
         return this.start();
       });
-    const units = [[false, "Clips"], [true, "Proposed episodes"]];
-    const unit = select("What the tiles are", units, (value) => choose({ episodes: value === "true" }));
+    const units = [
+      [false, "Clips"],
+      [true, "Proposed episodes"],
+    ];
+    const unit = select("What the tiles are", units, (value) =>
+      choose({ episodes: value === "true" }),
+    );
     const sizes = SIZES.map((each) => [each, `${each} a page`]);
     const count = select("Tiles a page", sizes, (value) => choose({ size: Number(value) }));
     Object.assign(unit, { value: this.choices.episodes, hidden: !hasEpisodes });
@@ -84,7 +97,10 @@ export class Grid {
     const foot = make("div.dg-bar", {}, ...help, make("small", {}, "A click changes a tile too."));
     this.element = make("section.dg-grid", { "aria-label": "Grid" }, head, this.#tiles, foot);
 
-    const playheads = setInterval(() => this.#page?.tiles.forEach((tile) => tile.drawPlayhead()), PLAYHEAD_MS);
+    const playheads = setInterval(
+      () => this.#page?.tiles.forEach((tile) => tile.drawPlayhead()),
+      PLAYHEAD_MS,
+    );
     const resizing = new ResizeObserver(() => this.#arrange());
     resizing.observe(this.#tiles);
     this.#open.signal.onabort = () => (clearInterval(playheads), resizing.disconnect());
@@ -124,9 +140,15 @@ export class Grid {
   /** @returns {(() => any) | null | undefined} As `commandFor` in review/keys.js does. */
   commandFor({ key, code, shiftKey, ctrlKey, metaKey, altKey, repeat, timeStamp }) {
     const letter = key.toUpperCase();
-    if (ctrlKey || metaKey || altKey) return letter === "Z" && !altKey ? () => this.undo() : undefined;
+    if (ctrlKey || metaKey || altKey)
+      return letter === "Z" && !altKey ? () => this.undo() : undefined;
     const digit = /^(?:Digit|Numpad)(\d)$/.exec(code)?.[1];
-    const moves = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -this.#columns, ArrowDown: this.#columns };
+    const moves = {
+      ArrowLeft: -1,
+      ArrowRight: 1,
+      ArrowUp: -this.#columns,
+      ArrowDown: this.#columns,
+    };
     if (key in moves) return () => this.#select(this.#at + moves[key]);
     const command = {
       ENTER: () => this.accept(timeStamp),
@@ -146,7 +168,7 @@ export class Grid {
   async accept(time = performance.now()) {
     const [page, { screen, sight, question }] = [this.#page, this];
     if (!page?.tiles.length) return;
-    if (time < this.#shownSince + GLANCE_MS) {
+    if (time < this.#acceptsFrom) {
       return this.say("Nothing was saved: the page has only just appeared, or is still loading.");
     }
     const answered = page.tiles.filter(({ isShown, label }) => isShown && label !== UNREVIEWED);
@@ -158,7 +180,9 @@ export class Grid {
     if (answers.length) done.receipt = screen.outbox.send("review.grid/accept", body, question.api);
     this.#labelled += done.count;
     this.#accepted.push(done);
-    this.#accepted.splice(0, this.#accepted.length - PAGES_TO_UNDO).forEach((old) => this.pages.drop(old.page));
+    this.#accepted
+      .splice(0, this.#accepted.length - PAGES_TO_UNDO)
+      .forEach((old) => this.pages.drop(old.page));
     this.#show(null);
     this.#show(await this.pages.next());
   }
@@ -182,7 +206,10 @@ export class Grid {
     if (!done) return;
     if (!(answer instanceof Error)) done.step ??= answer.step;
     else if (receipt === done.undoing) this.#accepted = [];
-    else this.screen.inTurn(() => (this.#return(done), this.say(`Nothing was saved. ${answer.message}`)));
+    else
+      this.screen.inTurn(
+        () => (this.#return(done), this.say(`Nothing was saved. ${answer.message}`)),
+      );
   }
 
   #act(command) {
@@ -204,7 +231,8 @@ export class Grid {
     });
     const empty = make("p", {}, page ? this.#lastWords(page) : "Looking…");
     this.#tiles.replaceChildren(...(tiles.length ? tiles.map(({ element }) => element) : [empty]));
-    this.#shownSince = Infinity;
+    clearTimeout(this.#glancing);
+    [this.#glancing, this.#acceptsFrom, this.#accept.disabled] = [0, Infinity, true];
     this.#undo.disabled = !this.#accepted.length;
     this.say(this.#labelled ? `${this.#labelled.toLocaleString()} labelled` : "");
     this.#select(0);
@@ -216,7 +244,9 @@ export class Grid {
 
   #lastWords({ too_long: tooLong }) {
     const left = tooLong ? ` Review has ${tooLong} more, too long for a tile.` : "";
-    const what = this.choices.episodes ? "The model proposes no more episodes" : "Nothing is left to answer";
+    const what = this.choices.episodes
+      ? "The model proposes no more episodes"
+      : "Nothing is left to answer";
     return `${what} here.${left}`;
   }
 
@@ -224,21 +254,30 @@ export class Grid {
     const tiles = this.#page?.tiles ?? [];
     if (tiles.includes(tile)) tile.play(this.#playing);
     const isReady = tiles.length > 0 && tiles.every(({ isLoaded }) => isLoaded);
-    if (isReady) this.#shownSince = Math.min(this.#shownSince, performance.now());
-    this.#accept.disabled = !isReady;
+    if (isReady && !this.#glancing) {
+      this.#glancing = setTimeout(() => {
+        [this.#acceptsFrom, this.#accept.disabled] = [performance.now(), false];
+      }, GLANCE_MS);
+    }
     this.#tiles.ariaBusy = !this.#page || (tiles.length > 0 && !isReady);
   }
 
   /** Chooses the number of columns that gives the largest pictures. */
   #arrange() {
     const tiles = this.#page?.tiles ?? [];
-    const [count, aspect] = [Math.max(tiles.length, SIZES[0]), tiles[0]?.data.aspect ?? TRACE_ASPECT];
+    const [count, aspect] = [
+      Math.max(tiles.length, SIZES[0]),
+      tiles[0]?.data.aspect ?? TRACE_ASPECT,
+    ];
     const { clientWidth: width, clientHeight: height } = this.#tiles;
     const rows = (columns) => Math.ceil(count / columns);
-    const side = (columns) => Math.min(width / columns, aspect * (height / rows(columns) - CAPTION_PIXELS));
+    const side = (columns) =>
+      Math.min(width / columns, aspect * (height / rows(columns) - CAPTION_PIXELS));
     const options = Array.from({ length: count }, (_, i) => i + 1);
     this.#columns = options.reduce((best, each) => (side(each) > side(best) ? each : best));
-    const [across, down] = [this.#columns, rows(this.#columns)].map((n) => `repeat(${n}, minmax(0, 1fr))`);
+    const [across, down] = [this.#columns, rows(this.#columns)].map(
+      (n) => `repeat(${n}, minmax(0, 1fr))`,
+    );
     this.#tiles.style.gridTemplate = `${down} / ${across}`;
   }
 

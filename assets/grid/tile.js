@@ -66,7 +66,9 @@ export class Tile {
         const response = await fetch(data.video, this.#closed);
         if (!response.ok) throw new Error(await response.text());
         picture.src = URL.createObjectURL(await response.blob());
-        await new Promise((onloadeddata, onerror) => Object.assign(picture, { onloadeddata, onerror }));
+        await new Promise((onloadeddata, onerror) =>
+          Object.assign(picture, { onloadeddata, onerror }),
+        );
       }
       this.isShown = true;
     } catch (error) {
@@ -125,7 +127,10 @@ export class Tile {
     if (video) return make("video", { muted: true, loop: true, playsInline: true });
     if (text) return make("p", {}, text[0], episode ? make("mark", {}, text[1]) : text[1], text[2]);
     const canvas = make("canvas", { width: TRACE_WIDTH, height: TRACE_HEIGHT });
-    const pen = Object.assign(canvas.getContext("2d"), { strokeStyle: colour(null), lineWidth: 1.5 });
+    const pen = Object.assign(canvas.getContext("2d"), {
+      strokeStyle: colour(null),
+      lineWidth: 1.5,
+    });
     lanes.forEach(({ curves: [{ values }], range: [low, high] }, row) => {
       pen.beginPath();
       values.forEach((value, i) => {

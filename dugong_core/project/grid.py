@@ -59,7 +59,7 @@ class Grid:
                 yield entry
 
     def episodes(self, entries: Iterable[Tile], reader: int) -> Iterator[Tile]:
-        """Yield the model's episodes that reach into the entries, less what the reader has labelled.
+        """Yield the model's episodes in the entries, less what the reader has labelled.
 
         The model chose them, so they are no part of a random sample.
         """

@@ -1,6 +1,7 @@
 """The calls of the grid, in which a page of clips or episodes is labelled at once."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 from dugong_core.data.expert import UNREVIEWED
@@ -159,11 +160,11 @@ def _shown(project: Project, tile: Tile) -> dict[str, Any]:
         video = excerpt_url(project, recording, first, last)
         return shown | {"video": video, "aspect": recording.width / recording.height}
     if recording.kind == "sensor":
-        lanes = timeline.channels(project, recording.id, first, last, POINTS_A_CURVE)["lanes"]
+        lanes = timeline.channel_lanes(recording, first, last, {}, POINTS_A_CURVE)["lanes"]
         return shown | {"lanes": [lane for lane in lanes if "curves" in lane][:MOST_CHANNELS]}
     text, tokens = read_note(recording)
     cuts = tokens[first].start, tokens[start].start, tokens[stop - 1].stop, tokens[last - 1].stop
-    return shown | {"text": [text[begin:end] for begin, end in zip(cuts, cuts[1:], strict=False)]}
+    return shown | {"text": [text[begin:end] for begin, end in pairwise(cuts)]}
 
 
 def _with_context(tile: Tile) -> tuple[int, int]:
