@@ -158,7 +158,7 @@ class Weighting:
         ratios *= (once / near)[:, None, None]
         ratios[..., -1] *= constraints.agreements.voting[:, None]
         pooled = _cancel_specialists_silence(moments, constraints, ratios)
-        return cls(once / near, pooled, slope * once / near, bool((far >= 2).any()))
+        return cls(once / near, pooled, slope * once / near, bool((far[~unseen] >= 2).any()))
 
     def trust_unchecked_votes(self, moments: Moments, constraints: Constraints) -> "Weighting":
         """Let the votes stand as they are, if there is nothing to weigh them against.
