@@ -26,6 +26,9 @@ def _fit_tiny_model(then: Callable[[], object]) -> None:
 
     votes = Votes.from_matrix([[0, 0, -1]] * 8 + [[1, 1, 1]] * 4)
     votes = votes.with_spans("span", [0, 6], [6, 12], [0, 1])
-    for expert in (None, [0] * 8 + [1] * 4):
-        LabelModel().fit(votes, expert).predict(votes)
+    try:
+        for expert in (None, [0] * 8 + [1] * 4):
+            LabelModel().fit(votes, expert).predict(votes)
+    except RuntimeError:  # A short command has ended first, and Python starts no more threads.
+        return
     then()
