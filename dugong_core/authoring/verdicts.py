@@ -73,7 +73,7 @@ def _by_labels(reviewed: Dataset, name: str) -> Verdict | None:
         return Verdict("fair", "Useful", detail)
     if strength >= ROUGH:
         errs = "raises many false alarms" if alarms > 1 - found else "is often wrong"
-        return Verdict("fair", "Rough", f"{basis}, it {errs}, but does better than chance.")
+        return Verdict("fair", "Rough", f"{basis}, it {errs}, but seems better than chance.")
     advice = "Change it, or switch it off."
     return Verdict("poor", "Little help", f"{basis}, it is hardly better than chance. {advice}")
 

@@ -7,6 +7,7 @@ import streamlit as st
 
 from dugong_core.authoring.editor import first_finding
 from dugong_core.authoring.proposals import Proposal, Proposals, labelled_for, propose
+from dugong_core.authoring.rule_search import FOLDS
 from dugong_core.errors import DugongError
 from dugong_core.progress import Progress
 from dugong_core.project import Project
@@ -76,7 +77,7 @@ def _show(screen: Screen, found: Proposals) -> None:
         return
     for at, proposal in enumerate(found.rules):
         with st.container(border=True, horizontal=True, vertical_alignment="center", wrap=False):
-            st.markdown(_card(proposal), width="stretch")
+            st.markdown(_card(proposal, found.patients), width="stretch")
             if st.button("Open rule", key=f"proposal_{at}"):
                 _open(screen, proposal)
     st.caption(
@@ -87,15 +88,15 @@ def _show(screen: Screen, found: Proposals) -> None:
     )
 
 
-def _card(proposal: Proposal) -> str:
-    figures = proposal.held_out
-    is_sure = figures.low > 0.5
+def _card(proposal: Proposal, patients: int) -> str:
+    """Describe a proposal. An interval over very few patients would be too narrow, so has none."""
+    figures, has_interval = proposal.held_out, patients >= FOLDS
+    is_sure = has_interval and figures.low > 0.5
     colour = "gray" if not is_sure else "green" if figures.score >= 0.75 else "orange"
     score = f"{figures.score:.0%} on unseen patients{'' if is_sure else ', may be luck'}"
-    detail = (
-        f"{100 * figures.low:.0f}–{figures.high:.0%}. Finds {figures.sensitivity:.0%}, "
-        f"with {1 - figures.specificity:.0%} false alarms."
-    )
+    detail = f"Finds {figures.sensitivity:.0%}, with {1 - figures.specificity:.0%} false alarms."
+    if has_interval:
+        detail = f"Likely {100 * figures.low:.0f}–{figures.high:.0%}. {detail}"
     return f"**{plain(proposal.sentence)}**  \n:{colour}-badge[{score}] :small[:gray[{detail}]]"
 
 
