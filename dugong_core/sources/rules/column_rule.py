@@ -60,10 +60,11 @@ class ColumnRule:
             else:
                 body += answers.decision(is_yes, _is_among(self.no_values))
         doc = f"Yes where “{self.column}” is {yes}." if yes else f"From “{self.column}”."
+        function = re.sub("^cells$", "cells_rule", writing.identifier(self.name))
         return (
             f"{answers.imports('recording_source')}\n"
             f"from dugong_core.sources import {'MissingInput, ' if self.missing else ''}cells\n\n\n"
-            + writing.source("recording", self.name, doc, body)
+            + writing.source("recording", self.name, doc, body, function)
         )
 
 

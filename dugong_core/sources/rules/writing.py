@@ -18,7 +18,7 @@ LONGEST_NAME = 60
 _BOUNDS = {"": ("", ""), "class": ("", "anything_but"), "grade": ("at_least", "less_than")}
 _IMPORTED = {"signal", "signals", "spans", "text", "frame", "window", "recording", "found", "value"}
 # These may be part of a signal's name, which other files import, but not the whole of a source's.
-_ALSO_IMPORTED = {"cells", "curves", "anything_but", "at_least", "less_than"}
+_ALSO_IMPORTED = {"curves", "anything_but", "at_least", "less_than"}
 
 
 def literal(value: object) -> str:

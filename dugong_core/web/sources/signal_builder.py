@@ -37,7 +37,7 @@ _LABELS = {
     "band": "Band (Hz)",
     "reference": "Against (Hz)",
     "angle": "Angle (90: upright)",
-    "width": "At most (s) wide",
+    "width": "Widest peak (s)",
 }
 _CHOICE_TITLES = {"along": "along the rays", "across": "across the rays"}
 _BASELINE_HELP = "The baseline is the median of the first so many seconds, or with 0 of them all."
