@@ -247,8 +247,8 @@ def _fit_fan(area: Mask, aspect: float) -> Fan:
     top = min(_ROUNDED_ROWS, len(rows) - 1)
     apex_x = float(left[top] + right[top]) / 2
     apex_y = float((rows[top] + 0.5) / size - (right[top] - left[top]) / 2 / math.tan(half_angle))
-    down, across = np.nonzero(area)
-    down, across = (down + 0.5) / size - apex_y, (across + 0.5) * aspect / size - apex_x
+    y, x = np.nonzero(area)
+    down, across = (y + 0.5) / size - apex_y, (x + 0.5) * aspect / size - apex_x
     distances = np.hypot(down, across)
     return Fan(apex_x, apex_y, half_angle, *np.quantile(distances, (0.005, 0.995)).tolist())
 
