@@ -16,7 +16,8 @@ import pandas as pd
 from sklearn.metrics import cohen_kappa_score, confusion_matrix
 
 from dugong_core.cli import main as dugong
-from dugong_core.evaluation.metrics import Estimate, draw_patients, kappa
+from dugong_core.evaluation.agreement import with_interval
+from dugong_core.evaluation.metrics import kappa
 
 STUDIES = 1000
 
@@ -65,22 +66,24 @@ def beside_libraries(labels: dict[str, np.ndarray], readers: list[str], folder: 
         print(f"| {level} | all (alpha) | {overall.alpha[level]:.8f} | {theirs:.8f} |")
 
 
-def coverage(labels: dict[str, np.ndarray]) -> None:
+def coverage(level: str, labels: dict[str, np.ndarray]) -> None:
     """Draw studies from these patients, and count the intervals that hold the kappa of them all."""
     rng = np.random.default_rng(0)
     by_pair = [
         np.array([confusion_matrix(*own[list(two)], labels=[0, 1]) for own in labels.values()])
         for two in combinations(range(3), 2)
     ]
-    print("\n| Patients | 95% intervals that hold, by frame |\n| --- | --- |")
-    for patients in (10, 20, 40, 79):
-        held, weights = [], draw_patients(patients)
+    print(f"\n| Patients | Intervals that hold, by {level} | Median width | Studies with none |")
+    for patients in (5, 10, 20, 40, 79):
+        held, widths = [], []
         for tables in by_pair:
             for drawn in rng.integers(len(tables), size=(STUDIES, patients)):
-                found = Estimate.of(kappa(np.tensordot(weights, tables[drawn], 1)))
+                found = with_interval(kappa, tables[drawn])
                 if np.isfinite(found.low):
                     held.append(found.low <= kappa(tables.sum(0)) <= found.high)
-        print(f"| {patients} | {np.mean(held):.1%} |")
+                    widths.append(found.high - found.low)
+        without = 1 - len(held) / (STUDIES * len(by_pair))
+        print(f"| {patients} | {np.mean(held):.1%} | {np.median(widths):.2f} | {without:.1%} |")
 
 
 def main() -> None:
@@ -95,7 +98,8 @@ def main() -> None:
         folder = arguments.keep or Path(scratch)
         through_dugong(source, labels, folder)
         beside_libraries(labels, sorted(table.reader.unique()), folder)
-    coverage(labels)
+    coverage("second", labels)
+    coverage("recording", {name: own.max(1, keepdims=True) for name, own in labels.items()})
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ def register(commands: Commands) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     """Compare the readers on frames, episodes and recordings: Cohen's kappa for each pair, weighted
-    for a score, and Krippendorff's alpha for all, with 95% intervals from resampling patients."""
+    for a score, and Krippendorff's alpha for all, with 95% intervals over patients."""
     from dugong_core.project import Project
 
     questions = chosen_questions(Project.open(arguments.project), arguments)

@@ -1,23 +1,25 @@
 """How well readers agree: Cohen's kappa for each pair, and Krippendorff's alpha for all.
 
-Both are functions of counts that add up over patients, so their intervals come from resampling
-patients, as every score's does.
+Both are functions of counts that add up over patients, so their intervals come from leaving out
+one patient at a time.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import stdtrit
 
 from dugong_core.data import Question
 from dugong_core.data.expert import UNREVIEWED, Marks
 from dugong_core.evaluation import reader_cases
 from dugong_core.evaluation.levels import DUGONG, LEVELS, Level
-from dugong_core.evaluation.metrics import Estimate, draw_patients, kappa
+from dugong_core.evaluation.metrics import FEWEST_PATIENTS, Estimate, kappa
 from dugong_core.evaluation.reader_cases import ReaderCases
 from dugong_core.recordings import Recording
 
@@ -121,6 +123,30 @@ def alpha(coincidences: NDArray[np.float64], *, ordered: bool = False) -> NDArra
         return 1 - observed / by_chance
 
 
+def with_interval(
+    coefficient: Callable[[NDArray[np.float64]], NDArray[np.float64]],
+    by_patient: NDArray[np.float64],
+) -> Estimate:
+    """Return the coefficient of all patients' counts, with a 95% jackknife interval.
+
+    The interval is Student's, on Fisher's z scale. Its degrees of freedom are Satterthwaite's, so
+    they are few where a few patients hold most of the findings, however many others there are.
+    There is none if the coefficient rests on one patient, or if no patient changes it.
+
+    Args:
+        by_patient: (patients, classes, classes).
+    """
+    total, patients = by_patient.sum(0), len(by_patient)
+    value, left_out = float(coefficient(total)), coefficient(total - by_patient)
+    if patients < FEWEST_PATIENTS or not (np.ptp(left_out) > 1e-12 and abs(value) < 1):
+        return Estimate(value, np.nan, np.nan)
+    variances = (left_out - left_out.mean()) ** 2 * (patients - 1) / patients
+    freedom = min(variances.sum() ** 2 / (variances**2).sum(), patients - 1)
+    z_error = np.sqrt(variances.sum()) / (1 - value**2)
+    low, high = np.tanh(np.arctanh(value) + stdtrit(freedom, [0.025, 0.975]) * z_error)
+    return Estimate(value, float(low), float(high))
+
+
 def _of_pair(
     question: Question, recordings: Sequence[Recording], two: Mapping[str, Reading]
 ) -> Iterator[PairAgreement]:
@@ -129,7 +155,7 @@ def _of_pair(
     for level, cases in compared.cases.items():
         tables = compared.by_patient(cases, _confusion)
         if len(tables):
-            estimate = Estimate.of(kappa(_resampled(tables), ordered=question.ordered))
+            estimate = with_interval(partial(kappa, ordered=question.ordered), tables)
             total = tables.sum(0)
             starts, stops = (
                 EdgeDistance.of(seconds if level == "episodes" else ())
@@ -157,7 +183,7 @@ def _overall(
         matrices = compared.by_patient(cases, _coincidences)
         if len(matrices):
             answers, size = _joined([each for own in cases.values() for each in own])
-            estimate = Estimate.of(alpha(_resampled(matrices), ordered=question.ordered))
+            estimate = with_interval(partial(alpha, ordered=question.ordered), matrices)
             readers = int((answers >= 0).any(0).sum())
             found.append(OverallAgreement(level, estimate, readers, int(size.sum()), len(matrices)))
     return tuple(found)
@@ -245,7 +271,3 @@ def _coincidences(cases: ReaderCases, classes: int) -> NDArray[np.float64]:
     counts = (cases.answers[:, :, None] == np.arange(classes)).sum(1)
     weighted = counts * (cases.size / (counts.sum(1) - 1))[:, None]
     return weighted.T @ counts - np.diag(weighted.sum(0))
-
-
-def _resampled(by_patient: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.tensordot(draw_patients(len(by_patient)), by_patient, 1)

@@ -22,7 +22,7 @@ CASES: dict[Level, str] = {
     "episodes": "A case is an episode that either marked, or a stretch in which neither saw one.",
     "recordings": "A case is a recording that both have an answer for.",
 }
-FEW_PATIENTS = 20
+FEW_PATIENTS = 10
 
 
 def pairs_csv(found: Agreement) -> str:
@@ -91,7 +91,7 @@ def cautions(found: Agreement, level: Level) -> list[str]:
             "show. If imported recordings were watched throughout, import them again and say so."
         )
     if any(pair.patients < FEW_PATIENTS and not math.isnan(pair.kappa.low) for pair in pairs):
-        said.append(f"With fewer than {FEW_PATIENTS} patients, intervals tend to be too narrow.")
+        said.append(f"With under {FEW_PATIENTS} patients, an interval may still be too narrow.")
     if any(pair.reader_b == DUGONG for pair in pairs):
         said.append(
             f"{DUGONG} labelled each patient without that patient's labels. "

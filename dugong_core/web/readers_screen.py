@@ -190,7 +190,7 @@ def show_agreement(project: Project) -> None:
         st.markdown(tables.overall_sentence(found, level))
         st.caption(
             f"Kappa is 1 for perfect agreement, and 0 for what chance gives. {tables.CASES[level]} "
-            f"Intervals come from resampling patients. {' '.join(tables.cautions(found, level))}"
+            f"Intervals are over patients. {' '.join(tables.cautions(found, level))}"
         )
     with below.popover("Download", icon=":material/download:"):
         _downloads(project, found)

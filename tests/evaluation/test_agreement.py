@@ -7,7 +7,8 @@ from sklearn.metrics import cohen_kappa_score
 
 from dugong_core.data import Question, runs
 from dugong_core.data.expert import Mark, Marks
-from dugong_core.evaluation.agreement import agreement
+from dugong_core.evaluation.agreement import agreement, with_interval
+from dugong_core.evaluation.metrics import kappa
 from tests.exchange.recordings import frames_of, recording
 
 FALLS = Question(("background", "fall"))
@@ -65,6 +66,17 @@ def test_more_recordings_of_the_same_patients_do_not_narrow_an_interval():
     thrice = compare(FALLS, np.tile(answers, (1, 3, 1)), patients * 3).pairs[0]
     assert (thrice.cases, thrice.patients) == (3 * once.cases, 8)
     assert thrice.kappa == pytest.approx(once.kappa)
+
+
+def test_intervals_hold_with_ten_patients_of_whom_few_have_most_findings():
+    rng = np.random.default_rng(0)
+    finding = rng.lognormal(0, 1.5, 2000) * (rng.random(2000) < 0.6)
+    shares = rng.dirichlet([1, 1, 4], 2000) * finding[:, None]
+    tables = np.column_stack([np.full(2000, 20), shares]).reshape(-1, 2, 2)
+    found = [with_interval(kappa, own) for own in tables.reshape(200, 10, 2, 2)]
+    held = [low <= kappa(tables.sum(0)) <= high for _, low, high in found if np.isfinite(low)]
+    assert len(held) > 190
+    assert 0.92 < np.mean(held) < 0.99
 
 
 def at_level(level, *texts):

@@ -20,7 +20,7 @@ def with_authors(marks: Sequence[Annotation], reader: str | None) -> tuple[list[
     Args:
         reader: The user's word on who made them. Of a file with several readers, it picks one.
     """
-    guessed = _readers_of_tiers(marks) | _readers_of_observations(marks)
+    guessed = {**_readers_of_tiers(marks), **_readers_of_observations(marks)}
     if reader is not None and name_key(reader) not in map(name_key, guessed.values()):
         guessed = {}
     spelling: dict[str, str] = {}
