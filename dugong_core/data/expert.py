@@ -207,6 +207,13 @@ class Marks:
             waiting[mark.start : mark.stop] = False
         return waiting
 
+    def disputed(self, frames: int) -> NDArray[np.bool_]:
+        """Mark the frames that an open disagreement is about, or could be about; (frames,)."""
+        in_dispute = np.full(frames, self.somewhere == DISPUTED)
+        for mark in self.spans:
+            in_dispute[mark.start : mark.stop] = mark.label == DISPUTED
+        return in_dispute
+
     def __bool__(self) -> bool:
         return bool(self.spans) or self.somewhere != UNREVIEWED
 

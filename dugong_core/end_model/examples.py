@@ -27,7 +27,7 @@ def training_set(dataset: Dataset) -> Dataset:
 
 
 def examples_of(dataset: Dataset, labels: Labels, loss: Loss) -> list[Example]:
-    """Turn a whole dataset's labels into examples. Those that rest on nothing do not count."""
+    """Turn a whole dataset's labels into examples. The disputed or unfounded do not count."""
     votes, chosen, examples = dataset.votes, training_set(dataset), []
     by_expert = labels.basis == BASIS.index("expert")
     # With no sources, a learner that was shown no background has only guessed what that is.
@@ -41,8 +41,8 @@ def examples_of(dataset: Dataset, labels: Labels, loss: Loss) -> list[Example]:
             weight = np.maximum(weight, EXPERT_WEIGHT if loss == "recordings" else 1.0)
             if loss == "recordings":
                 targets = np.eye(votes.classes)[np.full(recording.frames, marks.somewhere)]
-        in_gap = labels.basis[own] == BASIS.index("gap")
-        examples.append(Example(recording, targets, np.where(in_gap, 0.0, weight)))
+        left_out = (labels.basis[own] == BASIS.index("gap")) | marks.disputed(recording.frames)
+        examples.append(Example(recording, targets, np.where(left_out, 0.0, weight)))
     return examples
 
 

@@ -170,3 +170,13 @@ def test_dugong_is_compared_on_labels_that_it_never_saw(study, project, tmp_path
     dugong = rows["Bo", "Dugong", "frames"]
     assert (abs(float(dugong["kappa"])) < 0.3, dugong["patients"]) == (True, "4")
     assert f"{FIRST},Bo," in (out / "reader_labels.csv").read_text()
+
+
+def test_the_end_model_does_not_learn_from_disputed_frames(project, ann_and_bo):
+    ann, bo = ann_and_bo
+    ann.label_span(FIRST, 0, 4, 1)
+    bo.label_span(FIRST, 2, 6, 0)
+    ann.label_recording(SECOND, 1)
+    bo.label_recording(SECOND, 0)
+    first, second, *_ = project.training.examples()
+    assert (first.weights[:7].tolist(), second.weights.any()) == ([2, 2, 0, 0, 2, 2, 1], False)
