@@ -20,6 +20,7 @@ from dugong_core.project.label_rows import (
     ANY_LABELS,
     PRESENT,
     Layer,
+    Reach,
     RowChange,
     RowKey,
     row_of,
@@ -66,7 +67,8 @@ class ReaderStore:
     """The store saves each change to one reader's labels at once, as one step of their `undo`.
 
     Calls name a recording, but its labels are kept under its identity. While it is out of the
-    project they are out of reach, of `undo` too. A reader has one history for all questions.
+    project they are out of reach, of `undo` too, as are those of a removed question. A reader has
+    one history for all questions.
     """
 
     def __init__(self, parts: _Parts, reader: int) -> None:
@@ -77,14 +79,17 @@ class ReaderStore:
 
     @property
     def revision(self) -> int:
-        """Return a number that changes with this question's labels and with the split."""
-        return self._database.revision("expert", topic_of(self.question))
+        """Return a number that changes with this question's labels and with the split.
+
+        It also tells whether the question is about whole recordings, which are settled differently.
+        """
+        writes = self._database.revision("expert", topic_of(self.question))
+        return 2 * writes + self._parts.settings.read().whole
 
     @property
     def marks(self) -> Mapping[str, Marks]:
         """Return the marks of each of the project's recordings that has any, by name."""
-        key = self.revision, self._parts.settings.read().whole
-        return self._marks.get(key, self._read_marks)
+        return self._marks.get(self.revision, self._read_marks)
 
     def timed_marks(self, layer: Layer = "expert_labels") -> Mapping[str, TimedMarks]:
         """Return the reader's own marks, each with its time."""
@@ -222,19 +227,24 @@ class ReaderStore:
     def turn(self, *, redo: bool) -> list[Turned]:
         """Undo or redo one step, and say in which questions and recordings."""
         with self._database.write() as db:
-            turned = label_rows.turn_step(db, self.reader, undone=redo)
+            turned = label_rows.turn_step(db, self._reach, undone=redo)
             self._write(db, [(self._store.recording(name), change) for name, change in turned])
         return list(dict.fromkeys(Turned(change.key.question, name) for name, change in turned))
 
     def steps(self) -> tuple[int, int]:
         """Count how many edits can be undone, and how many redone."""
         with self._database.read() as db:
-            return label_rows.count_steps(db, self.reader)
+            return label_rows.count_steps(db, self._reach)
 
     def last_step(self) -> int | None:
         """Return the number of the step that `undo` would take back."""
         with self._database.read_own_writes() as db:
-            return label_rows.next_step(db, self.reader, undone=False)
+            return label_rows.next_step(db, self._reach, undone=False)
+
+    @property
+    def _reach(self) -> Reach:
+        questions = self._parts.settings.questions()
+        return Reach(self.reader, [at for at, each in questions.items() if not each.removed])
 
     def _read_marks(self) -> Mapping[str, Marks]:
         """Parse only the rows that have changed since last time."""
@@ -301,6 +311,12 @@ class ExpertStore(ReaderStore):
         query = "SELECT 1 FROM expert_labels WHERE question = ? LIMIT 1"
         with self._database.read() as db:
             return bool(db.execute(query, (self.question,)).fetchone())
+
+    def forget_erased_labels(self) -> None:
+        """Drop all that could bring this question's old labels back, as its classes are moving."""
+        with self._database.write(topic_of(self.question)) as db:
+            for table in ("expert_history", "column_labels", "adjudications"):
+                db.execute(f"DELETE FROM {table} WHERE question = ?", (self.question,))
 
     def adjudicated(self) -> set[str]:
         """Name the recordings in which an adjudicator has chosen a label."""

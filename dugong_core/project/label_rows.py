@@ -1,5 +1,6 @@
 """The rows that hold labels in the database, and each reader's history of changes to them."""
 
+import json
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ MOST_UNDOS = 1000
 ANY_LABELS = "labels"
 """This topic counts every change to labels. `topic_of` counts one question's."""
 PRESENT = "JOIN recordings ON id = recording WHERE NOT removed"
+_IN_REACH = f"{PRESENT} AND reader = ? AND question IN (SELECT value FROM json_each(?))"
 Layer = Literal["expert_labels", "column_labels", "adjudications"]
 LAYERS: tuple[Layer, ...] = get_args(Layer)
 _open_step: ContextVar[int | None] = ContextVar("open_step", default=None)
@@ -32,6 +34,17 @@ class RowChange(NamedTuple):
     key: RowKey
     before: str
     after: str
+
+
+class Reach(NamedTuple):
+    """Undo reaches one reader's steps in these questions, on the recordings that are present."""
+
+    reader: int
+    questions: Sequence[int]
+
+    @property
+    def parameters(self) -> tuple[int, str]:
+        return self.reader, json.dumps(self.questions)
 
 
 def topic_of(question: int) -> str:
@@ -107,28 +120,28 @@ def add_step(db: sqlite3.Connection, changes: Sequence[RowChange]) -> None:
     db.executemany("INSERT INTO expert_history VALUES (?, ?, ?, ?, ?, 0, ?, ?)", rows)
 
 
-def next_step(db: sqlite3.Connection, reader: int, undone: bool) -> int | None:
-    """Return the step that this reader would undo next, or redo next if `undone`."""
+def next_step(db: sqlite3.Connection, reach: Reach, undone: bool) -> int | None:
+    """Return the step that a reader would undo next, or redo next if `undone`."""
     found = db.execute(
-        f"SELECT step FROM expert_history {PRESENT} AND reader = ? AND undone = ? "
+        f"SELECT step FROM expert_history {_IN_REACH} AND undone = ? "
         f"ORDER BY step {'ASC' if undone else 'DESC'} LIMIT 1",
-        (reader, undone),
+        (*reach.parameters, undone),
     ).fetchone()
     return found[0] if found else None
 
 
-def turn_step(db: sqlite3.Connection, reader: int, undone: bool) -> list[tuple[str, RowChange]]:
+def turn_step(db: sqlite3.Connection, reach: Reach, undone: bool) -> list[tuple[str, RowChange]]:
     """Mark `next_step` as undone or redone. Returns the changes to make, by recording's name."""
     rows = db.execute(
         f"SELECT expert_history.rowid, name, recording, question, layer, before, after "
-        f"FROM expert_history {PRESENT} AND (reader, undone, step) = (?, ?, ?) ORDER BY 1",
-        (reader, undone, next_step(db, reader, undone)),
+        f"FROM expert_history {_IN_REACH} AND (undone, step) = (?, ?) ORDER BY 1",
+        (*reach.parameters, undone, next_step(db, reach, undone)),
     ).fetchall()
     flip = "UPDATE expert_history SET undone = NOT undone WHERE rowid = ?"
     db.executemany(flip, [(row[0],) for row in rows])
     turned: dict[RowKey, tuple[str, RowChange]] = {}
     for _, name, recording, question, layer, before, after in rows:
-        key = RowKey(recording, question, reader, layer)
+        key = RowKey(recording, question, reach.reader, layer)
         first = turned[key][1].before if key in turned else before
         turned[key] = name, RowChange(key, first, after)
     if undone:
@@ -136,8 +149,8 @@ def turn_step(db: sqlite3.Connection, reader: int, undone: bool) -> list[tuple[s
     return [(name, RowChange(key, after, before)) for name, (key, before, after) in turned.values()]
 
 
-def count_steps(db: sqlite3.Connection, reader: int) -> tuple[int, int]:
+def count_steps(db: sqlite3.Connection, reach: Reach) -> tuple[int, int]:
     """Count how many of a reader's steps can be undone, and how many redone."""
-    query = f"SELECT undone, count(DISTINCT step) FROM expert_history {PRESENT} AND reader = ?"
-    counts = dict(db.execute(f"{query} GROUP BY 1", (reader,)).fetchall())
+    query = f"SELECT undone, count(DISTINCT step) FROM expert_history {_IN_REACH}"
+    counts = dict(db.execute(f"{query} GROUP BY 1", reach.parameters).fetchall())
     return counts.get(0, 0), counts.get(1, 0)

@@ -103,12 +103,49 @@ def take_labels(
     """Make each recording's column of labels its expert labels, as one step of undo.
 
     Whatever was set, imported or erased since stays so. A recording that no longer has such a
-    column loses the labels from it. Returns the number of frames that the columns label.
+    column loses the labels from it, in whichever question took them. Where this question takes
+    a column, what another took earlier stays. Returns the number of frames that the columns label.
 
     Args:
         meanings: A value in the column -> a class's name or number. Other values label nothing.
             None where the values are themselves classes.
     """
+    plain = [each for each in recordings if not each.options.get("label_column")]
+    taken_over = {each.name for each in recordings} - {each.name for each in plain}
+    with stores.expert.one_step():
+        for other in _other_questions(stores):
+            _take(other, plain, None)
+            other.expert.edit({}, columns=dict.fromkeys(taken_over, lambda _: Marks()))
+        return _take(stores, recordings, meanings)
+
+
+def question_of_column(stores: Stores, paths: Collection[Path], column: str) -> int:
+    """Return the id of the question that took this column of these files, or else the present."""
+    names = {each.name for each in _read_with(stores, paths, column)}
+    takers = (
+        each.question_id
+        for each in (stores, *_other_questions(stores))
+        if not names.isdisjoint(each.expert.column_marks())
+    )
+    return next(takers, stores.question_id)
+
+
+def _other_questions(stores: Stores) -> list[Stores]:
+    others = set(stores.question_ids.values()) - {stores.question_id}
+    return [Stores(stores.folder, number, stores) for number in sorted(others)]
+
+
+def _read_with(stores: Stores, paths: Collection[Path], column: str) -> Iterator[Recording]:
+    """Yield the recordings of these files that are read with this column of labels."""
+    for recording in stores.recordings:
+        if recording.paths[0] in paths and recording.options.get("label_column") == column:
+            yield recording
+
+
+def _take(
+    stores: Stores, recordings: Sequence[Recording], meanings: Mapping[str, str] | None
+) -> int:
+    """Do as `take_labels`, in just one question."""
     from dugong_core.recordings.formats.table import label_cells
 
     classes, taken = stores.settings.classes, stores.expert.column_marks()
@@ -125,7 +162,7 @@ def take_labels(
             new = np.array(_classes_of(values, meanings, classes, recording))[codes]
             if origin != ORIGIN:  # Format 1 did not tell a column's labels from imported ones.
                 old = _commonest(old, codes, len(values))[codes]
-        elif origin != ORIGIN:
+        elif origin != ORIGIN or not before:
             continue
         changes[recording.name] = partial(_retaken, old=old, origin=origin, new=new)
         columns[recording.name] = partial(replace, spans=tuple(_spans(new, ORIGIN)))
@@ -145,15 +182,14 @@ def meanings_in_force(
 
     classes, taken = stores.settings.classes, stores.expert.column_marks()
     meanings: dict[str, str] = {}
-    for recording in stores.recordings:
-        if recording.paths[0] in paths and recording.options.get("label_column") == column:
-            own, codes = label_cells(recording)
-            frames = taken.get(recording.name, Marks()).on_frames(recording.frames)
-            labels = _commonest(frames, codes, len(own))
-            for code in np.unique(codes):
-                meanings.setdefault(own[code], classes[labels[code]] if labels[code] >= 0 else "")
-            if meanings.keys() >= set(values):
-                break
+    for recording in _read_with(stores, paths, column):
+        own, codes = label_cells(recording)
+        frames = taken.get(recording.name, Marks()).on_frames(recording.frames)
+        labels = _commonest(frames, codes, len(own))
+        for code in np.unique(codes):
+            meanings.setdefault(own[code], classes[labels[code]] if labels[code] >= 0 else "")
+        if meanings.keys() >= set(values):
+            break
     return meanings or None
 
 
