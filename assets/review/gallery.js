@@ -1,6 +1,6 @@
 /** The gallery's cards. Choosing one tells the Review screen to open it. */
 
-import { breakable, make, mounting } from "../shared/dom.js";
+import { breakable, button, make, mounting } from "../shared/dom.js";
 import { colour, percent } from "../timeline/lanes.js";
 
 const KINDS = { sensor: "Sensor trace", note: "Note" };
@@ -29,7 +29,10 @@ export default mounting(
     }
 
     update({ data }) {
-      this.root.replaceChildren(...data.cards.map(card));
+      const open = () => dispatchEvent(new CustomEvent("dugong-grid", { detail: data.found }));
+      const inGrid = button(`Label these ${data.found.length.toLocaleString()} in a grid`, open);
+      const row = make("div", { style: "grid-column:1/-1" }, inGrid);
+      this.root.replaceChildren(row, ...data.cards.map(card));
     }
   },
 );

@@ -22,6 +22,7 @@ const HELP = [
   ["N P", "Next or previous in the queue"],
   ["Q", "Next question; the one before with Shift"],
   ["G", "Gallery"],
+  ["V", "Grid: label a page of this queue at once"],
 ];
 const MOUSE =
   "On the timeline: drag to seek, Shift-drag to mark, double-click a span to mark it, scroll to " +
@@ -64,6 +65,7 @@ export function commandFor(event, screen) {
     n: () => screen.advance(1),
     p: () => screen.advance(-1),
     g: screen.openGallery,
+    v: once(() => screen.openGrid()),
   };
   return key in own ? own[key] : viewer.command(event);
 }

@@ -39,6 +39,7 @@ export class Outbox extends EventTarget {
    * @param {string} name The call.
    * @param {object} details
    * @param {string} [api] Names the question. The edit keeps it, whatever is on show by its turn.
+   * @returns {string} Its receipt.
    */
   send(name, details, api = this.api) {
     const body = { ...details, receipt: crypto.randomUUID() };
@@ -49,6 +50,7 @@ export class Outbox extends EventTarget {
     );
     this.#emit("change");
     this.flush();
+    return body.receipt;
   }
 
   /** @param {1 | -1} change In the number of commands that are waiting. */

@@ -38,16 +38,10 @@ export function takeQueueFromAddress() {
   return queue;
 }
 
-/**
- * @param {Place} place
- * @returns {{recording: string, frame: number} | null} Null unless the address is newer than that.
- */
-export function readAddress({ recording, outdated }) {
+/** @returns {{recording: string, frame: number} | null} */
+export function readAddress() {
   const query = new URLSearchParams(location.search);
-  // A slow reload keeps the address that it began with, while the old page goes on to write more.
-  const [{ type, name }] = performance.getEntriesByType("navigation");
-  const isReloaded = recording && type === "reload" && name === location.href;
-  if (!query.has("recording") || isReloaded || outdated === location.search) return null;
+  if (!query.has("recording")) return null;
   return { recording: query.get("recording"), frame: Number(query.get("frame")) };
 }
 

@@ -1,5 +1,6 @@
 /** The Review screen: its commands, which run one at a time and in order. */
 
+import { Grid } from "../grid/grid.js";
 import { loadStyles } from "../load.js";
 import { takesKeys, Viewer } from "../player/viewer.js";
 import { call, Refusal } from "../shared/calls.js";
@@ -28,6 +29,8 @@ export class Review {
     moveEdge: (edge, to) => this.#moveEdge(edge, to),
     pick: ({ question }) => question !== undefined && this.act(() => this.turnTo(question)),
   });
+  /** @type {Grid | null} While it is open, it has the screen and the keys. */
+  grid = null;
   #mounted = new AbortController();
   #turn = Promise.resolve();
   /** @type {{question: number, id: string} | undefined} Where the last undo or redo took effect. */
@@ -71,6 +74,7 @@ export class Review {
     addEventListener("focus", () => this.showing.reload(), until);
     addEventListener("dugong-open", ({ detail }) => this.#pick(detail), until);
     viewer.player.addEventListener("shown", () => this.#prepareNext());
+    addEventListener("dugong-grid", ({ detail }) => this.#gridFromGallery(detail), until);
     followPlayer(project, viewer.player, until.signal);
     this.outbox.addEventListener("saved", ({ detail }) => this.#saved(detail), until);
     this.outbox.addEventListener("refused", ({ detail }) => this.#refused(detail), until);
@@ -87,6 +91,7 @@ export class Review {
   close() {
     this.labelling.holding.end(performance.now());
     this.#mounted.abort();
+    this.grid?.close();
     this.viewer.close();
   }
 
@@ -107,7 +112,8 @@ export class Review {
     this.outbox.expect(-1);
   };
 
-  say = (message, options) => this.layout.say(message, options);
+  say = (message, options) =>
+    this.grid ? message && this.grid.say(message) : this.layout.say(message, options);
 
   /** Whether a class's key now settles a disagreement, and sets no label of the reader's own. */
   get isSettling() {
@@ -137,6 +143,20 @@ export class Review {
   undo = () => this.#travel("undo");
   redo = () => this.#travel("redo");
   openGallery = () => this.ask("gallery", { reader: this.reader, sight: this.#wantedSight });
+
+  /** @param {string[] | null} recordings Their ids. By default the grid is of the queue. */
+  openGrid(recordings = null) {
+    this.viewer.player.set({ playing: false });
+    this.grid?.close();
+    this.root.append((this.grid = new Grid(this, recordings)).element);
+    return this.grid.start();
+  }
+
+  closeGrid() {
+    this.grid?.close();
+    this.grid = null;
+    this.queue.load(this.queue.name, true);
+  }
 
   accept = async () => {
     if (this.showing.sight !== "model") return this.say(HIDDEN);
@@ -196,7 +216,7 @@ export class Review {
   /** Opens the recording that a link names, or an assignment's, or the last one seen. */
   async start() {
     const [place, asked] = [recall(this.project), takeQueueFromAddress()];
-    const linked = readAddress(place);
+    const linked = place.outdated === location.search ? null : readAddress();
     const isAssigned = !place.queue && this.data.assignment?.waiting;
     const queue = this.queue.known(asked ?? (isAssigned ? "assignment" : place.queue));
     if (queue !== (place.queue ?? "all") || asked) this.#turnToQueue(queue);
@@ -224,6 +244,7 @@ export class Review {
     [this.api, this.questions.home] = [api, question];
     this.turnTo(question);
     if (this.queue.isForOneQuestion) this.queue.load(this.queue.name, true);
+    if (this.grid) return this.openGrid(this.grid.recordings);
   }
 
   #turnToQueue(queue) {
@@ -256,6 +277,11 @@ export class Review {
   #pick(id) {
     this.ask("rerun");
     this.inTurn(() => this.#visit(id, 0));
+  }
+
+  #gridFromGallery(recordings) {
+    this.ask("rerun");
+    this.inTurn(() => this.openGrid(recordings));
   }
 
   /** Opens a frame that no queue led to. */
@@ -325,6 +351,7 @@ export class Review {
   }
 
   #saved({ name, body, answer }) {
+    this.grid?.answered({ body, answer });
     this.showing.count();
     const { recording } = this.viewer.player;
     if (!recording) return;
@@ -346,7 +373,8 @@ export class Review {
     }
   }
 
-  #refused({ answer }) {
+  #refused({ body, answer }) {
+    this.grid?.answered({ body, answer });
     this.say(answer.message);
     if (this.viewer.player.recording) this.showing.refit();
   }
@@ -364,7 +392,7 @@ export class Review {
   #press(event) {
     if (!event.repeat) this.#letGo(event.timeStamp);
     if (takesKeys(event.target, event.key) || document.querySelector("[role=dialog]")) return;
-    const command = commandFor(event, this);
+    const command = this.grid ? this.grid.commandFor(event) : commandFor(event, this);
     if (command === undefined) return;
     if (event.key !== "Escape") event.preventDefault();
     // Streamlit has keys of its own, such as C to clear its caches.

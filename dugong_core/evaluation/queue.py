@@ -135,7 +135,9 @@ def ranked_queue(name: Queue, dataset: Dataset, labels: Callable[..., Labels]) -
     return Stretches.of(dataset.recordings, dataset.question.whole).ranked(doubt, QUEUE_LENGTH)
 
 
-def teaching_queue(dataset: Dataset, labels: Labels, episode: float) -> list[QueueEntry]:
+def teaching_queue(
+    dataset: Dataset, labels: Labels, episode: float, length: int = TEACHING_LENGTH
+) -> list[QueueEntry]:
     """List the dev stretches whose labels would teach the most. `episode` is in frames."""
     dev, places = dataset.dev(), np.flatnonzero(~dataset.is_test)
     layout, frames = dev.layout, dataset.layout.frames_of(places)
@@ -148,7 +150,7 @@ def teaching_queue(dataset: Dataset, labels: Labels, episode: float) -> list[Que
         offered,
         taught,
         min(episode, layout.lengths.max()),
-        TEACHING_LENGTH,
+        length,
     )
     recording = layout.recording_of(chosen[:, 0])
     spans = (chosen - layout.offsets[recording, None]).tolist()

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from dugong_core.data import ABSTAIN, Labels
 from dugong_core.evaluation.queue import (
     QUEUE_LENGTH,
+    TEACHING_LENGTH,
     Queue,
     QueueEntry,
     random_queue,
@@ -99,7 +100,12 @@ class Review(Editing):
         ]
 
     def queue(
-        self, name: Queue, *, at_once: bool = False, reader: int = FIRST_READER
+        self,
+        name: Queue,
+        *,
+        at_once: bool = False,
+        reader: int = FIRST_READER,
+        teaching_length: int = TEACHING_LENGTH,
     ) -> list[QueueEntry]:
         """List what to watch, in order. `at_once` ranks by the latest learner, with no wait.
 
@@ -119,7 +125,9 @@ class Review(Editing):
         if name == "teaching":
             latest = taught()
             episode = latest.model.learner_.judge.episode
-            return teaching_queue(self._labelling.dataset(), latest.labels(), episode)
+            return teaching_queue(
+                self._labelling.dataset(), latest.labels(), episode, teaching_length
+            )
 
         def labels(clamp: bool = True) -> Labels:
             return taught().labels(clamp)

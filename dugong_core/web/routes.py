@@ -1,4 +1,4 @@
-"""Files that the browser fetches directly: assets, playback copies, thumbnails and downloads.
+"""Files that the browser fetches directly: assets, videos, thumbnails and downloads.
 
 No route takes a path. Recordings go by id, and a download by a key that a page gave out.
 """
@@ -19,6 +19,7 @@ from dugong_core.errors import DugongError
 from dugong_core.files import ASSETS
 from dugong_core.project import Project
 from dugong_core.recordings import Recording
+from dugong_core.recordings.excerpts import excerpt
 from dugong_core.web import session
 
 # Streamlit would compress each response, which on loopback costs more time than it saves.
@@ -32,6 +33,10 @@ def video_url(project: Project, recording: Recording) -> str:
     """Return the address of the playback copy, which is made on the first request."""
     key = session.project_key(project)
     return f"/dugong/{key}/video/{recording.id}?v={recording.checksum[:12]}"
+
+
+def excerpt_url(project: Project, recording: Recording, start: int, stop: int) -> str:
+    return f"/dugong/{session.project_key(project)}/excerpt/{recording.id}/{start}/{stop}"
 
 
 def thumbnail_url(project: Project, recording: Recording, frame: int | None = None) -> str:
@@ -56,6 +61,8 @@ def _picture(request: Request) -> Response:
             raise HTTPException(404)
         if parameters.get("what") == "video":
             path = recordings.playback_copy(recording, project.cache)
+        elif "stop" in parameters:
+            path = excerpt(recording, project.cache, parameters["frame"], parameters["stop"])
         else:
             path = recordings.thumbnail(recording, project.cache, parameters.get("frame"))
     except DugongError as error:
@@ -82,5 +89,6 @@ ROUTES: list[BaseRoute] = [
     Route("/dugong/plotly.min.js", _plotly),
     Route("/dugong/download/{key}", _download),
     Route("/dugong/{project}/thumbnail/{recording}/{frame:int}", _picture),
+    Route("/dugong/{project}/excerpt/{recording}/{frame:int}/{stop:int}", _picture),
     Route("/dugong/{project}/{what}/{recording}", _picture),
 ]

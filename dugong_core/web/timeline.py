@@ -240,6 +240,7 @@ def channel_lanes(
     start: int,
     stop: int,
     derived: Mapping[str, Callable[[Samples, slice], NDArray]],
+    bins: int = MOST_BINS,
 ) -> dict[str, Any]:
     """Do as `channels`, with a lane on top for each curve that is `derived` from those rows."""
     samples = _samples.get(trace.checksum, lambda: read_samples(trace))
@@ -252,7 +253,7 @@ def channel_lanes(
     empty = start + np.flatnonzero(np.diff(samples.bounds[start : stop + 1]) == 0)
     places = samples.bounds[empty] - samples.bounds[start]
     times = np.insert(times, places, trace.times[empty])
-    times, values = thinned(times, np.insert(values, places, np.nan, axis=0))
+    times, values = thinned(times, np.insert(values, places, np.nan, axis=0), bins)
     return {
         "edges": packed(np.concatenate([[begin], times[1:], [end]]), "float64"),
         "lanes": [signal_lane(*each) for each in zip(titles, values.T, strict=True)],

@@ -48,7 +48,8 @@ def show_gallery(project: Project, reader: int, sight: Sight) -> None:
             | (_results(row, sort) if has_model else {})
             for index, row in shown.iterrows()
         ]
-        component("review/gallery.js")(key="gallery", data={"cards": data})
+        found = [project.recordings[index].id for index in rows.index]
+        component("review/gallery.js")(key="gallery", data={"cards": data, "found": found})
 
 
 def _filter(table: pd.DataFrame) -> dict[str, Any]:

@@ -6,7 +6,7 @@
 from collections.abc import Collection
 from typing import Any, Literal
 
-from dugong_core.evaluation.queue import Queue, QueueEntry
+from dugong_core.evaluation.queue import TEACHING_LENGTH, Queue, QueueEntry
 from dugong_core.project import Project
 from dugong_core.project.readers import FIRST_READER
 from dugong_core.recordings import Recording
@@ -28,6 +28,7 @@ def queue(
     name: Queue | Literal["assignment", "disagreements"],
     at_once: bool = False,
     reader: int = FIRST_READER,
+    teaching_length: int = TEACHING_LENGTH,
 ) -> dict[str, list[Entry]]:
     """List what to watch. `at_once` ranks by the latest learner, with no wait."""
     if name == "assignment":
@@ -38,7 +39,9 @@ def queue(
         return {"entries": _all(project, reader)}
     if name == "changed":
         return {"entries": _changed(project)}
-    stops = project.review.queue(name, at_once=at_once, reader=reader)
+    stops = project.review.queue(
+        name, at_once=at_once, reader=reader, teaching_length=teaching_length
+    )
     return {"entries": [_ranked(project, name, stop) for stop in stops]}
 
 
