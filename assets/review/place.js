@@ -66,12 +66,12 @@ export function followPlayer(project, player, signal) {
   player.addEventListener("frame", note, { signal });
 }
 
-/** @param {object} changes Null takes a name out. */
+/** @param {object} changes They go last, in this order. Null takes a name out. */
 function editAddress(changes) {
   const query = new URLSearchParams(location.search);
   for (const [name, value] of Object.entries(changes)) {
-    if (value === null) query.delete(name);
-    else query.set(name, value);
+    query.delete(name);
+    if (value !== null) query.append(name, value);
   }
   history.replaceState(history.state, "", `?${query}`);
 }
