@@ -9,8 +9,9 @@ import pytest
 
 from dugong_core import Project
 from dugong_core.cli import main
-from dugong_core.data.expert import UNREVIEWED
+from dugong_core.data.expert import UNREVIEWED, Marks
 from dugong_core.exchange.exports import ExportOptions
+from dugong_core.exchange.imports import ImportOptions
 from dugong_core.project.catalog.labels import meanings_in_force
 from dugong_core.project.catalog.metadata import doubtful_ids
 from dugong_core.recordings import ReadOptions
@@ -210,20 +211,23 @@ def test_a_placeholder_among_real_ids_is_doubted_and_they_are_not(project, tmp_p
 
 
 class Reference:
-    """Labels by content, in plain Python. Content n is a trace whose one channel is "x{n}"."""
+    """One reader's labels by (content, question), in plain Python.
+
+    Content n is a trace whose one channel is "x{n}".
+    """
 
     FRAMES, CONTENTS = 8, 4
 
     def __init__(self):
-        self.labels = {n: [-1] * self.FRAMES for n in range(self.CONTENTS)}
+        self.labels = dict.fromkeys(np.ndindex(self.CONTENTS, 2), [-1] * self.FRAMES)
         self.done, self.undone = [], []
 
     def edit(self, spans):
         step = {}
-        for content, (start, stop, label) in spans.items():
-            before = self.labels[content]
-            step[content] = before, before[:start] + [label] * (stop - start) + before[stop:]
-            self.labels[content] = step[content][1]
+        for key, (start, stop, label) in spans.items():
+            before = self.labels[key]
+            step[key] = before, before[:start] + [label] * (stop - start) + before[stop:]
+            self.labels[key] = step[key][1]
         self.done.append((max((n for n, _ in self.done), default=0) + 1, step))
         self.undone = []
 
@@ -232,27 +236,46 @@ class Reference:
         if numbers := [number for number, step in source if present & step.keys()]:
             chosen = max(numbers) if back else min(numbers)
             for step in (step for number, step in source if number == chosen):
-                moved = {content: step.pop(content) for content in present & step.keys()}
-                self.labels |= {content: pair[not back] for content, pair in moved.items()}
+                moved = {key: step.pop(key) for key in present & step.keys()}
+                self.labels |= {key: pair[not back] for key, pair in moved.items()}
                 target.append((chosen, moved))
         self.done = [entry for entry in self.done if entry[1]]
 
+    def has_labels(self, content):
+        return any(max(self.labels[content, question]) >= 0 for question in (0, 1))
+
+    def forget_steps(self, content):
+        for _, step in (*self.done, *self.undone):
+            for question in (0, 1):
+                step.pop((content, question), None)
+
 
 @pytest.mark.parametrize("seed", range(3))
-def test_no_label_is_lost_or_lands_on_other_content(project, tmp_path, seed):
-    rng, reference, data = random.Random(seed), Reference(), tmp_path / "data"
+def test_no_label_is_lost_or_changes_its_content_question_or_reader(project, tmp_path, seed):
+    rng, references, data = random.Random(seed), [Reference(), Reference()], tmp_path / "data"
+    questions = [project.define_question("first"), project.define_question("second")]
+    project.readers.add("Bo")
     places = [data / folder / name for folder in ("x", "y", "x/z") for name in ("a.csv", "b.csv")]
     (data / "x" / "z").mkdir(parents=True), (data / "y").mkdir()
     for content, path in enumerate(rng.sample(places, Reference.CONTENTS)):
-        path.write_text(f"time_s,x{content}\n" + "".join(f"{t / 4},{t}\n" for t in range(8)))
+        path.write_text(f"time_s,x{content}\n" + "".join(f"{t / 8},{t}\n" for t in range(16)))
 
     def present():
         return {int(each.channels[0][1:]): each.name for each in project.recordings}
 
-    def change(content):
+    def in_use():
+        return list(project.question_ids.values())
+
+    def in_reach():
+        return {(content, question) for content in present() for question in in_use()}
+
+    def new_name():
+        return f"name {rng.getrandbits(32)}"
+
+    def change(reader, key):
         """A span that changes its first frame, so that it is always a step of undo."""
         start = rng.randrange(Reference.FRAMES)
-        label = 1 - max(reference.labels[content][start], 0)
+        label = 1 - max(references[reader].labels[key][start], 0)
         return start, rng.randint(start + 1, Reference.FRAMES), label
 
     def add():
@@ -275,38 +298,75 @@ def test_no_label_is_lost_or_lands_on_other_content(project, tmp_path, seed):
     def relink():
         project.catalog.relink(rng.choice([data, data / "y"]))
 
+    def recut():
+        """Into frames of half the length, and back."""
+        project.add(data)
+        recording = rng.choice(project.recordings)
+        for seconds in (0.125, 0.25):
+            project.add(recording.paths[0], options=ReadOptions(frame_seconds=seconds))
+        content = int(recording.channels[0][1:])
+        if any(each.has_labels(content) for each in references):
+            for each in references:
+                each.forget_steps(content)
+
+    def regroup():
+        project.catalog.name_patients(rng.choice(["", "{patient}"]))
+
+    def rename():
+        question = questions[rng.choice(in_use())]
+        project.question_editor.rename(question.question_id, new_name())
+        question.name_classes([new_name(), new_name()])
+        project.readers.rename(rng.randrange(2), new_name())
+
+    def change_kind():
+        """Of any question, which also brings a removed one back."""
+        name = rng.choice(questions).settings.name
+        project.define_question(name, ordered=rng.random() < 0.5, whole=rng.random() < 0.5)
+
+    def remove_question():
+        if len(in_use()) > 1:
+            project.question_editor.remove(rng.choice(in_use()))
+
     def label():
+        reader, question = rng.randrange(2), rng.choice(in_use())
         for content in rng.sample(sorted(present()), min(len(present()), 1)):
-            span = change(content)
-            project.expert.label_span(present()[content], *span)
-            reference.edit({content: span})
+            span = change(reader, (content, question))
+            questions[question].expert.by(reader).label_span(present()[content], *span)
+            references[reader].edit({(content, question): span})
 
     def import_():
-        if spans := {content: change(content) for content in sorted(present())[:2]}:
-            rows = [",".join(map(str, (present()[n], *span))) for n, span in spans.items()]
+        reader, question = rng.randrange(2), rng.choice(in_use())
+        keys = [(content, question) for content in sorted(present())[:2]]
+        if spans := {key: change(reader, key) for key in keys}:
+            rows = [",".join(map(str, (present()[n], *span))) for (n, _), span in spans.items()]
             table = tmp_path / "labels.csv"
             table.write_text("\n".join(["recording,start_frame,stop_frame,label", *rows]))
-            project.importing.import_expert([table], overwrite=True)
-            reference.edit(spans)
+            options = ImportOptions(reader=project.readers.by_id[reader])
+            questions[question].importing.import_expert([table], options, overwrite=True)
+            references[reader].edit(spans)
 
     def undo():
-        project.expert.undo()
-        reference.travel(set(present()), back=True)
+        project.expert.by(reader := rng.randrange(2)).undo()
+        references[reader].travel(in_reach(), back=True)
 
     def redo():
-        project.expert.redo()
-        reference.travel(set(present()), back=False)
+        project.expert.by(reader := rng.randrange(2)).redo()
+        references[reader].travel(in_reach(), back=False)
 
     def check(log):
         assert len(present()) == len(project.recordings), log
-        for content, name in present().items():
-            frames = project.expert.of(name).on_frames(Reference.FRAMES)
-            assert np.array_equal(frames, reference.labels[content]), log
+        for reader, question in np.ndindex(2, 2):
+            marks = questions[question].expert.by(reader).marks
+            for content, name in present().items():
+                frames = marks.get(name, Marks()).on_frames(Reference.FRAMES)
+                assert frames.tolist() == references[reader].labels[content, question], log
 
     refresh, log = project.catalog.refresh, []
     project.add(data)
-    actions = [add, add, remove, move, move, relink, refresh, label, label, import_, undo, redo]
-    for action in rng.choices(actions, k=80):
+    on_files = [add, add, remove, move, move, relink, refresh, recut, regroup]
+    on_questions = [rename, change_kind, change_kind, remove_question]
+    on_labels = [label, label, label, label, import_, import_, undo, undo, undo, redo, redo]
+    for action in rng.choices([*on_files, *on_questions, *on_labels], k=100):
         log.append(action.__name__)
         action()
         check(log)
