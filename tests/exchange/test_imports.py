@@ -154,6 +154,7 @@ def test_each_reader_keeps_their_own_rows(plan):
     assert (drawn(found), found.disputed) == ({"a.mp4": "1?11??00??"}, [])
     assert by_reader(plan(text, reader="Bo")) == {"Bo": {"a.mp4": "????0000??"}}
     assert list(plan(text.replace("Bo", "Ann"), reader="Cy").readers) == ["Cy"]
+    assert list(plan(text.replace("Bo", ""), reader="Cy").readers) == ["Ann", "Cy"]
     assert list(plan(text.replace("Ann", "Zoë").replace("Bo", "Zoe\u0308")).readers) == ["Zoë"]
     with pytest.raises(DugongError, match="Ann, Bo, so they cannot all be Cy's"):
         plan(text, reader="Cy")

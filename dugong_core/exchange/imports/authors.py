@@ -18,7 +18,7 @@ def with_authors(marks: Sequence[Annotation], reader: str | None) -> tuple[list[
     """Return the marks, each with its reader's name or with "", and a note on what was assumed.
 
     Args:
-        reader: The user's word on who made them. Of a file with several readers, it picks one.
+        reader: The user's word on who made them. See `_as_by`.
     """
     guessed = {**_readers_of_tiers(marks), **_readers_of_observations(marks)}
     if reader is not None and name_key(reader) not in map(name_key, guessed.values()):
@@ -45,18 +45,25 @@ def with_authors(marks: Sequence[Annotation], reader: str | None) -> tuple[list[
 
 
 def _as_by(marks: list[Annotation], reader: str, named: list[str]) -> tuple[list[Annotation], str]:
-    others = [name for name in named if name_key(name) != name_key(reader)]
+    """Follow the user's word on who made the marks, without ever making one reader of two.
+
+    Args:
+        named: The readers that the file itself names.
+    """
     if not reader:
         raise DugongError("The reader's name is empty. Give a name.")
-    if len(others) == len(named) > 1:
+    others, note = [name for name in named if name_key(name) != name_key(reader)], ""
+    if others and len(others) < len(named):
+        marks = [mark for mark in marks if name_key(mark.reader) == name_key(reader)]
+        note = f"Only {reader}'s labels were taken, and not those of {some_of(others, 10)}."
+    elif others and any(m.label and m.kind != "unusable" for m in marks if not m.reader):
+        note = f"The labels that name nobody were taken to be {reader}'s. The others keep theirs."
+        return [mark._replace(reader=mark.reader or reader) for mark in marks], note
+    elif len(others) > 1:
         raise DugongError(
             f"The file has labels by {some_of(named, 10)}, so they cannot all be {reader}'s. "
             "Leave out the reader's name, and each keeps their own."
         )
-    note = ""
-    if len(others) < len(named) and others:
-        marks = [mark for mark in marks if name_key(mark.reader) == name_key(reader)]
-        note = f"Only {reader}'s labels were taken, and not those of {some_of(others, 10)}."
     elif others:
         note = f"The file's reader, {others[0]}, was taken to be {reader}."
     return [mark._replace(reader=reader) for mark in marks], note

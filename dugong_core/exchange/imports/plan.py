@@ -35,7 +35,7 @@ from dugong_core.wording import count
 
 _HEADINGS = ("recording", "file", "start_s", "start_frame", "time", *LABEL_COLUMNS, *BORIS_COLUMNS)
 EDF_SUFFIXES = (".edf", ".bdf")
-_READERS_DIFFER = "Recordings on which the file's readers disagree (disputed labels are left out)"
+_READERS_DIFFER = "Recordings on which the file's readers disagree somewhere"
 
 
 class Unmatched(NamedTuple):
