@@ -84,7 +84,12 @@ def run_questions(arguments: argparse.Namespace) -> list["Project"]:
 
 
 def run_and_export(arguments: argparse.Namespace, options: "ExportOptions") -> None:
-    for project, out in question_folders(run_questions(arguments), arguments.out):
+    from dugong_core.project.exchange import require_no_others
+
+    questions = run_questions(arguments)
+    if options.codes and len(questions) > 1:
+        require_no_others(arguments.out, [Path(each.settings.folder_name) for each in questions])
+    for project, out in question_folders(questions, arguments.out):
         _export(project, out, options)
 
 

@@ -115,7 +115,7 @@ class Exchange:
             if self._labelling.key != before:
                 raise DugongError("The labels changed while they were written. Export them again.")
             if coded:
-                _require_no_others(out, [*files_in(stage), Path(MANIFEST)])
+                require_no_others(out, [*files_in(stage), Path(MANIFEST)])
                 complete = f"manifest-{record['created'].replace(':', '')[:17]}.json"
                 _write_json(self.key_path.with_name(complete), record)
                 in_order = [coded.recordings[each.name] for each in self._stores.recordings]
@@ -195,8 +195,10 @@ class Exchange:
         }
 
 
-def _require_no_others(out: Path, written: list[Path]) -> None:
-    if others := sorted(set(files_in(out)) - set(written)):
+def require_no_others(out: Path, written: Sequence[Path]) -> None:
+    """Refuse a folder for a coded export if it holds more than these files and folders."""
+    own = set(written)
+    if others := sorted(file for file in files_in(out) if own.isdisjoint([file, *file.parents])):
         raise DugongError(
             f"{out} also holds {others[0]}, which may name recordings. "
             "Export with codes into an empty folder."

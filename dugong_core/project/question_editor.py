@@ -11,6 +11,7 @@ from dugong_core.project.settings import SHARED, ProjectSettings, Questions
 from dugong_core.project.source_files import SourceFiles
 from dugong_core.project.stores import Stores
 from dugong_core.project.training import Training
+from dugong_core.sources.rules import TableRule, from_python
 
 _HIGHEST_ID = "highest question id"
 
@@ -76,17 +77,18 @@ class QuestionEditor:
     def name_classes(self, number: int, classes: Sequence[str], question: str = "") -> None:
         """Give a question these classes. Any change but of names resets the prior.
 
-        Once there are expert labels, classes can only be renamed, or added at the end.
+        With expert labels or imported votes, classes can only be renamed, or added at the end.
         """
         old, parts = self._stores.all_settings[number], self._parts_of(number)
         before, classes = old.classes, tuple(classes)
         moved = [each for each in before if each in classes and _moves(each, before, classes)]
-        if (moved or len(classes) < len(before)) and _has_labels(parts):
+        changes_places = bool(moved) or len(classes) < len(before)
+        if changes_places and (work := _work_that_numbers_classes(parts)):
             raise DugongError(
-                f"{moved[0]!r} must keep its place, since labels refer to it by that. "
+                f"{moved[0]!r} must keep its place, since {work} refer to it by that. "
                 "Add new classes at the end."
                 if len(classes) >= len(before)
-                else "A class cannot be removed, since labels refer to it by its place."
+                else f"A class cannot be removed, since {work} refer to it by its place."
             )
         keeps_prior = len(classes) == len(before) and not moved
         new = replace(old, classes=classes, question=old.question or question)
@@ -98,6 +100,8 @@ class QuestionEditor:
                 prior=old.prior if keeps_prior else {},
                 former_names=self._names_in_sources(old, new.name),
             )
+            if changes_places:
+                parts.expert.forget_erased_labels()
         if not keeps_prior:
             parts.prior_editor.forget_history()
         parts.source_files.follow_classes(before)
@@ -147,6 +151,7 @@ class QuestionEditor:
             stores.drafts.put(_HIGHEST_ID, max(number, highest))
         if gives_way:
             self._parts_of(number).prior_editor.forget_history()
+            self._parts_of(number).expert.forget_erased_labels()
         return number
 
     def _change(self, number: int, **changes: object) -> None:
@@ -162,7 +167,7 @@ class QuestionEditor:
             return False
         runner = parts.source_files.runner
         return not (
-            _has_labels(parts)
+            parts.expert.has_labels()
             or parts.training.trained
             or parts.source_files.drafted()
             or runner.definitions().sources
@@ -225,8 +230,12 @@ def _moves(name: str, before: Sequence[str], after: Sequence[str]) -> bool:
     return before.index(name) != after.index(name)
 
 
-def _has_labels(parts: QuestionParts) -> bool:
-    return parts.expert.has_labels()
+def _work_that_numbers_classes(parts: QuestionParts) -> str:
+    """Name what a question has that holds classes by their places, or return "" for nothing."""
+    if parts.expert.has_labels():
+        return "labels"
+    rules = map(from_python, parts.source_files.texts().values())
+    return "imported votes" if any(isinstance(rule, TableRule) for rule in rules) else ""
 
 
 def _with_files(questions: Questions, files: Sequence[str]) -> Questions:

@@ -7,6 +7,7 @@ from collections.abc import Sequence, Sized
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from dugong_core.cells import loose
 from dugong_core.progress import Progress
 from dugong_core.project.catalog.labels import held_rows, is_recut, restore_labels
 from dugong_core.project.label_rows import row_of
@@ -105,6 +106,7 @@ def plan(
             was_told = any({"frame_rate", "seconds"} & part.options.keys() for part in parts)
             applies = was_told or not candidate.shows_pictures
             own = files.read_options.updated(own) if applies else files.read_options
+            own = _with_earlier_labels_hidden(own, parts)
             same = (file_format, paths, own) == (files.file_format, files.paths, files.read_options)
             whole = len(parts) == files.slices and not files.trouble
             if same and whole and stamp_of(paths) == files.stamp:
@@ -113,6 +115,15 @@ def plan(
         jobs[candidate.paths] = FileToRead(candidate, own, stamp_of(candidate.paths))
     report.unchanged[:] = dict.fromkeys(report.unchanged)
     return list(jobs.values())
+
+
+def _with_earlier_labels_hidden(options: ReadOptions, parts: Sequence[Recording]) -> ReadOptions:
+    """Keep a table's channels when its column of labels changes, so the old one stays hidden."""
+    before = parts[0].options if parts else {}
+    old, new = before.get("label_column"), options.label_column
+    if options.channels or not (old and new) or loose(old) == loose(new):
+        return options
+    return replace(options, channels=tuple(before["channels"]))
 
 
 def read_in(

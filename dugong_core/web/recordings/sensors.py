@@ -11,7 +11,7 @@ import streamlit as st
 from dugong_core.errors import DugongError
 from dugong_core.exchange.imports.matching import class_called
 from dugong_core.project import Project
-from dugong_core.project.catalog.labels import meanings_in_force
+from dugong_core.project.catalog.labels import meanings_in_force, question_of_column
 from dugong_core.project.recording_store import stamp_of
 from dugong_core.recordings import ReadOptions
 from dugong_core.recordings.loading import listed
@@ -65,7 +65,9 @@ def sensor_preview(project: Project, groups: list[TableGroup]) -> None:
     try:
         with choices:
             options = _choose(preview_table(path, group.options), group)
-            meanings = _meanings(project, group, options.label_column)
+            if column := options.label_column:
+                project = project.for_question_id(question_of_column(project, group.paths, column))
+            meanings = _meanings(project, group, column)
         preview = preview_table(path, options)
     except (DugongError, OSError) as error:
         st.error(plain(error))
@@ -149,7 +151,9 @@ def _meanings(project: Project, group: TableGroup, column: str | None) -> dict[s
         return {}
     classes, meanings = project.settings.classes, {}
     values = _values(group.paths, column, stamp_of(group.paths))
-    stamp = project.id, project.expert.revision, classes
+    if len(project.questions) > 1:
+        st.caption(f"These labels answer “{plain(project.settings.name)}”.")
+    stamp = project.id, project.question_id, project.expert.revision, classes
     before = _in_force(project, group.paths, column, values, stamp)
     if before is None and all(class_called(value, classes) is not None for value in values):
         before = {value: value for value in values}
