@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.authoring.signal_search import signal_cases
+from dugong_core.authoring.threshold_advice import signal_cases
 from dugong_core.data import Dataset
 from dugong_core.errors import DugongError
 from dugong_core.features.likeness import Box, LikenessMatcher, Measured, Shown

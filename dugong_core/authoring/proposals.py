@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from dugong_core.authoring import what_if
 from dugong_core.authoring.editor import for_question
 from dugong_core.authoring.rule_search import Contender, HeldOut, RuleSearch
-from dugong_core.authoring.signal_search import is_finding
+from dugong_core.authoring.threshold_advice import is_finding
 from dugong_core.data import ABSTAIN, Dataset
 from dugong_core.engine.runner import Runner
 from dugong_core.errors import DugongError

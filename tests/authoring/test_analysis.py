@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from dugong_core.authoring import signal_search, what_if
+from dugong_core.authoring import threshold_advice, what_if
 from dugong_core.authoring.what_if import Trial
 from dugong_core.data import Prior
 from dugong_core.errors import DugongError
@@ -267,13 +267,13 @@ def test_suggestions_never_see_a_test_patients_labels(project):
         .on(project.recordings)
         .signals["lamp_level"]
     )
-    cases = signal_search.signal_cases(project.dataset(), RULE, dict(sorted(curves.items())))
+    cases = threshold_advice.signal_cases(project.dataset(), RULE, dict(sorted(curves.items())))
     suggested = cases.suggestion()
     assert suggested.above
     assert 60 < suggested.no <= suggested.yes < 195
     assert (cases.truth.reshape(6, -1)[4:] == -1).all()
 
-    assert signal_search.column_cases(
+    assert threshold_advice.column_cases(
         project.dataset(), ColumnRule("r", "watts")
     ).truth.tolist() == [
         1,
@@ -285,8 +285,8 @@ def test_suggestions_never_see_a_test_patients_labels(project):
     ]
 
     project.split.assign({"c0.mp4": "test", "c2.mp4": "test"})
-    assert signal_search.signal_cases(project.dataset(), RULE, curves).suggestion() is None
-    assert signal_search.column_cases(
+    assert threshold_advice.signal_cases(project.dataset(), RULE, curves).suggestion() is None
+    assert threshold_advice.column_cases(
         project.dataset(), ColumnRule("r", "watts")
     ).truth.tolist() == [
         -1,
@@ -302,7 +302,8 @@ def test_a_new_rule_faces_downwards_only_on_convincing_labels():
     values = np.arange(20.0)
     clear, weak = values < 8, (values % 2 == 0) & (values < 16)
     firsts = [
-        signal_search.Cases.of(values, t.astype(int), 1).first_thresholds() for t in (clear, weak)
+        threshold_advice.Cases.of(values, t.astype(int), 1).first_thresholds()
+        for t in (clear, weak)
     ]
     assert [each.above for each in firsts] == [False, True]
 
@@ -310,9 +311,9 @@ def test_a_new_rule_faces_downwards_only_on_convincing_labels():
 def test_cases_follow_the_rules_resolution(original):
     curves = {"c0.mp4": np.arange(50.0)}
     rule = replace(RULE, resolution="window", window_seconds=1.0, thresholds=Thresholds(1, 1))
-    cases = signal_search.signal_cases(original.dataset(), rule, curves)
+    cases = threshold_advice.signal_cases(original.dataset(), rule, curves)
     assert (cases.values.tolist(), cases.truth.tolist()) == ([24, 49], [1, 1])
-    cases = signal_search.signal_cases(original.dataset(), replace(rule, averaged=True), curves)
+    cases = threshold_advice.signal_cases(original.dataset(), replace(rule, averaged=True), curves)
     assert (cases.values.tolist(), cases.truth.tolist()) == ([12, 37], [0, 0])
 
 

@@ -4,7 +4,7 @@ from functools import partial
 
 import streamlit as st
 
-from dugong_core.authoring import signal_search
+from dugong_core.authoring import threshold_advice
 from dugong_core.authoring.editor import text_places
 from dugong_core.authoring.what_if import TrialResult
 from dugong_core.sources.cells import is_among, meaning
@@ -60,7 +60,7 @@ def _column_builder(form: Form) -> None:
     project = form.screen.project
 
     def choose(column: str) -> None:
-        form.change(**vars(signal_search.on_column(project.dataset(), form.rule, column)))
+        form.change(**vars(threshold_advice.on_column(project.dataset(), form.rule, column)))
 
     with st.container(horizontal=True):
         form.name_and_finding()
@@ -69,7 +69,7 @@ def _column_builder(form: Form) -> None:
     cells = cells_of(project.recordings, rule.column)
     offered = shared_values(project.recordings, rule.column)
     if rule.thresholds:
-        cases = signal_search.column_cases(project.dataset(), rule)
+        cases = threshold_advice.column_cases(project.dataset(), rule)
         threshold_chart(form, cases, count(len(cases.values), "recording"))
     else:
         _values(form, rule, cells, offered)

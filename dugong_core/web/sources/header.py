@@ -5,7 +5,7 @@ from functools import partial
 
 import streamlit as st
 
-from dugong_core.authoring import signal_search
+from dugong_core.authoring import threshold_advice
 from dugong_core.authoring.editor import (
     TEMPLATES,
     Template,
@@ -119,7 +119,7 @@ def _start_rule(screen: Screen, rule: Rule) -> None:
     name = screen.project.source_files.free_name(rule.name)
     rule = for_question(rule, screen.project.question)
     if isinstance(rule, ColumnRule):
-        rule = signal_search.on_column(screen.project.dataset(), rule, rule.column)
+        rule = threshold_advice.on_column(screen.project.dataset(), rule, rule.column)
     screen.open(f"{name}.py", text=to_python(replace(rule, name=name)))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
-from dugong_core.authoring import signal_search
+from dugong_core.authoring import threshold_advice
 from dugong_core.authoring.examples import (
     ExampleSet,
     PickedExample,
@@ -188,7 +188,7 @@ def _moment(project: Project, recording: Recording, span: Span) -> dict[str, Any
 
 def _votes(form: ExampleForm, found: Search) -> None:
     screen = form.screen
-    cases = signal_search.signal_cases(screen.project.dataset(), form.rule, found.curves)
+    cases = threshold_advice.signal_cases(screen.project.dataset(), form.rule, found.curves)
     here = found.curves.get(screen.recording.name, np.full(screen.recording.frames, np.nan))
     st.caption("Likeness is 0 for an ordinary moment, and about 100 for your examples.")
     threshold_chart(form, cases, f"Likeness in {count(len(found.curves), 'recording')}", here)

@@ -9,8 +9,8 @@ import numpy as np
 import streamlit as st
 from numpy.typing import NDArray
 
-from dugong_core.authoring import signal_search
-from dugong_core.authoring.signal_search import Cases
+from dugong_core.authoring import threshold_advice
+from dugong_core.authoring.threshold_advice import Cases
 from dugong_core.authoring.what_if import TrialResult
 from dugong_core.sources.rules import Measure, SignalRule, Thresholds, from_python, to_python
 from dugong_core.sources.rules.thresholds import resolution_of
@@ -170,7 +170,7 @@ def choose_thresholds(screen: Screen, file: OpenFile, outcome: TrialResult) -> b
     for place, condition in enumerate(rule.conditions):
         if not condition.thresholds:
             curves = outcome.draft.signals.get(condition.signal_name, {})
-            cases = signal_search.signal_cases(screen.project.dataset(), condition, curves)
+            cases = threshold_advice.signal_cases(screen.project.dataset(), condition, curves)
             first = cases.first_thresholds()
             screen.automatic = first if votes_no else replace(first, no=None)
             rule = rule.with_condition(place, replace(condition, thresholds=screen.automatic))

@@ -10,7 +10,7 @@ import numpy as np
 import streamlit as st
 from numpy.typing import NDArray
 
-from dugong_core.authoring import signal_search
+from dugong_core.authoring import threshold_advice
 from dugong_core.authoring.editor import built_in_measures
 from dugong_core.sources import signals
 from dugong_core.sources.cells import amount
@@ -78,7 +78,7 @@ def signal_builder(form: Form) -> None:
         _steps(form)
     screen, condition = form.screen, form.condition
     curves = _curves(screen.on_sample, condition)
-    cases = signal_search.signal_cases(screen.project.dataset(), condition, curves)
+    cases = threshold_advice.signal_cases(screen.project.dataset(), condition, curves)
     here = _curves(screen.on_recording, condition).get(screen.recording.name)
     here = np.full(screen.recording.frames, np.nan) if here is None else here
     unit = {"window": "Windows", "recording": "One value each"}.get(rule.resolution, "Frames")
