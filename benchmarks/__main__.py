@@ -16,6 +16,7 @@ WITH_DATA = (
     "signals",
     "no_code_rules",
     "questions",
+    "grid",
     "end_model",
     "steps",
     "paper_experiments",
