@@ -14,7 +14,7 @@ from dugong_core.label_model.report import DependentPair, SourceEstimate
 from dugong_core.learner import Doubt, Learner, RecordingJudge
 from dugong_core.notices import Notice
 
-_FORMAT = 3
+_FORMAT = 2
 _SETTINGS = ("dependencies", "estimator", "share_parameters", "ordered", "whole")
 _FITTED_PRIORS = ("prior_", "votes_prior_")
 _LISTS = {"sources_": SourceEstimate, "dependencies_": DependentPair, "notices_": Notice}
@@ -40,13 +40,12 @@ def from_json(text: str) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return a saved model's arguments, and its fitted attributes by name.
 
     Format 1 had no learner and cut at one half. It has no `doubt_` to return either.
-    Format 2 had no graded votes and no scores.
     """
     document = json.loads(text)
     if document["format"] == 1:
         _migrate_format_1(document["parameters"])
         fitted: dict[str, Any] = {"learner_": Learner(RecordingJudge()), "threshold_": 0.5}
-    elif document["format"] in (2, _FORMAT):
+    elif document["format"] == _FORMAT:
         fitted = {
             "doubt_": Doubt.from_dict(document["doubt"]),
             "learner_": Learner.from_dict(document["learner"]),
@@ -54,9 +53,6 @@ def from_json(text: str) -> tuple[dict[str, Any], dict[str, Any]]:
         }
     else:
         raise DugongError("another version of Dugong saved it")
-    if document["format"] < _FORMAT:
-        plain = [0] * len(document["parameters"]["names"])
-        document["parameters"].update(graded=plain, states_doubt=plain, slope=plain)
     fitted["grade_thresholds_"] = tuple(map(float, document.get("grade_thresholds", ())))
     fitted["parameters_"] = Parameters.from_dict(document["parameters"])
     for name in _FITTED_PRIORS:
@@ -79,8 +75,10 @@ def _with_tuples(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _migrate_format_1(saved: dict[str, Any]) -> None:
-    """Rename two parameters, and fold into the prior the `echo` that shortened its episodes."""
+    """Rename and add parameters, and fold into the prior the `echo` that shortened episodes."""
     saved["trust_votes"], saved["majority_weight"] = saved.pop("literal"), saved.pop("ballot")
+    plain = [0] * len(saved["names"])
+    saved.update(graded=plain, states_doubt=plain, slope=plain)
     saved["repeats_errors"] = any(saved["majority_weight"])
     echo, prior = saved.pop("echo"), Prior.from_dict(saved["prior"])
     if echo == 1 or prior.patterns is not None:

@@ -68,7 +68,7 @@ def in_words(probabilities: NDArray[np.floating], classes: Sequence[str]) -> str
         return classes[members[0]]
     if np.ptp(probabilities[members]) == 0:
         if len(members) == len(classes) - 1:
-            return f"not {classes[probabilities.argmin()]}"
+            return f"not {classes[int(probabilities.argmin())]}"
         if members == list(range(members[0], len(classes))):
             return f"at least {classes[members[0]]}"
         if members == list(range(len(members))):
