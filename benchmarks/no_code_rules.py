@@ -4,6 +4,7 @@ import argparse
 import hashlib
 import tempfile
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.paper_experiments import tasks
 from dugong_core.evaluation.metrics import draw_patients, f1
 from dugong_core.project import Project
-from dugong_core.sources.rules import SignalRule, from_python
+from dugong_core.sources.rules import SignalRule, from_python, to_python
 
 DEV_SHARE = 2 / 3
 
@@ -30,26 +31,23 @@ def patient_of(name: str) -> str:
 
 
 def b_lines(data: Path, folder: Path, side: str) -> None:
-    """Print the clip AUROC of the rule's signal, and of its three kinds of vote."""
+    """Print the clip AUROC of the exported probability, with the rule by degree and without."""
     videos = sorted((data / "blues" / "videos").iterdir())
     patients = on_side((patient_of(each.name) for each in videos), side)
     chosen = [each for each in videos if patient_of(each.name) in patients]
     project = tasks.real_project(folder, "b_lines_no_code", chosen)
     tasks.set_patients(project, patient_of)
+    project.define_question(project.settings.name, whole=True)
     project.run()
     rows = {row["video_file"]: row for row in tasks.read_rows(data / "blues" / "severity.csv")}
     truth = np.array([rows[Path(r.name).stem]["B-lines"] == "yes" for r in project.recordings])
-    [rule] = map(from_python, project.source_files.texts().values())
+    [(file, text)] = project.source_files.texts().items()
+    rule = from_python(text)
     assert isinstance(rule, SignalRule)
-    curves = project.runner.measure([rule.signal_name], project.recordings)[rule.signal_name]
-    votes = project.votes()
-    cast = votes.on_frames()[votes.layout.offsets[:-1], 0]
-    scores = {
-        "its signal's highest value": np.nan_to_num(
-            [curves[r.name].max() for r in project.recordings]
-        ),
-        "its vote: yes, abstain or no": np.where(cast < 0, 0.5, cast),
-    }
+    scores = {"the rule by degree": project.labels().recording_probabilities}
+    project.source_files.save(file, to_python(replace(rule, by_degree=False)), text)
+    project.run()
+    scores["yes, abstain or no"] = project.labels().recording_probabilities.round(6)
     print(
         f"blues, {side}: {len(patients)} patients, {len(truth)} clips, {truth.sum()} with B-lines"
     )

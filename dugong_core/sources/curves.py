@@ -127,6 +127,18 @@ def verdict(is_yes: ArrayLike, is_no: ArrayLike = False) -> Numbers:
     return np.where(is_yes, 1.0, np.where(is_no, 0.0, np.nan))
 
 
+def degree(values: ArrayLike, yes: float, no: float) -> float:
+    """A probability that rises steadily from `no` to `yes`, for the value that is most like yes.
+
+    It is one half midway between the two. A rough rule is never sure, so it stays within 5% to 95%.
+
+    >>> [round(degree(value, yes=3, no=1), 3) for value in (1, 2, [0, 3, np.nan], 1e9)]
+    [0.275, 0.5, 0.725, 0.95]
+    """
+    beyond = np.fmax.reduce(np.ravel(2 * np.asarray(values, np.float64) - yes - no) / (yes - no))
+    return float(0.5 + 0.45 * np.sign(beyond) * (1 - 1 / (1 + abs(beyond))))
+
+
 def _repetition(rows: Numbers) -> Numbers:
     """Return the highest autocorrelation of each of (windows, frames) after its first dip."""
     length = rows.shape[1]

@@ -42,6 +42,7 @@ class SignalRule:
         join_seconds: Stretches with a shorter gap between them count as one.
         averaged: Whether a window or a recording is judged by its mean, and not by its extreme.
         former_name: The name from which its functions keep theirs, since other files import them.
+        by_degree: Whether it votes a probability that follows the measure, where it `can_grade`.
     """
 
     name: str
@@ -56,6 +57,7 @@ class SignalRule:
     former_name: str = ""
     second: SecondCondition | None = None
     scope: writing.Scope = ""
+    by_degree: bool = False
 
     def __post_init__(self) -> None:
         own = {(each.signal, each.module) for each in self._operands if each.module}
@@ -65,6 +67,13 @@ class SignalRule:
     @property
     def uses_mean(self) -> bool:
         return self.averaged and self.resolution in ("window", "recording") and not self.second
+
+    @property
+    def can_grade(self) -> bool:
+        """Say whether one number decides its vote, with room between no and yes."""
+        has_room = self.thresholds and self.thresholds.no not in (None, self.thresholds.yes)
+        is_plain = not (self.second or self._is_timed or self.resolution == "span")
+        return bool(has_room) and is_plain and self.scope != "grade"
 
     @property
     def signal_name(self) -> str:
@@ -134,6 +143,10 @@ class SignalRule:
         return bool(self.at_least_seconds or self.join_seconds) and not self.uses_mean
 
     @property
+    def _is_graded(self) -> bool:
+        return self.by_degree and self.can_grade
+
+    @property
     def _lasting(self) -> str:
         return f"{self._function}_lasts"
 
@@ -142,7 +155,7 @@ class SignalRule:
         return writing.Answers.of(self.finding, self.scope)
 
     def _tools(self) -> set[str]:
-        tools = self.measure.tools()
+        tools = self.measure.tools() | ({"curves"} if self._is_graded else set())
         tools |= self.second.measure.tools() | {"curves"} if self.second else set()
         return tools | {"spans"} if self._is_timed or self.resolution == "span" else tools
 
@@ -209,6 +222,9 @@ class SignalRule:
         body = answers.decision(is_yes, is_no)
         if self.resolution == "span":
             body = _each_stretch(is_yes, answers.yes) + _each_stretch(is_no, answers.no)
+        if self._is_graded:
+            degree = f"curves.degree({value}, yes={thresholds.yes!r}, no={thresholds.no!r})"
+            body = [f"return {{{answers.yes}: {degree}}}" if self.finding else f"return {degree}"]
         return writing.source(
             self.resolution, self.name, self._doc(), body, self._function, **options
         )
@@ -217,11 +233,11 @@ class SignalRule:
         mean = "mean " if self.uses_mean else ""
         lasting = self.at_least_seconds * self._is_timed
         held = f" for at least {lasting:g} s" if lasting else ""
-        also = ""
+        also, graded = "", ", by degree" * self._is_graded
         if second := self.second:
             link = f"and within {second.seconds:g} s" if second.link == "then" else second.link
             also = f", {link} {second.measure} is {second.thresholds}"
-        return f"Yes where {mean}{self.measure} is {self.thresholds}{also}{held}."
+        return f"Yes where {mean}{self.measure} is {self.thresholds}{also}{held}{graded}."
 
 
 def _each_stretch(condition: str, vote: str) -> list[str]:

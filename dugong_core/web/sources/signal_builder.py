@@ -121,6 +121,8 @@ def _additions(form: Form) -> dict[str, Callable[[], None]]:
     for step, (title, _, seconds) in _STEPS.items():
         if step not in dict(measure.steps) and len(measure.steps) < MOST_STEPS:
             offered[title] = partial(add_step, step, seconds)
+    if form.rule.can_grade and not form.rule.by_degree:
+        offered["Votes by degree, not just yes or no"] = partial(form.change, by_degree=True)
     if not measure.other:
         offered |= {title: partial(add_other, how) for how, (title, _) in _COMBINED.items()}
     return offered | ({} if form.rule.second else {"A second condition": partial(add_second)})
@@ -340,7 +342,7 @@ def _steps(form: Form) -> None:
 def timing(form: Form) -> None:
     """Show what the rule votes on, and for how long its signal must pass."""
     rule: SignalRule = form.rule
-    with st.container(horizontal=True):
+    with st.container(horizontal=True, vertical_alignment="bottom"):
         st.selectbox(
             "Votes on",
             format_func=RESOLUTIONS.__getitem__,
@@ -359,7 +361,10 @@ def timing(form: Form) -> None:
                 width=130,
                 **form.choice("averaged", list(judged)),
             )
-        if not rule.uses_mean:
+        if rule.by_degree and rule.can_grade:
+            stronger = "The further past a line, the stronger the vote."
+            st.checkbox("Votes by degree", help=stronger, **form.field("by_degree"))
+        elif not rule.uses_mean:
             for label, name in (
                 ("At least (ms)", "at_least_seconds"),
                 ("Join gaps (ms)", "join_seconds"),

@@ -64,6 +64,18 @@ def test_a_rule_votes_yes_above_no_below_and_abstains_between(project):
     assert (votes(project, replace(LAMP, thresholds=LAMP.thresholds.flipped())) == 1 - lit).all()
 
 
+@pytest.mark.parametrize("finding", ["", "lit"])
+@pytest.mark.parametrize("above", [True, False])
+def test_a_rule_by_degree_ranks_what_its_lines_cannot_tell_apart(project, finding, above):
+    lines = Thresholds(150, 100) if above else Thresholds(100, 150, above=False)
+    rule = replace(LAMP, thresholds=lines, finding=finding, by_degree=True)
+    degrees = tried(project, rule).votes.graded_on_frames("lamp")[:, 1].reshape(2, -1)
+    darkest, dark, lit = degrees[0, 0], degrees[1, 0], degrees[0, lamps.BLINK]
+    assert (darkest < dark < 0.275 < 0.725 < lit) if above else (darkest > dark > 0.725 > lit)
+    whole = tried(project, replace(rule, resolution="recording")).votes.graded_spans("lamp")[3]
+    assert whole[:, 1] == pytest.approx(degrees.max(axis=1))
+
+
 def test_a_blink_that_is_too_short_is_no_yes_unless_its_gap_is_joined(project):
     lasting = replace(LAMP, at_least_seconds=0.2)
     assert ((votes(project, lasting) == 1) == TRUTH).all()
