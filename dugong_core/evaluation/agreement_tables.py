@@ -47,7 +47,11 @@ def alpha_csv(found: Agreement) -> str:
 
 
 def as_csv(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Write a table in which users' text stays text, and a figure that is undefined is empty."""
+    """Write a table in which users' text stays text, and a figure that is undefined is empty.
+
+    >>> as_csv(["=north", "kappa"], [["@Ann", math.nan]]).split()
+    ["'=north,kappa", "'@Ann,"]
+    """
 
     def cell(value: object) -> object:
         if isinstance(value, float):
@@ -55,7 +59,7 @@ def as_csv(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
         return as_spreadsheet_text(value) if isinstance(value, str) else value
 
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([columns, *(map(cell, row) for row in rows)])
+    csv.writer(text, lineterminator="\n").writerows(map(cell, row) for row in (columns, *rows))
     return text.getvalue()
 
 
