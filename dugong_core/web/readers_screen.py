@@ -29,7 +29,8 @@ def show_readers(project: Project) -> None:
                 _name_form(
                     f"rename_{number}_{name}", "Rename", partial(project.readers.rename, number)
                 )
-                if number != FIRST_READER and not marks:
+                has_labels = any(each.expert.by(number).marks for each in project.each_question())
+                if number != FIRST_READER and not has_labels:
                     remove = partial(_attempt, partial(project.readers.remove, number))
                     st.button("Remove this reader", key=f"remove_{number}", on_click=remove)
     _name_form(f"add_reader_{len(readers)}", "Add a reader", project.readers.add)
@@ -130,12 +131,17 @@ def _assignment_form(project: Project, key: str) -> None:
 
 def show_disagreements(project: Project) -> None:
     readers, disputed = project.readers, project.expert.disagreements()
-    if disputed:
-        recordings = len({each.recording for each in disputed})
+    in_all = sum(len(each.expert.disagreements()) for each in project.each_question())
+    if in_all:
+        recordings = count(len({each.recording for each in disputed}), "recording")
+        where = (
+            f"on {recordings}"
+            if len(disputed) == in_all
+            else f"({len(disputed):,} in this question)"
+        )
         with st.container(border=True, horizontal=True, vertical_alignment="center"):
             st.markdown(
-                f"**{count(len(disputed), 'open disagreement')}** on "
-                f"{count(recordings, 'recording')}.  \n"
+                f"**{count(in_all, 'open disagreement')}** {where}.  \n"
                 ":small[They are neither learned from nor scored until they are settled.]",
                 width="stretch",
             )
