@@ -66,7 +66,7 @@ def add_table_arguments(parser: Parser) -> None:
     parser.add_argument(
         "--reader",
         metavar="NAME",
-        help="who made the labels; of a file with several readers, only theirs are taken",
+        help="who made the labels; of a file that names them and others, only theirs are taken",
     )
     parser.add_argument(
         "--key", metavar="FILE", type=Path, help="the key to another project's coded export"
@@ -111,9 +111,10 @@ def _undo(project: "Project", reader: str | None) -> None:
 
 def _import_labels(project: "Project", arguments: argparse.Namespace) -> None:
     plan = project.importing.plan_import(arguments.files, table_options(arguments))
-    contradicted, notes = project.importing.contradicted(plan), list(plan.notes)
+    contradicted = project.importing.contradicted(plan)
     if not arguments.dry_run:
         project.importing.apply(plan, overwrite=arguments.replace)
+    notes = list(plan.notes)
     if plan.disputed:
         notes.append("Frames on which rows disagree were left out.")
     if contradicted:

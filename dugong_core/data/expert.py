@@ -207,7 +207,12 @@ class Marks:
             waiting[mark.start : mark.stop] = False
         return waiting
 
-    def disputed(self, frames: int) -> NDArray[np.bool_]:
+    @property
+    def is_disputed(self) -> bool:
+        """Say whether a disagreement is open, on some frames or on the whole recording."""
+        return DISPUTED in (self.somewhere, *(mark.label for mark in self.spans))
+
+    def disputed_frames(self, frames: int) -> NDArray[np.bool_]:
         """Mark the frames that an open disagreement is about, or could be about; (frames,)."""
         in_dispute = np.full(frames, self.somewhere == DISPUTED)
         for mark in self.spans:

@@ -41,7 +41,8 @@ def examples_of(dataset: Dataset, labels: Labels, loss: Loss) -> list[Example]:
             weight = np.maximum(weight, EXPERT_WEIGHT if loss == "recordings" else 1.0)
             if loss == "recordings":
                 targets = np.eye(votes.classes)[np.full(recording.frames, marks.somewhere)]
-        left_out = (labels.basis[own] == BASIS.index("gap")) | marks.disputed(recording.frames)
+        in_gap = labels.basis[own] == BASIS.index("gap")
+        left_out = in_gap | marks.disputed_frames(recording.frames)
         examples.append(Example(recording, targets, np.where(left_out, 0.0, weight)))
     return examples
 

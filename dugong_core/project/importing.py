@@ -1,17 +1,25 @@
 """Files of labels or votes, brought into a project."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from dugong_core.cells import loose
 from dugong_core.errors import DugongError
 from dugong_core.exchange.exports import codes
 from dugong_core.exchange.imports import ImportOptions
 from dugong_core.exchange.imports.matching import RecordingNames
 from dugong_core.exchange.imports.plan import ImportPlan, Unmatched, plan_import
-from dugong_core.exchange.imports.reader_plan import contradicts, plan_over_marks, plan_under_marks
+from dugong_core.exchange.imports.reader_plan import (
+    ReaderPlan,
+    contradicts,
+    plan_over_marks,
+    plan_under_marks,
+)
 from dugong_core.exchange.imports.votes import VotePlan, plan_votes, read_votes
 from dugong_core.progress import Progress, silent
+from dugong_core.project.catalog import roles
 from dugong_core.project.code_keys import CodeKeys
 from dugong_core.project.model_votes import plan_model_votes
 from dugong_core.project.readers import FIRST_READER
@@ -44,7 +52,9 @@ class Importing:
         keys = [path for path in map(Path, paths) if path.name == self._keys.path.name]
         files = [path for path in map(Path, paths) if path not in keys] or keys
         key = options.key or next(iter(keys), None)
-        plan = plan_import(files, self.names(key), self._stores.settings.classes, options)
+        settings = self._stores.settings
+        options = replace(options, question=settings.name, own_columns=self._own_columns())
+        plan = plan_import(files, self.names(key), settings.classes, options)
         if not plan.readers and not key:
             _require_no_codes(plan.unmatched)
         return plan
@@ -62,7 +72,8 @@ class Importing:
     ) -> int | None:
         """Add each reader's labels to their own, which stay as they are unless `overwrite`.
 
-        Returns the number of the step, for `undo`, or None if nothing changed.
+        Returns the number of the step, for `undo`, or None if nothing changed. If the labels are
+        also a column of metadata, that is hidden from sources, and the plan's notes then say so.
 
         Args:
             unnamed: The reader of the labels that name nobody.
@@ -72,6 +83,7 @@ class Importing:
             raise DugongError(f"Nothing was imported. {reasons[0]}.")
         change = plan_over_marks if overwrite else plan_under_marks
         stores, recording = self._stores, self._stores.recording
+        plan.notes += self._hide_label_columns(plan)
         with stores.expert.one_step() as step:
             for reader, own in plan.readers.items():
                 changes = {n: partial(change, own, n, recording(n).frames) for n in own.recordings}
@@ -138,6 +150,44 @@ class Importing:
     def import_votes(self, path: StrPath, options: ImportOptions = _IMPORT) -> list[str]:
         """Save a source for each reader or model in a file of votes, and return their names."""
         return self.apply_votes(self.plan_votes(read_votes(Path(path)), options))
+
+    def _own_columns(self) -> tuple[str, ...]:
+        """Return the headings that tell this question's labels from the other questions'."""
+        stores, settings = self._stores, self._stores.settings
+        if len(stores.questions) < 2:
+            return ()
+        columns = stores.recording_store.contents.descriptions.columns
+        truth = (each.name for each in columns if each.question == stores.question_id)
+        # One of several findings may have a 0/1 column, which holds only part of the answer.
+        findings = settings.classes[1:] if len(settings.classes) > 2 else ()
+        own = (settings.name, *truth)
+        return tuple(name for name in own if loose(name) not in map(loose, findings))
+
+    def _hide_label_columns(self, plan: ImportPlan) -> list[str]:
+        """Hide the metadata that repeats a plan's labels, by which a rule could read test labels.
+
+        A role that the user chose stays, and so does a column that a source reads. Returns notes.
+        """
+        stores, headings, notes = self._stores, set(map(loose, plan.label_columns)), []
+        for column in stores.recording_store.contents.descriptions.columns:
+            is_open = column.role == "rules" and "role" not in column.chosen
+            if not (is_open and loose(column.name) in headings):
+                continue
+            if not any(self._decides(column.name, own) for own in plan.readers.values()):
+                continue
+            said = f"The column {column.name!r} holds these labels"
+            if loose(column.name) in roles.columns_read(stores):
+                notes.append(f"{said}, and a source reads it, so Dugong will score too well.")
+            else:
+                roles.set_role(stores, column.name, "truth", None)
+                notes.append(f"{said}, so it is now hidden from sources.")
+        return notes
+
+    def _decides(self, column: str, plan: ReaderPlan) -> bool:
+        """Say whether each value of a column of metadata goes with one label of the plan's."""
+        cells = {name: self._stores.recording(name).metadata.get(column) for name in plan.whole}
+        pairs = {(cell, plan.whole[name]) for name, cell in cells.items() if cell is not None}
+        return 0 < len(pairs) == len({cell for cell, _ in pairs})
 
 
 def _require_no_codes(unmatched: Sequence[Unmatched]) -> None:

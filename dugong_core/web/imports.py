@@ -101,9 +101,11 @@ def import_labels(project: Project) -> None:
             )
             overwrite = bool(st.radio("Where they differ", _WHOSE, format_func=_WHOSE.get))
         if st.button("Import", type="primary", disabled=not authors):
+            shown = len(plan.notes)
             step = project.importing.apply(plan, overwrite=overwrite, unnamed=me)
             kept = ", except where earlier labels differ" * bool(contradicted and not overwrite)
-            history.finish(f"Imported {plan.summary}{plain(by)}{kept}.", step)
+            done = f"Imported {plan.summary}{plain(by)}{kept}."
+            history.finish(" ".join([done, *map(plain, plan.notes[shown:])]), step)
 
 
 def _plan_labels(project: Project, paths: Sequence[Path], options: ImportOptions) -> ImportPlan:

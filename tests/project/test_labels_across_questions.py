@@ -90,3 +90,25 @@ def test_a_coded_export_of_several_questions_refuses_a_folder_with_names(walk, t
     walk.define_question("tremor")
     assert main([*words, "--codes"]) == 1
     assert "may name recordings" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"file,label,Tremor\n{NAME},1,severe",
+        f"file,question,label\n{NAME},walk,1\n{NAME},Tremor,severe",
+    ],
+)
+def test_each_question_takes_its_own_part_of_a_table(walk, tremor, tmp_path, text):
+    (tmp_path / "labels.csv").write_text(text)
+    for question in (walk, tremor):
+        question.importing.import_expert([tmp_path / "labels.csv"])
+    assert (walk.expert.of(NAME).somewhere, tremor.expert.of(NAME).somewhere) == (1, 2)
+
+
+def test_metadata_that_is_imported_as_labels_is_hidden_from_sources(walk, tmp_path):
+    (table := tmp_path / "clips.csv").write_text(f"file,label,site\n{NAME},1,north")
+    walk.catalog.attach_table(table)
+    assert "label" in walk.recordings[0].metadata
+    assert "now hidden" in walk.importing.import_expert([table]).notes[-1]
+    assert walk.recordings[0].metadata.keys() & {"label", "site"} == {"site"}

@@ -58,11 +58,15 @@ class Annotation(NamedTuple):
 
 @dataclass(frozen=True)
 class AnnotatedFile:
-    """This holds a file's annotations, its kind, and any assumption made in reading it."""
+    """This holds a file's annotations, its kind, and any assumption made in reading it.
+
+    A table with one row a recording also names its `label_column`.
+    """
 
     kind: str
     marks: list[Annotation]
     notes: list[str] = field(default_factory=list)
+    label_column: str = ""
 
 
 @dataclass(frozen=True)
@@ -75,10 +79,12 @@ class ImportOptions:
         labels: The class's name for labels that the file spells its own way; None leaves one out.
         label_column: The column of a table that holds the labels.
         unit: Of a table's start and stop, where its headings do not say.
-        reader: Who made the labels. Of a file with several readers, only this one's are taken.
+        reader: Who made the labels. Of a file that names them and others, only theirs are taken.
         key: The key to a coded export that another project wrote.
         reader_column: The column that names each vote's source, or "" if there is only one.
         abstain: The code of an abstention among votes: -1 since Snorkel 0.9, and 0 before it.
+        question: Of a table with a column of questions, only the rows of this one are taken.
+        own_columns: Headings that hold this question's labels, and go before the usual ones.
     """
 
     rest_is_background: bool = False
@@ -89,3 +95,5 @@ class ImportOptions:
     key: Path | None = None
     reader_column: str | None = None
     abstain: int | None = None
+    question: str = ""
+    own_columns: tuple[str, ...] = ()

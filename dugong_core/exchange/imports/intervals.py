@@ -78,7 +78,8 @@ def read_intervals(
         table = replace(table, data=table.data.rename_columns(["start", "stop", "label"]))
     time = next((column for column in table.columns if _TIME.fullmatch(loose(column))), None)
     frame = table.find("frame")
-    labels, origin = _labels(table, classes, options.label_column, bool(time or frame))
+    chosen = options.label_column or table.find(*options.own_columns)
+    labels, column = _labels(table, classes, chosen, bool(time or frame))
     recordings, reader = _recordings(table, named_after), table.find(*READER_COLUMNS)
     blank = [""] * len(table)
     cells = zip(recordings, labels or blank, table.text(reader) if reader else blank, strict=True)
@@ -101,7 +102,8 @@ def read_intervals(
     # With one row for each recording, a time is more likely when it was made.
     if time and (named_after or len({(row.recording, row.reader) for row in rows}) < len(rows)):
         return _log(table, rows, time, classes, options)
-    return AnnotatedFile(f"table with labels in {origin}", rows)
+    origin = f"the column “{column}”" if column else "a column for each finding"
+    return AnnotatedFile(f"table with labels in {origin}", rows, label_column=column)
 
 
 def _recordings(table: Table, named_after: str) -> list[str]:
@@ -122,7 +124,7 @@ def _recordings(table: Table, named_after: str) -> list[str]:
 def _labels(
     table: Table, classes: Sequence[str], chosen: str | None, timed: bool
 ) -> tuple[list[str] | None, str]:
-    """Return each row's label, and where it was read: one column, or a 0/1 column a finding."""
+    """Return each row's label, and its column: "" where each finding has a 0/1 column."""
     named = [found for name in classes[1:] if (found := table.find(name))]
     column = table.require(chosen) if chosen else table.find(*LABEL_COLUMNS)
     if column is None:
@@ -137,9 +139,9 @@ def _labels(
                 or (classes[0] if 0 in row.values() else "")
                 for row in rows
             ]
-            return labels, "a column for each finding"
+            return labels, ""
         column = next(iter(named), None)
-    return table.text(column) if column else None, f"the column “{column}”"
+    return (table.text(column), column) if column else (None, "")
 
 
 def _flags(table: Table, column: str) -> list[int | None]:

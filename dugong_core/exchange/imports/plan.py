@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.cells import MISSING
+from dugong_core.cells import MISSING, loose
 from dugong_core.data import ExpertLabels
 from dugong_core.data.expert import DISPUTED, UNREVIEWED, Marks
 from dugong_core.data.settling import settle
@@ -30,8 +30,8 @@ from dugong_core.exchange.imports.reader_plan import ReaderPlan, plan_over_marks
 from dugong_core.exchange.imports.tools import read_elan, read_label_studio
 from dugong_core.recordings import Recording, Span
 from dugong_core.recordings.formats.video import first_picture_seconds
-from dugong_core.tables import TABLE_SUFFIXES, read_table
-from dugong_core.wording import count
+from dugong_core.tables import TABLE_SUFFIXES, Table, read_table
+from dugong_core.wording import count, some_of
 
 _HEADINGS = ("recording", "file", "start_s", "start_frame", "time", *LABEL_COLUMNS, *BORIS_COLUMNS)
 EDF_SUFFIXES = (".edf", ".bdf")
@@ -57,6 +57,7 @@ class ImportPlan(ReaderPlan):
         readers: Each one's labels, by name. Those that name nobody are under "".
         intervals: How many intervals were placed.
         disputed: Rows that the same reader contradicts. Their frames are left out where they do.
+        label_columns: Those of the tables with one row a recording.
     """
 
     kind: str = ""
@@ -65,6 +66,7 @@ class ImportPlan(ReaderPlan):
     unmatched: list[Unmatched] = field(default_factory=list)
     disputed: list[Unmatched] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    label_columns: list[str] = field(default_factory=list)
 
     @property
     def summary(self) -> str:
@@ -92,6 +94,7 @@ def plan_import(
     read = [_read(file, names, classes, options) for file in files]
     plan = ImportPlan(kind=", ".join(dict.fromkeys(each.kind for each in read)))
     plan.notes += dict.fromkeys(note for each in read for note in each.notes)
+    plan.label_columns += {each.label_column for each in read} - {""}
     near = files[0].parent.resolve() if len(files) == 1 else None
     marks, assumed = with_authors([mark for each in read for mark in each.marks], options.reader)
     plan.notes += filter(None, [assumed])
@@ -136,7 +139,23 @@ def _read(
         raise DugongError(f"{path.name} holds votes, not labels. Import it as votes (--votes).")
     if is_boris(table):
         return read_boris(table, names)
-    return read_intervals(table, classes, options, names.of_file(path))
+    return read_intervals(_rows_of(options.question, table), classes, options, names.of_file(path))
+
+
+def _rows_of(question: str, table: Table) -> Table:
+    """Keep one question's rows, if the table has a column that names several questions."""
+    column = table.find("question")
+    cells = table.text(column) if column and question else []
+    named = list(dict.fromkeys(filter(None, cells)))
+    if len(set(map(loose, named))) < 2:
+        return table
+    is_own = np.array([loose(cell) == loose(question) for cell in cells])
+    if not is_own.any():
+        raise DugongError(
+            f"{table.name} has rows for the questions {some_of(named, 10)}, and none for "
+            f"“{question}”. Give the question the same name in the project and in the table."
+        )
+    return replace(table, data=table.data.filter(is_own), lines=table.lines[is_own])
 
 
 def _read_edf(path: Path, names: RecordingNames) -> AnnotatedFile:
@@ -185,7 +204,7 @@ def _add_agreed(plan: ImportPlan, recording: Recording) -> bool:
         plan.frames[name] = agreed.on_frames(frames)
     if (whole := agreed.whole(frames)) != UNREVIEWED and any(name in own.whole for own in readers):
         plan.whole[name] = whole
-    return DISPUTED not in (agreed.somewhere, *(mark.label for mark in agreed.spans))
+    return not agreed.is_disputed
 
 
 def _by_recording(
