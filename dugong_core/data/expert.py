@@ -17,6 +17,8 @@ UNREVIEWED = -1
 UNSURE = -2
 DISPUTED = -3
 """The readers disagree. Only settled marks hold this label, and never a reader's own."""
+IMPORTED = ("import", "column")
+"""Labels of these origins were made outside Dugong, and came in a file or in a sensor's column."""
 
 
 @dataclass(frozen=True, eq=False)

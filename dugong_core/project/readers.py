@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from dugong_core.data.timed_marks import TimedMarks
 from dugong_core.errors import DugongError
 from dugong_core.exchange.imports.authors import name_key
-from dugong_core.project.database import Database
+from dugong_core.project.database import Database, Drafts
 from dugong_core.project.label_rows import PRESENT
 from dugong_core.project.recording_store import RecordingStore
 
 FIRST_READER = 0
 LONGEST_NAME = 100
 MODEL_NAME = "Dugong"
+_HIGHEST_ID = "highest reader id"
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ class Readers:
         """Return the number of the reader with this name, who is added if new."""
         with self._database.write() as db:
             if (number := self.find(name)) is None:
-                number = max(self.by_id) + 1
+                number = self._highest_id() + 1
                 db.execute("INSERT INTO readers VALUES (?, ?)", (number, checked_name(name)))
         return number
 
@@ -101,6 +102,7 @@ class Readers:
                 raise DugongError("The first reader stays, and so does any reader who has labels.")
             for table in ("assignments", "expert_history", "answers_shown"):
                 db.execute(f"DELETE FROM {table} WHERE reader = ?", (number,))
+            Drafts(self._database).put(_HIGHEST_ID, self._highest_id())
             db.execute("DELETE FROM readers WHERE id = ?", (number,))
 
     @property
@@ -168,6 +170,11 @@ class Readers:
             flags = bool(row["is_random"]), bool(row["is_blind"])
             found.append(Assignment(row["id"], names[row["reader"]], own, done, *flags))
         return found
+
+    def _highest_id(self) -> int:
+        """Count removed readers too, or a browser that was theirs would label as the next one."""
+        removed: int = Drafts(self._database).get(_HIGHEST_ID, FIRST_READER)
+        return max(removed, *self.by_id)
 
     def _finished(self, reader: int, names: set[str]) -> frozenset[str]:
         query = f"SELECT name, frames, marks FROM expert_labels {PRESENT}"

@@ -102,6 +102,7 @@ def test_names_are_kept_apart_and_a_new_one_keeps_the_labels(project, ann_and_bo
         project.readers.remove("Ann")
     project.readers.remove("Bo")
     assert project.readers.names == ("Dr Lee", "Ann")
+    assert project.readers.add("Cy") != ann_and_bo[1].reader
 
 
 def test_assignments_follow_each_readers_progress(project, ann_and_bo):
