@@ -9,6 +9,7 @@ from dugong_core.cells import loose
 from dugong_core.errors import DugongError
 from dugong_core.exchange.exports import codes
 from dugong_core.exchange.imports import ImportOptions
+from dugong_core.exchange.imports.intervals import LABEL_COLUMNS
 from dugong_core.exchange.imports.matching import RecordingNames
 from dugong_core.exchange.imports.plan import ImportPlan, Unmatched, plan_import
 from dugong_core.exchange.imports.reader_plan import (
@@ -152,16 +153,14 @@ class Importing:
         return self.apply_votes(self.plan_votes(read_votes(Path(path)), options))
 
     def _own_columns(self) -> tuple[str, ...]:
-        """Return the headings that tell this question's labels from the other questions'."""
+        """Return the headings of this question's labels. "label" is a lone question's own."""
         stores, settings = self._stores, self._stores.settings
-        if len(stores.questions) < 2:
-            return ()
         columns = stores.recording_store.contents.descriptions.columns
         truth = (each.name for each in columns if each.question == stores.question_id)
         # One of several findings may have a 0/1 column, which holds only part of the answer.
         findings = settings.classes[1:] if len(settings.classes) > 2 else ()
-        own = (settings.name, *truth)
-        return tuple(name for name in own if loose(name) not in map(loose, findings))
+        own = [name for name in (settings.name, *truth) if loose(name) not in map(loose, findings)]
+        return (*LABEL_COLUMNS, *own) if len(stores.questions) == 1 else tuple(own)
 
     def _hide_label_columns(self, plan: ImportPlan) -> list[str]:
         """Hide the metadata that repeats a plan's labels, by which a rule could read test labels.

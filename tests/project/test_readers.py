@@ -181,3 +181,10 @@ def test_the_end_model_does_not_learn_from_disputed_frames(project, ann_and_bo):
     bo.label_recording(SECOND, 0)
     first, second, *_ = project.training.examples()
     assert (first.weights[:7].tolist(), second.weights.any()) == ([2, 2, 0, 0, 2, 2, 1], False)
+
+
+def test_a_lone_question_takes_the_column_of_its_name(project, tmp_path):
+    project.question_editor.rename(project.question_id, "gait")
+    (tmp_path / "labels.csv").write_text(f"file,Gait\n{FIRST},freeze")
+    project.importing.import_expert([tmp_path / "labels.csv"])
+    assert project.expert.of(FIRST).somewhere == 1
