@@ -30,9 +30,11 @@ _ROUNDED_ROWS = 3  # At the fan's top, where its outline says little.
 _NARROWEST = 0.01  # Radians. A rectangle is a fan whose apex is far away.
 _MOST_BLANK_PICTURES = 30
 _ANGLE_DOUBT = 1.1
+_SUREST_HALF_ANGLE = 0.2  # Radians. A narrower shape could as well be a lit doorway.
 _SMALLEST_AREA = 0.05  # Of the picture.
-_BRIGHTEST_GROUND, _MARK_CONTRAST = 40, 40  # Grey levels.
+_BRIGHTEST_GROUND, _GROUND_NOISE, _MARK_CONTRAST = 40, 8, 40  # Grey levels.
 _MARGIN = np.ones((5, 5), np.uint8)
+_THICKER_THAN_A_BANNER = np.ones((17, 17), np.uint8)
 
 
 class Fan(NamedTuple):
@@ -135,23 +137,31 @@ class Scan:
 
     @cached_property
     def _surround(self) -> Numbers:
-        """Return 1 outside the area. Dark depths may light up later, so there only marks count."""
+        """Return 1 on what is hidden: all outside the area, but for any second picture.
+
+        Only the marks in it count where the dark may light up later. That is in a fan's depths, and
+        all around a rectangle, which may be no scan at all.
+        """
         import cv2
 
         def widened(mask: Mask) -> Mask:
             return cv2.dilate(mask.view(np.uint8), _MARGIN) > 0
 
         fan, reached = self._beam
-        outside = ~widened(self._area | fan)
+        lit = self._gray > self._ground + _GROUND_NOISE
+        pictures = cv2.morphologyEx(lit.view(np.uint8), cv2.MORPH_OPEN, _THICKER_THAN_A_BANNER) > 0
+        outside = ~widened(self._area | fan | pictures)
         sharp = cv2.morphologyEx(self._gray, cv2.MORPH_GRADIENT, _MARGIN[:3, :3]) > _MARK_CONTRAST
-        return (outside & (~widened(reached) | widened(sharp & outside))).astype(np.float32)
+        is_fan = self.fan.half_angle > _SUREST_HALF_ANGLE
+        hidden = ~widened(reached) if is_fan else lit & ~widened(reached)
+        return (outside & (hidden | widened(sharp & outside))).astype(np.float32)
 
     def _looks_scanned(self) -> bool:
         """Say whether the area is on an empty ground, and shaped like its fan."""
         gray, area = self._gray, self._area
         if not 0.1 < area.mean() < 0.97 or self._ground > _BRIGHTEST_GROUND:
             return False
-        is_alone = (gray[~area] < self._ground + 8).mean() > 0.8
+        is_alone = (gray[~area] < self._ground + _GROUND_NOISE).mean() > 0.8
         return bool(is_alone and self._is_fan_shaped())
 
     def _is_fan_shaped(self) -> bool:

@@ -41,6 +41,23 @@ def test_depths_that_are_dark_at_first_are_kept():
     assert (found_in(first).blanked(later[None])[0] == later).all()
 
 
+def test_what_later_happens_in_the_dark_around_a_lit_doorway_is_kept():
+    first = on_black(np.s_[10:120, 70:110])
+    first[3:6, 1:12] = 255
+    later = first.copy()
+    later[80:84, 20:40] = 90
+    [blanked] = found_in(first).blanked(later[None])
+    assert (blanked[10:] == later[10:]).all()
+    assert not blanked[3:6, 1:12].any()
+
+
+def test_a_second_picture_beside_a_fan_is_kept():
+    picture = scan(0.4, -0.1, 0.35)[0]
+    picture[10:40, 100:125] = NOISE[10:40, 100:125]
+    assert found_in(picture).is_found
+    assert (found_in(picture).blanked(picture[None])[0, 10:] == picture[10:]).all()
+
+
 @pytest.mark.parametrize(
     "picture",
     [
