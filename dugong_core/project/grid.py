@@ -1,6 +1,6 @@
 """Labelling a screenful at a time: which tiles a queue gives, and what accepting them means."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -96,11 +96,10 @@ class Grid:
             return int(np.bincount(on_frames).argmax())
         positive = labels.positive if tile.is_whole else on_frames.any(keepdims=True)
         layout, probabilities = Layout.of([len(on_frames)]), labels.probabilities[frames]
-        return int(
-            recording_classes(on_frames, probabilities, positive, layout, ordered=settings.ordered)[
-                0
-            ]
+        (label,) = recording_classes(
+            on_frames, probabilities, positive, layout, ordered=settings.ordered
         )
+        return int(label)
 
     def accept(self, answers: Iterable[tuple[Tile, int]], by: Author, *, settles: bool) -> int:
         """Save every answer or none, as one step of the reader's undo, and return its number.
@@ -108,14 +107,21 @@ class Grid:
         Args:
             settles: The answers adjudicate disagreements, and are no labels of the reader's own.
         """
-        earlier = [(tile, label, self.own_answer(tile, by.reader)) for tile, label in answers]
+        earlier = [(tile, label, *self.own_answer(tile, by.reader)) for tile, label in answers]
+        news = [
+            (tile, label, said)
+            for tile, label, said, is_finished in earlier
+            if settles or not (is_finished and said == label)
+        ]
+        if not settles:
+            self._refuse_second_findings([each[:2] for each in news], by.reader)
         with self._stores.expert.by(by.reader).one_step() as step:
-            for tile, label, (said, is_finished) in earlier:
+            for tile, label, said in news:
                 if settles:
                     span = None if tile.is_whole and not tile.is_episode else tile[1:3]
                     self._editing.settle(tile.recording.name, label, span, by)
-                elif not (is_finished and said == label):
-                    self._label(tile, label, by, is_change=said != UNREVIEWED and said != label)
+                else:
+                    self._label(tile, label, by, is_change=said not in (UNREVIEWED, label))
         return step
 
     def take_back(self, step: int | None, reader: int) -> None:
@@ -132,11 +138,37 @@ class Grid:
         is_of_frames = not settings.whole and (tile.is_episode or settings.ordered)
         is_claim = label > 0 or (tile.is_whole and (is_change or label == UNSURE))
         if settings.whole or (is_claim and not is_of_frames):
+            if not tile.is_whole:
+                self._make_room(tile, label, by)
             editing.label_whole(name, label, tile.origin, by)
         elif is_change:
             editing.label_span(name, *span, label, tile.origin, by)
         else:
             editing.grade(name, *span, label, tile.origin, by)
+
+    def _refuse_second_findings(self, answers: Sequence[tuple[Tile, int]], reader: int) -> None:
+        """Keep one stretch's "somewhere" from replacing that of another in its recording."""
+        settings, own = self._stores.settings, self._stores.expert.by(reader)
+        held: dict[str, int] = {}
+        for tile, label in answers:
+            if label <= 0 or tile.is_whole or tile.is_episode or settings.ordered:
+                continue
+            name = tile.recording.name
+            first = held.setdefault(name, max(own.of(name).somewhere, 0) or label)
+            if first != label:
+                one, other = settings.classes[first], settings.classes[label]
+                raise DugongError(
+                    f"Nothing was saved: {name} can hold only one finding that has no frames, and "
+                    f"would have “{one}” and “{other}”. Give its “{other}” tiles no answer, with "
+                    "Backspace, and mark them in Review."
+                )
+
+    def _make_room(self, stretch: Tile, finding: int, by: Author) -> None:
+        """Erase a stretch whose labels rule a finding out, so that the others' labels can stay."""
+        recording, start, stop = stretch[:3]
+        marks = self._stores.expert.by(by.reader).of(recording.name)
+        if not np.isin(marks.on_frames(recording.frames)[start:stop], (UNREVIEWED, finding)).any():
+            self._editing.label_span(recording.name, start, stop, UNREVIEWED, stretch.origin, by)
 
     def _labels(self, recording: Recording) -> Labels:
         one, model = self._labelling.at_once(self._stores.index(recording.name))

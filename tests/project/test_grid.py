@@ -103,12 +103,33 @@ def test_a_blind_reader_gets_no_proposal_and_their_disagreements_are_settled(pro
     assert [project.expert.of(f"c{clip}.mp4").highest() for clip in (0, 2, 4)] == [1, 1, 0]
 
 
-def test_a_trace_is_cut_into_stretches_and_a_note_shows_its_words(tmp_path):
+@pytest.fixture
+def walk(tmp_path):
     rows = "".join(f"{at / 10},{at % 7}\n" for at in range(1500))
     (tmp_path / "walk.csv").write_text(f"time,x\n{rows}")
+    project = Project.create(tmp_path / "project", classes=["background", "trip", "fall"])
+    project.add([tmp_path / "walk.csv"])
+    return project
+
+
+def test_changing_one_stretch_to_a_finding_keeps_the_labels_of_the_others(walk):
+    save(walk, page(walk, "all", 12, sight="own")["tiles"])
+    stretches = page(walk, "all", 12, recordings=[walk.recordings[0].id], sight="own")["tiles"]
+    save(walk, stretches, {0: 2})
+    rest = stretches[1]["span"][0], walk.recordings[0].frames, 0
+    assert said(walk) == {"walk.csv": (2, [rest])}
+
+
+def test_a_second_finding_in_another_stretch_does_not_silently_replace_the_first(walk):
+    with pytest.raises(DugongError, match="“trip” and “fall”"):
+        save(walk, page(walk, "all", 12, sight="own")["tiles"], {0: 1, 1: 2})
+    assert not walk.expert.marks
+
+
+def test_a_trace_is_cut_into_stretches_and_a_note_shows_its_words(walk, tmp_path):
+    project = walk
     (tmp_path / "note.txt").write_text("No murmur was heard.")
-    project = Project.create(tmp_path / "project")
-    project.add([tmp_path / "walk.csv", tmp_path / "note.txt"])
+    project.add([tmp_path / "note.txt"])
     note, *stretches = page(project, "all", 12, sight="own")["tiles"]
     assert note["text"][1] == "No murmur was heard."
     assert len(stretches) > 1
