@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.authoring import what_if
-from dugong_core.data import ABSTAIN, Dataset, ExpertLabels, Votes, summaries, vote_counts
+from dugong_core.data import ABSTAIN, Dataset, ExpertLabels, Votes, summaries
 from dugong_core.data.layout import ranges
 from dugong_core.label_model.report import SourceEstimate
 from dugong_core.model import LabelModel
@@ -52,11 +52,15 @@ def never_varying(votes: Votes, classes: Sequence[str]) -> Iterator[Caution]:
     Voting only yes, now and then, is fine.
     """
     for name, row, present in zip(votes.names, votes.on_frames().T, votes.present.T, strict=True):
-        seen = row[np.repeat(present, votes.lengths)]
+        has_input = np.repeat(present, votes.lengths)
+        seen = row[has_input]
+        varies_in_degree = name in votes.graded_names and bool(
+            np.diff(votes.graded_on_frames(name)[has_input], axis=0).any()
+        )
         if not (seen != ABSTAIN).any():
             reason = "Check its thresholds or words" if len(seen) else _NO_INPUT
             yield Caution("never_votes", (name,), f"“{name}” never votes. {reason}.")
-        elif seen.min() == seen.max() and present.sum() > 1:
+        elif seen.min() == seen.max() and present.sum() > 1 and not varies_in_degree:
             yield Caution(
                 "always_the_same",
                 (name,),
@@ -76,8 +80,9 @@ def by_site(votes: Votes, recordings: Sequence[Recording]) -> Iterator[Caution]:
         return
     patient = np.unique([each.group for each in recordings], return_inverse=True)[1]
     chance = FALSE_ALARM_CHANCE / (3 * len(sites) * len(votes.names))
-    counts = vote_counts(votes)
-    for name, row, present in zip(votes.names, votes.on_frames().T, votes.present.T, strict=True):
+    rows = votes.on_frames().T
+    counts = (rows == 0).sum(axis=0), (rows > 0).sum(axis=0)
+    for name, row, present in zip(votes.names, rows, votes.present.T, strict=True):
         found = []
         for behaviour, shares in _behaviours(votes, counts, row).items():
             for column, value, here, elsewhere in sites:
@@ -108,15 +113,20 @@ def _sites(recordings: Sequence[Recording]) -> Iterator[tuple[str, object, NDArr
                 yield column, value, here, named & ~here
 
 
-def _behaviours(votes: Votes, counts: NDArray, row: NDArray) -> dict[str, NDArray[np.float64]]:
-    """Measure a source on each recording's frames on which the others concur; NaN without any."""
+def _behaviours(
+    votes: Votes, counts: tuple[NDArray, NDArray], row: NDArray
+) -> dict[str, NDArray[np.float64]]:
+    """Measure a source on each recording's frames on which the others concur; NaN without any.
+
+    `counts` are each frame's votes for the background, and for a finding.
+    """
 
     def share(mask: NDArray, among: NDArray) -> NDArray[np.float64]:
         part, whole = (np.add.reduceat(m, starts, dtype=np.int64) for m in (mask & among, among))
         return np.divide(part, whole, out=np.full(len(whole), np.nan), where=whole > 0)
 
     starts, fewest = votes.offsets[:-1], min(len(votes.names) - 1, 2)
-    yes, no = sum(counts.T[1:]) - (row > 0), counts[:, 0] - (row == 0)
+    yes, no = counts[1] - (row > 0), counts[0] - (row == 0)
     finding, clear = (yes >= fewest) & (yes > 2 * no), (no >= fewest) & (no > 2 * yes)
     return {
         "abstains on {:.0%} of the frames that the others clear": share(row == ABSTAIN, clear),

@@ -104,6 +104,9 @@ def _cases(reviewed: Dataset, name: str) -> tuple[NDArray, NDArray[np.bool_], ND
     if reviewed.question.ordered:
         sought = np.arange(sought[0], votes.classes)
     lean = np.where(row == 0, -1.0, row > 0)
+    if name in votes.graded_names:
+        graded = votes.graded_on_frames(name)
+        lean = 2 * graded[:, sought].sum(axis=1, dtype=float) - graded.sum(axis=1)
     start, stop, _ = votes.spans(name)
     is_whole = name not in votes.frame_names and np.isin([start, stop], layout.offsets).all()
     by_frame = np.isin(expert.frames, sought).any() and not (is_whole or reviewed.question.whole)

@@ -89,3 +89,10 @@ def test_each_source_gets_the_verdict_that_its_votes_deserve(project):
     lamps.label_truly(project, ["dev"] * 4)
     found = verdicts(project.labelling.source_report())
     assert [each.headline.partition(",")[0] for each in found.values()] == list(expressions)
+
+
+def test_probabilities_that_never_reach_one_half_are_judged_by_their_order(project):
+    project.source_files.save("shy.py", lamps.frame_source("shy", "0.4 if lit else 0.1"), None)
+    project.run()
+    lamps.label_truly(project, ["dev"] * 4)
+    assert verdicts(project.labelling.source_report())["shy"].headline == "Good"
