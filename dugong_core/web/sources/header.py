@@ -108,6 +108,7 @@ def _starting_points(screen: Screen, key: str) -> None:
             "From a table of votes",
             partial(setattr, screen, "dialog", partial(import_dialog, screen)),
         )
+        st.caption("That also takes a trained Dugong model.")
         offer("Propose rules from my labels", partial(open_proposals, screen))
     with code:
         st.caption("In Python")
@@ -143,7 +144,7 @@ def _watch_folder(screen: Screen, seen: dict[str, str]) -> None:
         st.rerun()
 
 
-@st.dialog("Sources from a table of votes", width="medium", on_dismiss=close_dialog)
+@st.dialog("Sources from a table of votes or a model", width="medium", on_dismiss=close_dialog)
 def import_dialog(screen: Screen) -> None:
     if screen.dialog is None:  # A second click came while the first was closing it.
         st.rerun()
