@@ -54,6 +54,16 @@ def likeliest(graded: Graded) -> NDArray[np.int8]:
     return np.where(graded.any(axis=1), votes, ABSTAIN).astype(np.int8)
 
 
+def backed(graded: Graded) -> NDArray[np.bool_]:
+    """Mark each vote's likeliest class, or all of its set: (votes, classes).
+
+    >>> backed(np.array([[0, 0.5, 0.5], [0.2, 0.1, 0.7], [0, 0, 0]])).astype(int).tolist()
+    [[0, 1, 1], [0, 0, 1], [0, 0, 0]]
+    """
+    highest = np.maximum.reduce(list(graded.T))[:, None]
+    return (graded == highest) & (highest > 0)
+
+
 def in_words(probabilities: NDArray[np.floating], classes: Sequence[str]) -> str:
     """Say what one vote, (classes,), means.
 

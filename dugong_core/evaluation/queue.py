@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ from dugong_core.data import (
     vote_counts,
 )
 from dugong_core.data.expert import Marks
+from dugong_core.data.summaries import outvoted
 from dugong_core.learner import most_instructive
 from dugong_core.recordings.recording import Recording
 
@@ -181,13 +182,14 @@ def dissent(votes: Votes) -> NDArray[np.float64]:
     kept = votes.without(source.name for source in votes.span_sources)
     found = np.zeros((votes.classes, votes.frames + 1), np.int32)
     np.cumsum(vote_counts(kept).T > 0, axis=1, out=found[:, 1:])
+    unsettled = []
     for source in votes.span_sources:
         located = found[source.vote, source.stop] > found[source.vote, source.start]
         settled = located & (source.vote > 0) & (source.claim == "any")
+        graded = None if source.graded is None else source.graded * ~settled[:, None]
         vote = np.where(settled, ABSTAIN, source.vote)
-        kept = kept.with_spans(source.name, source.start, source.stop, vote, source.claim)
-    counts = vote_counts(kept)
-    return (counts.sum(axis=1) - counts.max(axis=1)) / max(len(votes.names), 1)
+        unsettled.append(replace(source, vote=vote, graded=graded))
+    return outvoted(replace(votes, span_sources=tuple(unsettled))) / max(len(votes.names), 1)
 
 
 def disagreement(

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.data import Votes
+from dugong_core.data.graded import backed
 from dugong_core.label_model.constants import CONSTANTS, TINY
 
 _BALANCING_ROUNDS = 60
@@ -35,17 +36,17 @@ def pooled(votes: Votes, names: list[str]) -> NDArray[np.float32]:
     Each source backs its likeliest class, or all of its set, and a tie goes to the background. A
     frame's graded sources then settle their own part of it, by the product of their probabilities.
     """
-    backed, logs = np.zeros((2, votes.classes, votes.frames), np.float32)
+    backing, logs = np.zeros((2, votes.classes, votes.frames), np.float32)
     voters, graded = np.zeros((2, votes.frames), np.float32)
     for name in names:
         said = np.ascontiguousarray(votes.graded_on_frames(name).T)
-        highest = said.max(axis=0)
-        backed += (said == highest) & (highest > 0)
-        voters += highest > 0
+        has_voted = said.any(axis=0)
+        backing += backed(said.T).T
+        voters += has_voted
         if name in votes.graded_names:
-            graded += highest > 0
+            graded += has_voted
             logs += np.log1p(said / CONSTANTS.least_pooled)
-    winners = backed == backed.max(axis=0)
+    winners = backing == backing.max(axis=0)
     tied = winners.sum(axis=0) > 1
     winners[:, tied] = np.arange(votes.classes)[:, None] == 0
     odds, part = np.exp(logs - logs.max(axis=0)), graded / np.maximum(voters, 1)
