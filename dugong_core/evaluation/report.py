@@ -70,12 +70,14 @@ class Study:
 def report(
     study: Study,
     comparison: Comparison | None,
+    column_comparison: Comparison | None,
     suggestion: ThresholdSuggestion | None,
     groupings: Mapping[str, Groups],
 ) -> str:
     """Return the page, with Plotly inside it, and the figures for each column's groups.
 
-    Without a `comparison`, it says that the labels were not scored.
+    Without a `comparison`, it says that the labels were not scored. `column_comparison` scores
+    them against a column of truth as well.
     """
     results, dataset = study.results, study.results.dataset
     rows = strip_rows(results, dataset.places, by_share=True)
@@ -85,6 +87,7 @@ def report(
         results=results,
         dataset=dataset,
         comparison=comparison,
+        column_comparison=column_comparison,
         suggestion=suggestion,
         groupings={name: _pooled(results, groups) for name, groups in groupings.items()},
         strips=Markup(draw_strips(results, [rows[at] for at in spread])),

@@ -47,27 +47,28 @@ def cards(figures: Sequence[Figure]) -> str:
     return f'<div class="result-cards">{"".join(map(card, figures))}</div>'
 
 
-def table(groups: Sequence[Sequence[Figure]]) -> str:
-    """Write a row for each group or difference, and a column for each measure."""
+def table(column: str, groups: Sequence[Sequence[Figure]]) -> str:
+    """Write a row for each of a column's groups or differences, with a cell for each measure."""
 
     def title(figures: Sequence[Figure]) -> str:
         first, checked = figures[0], max(each.checked_patients for each in figures)
-        size = f"{count(first.patients, 'patient')}, {checked or 'none'} checked"
+        size = f"{count(first.patients, 'patient')}, {checked or 'too few'} checked"
         return (
             f"{escape(first.group)}<small>{'difference' if first.is_difference else size}</small>"
         )
 
-    return _table([title(figures) for figures in groups], groups)
+    return _table(column, [title(figures) for figures in groups], groups)
 
 
 def finding_table(results: Results) -> str:
     """Write a row of overall figures for each of several findings."""
     classes = results.dataset.question.classes
     rows = [text.of_class(results.overall, label) for label in range(1, len(classes))]
-    return _table([escape(name) for name in classes[1:]], rows)
+    heading = "Grade" if results.dataset.question.ordered else "Finding"
+    return _table(heading, [escape(name) for name in classes[1:]], rows)
 
 
-def _table(titles: Sequence[str], rows: Sequence[Sequence[Figure]]) -> str:
+def _table(heading: str, titles: Sequence[str], rows: Sequence[Sequence[Figure]]) -> str:
     def cell(each: Figure) -> str:
         note = f"<small>{text.interval(each)}</small>"
         return f'<td class="{_look(each)}">{text.headline(each)}{note}</td>'
@@ -75,7 +76,7 @@ def _table(titles: Sequence[str], rows: Sequence[Sequence[Figure]]) -> str:
     head = "".join(f"<th>{each.measure.title.partition(':')[0]}</th>" for each in rows[0])
     pairs = zip(titles, rows, strict=True)
     body = "".join(f"<tr><td>{title}</td>{''.join(map(cell, row))}</tr>" for title, row in pairs)
-    parts = f"<thead><tr><th></th>{head}</tr></thead><tbody>{body}</tbody>"
+    parts = f"<thead><tr><th>{escape(heading)}</th>{head}</tr></thead><tbody>{body}</tbody>"
     return f'<table class="scores results">{parts}</table>'
 
 

@@ -79,8 +79,10 @@ def basis(results: Results) -> str:
     if main.method == "all labelled":
         return f"All {whole} have expert labels, so the figures owe nothing to the model."
     if main.method == "unchecked":
+        is_mixed = any(figure.method != "unchecked" for figure in results.overall)
         return (
-            f"These are the model's own figures for {whole}, with any expert labels in force. "
+            f"{'Those marked as unchecked' if is_mixed else 'These'} are the model's own figures "
+            f"for {whole}, with any expert labels in force. "
             "A model's mistakes can bias them by any amount, so they have no interval."
         )
     checked = (

@@ -74,8 +74,7 @@ class Figure(NamedTuple):
         """Return the difference, which is unchecked unless both figures have an interval."""
         uncorrected, methods = self.uncorrected - other.uncorrected, {self.method, other.method}
         method = next(each for each in _WEAKEST_FIRST if each in methods)
-        value = uncorrected if method == "unchecked" else self.estimate.value - other.estimate.value
-        estimate = Estimate(value, np.nan, np.nan)
+        estimate = Estimate(self.estimate.value - other.estimate.value, np.nan, np.nan)
         if self.corrected and other.corrected:
             estimate = difference(self.corrected, other.corrected)
         name = f"{self.group} minus {other.group}"

@@ -138,7 +138,8 @@ def verdict(result: LevelResult, level: Level) -> str:
         finding = "These labels cannot tell the two apart"
     else:
         finding = f"Dugong is {'better' if gain.low > 0 else 'worse'}, beyond chance"
-    names = {BEST_SOURCE: f"the source {result.best_source}", ALWAYS_YES: "always answering yes"}
+    guess = "always answering yes" if result.metric == "f1" else "always giving the same grade"
+    names = {BEST_SOURCE: f"the source {result.best_source}", ALWAYS_YES: guess}
     name, alone = names.get(rival, rival.lower()), ""
     if RULES_ALONE in result.scores:
         alone = f" The rules alone reach {on_scale(scores[RULES_ALONE])}."

@@ -1,6 +1,7 @@
 """What leaves the project for a paper: the results by group, and the report."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -117,8 +118,12 @@ class Reporting:
         truth = truth or (evaluation.column_truth if evaluation.why_no_test_labels else None)
         can_score = truth or not (evaluation.why_no_test_labels or self._has_nothing_to_score())
         comparison = evaluation.evaluate(truth) if can_score else None
+        column_comparison = None
+        if not truth and (column_truth := evaluation.column_truth):
+            with suppress(DugongError):  # As when it covers only dev patients. Evaluate says why.
+                column_comparison = evaluation.evaluate(column_truth)
         groupings = {column: self.groups(column) for column in columns}
-        write_text(path, report(study, comparison, suggestion, groupings))
+        write_text(path, report(study, comparison, column_comparison, suggestion, groupings))
 
     def _has_nothing_to_score(self) -> bool:
         dataset = self._labelling.dataset()

@@ -12,7 +12,7 @@ from dugong_core.evaluation.strips import STRIP_STYLE, draw_strips, strip_rows
 from dugong_core.project import Project
 from dugong_core.recordings import Recording
 from dugong_core.web.reader import browser_reader
-from dugong_core.web.widgets import download_link, plain, review_url
+from dugong_core.web.widgets import download_link, download_name, plain, review_url
 from dugong_core.wording import count
 
 STRIPS_A_PAGE = 50
@@ -68,7 +68,7 @@ def groups(project: Project, results: Results) -> str | None:
         first = choices.selectbox("Compare", names, len(names) - 1, width=200)
         second = choices.selectbox("with", [name for name in names if name != first], width=200)
         rows.append(list(map(Figure.minus, shown[first], shown[second])))
-    _html(result_figures.table(rows))
+    _html(result_figures.table(column, rows))
     st.caption(result_text.how_to_read(rows))
     plots = result_figures.group_plots(shown)
     for start in range(0, len(plots), PLOTS_A_ROW):
@@ -120,21 +120,24 @@ def downloads(project: Project, results: Results, column: str | None) -> None:
     }
     for name, (make, about) in tables.items():
         row = st.container(horizontal=True, vertical_alignment="center")
+        saved = download_name(project, name)
         row.download_button(
-            name, make, name, "text/csv", on_click="ignore", icon=":material/download:", width=170
+            name, make, saved, "text/csv", on_click="ignore", icon=":material/download:", width=170
         )
         row.markdown(about)
     row = st.container(horizontal=True, vertical_alignment="center")
-    is_asked = row.button("Write the report", type="primary", width=170)
+    place = row.container(width=170).empty()
+    is_asked = place.button("Write the report", type="primary", width="stretch")
     row.markdown(
         "One HTML file with the results, the labels' accuracy and a methods section. "
         "It names no patient or file."
     )
     if is_asked:
         path = project.cache / f"report-{project.question_id}.html"
-        with st.spinner("Writing"):
+        with place, st.spinner("Writing"):
             reporting.write_report(path, project.evaluation.simulated_truth, columns=columns)
-        download_link("report.html", path, "report.html")
+        with place:
+            download_link("report.html", path, download_name(project, "report.html"))
     st.page_link(
         "pages/export.py",
         label="Tables of each patient, recording and episode are on the Export screen",

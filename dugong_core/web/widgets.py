@@ -43,6 +43,11 @@ def download_link(label: str, path: Path, file_name: str | None = None) -> None:
     )
 
 
+def download_name(project: Project, name: str) -> str:
+    """Name a question's file so that it does not meet another's in the folder of downloads."""
+    return f"{project.settings.folder_name}-{name}" if len(project.questions) > 1 else name
+
+
 def empty_state(title: str, advice: str, page: str, action: str) -> NoReturn:
     """End the screen with what is missing, and a link to the screen that supplies it."""
     with st.container(border=True, horizontal_alignment="center", key="empty_state"):

@@ -168,6 +168,18 @@ def test_a_group_with_no_checked_patients_and_its_difference_are_unchecked(truth
     assert "\nfall,'=b,share_of_time,1.0,,,unchecked,site,1.0,20,0\n" in table
 
 
+def test_a_difference_is_that_of_the_figures_shown_when_only_one_is_corrected(truth):
+    drawn = queued(study(), 20)
+    results = results_of(read(study(), truth, drawn, "random"), guess=1)
+    rest = np.setdiff1d(range(60), drawn)
+    groups = results.by_group({"a": np.union1d(drawn, rest[:20]), "b": rest[20:]})
+    first, second = (by_name(groups[name])["share_of_time"] for name in "ab")
+    assert first.estimate.value != pytest.approx(first.uncorrected)
+    difference = second.minus(first)
+    assert difference.method == "unchecked"
+    assert difference.estimate.value == second.estimate.value - first.estimate.value
+
+
 def test_a_score_has_a_mean_and_a_share_for_each_grade():
     dataset = study(question=SCORE)
     marks = tuple(Marks().with_whole(at % 3, 10) for at in range(60))
