@@ -20,7 +20,7 @@ from dugong_core.project import Project
 from dugong_core.project.evaluation import Truth
 from dugong_core.project.split import Side
 from dugong_core.web.reader import browser_reader
-from dugong_core.web.widgets import derived, download_link, plain, review_url
+from dugong_core.web.widgets import derived, download_link, download_name, plain, review_url
 from dugong_core.wording import count
 
 SPLIT_SAVED = "split_saved_at_revision"
@@ -182,10 +182,12 @@ def report(
         "chosen under *Subgroups*, and a description of the data and the methods."
     )
     if st.button("Write the report", type="primary"):
-        path = project.cache / "evaluation-report.html"
+        path = project.cache / f"{project.own_name('evaluation-report')}.html"
         with st.spinner("Writing"):
             project.reporting.write_report(path, truth, suggestion, columns)
-        download_link("evaluation-report.html", path)
+        download_link(
+            "evaluation-report.html", path, download_name(project, "evaluation-report.html")
+        )
 
 
 def _stretch_row(stretch: ScoredStretch) -> str:

@@ -17,7 +17,7 @@ from dugong_core.project import Project
 from dugong_core.project.downloads import prepare_all
 from dugong_core.project.exchange import BUNDLE, Exported
 from dugong_core.web.needs import keep_votes_fresh, need_votes, show_failures
-from dugong_core.web.widgets import derived, download_link, plain
+from dugong_core.web.widgets import derived, download_link, download_name, plain
 from dugong_core.wording import count
 
 JOB, ALL_JOB = "export", "export all"
@@ -28,7 +28,8 @@ _ABOUT = {
     "episodes": "One row an episode of a finding. `stop_frame` is the first frame after it.",
     "recordings": "One row a recording. `probability` is that of a finding anywhere in it, so it "
     "can be high where no one frame is likely enough to start an episode.",
-    "patients": "One row a patient, summing up their recordings.",
+    "patients": "One row a patient. `probability` is that of their likeliest recording. For a "
+    "score, `sum` adds up their recordings' grades.",
     "frames": "One row a frame. `basis` says what its label rests on: an expert label, the "
     "votes, what Dugong learned from your labels (`learner`), or only the prior. It also shows "
     "where you were unsure, or labelled the whole recording.",
@@ -99,7 +100,9 @@ def _show_all(project: Project, questions: list[Project], options: ExportOptions
         show_failures(each)
         st.markdown(f"**{plain(each.settings.name)}**. {_summary(each, done[each])}")
     shown = project if project in done else questions[0]
-    st.caption(f"The files of {plain(shown.settings.name)}:")
+    with st.container(horizontal=True, gap="small", vertical_alignment="center"):
+        st.caption(f"The files of {plain(shown.settings.name)}:", width="content")
+        _offer_files(shown, done[shown])
     _preview_tabs(shown, done[shown])
 
 
@@ -184,19 +187,25 @@ def show_files(project: Project, done: Exported, options: ExportOptions) -> None
     st.markdown(_summary(project, done))
     with st.container(horizontal=True, gap="small"):
         download_link("Everything (zip)", done.folder.with_name(BUNDLE))
-        for kind in _ABOUT:
-            for file in (f for f in done.files if f.stem == kind and len(f.parts) == 1):
-                download_link(file.name, done.folder / file)
+        _offer_files(project, done)
     _offer_key(project, options)
     _preview_tabs(project, done)
+
+
+def _offer_files(project: Project, done: Exported) -> None:
+    for kind in _ABOUT:
+        for file in (f for f in done.files if f.stem == kind and len(f.parts) == 1):
+            download_link(file.name, done.folder / file, download_name(project, file.name))
 
 
 def _summary(project: Project, done: Exported) -> str:
     totals = done.totals
     frames = f"{totals.finding_frames:,} of {count(totals.frames, 'frame')}"
     when = "" if project.settings.whole else f": {count(totals.episodes, 'episode')}, {frames}"
+    settings = project.settings
+    found = f"A grade above {plain(settings.classes[0])}" if settings.ordered else "A finding"
     return (
-        f"A finding in **{totals.positive:,} of {count(totals.recordings, 'recording')}**, at a "
+        f"{found} in **{totals.positive:,} of {count(totals.recordings, 'recording')}**, at a "
         f"threshold of {done.threshold:g}{when}.  \n:small[{project.exchange.how_labelled()}]"
     )
 
@@ -239,7 +248,7 @@ def first_rows(path: Path) -> pa.Table:
             parquet = ParquetFile(file)
             schema, batch = parquet.schema_arrow, next(parquet.iter_batches(ROWS), None)
         else:
-            text = dict.fromkeys(("recording", "source"), pa.string())
+            text = dict.fromkeys(("recording", "source", "patient"), pa.string())
             reader = pyarrow.csv.open_csv(
                 file,
                 parse_options=pyarrow.csv.ParseOptions(newlines_in_values=True),
