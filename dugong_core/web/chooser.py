@@ -7,7 +7,7 @@ from pathlib import Path
 import streamlit as st
 
 from dugong_core.errors import DugongError, explain
-from dugong_core.project import Project, user
+from dugong_core.project import Project, ProjectSettings, user
 from dugong_core.web import session
 from dugong_core.web.widgets import plain
 
@@ -48,20 +48,34 @@ def _create() -> None:
     with st.form("new_project", border=False):
         findings = st.text_input(
             "What are you looking for?",
-            placeholder="fall",
-            help="One finding, or several that exclude each other, with commas between them. For "
-            "those that can show together, and for scores, add questions on the Project screen.",
+            placeholder="fall, or several: A-lines, B-lines",
+            help="Each finding becomes a question. You can change their kinds, and add a score, "
+            "under Questions on the project's first screen.",
         )
+        are_exclusive = st.checkbox("They exclude each other, as sleep stages do")
         folder = st.text_input(
             "Folder for the project",
             placeholder=f"A new one in {parent}, named after the finding",
             help="Your rules and labels are kept here. Your videos can stay where they are.",
         )
         if st.form_submit_button("Create project", type="primary"):
-            names = [name for name in findings.split(",") if name.strip()] or ["finding"]
+            names = [name.strip() for name in findings.split(",") if name.strip()] or ["finding"]
             path = typed_path(folder) if folder.strip() else unused_folder(parent, names[0])
-            project = Project.create(parent / path, ["background", *names])
-            session.switch_to(project.folder, "recordings")
+            session.switch_to(
+                _new_project(parent / path, names, are_exclusive).folder, "recordings"
+            )
+
+
+def _new_project(folder: Path, findings: list[str], are_exclusive: bool) -> Project:
+    """Make one question of findings that exclude each other, and otherwise one of each."""
+    classes = ("background", *findings)
+    if are_exclusive:
+        return Project.create(folder, classes)
+    ProjectSettings(classes=classes)  # Refuses a repeated name before the folder is made.
+    project = Project.create(folder, classes[:2])
+    for name in findings[1:]:
+        project.define_question(name, keep_first=True)
+    return project
 
 
 def _open() -> None:
