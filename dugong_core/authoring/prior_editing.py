@@ -211,8 +211,13 @@ def dev_score(dataset: Dataset, model: LabelModel) -> DevScore | None:
         return None
     expert, labels = reviewed.expert, label_dataset(model, reviewed, clamp=False)
     classes = len(dataset.question.classes)
+    reference = Reference.of(expert, reviewed.layout, dataset.question)
+    if dataset.question.whole:
+        truth = reference.recording_classes
+        right = (labels.labels[reviewed.layout.offsets[:-1]] == truth)[truth != ABSTAIN]
+        return DevScore(np.nan, 0, 0, len(right), int(right.sum()), reviewed.layout.patient_count)
     table = confusion(expert.frames, labels.labels, classes)
-    truth = Reference(expert, reviewed.layout, classes).recordings
+    truth = reference.recordings
     judged = truth != ABSTAIN
     right = labels.positive == (truth > 0)
     return DevScore(

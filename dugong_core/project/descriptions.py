@@ -152,7 +152,9 @@ def describe_all(
         if patient in shared:
             repeated = headings[patient].intersection(cells[name])
             fields[name] = headings[patient] - repeated if repeated else headings[patient]
-            cells[name].update({column: shared[patient][column] for column in fields[name]})
+            cells[name].update(
+                {c: cell for c, cell in shared[patient].items() if c not in repeated}
+            )
     by_patient = dict.fromkeys(own_columns, False)
     for table in sorted(tables, key=lambda table: table.by_patient):
         by_patient |= {c: by_patient.get(c, table.by_patient) for c in table.columns}

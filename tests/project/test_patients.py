@@ -195,6 +195,31 @@ def test_a_new_role_makes_stale_only_the_votes_that_read_the_column(project, tmp
     assert project.votes().spans("old")[2].tolist() == [0, 0, 0, 0]
 
 
+def test_a_patients_cells_keep_the_order_of_their_table(project, tmp_path):
+    columns = list("zyxwvuts")
+    table = f"patient,{','.join(columns)}\n" + "".join(f"{n}{',1' * 8}\n" for n in (7, 8))
+    project.add(written(tmp_path / "people.csv", table))
+    assert [name for name in project.recordings[0].metadata if name in columns] == columns
+
+
+@pytest.mark.parametrize("heading", ["severity", "Severity Score"])
+def test_a_score_is_imported_from_its_own_column_and_judged_by_grade(project, tmp_path, heading):
+    severity = project.define_question("severity", ["0", "1", "2"], ordered=True, whole=True)
+    rows = f"file,{heading}\npatient_007_L1.txt,2.0\npatient_007_R1.txt,1.0\n"
+    project.add(table := written(tmp_path / "clips.csv", rows))
+    severity.importing.import_expert([table])
+    assert severity.dataset().expert.recordings[:2].tolist() == [2, 1]
+    severity.split.assign(dict.fromkeys(severity.split.sides, "dev"))
+    (project.sources_folder / "a.py").write_text(
+        "from dugong_core import recording_source\n\n"
+        "@recording_source\ndef middling(recording):\n    return '1'\n"
+    )
+    severity.update_settings(prior={"prevalence": [0.1, 0.8, 0.1]})
+    severity.run()
+    score = severity.prior_editor.dev_score()
+    assert (score.frames, score.recordings, score.recordings_right) == (0, 2, 1)
+
+
 def rows_of(path):
     return list(csv.DictReader(path.read_text().splitlines()))
 

@@ -150,7 +150,7 @@ def _codes_among_numbers(table: MetadataTable, columns: Sequence[Column]) -> Ite
             yield (
                 f"{table.path.name}: {codes[0]:g} in {column.name!r} may stand for a missing "
                 "value. Rules see it as a number, unless you mark it under Columns on the "
-                "Recordings screen, or with `dugong columns`."
+                "Recordings screen (command: dugong columns)."
             )
 
 

@@ -223,7 +223,7 @@ def _changes_in_words(
             f"{codes} was taken to mean a missing value in {count(len(blanked), 'column')}: "
             f"{some_of([each.name for each in blanked])}."
         )
-    advice = "To change this, see Columns on the Recordings screen, or `dugong columns`."
+    advice = "To change this, see Columns on the Recordings screen (command: dugong columns)."
     return [*notes[:-1], f"{notes[-1]} {advice}"] if notes else []
 
 
