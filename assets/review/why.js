@@ -124,7 +124,7 @@ export class Why {
     );
     const overruled = clamped && make("p.dg-overruled", {}, OVERRULED);
     const voted = make("small", {}, pushes.some(({ lane }) => lane) && "vote");
-    const legend = make("div.dg-push.dg-verdict", {}, verdict, voted, sides);
+    const legend = make("div.dg-push.dg-why-head", {}, verdict, voted, sides);
     const place = `${tokens ? "token" : "frame"} ${frame}`;
     this.#title.textContent = this.#question ? `${this.#question}, ${place}` : place;
     if (informed) this.#body.replaceChildren(overruled || "", legend, ...pushes.map(row));
