@@ -6,7 +6,7 @@ import pytest
 from benchmarks.sources_cluster import local_cluster
 from dugong_core import Project
 from dugong_core.cli import main
-from dugong_core.end_model import Settings, train
+from dugong_core.end_model import EndModel, Settings, train
 from tests.end_model.samples import CLASSES, note, spot_clip, spot_project, tremor_trace
 
 
@@ -90,6 +90,23 @@ def test_a_model_for_notes_leaves_out_rows_of_numbers_unless_told(tmp_path, caps
         assert dugong(*predict, *more) == 0
         assert pd.read_csv(tmp_path / "out" / "recordings.csv").recording.tolist() == expected
     assert "this model is for notes" in capsys.readouterr().err
+
+
+def test_each_started_question_gets_a_model_in_a_folder_of_its_name(tmp_path, capsys):
+    project = Project.create(tmp_path / "project", ["background", "tremor"])
+    project.add(tremor_trace(tmp_path / "a.csv").recording.paths[0])
+    project.expert.label_recording("a.csv", 0)
+    project.expert.label_span("a.csv", 10, 60, 1)
+    grade = project.define_question("grade", ["0", "1", "2"], ordered=True, whole=True)
+    grade.expert.label_recording("a.csv", 2)
+    project.define_question("fall")
+    assert dugong("train", project.folder, "--out", tmp_path / "models", "--passes=1") == 0
+    assert "Left out, with no source and no label yet" in capsys.readouterr().out
+    models = tmp_path.glob("models/*/model.dugong")
+    assert {path.parent.name: tuple(EndModel.load(path).classes) for path in models} == {
+        "tremor": ("background", "tremor"),
+        "grade": ("0", "1", "2"),
+    }
 
 
 def test_channels_that_were_named_in_the_project_need_no_names_in_new_files(tmp_path, capsys):
