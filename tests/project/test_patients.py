@@ -202,13 +202,10 @@ def test_a_patients_cells_keep_the_order_of_their_table(project, tmp_path):
     assert [name for name in project.recordings[0].metadata if name in columns] == columns
 
 
-@pytest.mark.parametrize("heading", ["severity", "Severity Score"])
-def test_a_score_is_imported_from_its_own_column_and_judged_by_grade(project, tmp_path, heading):
+def test_the_prior_screen_judges_a_whole_recording_by_its_grade(project):
     severity = project.define_question("severity", ["0", "1", "2"], ordered=True, whole=True)
-    rows = f"file,{heading}\npatient_007_L1.txt,2.0\npatient_007_R1.txt,1.0\n"
-    project.add(table := written(tmp_path / "clips.csv", rows))
-    severity.importing.import_expert([table])
-    assert severity.dataset().expert.recordings[:2].tolist() == [2, 1]
+    severity.expert.label_recording("patient_007_L1.txt", 2)
+    severity.expert.label_recording("patient_007_R1.txt", 1)
     severity.split.assign(dict.fromkeys(severity.split.sides, "dev"))
     (project.sources_folder / "a.py").write_text(
         "from dugong_core import recording_source\n\n"
@@ -267,6 +264,14 @@ def test_a_column_of_truth_is_scored_without_the_dev_patients(study, tmp_path):
     )
     assert "'unclear'" in comparison.cautions[0]
     assert "Freeze" not in comparison.columns
+
+    project.expert.label_recording("smith01_0.csv", 0)
+    project.split.assign({project.recording("smith01_0.csv").patient: "test"})
+    project.reporting.write_report(tmp_path / "report.html")
+    report = (tmp_path / "report.html").read_text("utf-8").partition("</head>")[2]
+    assert "the expert labels of the test patients" in report
+    assert summary.scope(comparison) in report
+    assert "smith" not in report
 
     people = [f"SMITH{at},{at % 2}" for at in range(12)]
     project.add(written(tmp_path / "people.csv", "\n".join(["patient,diagnosis", *people])))
