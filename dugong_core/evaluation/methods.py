@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from dugong_core.data import Dataset
-from dugong_core.data.expert import DISPUTED, UNREVIEWED, Mark, Marks
+from dugong_core.data.expert import IMPORTED, UNREVIEWED, Mark, Marks
 from dugong_core.data.settling import settle
 
 _PICKED = "a queue that sought out doubtful or instructive frames"
@@ -62,13 +62,13 @@ class ReadingSummary:
         for recording, settled in zip(labelled.recordings, labelled.marks, strict=True):
             own = [marks[recording.name] for marks in readings.values() if recording.name in marks]
             for mark in (mark for marks in own for mark in _spans(marks, recording.frames)):
-                frames[mark.origin] += mark.stop - mark.start
-                blind[mark.origin] += (mark.stop - mark.start) * mark.blind
+                origin = "import" if mark.origin in IMPORTED else mark.origin
+                frames[origin] += mark.stop - mark.start
+                blind[origin] += (mark.stop - mark.start) * mark.blind
+            unaided = settle(dict(enumerate(own)), [], recording.frames, whole=whole)
             recordings["read twice"] += len(own) > 1
-            recordings["differed"] += _is_disputed(
-                settle(dict(enumerate(own)), [], recording.frames, whole=whole)
-            )
-            recordings["disputed"] += _is_disputed(settled)
+            recordings["differed"] += unaided.is_disputed
+            recordings["disputed"] += settled.is_disputed
         origins = Counter[str]()
         for origin, amount in frames.items():
             origins[_ORIGINS.get(origin, _PICKED)] += amount
@@ -94,7 +94,3 @@ def _spans(marks: Marks, frames: int) -> tuple[Mark, ...]:
         return marks.spans
     rest = frames - sum(mark.stop - mark.start for mark in marks.spans)
     return (*marks.spans, Mark(0, rest, marks.somewhere, marks.origin, marks.blind))
-
-
-def _is_disputed(marks: Marks) -> bool:
-    return marks.somewhere == DISPUTED or any(mark.label == DISPUTED for mark in marks.spans)

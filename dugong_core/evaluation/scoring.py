@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from dugong_core.data import ABSTAIN, Dataset, ExpertLabels
-from dugong_core.data.expert import DISPUTED, Mark, Marks
+from dugong_core.data.expert import IMPORTED, Mark, Marks
 from dugong_core.errors import DugongError
 from dugong_core.evaluation.comparison import Against, Comparison
 from dugong_core.evaluation.levels import (
@@ -24,7 +24,7 @@ from dugong_core.model import LabelModel
 from dugong_core.recordings import Recording
 from dugong_core.wording import count, some_of
 
-FAIR_ORIGINS = ("random", "import")
+FAIR_ORIGINS = ("random", *IMPORTED)
 
 
 class ScoredSet(NamedTuple):
@@ -122,15 +122,13 @@ def from_expert_labels(labelled: Dataset, side: Literal["dev", "test"]) -> Score
         )
         if picked
     ]
-    if disputed := sum(
-        DISPUTED in (own.somewhere, *(span.label for span in own.spans)) for own in labelled.marks
-    ):
+    if disputed := sum(own.is_disputed for own in labelled.marks):
         cautions.append(
             f"Not scored: what the readers disagree on, in {count(disputed, 'recording')}. Those "
             "are often the hard cases, so settle them on the Review screen."
         )
     blind = f"Made blind: {sum(each.blind for each in labels):,} of {count(len(labels), 'label')}"
-    imported = sum(each.origin == "import" and not each.blind for each in labels)
+    imported = sum(each.origin in IMPORTED and not each.blind for each in labels)
     blind += f" (not known of the {imported:,} imported)." if imported else "."
     return ScoredSet(labelled, labelled.expert, side, cautions, blind)
 

@@ -5,6 +5,8 @@ import pytest
 from dugong_core import DugongError, Project
 from dugong_core.cli import main
 from dugong_core.data.expert import DISPUTED
+from dugong_core.evaluation.methods import ReadingSummary
+from dugong_core.evaluation.scoring import from_expert_labels
 from dugong_core.project.catalog.labels import question_of_column
 from dugong_core.recordings import ReadOptions
 from tests.project.traces import spans_of
@@ -112,3 +114,10 @@ def test_metadata_that_is_imported_as_labels_is_hidden_from_sources(walk, tmp_pa
     assert "label" in walk.recordings[0].metadata
     assert "now hidden" in walk.importing.import_expert([table]).notes[-1]
     assert walk.recordings[0].metadata.keys() & {"label", "site"} == {"site"}
+
+
+def test_a_sensors_column_is_reported_as_imported(walk, path):
+    walk.add(path, options=ReadOptions(label_column="walks"))
+    reading = ReadingSummary.of(walk.dataset(), walk.expert.readings(), 0, False)
+    assert (reading.origins, reading.blind) == ({"imported files": 1}, None)
+    assert not from_expert_labels(walk.dataset(), "dev").cautions
