@@ -70,9 +70,9 @@ def evaluate_and_train(page, project):
     page.get_by_role("combobox", name="Test patients").click()
     page.get_by_role("option").filter(has_text="smith").first.click()
     page.keyboard.press("Escape")
-    revision = project.expert.revision
+    writes = project.database.revision("expert")
     double_click(page, "Save the split", then=page.get_by_text("3 test patients"))
-    assert project.expert.revision == revision + 1
+    assert project.database.revision("expert") == writes + 1
     page.get_by_role("tab", name="Report").click()
     double_click(page, "Write the report", then=page.get_by_text("evaluation-report.html"))
 

@@ -54,16 +54,17 @@ def test_a_cluster_gives_the_same_tables(model, tmp_path):
 
 def test_mistakes_get_one_line_and_write_nothing(model, tmp_path, capsys):
     letter, out = note(tmp_path / "letter.txt").recording.paths[0], tmp_path / "out"
+    empty = Project.create(tmp_path / "empty").folder
     for words, expected in [
         (("predict", letter, letter, "--out", out), "not a Dugong model"),
         (("predict", model, letter, "--out", out), "trained on video"),
         (("predict", model, tmp_path / "absent", "--out", out), "absent"),
         (("train", tmp_path, "--out", out, "--passes=0"), "at least 1 pass"),
-        (("train", tmp_path, "--out", tmp_path), "is a folder"),
-        (("train", tmp_path, "--out", letter), "would be lost"),
+        (("train", empty, "--out", tmp_path), "is a folder"),
+        (("train", empty, "--out", letter), "would be lost"),
         (("train", tmp_path, "--out", model), "project"),
-        (("evaluate", tmp_path, "--report", tmp_path), "is a folder"),
-        (("evaluate", tmp_path, "--report", letter), "would be lost"),
+        (("evaluate", empty, "--report", tmp_path), "is a folder"),
+        (("evaluate", empty, "--report", letter), "would be lost"),
     ]:
         assert dugong(*words) == 1
         (line,) = capsys.readouterr().err.splitlines()
