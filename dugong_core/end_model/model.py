@@ -39,6 +39,7 @@ class EndModel:
         summary: Counts and settings from training. It names no recording or patient.
         history: The learning curves.
         threshold: A finding is called from this probability on, as in the labels it learned from.
+        grade_thresholds: For a score, those of "at least 2", "at least 3" and so on.
     """
 
     network: Network
@@ -47,6 +48,7 @@ class EndModel:
     summary: Mapping[str, Any]
     history: tuple[Round, ...]
     threshold: float = 0.5
+    grade_thresholds: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
         self.network.eval()
@@ -95,6 +97,7 @@ class EndModel:
             "classes": self.classes,
             "loss": self.loss,
             "threshold": self.threshold,
+            "grade_thresholds": self.grade_thresholds,
             "encoder": self.network.encoder.name,
             "preprocessing": self.network.encoder.options,
             "training": self.summary,
@@ -134,7 +137,11 @@ class EndModel:
                     network.load_state_dict(safetensors.torch.load(file.read(weights.file_size)))
             history = tuple(Round(**finished) for finished in described["history"])
             training, threshold = described["training"], float(described.get("threshold", 0.5))
-            return cls(network.to(where), classes, described["loss"], training, history, threshold)
+            grades = tuple(map(float, described.get("grade_thresholds", ())))
+            if len(grades) not in (0, len(classes) - 2):
+                raise ValueError("The thresholds do not fit the grades.")
+            loss = described["loss"]
+            return cls(network.to(where), classes, loss, training, history, threshold, grades)
         except DugongError:
             raise
         except OSError as error:
@@ -190,6 +197,10 @@ def model_card(network: Network, described: Mapping[str, Any]) -> str:
         )
     )
     unit = "whole recording" if described["loss"] == "recordings" else "frame"
+    grades = "".join(
+        f" It rises to class {grade} where that or a higher one has {needed:g}."
+        for grade, needed in enumerate(described["grade_thresholds"], 2)
+    )
     parameters = sum(weights.numel() for weights in network.parameters())
     held_out = training["held_out_patients"]
     stopping = (
@@ -221,7 +232,7 @@ Without Dugong, run `model.onnx` on one recording at a time. {clock}
 - `inputs`: {encoder.describe()}
 - `probabilities`: float32 of shape (1, steps, {len(described["classes"])}).
 
-Dugong calls a finding where the probability of any is {described["threshold"]:g} or more.
+Dugong calls a finding where the probability of any is {described["threshold"]:g} or more.{grades}
 
 `weights.safetensors` holds the same weights for torch, and `model.json` the preprocessing settings.
 

@@ -71,7 +71,7 @@ def predict_files(
             reason = next(reasons, "No recordings were found there.")
             raise DugongError(f"Nothing could be labelled. {reason}")
 
-    write_predictions(out, predictions(), model.classes, model.threshold)
+    write_predictions(out, predictions(), model.classes, model.threshold, model.grade_thresholds)
     counts = len(lengths), sum(lengths), sum(found)
     return Predicted(out, *counts, tuple(problems), notes, model.classes)
 

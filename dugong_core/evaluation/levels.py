@@ -59,10 +59,12 @@ class Prediction:
         columns = ([getattr(part, field.name) for part in parts] for field in fields(cls))
         return cls(*map(np.concatenate, columns))
 
-    def pooled(self, layout: Layout, threshold: float | None = None) -> "Prediction":
+    def pooled(
+        self, layout: Layout, threshold: float | None = None, grades: tuple[float, ...] = ()
+    ) -> "Prediction":
         """Give all of a recording's frames their mean probabilities, for a whole question."""
         mean = layout.per_recording(self.probabilities.T.astype(np.float64)) / layout.lengths
-        return of_probabilities(layout.per_frame(mean.round(9)).T, layout, threshold)
+        return of_probabilities(layout.per_frame(mean.round(9)).T, layout, threshold, grades)
 
     def select(self, layout: Layout, recordings: NDArray[np.int64]) -> "Prediction":
         """Keep these recordings."""
@@ -306,10 +308,13 @@ def of_labels(labels: Labels) -> Prediction:
 
 
 def of_probabilities(
-    probabilities: NDArray, layout: Layout, threshold: float | None = None
+    probabilities: NDArray,
+    layout: Layout,
+    threshold: float | None = None,
+    grades: tuple[float, ...] = (),
 ) -> Prediction:
-    """Label frames by a threshold, or else by their likeliest class."""
-    labels = probabilities.argmax(1) if threshold is None else cut(probabilities, threshold)
+    """Label frames by a threshold and any for higher `grades`, or else by their likeliest class."""
+    labels = probabilities.argmax(1) if threshold is None else cut(probabilities, threshold, grades)
     return Prediction.from_frames(probabilities, labels, layout)
 
 

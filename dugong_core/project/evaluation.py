@@ -220,7 +220,7 @@ class Evaluation:
             )
         if training.is_stale:
             cautions.append("The end model is older than the labels.")
-        threshold = training.trained.threshold if training.trained else None
-        layout = scored.dataset.layout
-        own = of_probabilities(probabilities, layout, threshold)
-        return {END_MODEL: own.pooled(layout, threshold) if scored.dataset.question.whole else own}
+        trained, layout = training.trained, scored.dataset.layout
+        cuts = (trained.threshold, trained.grade_thresholds) if trained else (None, ())
+        own = of_probabilities(probabilities, layout, *cuts)
+        return {END_MODEL: own.pooled(layout, *cuts) if scored.dataset.question.whole else own}

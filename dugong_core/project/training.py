@@ -39,7 +39,7 @@ class Trained:
         labels: A digest of the examples.
         recordings: Names of all that training or early stopping could use.
         identities: Those recordings' identities. A record of the first release has only names.
-        threshold: The model's.
+        threshold, grade_thresholds: The model's.
     """
 
     id: str
@@ -50,6 +50,7 @@ class Trained:
     kept_round: int
     identities: tuple[str, ...] = ()
     threshold: float = 0.5
+    grade_thresholds: tuple[float, ...] = ()
 
 
 class Training:
@@ -137,7 +138,8 @@ class Training:
 
         settings = settings or self.default_settings()
         classes, examples = self._stores.settings.classes, self.examples(settings.loss)
-        labels, threshold = examples_digest(classes, examples), self._labelling.model().threshold_
+        labels, teacher = examples_digest(classes, examples), self._labelling.model()
+        threshold, grades = teacher.threshold_, teacher.grade_thresholds_
 
         def on_round(history: Sequence[Round]) -> None:
             self.curves = history
@@ -153,9 +155,17 @@ class Training:
         identities = tuple(example.recording.identity for example in examples)
         kept = model.summary["kept_round"]
         with replacing(self.model_path) as partial:
-            replace(model, threshold=threshold).save(partial)
+            replace(model, threshold=threshold, grade_thresholds=grades).save(partial)
             trained = Trained(
-                _id_of(partial), labels, names, settings, model.history, kept, identities, threshold
+                _id_of(partial),
+                labels,
+                names,
+                settings,
+                model.history,
+                kept,
+                identities,
+                threshold,
+                grades,
             )
             record = self.model_path.with_name(f"{trained.id}.json")
             write_text(record, json.dumps(asdict(trained)))
@@ -252,8 +262,8 @@ class Training:
         if not path.exists():
             return None
         values = json.loads(path.read_text(encoding="utf-8"))
-        for names in ("recordings", "identities"):
-            values[names] = tuple(values.get(names, ()))
+        for listed in ("recordings", "identities", "grade_thresholds"):
+            values[listed] = tuple(values.get(listed, ()))
         values["settings"] = Settings(**values["settings"])
         values["history"] = tuple(Round(**finished) for finished in values["history"])
         return Trained(**values)

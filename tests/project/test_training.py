@@ -1,5 +1,6 @@
 import io
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import torch
 
 from dugong_core import Prior, Project
 from dugong_core.end_model import EndModel, Settings
+from dugong_core.end_model.prediction import predict_files
 from dugong_core.errors import DugongError
 from dugong_core.progress import Cancelled
 from tests.end_model.samples import spot_project
@@ -117,3 +119,25 @@ def test_the_model_remembers_a_recording_by_its_content(project, tmp_path):
     project.catalog.remove([seen.name])
     project.add(shutil.copyfile(seen.paths[0], tmp_path / "renamed.mp4"))
     assert project.training.trained_on == {"renamed.mp4", "1.mp4", "2.mp4", "3.mp4"}
+
+
+def test_a_score_is_predicted_by_the_cuts_of_its_labels(project, tmp_path, monkeypatch):
+    score = project.define_question("grade", ["none", "mild", "bad", "worst"], ordered=True)
+    for name in ("0.mp4", "2.mp4"):
+        for grade in range(4):
+            score.expert.label_span(name, 10 * grade, 10 * grade + 10, grade)
+    score.split.assign({"0.mp4": "dev", "2.mp4": "dev"})
+    score.run()
+    score.training.train(BRIEF)
+    model = EndModel.load(score.training.model_path)
+    assert model.grade_thresholds == score.labels().grade_thresholds != ()
+    assert score.training.trained.grade_thresholds == model.grade_thresholds
+
+    recording = score.recordings[0]
+    torn = np.tile([0, 1.0, 0, 0], (recording.frames, 1))
+    torn[0] = 0, 0.4, 0.3, 0.3
+    replace(model, grade_thresholds=(0.5, 0.5)).save(tmp_path / "even.dugong")
+    monkeypatch.setattr(EndModel, "predict", lambda *_: torn)
+    predict_files(tmp_path / "even.dugong", recording.paths, tmp_path / "out")
+    assert pd.read_csv(tmp_path / "out/frames.csv").label[:2].tolist() == [2, 1]
+    assert pd.read_csv(tmp_path / "out/recordings.csv").grade.tolist() == [2]

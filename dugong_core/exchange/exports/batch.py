@@ -216,7 +216,8 @@ def _episodes(batch: LabelledBatch) -> pa.Table:
 
 def _recordings(batch: LabelledBatch) -> pa.Table:
     layout, question = batch.layout, batch.question
-    first, ordered = layout.offsets[:-1], bool(question and question.ordered)
+    first = layout.offsets[:-1]
+    ordered = question.ordered if question else bool(batch.labelled.grade_thresholds)
     label = recording_classes(
         batch.labels, batch.probabilities, batch.labelled.positive, layout, ordered=ordered
     )

@@ -41,6 +41,7 @@ def write_predictions(
     predictions: Iterable[tuple[Recording, NDArray]],
     classes: Sequence[str],
     threshold: float = 0.5,
+    grade_thresholds: tuple[float, ...] = (),
 ) -> None:
     """Write an end model's (frames, classes) probabilities as they arrive, with basis "model".
 
@@ -50,7 +51,7 @@ def write_predictions(
     def batch(recording: Recording, probabilities: NDArray) -> LabelledBatch:
         basis = np.where(gap_frames(recording), ExportBasis.GAP, ExportBasis.MODEL).astype(np.int8)
         highest = 1 - probabilities[:, 0].min(keepdims=True)
-        labels = Labels(probabilities, basis, highest, threshold)
+        labels = Labels(probabilities, basis, highest, threshold, grade_thresholds)
         return LabelledBatch([recording], classes, labels, basis)
 
     if (out / MANIFEST).exists():
