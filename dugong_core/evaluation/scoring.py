@@ -134,17 +134,18 @@ def from_expert_labels(labelled: Dataset, side: Literal["dev", "test"]) -> Score
 
 
 def from_column(
-    dataset: Dataset, column: str, cells: Mapping[str, object], by_patient: bool
+    dataset: Dataset, column: str, cells: Mapping[str, object], by_patient: bool, examples: set[str]
 ) -> ScoredSet:
     """Choose the recordings whose cell names a class, but for patients who were fitted on.
 
     Args:
         by_patient: Whether the cells are about patients, and so say nothing of one recording.
+        examples: The patients who gave a rule an example, which is a label too.
     """
     classes = dataset.question.classes
     meanings = {cell: class_called(str(cell), classes) for cell in dict.fromkeys(cells.values())}
     known = {name: label for name, cell in cells.items() if (label := meanings[cell]) is not None}
-    fitted_on = {each.group for each in dataset.dev().labelled().recordings}
+    fitted_on = examples | {each.group for each in dataset.dev().labelled().recordings}
     chosen = [r.name for r in dataset.recordings if r.name in known and r.group not in fitted_on]
     unknown = some_of([repr(cell) for cell, label in meanings.items() if label is None], 5)
     if not chosen:
@@ -166,9 +167,11 @@ def from_column(
     return ScoredSet(part, labels, "column", cautions, f"The column is “{column}”.", finest)
 
 
-def from_table(dataset: Dataset, plan: ImportPlan, file: str, against: Against) -> ScoredSet:
-    """Choose the recordings that a table labels, but for patients whose labels were fitted on."""
-    fitted_on = {each.group for each in dataset.dev().labelled().recordings}
+def from_table(
+    dataset: Dataset, plan: ImportPlan, file: str, against: Against, examples: set[str]
+) -> ScoredSet:
+    """Choose the recordings that a table labels, but for the patients that `from_column` omits."""
+    fitted_on = examples | {each.group for each in dataset.dev().labelled().recordings}
     in_table = plan.recordings
     named = [each for each in dataset.recordings if each.name in in_table]
     chosen = [each for each in named if each.group not in fitted_on]

@@ -20,6 +20,7 @@ from dugong_core.evaluation.levels import DUGONG, END_MODEL, MainLevel, Predicti
 from dugong_core.exchange.imports import ImportOptions
 from dugong_core.progress import Progress, silent
 from dugong_core.project.catalog import roles
+from dugong_core.project.examples import ExampleFiles
 from dugong_core.project.importing import Importing
 from dugong_core.project.labelling import Labelling
 from dugong_core.project.memo import Memo
@@ -51,11 +52,13 @@ class Evaluation:
         labelling: Labelling,
         training: Training,
         importing: Importing,
+        examples: ExampleFiles,
     ) -> None:
         self._stores = stores
         self._labelling = labelling
         self._training = training
         self._importing = importing
+        self._examples = examples
         self._comparison: Memo[Comparison] = Memo()
         self._left_out: Memo[learning.LeftOut] = Memo()
         self._curves: dict[bool, Memo[LearningCurve]] = {True: Memo(), False: Memo()}
@@ -164,18 +167,18 @@ class Evaluation:
 
     def _compare(self, truth: Truth | None, progress: Progress) -> Comparison:
         progress("Reading the labels", 0, 0)
-        dataset = self._labelling.dataset()
+        dataset, examples = self._labelling.dataset(), self._examples.patients()
         contents = self._stores.recording_store.contents
         if truth and truth.path:
             plan = self._importing.plan_import([truth.path], truth.options)
             against: Against = "simulated" if truth == self.simulated_truth else "table"
-            scored = scoring.from_table(dataset, plan, truth.path.name, against)
+            scored = scoring.from_table(dataset, plan, truth.path.name, against, examples)
         elif truth:
             column = roles.column_called(contents, truth.column)
             if column.role != "truth":
                 raise DugongError(f"{column.name!r} does not have the role of reference truth.")
             cells = roles.values_of(contents, column.name)
-            scored = scoring.from_column(dataset, column.name, cells, column.by_patient)
+            scored = scoring.from_column(dataset, column.name, cells, column.by_patient, examples)
         else:
             scored = scoring.from_test_set(dataset)
         progress("Labelling with each method", 0, 0)

@@ -73,6 +73,12 @@ class ExampleFiles:
         """Return the project's recordings by identity."""
         return {each.identity: each for each in self._stores.recordings}
 
+    def patients(self) -> set[str]:
+        """Return the patients who gave the saved sources their examples."""
+        recordings, sets = self.recordings(), filter(None, map(self.read, self._in_sources()))
+        used = (each for examples in sets for each in self._usable(examples).examples)
+        return {recordings[each.identity].group for each in used}
+
     def left_out(self, examples: ExampleSet) -> dict[PickedExample, str]:
         """Say why, of each example that may not be used."""
         recordings, test = self.recordings(), self._stores.split.test_recordings

@@ -268,7 +268,9 @@ class Project(Stores):
     def evaluation(self) -> "Evaluation":
         from dugong_core.project.evaluation import Evaluation
 
-        return Evaluation(self, self.labelling, self.training, self.importing)
+        return Evaluation(
+            self, self.labelling, self.training, self.importing, self.measuring.examples
+        )
 
     @cached_property
     def reporting(self) -> "Reporting":

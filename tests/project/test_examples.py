@@ -9,6 +9,7 @@ from dugong_core.exchange.exports import ExportOptions
 from dugong_core.features import encoder, store
 from dugong_core.features.blocks import Block
 from dugong_core.project import Project, cache
+from dugong_core.project.evaluation import Truth
 from dugong_core.sources.rules import SignalRule, to_python
 from tests import lamps
 
@@ -124,3 +125,10 @@ def test_the_rule_follows_a_change_of_encoder(project):
     project.update_settings(encoder="")
     project.run()
     assert np.array_equal(likeness(project), plain)
+
+
+def test_the_patient_of_an_example_is_not_scored_against_a_table(project, tmp_path):
+    table = tmp_path / "truth.csv"
+    table.write_text("file,label\n" + "".join(f"c{at}.mp4,{1 - at % 2}\n" for at in range(6)))
+    cautions = project.evaluation.evaluate(Truth(table)).cautions
+    assert "Not scored: 1 recording of dev patients, whose labels went into the fit." in cautions
