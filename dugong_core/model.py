@@ -275,7 +275,8 @@ class LabelModel:
         own, within = votes.select(chosen), int(frame - votes.offsets[chosen[0]])
         rules = self.rules_alone(own)
         final = self._corrected(own, Features.of(votes.layout, features).select(chosen), rules)
-        label = int(final.frames[within, 1:].argmax()) + 1
+        (given,) = cut(final.frames[[within]], self.threshold_, self.grade_thresholds_)
+        label = int(given or final.frames[within, 1:].argmax() + 1)
         exact, logs = explain(parameters, own, within, label)
         # With no labels, all that follows the posterior is doubt.
         doubted = rules if self.learner_.inputs else final

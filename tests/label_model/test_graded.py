@@ -133,3 +133,12 @@ def test_a_patient_counts_once_though_their_clips_are_counted_in_two_parts():
     votes = patients_votes(3).counted_by_patient(["test"])
     parts = Moments.of(votes.select(range(50))) + Moments.of(votes.select(range(50, 120)))
     assert parts.patients[-1, :, 0].sum() == pytest.approx(40)
+
+
+def test_a_score_is_explained_by_the_grade_that_it_was_given():
+    torn = np.tile([0.02, 0.42, 0.28, 0.28], (20, 1))
+    votes = Votes.from_matrix(np.zeros((20, 0)), [1] * 20, 4).with_probabilities("network", torn)
+    model = LabelModel(Prior([0.02, 0.42, 0.28, 0.28]), ordered=True).fit(votes)
+    labels = model.predict(votes)
+    assert labels.probabilities[0].argmax() == 1
+    assert model.explain(votes, 0).label == labels.labels[0] == 2
