@@ -77,7 +77,8 @@ class QuestionEditor:
     def name_classes(self, number: int, classes: Sequence[str], question: str = "") -> None:
         """Give a question these classes. Any change but of names resets the prior.
 
-        With expert labels or imported votes, classes can only be renamed, or added at the end.
+        With expert labels, imported votes or an end model, classes can only be renamed, or added
+        at the end.
         """
         old, parts = self._stores.all_settings[number], self._parts_of(number)
         before, classes = old.classes, tuple(classes)
@@ -234,6 +235,8 @@ def _work_that_numbers_classes(parts: QuestionParts) -> str:
     """Name what a question has that holds classes by their places, or return "" for nothing."""
     if parts.expert.has_labels():
         return "labels"
+    if parts.training.trained:
+        return "the end model's answers"
     rules = map(from_python, parts.source_files.texts().values())
     return "imported votes" if any(isinstance(rule, TableRule) for rule in rules) else ""
 

@@ -108,6 +108,9 @@ def test_each_started_question_gets_a_model_in_a_folder_of_its_name(tmp_path, ca
         "tremor": ("background", "tremor"),
         "grade": ("0", "1", "2"),
     }
+    grade.expert.undo()
+    assert dugong("question", project.folder, "grade", "--classes", "2", "1", "0") == 1
+    assert "since the end model's answers refer to it" in capsys.readouterr().err
 
 
 def test_channels_that_were_named_in_the_project_need_no_names_in_new_files(tmp_path, capsys):
