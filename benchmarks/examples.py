@@ -10,7 +10,9 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -75,10 +77,11 @@ def like_this(study: Study, shown: int, box: Box | None) -> list[float]:
     for seed in range(DRAWS):
         random = np.random.default_rng(seed)
         seen = random.permutation(patients)[: len(patients) // 2]
-        pool = random.permutation([each for each in affected if each.group in seen])
+        pool = [each for each in affected if each.group in seen]
+        pool = [pool[at] for at in random.permutation(len(pool))]
         picked = [
             (each, around(each, random.choice(np.flatnonzero(study.truth[each.name]))))
-            for each in np.resize(pool, shown)
+            for each in np.resize(np.array(pool, object), shown)
         ]
         examples = ExampleSet(tuple(PickedExample.of(*each) for each in picked), box)
         found = stored.search(stored.keep(examples))
@@ -103,7 +106,7 @@ def show_like_this(study: Study, encoder: str) -> None:
     everything = study.cases(study.truth, list(study.truth))
     print(f"\n{study.name}: {everything.mean():.0%} of the cases have the finding")
     print("examples | AUROC, F1, strip | yes on finding, rest | no on finding, rest | AUROC range")
-    variants = {"whole": ("", None)}
+    variants: dict[str, tuple[str, Any]] = {"whole": ("", None)}
     if study.name in BOXES:
         variants |= {"box": ("", BOXES[study.name])}
         variants |= {"encoder": (encoder, None)} if encoder else {}
@@ -150,10 +153,12 @@ def show_speed(study: Study, folder: Path) -> None:
         examples = ExampleSet((PickedExample.of(recordings[0], around(recordings[0], 5)),))
         _timed(
             f"{study.name} in memory{title}, {copies * sum(r.frames for r in recordings):,} frames",
-            lambda e=examples, u=usual, f=few: authoring.search(
-                authoring.fit(e, u), e, f * copies, 12
-            ),
+            partial(_fit_and_search, examples, usual, few * copies),
         )
+
+
+def _fit_and_search(examples: ExampleSet, usual: Any, recordings: Any) -> object:
+    return authoring.search(authoring.fit(examples, usual), examples, recordings, 12)
 
 
 def _timed(title: str, work: Callable[[], object]) -> None:

@@ -21,7 +21,7 @@ from dugong_core.recordings import Recording, probe_file, read_frames, write_vid
 from dugong_core.sources.rules import Measure, SignalRule, Thresholds, to_python
 
 ROUNDS = 3
-DEEP = {"region": (0.25, 0.4, 0.75, 0.95), "within": "fan"}
+DEEP: dict[str, Any] = {"region": (0.25, 0.4, 0.75, 0.95), "within": "fan"}
 ACROSS = Measure("ray_lines", options=(("running", "across"),), **DEEP)
 MEASURES = {
     "brightness, for comparison": Measure("brightness"),
@@ -82,7 +82,7 @@ def full_hd(folder: Path, source: Recording) -> Recording:
     frames = (
         cv2.add(
             cv2.resize(each.pixels, (1920, 1080)), random.integers(0, 6, (1080, 1920, 3), np.uint8)
-        )
+        ).astype(np.uint8)
         for each in itertools.islice(read_frames(source), 60)
     )
     write_video(folder / "1080p.mp4", frames, 30, crf=23)

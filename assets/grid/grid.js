@@ -172,8 +172,8 @@ export class Grid {
       return this.say("Nothing was saved: the page has only just appeared, or is still loading.");
     }
     const answered = page.tiles.filter(({ isShown, label }) => isShown && label !== UNREVIEWED);
-    const answers = answered.map(({ data: { id, span, origin, episode }, label }) => ({
-      ...{ id, span, origin, episode, label },
+    const answers = answered.map(({ data: { id, span, origin, episode, own }, label }) => ({
+      ...{ id, span, origin, episode, own, label },
     }));
     const body = { answers, settles: page.settles, sight, reader: screen.reader };
     const done = { page, count: answers.length };

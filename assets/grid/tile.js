@@ -15,6 +15,7 @@ import { colour, UNREVIEWED, UNSURE } from "../timeline/lanes.js";
  * @property {[number, number]} within Where the span lies in what is shown, from 0 to 1.
  * @property {number} label The answer that it starts with.
  * @property {"you" | "model" | ""} by Whose that is.
+ * @property {number} [own] What the reader had said of it when the page was made.
  * @property {[string, number][]} [said] Each reader's answer, in a disagreement.
  * @property {string} [video]
  * @property {number} [aspect]

@@ -1,7 +1,7 @@
 """What a signal responds to in a picture or a trace, worked out by the signal's own code."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,8 +31,8 @@ class _PausedVideo:
 
     def __init__(self, recording: Recording, cache: Path, index: int) -> None:
         self.recording, self.frames = recording, recording.frames
-        self.inputs: Any = self
-        self.view = RecordingView(self.inputs, 0, self.frames)
+        self.inputs = session = cast(Any, self)  # Built-in signals need only these parts of one.
+        self.view = RecordingView(session, 0, self.frames)
         indices = [max(index - 1, 0), index]
         batch = read_batch(playback_copy(recording, cache), indices)
         self._decoded = {

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from dugong_core.authoring import what_if
 from dugong_core.authoring.editor import for_question
-from dugong_core.authoring.rule_search import Contender, HeldOut, RuleSearch
+from dugong_core.authoring.rule_search import Contender, RuleSearch, UnseenScore
 from dugong_core.authoring.threshold_advice import is_finding
 from dugong_core.data import ABSTAIN, Dataset
 from dugong_core.engine.runner import Runner
@@ -71,7 +71,7 @@ class Proposal(NamedTuple):
 
     rule: SignalRule | ColumnRule
     sentence: str
-    held_out: HeldOut
+    held_out: UnseenScore
 
 
 class Proposals(NamedTuple):
@@ -174,7 +174,7 @@ def propose(
     return Proposals(rules, len(options), len(recordings), len(set(search.patient)), by_frame)
 
 
-def _proposal(option: _Option, lines: Thresholds, held_out: HeldOut) -> Proposal:
+def _proposal(option: _Option, lines: Thresholds, held_out: UnseenScore) -> Proposal:
     rule, title = option.rule, option.title
     lines = lines if rule.scope == "grade" else lines.for_finding(rule.finding)
     name = title.partition(" (from ")[0].partition(",")[0].replace(" in the ", " ")

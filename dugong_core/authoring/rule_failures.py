@@ -88,8 +88,8 @@ def _reworded(failure: Failure, rule: Rule) -> RuleFailure:
                 failure = replace(failure, recording=None, others=0)
             break
     message += "" if message.endswith((".", "?")) else "."
-    changes = {"source": failure.source or rule.name, "line": None, "message": message}
-    return RuleFailure(**vars(failure) | changes)
+    reworded = replace(failure, source=failure.source or rule.name, line=None, message=message)
+    return RuleFailure(**vars(reworded))
 
 
 def _wrong_vote(rule: Rule) -> str:

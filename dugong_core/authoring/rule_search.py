@@ -38,7 +38,7 @@ class Choice(NamedTuple):
     thresholds: Thresholds
 
 
-class HeldOut(NamedTuple):
+class UnseenScore(NamedTuple):
     """These figures are of patients that the search had not seen.
 
     Attributes:
@@ -89,7 +89,7 @@ class RuleSearch:
                 taken.append(yes)
         return chosen
 
-    def held_out(self, progress: Progress = silent) -> list[HeldOut]:
+    def held_out(self, progress: Progress = silent) -> list[UnseenScore]:
         """Score the search's first choice, its second and so on, by making it anew in each fold.
 
         The best of many candidates flatters itself on the labels that picked it, and scoring one
@@ -128,7 +128,7 @@ class RuleSearch:
         order = np.argsort(np.bincount(patient, self.truth) / np.bincount(patient), kind="stable")
         return np.argsort(order)[patient] % FOLDS
 
-    def _figures(self, yes: Mask) -> HeldOut:
+    def _figures(self, yes: Mask) -> UnseenScore:
         patient, truth = np.unique(self.patient, return_inverse=True)[1], self.truth
         parts = yes & truth, ~yes & ~truth, truth, ~truth
         counts = np.column_stack([np.bincount(patient, part) for part in parts])
@@ -137,7 +137,8 @@ class RuleSearch:
         drawn = drawn[drawn[:, 2:].all(axis=1)]
         low, high = np.quantile((drawn[:, :2] / drawn[:, 2:]).mean(axis=1), [0.025, 0.975])
         total = counts.sum(axis=0)
-        return HeldOut(*(total[:2] / total[2:]).tolist(), float(low), float(high))
+        sensitivity, specificity = (total[:2] / total[2:]).tolist()
+        return UnseenScore(sensitivity, specificity, float(low), float(high))
 
 
 def balanced_accuracy(values: NDArray, truth: Mask) -> tuple[float, bool]:

@@ -94,7 +94,7 @@ class Grid:
         on_frames = labels.labels[frames]
         if tile.is_episode or (settings.ordered and not settings.whole):
             return int(np.bincount(on_frames).argmax())
-        positive = labels.positive if tile.is_whole else on_frames.any(keepdims=True)
+        positive = labels.positive if tile.is_whole else np.array([on_frames.any()])
         layout, probabilities = Layout.of([len(on_frames)]), labels.probabilities[frames]
         (label,) = recording_classes(
             on_frames, probabilities, positive, layout, ordered=settings.ordered

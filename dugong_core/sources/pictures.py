@@ -231,7 +231,7 @@ def _flow_finder(shape: tuple[int, int]) -> Any:
     return finder
 
 
-def crop(picture: Pixels, region: Region | None) -> Pixels:
+def crop(picture: NDArray[Any], region: Region | None) -> NDArray[Any]:
     return region.crop(picture) if region else picture
 
 

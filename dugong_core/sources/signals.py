@@ -324,7 +324,7 @@ def likeness(inputs: SessionInputs, examples: str = "") -> Numbers:
     return inputs.likeness(examples)
 
 
-def _check(setting: str, value: str, choices: tuple[str, ...]) -> None:
+def _check(setting: str, value: object, choices: tuple[str, ...]) -> None:
     if value not in choices:
         raise DugongError(f"`{setting}` cannot be {value!r}. Use one of: {', '.join(choices)}.")
 

@@ -63,6 +63,13 @@ def test_a_page_is_not_taken_back_over_a_later_change_or_saved_twice(project):
     assert said(project) == before
 
 
+def test_a_label_from_another_tab_outranks_a_page_that_was_made_before_it(project):
+    tiles = page(project, "all", 2)["tiles"]
+    project.expert.label_span("c1.mp4", 3, 9, 1)
+    save(project, tiles)
+    assert said(project) == {"c0.mp4": (1, []), "c1.mp4": (UNREVIEWED, [(3, 9, 1)])}
+
+
 def test_episodes_are_labelled_on_their_frames_and_never_count_as_random(project):
     tiles = page(project, "random", 12, episodes=True)["tiles"]
     tiles.sort(key=lambda tile: tile["name"])

@@ -80,14 +80,19 @@ def accept(
     sight: Sight = "model",
     reader: int = FIRST_READER,
 ) -> dict[str, int | None]:
-    """Save a page's answers, unless this `receipt` has been seen before."""
-    labelled = [
-        (
-            Tile(project.recording(each["id"]), *each["span"], each["origin"], each["episode"]),
-            each["label"],
-        )
-        for each in answers
-    ]
+    """Save a page's answers, unless this `receipt` has been seen before.
+
+    What the reader has said of a tile since the page was made, as in another tab, stays.
+    """
+    labelled = []
+    for each in answers:
+        start, stop = each["span"]
+        tile = Tile(project.recording(each["id"]), start, stop, each["origin"], each["episode"])
+        # Other stretches of a recording may have been answered on the page before.
+        stands_alone = (tile.is_whole or tile.is_episode) and not settles
+        own = project.grid.own_answer(tile, reader)[0]
+        if not stands_alone or own in (UNREVIEWED, each.get("own", UNREVIEWED)):
+            labelled.append((tile, each["label"]))
     with project.review.once(receipt) as new:
         by = Author(reader, sight)
         return {"step": project.grid.accept(labelled, by, settles=settles) if new else None}
@@ -136,7 +141,7 @@ def _answers(
         said = {name: project.grid.own_answer(tile, at)[0] for at, name in readers.items()}
         return {"label": UNREVIEWED, "by": "", "said": list(said.items())}
     if (own := project.grid.own_answer(tile, reader)[0]) != UNREVIEWED:
-        return {"label": own, "by": "you"}
+        return {"label": own, "by": "you", "own": own}
     if sight == "model" and (proposed := project.grid.proposal(tile)) != UNREVIEWED:
         return {"label": proposed, "by": "model"}
     return {"label": 0, "by": ""}

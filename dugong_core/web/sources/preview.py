@@ -96,7 +96,7 @@ def show_preview(
     tried: TrialProgress,
     *,
     is_rule: bool,
-    drawing: tuple[Box | None, Callable[[Box], None]] | None = None,
+    drawing: tuple[Box | None, Callable[[Box], object]] | None = None,
 ) -> None:
     """Show the player and the trial's result.
 

@@ -92,7 +92,7 @@ def box_to_draw(screen: Screen, file: OpenFile, box: Box | None) -> dict[str, An
     }
 
 
-def box_drawn(file: OpenFile, take: Callable[[Box], None], drawn: dict[str, Any]) -> None:
+def box_drawn(file: OpenFile, take: Callable[[Box], object], drawn: dict[str, Any]) -> None:
     if drawn["owner"] == [file.id]:
         take(_box_around(drawn["points"]))
 

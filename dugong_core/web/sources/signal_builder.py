@@ -131,7 +131,8 @@ def _additions(form: Form) -> dict[str, Callable[[], None]]:
 def _counterpart(form: Form) -> Measure:
     """Return a signal to set beside the one on show: its opposite, or else any other."""
     measure = form.measure
-    options = dict(measure.built_in.options if measure.built_in else {}) | dict(measure.options)
+    options: dict[str, Any] = dict(measure.built_in.options if measure.built_in else {})
+    options |= dict(measure.options)
     if "running" in options:
         opposite = (("running", "across"),) if options["running"] == "along" else ()
         return replace(measure, options=opposite)
@@ -191,7 +192,7 @@ def _link(form: Form, second: SecondCondition) -> None:
 
     st.selectbox(
         "Joined by",
-        format_func=_LINKS.get,
+        format_func=_LINKS.__getitem__,
         width=130,
         **form.bind_choice("link", list(_LINKS), second.link, partial(change, "link")),
     )
