@@ -115,7 +115,8 @@ export class Why {
       );
     };
     const chance = make("b", {}, percent(probability));
-    const verdict = make("p.dg-clip", {}, chance, ` ${classes[label]}`);
+    const name = Number.isNaN(Number(classes[label])) ? classes[label] : `grade ${classes[label]}`;
+    const verdict = make("p.dg-clip", {}, chance, ` chance of ${name}`);
     const sides = make(
       "span.dg-sides",
       {},

@@ -144,6 +144,10 @@ class EndModel:
             return cls(network.to(where), classes, loss, training, history, threshold, grades)
         except DugongError:
             raise
+        except IsADirectoryError as error:
+            raise DugongError(
+                f"{path} is a folder. Name one of the .dugong files in it."
+            ) from error
         except OSError as error:
             raise DugongError(f"The model {path} cannot be opened: {error.strerror}.") from error
         except _DAMAGE as error:

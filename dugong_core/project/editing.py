@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from dugong_core.data.expert import UNREVIEWED, Mark, Marks
 from dugong_core.errors import DugongError
-from dugong_core.project.expert import Change
+from dugong_core.project.expert import Change, mark_in
 from dugong_core.project.label_rows import row_of
 from dugong_core.project.readers import FIRST_READER
 from dugong_core.project.stores import Stores
@@ -75,7 +75,10 @@ class Editing:
         by: Author = _FIRST,
     ) -> None:
         """Label frames `[start, stop)`, unless that contradicts the whole recording's label."""
-        mark, frames = self._mark(name, start, stop, label, origin), self._frames(name)
+        mark, frames = (
+            mark_in(self._stores.recording(name), start, stop, label, origin),
+            self._frames(name),
+        )
         self._edit(name, lambda marks: self._painted(marks, mark, frames), by)
 
     def label_whole(
@@ -111,7 +114,10 @@ class Editing:
         by: Author = _FIRST,
     ) -> None:
         """Give a score to the unreviewed frames of `[start, stop)`, or with none left, to all."""
-        mark, frames = self._mark(name, start, stop, label, origin), self._frames(name)
+        mark, frames = (
+            mark_in(self._stores.recording(name), start, stop, label, origin),
+            self._frames(name),
+        )
 
         def graded(marks: Marks) -> Marks:
             filled = self._filled(marks, mark, frames)
@@ -169,11 +175,6 @@ class Editing:
 
     def _frames(self, name: str) -> int:
         return self._stores.recording(name).frames
-
-    def _mark(self, name: str, start: int, stop: int, label: int, origin: str) -> Mark:
-        if not 0 <= start < stop <= (frames := self._frames(name)):
-            raise DugongError(f"{name} has frames 0 to {frames - 1}, not {start} to {stop - 1}.")
-        return Mark(int(start), int(stop), int(label), origin)
 
     def _filled(self, marks: Marks, mark: Mark, frames: int) -> Marks:
         """Paint `mark` on just those of its frames that have no label."""

@@ -121,7 +121,10 @@ class ReaderStore:
 
         A label of "a finding somewhere" goes if this leaves no frame for it. Review refuses that.
         """
-        mark, frames = self._mark(name, start, stop, label, origin), self._frames(name)
+        mark, frames = (
+            mark_in(self._store.recording(name), start, stop, label, origin),
+            self._frames(name),
+        )
         self.edit({name: partial(Marks.painted, mark=mark, frames=frames)}, blind=blind)
 
     def label_recording(
@@ -186,7 +189,7 @@ class ReaderStore:
         if label == UNREVIEWED:
             raise DugongError("Settle a disagreement with a class, or as unsure.")
         if span or label == 0:
-            mark = self._mark(name, *(span or (0, recording.frames)), label, "manual")
+            mark = mark_in(recording, *(span or (0, recording.frames)), label, "manual")
             chosen = Marks((mark._replace(blind=blind),))
         else:
             chosen = Marks((), int(label), blind=blind)
@@ -261,12 +264,6 @@ class ReaderStore:
 
     def _frames(self, name: str) -> int:
         return self._store.recording(name).frames
-
-    def _mark(self, name: str, start: int, stop: int, label: int, origin: str) -> Mark:
-        frames = self._frames(name)
-        if not 0 <= start < stop <= frames:
-            raise DugongError(f"{name} has frames 0 to {frames - 1}, not {start} to {stop - 1}.")
-        return Mark(int(start), int(stop), int(label), origin)
 
     def _write(self, db: sqlite3.Connection, found: Sequence[tuple[Recording, RowChange]]) -> None:
         if not found:
@@ -382,6 +379,15 @@ class ExpertStore(ReaderStore):
             if marks:
                 found[name] = self._known[key] = marks
         return found
+
+
+def mark_in(recording: Recording, start: int, stop: int, label: int, origin: str) -> Mark:
+    """Return a mark on frames `[start, stop)`, which the recording must have."""
+    if not 0 <= start < stop <= recording.frames:
+        raise DugongError(
+            f"{recording.name} has frames 0 to {recording.frames - 1}, not {start} to {stop - 1}."
+        )
+    return Mark(int(start), int(stop), int(label), origin)
 
 
 def _settled(
