@@ -327,13 +327,13 @@ def test_a_double_click_on_any_button_that_saves_or_deletes_is_one_action(page, 
     press_twice(page, "Delete")
     expect(page.get_by_text("glow.py is deleted")).to_be_visible()
     show_view(page, "History")
-    for name in ("first", "second"):
+    for name, press_it in (("first", press_twice), ("second", press_after_a_miss)):
         page.get_by_label("Snapshot's name").fill(name)
-        press_twice(page, "Take a snapshot")
+        press_it(page, "Take a snapshot")
         expect(page.get_by_text(f"From “{name}”")).to_be_visible()
     assert set(files.texts()) == {"late.py", "my_words.py"}
     page.get_by_text(re.compile(r"^glow\.py ·")).click()
-    press_after_a_miss(page, "Bring it back")
+    press_twice(page, "Bring it back")
     type_at_end(page, "# typed")
     show_view(page, "History")  # At once, while the editor still reports the typing.
     press_twice(page, "Restore")
