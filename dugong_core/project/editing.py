@@ -75,10 +75,8 @@ class Editing:
         by: Author = _FIRST,
     ) -> None:
         """Label frames `[start, stop)`, unless that contradicts the whole recording's label."""
-        mark, frames = (
-            mark_in(self._stores.recording(name), start, stop, label, origin),
-            self._frames(name),
-        )
+        mark = mark_in(self._stores.recording(name), start, stop, label, origin)
+        frames = self._frames(name)
         self._edit(name, lambda marks: self._painted(marks, mark, frames), by)
 
     def label_whole(
@@ -114,10 +112,8 @@ class Editing:
         by: Author = _FIRST,
     ) -> None:
         """Give a score to the unreviewed frames of `[start, stop)`, or with none left, to all."""
-        mark, frames = (
-            mark_in(self._stores.recording(name), start, stop, label, origin),
-            self._frames(name),
-        )
+        mark = mark_in(self._stores.recording(name), start, stop, label, origin)
+        frames = self._frames(name)
 
         def graded(marks: Marks) -> Marks:
             filled = self._filled(marks, mark, frames)

@@ -121,10 +121,8 @@ class ReaderStore:
 
         A label of "a finding somewhere" goes if this leaves no frame for it. Review refuses that.
         """
-        mark, frames = (
-            mark_in(self._store.recording(name), start, stop, label, origin),
-            self._frames(name),
-        )
+        mark = mark_in(self._store.recording(name), start, stop, label, origin)
+        frames = self._frames(name)
         self.edit({name: partial(Marks.painted, mark=mark, frames=frames)}, blind=blind)
 
     def label_recording(

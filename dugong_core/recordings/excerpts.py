@@ -35,10 +35,8 @@ def _pictures(recording: Recording, cache: Path, start: int, stop: int) -> Itera
         with closing(frames):
             yield from (picture.pixels for picture in islice(frames, start, stop))
         return
-    copy, scale = (
-        playback_copy(recording, cache),
-        EXCERPT_SIDE / max(recording.width, recording.height),
-    )
+    copy = playback_copy(recording, cache)
+    scale = EXCERPT_SIDE / max(recording.width, recording.height)
     size = max(round(recording.width * scale), 2), max(round(recording.height * scale), 2)
     for first in range(start, stop, _FRAMES_AT_ONCE):
         batch = range(first, min(first + _FRAMES_AT_ONCE, stop))
