@@ -19,6 +19,7 @@ from dugong_core.recordings.reading import (
     read_note,
     read_samples,
     read_transcript,
+    seek_points,
     units_in_use,
 )
 from dugong_core.recordings.recording import (
@@ -57,6 +58,7 @@ __all__ = [
     "read_note",
     "read_samples",
     "read_transcript",
+    "seek_points",
     "thumbnail",
     "units_in_use",
     "write_video",

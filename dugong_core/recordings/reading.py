@@ -1,8 +1,9 @@
 """Reading a recording's contents, whatever its format."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,16 +17,30 @@ from dugong_core.recordings.recording import Cue, Kind, Note, Picture, Recording
 _gaps_by_checksum: dict[str, list[list[int]]] = {}
 
 
-def read_frames(recording: Recording) -> Iterator[Picture]:
-    """Yield every picture in order, from the original files."""
+def read_frames(recording: Recording, start: int = 0, stop: int | None = None) -> Iterator[Picture]:
+    """Yield pictures `[start, stop)` from the original files, as the pass in order gives them.
+
+    The read begins at the last of `seek_points` that is not after `start`.
+    """
+    stop = recording.frames if stop is None else stop
     with _reading(recording, "video"):
-        count = 0
-        for count, picture in enumerate(format_module(recording).frames(recording), start=1):
-            if count > recording.frames:
-                break
-            yield picture
-        if count != recording.frames:
+        if not 0 <= start <= stop <= recording.frames:
+            raise DugongError(f"It has no frames {start:,} to {stop - 1:,}.")
+        if start == stop:
+            return
+        with closing(format_module(recording).frames(recording)) as pictures:
+            count = 0
+            for picture in islice(pictures, start, stop):
+                count += 1
+                yield picture
+            is_longer = stop == recording.frames and next(pictures, None) is not None
+        if count < stop - start or is_longer:
             raise DugongError(CHANGED)
+
+
+def seek_points(recording: Recording) -> NDArray[np.intp]:
+    """Return the frames at which a read begins without decoding earlier ones, rising from 0."""
+    return np.zeros(1, np.intp)
 
 
 def read_samples(recording: Recording) -> Samples:
