@@ -1,18 +1,12 @@
-"""An encoder with a temporal head, in torch and as an ONNX graph."""
+"""An encoder with a temporal head."""
 
-import copy
-import io
 import math
-import warnings
 
 import torch
 from torch import Tensor, nn
 
 from dugong_core.end_model.encoders import FEATURES, Encoder
-from dugong_core.end_model.settings import Loss
 from dugong_core.errors import DugongError
-
-OPSET = 17
 
 
 class Head(nn.Module):
@@ -89,38 +83,3 @@ def choose_device(name: str | None) -> torch.device:
         return probe.device
     except (RuntimeError, AssertionError):
         raise DugongError(f"This computer has no device {name!r}. Try 'cpu'.") from None
-
-
-class Portable(nn.Module):
-    """This module turns inputs, as the model card describes them, into probabilities."""
-
-    def __init__(self, network: Network, loss: Loss) -> None:
-        super().__init__()
-        self.network = network
-        self.before, self.blank = network.encoder.portable()
-        self.loss = loss
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        logits = self.network(self.before(inputs))
-        if self.loss == "recordings":
-            logits = pool(logits).expand_as(logits)
-        return logits.softmax(dim=2)
-
-
-def onnx_graph(network: Network, loss: Loss) -> bytes:
-    """Return a graph from `inputs`, (1, steps, ...), to `probabilities`, (1, steps, classes)."""
-    portable = Portable(copy.deepcopy(network).cpu(), loss).eval()
-    graph = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):
-        # The tracing exporter is several times quicker, and records no paths of this computer.
-        torch.onnx.export(
-            portable,
-            (portable.blank,),
-            graph,  # type: ignore[arg-type]
-            input_names=["inputs"],
-            output_names=["probabilities"],
-            dynamic_axes={"inputs": {1: "steps"}, "probabilities": {1: "steps"}},
-            opset_version=OPSET,
-            dynamo=False,
-        )
-    return graph.getvalue()
