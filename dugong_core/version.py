@@ -1,3 +1,3 @@
 """Dugong's version, in a file that imports nothing, so that any other may read it."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import streamlit as st
-from streamlit.runtime.uploaded_file_manager import UploadedFile
+from streamlit.typing import UploadedFile
 
 from dugong_core.exchange.exports.codes import MissingKeyError
 from dugong_core.exchange.imports import UNITS, ImportOptions, votes

@@ -1,6 +1,7 @@
 """Starting the server, and telling the user where it is."""
 
 import os
+import runpy
 import secrets
 import sys
 import threading
@@ -22,14 +23,13 @@ TOKEN = os.environ.get("DUGONG_TOKEN") or secrets.token_urlsafe(24)
 
 def serve(project: Path | None, port: int | None, *, browser: bool) -> None:
     """Run app.py until it is stopped. Flags outrank any Streamlit settings in the environment."""
-    from streamlit.web import cli
-
-    words = ["run", str(APP_FOLDER / "app.py")]
+    words = ["streamlit", "run", str(APP_FOLDER / "app.py")]
     words += ["--server.address=127.0.0.1", "--browser.gatherUsageStats=false"]
     words += [] if port is None else [f"--server.port={port}"]
     words += [] if browser else ["--server.headless=true"]
     words += [] if project is None else ["--", str(project)]
-    cli.main(words, prog_name="streamlit")
+    sys.argv = words
+    runpy.run_module("streamlit", run_name="__main__")  # As `python -m streamlit` does.
 
 
 @asynccontextmanager

@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from streamlit.runtime.uploaded_file_manager import UploadedFile
+from streamlit.typing import UploadedFile
 
 from dugong_core.exchange.imports.votes import VotePlan
 from dugong_core.progress import Progress

@@ -7,7 +7,6 @@ from itertools import zip_longest
 from pathlib import Path
 
 import streamlit as st
-from streamlit.navigation.page import StreamlitPage
 
 from dugong_core.errors import DugongError, explain, is_expected
 from dugong_core.files import ASSETS
@@ -24,7 +23,7 @@ _OFFLINE = (
 )
 
 
-def show(page: StreamlitPage) -> None:
+def show(page: st.Page) -> None:
     """Run `page`, once there is a project that it may work on."""
     st.set_page_config(page_icon=ASSETS / "icon.svg", layout="wide")
     st.logo(ASSETS / "logo.svg", size="large")
