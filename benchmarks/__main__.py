@@ -8,6 +8,7 @@ WITH_DATA = (
     "label_model",
     "learner",
     "agreement",
+    "intervals",
     "votes",
     "results",
     "sources",

@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.paper_experiments import tasks
-from dugong_core.evaluation.metrics import draw_patients, f1
+from dugong_core.evaluation.metrics import f1
 from dugong_core.project import Project
 from dugong_core.sources.rules import SignalRule, from_python, to_python
 
 DEV_SHARE = 2 / 3
+DRAWS = 1000
 
 
 def on_side(names: Iterable[str], side: str) -> set[str]:
@@ -91,7 +92,8 @@ def falls(data: Path, folder: Path, side: str) -> None:
 def _weights(project: Project) -> NDArray[np.float64]:
     """Draw patients with replacement, and return each recording's count; (draws, recordings)."""
     names, places = np.unique([each.group for each in project.recordings], return_inverse=True)
-    return draw_patients(len(names))[:, places]
+    shares = np.full(len(names), 1 / len(names))
+    return np.random.default_rng(0).multinomial(len(names), shares, DRAWS)[:, places] * 1.0
 
 
 def _with_interval(score: float, resampled: Sequence[float] | NDArray[np.float64]) -> str:

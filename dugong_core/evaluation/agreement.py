@@ -13,13 +13,13 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtrit
 
 from dugong_core.data import Question
 from dugong_core.data.expert import UNREVIEWED, Marks
 from dugong_core.evaluation import reader_cases
+from dugong_core.evaluation.intervals import SIGNED, Estimate
 from dugong_core.evaluation.levels import DUGONG, LEVELS, Level
-from dugong_core.evaluation.metrics import FEWEST_PATIENTS, Estimate, kappa
+from dugong_core.evaluation.metrics import kappa
 from dugong_core.evaluation.reader_cases import ReaderCases
 from dugong_core.recordings import Recording
 
@@ -127,24 +127,9 @@ def with_interval(
     coefficient: Callable[[NDArray[np.float64]], NDArray[np.float64]],
     by_patient: NDArray[np.float64],
 ) -> Estimate:
-    """Return the coefficient of all patients' counts, with a 95% jackknife interval.
-
-    The interval is Student's, on Fisher's z scale. Its degrees of freedom are Satterthwaite's, so
-    they are few where a few patients hold most of the findings, however many others there are.
-    There is none if the coefficient rests on one patient, or if no patient changes it.
-
-    Args:
-        by_patient: (patients, classes, classes).
-    """
-    total, patients = by_patient.sum(0), len(by_patient)
-    value, left_out = float(coefficient(total)), coefficient(total - by_patient)
-    if patients < FEWEST_PATIENTS or not (np.ptp(left_out) > 1e-12 and abs(value) < 1):
-        return Estimate(value, np.nan, np.nan)
-    variances = (left_out - left_out.mean()) ** 2 * (patients - 1) / patients
-    freedom = min(variances.sum() ** 2 / (variances**2).sum(), patients - 1)
-    z_error = np.sqrt(variances.sum()) / (1 - value**2)
-    low, high = np.tanh(np.arctanh(value) + stdtrit(freedom, [0.025, 0.975]) * z_error)
-    return Estimate(value, float(low), float(high))
+    """Return the coefficient of all patients' counts, (patients, classes, classes)."""
+    total = by_patient.sum(0)
+    return Estimate.of(np.append(coefficient(total), coefficient(total - by_patient)), SIGNED)
 
 
 def _of_pair(

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 
 from dugong_core.cells import as_spreadsheet_text
 from dugong_core.evaluation.agreement import Agreement, EdgeDistance
+from dugong_core.evaluation.intervals import Estimate
 from dugong_core.evaluation.levels import DUGONG, Level
-from dugong_core.evaluation.metrics import Estimate
 from dugong_core.wording import count
 
 PAIR_COLUMNS = (

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from dugong_core.data import Votes
 from dugong_core.errors import DugongError
 from dugong_core.evaluation import metrics
+from dugong_core.evaluation.intervals import Estimate, leave_out_patients
 from dugong_core.evaluation.levels import (
     ALWAYS_YES,
     BEST_SOURCE,
@@ -23,7 +24,7 @@ from dugong_core.evaluation.levels import (
     always_yes,
     of_source,
 )
-from dugong_core.evaluation.metrics import Estimate, Outcomes
+from dugong_core.evaluation.metrics import Outcomes
 from dugong_core.recordings import Recording
 
 Against = Literal["test", "dev", "simulated", "table", "column"]
@@ -41,7 +42,7 @@ class LevelResult:
     """A level result holds the scores at one level.
 
     Attributes:
-        gains: Dugong's `metric` less each other method's, from the same draws of patients.
+        gains: Dugong's `metric` less each other method's, paired by patient.
         finding: Each method's cases, asked only whether there is a finding. For the curves.
     """
 
@@ -176,7 +177,7 @@ class Comparison:
             chosen = known[places]
             reference = self.reference.select(chosen)
             prediction = self.predictions[DUGONG].select(self.reference.layout, chosen)
-            scores = summarise(_samples(reference, level, prediction))
+            scores = summarise(_samples(reference, level, prediction), reference.classes)
             groups.append(ColumnGroup(value, len(chosen), reference.patients, scores))
         return groups
 
@@ -192,9 +193,9 @@ class Comparison:
         metric = _deciding(samples[DUGONG])
         return LevelResult(
             reference.patients,
-            {name: summarise(each) for name, each in samples.items()},
+            {name: summarise(each, reference.classes) for name, each in samples.items()},
             {
-                name: metrics.estimate(metric, samples[DUGONG][metric] - own[metric])
+                name: metrics.difference(metric, samples[DUGONG][metric] - own[metric])
                 for name, own in samples.items()
                 if name != DUGONG
             },
@@ -203,18 +204,20 @@ class Comparison:
         )
 
 
-def drawn_scores(reference: Reference, level: Level, prediction: Prediction) -> dict[str, NDArray]:
-    """Return each score on the data and then on each draw of patients, alike for all methods."""
+def sampled_scores(
+    reference: Reference, level: Level, prediction: Prediction
+) -> dict[str, NDArray]:
+    """Return each score on everyone, and then with each patient left out."""
     chosen = np.flatnonzero(reference.known(level))
     return _samples(reference.select(chosen), level, prediction.select(reference.layout, chosen))
 
 
-def summarise(samples: Mapping[str, NDArray[np.float64]]) -> Scores:
-    return {name: metrics.estimate(name, values) for name, values in samples.items()}
+def summarise(samples: Mapping[str, NDArray[np.float64]], classes: int = 2) -> Scores:
+    return {name: metrics.estimate(name, values, classes) for name, values in samples.items()}
 
 
 def _samples(reference: Reference, level: Level, prediction: Prediction) -> dict[str, NDArray]:
-    weights = metrics.draw_patients(reference.patients)
+    weights = leave_out_patients(reference.patients)
     samples = metrics.sample_scores(reference.outcomes(level, prediction), weights)
     # With nothing to find, F1 is left out for every method, and not just for one with no alarms.
     affected = (reference.highest if level in ("frames", "episodes") else reference.recordings) > 0
@@ -304,7 +307,7 @@ def suggest(choose: Cases, check: Cases, level: MainLevel, wanted: float) -> Thr
     other = check[0].any_finding(level, check[1])
     called, patients = other.score.round(6) >= threshold, check[0].patients
     outcomes = Outcomes.of(other.truth, called, other.score, other.patient, patients)
-    scores = summarise(metrics.sample_scores([outcomes], metrics.draw_patients(patients)))
+    scores = summarise(metrics.sample_scores([outcomes], leave_out_patients(patients)))
     sizes = (len(np.unique(each.patient)) for each in (cases, other))
     return ThresholdSuggestion(level, wanted, threshold, next(sizes), next(sizes), scores)
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from dugong_core.evaluation.metrics import FEWEST_PATIENTS, Estimate
+from dugong_core.evaluation.intervals import FEWEST_PATIENTS, Estimate
 
 Floats = NDArray[np.float64]
 FEWEST_TO_TUNE = 6

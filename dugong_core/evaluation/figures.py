@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from dugong_core.evaluation import metrics
 from dugong_core.evaluation.comparison import LevelResult
+from dugong_core.evaluation.intervals import Estimate
 from dugong_core.evaluation.learning import LearningCurve
 from dugong_core.evaluation.levels import (
     ALWAYS_YES,
@@ -19,7 +20,6 @@ from dugong_core.evaluation.levels import (
     MAJORITY_VOTE,
     RULES_ALONE,
 )
-from dugong_core.evaluation.metrics import Estimate
 from dugong_core.evaluation.summary import MEANINGS, TITLES, Rows, interval, on_scale
 
 TABLE_STYLE = """

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from dugong_core.data import Dataset
 from dugong_core.data.expert import Marks
 from dugong_core.evaluation import scoring
-from dugong_core.evaluation.comparison import Comparison, drawn_scores
+from dugong_core.evaluation.comparison import Comparison, sampled_scores
+from dugong_core.evaluation.intervals import FEWEST_PATIENTS, SIGNED, Estimate
 from dugong_core.evaluation.levels import (
     ALWAYS_YES,
     DUGONG,
@@ -19,7 +20,6 @@ from dugong_core.evaluation.levels import (
     Reference,
     of_labels,
 )
-from dugong_core.evaluation.metrics import FEWEST_PATIENTS, Estimate
 from dugong_core.evaluation.summary import ENOUGH_PATIENTS, TITLES, Rows, percent
 from dugong_core.labelling import label_dataset, teach
 from dugong_core.model import LabelModel
@@ -48,7 +48,7 @@ class LeftOut(NamedTuple):
 
 
 class Point(NamedTuple):
-    """A point is the score after learning from so many labels, on the data and on each draw."""
+    """A point is the score after learning from so many labels, as `Estimate.of` takes it."""
 
     amount: float
     patients: float
@@ -106,7 +106,7 @@ class LearningCurve:
         return (
             f"The dev patients are dealt into {folds} groups. Each group is scored after Dugong "
             "has learned afresh from some or all of the others, so the last point has fewer labels "
-            "than your project. Intervals are 95%, from resampling patients."
+            "than your project. Intervals are 95%, from a jackknife over patients."
         )
 
     @property
@@ -123,7 +123,7 @@ class LearningCurve:
                 "not help, write a rule that measures the finding, or for video try the encoder.",
             )
         earlier = self.points[max(len(self.points) - 2, 0)]
-        rise = Estimate.of(last.samples - earlier.samples)
+        rise = Estimate.of(last.samples - earlier.samples, SIGNED)
         change = (
             f"Going from about {earlier.patients:.0f} to {last.patients:.0f} patients took {name} "
             f"from {percent(earlier.score.value)} to {now}."
@@ -157,7 +157,7 @@ class LearningCurve:
         result = self.comparison.levels[self.level]
         if self.metric == "f1":
             return result.gains[ALWAYS_YES]
-        return Estimate.of(self.points[-1].samples - self.rivals[ALWAYS_YES])
+        return Estimate.of(self.points[-1].samples - self.rivals[ALWAYS_YES], SIGNED)
 
 
 def why_no_curve(dataset: Dataset) -> str:
@@ -236,7 +236,7 @@ def with_earlier_points(
 
 def _point(reference: Reference, left_out: LeftOut) -> Point:
     level = reference.main_level
-    samples = drawn_scores(reference, level, left_out.prediction)[_METRICS[level]]
+    samples = sampled_scores(reference, level, left_out.prediction)[_METRICS[level]]
     return Point(left_out.amount, left_out.patients, samples)
 
 

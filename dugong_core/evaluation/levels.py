@@ -23,7 +23,7 @@ DUGONG = "Dugong"
 RULES_ALONE = "Rules alone"
 END_MODEL = "End model"
 MAJORITY_VOTE = "Majority vote"
-DATA_PROGRAMMING = "Data programming"
+DATA_PROGRAMMING = "Data programming (Dugong's own)"
 BEST_SOURCE = "Best single source"
 ALWAYS_YES = "Always yes"
 

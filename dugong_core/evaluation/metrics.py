@@ -1,8 +1,7 @@
-"""Scores on plain arrays, with intervals from a bootstrap over patients.
+"""Scores on plain arrays, under any weights for the patients.
 
-Frames of one patient are not independent, so a bootstrap over frames gives intervals that are far
-too narrow. Here a draw is a weight for each patient, and every score is a function of weighted
-counts, so that a thousand draws cost one matrix product.
+Every score is a function of weighted counts, so leaving out each patient in turn for an interval
+costs one matrix product.
 """
 
 from collections.abc import Sequence
@@ -12,36 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from dugong_core.evaluation.intervals import SIGNED, Estimate, PlainEstimate
+
 METRICS = ("sensitivity", "specificity", "ppv", "f1", "auroc", "average_precision")
 GRADE_METRICS = ("kappa", "mean_error")
-DRAWS = 1000
-FEWEST_PATIENTS = 3
-"""With fewer than this, a bootstrap has nothing to vary, and gives no interval."""
 MOST_BINS = 512
-
-
-class Estimate(NamedTuple):
-    """An estimate is a score and its 95% interval. NaN where the labels cannot tell."""
-
-    value: float
-    low: float
-    high: float
-
-    @classmethod
-    def of(cls, samples: NDArray[np.float64]) -> "Estimate":
-        """Summarise a score under `draw_patients`' weights, the first of which is the data.
-
-        Draws that all agree, as when nothing was missed, do not show certainty: no interval.
-        """
-        drawn = samples[1:][np.isfinite(samples[1:])]
-        low, high = np.percentile(drawn, [2.5, 97.5]) if len(drawn) else (np.nan, np.nan)
-        if high - low < 1e-12:
-            low = high = np.nan
-        return cls(float(samples[0]), float(low), float(high))
-
-
-class PlainEstimate(Estimate):
-    """A plain estimate is written as it is, and not out of 100."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,14 +78,6 @@ def kappa(tables: ArrayLike, *, ordered: bool = False) -> NDArray[np.float64]:
     return 1 - _ratio(observed, by_chance)
 
 
-def draw_patients(patients: int, seed: int = 0) -> NDArray[np.float64]:
-    """Return (1 + draws, patients) weights: everyone once, then draws with replacement."""
-    if patients < FEWEST_PATIENTS:
-        return np.ones((1, patients))
-    drawn = np.random.default_rng(seed).multinomial(patients, [1 / patients] * patients, DRAWS)
-    return np.vstack([np.ones(patients), drawn])
-
-
 def sample_scores(
     questions: Sequence[Outcomes], weights: NDArray[np.float64]
 ) -> dict[str, NDArray[np.float64]]:
@@ -138,9 +104,18 @@ def sample_grades(
     return {"kappa": np.where(varies, kappa(tables, ordered=True), np.nan), "mean_error": error}
 
 
-def estimate(metric: str, samples: NDArray[np.float64]) -> Estimate:
+def estimate(metric: str, samples: NDArray[np.float64], classes: int = 2) -> Estimate:
     """Summarise the samples of one of `METRICS` or `GRADE_METRICS`."""
-    return (PlainEstimate if metric in GRADE_METRICS else Estimate).of(samples)
+    if metric not in GRADE_METRICS:
+        return Estimate.of(samples)
+    return PlainEstimate.of(samples, SIGNED if metric == "kappa" else (0, classes - 1))
+
+
+def difference(metric: str, samples: NDArray[np.float64]) -> Estimate:
+    """Summarise the samples of one method's kappa, or score out of 100, less another's."""
+    if metric == "kappa":
+        return PlainEstimate.of(samples, (-2, 2))
+    return Estimate.of(samples, SIGNED)
 
 
 def sample_f1(questions: Sequence[Outcomes], weights: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -155,7 +130,7 @@ def _from_counts(counts: NDArray[np.int64], weights: NDArray[np.float64]) -> lis
 
 
 def _from_ranks(outcomes: Outcomes, weights: NDArray[np.float64]) -> list[NDArray]:
-    """Return AUROC and average precision: exact on the data, and on merged scores in the draws."""
+    """Return AUROC and average precision: exact on the data, and on merged scores in the rest."""
     _, rank, hits, misses = _ranked(outcomes.truth, outcomes.score)
     exact = _areas(hits[None], misses[None])
     bins = min(len(hits), MOST_BINS)

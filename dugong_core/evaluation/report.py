@@ -20,10 +20,10 @@ from dugong_core.evaluation.agreement import Agreement
 from dugong_core.evaluation.agreement_tables import written
 from dugong_core.evaluation.comparison import Comparison, ThresholdSuggestion
 from dugong_core.evaluation.figures import TABLE_STYLE, html_table, learning_plot, plots
+from dugong_core.evaluation.intervals import Estimate
 from dugong_core.evaluation.learning import FOLDS, LearningCurve
 from dugong_core.evaluation.levels import DUGONG, END_MODEL, Level
 from dugong_core.evaluation.methods import ReadingSummary
-from dugong_core.evaluation.metrics import DRAWS, Estimate
 from dugong_core.evaluation.results import Figure, Groups, Results
 from dugong_core.evaluation.strips import STRIP_STYLE, draw_strips, strip_rows
 from dugong_core.evaluation.summary import Rows
@@ -147,7 +147,6 @@ def _template() -> Template:
     )
     environment.globals.update(
         version=__version__,
-        draws=DRAWS,
         plotly=get_plotlyjs(),
         folds=FOLDS,
         smallest_group=SMALLEST_GROUP,

@@ -7,7 +7,7 @@ import numpy as np
 
 from dugong_core.evaluation.agreement_tables import as_csv
 from dugong_core.evaluation.comparison import NOT_GIVEN
-from dugong_core.evaluation.metrics import FEWEST_PATIENTS
+from dugong_core.evaluation.intervals import FEWEST_PATIENTS
 from dugong_core.evaluation.results import Figure, Quantity, Results
 from dugong_core.recordings.recording import duration_text
 from dugong_core.wording import count

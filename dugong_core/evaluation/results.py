@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from dugong_core.data import Dataset, Labels, Question
 from dugong_core.data.recording_classes import grade_values
 from dugong_core.evaluation.estimation import Corrected, Floats, Ratio, correct, difference
-from dugong_core.evaluation.metrics import Estimate
+from dugong_core.evaluation.intervals import Estimate
 from dugong_core.evaluation.sample import Mask
 from dugong_core.evaluation.tallies import Guesses, Tallies, Tally
 

@@ -14,9 +14,10 @@ from dugong_core.wording import count
 
 Address = Callable[[str], str]
 STRIP_CELLS = 400
-_BACKGROUND = "#8883"
+_EMPTY = "#8883"
+_BACKGROUND = "#56a8dd"
 _FINDINGS = ("#e8710a", "#009e73", "#cc79a7", "#d9c51e", "#7a68d1", "#a8324a", "#88803a")
-"""These are the timeline's colours."""
+"""These and `_BACKGROUND` are the colours of assets/timeline/lanes.js."""
 STRIP_STYLE = """
 .strips, .tiles, .strip-key { font-size: .8rem; line-height: 1.2; print-color-adjust: exact; }
 .strips a, .tiles a { color: inherit; }
@@ -124,9 +125,6 @@ def _bars(labels: NDArray) -> list[tuple[str, int]]:
 
 
 def _colours(question: Question) -> list[str]:
-    """Give each class a colour, which for a score darkens with the grade."""
-    findings = range(len(question.classes) - 1)
-    if question.ordered and len(findings) > 1:
-        steps = (at / findings[-1] for at in findings)
-        return [_BACKGROUND, *(f"hsl({42 - 36 * s:.0f} 85% {68 - 28 * s:.0f}%)" for s in steps)]
-    return [_BACKGROUND, *(_FINDINGS[at % len(_FINDINGS)] for at in findings)]
+    """Give each class its colour in Review. On a strip, the background is left empty."""
+    findings = (_FINDINGS[at % len(_FINDINGS)] for at in range(len(question.classes) - 1))
+    return [_BACKGROUND if question.whole else _EMPTY, *findings]

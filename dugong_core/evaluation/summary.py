@@ -10,16 +10,17 @@ from dugong_core.evaluation.comparison import (
     Scores,
     ThresholdSuggestion,
 )
+from dugong_core.evaluation.intervals import FEWEST_PATIENTS, Estimate, PlainEstimate
 from dugong_core.evaluation.levels import (
     ALWAYS_YES,
     BEST_SOURCE,
+    DATA_PROGRAMMING,
     DUGONG,
     END_MODEL,
     LEAST_OVERLAP,
     RULES_ALONE,
     Level,
 )
-from dugong_core.evaluation.metrics import FEWEST_PATIENTS, Estimate, PlainEstimate
 from dugong_core.wording import count
 
 Rows = list[list[str | Estimate]]
@@ -116,7 +117,7 @@ def too_few(result: LevelResult, level: Level) -> str:
             spared = count(result.negatives, "patient")
             return f"With only {spared} free of the finding, specificity and AUROC say little."
         return ""
-    intervals = "cannot be given" if result.patients < FEWEST_PATIENTS else "may be too narrow"
+    intervals = "cannot be given" if result.patients < FEWEST_PATIENTS else "are rough"
     return (
         f"Too few labels to tell: {count(result.patients, 'patient')}, {result.positive_patients} "
         f"with a finding, so the intervals {intervals}. Aim for at least {ENOUGH_PATIENTS} "
@@ -140,6 +141,7 @@ def verdict(result: LevelResult, level: Level) -> str:
         finding = f"Dugong is {'better' if gain.low > 0 else 'worse'}, beyond chance"
     guess = "always answering yes" if result.metric == "f1" else "always giving the same grade"
     names = {BEST_SOURCE: f"the source {result.best_source}", ALWAYS_YES: guess}
+    names[DATA_PROGRAMMING] = "Dugong's own version of data programming"
     name, alone = names.get(rival, rival.lower()), ""
     if RULES_ALONE in result.scores:
         alone = f" The rules alone reach {on_scale(scores[RULES_ALONE])}."
@@ -207,7 +209,7 @@ def scales(comparison: Comparison) -> str:
     units = "Scores are out of 100"
     if comparison.reference.ordered:
         units = "Kappa has quadratic weights, and the error is in grades. The rest are out of 100"
-    return f"{units}, with 95% intervals from resampling patients, where they differ."
+    return f"{units}, with 95% intervals from a jackknife over patients, where they differ."
 
 
 def _titles(scores: Scores) -> list[str]:

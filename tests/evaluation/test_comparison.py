@@ -16,8 +16,11 @@ def frame_f1(truth, labels, classes):
     return comparison.levels["frames"].scores[DUGONG]["f1"]
 
 
-def test_draws_with_nothing_to_find_give_no_f1():
-    assert frame_f1([1, 1, 0, 0, 0, 0], [1, 1, 1, 0, 0, 0], 2).low == pytest.approx(2 / 3)
+def test_f1_needs_a_finding_and_its_interval_needs_two_patients_with_one():
+    np.testing.assert_allclose(
+        frame_f1([1, 1, 0, 0, 0, 0], [1, 1, 1, 0, 0, 0], 2), [0.8, np.nan, np.nan]
+    )
+    assert frame_f1([1, 1, 1, 0, 0, 0], [1, 1, 1, 1, 0, 0], 2).low > 0
     assert np.isnan(frame_f1([0] * 6, [1, 2, 0, 0, 0, 0], 3).value)
 
 

@@ -10,6 +10,7 @@ from dugong_core.data import Dataset, ExpertLabels, Layout, Question, Votes
 from dugong_core.data.expert import Mark, Marks
 from dugong_core.evaluation import metrics, scoring, summary
 from dugong_core.evaluation.comparison import Comparison
+from dugong_core.evaluation.intervals import Estimate, leave_out_patients
 from dugong_core.evaluation.levels import DUGONG, Prediction, Reference
 from dugong_core.exchange.exports.batch import LabelledBatch, label_tables
 from dugong_core.exchange.exports.patients import patient_table
@@ -43,10 +44,10 @@ def test_kappa_and_mean_error_equal_scikit_learns_with_intervals_over_patients(w
         kappa = cohen_kappa_score(*pair, weights="quadratic", labels=range(4))
         assert scores[DUGONG]["kappa"].value == pytest.approx(kappa)
         assert scores[DUGONG]["mean_error"].value == pytest.approx(mean_absolute_error(*pair))
-    draws = metrics.draw_patients(20)[1:, PATIENT]
-    errors = [np.average(np.abs(TRUTH - GIVEN), weights=weights) for weights in draws]
+    samples = leave_out_patients(20)[:, PATIENT]
+    errors = [np.average(np.abs(TRUTH - GIVEN), weights=weights) for weights in samples]
     error = levels["recordings"].scores[DUGONG]["mean_error"]
-    assert error[1:] == pytest.approx(np.percentile(errors, [2.5, 97.5]))
+    assert error == pytest.approx(Estimate.of(np.array(errors), (0, 3)))
     assert summary.written(error) == "{:.2f} ({:.2f} to {:.2f})".format(*error)
     assert "weighted kappa" in summary.verdict(levels["recordings"], "recordings")
 

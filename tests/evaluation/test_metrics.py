@@ -2,13 +2,14 @@ import numpy as np
 import pytest
 
 from dugong_core.evaluation import metrics
-from dugong_core.evaluation.metrics import Estimate, Outcomes
+from dugong_core.evaluation.intervals import MOST_GROUPS, Estimate, leave_out_patients
+from dugong_core.evaluation.metrics import Outcomes
 
 
 def estimates(truth, score, patient):
     patients = patient.max() + 1
     outcomes = Outcomes.of(truth, score >= 0.5, score, patient, patients)
-    samples = metrics.sample_scores([outcomes], metrics.draw_patients(patients))
+    samples = metrics.sample_scores([outcomes], leave_out_patients(patients))
     return {name: Estimate.of(values) for name, values in samples.items()}
 
 
@@ -45,14 +46,22 @@ def test_more_frames_of_the_same_patients_do_not_narrow_the_interval():
     assert many["f1"] == pytest.approx(once["f1"])
 
 
-def test_the_interval_holds_the_true_sensitivity_about_as_often_as_it_says():
-    rng = np.random.default_rng(2)
-    patient, held = np.repeat(np.arange(40), 30), 0
-    for _ in range(100):
-        found = rng.random(1200) < rng.beta(4, 1, 40)[patient]
-        _, low, high = estimates(np.ones(1200, bool), found * 1.0, patient)["sensitivity"]
+@pytest.mark.parametrize("patients", [5, 10, 20])
+def test_the_interval_holds_the_true_sensitivity_about_as_often_as_it_says(patients):
+    rng, held = np.random.default_rng(2), 0
+    for _ in range(200):
+        patient = np.repeat(np.arange(patients), rng.geometric(1 / 60, patients))
+        found = rng.random(len(patient)) < rng.beta(8, 2, patients)[patient]
+        _, low, high = estimates(np.ones_like(found), found * 1.0, patient)["sensitivity"]
         held += low <= 0.8 <= high
-    assert 88 <= held < 100
+    assert 182 <= held < 200
+
+
+def test_very_many_patients_get_the_binomial_interval():
+    patients = 4 * MOST_GROUPS
+    found = np.arange(patients) % 4 > 0
+    _, low, high = estimates(np.ones_like(found), found * 1.0, np.arange(patients))["sensitivity"]
+    assert high - low == pytest.approx(2 * 1.96 * np.sqrt(0.75 * 0.25 / patients), rel=0.1)
 
 
 def test_what_the_labels_cannot_tell_is_nan():
