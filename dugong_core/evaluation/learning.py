@@ -32,6 +32,7 @@ EARLIER_SHARES = (0.25, 0.5)
 LEAST_RISE = 0.02
 MOST_HIDDEN_RISE = 0.05
 """The curve has levelled off only if its interval rules out this rise from doubling the labels."""
+LEVELLED_OFF = "It has levelled off."
 _METRICS = {"frames": "f1", "recordings": "auroc"}
 
 
@@ -136,7 +137,7 @@ class LearningCurve:
                 f"{change} It is too soon to say that it levels off.",
             )
         return (
-            "It has levelled off.",
+            LEVELLED_OFF,
             f"{change} More labels of the same kind are unlikely to add much. For a higher score, "
             "look at the mistakes, and write a rule for them.",
         )
