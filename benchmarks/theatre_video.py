@@ -60,7 +60,12 @@ def _pictures() -> Iterator[NDArray[np.uint8]]:
 def _encode_loop(path: Path) -> None:
     with av.open(path, "w", "mov") as container:
         video = container.add_stream("libx264", RATE, options=_ENCODING)
-        video.width, video.height, video.pix_fmt, video.bit_rate = WIDTH, HEIGHT, "yuv420p", 8_000_000
+        video.width, video.height, video.pix_fmt, video.bit_rate = (
+            WIDTH,
+            HEIGHT,
+            "yuv420p",
+            8_000_000,
+        )
         sound = container.add_stream("aac", SOUND_RATE, layout="mono")
         for picture in _pictures():
             container.mux(video.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))

@@ -119,6 +119,37 @@ def _add_silence(container, seconds):
     container.mux(audio.encode(frame) + audio.encode())
 
 
+def remux(sources, path, change=lambda place, packet: packet):
+    """Copy the video packets of files into one, end to end. `change` alters or drops each."""
+    options = {"movflags": "+faststart"} if path.suffix == ".mp4" else {}
+    with av.open(str(path), "w", options=options) as container:
+        seconds = 0
+        for source in sources:
+            with av.open(str(source)) as part:
+                own = part.streams.video[0]
+                stream = (container.streams or [container.add_stream_from_template(own)])[0]
+                packets = [packet for packet in part.demux(own) if packet.size]
+                for place, packet in enumerate(packets):
+                    shift = int(seconds / own.time_base)
+                    packet.pts += shift
+                    packet.dts = None if packet.dts is None else packet.dts + shift
+                    if (packet := change(place, packet)) is not None:
+                        packet.stream = stream
+                        container.mux(packet)
+                seconds += len(packets) / own.guessed_rate
+    return path
+
+
+def spoil_frame(path, frame):
+    """Overwrite the packet of one frame of an MP4 or MKV, as a bad sector would."""
+    with av.open(str(path)) as container:
+        packets = sorted((p.pts, p.pos, bytes(p)) for p in container.demux(video=0) if p.size)
+    _, place, packet = packets[frame]
+    whole = path.read_bytes()
+    path.write_bytes(whole[:place] + whole[place:].replace(packet, b"\xff" * len(packet), 1))
+    return path
+
+
 _B_FRAMES = {"x264-params": "bframes=3:b-adapt=0:keyint=12:scenecut=0"}
 _OPEN_GOP = {"x264-params": _B_FRAMES["x264-params"] + ":open-gop=1"}
 _QUIET_X265 = {"x265-params": "log-level=none:pools=none", "preset": "ultrafast"}

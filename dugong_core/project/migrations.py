@@ -119,6 +119,10 @@ def key_snapshots_by_question(db: sqlite3.Connection, folder: Path) -> None:
     db.execute("DROP TABLE old_snapshots")
 
 
+def keep_frame_indices(db: sqlite3.Connection, folder: Path) -> None:
+    db.execute("ALTER TABLE recordings ADD COLUMN frame_index BLOB")
+
+
 def _content(row: sqlite3.Row) -> str:
     ending = row["name"].removeprefix(row["file_set"])
     return content_key(row["digest"], ending, json.loads(row["details"]))
@@ -214,4 +218,5 @@ MIGRATIONS: list[Migration] = [
     key_labels_by_question_and_reader,
     keep_catalog_choices,
     key_snapshots_by_question,
+    keep_frame_indices,
 ]

@@ -6,7 +6,7 @@ import os
 import secrets
 import sqlite3
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -219,11 +219,43 @@ class RecordingStore:
         key = recording.identity, recording.frames
         row = db.execute(
             "REPLACE INTO recordings VALUES ((SELECT id FROM recordings "
-            "WHERE identity = ? AND frames = ?), ?, ?, ?, ?, ?, 0, NULL, ?, ?)",
-            (*key, *key, recording.name, files.name, recording.duration, text, times),
+            "WHERE identity = ? AND frames = ?), ?, ?, ?, ?, ?, 0, NULL, ?, ?, ?)",
+            (
+                *key,
+                *key,
+                recording.name,
+                files.name,
+                recording.duration,
+                text,
+                times,
+                recording.index,
+            ),
         ).lastrowid
         assert row is not None
         return row
+
+    def with_known_frames(
+        self, db: sqlite3.Connection, digest: str, recording: Recording
+    ) -> Recording:
+        """Give a video the frames that its bytes have had in this project, if they are others.
+
+        A damaged file has fewer pictures than packets, and an earlier Dugong counted the pictures.
+        Labels and caches hang on those frames.
+        """
+        if not recording.index:
+            return recording
+        for row in db.execute(
+            "SELECT * FROM recordings WHERE identity BETWEEN ? AND ? ORDER BY removed, id DESC",
+            (f"{digest}:", f"{digest};"),
+        ):
+            if json.loads(row["details"])["checksum"] == recording.checksum:
+                times = np.frombuffer(row["times"], "<f8")
+                if np.array_equal(times, recording.times):
+                    break
+                return replace(
+                    recording, times=times, duration=row["duration"], index=row["frame_index"]
+                )
+        return recording
 
     def drop_unused_files(self, db: sqlite3.Connection) -> None:
         """Forget the file sets and companion files that no recording has any more."""
@@ -289,6 +321,7 @@ def _recording(
         times=np.frombuffer(row["times"], "<f8"),
         duration=row["duration"],
         identity=row["identity"],
+        index=row["frame_index"],
         transcript=transcript.file if transcript else None,
         companion_sensor=sensor.file if sensor else None,
         **details,

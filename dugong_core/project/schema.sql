@@ -123,7 +123,7 @@ CREATE TABLE file_sets (
 -- One row for each content and way of cutting it into frames. No row is ever deleted, so labels
 -- wait for their own frames to return, under any name. replaced_by: the id of what the file of a
 -- removed row turned into, or 0 once its labels were put back on that. details: the other fields
--- of a Recording, as JSON.
+-- of a Recording, as JSON. frame_index: its `index`.
 CREATE TABLE recordings (
     id INTEGER PRIMARY KEY,
     identity TEXT NOT NULL,
@@ -135,6 +135,7 @@ CREATE TABLE recordings (
     replaced_by INTEGER,
     details TEXT NOT NULL,
     times BLOB NOT NULL,
+    frame_index BLOB,
     UNIQUE (identity, frames)
 );
 CREATE INDEX recordings_by_file_set ON recordings (file_set);

@@ -12,6 +12,7 @@ from dugong_core.recordings.playback import (
 from dugong_core.recordings.probe import Problem
 from dugong_core.recordings.reading import (
     channel_titles,
+    damage_note,
     gap_frames,
     gaps_of,
     read_companion_sensor,
@@ -46,6 +47,7 @@ __all__ = [
     "Span",
     "Token",
     "channel_titles",
+    "damage_note",
     "gap_frames",
     "gaps_of",
     "load_recordings",

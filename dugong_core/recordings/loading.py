@@ -391,6 +391,7 @@ def open_candidate(
             channels=part.channels,
             metadata=part.metadata,
             patient=patient_code(part.patient_id, salt) if part.patient_id else "",
+            index=part.index,
         )
     return OpenedCandidate(digest, parts, notes)
 

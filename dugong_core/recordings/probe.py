@@ -1,8 +1,8 @@
 """The file formats, and what passes between the search for files and each format's code.
 
 A format is a module with `probe(candidate, options) -> list[ProbedRecording]`, and one function
-that reads: `frames`, `samples` or `note`. One that holds samples also has `read_trace`, which reads
-a sensor file that goes with another recording.
+that reads: `frames`, `samples` or `note`. One that holds pictures also has `seek_points`. One that
+holds samples also has `read_trace`, which reads a sensor file that goes with another recording.
 """
 
 import hashlib
@@ -136,6 +136,7 @@ class ProbedRecording:
     paths: tuple[Path, ...] = ()
     patient_id: str = ""
     notes: tuple[str, ...] = ()
+    index: bytes | None = None
 
 
 def format_module(item: Recording | Candidate) -> ModuleType:

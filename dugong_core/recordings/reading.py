@@ -1,6 +1,6 @@
 """Reading a recording's contents, whatever its format."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from itertools import islice
@@ -13,6 +13,7 @@ from dugong_core.recordings.finding import format_of
 from dugong_core.recordings.formats.traces import gap_spans
 from dugong_core.recordings.probe import CHANGED, format_module, formats_holding
 from dugong_core.recordings.recording import Cue, Kind, Note, Picture, Recording, Samples
+from dugong_core.wording import count
 
 _gaps_by_checksum: dict[str, list[list[int]]] = {}
 
@@ -28,19 +29,31 @@ def read_frames(recording: Recording, start: int = 0, stop: int | None = None) -
             raise DugongError(f"It has no frames {start:,} to {stop - 1:,}.")
         if start == stop:
             return
-        with closing(format_module(recording).frames(recording)) as pictures:
-            count = 0
-            for picture in islice(pictures, start, stop):
-                count += 1
+        with closing(format_module(recording).frames(recording, start)) as pictures:
+            taken = 0
+            for picture in islice(pictures, stop - start):
+                taken += 1
                 yield picture
             is_longer = stop == recording.frames and next(pictures, None) is not None
-        if count < stop - start or is_longer:
+        if taken < stop - start or is_longer:
             raise DugongError(CHANGED)
 
 
 def seek_points(recording: Recording) -> NDArray[np.intp]:
     """Return the frames at which a read begins without decoding earlier ones, rising from 0."""
-    return np.zeros(1, np.intp)
+    with _reading(recording, "video"):
+        points: NDArray[np.intp] = format_module(recording).seek_points(recording)
+        return points
+
+
+def damage_note(recording: Recording, frames: Sequence[int]) -> str:
+    """Return what to tell the user about the frames whose pictures are `is_damaged`."""
+    minutes, seconds = divmod(int(recording.times[min(frames)]), 60)
+    return (
+        f"{recording.name}: {count(len(frames), 'frame')} of it, from {minutes}:{seconds:02} on, "
+        "could not be read whole. A lost frame shows the picture before it, so labels stay in "
+        "place. Copy or export the video again, unless it was recorded that way."
+    )
 
 
 def read_samples(recording: Recording) -> Samples:

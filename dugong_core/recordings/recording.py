@@ -83,6 +83,8 @@ class Recording:
         patient: Groups recordings for splits. Empty where unknown.
         identity: The files' digest, the slice, and which copy of them it is in its project.
             Labels, splits and codes hang on it. Empty outside a project.
+        index: How the format finds a frame in the file, in a form of its own. Empty where the file
+            must be read from its start, and None where that was never looked into.
     """
 
     name: str
@@ -102,6 +104,7 @@ class Recording:
     companion_sensor: CompanionFile | None = None
     identity: str = ""
     patient_fields: frozenset[str] = frozenset()
+    index: bytes | None = field(default=None, repr=False)
 
     @cached_property
     def id(self) -> str:
@@ -207,11 +210,23 @@ def shrink(plane: Pixels, size: int) -> Pixels:
     return small
 
 
+class DecoderFrame(NamedTuple):
+    """This is a picture as a video decoder gave it, and what turns its planes upright."""
+
+    frame: Any
+    upright: Callable[[Any], Pixels]
+
+
 class Picture:
     """A picture is one upright frame with square pixels. Each form is made when first asked for.
 
     A format gives at least one of `pixels` and `gray`, and the other follows from it. It gives
-    `small_plane` if it can make a thumbnail without them.
+    `small_plane` and `resized` if it can make a smaller picture without them.
+
+    Attributes:
+        native: The decoder's own frame, where the format is a video.
+        is_damaged: The frame could not be decoded whole. Where none of it could, this is the
+            picture of the frame before.
     """
 
     def __init__(
@@ -221,9 +236,21 @@ class Picture:
         gray: Callable[[], Pixels] | None = None,
         values: Callable[[], NDArray[Any]] | None = None,
         small_plane: Callable[[int, int], Pixels | None] | None = None,
+        resized: Callable[[int, int], Pixels | None] | None = None,
+        native: DecoderFrame | None = None,
+        is_damaged: bool = False,
     ) -> None:
         self._pixels, self._gray, self._values = pixels, gray, values
-        self._small_plane = small_plane
+        self._small_plane, self._resized = small_plane, resized
+        self.native, self.is_damaged = native, is_damaged
+
+    def resized(self, width: int, height: int) -> Pixels:
+        """Return red, green and blue at another size, by averaging; (height, width, 3)."""
+        if self._resized and (small := self._resized(width, height)) is not None:
+            return read_only(small)
+        import cv2
+
+        return read_only(cv2.resize(self.pixels, (width, height), interpolation=cv2.INTER_AREA))
 
     def small_plane(self, plane: int, size: int) -> Pixels:
         """Return brightness (plane 0), blueness (1) or redness (2), as in JPEG, (size, size)."""

@@ -279,7 +279,8 @@ class _Writer:
         for ending, part in opened.parts.items():
             content = contents[ending] = content_key(opened.digest, ending, details_of(part, files))
             identity = self._identity(content, name + ending)
-            self._put_recording(files, replace(part, name=name + ending, identity=identity))
+            known = self._store.with_known_frames(self._db, opened.digest, part)
+            self._put_recording(files, replace(known, name=name + ending, identity=identity))
         # Another version of Dugong may have made other slices, or another order, of these bytes.
         for content in self._contents[opened.digest] - set(contents.values()):
             ending = content.removeprefix(opened.digest).partition("@")[0]

@@ -1,4 +1,4 @@
 """A module for each format, as `recordings.probe` describes.
 
-`arrays`, `traces`, `dicom_loops` and `dicom_tags` are their helpers.
+`arrays`, `traces`, and those whose names begin with `dicom_` or `video_` are their helpers.
 """

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from io import BytesIO
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
@@ -120,19 +121,29 @@ def probe(candidate: Candidate, options: ReadOptions) -> list[ProbedRecording]:
         ]
 
 
-def frames(recording: Recording) -> Iterator[Picture]:
+def seek_points(recording: Recording) -> NDArray[np.intp]:
+    if recording.options.get("holds_video"):
+        from dugong_core.recordings.formats.video import key_frames
+
+        return key_frames(recording.index)
+    files = len(recording.paths)
+    is_direct = files == recording.frames or (files == 1 and not recording.options["deflated"])
+    return np.arange(recording.frames if is_direct else 1)
+
+
+def frames(recording: Recording, start: int) -> Iterator[Picture]:
     options = recording.options
     if options.get("holds_video"):
         from dugong_core.recordings.formats.video import video_frames
 
-        yield from video_frames(_video_inside(recording.paths[0]))
+        yield from video_frames(_video_inside(recording.paths[0]), recording.index, start)
         return
     size, rescales = (recording.width, recording.height), options["rescales"]
     curve = None
     if options.get("display_table"):
         with _quietly():
             curve = _display_table(recording.paths[0], (options["indices"] or [0])[0])
-    for index, stored in enumerate(_stored(recording.paths, options)):
+    for index, stored in enumerate(_stored_from(recording, start), start):
         yield arrays.picture(
             stored,
             size,
@@ -240,6 +251,16 @@ def _display_table(path: Path, index: int) -> LookupTable | None:
 
 def _is_compressed(header: Dataset) -> bool:
     return header.file_meta.get("TransferSyntaxUID") not in uid.UncompressedTransferSyntaxes
+
+
+def _stored_from(recording: Recording, start: int) -> Iterator[NDArray[Any]]:
+    paths, how = recording.paths, recording.options
+    if len(paths) == recording.frames:
+        return _stored(paths[start:], how)
+    if len(paths) == 1 and start:
+        indices = how["indices"] or range(recording.frames)
+        return _stored(paths, {**how, "indices": indices[start:]})
+    return islice(_stored(paths, how), start, None)
 
 
 def _stored(paths: Sequence[Path], how: Mapping[str, Any]) -> Iterator[NDArray[Any]]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -55,16 +56,21 @@ def probe(candidate: Candidate, options: ReadOptions) -> list[ProbedRecording]:
     return [ProbedRecording("video", times, duration, size[0], size[1], options=how, notes=notes)]
 
 
-def frames(recording: Recording) -> Iterator[Picture]:
+def seek_points(recording: Recording) -> NDArray[np.intp]:
+    return np.arange(recording.frames)
+
+
+def frames(recording: Recording, start: int) -> Iterator[Picture]:
     size = recording.width, recording.height
-    for _, stored in _stored(recording.paths):
+    for _, stored in _stored(recording.paths, start):
         yield arrays.picture(stored, size, recording.options["window"])
 
 
-def _stored(paths: Sequence[Path]) -> Iterator[tuple[Path, NDArray[Any]]]:
-    for path in paths:
+def _stored(paths: Sequence[Path], start: int = 0) -> Iterator[tuple[Path, NDArray[Any]]]:
+    is_stack = len(paths) == 1
+    for path in paths if is_stack else paths[start:]:
         with _opened(path) as image:
-            for page in ImageSequence.Iterator(image) if len(paths) == 1 else [image]:
+            for page in islice(ImageSequence.Iterator(image), start, None) if is_stack else [image]:
                 check_picture(*page.size)
                 if page.getexif().get(_ORIENTATION, 1) != 1:
                     page = ImageOps.exif_transpose(page)

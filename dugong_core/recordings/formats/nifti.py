@@ -70,11 +70,16 @@ def probe(candidate: Candidate, options: ReadOptions) -> list[ProbedRecording]:
     ]
 
 
-def frames(recording: Recording) -> Iterator[Picture]:
+def seek_points(recording: Recording) -> NDArray[np.intp]:
+    is_compressed = recording.paths[0].suffix.lower() == ".gz"
+    return np.arange(1 if is_compressed else recording.frames)
+
+
+def frames(recording: Recording, start: int) -> Iterator[Picture]:
     how, size = recording.options, (recording.width, recording.height)
     with _opened(recording.paths[0]) as image:
         *_, slices, count = _shape(image)
-        for stored in _planes(image, range(how["slice"], slices * count, slices)):
+        for stored in _planes(image, range(how["slice"], slices * count, slices)[start:]):
             stored = stored.swapaxes(0, 1) if how["transposed"] else stored
             upright = stored[:: how["down"], :: how["across"]]
             yield arrays.picture(upright, size, how["window"], rescale=_rescale(image))
