@@ -9,6 +9,7 @@ import streamlit as st
 from dugong_core.errors import DugongError, explain
 from dugong_core.project import Project, ProjectSettings, user
 from dugong_core.web import session
+from dugong_core.web.folders import browse_button, typed_path
 from dugong_core.web.widgets import plain
 
 LONGEST_NAME = 40
@@ -22,13 +23,6 @@ def choose_project() -> None:
                 show()
             except (DugongError, OSError) as error:
                 st.error(plain(explain(error)))
-
-
-def typed_path(text: str) -> Path:
-    """Return a path as people paste it: Windows's "Copy as path" puts quotes around it."""
-    if not text.strip():
-        raise DugongError("Type the path of a folder first.")
-    return Path(text.strip().strip("\"'")).expanduser()
 
 
 def projects_folder() -> Path:
@@ -48,6 +42,7 @@ def _create() -> None:
     with st.form("new_project", border=False):
         findings = st.text_input(
             "What are you looking for?",
+            key="new_findings",
             placeholder="fall, or several: A-lines, B-lines",
             help="Each finding becomes a question. You can change their kinds, and add a score, "
             "under Questions on the project's first screen.",
@@ -55,15 +50,28 @@ def _create() -> None:
         are_exclusive = st.checkbox("They exclude each other, as sleep stages do")
         folder = st.text_input(
             "Folder for the project",
+            key="new_folder",
             placeholder=f"A new one in {parent}, named after the finding",
             help="Your rules and labels are kept here. Your videos can stay where they are.",
         )
-        if st.form_submit_button("Create project", type="primary"):
-            names = [name.strip() for name in findings.split(",") if name.strip()] or ["finding"]
+        with st.container(horizontal=True):
+            pressed = st.form_submit_button("Create project", type="primary")
+            browse_button("new_folder", start=parent, answer=_new_folder_in)
+        if pressed:
+            names = _names(findings)
             path = typed_path(folder) if folder.strip() else unused_folder(parent, names[0])
             session.switch_to(
                 _new_project(parent / path, names, are_exclusive).folder, "recordings"
             )
+
+
+def _names(findings: str) -> list[str]:
+    return [name.strip() for name in findings.split(",") if name.strip()] or ["finding"]
+
+
+def _new_folder_in(parent: Path) -> Path:
+    """Give the project a folder of its own, so that its files do not mix with the user's."""
+    return unused_folder(parent, _names(st.session_state.get("new_findings", ""))[0])
 
 
 def _new_project(folder: Path, findings: list[str], are_exclusive: bool) -> Project:
@@ -80,8 +88,13 @@ def _new_project(folder: Path, findings: list[str], are_exclusive: bool) -> Proj
 
 def _open() -> None:
     with st.form("open_project", border=False):
-        folder = st.text_input("Folder of the project", help="The one that holds dugong.toml.")
-        if st.form_submit_button("Open project"):
+        folder = st.text_input(
+            "Folder of the project", key="open_folder", help="The one that holds dugong.toml."
+        )
+        with st.container(horizontal=True):
+            pressed = st.form_submit_button("Open project")
+            browse_button("open_folder", start=projects_folder())
+        if pressed:
             session.switch_to(Project.open(projects_folder() / typed_path(folder)).folder, "home")
     for recent in user.recent_projects():
         if recent != session.current_folder() and Project.exists(recent):

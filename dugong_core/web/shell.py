@@ -14,6 +14,7 @@ from dugong_core.progress import Progress
 from dugong_core.project import Project, user
 from dugong_core.web import session
 from dugong_core.web.chooser import choose_project
+from dugong_core.web.folders import show_browser
 from dugong_core.web.widgets import job_progress, plain
 
 _SCRIPT = '<script>import(location.origin + "/dugong/assets/shell.js");</script>'
@@ -42,6 +43,7 @@ def show(page: st.Page) -> None:
     except DugongError as error:
         show_error(error)
         ready = False
+    show_browser()
     if not ready:
         choose_project()
         return

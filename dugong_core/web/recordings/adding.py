@@ -15,7 +15,7 @@ from dugong_core.project.catalog import AddReport
 from dugong_core.recordings import Problem, ReadOptions
 from dugong_core.recordings.finding import existing, is_clutter
 from dugong_core.recordings.probe import Need
-from dugong_core.web.chooser import typed_path
+from dugong_core.web.folders import browse_button, typed_path
 from dugong_core.web.widgets import job_progress, plain
 from dugong_core.wording import count
 
@@ -81,10 +81,13 @@ def add_panel(project: Project) -> None:
     by_path, by_upload = st.columns(2, border=True)
     with by_path, st.form("add_path", border=False):
         text = st.text_input(
-            "Folder or file on this computer", placeholder=str(Path.home() / "clips")
+            "Folder or file on this computer",
+            key="add_folder",
+            placeholder=str(Path.home() / "clips"),
         )
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             pressed = st.form_submit_button("Add recordings", type="primary")
+            browse_button("add_folder")
             st.caption("Files stay where they are, and are never changed.")
         if pressed:
             _add_typed(project, text)

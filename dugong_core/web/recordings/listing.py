@@ -12,7 +12,7 @@ from dugong_core.project.recording_store import Role
 from dugong_core.recordings import CompanionFile, ReadOptions, Recording, channel_titles
 from dugong_core.recordings.probe import FILE_FORMATS
 from dugong_core.recordings.recording import duration_text
-from dugong_core.web.chooser import typed_path
+from dugong_core.web.folders import typed_path
 from dugong_core.web.recordings.adding import drop_old_news, start_adding
 from dugong_core.web.routes import thumbnail_url
 from dugong_core.web.widgets import plain, review_url

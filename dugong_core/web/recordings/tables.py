@@ -11,7 +11,7 @@ from dugong_core.project import Project
 from dugong_core.project.catalog import roles
 from dugong_core.project.catalog.metadata import describe, described_by, unused_rows
 from dugong_core.project.descriptions import Column, MetadataTable
-from dugong_core.web.chooser import typed_path
+from dugong_core.web.folders import typed_path
 from dugong_core.web.recordings.adding import show_lines
 from dugong_core.web.widgets import plain
 from dugong_core.wording import count, some_of

@@ -8,7 +8,7 @@ from dugong_core.errors import DugongError
 from dugong_core.project import Project
 from dugong_core.recordings.finding import existing
 from dugong_core.recordings.recording import duration_text
-from dugong_core.web.chooser import typed_path
+from dugong_core.web.folders import browse_button, typed_path
 from dugong_core.web.recordings.adding import is_busy, show_lines
 from dugong_core.web.widgets import job_progress, plain
 from dugong_core.wording import count
@@ -51,9 +51,10 @@ def show_troubles(project: Project) -> None:
     lines = [f"**{plain(name)}**: {plain(trouble)}" for name, trouble in troubles.items()]
     show_lines(st.warning, f"{count(len(lines), 'recording')} cannot be opened", lines)
     with st.form("relink", border=False):
-        with st.container(horizontal=True, vertical_alignment="bottom"):
-            text = st.text_input("Folder that they are in now")
+        text = st.text_input("Folder that they are in now", key="relink_folder")
+        with st.container(horizontal=True):
             pressed = st.form_submit_button("Relink", type="primary")
+            browse_button("relink_folder")
         st.caption("A recording is only linked to a file with the same contents. No label is lost.")
     if pressed:
         try:
