@@ -1,4 +1,7 @@
-PYTHON ?= python3
+# python3, unless only another on the path is of a version that pyproject.toml allows.
+SUITS = import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))
+PYTHON ?= $(shell for each in python3 python3.13 python3.12 python3.11; do \
+	$$each -c "$(SUITS)" 2>/dev/null && echo $$each && exit; done; echo python3)
 VENV ?= .venv
 BIN = $(VENV)/bin
 
@@ -20,8 +23,13 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
+# On Linux, torch brings several GB for a GPU. make run TORCH=cpu takes its build without them.
 $(VENV)/.app: requirements.txt pyproject.toml
 	$(PYTHON) -m venv $(VENV)
+ifdef TORCH
+	$(BIN)/python -m pip install --no-deps $(shell grep ^torch== requirements.txt) \
+		--index-url https://download.pytorch.org/whl/$(TORCH)
+endif
 	$(BIN)/python -m pip install -r requirements.txt -e .
 	touch $@
 
