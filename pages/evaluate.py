@@ -50,7 +50,8 @@ scope = plain(summary.scope(comparison))
 titles = ["Scores", "Learning curve", "Mistakes", "Threshold", "Subgroups", "Dev and test patients"]
 # The tabs are gone while a new split is scored, and come back on the one that saved it.
 split_was_saved = st.session_state.get(SPLIT_SAVED) == project.expert.revision
-tabs = st.tabs([*titles, "Report"], default=titles[-1] if split_was_saved else None)
+asked = "Learning curve" if st.query_params.get("view") == "curve" else None
+tabs = st.tabs([*titles, "Report"], default=titles[-1] if split_was_saved else asked)
 with tabs[0]:
     st.caption(scope)
     scores(comparison, level)

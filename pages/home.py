@@ -14,8 +14,7 @@ st.title(plain(project.name), anchor=False)
 if project.settings.description:
     st.markdown(plain(project.settings.description))
 
-home.show_results(project)
-home.show_steps(project)
+home.show_standing(project)
 
 readers, disputed = len(project.readers.names), len(project.expert.disagreements())
 label = f"{readers} readers: assignments and agreement" if readers > 1 else "Add a second reader"

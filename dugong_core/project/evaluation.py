@@ -132,7 +132,16 @@ class Evaluation:
             last = self.learning_curve(whole=False, progress=progress)
             return learning.with_earlier_points(last, *inputs, progress)
 
-        return self._curves[whole].get((self._labelling.key, self._stores.settings.classes), draw)
+        return self._curves[whole].get(self._curve_key, draw)
+
+    @property
+    def drawn_curve(self) -> LearningCurve | None:
+        """Return the whole learning curve, if it has been drawn for the labels as they are now."""
+        return self._curves[True].known(self._curve_key)
+
+    @property
+    def _curve_key(self) -> object:
+        return self._labelling.key, self._stores.settings.classes
 
     def left_out(self, progress: Progress = silent) -> learning.LeftOut:
         """Label each labelled dev patient by a learner that was fitted without them."""

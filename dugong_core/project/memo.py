@@ -13,11 +13,18 @@ class Memo(Generic[T]):
     >>> memo = Memo()
     >>> memo.get("a", lambda: 1), memo.get("a", lambda: 2), memo.get("b", lambda: 3)
     (1, 1, 3)
+    >>> memo.known("a"), memo.known("b")
+    (None, 3)
     """
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._held: tuple[object, T] | None = None
+
+    def known(self, key: object) -> T | None:
+        """Return the value for `key` if it is held, without waiting for one that is on its way."""
+        held = self._held
+        return held[1] if held and held[0] == key else None
 
     def get(self, key: object, compute: Callable[[], T]) -> T:
         """Return the value last computed, if that was for an equal `key`; otherwise a new one."""

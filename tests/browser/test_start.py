@@ -12,7 +12,7 @@ from dugong_core import Project
 from dugong_core.evaluation.metrics import f1
 from dugong_core.files import APP_FOLDER
 from dugong_core.label_model import majority_vote
-from tests.browser.driver import go_to, settle
+from tests.browser.driver import at_rest, go_to, settle
 from tests.browser.reviewing import number_on_screen, open_review
 from tests.clips import write_clip
 from tests.demo.checks import check_demo, truth_of
@@ -45,8 +45,13 @@ def test_the_first_start_generates_a_demo_that_opens_everywhere_and_beats_majori
     assert f1(truth, demo.labels().labels) > max(f1(truth, rival) for rival in rivals)
 
 
-def test_an_empty_project_leads_to_its_first_step(page, serve, tmp_path):
-    page.goto(serve(Project.create(tmp_path).folder).url())
+def test_an_empty_project_leads_to_its_first_step_and_another_is_made_by_browsing(
+    page, serve, tmp_path
+):
+    (tmp_path / "_ward_").mkdir()
+    home = {"HOME": str(tmp_path), "USERPROFILE": str(tmp_path)}
+    page.goto(serve(Project.create(tmp_path / "empty").folder, env=home).url())
+    expect(page.locator(".st-key-next_step").get_by_role("link")).to_have_text("Add recordings")
     settle(page)
     page.set_viewport_size({"width": 820, "height": 768})
     cut = "all => all.filter(each => each.scrollWidth > each.clientWidth + 1 && each.clientWidth)"
@@ -57,6 +62,27 @@ def test_an_empty_project_leads_to_its_first_step(page, serve, tmp_path):
     for title in SCREENS[1:]:
         go_to(page, title)
         expect(page.get_by_role("link", name="Add recordings").first).to_be_visible()
+
+    go_to(page, "Project")
+    create_by_browsing(page, tmp_path / "_ward_", "fall")
+    assert Project.open(tmp_path / "_ward_" / "fall").settings.name == "fall"
+
+
+def create_by_browsing(page, parent, finding):
+    page.get_by_role("textbox", name="What are you looking for?").fill(finding)
+    page.get_by_role("button", name="Browse…").first.click()
+    dialog = page.get_by_role("dialog")
+    for button, then in ((parent.name, parent.parent), ("Choose this folder", parent)):
+        expect(dialog.get_by_text(str(then), exact=True)).to_be_visible()
+        settle(page)
+        at_rest(page)
+        dialog.get_by_role("button", name=button).click()
+    field = page.get_by_role("textbox", name="Folder for the project")
+    expect(field).to_have_value(f"{parent / finding}{os.sep}")
+    expect(dialog).to_have_count(0)
+    settle(page)
+    field.press("Enter")
+    expect(page.get_by_text("Dugong reads video")).to_be_visible()
 
 
 def test_sources_from_elsewhere_do_not_run_until_trusted(page, serve, tmp_path):
