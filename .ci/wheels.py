@@ -48,9 +48,7 @@ def main() -> int:
     failures = 0
     for requirements, system, python in product(REQUIREMENTS, SYSTEMS, named_pythons()):
         reason = why_no_wheels(requirements, SYSTEMS[system], python)
-        print(
-            f"{requirements}, {system}, Python {python}: {reason or 'all wheels'}", flush=True
-        )
+        print(f"{requirements}, {system}, Python {python}: {reason or 'all wheels'}", flush=True)
         failures += bool(reason)
     return 1 if failures else 0
 

@@ -1,8 +1,7 @@
 """Features of a sensor's channels. Columns are named by channel and hertz, so rates may differ."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from dugong_core.features.blocks import Block
 from dugong_core.recordings import Recording, Samples
+from dugong_core.recordings.long_arrays import Rows
 
 Numbers = NDArray[np.floating]
 Measures = dict[str, Numbers]
@@ -20,6 +20,8 @@ _ROWS_A_WINDOW = 4
 _FEWEST_SAMPLES = 8
 _CHUNK_NUMBERS = 2**20
 _MOST_PAIRS = 66
+_MOST_WINDOW_BYTES = 600 * 2**20
+_SPIKES = ("highest", "lowest", "range", "steepest step")
 _QUIETEST = 1e-3  # Of a channel's spread. It keeps the logarithm of a flat stretch finite.
 
 
@@ -27,41 +29,68 @@ def sensor_blocks(recording: Recording, samples: Samples) -> dict[str, Block]:
     """Measure "rhythm" and "level" in windows, and "spikes" on each frame's own samples.
 
     The short window is a second, or more where that holds less than a frame or too few samples.
+    Where the windows' measures would not fit in memory, they are taken at fewer moments.
     """
     if not samples.values.size:
         return {}
     seconds = 2.0 ** round(
         math.log2(max(1, 1 / recording.frame_rate, _FEWEST_SAMPLES / samples.rate))
     )
-    rows = min(recording.frames, math.ceil(_ROWS_A_WINDOW * recording.duration / seconds))
-    edges = np.append(recording.times, recording.duration)
-    middles = np.interp((np.arange(rows) + 0.5) * recording.frames / rows, range(len(edges)), edges)
     floor, pairs = _floor(samples.values), _pairs(samples.channels)
-    window_numbers = _LONG_WINDOW * seconds * samples.rate * len(samples.channels)
+    frames, names = recording.frames, samples.channels
 
-    rhythm, means, spreads, correlations = defaultdict(list), [], [], []
+    def in_windows(moments: Numbers) -> tuple[_Windows, Measures, Numbers]:
+        long = _Windows(samples, moments, _LONG_WINDOW * seconds)
+        rhythm = long.rhythm(floor, True) | _Windows(samples, moments, seconds).rhythm(floor, False)
+        return long, rhythm, np.hstack([long.mean, long.correlations(pairs, floor)])
+
     with np.errstate(all="ignore"):  # A window with no samples gives NaN.
-        for chunk in _chunks(rows, window_numbers):
-            long = _Windows(samples, middles[chunk], _LONG_WINDOW * seconds)
-            short = _Windows(samples, middles[chunk], seconds)
-            for name, values in (long.rhythm(floor, True) | short.rhythm(floor, False)).items():
-                rhythm[name].append(values.astype(np.float16))
-            means.append(long.mean)
-            spreads.append(long.spread + floor)
-            correlations.append(long.correlations(pairs, floor))
-        mean, spread = np.concatenate(means), np.concatenate(spreads)
-        spikes = _spikes(samples, mean, spread, floor)
+        rhythms = _by_channel([*in_windows(np.zeros(1))[1]], names)
+        levels = _by_channel(["mean"], names)
+        levels += [f"{names[one]}: correlation with {names[other]}" for one, other in pairs]
+        most = _MOST_WINDOW_BYTES // (2 * len(rhythms) + 4 * len(levels))
+        rows = min(frames, math.ceil(_ROWS_A_WINDOW * recording.duration / seconds), most)
+        blocks = {
+            "rhythm": _Columns(rhythms, rows, np.float16),
+            # 16 bits hold neither 101,325 Pa nor 36.61 °C.
+            "level": _Columns(levels, rows, np.float32),
+            "spikes": _Columns(_by_channel(_SPIKES, names), frames, np.float16),
+        }
+        middles = _middles(recording, rows)
+        sampled = np.flatnonzero(np.diff(samples.bounds))
+        row_of = (2 * sampled + 1) * rows // (2 * frames)
+        window = max(_LONG_WINDOW * seconds * samples.rate, len(samples.times) / rows)
+        for chunk in _chunks(rows, window * len(names)):
+            long, rhythm, level = in_windows(middles[chunk])
+            blocks["rhythm"].fill(chunk, np.hstack([*rhythm.values()]))
+            blocks["level"].fill(chunk, level)
+            within = slice(*row_of.searchsorted([chunk.start, chunk.stop]))
+            if len(own := sampled[within]):
+                row = row_of[within] - chunk.start
+                spikes = _spikes(samples, own, long.mean[row], long.spread[row] + floor, floor)
+                blocks["spikes"].fill(own, spikes)
+    return {name: columns.block for name, columns in blocks.items()}
 
-    names = samples.channels
-    level = {f"{name}: mean": mean[:, place] for place, name in enumerate(names)}
-    for (one, other), values in zip(pairs, np.concatenate(correlations).T, strict=True):
-        level[f"{names[one]}: correlation with {names[other]}"] = values
-    joined = {name: np.concatenate(parts) for name, parts in rhythm.items()}
-    return {
-        "rhythm": _block(_by_channel(joined, names), np.float16),
-        "level": _block(level, np.float32),  # 16 bits hold neither 101,325 Pa nor 36.61 °C.
-        "spikes": _block(_by_channel(spikes, names), np.float16),
-    }
+
+class _Columns:
+    """These fill a block, whose columns are sorted by name, a few rows at a time."""
+
+    def __init__(self, names: list[str], rows: int, dtype: type[np.floating]) -> None:
+        self._order = np.array(sorted(range(len(names)), key=names.__getitem__))
+        self.block = Block(np.full((rows, len(names)), np.nan, dtype), tuple(sorted(names)))
+
+    def fill(self, rows: slice | NDArray[np.intp], values: Numbers) -> None:
+        """Take values in the order of the names as they were given."""
+        values = values.astype(self.block.values.dtype)[:, self._order]
+        values[np.isinf(values)] = np.nan
+        self.block.values[rows] = values
+
+
+def _middles(recording: Recording, rows: int) -> Numbers:
+    """Return the time in the middle of each row."""
+    edges = np.append(recording.times, recording.duration)
+    places = (np.arange(rows) + 0.5) * recording.frames / rows
+    return np.interp(places, np.arange(len(edges)), edges)
 
 
 class _Windows:
@@ -74,10 +103,12 @@ class _Windows:
     def __init__(self, samples: Samples, moments: Numbers, seconds: float) -> None:
         self._seconds, self._rate = seconds, samples.rate
         length = max(2, round(seconds * samples.rate))
-        wanted = np.searchsorted(samples.times, moments)[:, None] + np.arange(length) - length // 2
+        wanted = samples.times.searchsorted(moments)[:, None] + np.arange(length) - length // 2
         taken = wanted.clip(0, len(samples.times) - 1)
-        near = (wanted == taken) & (np.abs(samples.times[taken] - moments[:, None]) <= seconds)
-        values = np.ascontiguousarray(samples.values[taken].transpose(0, 2, 1))
+        rows = slice(taken.min(), taken.max() + 1)
+        times, values = samples.times[rows][taken - rows.start], samples.values[rows]
+        near = (wanted == taken) & (np.abs(times - moments[:, None]) <= seconds)
+        values = np.ascontiguousarray(values[taken - rows.start].transpose(0, 2, 1))
         self._known = np.isfinite(values) & near[:, None]
         self._count = self._known.sum(axis=2)
         total = np.where(self._known, values, 0).sum(axis=2, dtype=np.float64)
@@ -109,28 +140,25 @@ class _Windows:
         return (scaled @ scaled.transpose(0, 2, 1))[:, one, other]
 
 
-def _spikes(samples: Samples, mean: Numbers, spread: Numbers, floor: Numbers) -> Measures:
-    """Measure each frame's extremes and steepest step, also against the long window around it."""
-    bounds, frames = samples.bounds, len(samples.bounds) - 1
-    measures = np.full((4, frames, len(samples.channels)), np.nan, np.float16)
-    sampled = np.flatnonzero(np.diff(bounds))
-    for chunk in _chunks(len(sampled), samples.values.size / len(sampled)):
-        own = sampled[chunk]
-        start, stop = bounds[own[0]], bounds[own[-1] + 1]
-        values, firsts = samples.values[start:stop], bounds[own] - start
-        steps = np.abs(np.diff(values, axis=0, prepend=samples.values[None, max(start - 1, 0)]))
-        highest, lowest = np.fmax.reduceat(values, firsts), np.fmin.reduceat(values, firsts)
-        row = (2 * own + 1) * len(mean) // (2 * frames)
-        measures[:, own] = [
-            np.arcsinh((highest - mean[row]) / spread[row]),
-            np.arcsinh((lowest - mean[row]) / spread[row]),
+def _spikes(
+    samples: Samples, frames: NDArray[np.intp], mean: Numbers, spread: Numbers, floor: Numbers
+) -> Numbers:
+    """Measure `_SPIKES` on frames that have samples, also against the long window around each."""
+    start, stop = samples.bounds[frames[0]], samples.bounds[frames[-1] + 1]
+    values, firsts = samples.values[start:stop], samples.bounds[frames] - start
+    steps = np.abs(np.diff(values, axis=0, prepend=samples.values[max(start - 1, 0)][None]))
+    highest, lowest = np.fmax.reduceat(values, firsts), np.fmin.reduceat(values, firsts)
+    return np.hstack(
+        [
+            np.arcsinh((highest - mean) / spread),
+            np.arcsinh((lowest - mean) / spread),
             np.log(highest - lowest + floor),
             np.log(np.fmax.reduceat(steps, firsts) + floor),
         ]
-    return dict(zip(("highest", "lowest", "range", "steepest step"), measures, strict=True))
+    )
 
 
-def _floor(values: Numbers) -> Numbers:
+def _floor(values: Rows) -> Numbers:
     """Return a size that counts as nothing in each channel's own unit, (channels,)."""
     some = values[:: max(1, values.size // _CHUNK_NUMBERS)].T.astype(np.float64)
     spreads = [known.std() if len(known := each[np.isfinite(each)]) else 0 for each in some]
@@ -149,16 +177,5 @@ def _chunks(rows: int, numbers_a_row: float) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, rows, step))
 
 
-def _by_channel(measures: Measures, channels: tuple[str, ...]) -> dict[str, Numbers]:
-    return {
-        f"{channel}: {name}": values[:, place]
-        for name, values in measures.items()
-        for place, channel in enumerate(channels)
-    }
-
-
-def _block(columns: dict[str, Numbers], dtype: type[np.floating]) -> Block:
-    names = tuple(sorted(columns))
-    values = np.stack([columns[name] for name in names], axis=1, dtype=dtype)
-    values[np.isinf(values)] = np.nan
-    return Block(values, names)
+def _by_channel(measures: Sequence[str], channels: tuple[str, ...]) -> list[str]:
+    return [f"{channel}: {measure}" for measure in measures for channel in channels]

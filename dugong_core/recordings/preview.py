@@ -52,12 +52,13 @@ class Preview:
 
 
 def preview_table(path: Path, options: ReadOptions) -> Preview:
-    table = table_format.open_table(path)
+    parts = table_format.open_parts(path)
+    table = parts.top
     first = table.data.slice(0, _ROWS_SHOWN)
     top = {name: first[name].cast("string").fill_null("").to_pylist() for name in table.columns}
-    layout = layout_of(table, options)
+    layout = layout_of(parts, options)
     try:
-        trace = table_format.trace_of(table, table_format.how_to_read(table, layout, options))
+        trace = table_format.trace_of(parts, table_format.how_to_read(table, layout, options))
         trace.frames_of(trace.frame_seconds(options))
     except DugongError as error:
         return Preview(top, layout, None, str(error))
@@ -74,5 +75,4 @@ def values_in_column(paths: Sequence[Path], column: str) -> list[str]:
 
 
 def _values(column: str, file: Candidate) -> list[str]:
-    table = table_format.open_table(file.path)
-    return table_format.label_values(table, table.require(column))[0]
+    return table_format.label_values(table_format.open_parts(file.path), column)

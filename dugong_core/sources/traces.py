@@ -1,7 +1,8 @@
-"""Measurements of a sensor's readings, for all frames at once."""
+"""Measurements of a sensor's readings, for many frames at once."""
 
 import math
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from dugong_core.errors import DugongError
 from dugong_core.recordings.formats import traces
+from dugong_core.recordings.long_arrays import KnownRows, piece_rows
 from dugong_core.sources.views import SessionInputs
 
 Numbers = NDArray[np.float64]
@@ -27,29 +29,42 @@ def around_frames(
     seconds: float,
     measure: Callable[[Any], Numbers],
     prepare: Callable[[Numbers], Numbers] = np.asarray,
+    reach: float = 0.0,
 ) -> Numbers:
     """Apply `measure` to (frames, samples): the `seconds` centred on each frame.
 
     Near an end of the recording or a gap, the stretch moves inwards. A frame in a gap gets NaN.
-    `prepare` is first applied to all the readings.
+    `prepare` is first applied to the readings. It may look `reach` seconds to either side.
     """
     if not seconds > 0:
         raise DugongError("A sensor signal's `seconds` must be above 0.")
-    samples, readings = inputs.samples(), one_channel(inputs.channel(channel))
+    samples, values = inputs.samples(), inputs.channel(channel)
     first, last = samples.bounds[:-1], samples.bounds[1:]
     result = np.full(len(first), np.nan)
     frames = np.flatnonzero(~in_gap(inputs))
-    if not len(frames) or np.isnan(readings).all():
+    if not len(frames):
         return result
-    length = min(max(2, round(seconds * samples.rate)), len(readings))
-    breaks = np.flatnonzero(np.diff(samples.times) > max(seconds, 2 / samples.rate)) + 1
-    stretches = np.concatenate([[0], breaks, [len(readings)]])
+    length = min(max(2, round(seconds * samples.rate)), len(values))
+    breaks = traces.steps_over(samples.times, max(seconds, 2 / samples.rate))[0] + 1
+    stretches = np.concatenate([[0], breaks, [len(values)]])
     stretch = np.searchsorted(breaks, first[frames], side="right")
     centred = (first[frames] + last[frames] - length) // 2
     starts = np.clip(centred, stretches[stretch], stretches[stretch + 1] - length).clip(0)
-    rows, step = sliding_window_view(prepare(readings), length), max(1, _SAMPLES_AT_ONCE // length)
-    for at in range(0, len(frames), step):
-        result[frames[at : at + step]] = measure(rows[starts[at : at + step]])
+    margin = 2 + math.ceil(min(reach * samples.rate, len(values))) if reach > 0 else 0
+    piece, step = piece_rows(values.shape), max(1, _SAMPLES_AT_ONCE // length)
+    known = KnownRows(lambda low, high: _magnitude(values[low:high]), len(values), piece)
+    groups = np.flatnonzero(np.diff(starts // max(piece, length + margin), prepend=-1, append=-1))
+    for group in (slice(*edges) for edges in pairwise(groups)):
+        own, places = starts[group], frames[group]
+        low, high = max(own.min() - margin, 0), min(own.max() + length + margin, len(values))
+        rows, readings = known.around(low, high)
+        if not len(rows):
+            break
+        if len(rows) != high - low or rows[0] != low or rows[-1] != high - 1:
+            readings = np.interp(np.arange(low, high), rows, readings)
+        windows = sliding_window_view(prepare(readings), length)
+        for at in range(0, len(own), step):
+            result[places[at : at + step]] = measure(windows[own[at : at + step] - low])
     return result
 
 
@@ -88,10 +103,15 @@ def band_power(hertz: Numbers, power: Numbers, band: tuple[float, float]) -> Num
 
 def one_channel(values: NDArray[np.float32]) -> Numbers:
     """Reduce several channels to their magnitude, and bridge empty cells by a straight line."""
-    readings = values.astype(np.float64)
-    if readings.ndim == 2:
-        readings = readings[:, 0] if readings.shape[1] == 1 else np.linalg.norm(readings, axis=1)
+    readings = _magnitude(values)
     empty = np.isnan(readings)
     if empty.any() and not empty.all():
         readings[empty] = np.interp(np.flatnonzero(empty), np.flatnonzero(~empty), readings[~empty])
     return readings
+
+
+def _magnitude(values: NDArray[np.float32]) -> Numbers:
+    readings = values.astype(np.float64, order="F")
+    if readings.ndim == 1:
+        return readings
+    return readings[:, 0] if readings.shape[1] == 1 else np.linalg.norm(readings, axis=1)

@@ -2,10 +2,11 @@
 
 import csv
 import datetime
+import io
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any
@@ -26,9 +27,11 @@ from dugong_core.tables.table import Table
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
 SAMPLE_ROWS = 60
 BATCH_ROWS = 50_000
-PARQUET_ROWS = 2**19
+PARQUET_CELLS = 2**21
 LARGE_BYTES = 200_000
 BLOCK_BYTES = 2**18
+PART_BYTES = 2**21
+MAX_LINE_BYTES = 2**24
 MAX_ROWS = 100_000_000
 MAX_PARQUET_BYTES = 4 * 2**30
 MAX_WORKBOOK_BYTES = 2**29
@@ -48,7 +51,7 @@ def read_table(
     """
     with _explained(path):
         if path.suffix.lower() == ".parquet":
-            return _joined(list(islice(_parquet_parts(path, rows or PARQUET_ROWS), rows and 1)))
+            return _joined(list(islice(_parquet_parts(path, rows), rows and 1)))
         if path.suffix.lower() in _WORKBOOKS:
             return _read_workbook(path, expect, rows)
         if path.suffix.lower() in (".xls", ".ods", ".numbers"):
@@ -59,24 +62,22 @@ def read_table(
         return _read_text(path, expect, rows)
 
 
-def read_parts(path: Path) -> Iterator[Table]:
-    """Read a table of numbers a few rows at a time where the file allows, so that memory stays
-    flat.
-    """
-    reached, top = 0, None
+def is_long(path: Path, limit: int) -> bool:
+    """Say whether a file can be read in parts, and holds more than so many bytes of cells."""
+    if path.suffix.lower() != ".parquet":
+        return path.suffix.lower() in (".csv", ".tsv", ".txt") and path.stat().st_size > limit
+    from pyarrow.parquet import read_metadata
+
     with _explained(path):
-        if path.suffix.lower() == ".parquet":
-            yield from _parquet_parts(path, PARQUET_ROWS)
-            return
-        if path.suffix.lower() not in _WORKBOOKS and path.stat().st_size > LARGE_BYTES:
-            with suppress(pa.ArrowInvalid):
-                for part in _even_parts(path, (), numeric=True):
-                    reached = part.lines.max(initial=reached)
-                    yield replace(part, top=top)
-                    top = top or part
-                return
-    whole = read_table(path, numeric=True)
-    yield whole.rows(int(whole.lines.searchsorted(reached, "right")))
+        about = read_metadata(path)
+    return bool(8 * about.num_rows * about.num_columns > limit)
+
+
+def read_parts(path: Path) -> Iterator[Table]:
+    """Read a text or Parquet table of numbers a few rows at a time."""
+    with _explained(path):
+        is_parquet = path.suffix.lower() == ".parquet"
+        yield from _parquet_parts(path) if is_parquet else _text_parts(path)
 
 
 @contextmanager
@@ -108,32 +109,119 @@ def _read_text(path: Path, expect: Sequence[str], limit: int | None) -> Table:
         return _from_rows(path.name, rows, expect, delimiter, limit)
 
 
+@dataclass(frozen=True)
+class _TextFormat:
+    """This holds what the first rows of a text file show about all of them.
+
+    Attributes:
+        header: Its cells, or none.
+        skipped: How many lines come before the first row.
+        types: Each column's name, and whether Arrow's parser reads it as numbers or as text.
+    """
+
+    name: str
+    delimiter: str
+    header: list[str]
+    skipped: int
+    types: dict[str, pa.DataType]
+
+    @classmethod
+    def of(cls, path: Path, expect: Sequence[str], numeric: bool) -> "_TextFormat":
+        with _text_rows(path) as (rows, delimiter):
+            sample = _sample(path.name, rows)
+        start, has_header = layout.find_start(sample, expect)
+        line, first = sample[start]
+        header = first if has_header else []
+        types = dict.fromkeys(layout.column_names(header, len(first)), pa.string())
+        columns = zip_longest(*(cells for _, cells in sample[start + has_header :]), fillvalue="")
+        for name, cells in zip(types, columns, strict=False):
+            if numeric and all("," not in cell and number(cell, ".") is not None for cell in cells):
+                types[name] = pa.float64()
+        return cls(path.name, delimiter, header, line if has_header else line - 1, types)
+
+    def arrow_options(self, skipped: int, newlines_in_values: bool) -> tuple[Any, Any, Any]:
+        return (
+            pyarrow.csv.ReadOptions(
+                skip_rows=skipped, column_names=list(self.types), block_size=BLOCK_BYTES
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.delimiter,
+                ignore_empty_lines=False,
+                newlines_in_values=newlines_in_values,
+            ),
+            pyarrow.csv.ConvertOptions(column_types=self.types),
+        )
+
+    def table_of(self, data: pa.Table, lines_before: int) -> Table:
+        """Tidy what Arrow's parser has read."""
+        lines = np.arange(len(data)) + lines_before + 1
+        return _tidy(self.name, [*map(_trimmed, data.columns)], self.header, lines, self.delimiter)
+
+    def uneven_table(self, lines: list[str], lines_before: int) -> Table:
+        """Read lines that Arrow's parser refuses. Columns are numbers where they can be."""
+        split = layout.split(lines, self.delimiter)
+        rows = ((lines_before + line, cells) for line, cells in split if cells != self.header)
+        table = _table_of(self.name, rows, self.header, self.delimiter, len(self.types))
+        columns = table.data.columns
+        for place, wanted in enumerate(self.types.values()):
+            with suppress(pa.ArrowInvalid):
+                columns[place] = columns[place].cast(wanted)
+        return replace(table, data=pa.table(columns, table.data.column_names))
+
+
 def _even_parts(path: Path, expect: Sequence[str], numeric: bool) -> Iterator[Table]:
     """Read a large file in Arrow's parser, which raises `ArrowInvalid` at an uneven row."""
-    with _text_rows(path) as (rows, delimiter):
-        sample = _sample(path.name, rows)
-    start, has_header = layout.find_start(sample, expect)
-    line, first = sample[start]
-    skipped = line if has_header else line - 1
-    names = layout.column_names(first if has_header else [], len(first))
-    columns = zip_longest(*(cells for _, cells in sample[start + has_header :]), fillvalue="")
-    types = dict.fromkeys(names, pa.string())
-    for name, cells in zip(names, columns, strict=False):
-        if numeric and all("," not in cell and number(cell, ".") is not None for cell in cells):
-            types[name] = pa.float64()
-    with pyarrow.csv.open_csv(
-        path,
-        pyarrow.csv.ReadOptions(skip_rows=skipped, column_names=names, block_size=BLOCK_BYTES),
-        pyarrow.csv.ParseOptions(
-            delimiter=delimiter, ignore_empty_lines=False, newlines_in_values=not numeric
-        ),
-        pyarrow.csv.ConvertOptions(column_types=types),
-    ) as batches:
+    form = _TextFormat.of(path, expect, numeric)
+    done = form.skipped
+    with pyarrow.csv.open_csv(path, *form.arrow_options(done, not numeric)) as batches:
         for batch in batches:
-            trimmed = [_trimmed(column) for column in pa.table(batch).columns]
-            lines = np.arange(len(batch)) + skipped + 1
-            yield _tidy(path.name, trimmed, first if has_header else [], lines, delimiter)
-            skipped += len(batch)
+            yield form.table_of(pa.table(batch), done)
+            done += len(batch)
+
+
+def _text_parts(path: Path) -> Iterator[Table]:
+    """Read each block of lines in Arrow's parser, or if it is uneven in Python's slower one."""
+    form = _TextFormat.of(path, (), numeric=True)
+    done, options = form.skipped, form.arrow_options(0, newlines_in_values=False)
+    for block in _blocks_of_lines(path, form.skipped):
+        data = None
+        with suppress(pa.ArrowInvalid):
+            data = pyarrow.csv.read_csv(pa.py_buffer(block), *options)
+        # A quoted cell may hold a line break, which Arrow does not count.
+        if data is not None and (b'"' not in block or len(data) == len(block.splitlines())):
+            yield form.table_of(data, done)
+            done += len(data)
+        else:
+            lines = list(io.StringIO(block.decode("utf-8-sig"), newline=""))
+            yield form.uneven_table(lines, done)
+            done += len(lines)
+
+
+def _blocks_of_lines(path: Path, skipped: int) -> Iterator[bytes]:
+    """Yield the file below its first lines, cut between rows."""
+    with path.open(encoding="utf-8", newline="") as text:
+        start = sum(len(line.encode()) for line in islice(text, skipped))
+    with path.open("rb") as file:
+        file.seek(start)
+        rest = b""
+        while more := file.read(PART_BYTES):
+            block = rest + more
+            end = _end_of_lines(block, len(block) - 1)
+            if b'"' in block and block.count(b'"', 0, end) % 2:  # A quoted cell runs on.
+                end = _end_of_lines(block, block.rfind(b'"', 0, end)) or end
+            rest = block[end:]
+            if end:
+                yield block[:end]
+            elif len(rest) > MAX_LINE_BYTES:
+                raise csv.Error
+        if rest:
+            yield rest
+
+
+def _end_of_lines(block: bytes, stop: int) -> int:
+    """Return where the last line ends that does so before `stop`, or else 0."""
+    end = block.rfind(b"\n", 0, stop) + 1 or block.rfind(b"\r", 0, stop) + 1
+    return end + (block[end - 1 : end + 1] == b"\r\n")
 
 
 def _joined(parts: Sequence[Table]) -> Table:
@@ -156,7 +244,14 @@ def _from_rows(
     header = sample[start][1] if has_header else []
     below = chain(sample[start + has_header :], rows)
     body = islice((row for row in below if row[1] != header), limit)
-    batches, lines = [pa.table({str(at): _text([]) for at in range(len(header))})], []
+    return _without_blank_columns(_table_of(name, body, header, delimiter, len(header)))
+
+
+def _table_of(
+    name: str, body: Iterator[Row], header: list[str], delimiter: str, width: int
+) -> Table:
+    """Gather rows of text into at least `width` columns."""
+    batches, lines = [pa.table({str(at): _text([]) for at in range(width)})], []
     while batch := list(islice(body, BATCH_ROWS)):
         if header and delimiter:
             _check_widths(name, batch, len(header), delimiter)
@@ -165,7 +260,7 @@ def _from_rows(
         batches.append(pa.table({str(at): _text(cells) for at, cells in enumerate(columns)}))
     data = pa.concat_tables(batches, promote_options="default")
     every = np.concatenate([np.zeros(0, int), *lines])
-    return _without_blank_columns(_tidy(name, data.columns, header, every, delimiter))
+    return _tidy(name, data.columns, header, every, delimiter)
 
 
 def _check_widths(name: str, rows: list[Row], width: int, delimiter: str) -> None:
@@ -195,10 +290,13 @@ def _tidy(
 
 
 def _without_blank_columns(table: Table) -> Table:
-    """Leave out the empty columns that have no heading."""
+    return replace(table, data=table.data.drop_columns(blank_columns(table)))
+
+
+def blank_columns(table: Table) -> list[str]:
+    """Name the empty columns that have no heading."""
     unnamed = set(layout.column_names([], len(table.columns))).intersection(table.columns)
-    blank = [name for name in unnamed if not np.any(_filled(table.data[name]))]
-    return replace(table, data=table.data.drop_columns(blank))
+    return [name for name in unnamed if not np.any(_filled(table.data[name]))]
 
 
 def _filled(column: pa.ChunkedArray) -> Any:
@@ -217,7 +315,7 @@ def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.utf8_trim_whitespace(column.cast(pa.string()))
 
 
-def _parquet_parts(path: Path, rows: int) -> Iterator[Table]:
+def _parquet_parts(path: Path, rows: int | None = None) -> Iterator[Table]:
     from pyarrow.parquet import ParquetFile
 
     with ParquetFile(path) as file:
@@ -234,7 +332,7 @@ def _parquet_parts(path: Path, rows: int) -> Iterator[Table]:
     # Text is measured while each value is still held once, however many rows repeat it.
     texts = [field.name for field in fields if "string" in str(field.type)]
     with ParquetFile(path, metadata=about, read_dictionary=texts) as file:
-        done = 0
+        done, rows = 0, rows or max(1, PARQUET_CELLS // max(1, len(names)))
         for batch in (
             file.iter_batches(rows, columns=names) if about.num_rows else [file.read(names)]
         ):

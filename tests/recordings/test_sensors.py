@@ -14,12 +14,20 @@ from dugong_core.recordings import (
     read_samples,
 )
 from dugong_core.recordings.formats.edf import annotations
+from dugong_core.recordings.formats.table import label_cells
+from tests.recordings.in_parts import read_in_parts
 
 TIMES = np.arange(80) / 20
 VALUES = np.round(np.stack([np.sin(TIMES), 10 * np.cos(TIMES)], axis=1), 3)
 CLEAN = pd.DataFrame({"time": TIMES, "x": VALUES[:, 0], "y": VALUES[:, 1]})
 DATES = pd.Timestamp("2024-03-01 23:59:58") + pd.to_timedelta(TIMES, "s")
 CLOCK = [f"{int(t + 58) // 60}:{(t + 58) % 60:05.2f}" for t in TIMES]
+
+
+@pytest.fixture(autouse=True, params=["whole", "in parts"])
+def reading(request, monkeypatch):
+    if request.param == "in parts":
+        read_in_parts(monkeypatch)
 
 
 def csv(table, **style):
@@ -43,8 +51,8 @@ SPELLINGS = {
 def assert_is_the_clean_trace(recording):
     samples = read_samples(recording)
     assert (recording.frames, recording.duration, samples.rate) == (16, 4, 20)
-    assert samples.times == pytest.approx(TIMES, abs=1e-6)
-    assert samples.values == pytest.approx(VALUES, abs=1e-3)
+    assert samples.times[:] == pytest.approx(TIMES, abs=1e-6)
+    assert samples.values[:] == pytest.approx(VALUES, abs=1e-3)
     assert samples.bounds.tolist() == list(range(0, 81, 5))
 
 
@@ -160,10 +168,10 @@ def test_an_edf_that_is_cut_short_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize("form", ["plain", "european", "dates", "late_na", "bare", "parquet"])
-def test_a_long_table_read_in_parts_gives_every_row(form, tmp_path):
-    rows = np.arange(110_000)
+def test_a_column_that_is_empty_for_long_keeps_its_rows(form, tmp_path):
+    rows = np.arange(1100)
     table = pd.DataFrame({"time": 5 + rows / 100, "x": rows % 977 + 0.125, "y": rows % 13 / 2})
-    table.loc[20_000:70_000, "y"] = np.nan
+    table.loc[200:700, "y"] = np.nan
     expected, path = table[["x", "y"]].to_numpy(), tmp_path / "a.csv"
     if form == "dates":
         table["time"] = pd.Timestamp("2024-03-01") + pd.to_timedelta(rows * 10, "ms")
@@ -263,6 +271,45 @@ def test_edf_annotations_are_on_the_recordings_clock(tmp_path):
     edfio.Edf([], annotations=marks).write(tmp_path / "alone.edf")
     for path in (beside, tmp_path / "alone.edf"):
         assert annotations(path) == [(1, 2.5, "fall"), (3, 3, "beep")]
+
+
+def test_what_a_column_holds_far_down_decides_what_it_is(tmp_path):
+    late = {"late": [""] * 70 + ["1.5"] * 10, "event": [""] * 60 + ["1"] + [""] * 18 + ["stop"]}
+    table = CLEAN.assign(**late, sample=[*range(79), 0], code=[0] * 79 + [9])
+    (recording,) = probe_file(written(tmp_path / "a.csv", csv(table).replace("\n", ",\n")))
+    assert recording.channels == ("x", "y", "late", "sample", "code")
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_uneven_rows_far_down_are_read_and_counted(ending, tmp_path):
+    notes = ["a\nb" if row % 7 == 3 else "" for row in range(80)]
+    lines = csv(CLEAN.assign(note=notes)).split("\n")
+    lines[60:60] = [lines[0], ""]
+    path = tmp_path / "a.csv"
+    path.write_bytes(ending.join(lines).encode())
+    assert_is_the_clean_trace(probe_file(path)[0])
+    path.write_bytes(ending.join([*lines, "5,oops,1,"]).encode())
+    with pytest.raises(DugongError, match=f"line {len(lines) + 1}: 'x' holds 'oops'"):
+        probe_file(path)
+
+
+def test_each_frame_takes_its_commonest_label(tmp_path):
+    table = CLEAN.assign(label=np.repeat(["walk", "", "fall"], [33, 21, 26]))
+    path = written(tmp_path / "a.csv", csv(table))
+    values, codes = label_cells(probe_file(path, ReadOptions(label_column="label"))[0])
+    assert [values[code] for code in codes] == ["walk"] * 7 + [""] * 4 + ["fall"] * 5
+
+
+@pytest.mark.parametrize(("file", "signal"), [("Edf", "EdfSignal"), ("Bdf", "BdfSignal")])
+def test_samples_and_annotations_are_those_that_edfio_reads(file, signal, tmp_path):
+    signals = [getattr(edfio, signal)(VALUES[:, at], 20, label=str(at)) for at in (0, 1)]
+    path = tmp_path / f"a.{file.lower()}"
+    getattr(edfio, file)(signals, annotations=[edfio.EdfAnnotation(2, 1, "fall")]).write(path)
+    expected = [each.data for each in getattr(edfio, f"read_{file.lower()}")(path).signals]
+    values = read_samples(probe_file(path)[0]).values
+    np.testing.assert_array_equal(values, np.array(expected, np.float32).T)
+    np.testing.assert_array_equal(values[33:47, 1], expected[1][33:47].astype(np.float32))
+    assert annotations(path) == [(2, 3, "fall")]
 
 
 def test_an_infinite_reading_is_a_missing_one(tmp_path):

@@ -183,7 +183,8 @@ class _Results:
         """Return each row's seconds from the first, and its cell in the time column, if there is
         one.
         """
-        times, column = read_samples(self._recording).times, self._recording.options["time_column"]
+        times = read_samples(self._recording).times[:]
+        column = self._recording.options["time_column"]
         if not column:
             return times, np.array([], str)
         table = open_table(self._recording.paths[0])

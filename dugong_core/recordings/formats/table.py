@@ -1,9 +1,8 @@
 """Sensor tables: delimited text, Excel workbooks and Parquet."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dugong_core.cells import is_value, number, seconds
+from dugong_core.cells import is_value, seconds
 from dugong_core.errors import DugongError
+from dugong_core.recordings.formats.table_columns import channels_and_labels
 from dugong_core.recordings.formats.traces import Trace, frame_edges, probed
+from dugong_core.recordings.long_arrays import GrowingArray, piece_rows
 from dugong_core.recordings.options import DATE_ORDERS, SECONDS_IN, UNIT_NAMES, ReadOptions
 from dugong_core.recordings.probe import (
     CHANGED,
@@ -26,7 +27,7 @@ from dugong_core.recordings.probe import (
     check_bytes,
 )
 from dugong_core.recordings.recording import Recording, Samples
-from dugong_core.tables import Table, loose, read_parts, read_table
+from dugong_core.tables import Table, TableParts, loose, read_table
 from dugong_core.tables.layout import DATE_ALONE, DAY, MOMENT, NO_TIME, TIME_OF_DAY, nanoseconds
 
 _UNIT_WORDS = {
@@ -42,11 +43,6 @@ _TIME_NAME = re.compile(
     r"(?:(?:elapsed|relative|rel|unix|epoch|sample|date)?(?:timestamp|time|t|ts|elapsed|zeit))?"
     rf"(?:in)?({'|'.join(_UNIT_OF)})?(?:elapsed)?"
 )
-_LABEL_NAME = re.compile(r"(expert|true|ground)?(labels?|annotations?|class|truth|target)")
-_AXIS_NAME = re.compile(r"(?i:^[agm]?|[\W_]|acc|accel|gyro?|mag)[xyzXYZ](\W|_|$)|[a-z][XYZ]$")
-_COUNTERS = ("index", "sample", "samples", "row", "frame", "n")
-_MOST_LABEL_VALUES = 8
-_SHORTEST_MEAN_RUN = 20
 _YEAR_NS = 360 * 86400 * 10**9
 _LONG_ROWS = 100_000
 _DAY_S = 86_400
@@ -70,17 +66,18 @@ class TraceLayout:
     date_column: str | None = None
 
 
-def layout_of(table: Table, options: ReadOptions) -> TraceLayout:
+def layout_of(parts: TableParts, options: ReadOptions) -> TraceLayout:
     """Return the user's choices, and a guess for each that is left out."""
+    table = parts.top
     label = options.label_column and column_called(table, options.label_column)
     if options.time_column is not None:
         time = column_called(table, options.time_column) if options.time_column else None
     else:
-        time = _time_column(table, by_values=options.sample_rate is None)
+        time = _time_column(parts, by_values=options.sample_rate is None)
     unit, guessed = options.time_unit, False
-    date = _date_column(table, time) if time else None
+    date = _date_column(parts, time) if time else None
     if time and (date or _holds_dates(table, time)):
-        unit = _date_order(table, time, date, unit)
+        unit = _date_order(parts, time, date, unit)
     elif time and unit not in SECONDS_IN:
         unit, guessed = _time_unit(table, time)
     free = [name for name in table.columns if name not in (time, date, label)]
@@ -88,8 +85,7 @@ def layout_of(table: Table, options: ReadOptions) -> TraceLayout:
         chosen = dict.fromkeys(column_called(table, name) for name in options.channels)
         channels, hidden = [name for name in chosen if name in free], []
     else:
-        hidden = [name for name in free if _looks_like_labels(table, name)]
-        channels = [name for name in free if name not in hidden and _is_channel(table, name)]
+        channels, hidden = channels_and_labels(parts, free)
     if options.sample_rate and not options.time_column and not unit:
         time, guessed = None, False
     return TraceLayout(time, unit, tuple(channels), label or None, tuple(hidden), guessed, date)
@@ -147,7 +143,8 @@ def require_timing(table: Table, layout: TraceLayout, options: ReadOptions) -> N
         raise NeedsAnswerError(f"{layout.time_column!r} {doubt}.", "sensor_layout")
 
 
-def _time_column(table: Table, by_values: bool) -> str | None:
+def _time_column(parts: TableParts, by_values: bool) -> str | None:
+    table = parts.top
     for name in table.columns:
         spelling = loose(name)
         named = spelling not in ("", "s", "h", "hr", "min", "in") and _TIME_NAME.fullmatch(spelling)
@@ -155,12 +152,17 @@ def _time_column(table: Table, by_values: bool) -> str | None:
             return name
     first = table.columns[0]
     for name in table.columns[:3]:
-        if _date_column(table, name):
+        if _date_column(parts, name):
             return name
-    dated = _holds_dates(table, first) and table.data[first][0] != table.data[first][-1]
+    dated = _holds_dates(table, first) and _changes(parts, first)
     if dated or (by_values and _ticks(table, first)):
         return first
     return None
+
+
+def _changes(parts: TableParts, column: str) -> bool:
+    """Say whether some part ends with another cell in this column than the table starts with."""
+    return any(part.data[column][-1] != parts.top.data[column][0] for part in parts)
 
 
 def _ticks(table: Table, column: str) -> bool:
@@ -189,18 +191,17 @@ def _time_unit(table: Table, column: str) -> tuple[str | None, bool]:
     return ("s" if step < 1 else "ms" if 1 < step <= 1000 else None), True
 
 
-def _date_order(table: Table, column: str, date_column: str | None, told: str | None) -> str | None:
+def _date_order(
+    parts: TableParts, column: str, date_column: str | None, told: str | None
+) -> str | None:
     """Return an order in which to read the dates, or None where two give other elapsed times.
 
     The order that the user `told` may be meant for other files, so it counts only where it fits.
     """
-    cells = _moments(table, column, date_column)
-    if re.match(r"\d{4}", str(cells[0])):
+    if re.match(r"\d{4}", str(_moments(parts.top, column, date_column)[0])):
         return "ymd"
-    # Within one day, the order changes nothing.
-    days = pc.struct_field(pc.extract_regex(cells, f"(?i)^(?P<day>{DAY})"), "day")
-    firsts = np.flatnonzero(pc.not_equal(days[1:], days[:-1]).fill_null(True).to_numpy()) + 1
-    some = cells.take(np.unique([0, *(firsts - 1), *firsts]))
+    ends = (_ends_of_days(_moments(part, column, date_column)) for part in parts)
+    some = _ends_of_days(pa.chunked_array([chunk for own in ends for chunk in own.chunks]))[:-1]
     faults, steps = {}, {}
     for order in DATE_ORDERS:
         ticks = nanoseconds(some, order)
@@ -213,14 +214,25 @@ def _date_order(table: Table, column: str, date_column: str | None, told: str | 
     return best if agreed or any(faults[best]) else None
 
 
+def _ends_of_days(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Return the first cell, those around each change of day, and lastly the last.
+
+    Within one day, the order of the dates changes nothing.
+    """
+    days = pc.struct_field(pc.extract_regex(cells, f"(?i)^(?P<day>{DAY})"), "day")
+    firsts = np.flatnonzero(pc.not_equal(days[1:], days[:-1]).fill_null(True).to_numpy()) + 1
+    return cells.take([*np.unique([0, *(firsts - 1), *firsts]), len(cells) - 1])
+
+
 def _moments(table: Table, column: str, date_column: str | None) -> pa.ChunkedArray:
     if date_column is None:
         return table.data[column]
     return pc.binary_join_element_wise(table.data[date_column], table.data[column], " ")
 
 
-def _date_column(table: Table, time: str) -> str | None:
+def _date_column(parts: TableParts, time: str) -> str | None:
     """Return the column of dates that stands next to a column of times of day."""
+    table = parts.top
     if not re.match(r"\d\d?:\d\d", _first_cell(table, time)):
         return None
     place = table.columns.index(time)
@@ -228,7 +240,7 @@ def _date_column(table: Table, time: str) -> str | None:
         if DATE_ALONE.fullmatch(_first_cell(table, name)):
             with_seconds = holds_times_of_day(table, time)
             # 09:30 may be minutes and seconds, unless the date moves on too.
-            return name if with_seconds or pc.count_distinct(table.data[name]).as_py() > 1 else None
+            return name if with_seconds or _changes(parts, name) else None
     return None
 
 
@@ -252,45 +264,13 @@ def _rises(table: Table, column: str) -> bool:
     return bool(len(steps) and (steps >= 0).all() and (steps > 0).mean() > 0.5)
 
 
-def _is_channel(table: Table, column: str) -> bool:
-    """Say whether a column starts with mostly numbers.
-
-    A stray word among them is reported later.
-    """
-    if not table.is_numeric(column):
-        top = [cell for cell in table.rows(0, 100).text(column) if cell]
-        numbers = sum(any(number(cell, mark) is not None for mark in ".,") for cell in top)
-        if numbers <= len(top) / 2:
-            return False
-    values = table.numbers(column)
-    is_counter = loose(column) in _COUNTERS or column == "column 1"
-    return not np.isnan(values).all() and not (is_counter and (np.diff(values) == 1).all())
-
-
-def _looks_like_labels(table: Table, column: str) -> bool:
-    """Say whether a column is headed as labels, or is last and has a few codes that seldom change.
-
-    An axis such as acc_z is a reading, however still it is.
-    """
-    if _LABEL_NAME.fullmatch(loose(column)):
-        return True
-    if column != table.columns[-1] or len(table.columns) < 3 or not table.is_numeric(column):
-        return False
-    if _AXIS_NAME.search(column):
-        return False
-    values = table.numbers(column)
-    starts = values[np.flatnonzero(np.diff(values, prepend=np.nan))]
-    codes = np.isin(starts, np.arange(-1, _MOST_LABEL_VALUES)).all()
-    return bool(codes and len(starts) * _SHORTEST_MEAN_RUN <= len(values))
-
-
 def probe(candidate: Candidate, options: ReadOptions) -> list[ProbedRecording]:
-    table = open_table(candidate.path)
-    layout = layout_of(table, options)
+    parts = open_parts(candidate.path)
+    table, layout = parts.top, layout_of(parts, options)
     how = how_to_read(table, layout, options)
-    trace = trace_of(table, how)
-    if len(table) > _LONG_ROWS:
-        how["rows"] = len(table)
+    trace = trace_of(parts, how)
+    if len(trace.times) > _LONG_ROWS:
+        how["rows"] = len(trace.times)
     notes = [
         f"Hid {column!r} from sources, since it looks like labels. Take it as expert labels, or "
         "choose it as a channel."
@@ -314,14 +294,10 @@ def samples(recording: Recording) -> Samples:
 
 
 def read_trace(path: Path, how: Mapping[str, Any]) -> Trace:
-    """Read a table as a trace.
-
-    A long one, which was checked when it was added, is read in parts.
-    """
-    if "rows" not in how:
-        return trace_of(open_table(path), how)
-    parts = read_parts(path)
-    return _gathered(chain([_readings(next(parts))], parts), how["rows"], how)
+    trace = trace_of(open_parts(path), how)
+    if len(trace.times) != how.get("rows", len(trace.times)):
+        raise DugongError(CHANGED)
+    return trace
 
 
 def label_cells(recording: Recording) -> tuple[list[str], NDArray[np.intp]]:
@@ -330,26 +306,55 @@ def label_cells(recording: Recording) -> tuple[list[str], NDArray[np.intp]]:
 
     A frame with no rows gets the value "", as an empty cell does.
     """
-    table, how = open_table(recording.paths[0]), recording.options
-    trace = trace_of(table, {**how, "channels": []})
-    values, codes = label_values(table, how["label_column"])
-    rows = np.diff(trace.bounds(frame_edges(trace, how)))
-    frames = np.repeat(np.arange(len(rows)), rows)
-    counts = np.bincount(frames * len(values) + codes, minlength=len(rows) * len(values))
-    return values, counts.reshape(len(rows), -1).argmax(axis=1)
+    how, labels = recording.options, _LabelColumn(recording.options["label_column"])
+    trace = trace_of(map(labels.note, open_parts(recording.paths[0])), {**how, "channels": []})
+    bounds, codes = trace.bounds(frame_edges(trace, how)), labels.codes.finished()
+    values = sorted(labels.seen)
+    sorted_code = np.array([values.index(value) for value in labels.seen])
+    step = piece_rows((len(bounds), max(len(values), len(codes) // len(bounds))))
+    commonest = []
+    for first in range(0, len(bounds) - 1, step):
+        own = bounds[first : first + step + 1]
+        frames = np.repeat(np.arange(len(own) - 1), np.diff(own))
+        cells = frames * len(values) + sorted_code[codes[own[0] : own[-1]]]
+        counts = np.bincount(cells, minlength=(len(own) - 1) * len(values))
+        commonest.append(counts.reshape(-1, len(values)).argmax(axis=1))
+    return values, np.concatenate(commonest)
 
 
-def label_values(table: Table, column: str) -> tuple[list[str], NDArray[np.intp]]:
-    """Return a column's distinct values, "" first, and (rows,) each row's place among them."""
-    encoded = table.data[column].cast("string").fill_null("").combine_chunks().dictionary_encode()
-    spelt = [value.removesuffix(".0") for value in encoded.dictionary.to_pylist()]
-    values = sorted({"", *spelt})
-    if len(values) > MAX_LABEL_VALUES:
-        raise DugongError(
-            f"{table.name}: {column!r} holds {len(values) - 1:,} different values, so it cannot "
-            "be a column of labels. Choose another."
-        )
-    return values, np.array([values.index(value) for value in spelt])[encoded.indices.to_numpy()]
+def label_values(parts: TableParts, column: str) -> list[str]:
+    """Return a column's distinct values, "" first."""
+    labels = _LabelColumn(parts.top.require(column))
+    for part in parts:
+        labels.note(part)
+    return sorted(labels.seen)
+
+
+class _LabelColumn:
+    """This gathers a column of labels from the parts of a table.
+
+    Attributes:
+        seen: The distinct values, each with its code: its place in the order of finding.
+        codes: Each row's.
+    """
+
+    def __init__(self, column: str) -> None:
+        self._column = column
+        self.seen, self.codes = {"": 0}, GrowingArray((), np.int8)
+
+    def note(self, part: Table) -> Table:
+        """Take the next part's labels, and pass it on."""
+        cells = part.data[self._column].cast("string").fill_null("")
+        encoded = cells.combine_chunks().dictionary_encode()
+        spelt = [value.removesuffix(".0") for value in encoded.dictionary.to_pylist()]
+        codes = [self.seen.setdefault(value, len(self.seen)) for value in spelt]
+        if len(self.seen) > MAX_LABEL_VALUES:
+            raise DugongError(
+                f"{part.name}: {self._column!r} holds {len(self.seen) - 1:,} different values or "
+                "more, so it cannot be a column of labels. Choose another."
+            )
+        self.codes.append(np.array(codes, np.int8)[encoded.indices.to_numpy()])
+        return part
 
 
 def how_to_read(table: Table, layout: TraceLayout, options: ReadOptions) -> dict[str, Any]:
@@ -373,37 +378,47 @@ def open_table(path: Path) -> Table:
     return _readings(read_table(path, numeric=True))
 
 
-def trace_of(table: Table, how: Mapping[str, Any]) -> Trace:
-    trace = _gathered([table], len(table), how)
-    _check_order(table, how["time_column"], trace.times)
-    return trace
+def open_parts(path: Path) -> TableParts:
+    check_bytes(path.stat().st_size, MAX_TABLE_BYTES)
+    return TableParts(path, _readings)
 
 
-def _gathered(parts: Iterable[Table], rows: int, how: Mapping[str, Any]) -> Trace:
-    """Keep only the times and the float32 readings of a table that comes in parts."""
-    times, values = np.empty(rows), np.empty((rows, len(how["channels"])), np.float32, order="F")
-    stop, origin, daily = 0, None, False
-    for part in filter(len, parts):
-        start, stop = stop, stop + len(part)
-        if stop > rows:
-            break
-        if column := how["time_column"]:
-            column, date = part.require(column), how.get("date_column")
-            ticks, per_second = clock_in(part, column, how["time_unit"], date)
-            daily = daily or (not date and holds_times_of_day(part, column))
-            origin = ticks[0] if origin is None else origin
-            times[start:stop] = (ticks - origin) / per_second
-        else:
-            times[start:stop] = np.arange(start, stop) / how["sample_rate"]
+def trace_of(parts: Iterable[Table], how: Mapping[str, Any]) -> Trace:
+    """Keep only the times and the float32 readings of a table."""
+    times, values = GrowingArray((), np.float64), GrowingArray((len(how["channels"]),), np.float32)
+    for part, own in _timed(parts, how):
+        readings = np.empty((len(part), len(how["channels"])), np.float32, order="F")
         for place, channel in enumerate(how["channels"]):
-            readings = values[start:stop, place]
-            readings[:] = part.numbers(part.require(channel))
-            readings[np.isinf(readings)] = np.nan  # A logger's overflow is no reading.
-    if stop != rows:
-        raise DugongError(CHANGED)
-    if daily:  # A time of day with no date starts again at midnight.
-        times[1:] += _DAY_S * np.cumsum(np.diff(times) < 3600 - _DAY_S)
-    return Trace(times, values, tuple(how.get("names", how["channels"])))
+            readings[:, place] = part.numbers(part.require(channel))
+        readings[np.isinf(readings)] = np.nan  # A logger's overflow is no reading.
+        times.append(own)
+        values.append(readings)
+    return Trace(times.finished(), values.finished(), tuple(how.get("names", how["channels"])))
+
+
+def _timed(
+    parts: Iterable[Table], how: Mapping[str, Any]
+) -> Iterator[tuple[Table, NDArray[np.float64]]]:
+    """Yield each part with its rows' seconds from the table's first."""
+    rows, origin, daily, date = 0, None, False, how.get("date_column")
+    days, last_on_clock, last = 0, 0.0, 0.0
+    for part in parts:
+        if not how["time_column"]:
+            yield part, np.arange(rows, rows + len(part)) / how["sample_rate"]
+            rows += len(part)
+            continue
+        column = part.require(how["time_column"])
+        ticks, per_second = clock_in(part, column, how["time_unit"], date)
+        if origin is None:
+            origin, daily = ticks[0], not date and holds_times_of_day(part, column)
+        times = (ticks - origin) / per_second
+        if daily:  # A time of day with no date starts again at midnight.
+            passed = days + np.cumsum(np.diff(times, prepend=last_on_clock) < 3600 - _DAY_S)
+            days, last_on_clock = passed[-1], times[-1]
+            times += _DAY_S * passed
+        _check_order(part, column, times, last)
+        last = times[-1]
+        yield part, times
 
 
 def _readings(table: Table) -> Table:
@@ -420,14 +435,14 @@ def _is_units_row(table: Table) -> bool:
     return table.has_header and not any(map(is_value, first)) and any(map(is_value, second))
 
 
-def _check_order(table: Table, column: str, times: NDArray[np.float64]) -> None:
+def _check_order(table: Table, column: str, times: NDArray[np.float64], before: float) -> None:
     if (empty := ~np.isfinite(times)).any():
         raise DugongError(
             f"{table.where(int(empty.argmax()))} has no time in {column!r}. Fill it in, or delete "
             "the row."
         )
-    if (backwards := times[1:] < times[:-1]).any():
+    if (backwards := times < np.append(before, times[:-1])).any():
         raise DugongError(
-            f"{table.where(int(backwards.argmax()) + 1)}: time goes backwards in {column!r}. Sort "
+            f"{table.where(int(backwards.argmax()))}: time goes backwards in {column!r}. Sort "
             "the rows by time, or save each session as a file of its own."
         )

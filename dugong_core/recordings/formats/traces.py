@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from dugong_core.data.layout import marked_spans
 from dugong_core.errors import DugongError
+from dugong_core.recordings.long_arrays import Rows, pieces, section
 from dugong_core.recordings.options import FRAME_SECONDS, ReadOptions
 from dugong_core.recordings.probe import ProbedRecording, check_frames
 from dugong_core.recordings.recording import Samples, read_only
@@ -23,8 +24,8 @@ _STEPS_SAMPLED = 20_000
 class Trace:
     """A trace holds seconds from the first sample, (samples,), and values, (samples, channels)."""
 
-    times: NDArray[np.float64]
-    values: NDArray[np.float32]
+    times: Rows
+    values: Rows
     channels: tuple[str, ...]
 
     @cached_property
@@ -36,15 +37,17 @@ class Trace:
         return float(np.median(steps[steps > 0]))
 
     @cached_property
+    def _jumps(self) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+        return steps_over(self.times, _GAP_STEPS * self.step)
+
+    @property
     def gaps(self) -> NDArray[np.intp]:
         """Return the samples after which time jumps."""
-        starts = range(0, len(self.times), _STEPS_SAMPLED)  # In pieces, to spare memory.
-        steps = (np.diff(self.times[at : at + _STEPS_SAMPLED + 1]) for at in starts)
-        return np.flatnonzero(np.concatenate([own > _GAP_STEPS * self.step for own in steps]))
+        return self._jumps[0]
 
     @property
     def gap_seconds(self) -> float:
-        return float((self.times[self.gaps + 1] - self.times[self.gaps]).sum())
+        return float(self._jumps[1].sum())
 
     @property
     def rate(self) -> float:
@@ -62,18 +65,14 @@ class Trace:
 
     def bounds(self, edges: NDArray[np.float64]) -> NDArray[np.intp]:
         """Return the first sample at or after each time."""
-        return np.searchsorted(self.times, edges - self._slack)
+        return self.times.searchsorted(edges - self._slack)
 
     def samples(self, edges: NDArray[np.float64], offset: float = 0.0) -> Samples:
         """Return the samples between the first and last of `edges`, on a clock `offset` ahead."""
         bounds = self.bounds(edges - offset)
-        kept = slice(bounds[0], bounds[-1])
-        times = self.times[kept] + offset if offset else self.times[kept]
-        values = self.values[kept].view()
-        values.flags.writeable = False
-        return Samples(
-            read_only(times), values, self.channels, self.rate, read_only(bounds - bounds[0])
-        )
+        start, stop = int(bounds[0]), int(bounds[-1])
+        times, values = section(self.times, start, stop, offset), section(self.values, start, stop)
+        return Samples(times, values, self.channels, self.rate, read_only(bounds - start))
 
     @property
     def _slack(self) -> float:
@@ -85,6 +84,17 @@ def frame_edges(trace: Trace, how: Mapping[str, Any]) -> NDArray[np.float64]:
     return np.arange(trace.frames_of(how["frame_seconds"]) + 1, dtype=float) * how["frame_seconds"]
 
 
+def steps_over(times: Rows, seconds: float) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    """Return the samples after which more than so many seconds pass, and how many do."""
+    places, sizes = [np.zeros(0, np.intp)], [np.zeros(0)]
+    for start, piece in pieces(times, overlap=1):
+        steps = np.diff(piece)
+        long = np.flatnonzero(steps > seconds)
+        places.append(start + long)
+        sizes.append(steps[long])
+    return np.concatenate(places), np.concatenate(sizes)
+
+
 def in_gap(samples: Samples, duration: float) -> NDArray[np.bool_]:
     """Mark the frames in a gap.
 
@@ -93,10 +103,15 @@ def in_gap(samples: Samples, duration: float) -> NDArray[np.bool_]:
     empty = np.diff(samples.bounds) == 0
     if empty.all() or not empty.any():
         return empty
-    steps = np.diff(samples.times, prepend=0, append=duration)
+    times = samples.times
     # Some sensors give a whole packet of samples one time.
-    usual = len(samples.times) / (np.count_nonzero(steps[1:-1]) + 1) / samples.rate
-    return empty & (steps[samples.bounds[:-1]] > _GAP_STEPS * usual)
+    packets = 1 + sum(np.count_nonzero(np.diff(piece)) for _, piece in pieces(times, overlap=1))
+    longest = _GAP_STEPS * (len(times) / packets / samples.rate)
+    ends = {0: times[0], len(times): duration - times[-1]}
+    after_gaps = np.append(
+        steps_over(times, longest)[0] + 1, [row for row, step in ends.items() if step > longest]
+    )
+    return empty & np.isin(samples.bounds[:-1], after_gaps)
 
 
 def gap_spans(samples: Samples, duration: float) -> list[list[int]]:

@@ -5,7 +5,6 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 import streamlit as st
 
 from dugong_core.errors import DugongError
@@ -64,11 +63,11 @@ def sensor_preview(project: Project, groups: list[TableGroup]) -> None:
     choices, sample = st.columns([2, 3], gap="medium")
     try:
         with choices:
-            options = _choose(preview_table(path, group.options), group)
+            options = _choose(_preview(path, group.options, stamp_of([path])), group)
             if column := options.label_column:
                 project = project.for_question_id(question_of_column(project, group.paths, column))
             meanings = _meanings(project, group, column)
-        preview = preview_table(path, options)
+        preview = _preview(path, options, stamp_of([path]))
     except (DugongError, OSError) as error:
         st.error(plain(error))
         return
@@ -173,6 +172,11 @@ def _meanings(project: Project, group: TableGroup, column: str | None) -> dict[s
     return meanings
 
 
+@st.cache_resource(max_entries=2, ttl="10m", show_spinner="Reading the file")
+def _preview(path: Path, options: ReadOptions, stamp: str) -> Preview:
+    return preview_table(path, options)
+
+
 @st.cache_data(max_entries=8, show_spinner="Reading the column in every file")
 def _values(paths: list[Path], column: str, stamp: str) -> list[str]:
     return values_in_column(paths, column)
@@ -192,7 +196,7 @@ def _show(preview: Preview, path: Path) -> None:
     st.dataframe(preview.top, hide_index=True, row_height=26)
     if trace := preview.trace:
         start = len(trace.times) // 2
-        stop = int(np.searchsorted(trace.times, trace.times[start] + _SECONDS_DRAWN))
+        stop = int(trace.times.searchsorted(trace.times[start] + _SECONDS_DRAWN))
         rows = slice(start, min(max(stop, start + 50), start + 2000))
         st.plotly_chart(
             {
