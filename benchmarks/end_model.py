@@ -93,7 +93,7 @@ def time_prediction(model: EndModel, recordings: Sequence[Recording]) -> str:
     ways: list[Callable[[], list]] = [
         partial(plain_loops, model, recordings, 1),
         partial(plain_loops, model, recordings, torch.get_num_threads()),
-        lambda: list(predict_all(model, recordings)),
+        lambda: [answer.probabilities for answer in predict_all(model, recordings)],
         lambda: in_threads(lambda each, _: decode(each), recordings, "", silent),
     ]
     seconds, results = np.full(len(ways), np.inf), {}

@@ -21,8 +21,10 @@ from dugong_core.cli.common import (
 )
 from dugong_core.cli.label import run_questions
 from dugong_core.errors import DugongError
+from dugong_core.wording import count
 
 if TYPE_CHECKING:
+    from dugong_core.end_model.prediction import Totals
     from dugong_core.project import Project
 
 MODEL_FILE = "model.dugong"
@@ -41,7 +43,7 @@ def _register_train(commands: Commands) -> None:
         metavar="MODEL",
         type=Path,
         required=True,
-        help="the file to write, of any name; for several questions, a folder",
+        help="the file to write, of any name",
     )
     add(
         "--encoder",
@@ -66,7 +68,7 @@ def _register_train(commands: Commands) -> None:
     )
     add("--seed", metavar="N", type=int, help="the same seed gives the same model (0)")
     add("--device", metavar="NAME", help="cpu, cuda or mps; by default a GPU if there is one")
-    add_question(parser)
+    add_question(parser, "all, in one file")
     add_scheduler(parser)
     add_skip_failed(parser)
 
@@ -76,6 +78,7 @@ def _run_train(arguments: argparse.Namespace) -> None:
     out the test patients. If it is stopped, the same command goes on from the last checkpoint."""
     from dugong_core.end_model import Settings
     from dugong_core.project import Project
+    from dugong_core.project.model_copy import ModelCopy
 
     given = {field.name: getattr(arguments, field.name) for field in fields(Settings)}
     chosen = {name: value for name, value in given.items() if value is not None}
@@ -84,31 +87,29 @@ def _run_train(arguments: argparse.Namespace) -> None:
     several = len(questions) > 1
     if several and not any(each.is_started for each in questions):
         raise DugongError("No question has a source or an expert label to learn from.")
-    if several and out.is_file():
-        raise DugongError(f"{out} is a file. Name a folder for the models, or one --question.")
-    for path in (
-        [out / q.settings.folder_name / MODEL_FILE for q in questions] if several else [out]
-    ):
-        require_replaceable(path, MODEL_FILE, b"model.json")
-    for project, place in question_folders(run_questions(arguments), out):
+    require_replaceable(out, MODEL_FILE, b"model.json")
+    questions = run_questions(arguments)
+    for project, _ in question_folders(questions, out):
         if several and not project.is_started:
             print("Left out, with no source and no label yet.")
         else:
-            _train(project, chosen, place / MODEL_FILE if several else place)
+            _train(project, chosen)
+    copy = ModelCopy.of(*questions)
+    copy.save(out)
+    print(f"\nWrote {out}, for {', '.join(copy.models)}." if several else f"Wrote {out}.")
 
 
-def _train(project: "Project", chosen: dict[str, Any], out: Path) -> None:
+def _train(project: "Project", chosen: dict[str, Any]) -> None:
     training = project.training
     with progress_bars() as progress:
         trained = training.train(replace(training.default_settings(), **chosen), progress=progress)
-    training.save_copy(out)
     tests = len(project.dataset().test().recordings)
     if others := len(project.recordings) - len(trained.recordings) - tests:
         print(f"Note: {others:,} recordings of another kind were left out.", file=sys.stderr)
     left_out = f", leaving out {tests:,} of test patients" if tests else ""
     seconds = sum(finished.seconds for finished in trained.history)
     print(f"Trained on {len(trained.recordings):,} recordings in {seconds:.0f} s{left_out}.")
-    print(f"Wrote {out}, whose threshold is {trained.threshold:g}.")
+    print(f"Its threshold is {trained.threshold:g}.")
 
 
 def _register_predict(commands: Commands) -> None:
@@ -120,13 +121,24 @@ def _register_predict(commands: Commands) -> None:
     parser.add_argument(
         "--out", metavar="DIR", type=Path, required=True, help="the folder to write into"
     )
+    parser.add_argument(
+        "--answer-unlike",
+        action="store_true",
+        help="answer also where a recording is unlike those that the model learned from",
+    )
+    parser.add_argument(
+        "--question",
+        metavar="NAME",
+        help="where the model answers several (default: all, each in a folder of its name)",
+    )
     add_read_options(parser)
     add_scheduler(parser)
 
 
 def _run_predict(arguments: argparse.Namespace) -> None:
     """Run an end model on files and folders, with no project and no sources, and write frames.csv,
-    episodes.csv and recordings.csv. A file that cannot be read is named, and the rest go on."""
+    episodes.csv and recordings.csv. A stretch that is unlike the model's training data gets no
+    answer. A file that cannot be read is named, and the rest go on."""
     from dugong_core.end_model.prediction import predict_files
 
     with progress_bars() as progress:
@@ -134,6 +146,8 @@ def _run_predict(arguments: argparse.Namespace) -> None:
             arguments.model,
             arguments.paths,
             arguments.out,
+            question=arguments.question,
+            answer_unlike=arguments.answer_unlike,
             options=read_options(arguments),
             progress=progress,
             scheduler=arguments.scheduler,
@@ -142,8 +156,23 @@ def _run_predict(arguments: argparse.Namespace) -> None:
         print(f"Note: {note}", file=sys.stderr)
     for problem in done.problems:
         print(f"Left out: {problem}", file=sys.stderr)
+    for question, totals in done.questions.items():
+        if question:
+            print(f"\n== {question} ==", flush=True)
+        _report(totals)
+
+
+def _report(totals: "Totals") -> None:
+    for refusal in totals.refusals:
+        print(f"Note: {refusal}", file=sys.stderr)
     print(
-        f"Labelled {done.frames:,} frames, with a finding in {done.with_finding:,} of "
-        f"{done.recordings:,} recordings."
+        f"Labelled {totals.frames - totals.unlike_frames:,} frames, with a finding in "
+        f"{totals.with_finding:,} of {totals.recordings:,} recordings."
     )
-    print(f"Wrote frames.csv, episodes.csv, recordings.csv in {done.folder}")
+    if totals.unlike_frames:
+        print(
+            f"No answer for {count(totals.unlike_frames, 'frame')}, and for "
+            f"{count(totals.unanswered_recordings, 'recording')} as a whole. "
+            "To have one all the same, add --answer-unlike."
+        )
+    print(f"Wrote frames.csv, episodes.csv, recordings.csv in {totals.folder}")

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from dugong_core.end_model.network import Network
+from dugong_core.version import __version__
 
 TAKES = {"video": "video and cine loops", "sensor": "sensor traces", "note": "notes"}
 
@@ -39,7 +40,7 @@ def model_card(network: Network, described: Mapping[str, Any]) -> str:
 # Dugong end model
 
 For {TAKES[encoder.kind]}. It gives each {unit} a probability for each class.
-Made with Dugong {described["dugong"]}.
+Made with Dugong {__version__}.
 
 | number | class | share of the training labels |
 | --- | --- | --- |

@@ -10,13 +10,17 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from dugong_core.end_model.model_file import read_model, write_model
+from dugong_core.end_model.answers import Answer
+from dugong_core.end_model.model_file import LONE, only_model, read_models, write_models
 from dugong_core.end_model.network import Network, pool
+from dugong_core.end_model.reading import Reading
 from dugong_core.end_model.settings import Loss, Round, onto_frames, step_frames
+from dugong_core.end_model.usual import Usual
 from dugong_core.errors import DugongError
 from dugong_core.recordings import Recording, gap_frames
 
 HEAD_STEPS = 4096
+ANYTHING = Usual({})
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +33,7 @@ class EndModel:
         history: The learning curves.
         threshold: A finding is called from this probability on, as in the labels it learned from.
         grade_thresholds: For a score, those of "at least 2", "at least 3" and so on.
+        usual: What the training data was like. A stretch that is unlike it gets no answer.
     """
 
     network: Network
@@ -38,20 +43,47 @@ class EndModel:
     history: tuple[Round, ...]
     threshold: float = 0.5
     grade_thresholds: tuple[float, ...] = ()
+    usual: Usual = ANYTHING
 
     def __post_init__(self) -> None:
         self.network.eval()
 
     def predict(
-        self, recording: Recording, tick: Callable[[], None] = lambda: None
+        self,
+        recording: Recording,
+        tick: Callable[[], None] = lambda: None,
+        *,
+        answer_unlike: bool = False,
     ) -> NDArray[np.float32]:
-        """Return probabilities, from one pass over the original file; (frames, classes).
+        """Return `answer`'s (frames, classes) probabilities.
 
-        A frame in a sensor's gap gets no finding.
+        They cannot show which frames got no answer, so a mostly unlike recording is an error.
+        """
+        reading = Reading(recording, measuring=self.is_checked and not answer_unlike)
+        answer = self.answer(reading, tick, answer_unlike=answer_unlike)
+        if answer.unlike.mean() > 0.5:
+            raise DugongError(answer.refusal(recording.name))
+        return answer.probabilities
+
+    @property
+    def is_checked(self) -> bool:
+        """Say whether the model can tell that a recording is unlike its training data."""
+        return bool(self.usual.limits)
+
+    def answer(
+        self,
+        reading: Reading,
+        tick: Callable[[], None] = lambda: None,
+        *,
+        answer_unlike: bool = False,
+    ) -> Answer:
+        """Label a recording, but for its gaps and the stretches that are unlike the training data.
 
         Args:
             tick: Called every few frames, and may raise to stop.
+            answer_unlike: Leave only the gaps without an answer.
         """
+        recording = reading.recording
         encoder, head = self.network.encoder, self.network.head
         if recording.kind != encoder.kind:
             raise DugongError(
@@ -60,14 +92,16 @@ class EndModel:
             )
 
         def chunks() -> Iterator[Tensor]:
-            for chunk in encoder.stream_checked(recording):
+            for chunk in encoder.inputs(reading):
                 tick()
                 yield torch.from_numpy(chunk).to(self.network.device)
 
-        blank = gap_frames(recording)
         with torch.no_grad():
             features = _sliding(encoder, chunks(), encoder.margin, 1)
             logits = torch.cat(list(_sliding(head, features, head.margin, HEAD_STEPS)))
+            unlike, reason = (ANYTHING if answer_unlike else self.usual).unlike(reading)
+            in_gap = gap_frames(recording)
+            blank = in_gap | unlike
             if self.loss == "recordings":
                 sampled = ~blank[step_frames(recording, encoder.rate)]
                 logits = pool(
@@ -76,7 +110,7 @@ class EndModel:
             probabilities = logits.softmax(dim=1).cpu().numpy()
         frames = onto_frames(probabilities, recording, encoder.rate).astype(np.float32)
         frames[blank] = np.arange(len(self.classes)) == 0
-        return frames
+        return Answer(frames, float(1 - frames[:, 0].min()), unlike & ~in_gap, reason)
 
     def described(self) -> dict[str, Any]:
         """Return all but the network, as JSON for the model's file."""
@@ -85,6 +119,7 @@ class EndModel:
             "loss": self.loss,
             "threshold": self.threshold,
             "grade_thresholds": self.grade_thresholds,
+            "usual": asdict(self.usual),
             "training": self.summary,
             "history": [asdict(finished) for finished in self.history],
         }
@@ -98,16 +133,24 @@ class EndModel:
         grades = tuple(map(float, described.get("grade_thresholds", ())))
         if len(grades) not in (0, len(classes) - 2):
             raise ValueError("The thresholds do not fit the grades.")
-        return cls(network, classes, described["loss"], training, history, threshold, grades)
+        loss = described["loss"]
+        usual = Usual.from_described(described.get("usual"), network.encoder)
+        return cls(network, classes, loss, training, history, threshold, grades, usual)
 
     def save(self, path: Path) -> None:
         """Write a zip archive, under whatever name `path` has."""
-        write_model(Path(path), self.network, self.described())
+        write_models(Path(path), {LONE: self})
 
     @classmethod
-    def load(cls, path: Path | IO[bytes], device: str | None = None) -> Self:
-        """Read what `save` wrote. Nothing in the file is unpickled or run as code."""
-        return read_model(path, cls.from_described, device)
+    def load(
+        cls, path: Path | IO[bytes], device: str | None = None, question: str | None = None
+    ) -> Self:
+        """Read what `save` wrote. Nothing in the file is unpickled or run as code.
+
+        Args:
+            question: Which model to take, from a file that answers several questions.
+        """
+        return only_model(read_models(path, cls.from_described, device, question), path)
 
 
 def _sliding(

@@ -31,6 +31,7 @@ from dugong_core.end_model.fingerprints import fingerprints_of
 from dugong_core.end_model.model import EndModel
 from dugong_core.end_model.network import Network, choose_device, pool
 from dugong_core.end_model.settings import Example, Loss, Round, Settings, choose_rate
+from dugong_core.end_model.usual import usual_of
 from dugong_core.errors import DugongError
 from dugong_core.files import replacing
 from dugong_core.progress import Progress, silent
@@ -238,7 +239,8 @@ def train(
         "kept_round": best_round(trainer.history).number,
         "fingerprints": fingerprints_of(example.recording for example in examples),
     }
-    return EndModel(network, tuple(classes), settings.loss, summary, tuple(trainer.history))
+    history, usual = tuple(trainer.history), usual_of(examples, None, cache, progress)
+    return EndModel(network, tuple(classes), settings.loss, summary, history, usual=usual)
 
 
 def _check(examples: Sequence[Example], classes: int) -> None:

@@ -134,8 +134,8 @@ class Importing:
 
     def plan_model_votes(self, path: StrPath, progress: Progress = silent) -> VotePlan:
         """Run an end model's file, and say which source it would add. Nothing is changed."""
-        stores = self._stores
-        return plan_model_votes(Path(path), stores.recordings, stores.settings.classes, progress)
+        recordings, settings = self._stores.recordings, self._stores.settings
+        return plan_model_votes(Path(path), recordings, settings.classes, progress, settings.name)
 
     def apply_votes(self, plan: VotePlan, *, rest_votes_no: bool = False) -> list[str]:
         """Save a plan's sources, and return their names. See `TableRule` for `rest_votes_no`."""

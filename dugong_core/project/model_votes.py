@@ -15,18 +15,25 @@ MODEL_SUFFIX = ".dugong"
 
 
 def plan_model_votes(
-    path: Path, recordings: Sequence[Recording], classes: Sequence[str], progress: Progress = silent
+    path: Path,
+    recordings: Sequence[Recording],
+    classes: Sequence[str],
+    progress: Progress = silent,
+    question: str | None = None,
 ) -> VotePlan:
     """Run a model on the recordings, and plan one source that repeats its probabilities.
 
     It gets no vote on a patient whom it learned from. There it would only repeat their labels,
     which would flatter it and every score, on whichever side of the split they are or come to be.
+
+    Args:
+        question: Whose model to take, if the file answers several.
     """
     progress("Loading the model", 0, 0)
     from dugong_core.end_model import EndModel
     from dugong_core.end_model.prediction import predict_all
 
-    model = EndModel.load(path)
+    model = EndModel.load(path, question=question)
     order, plan = _class_order(path.name, model.classes, classes), VotePlan()
     if "fingerprints" not in model.summary:
         raise DugongError(
@@ -48,11 +55,18 @@ def plan_model_votes(
             "Add new patients first."
         )
     votes = ImportedVotes(whole_recording=model.loss == "recordings")
+    refusals: list[str] = []
     for recording, result in zip(new, predict_all(model, new, progress), strict=True):
         if isinstance(result, Problem):
             plan.unmatched.append(Unmatched(path.name, recording.name, result.message.rstrip(".")))
         else:
-            votes.put_probabilities(recording, result[:, order] * ~gap_frames(recording)[:, None])
+            answered = ~(gap_frames(recording) | result.unlike)
+            votes.put_probabilities(recording, result.probabilities[:, order] * answered[:, None])
+            if result.unlike.any():
+                refusals.append(result.refusal(recording.name))
+    if refusals:
+        others = f" So it is with {len(refusals) - 1:,} more." if refusals[1:] else ""
+        plan.notes.append(refusals[0] + others)
     if votes.frames:
         plan.sources[path.stem] = votes
     return plan

@@ -25,6 +25,7 @@ from dugong_core.project.stores import Stores
 from dugong_core.recordings import Problem, ReadOptions, Recording, gap_frames
 
 if TYPE_CHECKING:
+    from dugong_core.end_model import EndModel
     from dugong_core.end_model.prediction import Predicted
 
 
@@ -57,7 +58,8 @@ class Training:
     """This trains the project's end model on its dev patients, and keeps its predictions.
 
     Attributes:
-        model_path: The latest model's file, once there is one.
+        model_path: The latest model's file, once there is one. It lacks the ONNX graph, which
+            a `ModelCopy` adds.
         curves: Of the run in progress, or the last one that this process made.
     """
 
@@ -70,6 +72,7 @@ class Training:
         self._unfinished = stores.own_name("training")
         self._unfinished_labels = stores.own_name("training labels")
         self._trained: Memo[Trained | None] = Memo()
+        self._model: Memo[EndModel] = Memo()
         self._digest: Memo[str] = Memo()
         self.curves: Sequence[Round] = ()
 
@@ -80,6 +83,12 @@ class Training:
             return None
         file = self.model_path.stat()
         return self._trained.get((file.st_ino, file.st_mtime_ns, file.st_size), self._read_record)
+
+    def model(self) -> "EndModel":
+        """Return the latest model, which is loaded once."""
+        from dugong_core.end_model import EndModel
+
+        return self._model.get(self._required().id, lambda: EndModel.load(self.model_path))
 
     @property
     def is_stale(self) -> bool:
@@ -135,6 +144,7 @@ class Training:
         """Train on the votes that have been run. The last model stays until this one is whole."""
         progress("Loading the network's libraries", 0, 0)
         from dugong_core.end_model import train
+        from dugong_core.end_model.model_file import LONE, write_models
 
         settings = settings or self.default_settings()
         classes, examples = self._stores.settings.classes, self.examples(settings.loss)
@@ -155,7 +165,8 @@ class Training:
         identities = tuple(example.recording.identity for example in examples)
         kept = model.summary["kept_round"]
         with replacing(self.model_path) as partial:
-            replace(model, threshold=threshold, grade_thresholds=grades).save(partial)
+            model = replace(model, threshold=threshold, grade_thresholds=grades)
+            write_models(partial, {LONE: model}, with_onnx=False)
             trained = Trained(
                 _id_of(partial),
                 labels,
@@ -175,21 +186,21 @@ class Training:
         shutil.rmtree(self._cache / "predictions", ignore_errors=True)
         return trained
 
-    def save_copy(self, path: Path) -> None:
-        with replacing(path) as partial:
-            shutil.copyfile(self.model_path, partial)
-
     def predictions(self, recording: Recording) -> NDArray[np.float32] | None:
-        """Return the model's (frames, classes) probabilities, if `predict` has worked them out."""
-        trained = self.trained
-        if trained is None:
-            return None
-        try:
-            saved = np.load(self._prediction_path(trained, recording))
-        except (OSError, ValueError, EOFError):  # Not there yet, or cut short.
-            return None
-        saved[gap_frames(recording)] = np.arange(saved.shape[1]) == 0  # Older ones answer there.
+        """Return the model's (frames, classes) probabilities, if `predict` has worked them out.
+
+        A frame with no answer has no finding.
+        """
+        saved = self._saved_predictions(recording)
+        if saved is not None:
+            unanswered = gap_frames(recording) | np.isnan(saved[:, 0])
+            saved[unanswered] = np.arange(saved.shape[1]) == 0
         return saved
+
+    def unlike_frames(self, recording: Recording) -> NDArray[np.bool_]:
+        """Mark the frames that `predict` left, for being unlike the training data; (frames,)."""
+        saved = self._saved_predictions(recording)
+        return np.zeros(recording.frames, bool) if saved is None else np.isnan(saved[:, 0])
 
     def unanswered(self) -> list[Recording]:
         """Return the usable recordings for which `predict` has not yet run."""
@@ -206,23 +217,20 @@ class Training:
 
         A recording that the model cannot take is an error, once all the others have their answers.
         """
-        trained = self.trained
-        if trained is None:
-            raise DugongError("This project has no end model yet. Train one first.")
+        trained = self._required()
         found = {each: own for each in recordings if (own := self.predictions(each)) is not None}
         if missing := [each for each in recordings if each not in found]:
-            from dugong_core.end_model import EndModel
             from dugong_core.end_model.prediction import predict_all
 
             faults = []
-            results = predict_all(EndModel.load(self.model_path), missing, progress)
+            results = predict_all(self.model(), missing, progress)
             for recording, result in zip(missing, results, strict=True):
                 if isinstance(result, Problem):
                     faults.append(result.message)
                     continue
                 with replacing(self._prediction_path(trained, recording), durable=False) as partial:
-                    np.save(partial, result)
-                found[recording] = result
+                    np.save(partial, np.where(result.unlike[:, None], np.nan, result.probabilities))
+                found[recording] = result.probabilities
             if faults:
                 others = f" It also left out {len(faults) - 1:,} more." if faults[1:] else ""
                 raise DugongError(faults[0] + others)
@@ -234,11 +242,16 @@ class Training:
         uploads: Sequence[tuple[str, IO[bytes]]],
         *,
         model: IO[bytes] | None = None,
+        answer_unlike: bool = False,
         options: ReadOptions | None = None,
         scheduler: str | None = None,
         progress: Progress = silent,
     ) -> "Predicted":
-        """Label files that do not join the project, with its model or an uploaded one."""
+        """Label files that do not join the project, with its model or an uploaded one.
+
+        Args:
+            answer_unlike: Answer also where a file is unlike the model's training data.
+        """
         progress("Loading the model", 0, 0)
         from dugong_core.end_model.prediction import predict_files
 
@@ -252,10 +265,25 @@ class Training:
                 own,
                 [*paths, *([folder] if uploads else [])],
                 self._cache / "new_files",
+                answer_unlike=answer_unlike,
                 options=options or ReadOptions(),
                 scheduler=scheduler,
                 progress=progress,
             )
+
+    def _required(self) -> Trained:
+        if (trained := self.trained) is None:
+            raise DugongError("This project has no end model yet. Train one first.")
+        return trained
+
+    def _saved_predictions(self, recording: Recording) -> NDArray[np.float32] | None:
+        """Return what `predict` kept, which is NaN where a frame is unlike the training data."""
+        if (trained := self.trained) is None:
+            return None
+        try:
+            return np.load(self._prediction_path(trained, recording))
+        except (OSError, ValueError, EOFError):  # Not there yet, or cut short.
+            return None
 
     def _read_record(self) -> Trained | None:
         path = self.model_path.with_name(f"{_id_of(self.model_path)}.json")

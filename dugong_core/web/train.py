@@ -12,6 +12,7 @@ from dugong_core.end_model import Round
 from dugong_core.end_model.settings import PRETRAINED_ENCODERS, Settings
 from dugong_core.errors import DugongError
 from dugong_core.project import Project, user
+from dugong_core.project.model_copy import ModelCopy
 from dugong_core.project.training import Trained
 from dugong_core.recordings.finding import existing
 from dugong_core.recordings.options import UNIT_NAMES, ReadOptions
@@ -32,6 +33,7 @@ NETWORKS = {
 }
 ANSWERS = {"frames": "Each frame", "recordings": "Each whole recording"}
 REVIEW_JOB = "predict_project"
+COPY_JOB = "copy_model"
 CURVE_SECONDS = 1.5
 NEW_FILES_JOB = "predict_new"
 TABLES = ("frames.csv", "episodes.csv", "recordings.csv")
@@ -159,11 +161,20 @@ def show_model(project: Project, trained: Trained) -> None:
         st.success(f"**The model is ready.** It learned from {learned} in {took}.{whole}")
     _show_curves(trained.history, trained.kept_round)
     with st.container(horizontal=True, vertical_alignment="center"):
-        question = f" {project.settings.folder_name}" * (len(project.questions) > 1)
-        download_link("Download the model", training.model_path, f"{project.name}{question}.dugong")
+        _offer_download(project)
         _offer_review(project)
         st.page_link("pages/evaluate.py", label="Is it right?", icon=":material/arrow_forward:")
     job_progress(project.jobs.get(project.own_name(REVIEW_JOB)), REVIEW_JOB)
+    job_progress(project.jobs.get(project.own_name(COPY_JOB)), COPY_JOB)
+
+
+def _offer_download(project: Project) -> None:
+    copy = ModelCopy.of(project)
+    if copy.path.exists():
+        question = f" {project.settings.folder_name}" * (len(project.questions) > 1)
+        download_link("Download the model", copy.path, f"{project.name}{question}.dugong")
+    elif st.button("Prepare the model's file", help="To use it elsewhere. This takes seconds."):
+        project.jobs.start(project.own_name(COPY_JOB), copy.make)
 
 
 def _offer_review(project: Project) -> None:
@@ -259,7 +270,8 @@ def _show_result(project: Project) -> None:
     job = project.jobs.get(project.own_name(NEW_FILES_JOB))
     if job is None or job.state != "done":
         return
-    done, used = job.result
+    predicted, used = job.result
+    done = next(iter(predicted.questions.values()))
     if not all((done.folder / table).exists() for table in TABLES):
         st.info("The last answers were cleared with the cache. Run the model again for new ones.")
         return
@@ -278,8 +290,10 @@ def _show_result(project: Project) -> None:
     st.container(key="preview").dataframe(rows, hide_index=True, column_order=SHOWN)
     if len(rows) < done.recordings:
         st.caption(f"The first {len(rows)}. All are in recordings.csv.")
-    if done.problems:
-        lines = [f"**{plain(each.path.name)}**: {plain(each.message)}" for each in done.problems]
+    if predicted.problems:
+        lines = [
+            f"**{plain(each.path.name)}**: {plain(each.message)}" for each in predicted.problems
+        ]
         show_lines(st.error, f"Left out {count(len(lines), 'file')}", lines)
-    if done.notes:
-        show_lines(st.info, "Please check", [plain(note) for note in done.notes])
+    if notes := [*predicted.notes, *done.refusals]:
+        show_lines(st.info, "Please check", [plain(note) for note in notes])

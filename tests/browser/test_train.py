@@ -31,6 +31,7 @@ def test_resuming_labelling_a_new_file_reloading_and_cancelling(serve, page, tmp
     page.get_by_role("button", name="Resume training").click()
     expect(page.get_by_text("The model is ready")).to_be_visible()
     expect(page.get_by_text("Round of training")).to_be_visible()
+    page.get_by_role("button", name="Prepare the model's file").click()
     assert EndModel.load(download(page, "Download the model")).classes == project.settings.classes
 
     new = spot_clip(tmp_path / "new.mp4", 1.0, 1.6, seed=7).recording.paths[0]
@@ -56,7 +57,7 @@ def test_resuming_labelling_a_new_file_reloading_and_cancelling(serve, page, tmp
     project.run()
     page.reload()
     expect(page.get_by_text("The last answers were cleared with the cache")).to_be_visible()
-    expect(page.get_by_role("link", name="Download the model")).to_be_visible()
+    expect(page.get_by_role("button", name="Prepare the model's file")).to_be_visible()
     page.get_by_role("button", name="Add its answers to Review").click()
     expect(page.get_by_role("button", name="Add its answers to Review")).to_be_hidden()
     assert project.training.predictions(project.recording(added[0])) is not None

@@ -1,4 +1,5 @@
 import shutil
+import zipfile
 
 import pandas as pd
 import pytest
@@ -7,7 +8,15 @@ from benchmarks.sources_cluster import local_cluster
 from dugong_core import Project
 from dugong_core.cli import main
 from dugong_core.end_model import EndModel, Settings, train
-from tests.end_model.samples import CLASSES, note, spot_clip, spot_project, tremor_trace
+from dugong_core.errors import DugongError
+from tests.end_model.samples import (
+    CLASSES,
+    note,
+    save_briefly,
+    spot_clip,
+    spot_project,
+    tremor_trace,
+)
 
 
 def dugong(*words):
@@ -83,7 +92,9 @@ def test_predictions_do_not_replace_exported_labels(model, tmp_path, capsys):
 
 def test_a_model_for_notes_leaves_out_rows_of_numbers_unless_told(tmp_path, capsys):
     (new := tmp_path / "new").mkdir()
-    train([note(new / "a.txt")], CLASSES, Settings(passes=1), tmp_path).save(tmp_path / "model")
+    save_briefly(
+        train([note(new / "a.txt")], CLASSES, Settings(passes=1), tmp_path), tmp_path / "model"
+    )
     (new / "trace.txt").write_text("".join(f"{row} 12 -7\n" for row in range(50)))
     (new / "wide.txt").write_text("She has gout.", encoding="utf-16")
     predict = ("predict", tmp_path / "model", new, "--out", tmp_path / "out")
@@ -93,7 +104,7 @@ def test_a_model_for_notes_leaves_out_rows_of_numbers_unless_told(tmp_path, caps
     assert "this model is for notes" in capsys.readouterr().err
 
 
-def test_each_started_question_gets_a_model_in_a_folder_of_its_name(tmp_path, capsys):
+def test_each_started_question_is_in_one_file_and_gets_a_folder(tmp_path, capsys):
     project = Project.create(tmp_path / "project", ["background", "tremor"])
     project.add(tremor_trace(tmp_path / "a.csv").recording.paths[0])
     project.expert.label_recording("a.csv", 0)
@@ -101,13 +112,24 @@ def test_each_started_question_gets_a_model_in_a_folder_of_its_name(tmp_path, ca
     grade = project.define_question("grade", ["0", "1", "2"], ordered=True, whole=True)
     grade.expert.label_recording("a.csv", 2)
     project.define_question("fall")
-    assert dugong("train", project.folder, "--out", tmp_path / "models", "--passes=1") == 0
+    both, new = (
+        tmp_path / "both.dugong",
+        tremor_trace(tmp_path / "b.csv", seed=1).recording.paths[0],
+    )
+    assert dugong("train", project.folder, "--out", both, "--passes=1") == 0
     assert "Left out, with no source and no label yet" in capsys.readouterr().out
-    models = tmp_path.glob("models/*/model.dugong")
-    assert {path.parent.name: tuple(EndModel.load(path).classes) for path in models} == {
-        "tremor": ("background", "tremor"),
-        "grade": ("0", "1", "2"),
-    }
+    assert {"tremor/model.onnx", "grade/model.onnx"} < set(zipfile.ZipFile(both).namelist())
+    assert EndModel.load(both, question="Grade").classes == ("0", "1", "2")
+    for question, words in [(None, "Say which: tremor, grade"), ("fall", "and not “fall”")]:
+        with pytest.raises(DugongError, match=words):
+            EndModel.load(both, question=question)
+    assert dugong("predict", both, new, "--out", tmp_path / "all") == 0
+    for question in ("tremor", "grade"):
+        assert (
+            dugong("predict", both, new, "--out", tmp_path / question, "--question", question) == 0
+        )
+        alone, together = (out / question / "frames.csv" for out in (tmp_path, tmp_path / "all"))
+        assert alone.read_bytes() == together.read_bytes()
     grade.expert.undo()
     assert dugong("question", project.folder, "grade", "--classes", "2", "1", "0") == 1
     assert "since the end model's answers refer to it" in capsys.readouterr().err
@@ -116,11 +138,13 @@ def test_each_started_question_gets_a_model_in_a_folder_of_its_name(tmp_path, ca
 def test_channels_that_were_named_in_the_project_need_no_names_in_new_files(tmp_path, capsys):
     named = tremor_trace(tmp_path / "named.csv").recording.paths[0]
     (bare := tmp_path / "bare.csv").write_text(named.read_text().partition("\n")[2])
-    project, model = tmp_path / "project", tmp_path / "model"
+    project = tmp_path / "project"
     assert dugong("add", project, bare, "--channel-names", "x", "y") == 0
     Project.open(project).expert.label_recording("bare.csv", 0)
     Project.open(project).expert.label_span("bare.csv", 10, 60, 1)
-    assert dugong("train", project, "--out", model, "--passes=1") == 0
+    training = Project.open(project).training
+    training.train(Settings(passes=1))
+    model = training.model_path
     assert dugong("predict", model, bare, named, "--out", tmp_path / "out") == 0
     tables = pd.read_csv(tmp_path / "out" / "frames.csv").groupby("recording")
     first, second = (table.filter(like="p_").to_numpy().tolist() for _, table in tables)

@@ -6,6 +6,7 @@ import numpy as np
 
 from dugong_core import Project
 from dugong_core.end_model import Example, Settings
+from dugong_core.end_model.model_file import LONE, write_models
 from dugong_core.recordings import probe_file, write_video
 
 CLASSES = ("background", "finding")
@@ -83,6 +84,12 @@ def as_patients(examples, count):
         for i in range(count)
         for each in [examples[i % len(examples)]]
     ]
+
+
+def save_briefly(model, path):
+    """Save without the ONNX graph, which takes seconds."""
+    write_models(path, {LONE: model}, with_onnx=False)
+    return path
 
 
 def accuracy(model, example):

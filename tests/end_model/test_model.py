@@ -12,7 +12,7 @@ from dugong_core.end_model.settings import step_count
 from dugong_core.errors import DugongError
 from dugong_core.recordings import playback_copy, probe_file, write_video
 from tests.clips import AWKWARD, frame_number
-from tests.end_model.samples import spot_clip
+from tests.end_model.samples import save_briefly, spot_clip
 from tests.scans import scan
 
 KINDS = [("video_model", "clips"), ("sensor_model", "traces"), ("note_model", "notes")]
@@ -24,14 +24,23 @@ def run_onnx(path, inputs):
     return session.run(["probabilities"], {"inputs": inputs[None]})[0][0]
 
 
+def assert_no_trace(path, *secrets):
+    """Check that a file tells nothing of the recordings, or of the computer that made it."""
+    content = path.read_bytes().lower()
+    assert b"preprocessing" in content  # Nothing is compressed, so a search would find it.
+    for secret in (*secrets, "site-packages", "dugong_core", "stack_trace", '.py", line'):
+        assert secret.encode() not in content
+
+
 @pytest.fixture(scope="module")
 def saved(video_model, folder):
-    video_model.save(folder / "my model")
-    return folder / "my model"
+    return save_briefly(video_model, folder / "my model")
 
 
 @pytest.mark.parametrize(("kind", "data"), KINDS)
-def test_the_file_and_its_onnx_graph_agree_with_torch(request, kind, data, tmp_path):
+def test_the_file_and_its_onnx_graph_agree_with_torch_and_reveal_nothing(
+    request, kind, data, tmp_path
+):
     trained, recording = request.getfixturevalue(kind), request.getfixturevalue(data)[0].recording
     trained.save(tmp_path / "model.pt")
     loaded = EndModel.load(tmp_path / "model.pt", "cpu")
@@ -41,6 +50,13 @@ def test_the_file_and_its_onnx_graph_agree_with_torch(request, kind, data, tmp_p
     inputs = inputs[..., :3] if recording.kind == "video" else inputs
     np.testing.assert_allclose(run_onnx(tmp_path / "model.pt", inputs), expected, atol=1e-3)
     assert run_onnx(tmp_path / "model.pt", inputs[:1]).shape == (1, 2)
+
+    with zipfile.ZipFile(tmp_path / "model.pt") as archive:
+        names = archive.namelist()
+    assert names == ["model.json", "MODEL_CARD.md", "weights.safetensors", "model.onnx"]
+    assert_no_trace(
+        tmp_path / "model.pt", "jane roe", "zebedee", "asthma", recording.paths[0].parent.name
+    )
 
 
 @pytest.mark.parametrize(("kind", "data"), KINDS[:2])
@@ -73,18 +89,6 @@ def test_training_and_prediction_see_the_same_frames(name, tmp_path):
         assert numbers == AWKWARD[name].numbers
 
 
-def test_the_file_names_no_recording_and_holds_no_text(saved, note_model, folder, tmp_path):
-    note_model.save(tmp_path / "notes")
-    for path in (saved, tmp_path / "notes"):
-        with zipfile.ZipFile(path) as archive:
-            names = archive.namelist()
-        assert names == ["model.json", "MODEL_CARD.md", "weights.safetensors", "model.onnx"]
-        content = path.read_bytes().lower()
-        assert b"preprocessing" in content  # Nothing is compressed, so a search would find it.
-        for secret in ("jane roe", "zebedee", "asthma", folder.name, "site-packages"):
-            assert secret.encode() not in content
-
-
 def test_a_wrong_file_is_explained(saved, tmp_path):
     def altered(name, **changes):
         with zipfile.ZipFile(saved) as old, zipfile.ZipFile(tmp_path / name, "w") as new:
@@ -94,6 +98,7 @@ def test_a_wrong_file_is_explained(saved, tmp_path):
     (tmp_path / "cut").write_bytes(saved.read_bytes()[:5000])
     torch.save({"weights": torch.zeros(1)}, tmp_path / "pickled")
     altered("newer", format=99)
+    altered("escaping", questions=["../up"])
     altered("other", classes=["a", "b", "c"])
     for name, words in [
         ("absent", "cannot be opened"),
@@ -101,6 +106,7 @@ def test_a_wrong_file_is_explained(saved, tmp_path):
         ("pickled", "not a Dugong model"),
         ("newer", "newer Dugong"),
         ("other", "damaged"),
+        ("escaping", "damaged"),
     ]:
         with pytest.raises(DugongError, match=words):
             EndModel.load(tmp_path / name)
@@ -115,7 +121,7 @@ def test_a_file_that_changed_since_it_was_added_is_not_labelled_in_part(video_mo
 
 @pytest.mark.parametrize("member", ["model.json", "weights.safetensors"])
 def test_a_model_that_unpacks_hugely_is_refused(member, sensor_model, tmp_path):
-    sensor_model.save(tmp_path / "small")
+    save_briefly(sensor_model, tmp_path / "small")
     with (
         zipfile.ZipFile(tmp_path / "small") as small,
         zipfile.ZipFile(tmp_path / "huge", "w", zipfile.ZIP_DEFLATED) as huge,

@@ -10,9 +10,10 @@ from huggingface_hub.utils import httpx
 from dugong_core.end_model import EndModel, Settings, train
 from dugong_core.end_model.encoders import pretrained
 from dugong_core.end_model.encoders.video import pictures
+from dugong_core.end_model.reading import Reading
 from dugong_core.errors import DugongError
 from tests.end_model.samples import CLASSES, accuracy, spot_clip
-from tests.end_model.test_model import run_onnx
+from tests.end_model.test_model import assert_no_trace, run_onnx
 
 TINY = {
     "resnet": {"embedding_size": 8, "hidden_sizes": [8, 16], "depths": [1, 1]},
@@ -41,11 +42,14 @@ def test_a_folder_trains_once_and_is_then_not_needed(architecture, clips, tmp_pa
         patch.delattr(pretrained, "pictures")
         train(clips, CLASSES, settings, tmp_path).save(tmp_path / "model")
     shutil.rmtree(folder)
+    monkeypatch.setattr("socket.socket.connect", lambda *_: pytest.fail("It went online."))
 
     model, new = EndModel.load(tmp_path / "model", "cpu"), spot_clip(tmp_path / "new.mp4", seed=9)
     assert accuracy(model, new) > 0.9
-    assert b"private folder" not in (tmp_path / "model").read_bytes()
-    inputs = np.concatenate(list(pictures(new.recording, model.network.encoder.rate, 56, 64)))
+    assert_no_trace(tmp_path / "model", "private folder")
+    inputs = np.concatenate(
+        list(pictures(Reading(new.recording), model.network.encoder.rate, 56, 64))
+    )
     expected = model.predict(new.recording)
     np.testing.assert_allclose(run_onnx(tmp_path / "model", inputs), expected, atol=2e-3)
 

@@ -13,7 +13,7 @@ from dugong_core.end_model import EndModel, Settings, train
 from dugong_core.end_model.prediction import predict_files
 from dugong_core.project import Project
 from dugong_core.recordings import gap_frames, probe_file
-from tests.end_model.samples import CLASSES, example
+from tests.end_model.samples import CLASSES, example, save_briefly
 
 SOURCE = """
 from dugong_core import frame_source
@@ -42,7 +42,7 @@ def check_gap(folder):
 
 
 def test_a_model_gives_no_answer_in_a_gap(sensor_model, tmp_path):
-    sensor_model.save(tmp_path / "model")
+    save_briefly(sensor_model, tmp_path / "model")
     predict_files(tmp_path / "model", [with_gap(tmp_path / "a.csv")], tmp_path / "out")
     check_gap(tmp_path / "out")
 
@@ -54,7 +54,10 @@ def test_labels_give_no_answer_in_a_gap_unless_the_expert_does(tmp_path):
     project.update_settings(prior=Prior(prevalence=0.2, episode_seconds=30).to_dict())
     main(["label", str(project.folder), "--out", str(tmp_path / "out")])
     check_gap(tmp_path / "out")
-    assert pd.read_csv(tmp_path / "out" / "recordings.csv").label.tolist() == [1, 0]
+    for table in ("recordings", "patients"):  # Nothing was seen in calm.csv, but it is mostly gap.
+        rows = pd.read_csv(tmp_path / "out" / f"{table}.csv")
+        assert (rows.label.tolist(), rows.probability.isna().tolist()) == ([1, 0], [False, True])
+    assert pd.read_csv(tmp_path / "out" / "recordings.csv").basis[1] == "gap"
 
     project.expert.label_span("a.csv", 100, 110, 1)
     assert np.flatnonzero(project.labels([0]).labels[40:14_440]).tolist() == list(range(60, 70))
@@ -84,5 +87,5 @@ def test_a_model_takes_an_edf_in_any_unit_and_an_older_one_in_the_files_own(tmp_
     assert model.predict(micro) == pytest.approx(expected, abs=1e-3)
 
     del model.network.encoder.options["units"]
-    model.save(tmp_path / "older")
+    save_briefly(model, tmp_path / "older")
     assert EndModel.load(tmp_path / "older").predict(milli) == pytest.approx(expected, abs=1e-3)

@@ -1,7 +1,6 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 
@@ -12,7 +11,6 @@ from dugong_core.end_model.settings import choose_rate
 from dugong_core.end_model.training import best_round, has_finished
 from dugong_core.errors import DugongError
 from dugong_core.progress import Cancelled
-from dugong_core.recordings import probe_file
 from tests.end_model.samples import (
     CLASSES,
     QUICK,
@@ -45,34 +43,6 @@ def test_sensor_is_learned_whatever_the_rate_and_order_of_columns(sensor_model, 
 def test_a_missing_channel_is_named(sensor_model, tmp_path):
     with pytest.raises(DugongError, match=r"new\.csv has no column 'y'"):
         sensor_model.predict(tremor_trace(tmp_path / "new.csv", columns=("x",)).recording)
-
-
-@pytest.mark.parametrize("factor", [1e-3, 1 / 9.81, 9.81])
-def test_a_trace_in_another_unit_is_refused(sensor_model, tmp_path, factor):
-    path = tremor_trace(tmp_path / "trace.csv", seed=9).recording.paths[0]
-    (pd.read_csv(path, index_col=0) * factor).to_csv(path)
-    with pytest.raises(DugongError, match="convert them to the same unit"):
-        sensor_model.predict(probe_file(path)[0])
-
-
-def test_one_still_channel_is_not_taken_for_another_unit(sensor_model, tmp_path):
-    path = tremor_trace(tmp_path / "trace.csv", seed=9).recording.paths[0]
-    pd.read_csv(path, index_col=0).assign(x=0.0).to_csv(path)
-    assert sensor_model.predict(probe_file(path)[0]).shape == (240, 2)
-
-
-def test_a_weak_envelope_passes_and_a_dead_channel_hides_no_change_of_unit(tmp_path):
-    def trace(level):
-        path, times = tmp_path / f"{level}.csv", np.arange(640) / 32
-        columns = {"time_s": times, "acc_x": level * (2 + np.sin(times)), "acc_z": 0.0}
-        pd.DataFrame(columns).to_csv(path, index=False)
-        return probe_file(path)[0]
-
-    model = train([example(trace(100), np.arange(80) < 20)], CLASSES, Settings(passes=1), tmp_path)
-    assert len(model.predict(trace(10))) == 80
-    for level in (0.1, 100_000):
-        with pytest.raises(DugongError, match="same unit"):
-            model.predict(trace(level))
 
 
 def test_notes_are_tagged_by_context(note_model, tmp_path):

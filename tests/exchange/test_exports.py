@@ -16,8 +16,9 @@ from dugong_core.data import Labels, Layout, Votes
 from dugong_core.errors import DugongError
 from dugong_core.exchange import ExportOptions
 from dugong_core.exchange.exports import FORMATS, batch
+from dugong_core.exchange.exports.batch import ExportBasis, LabelledBatch
 from dugong_core.exchange.exports.files import staging
-from dugong_core.exchange.exports.writing import write_batches, write_predictions
+from dugong_core.exchange.exports.writing import write_batches, writing_predictions
 from dugong_core.exchange.imports import ImportOptions
 from dugong_core.exchange.imports.matching import RecordingNames
 from dugong_core.exchange.imports.plan import plan_import
@@ -237,17 +238,25 @@ def test_what_is_exported_comes_back_on_the_same_frames(
         np.testing.assert_array_equal(plan.frames[name], frames_of(text), file)
 
 
+def predicted(recording):
+    basis = np.full(recording.frames, ExportBasis.MODEL, np.int8)
+    labels = Labels(np.full((recording.frames, 2), 0.5), basis, np.array([0.5]))
+    return LabelledBatch([recording], CLASSES, labels, basis)
+
+
+def fail_part_way(out):
+    with writing_predictions(out) as write:
+        write(predicted(TWO[0]))
+        raise DugongError("The second file is damaged.")
+
+
 def test_a_failure_part_way_leaves_the_last_export_as_it_was(tmp_path):
     export(tmp_path)
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
 
-    def predictions():
-        yield TWO[0], np.full((4, 2), 0.5)
-        raise DugongError("The second file is damaged.")
-
     for out in (tmp_path, tmp_path / "new"):
         with pytest.raises(DugongError):
-            write_predictions(out, predictions(), CLASSES)
+            fail_part_way(out)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 

@@ -12,9 +12,10 @@ from dugong_core.errors import DugongError
 from dugong_core.evaluation.metrics import f1
 from dugong_core.exchange import ExportOptions
 from dugong_core.exchange.exports import FORMATS
-from dugong_core.exchange.exports.writing import write_predictions
+from dugong_core.exchange.exports.writing import writing_predictions
 from dugong_core.model import LabelModel
 from tests.exchange.study import FRAMES, PATIENTS, copy_of
+from tests.exchange.test_exports import predicted
 
 FIRST = "smith00_0.csv"
 
@@ -197,7 +198,8 @@ def test_an_earlier_exports_other_files_stay_only_while_the_labels_do(project, t
 
 def test_labels_do_not_replace_predictions(project, tmp_path, capsys):
     out = tmp_path / "out"
-    write_predictions(out, [(project.recordings[0], np.full((FRAMES, 2), 0.5))], ("no", "yes"))
+    with writing_predictions(out) as write:
+        write(predicted(project.recordings[0]))
     assert dugong("label", project.folder, "--out", out) == 1
     assert "predictions" in capsys.readouterr().err
     assert {row["basis"] for row in rows(out / "frames.csv")} == {"model"}

@@ -7,7 +7,7 @@ from dugong_core import DugongError, Project
 from dugong_core.cli import main
 from dugong_core.end_model import EndModel, Settings
 from dugong_core.project.model_votes import plan_model_votes
-from tests.end_model.samples import spot_clip, spot_project
+from tests.end_model.samples import save_briefly, spot_clip, spot_project
 
 
 @pytest.fixture(scope="module")
@@ -50,6 +50,6 @@ def test_a_model_that_could_leak_or_does_not_fit_is_refused(first, second, tmp_p
         plan_model_votes(path, second.recordings, ("none", "mild", "severe"))
     model = EndModel.load(path)
     older = {key: value for key, value in model.summary.items() if key != "fingerprints"}
-    replace(model, summary=older).save(tmp_path / "old.dugong")
+    save_briefly(replace(model, summary=older), tmp_path / "old.dugong")
     with pytest.raises(DugongError, match="Train it again"):
         plan_model_votes(tmp_path / "old.dugong", second.recordings, classes)

@@ -1,5 +1,6 @@
 import io
 import shutil
+import zipfile
 from dataclasses import replace
 
 import numpy as np
@@ -9,10 +10,12 @@ import torch
 
 from dugong_core import Prior, Project
 from dugong_core.end_model import EndModel, Settings
+from dugong_core.end_model.answers import Answer
 from dugong_core.end_model.prediction import predict_files
 from dugong_core.errors import DugongError
 from dugong_core.progress import Cancelled
-from tests.end_model.samples import spot_project
+from dugong_core.project.model_copy import ModelCopy
+from tests.end_model.samples import save_briefly, spot_project
 
 BRIEF = Settings(picture_size=32, passes=1, device="cpu")
 
@@ -107,11 +110,21 @@ def test_uploads_are_labelled_and_not_kept(project):
     model = io.BytesIO(project.training.model_path.read_bytes())
     project.training.model_path.unlink()
     done = project.training.predict_new([], uploads, model=model)
-    assert pd.read_csv(done.folder / "frames.csv").recording.tolist() == ["new.mp4"] * 60
+    assert (
+        pd.read_csv(done.questions[""].folder / "frames.csv").recording.tolist() == ["new.mp4"] * 60
+    )
     assert [problem.path.name for problem in done.problems] == ["bad.mp4"]
     assert not list(project.folder.rglob("new.mp4"))
     with pytest.raises(DugongError, match="no end model yet"):
         project.training.predict(project.recordings)
+
+
+def test_a_download_gains_its_graph_once_for_each_model(project):
+    path = ModelCopy.of(project).make()
+    assert "model.onnx" in zipfile.ZipFile(path).namelist()
+    assert ModelCopy.of(project).make(lambda *_: pytest.fail("It was made again.")) == path
+    project.training.train(replace(BRIEF, seed=1))
+    assert not ModelCopy.of(project).path.exists()
 
 
 def test_the_model_remembers_a_recording_by_its_content(project, tmp_path):
@@ -136,8 +149,9 @@ def test_a_score_is_predicted_by_the_cuts_of_its_labels(project, tmp_path, monke
     recording = score.recordings[0]
     torn = np.tile([0, 1.0, 0, 0], (recording.frames, 1))
     torn[0] = 0, 0.4, 0.3, 0.3
-    replace(model, grade_thresholds=(0.5, 0.5)).save(tmp_path / "even.dugong")
-    monkeypatch.setattr(EndModel, "predict", lambda *_: torn)
+    save_briefly(replace(model, grade_thresholds=(0.5, 0.5)), tmp_path / "even.dugong")
+    answer = Answer(torn, 1.0, np.zeros(len(torn), bool))
+    monkeypatch.setattr(EndModel, "answer", lambda *_, **__: answer)
     predict_files(tmp_path / "even.dugong", recording.paths, tmp_path / "out")
     assert pd.read_csv(tmp_path / "out/frames.csv").label[:2].tolist() == [2, 1]
     assert pd.read_csv(tmp_path / "out/recordings.csv").grade.tolist() == [2]

@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from dugong_core.end_model.encoders.base import FEATURES, Encoder, Standardise, uniform
-from dugong_core.end_model.settings import step_count, step_frames
+from dugong_core.end_model.settings import step_count
 from dugong_core.errors import DugongError
-from dugong_core.recordings import Recording, gap_frames, read_samples
+from dugong_core.recordings import Recording, read_samples
 from dugong_core.tables import loose
 
 CHUNK_SAMPLES = 65_536
@@ -23,9 +23,6 @@ SHARED = 32
 OWN = 8
 QUIET = 1e-4
 MOST_RATE_RATIO = 50
-# Gravity, a steady level among readings of both signs, pins the unit down. Swings and their
-# envelopes differ far more from one person to the next.
-MOST_LEVEL_RATIO, MOST_SWING_RATIO = 5, 200
 
 
 def samples_per_step(recording: Recording, rate: float) -> int:
@@ -160,32 +157,6 @@ class SensorEncoder(Encoder):
         named = any(loose(channel) in names for channel in self.channels)
         as_found = self.headings and all(loose(heading) in names for heading in self.headings)
         return self.headings if as_found and not named else self.channels
-
-    def stream_checked(self, recording: Recording) -> Iterator[NDArray]:
-        """Refuse a trace in another unit, which would look calm or wild throughout and get a sure
-        answer.
-        """
-        squares, rows, signed = np.zeros(len(self.channels)), 0, False
-        sampled, first = ~gap_frames(recording)[step_frames(recording, self.rate)], 0
-        for chunk in self.stream(recording):
-            real, first = chunk[sampled[first : first + len(chunk)]], first + len(chunk)
-            squares += np.square(real, dtype=np.float64).sum(axis=(0, 1))
-            rows += len(real) * self.samples
-            signed = signed or bool(chunk.min() < 0)
-            yield chunk
-        mean, spread = self.standardise.mean.cpu().numpy(), self.standardise.spread.cpu().numpy()
-        varied = spread != 1  # A channel that never changed in training was given this spread.
-        ratios = (np.sqrt(squares / max(rows, 1)) / np.hypot(mean, spread))[varied]
-        if not len(ratios) or not rows:
-            return
-        usual = float(np.median(ratios))
-        far_off = not 1 / MOST_SWING_RATIO < usual < MOST_SWING_RATIO
-        all_off = ratios.max() < 1 / MOST_LEVEL_RATIO or ratios.min() > MOST_LEVEL_RATIO
-        if far_off or (all_off and signed and (np.abs(mean) > spread)[varied].any()):
-            raise DugongError(
-                f"The readings in {recording.name} are about {usual:.2g} times the size of those "
-                "that the model learned from. Check the sensor, or convert them to the same unit."
-            )
 
     def blank(self, steps: int) -> Tensor:
         return torch.zeros(steps, self.samples, len(self.channels))

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from dugong_core.end_model.encoders.base import FEATURES, Encoder, uniform
+from dugong_core.end_model.reading import Reading
 from dugong_core.end_model.settings import step_frames
 from dugong_core.end_model.threads import ahead
-from dugong_core.recordings import Recording, playback_copy, read_batch, read_frames
+from dugong_core.recordings import Recording, playback_copy, read_batch
 from dugong_core.recordings.scan import scan_of
 
 CHUNK_STEPS = 64
@@ -28,12 +29,13 @@ def shrink(pixels: NDArray[np.uint8], size: int) -> NDArray:
     return cv2.resize(pixels, (size, size), interpolation=cv2.INTER_AREA)
 
 
-def pictures(recording: Recording, rate: float, size: int, chunk: int) -> Iterator[NDArray]:
+def pictures(reading: Reading, rate: float, size: int, chunk: int) -> Iterator[NDArray]:
     """Yield each step's picture from the original, as (up to `chunk`, size, size, 3) uint8."""
 
     def one_by_one() -> Iterator[NDArray]:
-        repeats = np.bincount(step_frames(recording, rate))
-        for count, picture in zip(repeats.tolist(), read_frames(recording), strict=False):
+        recording = reading.recording
+        repeats = np.bincount(step_frames(recording, rate), minlength=recording.frames)
+        for count, picture in zip(repeats.tolist(), reading.pictures(), strict=False):
             if count:
                 yield from [shrink(picture.pixels, size)] * count
 
@@ -132,8 +134,11 @@ class VideoEncoder(Encoder):
         return self.mix(pooled).reshape(clips.shape[0], clips.shape[1], FEATURES)
 
     def stream(self, recording: Recording) -> Iterator[NDArray]:
-        chunks = pictures(recording, self.rate, self.size, CHUNK_STEPS)
-        return self.motion.along(ahead(scanned(recording, chunks, self.scanned_only)))
+        return self.stream_from(Reading(recording))
+
+    def stream_from(self, reading: Reading) -> Iterator[NDArray]:
+        chunks = pictures(reading, self.rate, self.size, CHUNK_STEPS)
+        return self.motion.along(ahead(scanned(reading.recording, chunks, self.scanned_only)))
 
     def prepare(self, recording: Recording, cache: Path, tick: Callable[[], None]) -> Path:
         return playback_copy(recording, cache, lambda *_: tick())

@@ -20,19 +20,21 @@ BATCH_FRAMES = 200_000
 class ExportBasis(IntEnum):
     """These are the values of `basis`: `Labels.basis`, and what only the user's marks can show.
 
-    An episode or a recording takes the highest of its frames'.
+    The first two say why there is no answer: no samples, or data unlike what an end model learned
+    from. An episode takes the highest of its frames', and so does a recording that has an answer.
     """
 
     GAP = 0
-    PRIOR = 1
-    VOTES = 2
-    LEARNER = 3
-    MODEL = 4
-    UNSURE = 5
-    DISPUTED = 6
-    RECORDING_LABEL = 7
-    EXPERT = 8
-    PARTLY_EXPERT = 9
+    UNLIKE = 1
+    PRIOR = 2
+    VOTES = 3
+    LEARNER = 4
+    MODEL = 5
+    UNSURE = 6
+    DISPUTED = 7
+    RECORDING_LABEL = 8
+    EXPERT = 9
+    PARTLY_EXPERT = 10
 
 
 class LabelTotals(NamedTuple):
@@ -118,6 +120,24 @@ class LabelledBatch:
         return np.where(is_partly, ExportBasis.PARTLY_EXPERT, most)
 
     @cached_property
+    def recording_bases(self) -> NDArray[np.integer]:
+        """Return what each recording's label rests on; (recordings,).
+
+        To see no finding in less than half of a recording is no answer, unless the user said so.
+        """
+        layout = self.layout
+        highest = self.basis_of(layout.offsets[:-1], layout.offsets[1:])
+        gaps, unlike = (
+            layout.per_recording(self.basis == each)
+            for each in (ExportBasis.GAP, ExportBasis.UNLIKE)
+        )
+        is_open = (2 * (gaps + unlike) > layout.lengths) & ~self.labelled.positive
+        is_open &= highest <= ExportBasis.MODEL
+        is_unlike = 2 * unlike > layout.lengths - gaps
+        reason = np.where(is_unlike | (unlike > gaps), ExportBasis.UNLIKE, ExportBasis.GAP)
+        return np.where(is_open, reason, highest)
+
+    @cached_property
     def _runs(self) -> Runs:
         """Find the runs. Where no source votes, a guess stays apart from what the user marked."""
         whole, marked = self.layout.runs(self.labels), self.basis == ExportBasis.EXPERT
@@ -193,6 +213,7 @@ def label_tables(batch: LabelledBatch, window_seconds: float | None = None) -> d
 
 
 def _frames(batch: LabelledBatch) -> pa.Table:
+    unanswered = batch.basis <= ExportBasis.UNLIKE
     columns = {
         "recording": _names(
             batch, np.repeat(np.arange(len(batch.layout.lengths)), batch.layout.lengths)
@@ -200,11 +221,11 @@ def _frames(batch: LabelledBatch) -> pa.Table:
         "frame": np.arange(len(batch.labels))
         - np.repeat(batch.layout.offsets[:-1], batch.layout.lengths),
         "time_s": rounded(batch.times),
-        "probability": pa.array(batch.finding, mask=batch.basis == ExportBasis.GAP),
+        "probability": pa.array(batch.finding, mask=unanswered),
         "label": batch.labels.astype(np.int16),
         "basis": _basis_text(batch.basis),
     }
-    return pa.table(columns | _each_class(batch, batch.probabilities))
+    return pa.table(columns | _each_class(batch, batch.probabilities, unanswered))
 
 
 def _episodes(batch: LabelledBatch) -> pa.Table:
@@ -215,7 +236,12 @@ def _episodes(batch: LabelledBatch) -> pa.Table:
 
 
 def _recordings(batch: LabelledBatch) -> pa.Table:
-    layout, question = batch.layout, batch.question
+    """Tabulate the recordings. One without an answer has no probability.
+
+    One that is mostly gap keeps the label of what was recorded, and an unlike one has none.
+    """
+    layout, question, basis = batch.layout, batch.question, batch.recording_bases
+    unanswered = basis <= ExportBasis.UNLIKE
     first = layout.offsets[:-1]
     ordered = question.ordered if question else bool(batch.labelled.grade_thresholds)
     label = recording_classes(
@@ -223,21 +249,23 @@ def _recordings(batch: LabelledBatch) -> pa.Table:
     )
     columns = {
         "recording": _names(batch, np.arange(len(first))),
-        "probability": rounded(batch.labelled.recording_probabilities),
-        "label": label.astype(np.int16),
+        "probability": pa.array(rounded(batch.labelled.recording_probabilities), mask=unanswered),
+        "label": pa.array(label.astype(np.int16), mask=basis == ExportBasis.UNLIKE),
         "episodes": np.bincount(layout.recording_of(batch.episodes.start), minlength=len(first)),
         "share_of_frames": rounded(layout.per_recording(batch.labels > 0) / layout.lengths),
         "frames": layout.lengths,
         "duration_s": rounded(batch.end_times[layout.offsets[1:] - 1]),
-        "basis": _basis_text(batch.basis_of(first, layout.offsets[1:])),
+        "basis": _basis_text(basis),
     }
     if question:
         columns["patient"] = pa.array([each.group for each in batch.recordings]).dictionary_encode()
     if ordered:
-        columns["grade"] = grade_values(batch.classes)[label]
+        columns["grade"] = pa.array(
+            grade_values(batch.classes)[label], mask=basis == ExportBasis.UNLIKE
+        )
     if question and question.whole:
         totals = np.add.reduceat(batch.probabilities, first, dtype=np.float64)
-        columns |= _each_class(batch, totals / layout.lengths[:, None])
+        columns |= _each_class(batch, totals / layout.lengths[:, None], unanswered)
     return pa.table(columns)
 
 
@@ -262,7 +290,9 @@ def _votes(batch: LabelledBatch, votes: Votes) -> pa.Table:
             [np.full((len(v), votes.classes), np.nan) if p is None else p for *_, v, p in spans]
         )[order]
         numbers = {"probability": rounded(graded[:, 1:].sum(1)), **_each_class(batch, graded)}
-        columns |= {name: pa.array(own, from_pandas=True) for name, own in numbers.items()}
+        columns |= {
+            name: pa.array(np.asarray(own), from_pandas=True) for name, own in numbers.items()
+        }
     return pa.table(columns)
 
 
@@ -300,9 +330,11 @@ def _class_counts(batch: LabelledBatch, start: NDArray[np.int64]) -> NDArray[np.
     return np.column_stack([np.add.reduceat(mask, start, dtype=np.int64) for mask in masks])
 
 
-def _each_class(batch: LabelledBatch, probabilities: NDArray) -> dict:
+def _each_class(
+    batch: LabelledBatch, probabilities: NDArray, empty: NDArray[np.bool_] | None = None
+) -> dict:
     named = enumerate(batch.classes if len(batch.classes) > 2 else ())
-    return {f"p_{name}": rounded(probabilities[:, at]) for at, name in named}
+    return {f"p_{name}": pa.array(rounded(probabilities[:, at]), mask=empty) for at, name in named}
 
 
 def _names(batch: LabelledBatch, places: NDArray) -> pa.DictionaryArray:

@@ -12,7 +12,8 @@ def patient_table(recordings: pa.Table) -> pa.Table:
     """Sum up recordings.csv by patient, in the order of their names or codes.
 
     A patient's probability is that of their likeliest recording. Their recordings share a cause
-    and the sources' errors, so multiplying them out would make anyone with many look certain.
+    and the sources' errors, so multiplying them out would make anyone with many look certain. A
+    patient with no finding has no probability if a recording of theirs has none.
     """
     names, patient = np.unique(recordings["patient"].to_pylist(), return_inverse=True)
 
@@ -28,11 +29,13 @@ def patient_table(recordings: pa.Table) -> pa.Table:
         return most
 
     label, frames, probability = column("label"), column("frames"), column("probability")
+    is_open = (total(np.isnan(probability)) > 0) & (highest(label) == 0)
+    probability = np.nan_to_num(probability)
     is_score = "grade" in recordings.column_names
     columns = {
         "patient": pa.array(names.tolist(), pa.string()).dictionary_encode(),
         "recordings": np.bincount(patient),
-        "probability": highest(probability),
+        "probability": pa.array(highest(probability), mask=is_open),
         "label": patient_classes(label, probability, patient, ordered=is_score).astype(np.int16),
         "episodes": total(column("episodes")).astype(np.int64),
         "share_of_frames": rounded(total(column("share_of_frames") * frames) / total(frames)),

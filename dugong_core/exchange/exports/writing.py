@@ -3,16 +3,15 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from dugong_core.data import Dataset, Labels, Votes
+from dugong_core.data import Dataset, Votes
 from dugong_core.data.expert import DISPUTED, UNREVIEWED, UNSURE, Marks
 from dugong_core.errors import DugongError
 from dugong_core.exchange.exports import ExportOptions, tools
@@ -29,39 +28,22 @@ from dugong_core.exchange.exports.patients import patient_table
 from dugong_core.labelling import label_dataset
 from dugong_core.model import LabelModel
 from dugong_core.progress import Progress
-from dugong_core.recordings import Recording, gap_frames
+from dugong_core.recordings import Recording
 from dugong_core.recordings.finding import MANIFEST
 
 _UNSETTLED = {UNSURE: ExportBasis.UNSURE, DISPUTED: ExportBasis.DISPUTED}
 _TABLE_FILES: dict[str, type[CsvFile | ParquetFile]] = {"csv": CsvFile, "parquet": ParquetFile}
 
 
-def write_predictions(
-    out: Path,
-    predictions: Iterable[tuple[Recording, NDArray]],
-    classes: Sequence[str],
-    threshold: float = 0.5,
-    grade_thresholds: tuple[float, ...] = (),
-) -> None:
-    """Write an end model's (frames, classes) probabilities as they arrive, with basis "model".
-
-    A recording's probability is that of its likeliest frame.
-    """
-
-    def batch(recording: Recording, probabilities: NDArray) -> LabelledBatch:
-        basis = np.where(gap_frames(recording), ExportBasis.GAP, ExportBasis.MODEL).astype(np.int8)
-        highest = 1 - probabilities[:, 0].min(keepdims=True)
-        labels = Labels(probabilities, basis, highest, threshold, grade_thresholds)
-        return LabelledBatch([recording], classes, labels, basis)
-
+@contextmanager
+def writing_predictions(out: Path) -> Iterator[Callable[[LabelledBatch], None]]:
+    """Yield a call that writes an end model's answers. The tables appear if the block succeeds."""
     if (out / MANIFEST).exists():
         raise DugongError(
             f"{out} holds exported labels, which these would replace. Write to another folder."
         )
-    with staging(out) as stage:
-        write_batches(
-            stage, (batch(*prediction) for prediction in predictions), ExportOptions(), out
-        )
+    with staging(out) as stage, _writing(stage, ExportOptions(), out) as write:
+        yield write
 
 
 def require_no_predictions(out: Path) -> None:
@@ -77,10 +59,19 @@ def write_batches(
     folder: Path, batches: Iterable[LabelledBatch], options: ExportOptions, out: Path
 ) -> None:
     """Write every chosen format into `folder`, whose files will move to `out`, in one pass."""
+    with _writing(folder, options, out) as write:
+        for batch in batches:
+            write(batch)
+
+
+@contextmanager
+def _writing(
+    folder: Path, options: ExportOptions, out: Path
+) -> Iterator[Callable[[LabelledBatch], None]]:
     tables: dict[str, CsvFile | ParquetFile] = {}
     kinds = [kind for kind in _TABLE_FILES if kind in options.formats]
     documents = _Documents(folder, options.formats, None if options.codes else out / "elan")
-    recordings = []
+    recordings: list[pa.Table] = []
     with ExitStack() as stack:
 
         def write(name: str, rows: pa.Table) -> None:
@@ -90,13 +81,16 @@ def write_batches(
                     stack.enter_context(closing(tables[file]))
                 tables[file].write(rows)
 
-        stack.callback(documents.close)
-        for batch in batches:
+        def write_batch(batch: LabelledBatch) -> None:
             own = label_tables(batch, options.window_seconds) if kinds else {}
             for name, rows in own.items():
                 write(name, rows)
-            recordings += [own["recordings"]] if own and batch.question else []
+            if own and batch.question:
+                recordings.append(own["recordings"])
             documents.write(batch)
+
+        stack.callback(documents.close)
+        yield write_batch
         if recordings:
             write("patients", patient_table(pa.concat_tables(recordings)))
 

@@ -97,7 +97,8 @@ def read_intervals(
         frames = table.counts(frame)
         marks = _timed(rows, "frames", frames, frames + 1)
         bases = table.text("basis") if "basis" in table.columns else blank
-        known = [m for m, basis in zip(marks, bases, strict=True) if m.label and basis != "gap"]
+        based = zip(marks, bases, strict=True)
+        known = [mark for mark, basis in based if mark.label and basis not in ("gap", "unlike")]
         return AnnotatedFile("table of frames", known)
     # With one row for each recording, a time is more likely when it was made.
     if time and (named_after or len({(row.recording, row.reader) for row in rows}) < len(rows)):

@@ -1,0 +1,53 @@
+"""Reading one recording for several users: the models of all questions, and the check."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from numpy.typing import NDArray
+
+from dugong_core.features.blocks import Blocks
+from dugong_core.features.plain import SharedPass, measure
+from dugong_core.recordings import Picture, Recording, read_frames
+
+KEPT_BYTES = 64_000_000
+
+
+class Reading:
+    """A reading keeps what was made of a recording, so that its file is seldom decoded twice.
+
+    Args:
+        measuring: Measure the features while `pictures` go by, since they will be asked for.
+    """
+
+    def __init__(self, recording: Recording, *, measuring: bool = False) -> None:
+        self.recording = recording
+        self._pass = SharedPass(recording) if measuring else None
+        self._kept: dict[str, list[NDArray]] = {}
+
+    @cached_property
+    def features(self) -> Blocks:
+        """Return the features that need no download."""
+        shared, self._pass = self._pass, None
+        return (shared.blocks if shared else None) or measure(self.recording)
+
+    def pictures(self) -> Iterator[Picture]:
+        """Yield a video's pictures, from the original file."""
+        for index, picture in enumerate(read_frames(self.recording)):
+            if self._pass:
+                self._pass.see(index, picture)
+            yield picture
+
+    def shared(self, key: str, chunks: Iterator[NDArray]) -> Iterator[NDArray]:
+        """Yield the chunks that came under this key before, if they were few enough to keep."""
+        if key in self._kept:
+            yield from self._kept[key]
+            return
+        kept, size = [], 0
+        for chunk in chunks:
+            kept.append(chunk)
+            size += chunk.nbytes
+            if size > KEPT_BYTES:
+                kept.clear()
+            yield chunk
+        if size <= KEPT_BYTES:
+            self._kept[key] = kept
