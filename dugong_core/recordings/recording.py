@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.cells import loose
+from dugong_core.recordings.long_arrays import Rows
 
 Kind = Literal["video", "sensor", "note"]
 Pixels = NDArray[np.uint8]
@@ -294,7 +295,7 @@ class Picture:
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    """The samples hold a sensor's readings.
+    """The samples hold a sensor's readings. Those of a long recording stay on disk until sliced.
 
     Attributes:
         times: (samples,) seconds on the recording's clock.
@@ -304,8 +305,8 @@ class Samples:
             rows, and is missing input.
     """
 
-    times: NDArray[np.float64]
-    values: NDArray[np.float32]
+    times: Rows
+    values: Rows
     channels: tuple[str, ...]
     rate: float
     bounds: NDArray[np.intp]
