@@ -3,6 +3,7 @@
 import base64
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
@@ -38,6 +39,7 @@ GROUPS = {"frame": "Frame", "window": "Window", "span": "Span", "recording": "Re
 SPAN_HEIGHT = 17
 CURVE_HEIGHT = 40
 MOST_BINS = 2000
+_NUMBERS_AT_ONCE = 2**21
 
 _samples: Memo[Samples] = Memo()
 
@@ -244,16 +246,24 @@ def channel_lanes(
 ) -> dict[str, Any]:
     """Do as `channels`, with a lane on top for each curve that is `derived` from those rows."""
     samples = _samples.get(trace.checksum, lambda: read_samples(trace))
-    rows = slice(samples.bounds[start], samples.bounds[stop])
     begin, end = trace.seconds((start, stop))
-    times, titles = samples.times[rows], [*derived, *channel_titles(trace)]
-    curves = [derive(samples, rows) for derive in derived.values()]
-    values = np.column_stack([*curves, samples.values[rows]])
-    # A row with no value at each empty frame breaks the curves across a gap in time.
-    empty = start + np.flatnonzero(np.diff(samples.bounds[start : stop + 1]) == 0)
-    places = samples.bounds[empty] - samples.bounds[start]
-    times = np.insert(times, places, trace.times[empty])
-    times, values = thinned(times, np.insert(values, places, np.nan, axis=0), bins)
+    titles = [*derived, *channel_titles(trace)]
+
+    def thin(first: int, last: int, share: int) -> tuple[NDArray, NDArray]:
+        rows = slice(samples.bounds[first], samples.bounds[last])
+        curves = [derive(samples, rows) for derive in derived.values()]
+        values = np.column_stack([*curves, samples.values[rows]])
+        # A row with no value at each empty frame breaks the curves across a gap in time.
+        empty = first + np.flatnonzero(np.diff(samples.bounds[first : last + 1]) == 0)
+        places = samples.bounds[empty] - samples.bounds[first]
+        times = np.insert(samples.times[rows], places, trace.times[empty])
+        return thinned(times, np.insert(values, places, np.nan, axis=0), share)
+
+    numbers = int(samples.bounds[stop] - samples.bounds[start]) * len(titles)
+    parts = max(1, min(-(-numbers // _NUMBERS_AT_ONCE), bins, stop - start))
+    cuts = pairwise(np.linspace(start, stop, parts + 1).astype(int).tolist())
+    thin_parts = [thin(first, last, -(-bins // parts)) for first, last in cuts]
+    times, values = map(np.concatenate, zip(*thin_parts, strict=True))
     return {
         "edges": packed(np.concatenate([[begin], times[1:], [end]]), "float64"),
         "lanes": [signal_lane(*each) for each in zip(titles, values.T, strict=True)],
