@@ -22,7 +22,7 @@ WITH_DATA = (
     "steps",
     "paper_experiments",
 )
-GENERATED = ("formats", "exports", "review", "scale", "kills")
+GENERATED = ("formats", "long_video", "exports", "review", "scale", "kills")
 
 
 def main() -> None:

@@ -2,7 +2,7 @@
 
 Eight seconds are encoded once, and longer files repeat their packets.
 
-    python benchmarks/theatre_video.py FOLDER 8 240 2400
+    python -m benchmarks.theatre_video FOLDER 8 240 2400
 """
 
 import sys

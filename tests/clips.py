@@ -8,7 +8,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-from dugong_core.recordings import probe_file, write_video
+from dugong_core.recordings import probe_file, read_frames, write_video
 
 BITS = 12
 
@@ -29,6 +29,15 @@ def frame_number(pixels):
     columns = ((np.arange(BITS) + 0.5) * width / BITS).astype(int)
     bars = pixels[height // 4, columns].reshape(BITS, -1)[:, :3].mean(axis=1)
     return int(((bars > 127) << np.arange(BITS)).sum())
+
+
+def shown_numbers(recording):
+    """Read every frame's number, and check that reads from later frames give the same pictures."""
+    pictures = list(read_frames(recording))
+    for start in {1, recording.frames // 2, recording.frames - 1}:
+        for later, same in zip(read_frames(recording, start), pictures[start:], strict=True):
+            assert np.array_equal(later.values, same.values)
+    return [frame_number(picture.gray) for picture in pictures]
 
 
 def write_clip(path, frames=30, rate=25, width=96, height=64):

@@ -6,14 +6,10 @@ from pydicom.pixels import convert_color_space
 
 from dugong_core.errors import DugongError
 from dugong_core.recordings import ReadOptions, load_recordings, probe_file, read_frames
-from tests.clips import Clip, frame_number, numbered_frame, write_clip
+from tests.clips import Clip, frame_number, numbered_frame, shown_numbers, write_clip
 from tests.recordings.dicoms import dataset, item, numbered, save, write_dicom, write_series
 
 COLOUR = np.stack([numbered_frame(i) for i in range(3)])
-
-
-def numbers(recording):
-    return [frame_number(picture.gray) for picture in read_frames(recording)]
 
 
 def pictures(path):
@@ -71,7 +67,7 @@ def test_a_shuffled_folder_gives_one_loop_a_slice_in_time_order(tmp_path):
 
     assert [each.name for each in loaded.recordings] == ["cine#0", "cine#1", "cine#2"]
     for place, recording in enumerate(loaded.recordings):
-        assert numbers(recording) == [100 * place + phase for phase in range(10)]
+        assert shown_numbers(recording) == [100 * place + phase for phase in range(10)]
         assert recording.times == pytest.approx(np.arange(10) * 0.04)
     assert len({each.checksum for each in loaded.recordings}) == 3
     assert not loaded.problems
@@ -106,7 +102,11 @@ def test_enhanced_mr_is_split_by_slice_and_ordered_by_trigger_delay(tmp_path):
         for depth, delay in [(0, 60), (9, 0), (0, 0), (9, 60), (9, 30), (0, 30)]
     ]
     first, second = probe_file(save(tmp_path / "a.dcm", header))
-    assert (first.name, numbers(first), numbers(second)) == ("a.dcm#0", [2, 5, 0], [1, 4, 3])
+    assert (first.name, shown_numbers(first), shown_numbers(second)) == (
+        "a.dcm#0",
+        [2, 5, 0],
+        [1, 4, 3],
+    )
     assert first.times == pytest.approx([0, 0.03, 0.06])
     assert next(read_frames(first)).values.shape == (first.height, first.width) == (128, 96)
 
@@ -163,14 +163,14 @@ def test_jpeg_lossless_is_read_exactly(tmp_path):
 def test_a_deflated_file_is_read(tmp_path):
     header = dataset(numbered(3), FrameTime=40)
     header.file_meta.TransferSyntaxUID = uid.DeflatedExplicitVRLittleEndian
-    assert numbers(probe_file(save(tmp_path / "a.dcm", header))[0]) == [0, 1, 2]
+    assert shown_numbers(probe_file(save(tmp_path / "a.dcm", header))[0]) == [0, 1, 2]
 
 
 def test_a_video_wrapped_in_dicom_is_read(tmp_path):
     header = dataset(COLOUR, "RGB")
     header.file_meta.TransferSyntaxUID = uid.MPEG4HP41
     header.PixelData = encaps.encapsulate([write_clip(tmp_path / "a.mp4", 3).read_bytes()])
-    assert numbers(probe_file(save(tmp_path / "a.dcm", header))[0]) == [0, 1, 2]
+    assert shown_numbers(probe_file(save(tmp_path / "a.dcm", header))[0]) == [0, 1, 2]
 
 
 def test_ultrasound_stills_of_one_series_are_not_made_into_a_loop(tmp_path):
@@ -232,13 +232,13 @@ def test_real_time_cine_runs_on_across_beats(beat, clock, counted, tmp_path):
         return own | {"AcquisitionTime": f"1200{place / 8 * clock:09.6f}"}
 
     (recording,) = write_frames(tmp_path, map(tags, range(24))).recordings
-    assert numbers(recording) == list(range(24))
+    assert shown_numbers(recording) == list(range(24))
     assert recording.times == pytest.approx(np.arange(24) / 8, abs=1e-5)
 
 
 def test_the_phases_of_one_beat_follow_their_trigger_however_they_are_numbered(tmp_path):
     tags = [{"TriggerTime": 40 * at, "InstanceNumber": at % 2 * 6 + at // 2} for at in range(12)]
-    assert numbers(write_frames(tmp_path, tags).recordings[0]) == list(range(12))
+    assert shown_numbers(write_frames(tmp_path, tags).recordings[0]) == list(range(12))
 
 
 @pytest.mark.parametrize(
@@ -276,7 +276,7 @@ def test_two_kinds_of_image_of_one_slice_are_two_loops(tags, tmp_path):
         for phase, kind in np.ndindex(4, 2)
     ]
     first, second = probe_file(save(tmp_path / "a.dcm", header))
-    assert (numbers(first), numbers(second)) == ([0, 2, 4, 6], [1, 3, 5, 7])
+    assert (shown_numbers(first), shown_numbers(second)) == ([0, 2, 4, 6], [1, 3, 5, 7])
     assert second.times == pytest.approx(np.arange(4) * 0.04)
 
 
@@ -318,7 +318,7 @@ def test_a_raw_stream_in_dicom_takes_the_headers_timing(tmp_path):
     header.file_meta.TransferSyntaxUID = uid.MPEG4HP41
     header.PixelData = encaps.encapsulate([Clip(frames=3).write(tmp_path / "a.h264").read_bytes()])
     (recording,) = probe_file(save(tmp_path / "a.dcm", header))
-    assert (numbers(recording), recording.frame_rate) == ([0, 1, 2], pytest.approx(20))
+    assert (shown_numbers(recording), recording.frame_rate) == ([0, 1, 2], pytest.approx(20))
 
 
 def test_a_description_keeps_only_imaging_terms_and_burnt_in_text_is_pointed_out(tmp_path):

@@ -2,7 +2,7 @@ import numpy as np
 from PIL import Image
 
 from dugong_core.recordings import ReadOptions, load_recordings, probe_file, read_frames
-from tests.clips import frame_number, numbered_frame, write_clip
+from tests.clips import numbered_frame, shown_numbers, write_clip
 
 AT_10 = ReadOptions(frame_rate=10)
 
@@ -18,7 +18,7 @@ def test_a_folder_of_numbered_images_is_one_recording_with_2_before_10(tmp_path)
     assert load_recordings([tmp_path]).problems[0].needs == "frame_rate"
     (recording,) = load_recordings([tmp_path], options=AT_10).recordings
     assert (recording.name, recording.duration) == ("echo", 1.2)
-    assert [frame_number(each.pixels) for each in read_frames(recording)] == list(range(1, 13))
+    assert shown_numbers(recording) == list(range(1, 13))
 
 
 def test_sequences_in_one_folder_stay_apart_and_a_hole_is_named(tmp_path):
@@ -53,3 +53,4 @@ def test_a_16_bit_tiff_stack_has_one_window_and_imagejs_timing(tmp_path):
     assert recording.times.tolist() == [0, 0.05, 0.1]
     shown = [(each.gray[0, 1], each.values[0, 1]) for each in read_frames(recording)]
     assert shown == [(64, 1000), (128, 2000), (255, 4000)]
+    assert [each.values[0, 1] for each in read_frames(recording, 1)] == [2000, 4000]

@@ -4,7 +4,7 @@ import pytest
 
 from dugong_core.errors import DugongError
 from dugong_core.recordings import ReadOptions, probe_file, read_frames
-from tests.clips import frame_number
+from tests.clips import shown_numbers
 from tests.recordings.dicoms import numbered
 
 LEFT_BACK_UP = np.diag([-1.0, -1.0, 1.0, 1.0])
@@ -19,15 +19,11 @@ def write(path, voxels, step, unit="sec", affine=LEFT_BACK_UP):
     return path
 
 
-def numbers(recording):
-    return [frame_number(picture.gray) for picture in read_frames(recording)]
-
-
 @pytest.mark.parametrize("voxels", [VOXELS, VOXELS[:, :, None]], ids=["xyt", "xy1t"])
 @pytest.mark.parametrize(("step", "unit"), [(0.04, "sec"), (40, "msec")])
 def test_one_slice_is_one_recording(voxels, step, unit, tmp_path):
     (recording,) = probe_file(write(tmp_path / "a.nii.gz", voxels, step, unit))
-    assert (recording.name, numbers(recording)) == ("a.nii.gz", list(range(12)))
+    assert (recording.name, shown_numbers(recording)) == ("a.nii.gz", list(range(12)))
     assert recording.times == pytest.approx(np.arange(12) * 0.04)
 
 
@@ -35,7 +31,7 @@ def test_each_slice_of_a_volume_is_a_recording(tmp_path):
     recordings = probe_file(write(tmp_path / "a.nii", VOXELS.reshape(96, 64, 3, 4), 0.5))
     assert [each.name for each in recordings] == ["a.nii#0", "a.nii#1", "a.nii#2"]
     assert {each.group for each in recordings} == {"a.nii"}
-    assert numbers(recordings[1]) == [4, 5, 6, 7]
+    assert shown_numbers(recordings[1]) == [4, 5, 6, 7]
     assert np.array_equal(next(read_frames(recordings[1])).values, VOXELS[..., 4].T)
 
 

@@ -18,7 +18,13 @@ GROUP = 12
 _CLOSED = AWKWARD["trimmed.mp4"].options
 _OPEN = AWKWARD["open_gop.mp4"].options
 _X265 = "log-level=none:pools=none:keyint=12:min-keyint=12:bframes=3:b-adapt=0:open-gop=1"
-_HIDDEN = {"g": "12", "auto-alt-ref": "1", "lag-in-frames": "8", "cpu-used": "5"}
+_HIDDEN = {
+    "g": "12",
+    "auto-alt-ref": "1",
+    "lag-in-frames": "25",
+    "deadline": "realtime",
+    "cpu-used": "8",
+}
 
 
 def grouped(name):
@@ -119,6 +125,12 @@ def test_every_frame_is_reached_exactly_from_a_key_frame(name, tmp_path, decoded
     decoded.clear()
     next(read_frames(recording, 38))
     assert len(decoded) <= GROUP + 5
+
+
+def test_the_vp9_clip_has_hidden_frames(tmp_path):
+    with Decoder(LISTED["vp9.webm"].write(tmp_path / "a.webm")) as decoder:
+        last_bytes = [bytes(packet)[-1] for packet in decoder.packets() if packet.size]
+    assert any(byte >> 5 == 0b110 for byte in last_bytes)  # The mark of a superframe.
 
 
 def joined(path, clips, keep_clock=False):
