@@ -239,7 +239,7 @@ def train(
         "kept_round": best_round(trainer.history).number,
         "fingerprints": fingerprints_of(example.recording for example in examples),
     }
-    history, usual = tuple(trainer.history), usual_of(examples, None, cache, progress)
+    history, usual = tuple(trainer.history), usual_of(examples, cache, progress)
     return EndModel(network, tuple(classes), settings.loss, summary, history, usual=usual)
 
 

@@ -15,7 +15,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.data.features import Features
 from dugong_core.data.layout import marked_spans
 from dugong_core.end_model.encoders import Encoder, encoder_for
 from dugong_core.end_model.encoders.sensor import CHUNK_SAMPLES, SensorEncoder
@@ -23,6 +22,7 @@ from dugong_core.end_model.reading import Reading
 from dugong_core.end_model.settings import Example, Settings, choose_rate
 from dugong_core.end_model.threads import in_threads
 from dugong_core.end_model.traits import TRAITS, Traits, picture_traits, trace_traits
+from dugong_core.features.store import FeatureStore
 from dugong_core.progress import Progress, silent
 
 STRAY_SHARE = 0.01
@@ -103,24 +103,18 @@ def _lasting(out: NDArray[np.bool_], seconds: NDArray) -> NDArray[np.bool_]:
     return kept
 
 
-def usual_of(
-    examples: Sequence[Example],
-    features: Features | None,
-    cache: Path,
-    progress: Progress = silent,
-) -> Usual:
+def usual_of(examples: Sequence[Example], cache: Path, progress: Progress = silent) -> Usual:
     """Find what is usual in the training data. Notes have no traits, so any note is accepted.
 
     Args:
-        features: Of the examples' recordings, in their order. Video that lacks them is measured.
-        cache: Takes resampled traces, which the sensor network is also trained on.
+        cache: Holds or takes video's features and resampled traces, which training also reads.
     """
     recordings = [example.recording for example in examples]
     if recordings[0].kind == "note":
         return Usual({})
     is_sensor = recordings[0].kind == "sensor"
     reader = encoder_for(recordings, Settings(), choose_rate(examples)) if is_sensor else None
-    looks = features.blocks.get("look", ()) if features else ()
+    features = FeatureStore(cache)
 
     def measure(index: int, tick: Callable[[], None]) -> Traits:
         recording = recordings[index]
@@ -128,9 +122,7 @@ def usual_of(
             steps = np.load(reader.prepare(recording, cache, tick), mmap_mode="r")
             chunks = np.array_split(steps, -(-len(steps) * reader.samples // CHUNK_SAMPLES))
             return trace_traits(recording, chunks, reader.rate, reader.channels)
-        if looks and len(looks[index]):
-            return picture_traits(recording, looks[index])
-        return picture_traits(recording, Reading(recording).features["look"].values)
+        return picture_traits(recording, features.read_or_measure(recording, None)["look"].values)
 
     measured = in_threads(measure, range(len(examples)), STEP, progress)
     return Usual(limits_of(examples, measured), reader.options if reader else None)

@@ -32,7 +32,7 @@ def walker(seed, swing=0.3, down=(0.1, -0.2, 0.97)):
 
 
 def usual(recordings, cache, truth=lambda recording: np.zeros(recording.frames)):
-    return usual_of([example(each, truth(each)) for each in recordings], None, cache)
+    return usual_of([example(each, truth(each)) for each in recordings], cache)
 
 
 def unlike(learned, recording):
