@@ -1,9 +1,14 @@
 """What an end model says of one recording. This needs no torch."""
 
+import zipfile
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+
+from dugong_core.files import replacing
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +26,21 @@ class Answer:
     recording_probability: float
     unlike: NDArray[np.bool_]
     reason: str = ""
+
+    def save(self, path: Path) -> None:
+        """Keep the answer in a cache, in a file whose name ends in .npz."""
+        with replacing(path, durable=False) as partial:
+            np.savez(partial, **vars(self))
+
+    @classmethod
+    def load(cls, path: Path) -> Self | None:
+        """Return what `save` kept, or None if that is not there or was cut short."""
+        try:
+            with path.open("rb") as file, np.load(file) as saved:
+                whole, reason = float(saved["recording_probability"]), str(saved["reason"])
+                return cls(saved["probabilities"], whole, saved["unlike"], reason)
+        except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+            return None
 
     def refusal(self, name: str) -> str:
         """Say how much of the recording of this name got no answer, and why."""

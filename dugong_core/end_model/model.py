@@ -13,7 +13,7 @@ from torch import Tensor
 from dugong_core.end_model.answers import Answer
 from dugong_core.end_model.model_file import LONE, only_model, read_models, write_models
 from dugong_core.end_model.network import Network, pool
-from dugong_core.end_model.reading import Reading
+from dugong_core.end_model.reading import SharedReading
 from dugong_core.end_model.settings import Loss, Round, onto_frames, step_frames
 from dugong_core.end_model.usual import Usual
 from dugong_core.errors import DugongError
@@ -59,7 +59,7 @@ class EndModel:
 
         They cannot show which frames got no answer, so a mostly unlike recording is an error.
         """
-        reading = Reading(recording, measuring=self.is_checked and not answer_unlike)
+        reading = SharedReading(recording, measuring=self.is_checked and not answer_unlike)
         answer = self.answer(reading, tick, answer_unlike=answer_unlike)
         if answer.unlike.mean() > 0.5:
             raise DugongError(answer.refusal(recording.name))
@@ -72,7 +72,7 @@ class EndModel:
 
     def answer(
         self,
-        reading: Reading,
+        reading: SharedReading,
         tick: Callable[[], None] = lambda: None,
         *,
         answer_unlike: bool = False,

@@ -13,7 +13,7 @@ from dugong_core.data.labels import Labels
 from dugong_core.end_model.answers import Answer
 from dugong_core.end_model.model import EndModel
 from dugong_core.end_model.model_file import LONE, read_models
-from dugong_core.end_model.reading import Reading
+from dugong_core.end_model.reading import SharedReading
 from dugong_core.end_model.threads import in_threads
 from dugong_core.errors import DugongError, explain
 from dugong_core.exchange.exports.batch import ExportBasis, LabelledBatch
@@ -176,7 +176,7 @@ def _answer_each(
 ) -> Answers:
     """Run every question's model on one reading of the recording."""
     is_checked = not answer_unlike and any(model.is_checked for model in models.values())
-    reading = Reading(recording, measuring=is_checked)
+    reading = SharedReading(recording, measuring=is_checked)
     return {
         name: model.answer(reading, tick, answer_unlike=answer_unlike)
         for name, model in models.items()

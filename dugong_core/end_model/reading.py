@@ -12,7 +12,7 @@ from dugong_core.recordings import Picture, Recording, read_frames
 KEPT_BYTES = 64_000_000
 
 
-class Reading:
+class SharedReading:
     """A reading keeps what was made of a recording, so that its file is seldom decoded twice.
 
     Args:

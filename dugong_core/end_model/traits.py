@@ -13,6 +13,8 @@ from dugong_core.end_model.settings import step_frames
 from dugong_core.recordings import Recording, gap_frames
 
 WINDOW_STEPS, WINDOW_SAMPLES = 16, 128
+# White noise has a correlation under 0.2 by chance. From 0.6 on, a swing counts for 1/64 as hiss.
+_HISS_DISCOUNT = (0.2, 0.6), (0, 6)
 # The columns of the features' "look" block that are read here.
 _EDGES, _TINTS, _CONTRAST, _STRONGEST_TINTS = slice(16, 32), slice(64, 96), 97, slice(98, 102)
 
@@ -40,7 +42,7 @@ TRAITS = {
     "size": Trait(5, _SMALLER, _LARGER, is_unit=True),
     "steady level": Trait(2.3, _SMALLER, _LARGER, is_unit=True),
     "stuck": Trait(0.4, None, "the channel {channel} is dead or saturated"),
-    "roughness": Trait(2, None, "its readings are like noise"),
+    "hiss": Trait(4, None, "its readings are like noise"),
     "contrast": Trait(2.5, "the picture is blank", None),
     "grain": Trait(1.25, None, "the picture is like noise"),
     "strongest colours": Trait(1.75, "the picture has far less colour", None),
@@ -93,7 +95,7 @@ def trace_traits(
         starts.append(frames[done + firsts])
         rows.append(measured)
         done, is_signed = done + len(chunk), is_signed or bool(chunk.min() < 0)
-    names = ["size", "steady level", "roughness", *(f"stuck: {name}" for name in channels)]
+    names = ["size", "steady level", "hiss", *(f"stuck: {name}" for name in channels)]
     values = dict(zip(names, np.concatenate(rows).T, strict=True))
     if not is_signed:  # It may be an envelope, whose level differs much from person to person.
         values["steady level"][:] = np.nan
@@ -104,14 +106,18 @@ def _measure_windows(windows: NDArray) -> NDArray[np.float64]:
     """Turn (windows, samples, channels) into (windows, 3 + channels).
 
     Size and level are lengths over all channels, which stay the same when a sensor is turned.
+    Hiss is the swing's length, less if any channel's samples follow on from those before.
     """
     values = np.ascontiguousarray(windows.transpose(0, 2, 1), np.float64)
     level, swing = values.mean(axis=2), values.std(axis=2)
     at_an_end = values == values.max(axis=2, keepdims=True)
     at_an_end |= values == values.min(axis=2, keepdims=True)
+    centred = values - level[..., None]
     with np.errstate(all="ignore"):
-        roughness = np.where(swing > 0, np.diff(values).std(axis=2) / swing, 0).mean(axis=1)
-        size = np.linalg.norm(np.hypot(level, swing), axis=1)
-        logarithms = np.log2([size, np.linalg.norm(level, axis=1), roughness]).T
+        lagged = [(centred[..., lag:] * centred[..., :-lag]).mean(axis=2) for lag in (1, 2)]
+        correlation = np.abs(np.nan_to_num(lagged / swing**2)).max(axis=(0, 2))
+        lengths = np.linalg.norm([np.hypot(level, swing), level, swing], axis=2)
+        logarithms = np.log2(lengths).T
+    logarithms[:, 2] -= np.interp(correlation, *_HISS_DISCOUNT)
     logarithms[~np.isfinite(logarithms)] = np.nan
     return np.hstack([logarithms, at_an_end.mean(axis=2)])

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from dugong_core.data.layout import marked_spans
 from dugong_core.end_model.encoders import Encoder, encoder_for
 from dugong_core.end_model.encoders.sensor import CHUNK_SAMPLES, SensorEncoder
-from dugong_core.end_model.reading import Reading
+from dugong_core.end_model.reading import SharedReading
 from dugong_core.end_model.settings import Example, Settings, choose_rate
 from dugong_core.end_model.threads import in_threads
 from dugong_core.end_model.traits import TRAITS, Traits, picture_traits, trace_traits
@@ -60,7 +60,7 @@ class Usual:
     def reader(self) -> SensorEncoder | None:
         return SensorEncoder(**self.sensor) if self.sensor else None
 
-    def unlike(self, reading: Reading) -> tuple[NDArray[np.bool_], str]:
+    def unlike(self, reading: SharedReading) -> tuple[NDArray[np.bool_], str]:
         """Mark the frames that are unlike the training data, (frames,), and say how most are."""
         recording = reading.recording
         if not self.limits:

@@ -1,5 +1,6 @@
 """The file in which a project's end models leave it, with their ONNX graphs."""
 
+import io
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -43,6 +44,12 @@ class ModelCopy:
         """Write the copy from this process, in which no network may be running meanwhile."""
         _write(self.models, path)
 
+    def without_graphs(self) -> io.BytesIO:
+        """Return a file that Dugong can run, at once."""
+        path = self.path.with_name("without graphs")
+        _write(self.models, path, with_onnx=False)
+        return io.BytesIO(path.read_bytes())
+
     def make(self, progress: Progress = silent) -> Path:
         """Have a worker write the copy to `path`, unless it is there. Training may go on."""
         if not self.path.exists():
@@ -55,8 +62,9 @@ class ModelCopy:
         return self.path
 
 
-def _write(models: Mapping[str, Path], path: Path) -> None:
+def _write(models: Mapping[str, Path], path: Path, *, with_onnx: bool = True) -> None:
     from dugong_core.end_model import EndModel
     from dugong_core.end_model.model_file import write_models
 
-    write_models(path, {name: EndModel.load(own, "cpu") for name, own in models.items()})
+    loaded = {name: EndModel.load(own, "cpu") for name, own in models.items()}
+    write_models(path, loaded, with_onnx=with_onnx)

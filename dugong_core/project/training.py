@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.end_model import Example, Round, Settings
+from dugong_core.end_model.answers import Answer
 from dugong_core.end_model.examples import examples_digest, examples_of, training_set, usable
 from dugong_core.end_model.settings import Loss
 from dugong_core.errors import DugongError
@@ -22,7 +23,7 @@ from dugong_core.progress import Progress, silent
 from dugong_core.project.labelling import Labelling
 from dugong_core.project.memo import Memo
 from dugong_core.project.stores import Stores
-from dugong_core.recordings import Problem, ReadOptions, Recording, gap_frames
+from dugong_core.recordings import Problem, ReadOptions, Recording
 
 if TYPE_CHECKING:
     from dugong_core.end_model import EndModel
@@ -191,23 +192,25 @@ class Training:
 
         A frame with no answer has no finding.
         """
-        saved = self._saved_predictions(recording)
-        if saved is not None:
-            unanswered = gap_frames(recording) | np.isnan(saved[:, 0])
-            saved[unanswered] = np.arange(saved.shape[1]) == 0
-        return saved
+        answer = self.answer(recording)
+        return answer.probabilities if answer else None
 
     def unlike_frames(self, recording: Recording) -> NDArray[np.bool_]:
         """Mark the frames that `predict` left, for being unlike the training data; (frames,)."""
-        saved = self._saved_predictions(recording)
-        return np.zeros(recording.frames, bool) if saved is None else np.isnan(saved[:, 0])
+        answer = self.answer(recording)
+        return answer.unlike if answer else np.zeros(recording.frames, bool)
+
+    def answer(self, recording: Recording) -> Answer | None:
+        """Return all that the model says of a recording, if `predict` has worked it out."""
+        trained = self.trained
+        return Answer.load(self._prediction_path(trained, recording)) if trained else None
 
     def unanswered(self) -> list[Recording]:
         """Return the usable recordings for which `predict` has not yet run."""
         trained = self.trained
         if trained is None:
             return self.usable()
-        saved = set((self._cache / "predictions").glob("*.npy"))
+        saved = set((self._cache / "predictions").glob("*.npz"))
         return [each for each in self.usable() if self._prediction_path(trained, each) not in saved]
 
     def predict(
@@ -228,8 +231,7 @@ class Training:
                 if isinstance(result, Problem):
                     faults.append(result.message)
                     continue
-                with replacing(self._prediction_path(trained, recording), durable=False) as partial:
-                    np.save(partial, np.where(result.unlike[:, None], np.nan, result.probabilities))
+                result.save(self._prediction_path(trained, recording))
                 found[recording] = result.probabilities
             if faults:
                 others = f" It also left out {len(faults) - 1:,} more." if faults[1:] else ""
@@ -276,15 +278,6 @@ class Training:
             raise DugongError("This project has no end model yet. Train one first.")
         return trained
 
-    def _saved_predictions(self, recording: Recording) -> NDArray[np.float32] | None:
-        """Return what `predict` kept, which is NaN where a frame is unlike the training data."""
-        if (trained := self.trained) is None:
-            return None
-        try:
-            return np.load(self._prediction_path(trained, recording))
-        except (OSError, ValueError, EOFError):  # Not there yet, or cut short.
-            return None
-
     def _read_record(self) -> Trained | None:
         path = self.model_path.with_name(f"{_id_of(self.model_path)}.json")
         if not path.exists():
@@ -302,7 +295,7 @@ class Training:
         return self._digest.get(key, lambda: examples_digest(classes, self.examples(loss)))
 
     def _prediction_path(self, trained: Trained, recording: Recording) -> Path:
-        return self._cache / "predictions" / f"{trained.id}-{recording.checksum[:32]}.npy"
+        return self._cache / "predictions" / f"{trained.id}-{recording.checksum[:32]}.npz"
 
 
 def _id_of(model_path: Path) -> str:

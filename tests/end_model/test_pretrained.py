@@ -10,7 +10,7 @@ from huggingface_hub.utils import httpx
 from dugong_core.end_model import EndModel, Settings, train
 from dugong_core.end_model.encoders import pretrained
 from dugong_core.end_model.encoders.video import pictures
-from dugong_core.end_model.reading import Reading
+from dugong_core.end_model.reading import SharedReading
 from dugong_core.errors import DugongError
 from tests.end_model.samples import CLASSES, accuracy, spot_clip
 from tests.end_model.test_model import assert_no_trace, run_onnx
@@ -48,7 +48,7 @@ def test_a_folder_trains_once_and_is_then_not_needed(architecture, clips, tmp_pa
     assert accuracy(model, new) > 0.9
     assert_no_trace(tmp_path / "model", "private folder")
     inputs = np.concatenate(
-        list(pictures(Reading(new.recording), model.network.encoder.rate, 56, 64))
+        list(pictures(SharedReading(new.recording), model.network.encoder.rate, 56, 64))
     )
     expected = model.predict(new.recording)
     np.testing.assert_allclose(run_onnx(tmp_path / "model", inputs), expected, atol=2e-3)

@@ -8,7 +8,7 @@ import pytest
 
 from dugong_core.cli import main
 from dugong_core.end_model import EndModel
-from dugong_core.end_model.reading import Reading
+from dugong_core.end_model.reading import SharedReading
 from dugong_core.end_model.usual import usual_of
 from dugong_core.errors import DugongError
 from dugong_core.recordings import probe_file, write_video
@@ -36,7 +36,7 @@ def usual(recordings, cache, truth=lambda recording: np.zeros(recording.frames))
 
 
 def unlike(learned, recording):
-    return learned.unlike(Reading(recording))
+    return learned.unlike(SharedReading(recording))
 
 
 @pytest.fixture(scope="module")
@@ -169,7 +169,7 @@ def test_a_whole_recordings_answer_ignores_its_unlike_stretch(sensor_model, tmp_
     table.to_csv(tmp_path / "a.csv")
     whole, reading = (
         replace(sensor_model, loss="recordings"),
-        Reading(probe_file(tmp_path / "a.csv")[0]),
+        SharedReading(probe_file(tmp_path / "a.csv")[0]),
     )
     answer = whole.answer(reading)
     assert np.flatnonzero(answer.unlike).tolist() == list(range(176, 240))

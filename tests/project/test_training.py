@@ -99,7 +99,7 @@ def test_predictions_are_cached_and_a_damaged_cache_is_rebuilt(project):
     assert training.predictions(recording) is None
     (first,) = training.predict([recording])
     assert np.array_equal(training.predictions(recording), first)
-    for path in (project.cache / "end_model").rglob("*.npy"):
+    for path in (project.cache / "end_model").rglob("*.npz"):
         path.write_bytes(path.read_bytes()[:200])
     assert np.array_equal(training.predict([recording])[0], first)
 

@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from dugong_core.end_model.reading import Reading
+from dugong_core.end_model.reading import SharedReading
 from dugong_core.end_model.settings import step_count
 from dugong_core.files import replacing
 from dugong_core.recordings.recording import Kind, Recording
@@ -55,11 +55,11 @@ class Encoder(nn.Module, ABC):
     def stream(self, recording: Recording) -> Iterator[NDArray]:
         """Yield every step's input in order, a few at a time, from the original file."""
 
-    def stream_from(self, reading: Reading) -> Iterator[NDArray]:
+    def stream_from(self, reading: SharedReading) -> Iterator[NDArray]:
         """Do as `stream`, with the pictures or features of a reading that others share."""
         return self.stream(reading.recording)
 
-    def inputs(self, reading: Reading) -> Iterator[NDArray]:
+    def inputs(self, reading: SharedReading) -> Iterator[NDArray]:
         """Do as `stream_from`, or repeat what an encoder with the same options has read."""
         key = json.dumps([self.name, self.options], sort_keys=True)
         return reading.shared(key, self.stream_from(reading))

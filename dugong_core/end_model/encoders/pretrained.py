@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from dugong_core.end_model.encoders.base import FEATURES, Encoder, Standardise, uniform
 from dugong_core.end_model.encoders.video import describe_pictures, pictures, scanned
-from dugong_core.end_model.reading import Reading
+from dugong_core.end_model.reading import SharedReading
 from dugong_core.features.backbone import Backbone, architecture, load_pretrained
 from dugong_core.recordings import Recording
 
@@ -73,9 +73,9 @@ class PretrainedEncoder(Encoder):
         return self.mix(self.standardise(clips))
 
     def stream(self, recording: Recording) -> Iterator[NDArray]:
-        return self.stream_from(Reading(recording))
+        return self.stream_from(SharedReading(recording))
 
-    def stream_from(self, reading: Reading) -> Iterator[NDArray]:
+    def stream_from(self, reading: SharedReading) -> Iterator[NDArray]:
         chunks = pictures(reading, self.rate, self.size, CHUNK_STEPS)
         for chunk in scanned(reading.recording, chunks, self.scanned_only):
             with torch.no_grad():

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from dugong_core.end_model.encoders.base import FEATURES, Encoder, uniform
-from dugong_core.end_model.reading import Reading
+from dugong_core.end_model.reading import SharedReading
 from dugong_core.end_model.settings import step_frames
 from dugong_core.end_model.threads import ahead
 from dugong_core.recordings import Recording, playback_copy, read_batch
@@ -29,7 +29,7 @@ def shrink(pixels: NDArray[np.uint8], size: int) -> NDArray:
     return cv2.resize(pixels, (size, size), interpolation=cv2.INTER_AREA)
 
 
-def pictures(reading: Reading, rate: float, size: int, chunk: int) -> Iterator[NDArray]:
+def pictures(reading: SharedReading, rate: float, size: int, chunk: int) -> Iterator[NDArray]:
     """Yield each step's picture from the original, as (up to `chunk`, size, size, 3) uint8."""
 
     def one_by_one() -> Iterator[NDArray]:
@@ -134,9 +134,9 @@ class VideoEncoder(Encoder):
         return self.mix(pooled).reshape(clips.shape[0], clips.shape[1], FEATURES)
 
     def stream(self, recording: Recording) -> Iterator[NDArray]:
-        return self.stream_from(Reading(recording))
+        return self.stream_from(SharedReading(recording))
 
-    def stream_from(self, reading: Reading) -> Iterator[NDArray]:
+    def stream_from(self, reading: SharedReading) -> Iterator[NDArray]:
         chunks = pictures(reading, self.rate, self.size, CHUNK_STEPS)
         return self.motion.along(ahead(scanned(reading.recording, chunks, self.scanned_only)))
 
