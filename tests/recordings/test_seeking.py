@@ -205,14 +205,22 @@ def test_a_lost_picture_shows_the_one_before_and_moves_no_other(lost, name, tmp_
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts"])
-def test_a_cut_file_is_decoded_whole_and_named_and_still_seeks(name, tmp_path):
+def test_a_cut_file_has_the_frames_that_can_be_decoded_and_is_named(name, tmp_path, monkeypatch):
     path = tmp_path / name
-    remux([Clip(options=_CLOSED, frames=100).write(tmp_path / "whole.mkv")], path)
-    path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4 + 1])
-    (recording,) = probe_file(path)
-    assert not is_listed(recording)
+    remux([Clip(options=_CLOSED, frames=60).write(tmp_path / "whole.mkv")], path)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 7 // 8 + 1])
+    (recording,), whole = probe_file(path), decoded_whole(path, monkeypatch)
+    assert is_listed(recording)
     assert "cut short" in video.probe_video(path, ReadOptions()).notes[0]
-    assert len(seek_points(recording)) > 3
+    assert (recording.times.tolist(), recording.duration) == (whole.times.tolist(), whole.duration)
+    assert_exact_from_every_frame(recording, contents(read_frames(whole)))
+
+
+def test_damage_that_the_checks_meet_has_the_whole_file_decoded_and_named(tmp_path):
+    path = spoil_frame(Clip(options=_CLOSED).write(tmp_path / "a.mp4"), 37)
+    (recording,) = probe_file(path)
+    assert (is_listed(recording), recording.frames) == (False, 39)
+    assert "damaged" in video.probe_video(path, ReadOptions()).notes[0]
     assert_exact_from_every_frame(recording, contents(read_frames(replace(recording, index=b""))))
 
 

@@ -1,6 +1,6 @@
 """The two ways to find a video's frames: listing its packets, and decoding all its pictures."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import islice
 
@@ -56,23 +56,33 @@ class Survey:
     index: FrameIndex | None
 
 
+@dataclass(frozen=True, eq=False)
+class _Sample:
+    """A sample holds what some pictures in a row were like; `is_whole` if none was damaged."""
+
+    stamps: list[int]
+    shape: Shape
+    last: av.VideoFrame
+    is_whole: bool
+
+
 def survey_pictures(source: VideoSource) -> Survey:
     """Decode every picture. This is right for any file."""
     with Decoder(source) as decoder:
         _check_limits(decoder.stream)
         stamps: list[int | None] = []
-        keys, shape = [], None
+        key_sizes, shape = {}, None
         for frame in decoder.pictures():
             shape = shape or Shape.of(decoder.stream, frame)
             if frame.key_frame and not frame.is_corrupt:
-                keys.append(len(stamps))
+                key_sizes[frame.pts] = decoder.key_sizes.get(frame.pts, 0)
             stamps.append(frame.pts)
             check_frames(len(stamps))
         if shape is None:
             raise DugongError("It holds no pictures that can be read. Copy or export it again.")
         index = None
         if decoder.codec in _SEEKABLE and len(set(stamps) - {None}) == len(stamps):
-            index = _index(decoder, np.array(stamps, np.int64), keys, shape, is_counted=True)
+            index = _index(decoder, np.array(stamps, np.int64), key_sizes, shape, is_counted=True)
         seeks = index is not None and len(index.keys) > 1
         damaged = decoder.damaged or decoder.ends_abruptly()
         return _survey(
@@ -89,26 +99,32 @@ def survey_packets(source: VideoSource) -> Survey | None:
         _check_limits(decoder.stream)
         if not _may_be_listed(decoder) or (stamps := _listed_stamps(decoder)) is None:
             return None
-        key_sizes = decoder.key_sizes
+        key_sizes, is_cut = decoder.key_sizes, decoder.damaged or decoder.ends_abruptly()
     with Decoder(source) as decoder:
-        if not (opening := _opening(decoder)):
+        opening = _sample(decoder, islice(decoder.pictures(), CHECKED_FRAMES))
+        if not (opening and opening.is_whole):
             return None
-        shape, seen = opening
         # A file may begin in the middle of a group of pictures, which cannot be decoded.
-        stamps = stamps[stamps >= seen[0]]
-        if stamps[:CHECKED_FRAMES].tolist() != seen:
+        stamps = stamps[stamps >= opening.stamps[0]]
+        if opening.stamps != stamps[:CHECKED_FRAMES].tolist():
             return None
-        decoder.key_sizes = key_sizes
-        keys = np.flatnonzero(np.isin(stamps, list(key_sizes))).tolist()
-        index = _index(decoder, stamps, keys, shape, is_counted=False)
+        index = _index(decoder, stamps, key_sizes, opening.shape, is_counted=False)
         middle = index.key_before(len(stamps) // 2)
         end = index.key_before(max(len(stamps) - CHECKED_FRAMES, 0))
         if index.keys[end] < len(stamps) // 2:
             return None
-        if middle and not _last_if_as_listed(decoder, index, middle, CHECKED_FRAMES):
+        if middle and not _is_as_listed(decoder, index, middle):
             return None
-        last = _last_if_as_listed(decoder, index, end, None)
-        return last and _survey(decoder, stamps, last, shape, False, index)
+        if not (ending := _sample_from_key(decoder, index, end)):
+            return None
+        before, listed = np.split(stamps, [index.keys[end]])
+        if is_cut:  # Its last packets are expected to give no pictures, or damaged ones.
+            listed = listed[np.isin(listed, ending.stamps)]
+        if ending.stamps != listed.tolist() or not (is_cut or ending.is_whole):
+            return None
+        stamps = np.concatenate([before, listed])
+        index = _index(decoder, stamps, key_sizes, opening.shape, is_counted=False)
+        return _survey(decoder, stamps, ending.last, opening.shape, is_cut, index)
 
 
 def _check_limits(stream: av.VideoStream) -> None:
@@ -131,14 +147,17 @@ def _listed_stamps(decoder: Decoder) -> NDArray[np.int64] | None:
     shown: list[int] = []
     trimmed: list[int] = []
     smallest = _MPEG4_PLACEHOLDER_BYTES if decoder.codec == "mpeg4" else 0
+    follows_damage = False
     for packet in decoder.packets():
         if not packet.size:
             continue
-        if packet.pts is None or packet.is_corrupt or packet.size <= smallest:
+        if packet.pts is None or follows_damage or packet.size <= smallest:
             return None
+        follows_damage = packet.is_corrupt
+        decoder.damaged = decoder.damaged or follows_damage
         (trimmed if packet.is_discard else shown).append(packet.pts)
         check_frames(len(shown))
-    if not shown or decoder.damaged or decoder.ends_abruptly():
+    if not shown:
         return None
     order = np.argsort(shown)
     stamps = np.array(shown, np.int64)[order]
@@ -147,43 +166,44 @@ def _listed_stamps(decoder: Decoder) -> NDArray[np.int64] | None:
     return stamps if has_one_clock and np.diff(stamps).all() and not is_cut_inside else None
 
 
-def _opening(decoder: Decoder) -> tuple[Shape, list[int]] | None:
-    """Return the shape and the stamps of the first pictures, if those are plain."""
-    shape, stamps = None, []
-    for frame in islice(decoder.pictures(), CHECKED_FRAMES):
-        if frame.pts is None or not _is_plain(frame):
+def _sample(decoder: Decoder, pictures: Iterable[av.VideoFrame]) -> _Sample | None:
+    """Decode pictures. Return None if any is interlaced, as each field may then have a packet."""
+    shape, stamps, is_whole = None, [], True
+    for frame in pictures:
+        if frame.pts is None or frame.interlaced_frame:
             return None
         shape = shape or Shape.of(decoder.stream, frame)
         stamps.append(frame.pts)
-    return (shape, stamps) if shape else None
+        is_whole = is_whole and not frame.is_corrupt
+    return _Sample(stamps, shape, frame, is_whole) if shape else None
 
 
-def _last_if_as_listed(
-    decoder: Decoder, index: FrameIndex, key: int, most: int | None
-) -> av.VideoFrame | None:
-    """Decode from a key frame, and return the last picture if all are plain and as listed."""
-    stamps, frame = [], None
+def _sample_from_key(
+    decoder: Decoder, index: FrameIndex, key: int, most: int | None = None
+) -> _Sample | None:
     try:
-        for frame in islice(pictures_from_key(decoder, index, key), most):
-            if not _is_plain(frame):
-                return None
-            stamps.append(frame.pts)
+        return _sample(decoder, islice(pictures_from_key(decoder, index, key), most))
     except UnexpectedPictureError:
         return None
-    return frame if stamps == index.stamps[index.keys[key] :][:most].tolist() else None
 
 
-def _is_plain(frame: av.VideoFrame) -> bool:
-    """Say whether a picture is sound and not interlaced, when each field may have a packet."""
-    return not (frame.is_corrupt or frame.interlaced_frame)
+def _is_as_listed(decoder: Decoder, index: FrameIndex, key: int) -> bool:
+    sample = _sample_from_key(decoder, index, key, CHECKED_FRAMES)
+    listed = index.stamps[index.keys[key] :][:CHECKED_FRAMES].tolist()
+    return sample is not None and sample.is_whole and sample.stamps == listed
 
 
 def _index(
-    decoder: Decoder, stamps: NDArray[np.int64], keys: Iterable[int], shape: Shape, is_counted: bool
+    decoder: Decoder,
+    stamps: NDArray[np.int64],
+    key_sizes: Mapping[int | None, int],
+    shape: Shape,
+    is_counted: bool,
 ) -> FrameIndex:
-    sizes = {0: 0} | {key: size for key in keys if (size := decoder.key_sizes.get(stamps[key]))}
-    frames, key_sizes = np.array(list(sizes.items()), np.int64).T
-    return FrameIndex(stamps, frames, key_sizes, shape, decoder.container.size or 0, is_counted)
+    """Make an index, given the bytes in each key frame's packet by its timestamp."""
+    sizes = np.array([key_sizes.get(stamp, 0) for stamp in stamps.tolist()], np.int64)
+    keys = np.union1d([0], np.flatnonzero(sizes))
+    return FrameIndex(stamps, keys, sizes[keys], shape, decoder.container.size or 0, is_counted)
 
 
 def _survey(
