@@ -14,10 +14,13 @@ _CODE_THAT_READS = ("cells.py", "recordings/**/*.py", "tables/*.py")
 _CODE_BEHIND_VOTES = (
     *_CODE_THAT_READS,
     *("data/layout.py", "engine/**/*.py", "sources/*.py", "sources/rules/table_rule.py"),
-    "features/likeness.py",
+    *("features/likeness.py", "features/sections.py", "features/working_copy.py"),
 )
 _CODE_BEHIND_FEATURES = {
-    "plain": ("blocks", "fan", "notes", "plain", "sensors", "store", "video"),
+    "plain": (
+        *("blocks", "fan", "first_pass", "notes", "plain", "sections", "sensors", "store"),
+        *("video", "working_copy"),
+    ),
     "encoder": ("backbone", "blocks", "encoder", "store"),
 }
 _LIBRARIES_BEHIND_VOTES = (

@@ -16,3 +16,12 @@ class Cancelled(Exception):  # noqa: N818 - not an error
 
 def silent(step: str, done: int, total: int) -> None:
     """Show no progress."""
+
+
+def as_part(progress: Progress, before: int, size: int, total: int) -> Progress:
+    """Report some work as `size` units of a larger step's `total`, of which `before` are done.
+
+    >>> as_part(print, 100, 50, 400)("Reading", 1, 2)
+    Reading 125 400
+    """
+    return lambda step, done, own: progress(step, before + size * done // max(own, 1), total)

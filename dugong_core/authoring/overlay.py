@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.recordings import Picture, Recording, Samples, playback_copy, read_batch
-from dugong_core.recordings.scan import scan_of
+from dugong_core.recordings.scan import Scan, scan_of
 from dugong_core.sources import pictures, signals, traces
 from dugong_core.sources.region import Region
 from dugong_core.sources.rules import Measure
@@ -42,6 +42,9 @@ class _PausedVideo:
 
     def decoded(self, index: int) -> DecodedFrame:
         return self._decoded[index]
+
+    def scan(self) -> Scan:
+        return scan_of(self.recording)
 
 
 def overlay_of(measure: Measure, recording: Recording, cache: Path, index: int) -> Overlay | None:

@@ -213,6 +213,15 @@ class EntryStore:
                         connection.executemany(_TRIM, [(n, most_per_recording) for n in names])
                 return
 
+    def delete(self, recording: str, keys: Sequence[str]) -> None:
+        """Delete some of a recording's entries."""
+        if keys and self._path.exists():
+            with self._surviving(), self._connect() as connection, connection:
+                connection.execute("PRAGMA synchronous = OFF")
+                connection.executemany(
+                    "DELETE FROM entries" + "".join(_WHERE), [(recording, key) for key in keys]
+                )
+
     def _connect(self) -> closing[sqlite3.Connection]:
         return closing(sqlite3.connect(self._path, timeout=30))
 

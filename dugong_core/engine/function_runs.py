@@ -13,8 +13,10 @@ from dugong_core.engine.answers import RecordedVotes, Vote, VoteParser, is_yes
 from dugong_core.engine.code import error_location
 from dugong_core.engine.inputs import Activity, DependencyFailed, NoSamples, Tracker
 from dugong_core.engine.reports import Failure
+from dugong_core.engine.share_answers import EarlierAnswers
 from dugong_core.errors import DugongError
 from dugong_core.sources.decorators import Definition, Function, Resolution, Signal, Source
+from dugong_core.sources.signals import ConfiguredSignal
 from dugong_core.sources.views import Frame, MissingInput, MissingReason, Session, Window, as_window
 from dugong_core.workers import child
 
@@ -86,7 +88,11 @@ class Host(Session, Protocol):
 
 
 class FunctionRun(Activity):
-    """One function's run on one recording advances by frames, so that many share each picture."""
+    """One function's run on one recording advances by frames, so that many share each picture.
+
+    Attributes:
+        earlier: What it has answered on shares of a long video, and so need not be asked again.
+    """
 
     def __init__(self, session: Host, definition: Definition, key: str) -> None:
         super().__init__(mark_of(key))
@@ -94,6 +100,7 @@ class FunctionRun(Activity):
         self.function: Function = definition.function
         self.done = 0
         self.running = False
+        self.earlier: EarlierAnswers | None = None
 
     def advance(self, stop: int) -> None:
         """Run up to frame `stop`. Nothing that the function does gets out of here."""
@@ -135,10 +142,16 @@ class FunctionRun(Activity):
         self, stop: int, read: Callable[[Any], Any], keep: Callable[[Any], None]
     ) -> None:
         session, function, mark, gaps = self.session, self.function, child.mark, self.session.gaps()
+        earlier = self.earlier
         for index in range(self.done, stop):
             mark[1] = self.frame = index
             try:
-                keep(read(None if gaps and gaps[index] else function(Frame(session, index))))
+                if gaps and gaps[index]:
+                    keep(read(None))
+                elif earlier and (answer := earlier.at(index)) is not None:
+                    keep(answer)
+                else:
+                    keep(read(function(Frame(session, index))))
             except NoSamples:
                 keep(read(None))
             self.done = index + 1
@@ -149,7 +162,8 @@ class SignalRun(FunctionRun):
 
     def __init__(self, session: Host, signal: Signal) -> None:
         super().__init__(session, signal, signal.key)
-        self.cached = False
+        self.signal, self.cached = signal, False
+        self.is_timed = not isinstance(signal, ConfiguredSignal)
         self.spans_gaps = signal.whole_recording
         self.numbers: list[float] = []
         self._array: NDArray[np.float64] | None = None
@@ -213,28 +227,29 @@ class SourceRun(FunctionRun):
             self._votes = list(outside_gaps(self._votes, blank, self.definition.resolution))
 
     def _run(self, stop: int) -> None:
-        read = self.parser.read
         if self.definition.resolution == "frame":
-            self._each_frame(stop, read, self._votes.append)
+            self._each_frame(stop, self.parser.read, self._votes.append)
             return
-        for window, answer in self._answers():
-            vote = read(answer)
+        for window, vote in self._window_votes():
             if len(window):
                 self._votes.append((window.start, window.stop, vote))
         self.done = self.session.frames
 
-    def _answers(self) -> Iterator[tuple[Window, Any]]:
-        session, tiling = self.session, self.definition.tiling
+    def _window_votes(self) -> Iterator[tuple[Window, Vote]]:
+        session, tiling, read = self.session, self.definition.tiling, self.parser.read
         if tiling:
             gaps = session.gaps()
             for start, stop in tiling.spans(session.recording):
                 child.mark[1] = self.frame = start
-                if not (gaps and all(gaps[start:stop])):
-                    yield (window := Window(session, start, stop)), self._ask(window)
+                if gaps and all(gaps[start:stop]):
+                    continue
+                window = Window(session, start, stop)
+                known = self.earlier and self.earlier.at(start)
+                yield window, known[1] if known and known[0] == stop else read(self._ask(window))
         elif self.definition.resolution == "recording":
-            yield session.view, self._ask(session.view)
+            yield session.view, read(self._ask(session.view))
         else:
-            yield from self._spans()
+            yield from ((window, read(answer)) for window, answer in self._spans())
 
     def _ask(self, window: Window) -> Any:
         try:

@@ -1,7 +1,7 @@
 """Reading one recording for users' functions, and noting what each of them depended on."""
 
-from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from time import perf_counter
 from typing import Any, NoReturn
@@ -12,74 +12,24 @@ from numpy.typing import NDArray
 from dugong_core import recordings
 from dugong_core.engine.cache import Dependency, file_stamp
 from dugong_core.engine.code import error_location, file_tracking
+from dugong_core.engine.frame_buffer import CopySession, FrameBuffer
 from dugong_core.engine.reports import Failure
 from dugong_core.errors import DugongError
+from dugong_core.features.first_pass import FirstPass
 from dugong_core.features.likeness import Measured, StoredMatcher
-from dugong_core.features.plain import SharedPass
+from dugong_core.features.sections import Sections, is_long
 from dugong_core.features.store import FeatureStore
-from dugong_core.recordings import Cue, Note, Picture, Recording, Samples, Span, read_frames
+from dugong_core.features.working_copy import copy_size
+from dugong_core.recordings import Cue, Note, Recording, Samples, Span
+from dugong_core.recordings.long_arrays import Rows
 from dugong_core.recordings.recording import read_only
-from dugong_core.sources.views import DecodedFrame, MissingInput, MissingReason
+from dugong_core.recordings.scan import Scan, scan_of
+from dugong_core.sources.decorators import Signal
+from dugong_core.sources.views import DecodedFrame, Frame, MissingInput, MissingReason
 from dugong_core.workers import child
 
-_BEHIND = 2
-_BATCH_FRAMES, _BATCH_PIXELS = 8, 4_000_000
-_MOST_BYTES = 512 * 2**20
-_BYTES_PER_PIXEL = 8
 SENSOR = Dependency("sensor")
 READING_MARK = 1
-
-
-class FrameBuffer:
-    """The buffer gives pictures by number, from a decoder that only goes forward.
-
-    It keeps the last few, or as many as fit once something has had to go back.
-
-    Attributes:
-        batch: How many frames are decoded at a time, and then shown to each function in turn.
-        shared_pass: Is shown each picture too, where the video's features are wanted.
-    """
-
-    def __init__(self, recording: Recording) -> None:
-        self._recording = recording
-        self._pictures: Iterator[Picture] | None = None
-        self._next = 0
-        self._pixels = max(1, recording.width * recording.height)
-        self.batch = max(1, min(_BATCH_FRAMES, _BATCH_PIXELS // self._pixels))
-        self._few = self._room = self.batch + _BEHIND
-        self._kept: OrderedDict[int, DecodedFrame] = OrderedDict()
-        self.shared_pass: SharedPass | None = None
-
-    def keep_many(self) -> None:
-        self._room = max(self._few, _MOST_BYTES // (_BYTES_PER_PIXEL * self._pixels))
-
-    def kept(self, index: int) -> DecodedFrame | None:
-        decoded = self._kept.get(index)
-        if decoded and self._room > self._few:
-            self._kept.move_to_end(index)
-        return decoded
-
-    def step_towards(self, index: int) -> None:
-        """Decode one more batch, from the start again if `index` has gone by."""
-        if self._pictures is None or index < self._next:
-            if self._pictures:
-                self.keep_many()
-            self._pictures, self._next = read_frames(self._recording), 0
-        stop = min(self._next + self.batch, self._recording.frames)
-        for number in range(self._next, stop):
-            decoded = self._kept.setdefault(number, DecodedFrame(next(self._pictures), {}))
-            if self.shared_pass:
-                self.shared_pass.see(number, decoded.picture)
-            self._kept.move_to_end(number)
-            if len(self._kept) > self._room:
-                self._kept.popitem(last=False)
-        self._next = stop
-        if stop == self._recording.frames:
-            next(self._pictures, None)  # Lets the format see that the file has not grown.
-
-    def close(self) -> None:
-        self._pictures = None
-        self._kept.clear()
 
 
 class NoSamples(Exception):  # noqa: N818 - not an error
@@ -94,6 +44,8 @@ class Activity:
     """An activity is whatever can be running: a source, a signal, or the reading of the recording.
 
     Attributes:
+        is_timed: It is stopped if it takes too long. Dugong's own work is not, however long it is.
+        signal: What it measures, if it is a signal.
         frame: Where it has got to; below 0 while it is at no frame in particular.
         used: The signals that it called.
         asked_for_missing: It asked for input that is not there, though it may have coped.
@@ -105,6 +57,8 @@ class Activity:
 
     def __init__(self, mark: int = 0) -> None:
         self.mark = mark
+        self.is_timed = mark != READING_MARK
+        self.signal: Signal | None = None
         self.frame = -1
         self.seconds = 0.0
         self.dependencies: set[Dependency] = set()
@@ -122,6 +76,15 @@ class Activity:
         for member in family:
             family += [signal for signal in member.used if signal not in family]
         return family
+
+    def all_dependencies(self) -> set[Dependency]:
+        """Return what it and its signals have depended on, with those signals themselves."""
+        found: set[Dependency] = set()
+        for member in self.family():
+            found |= member.dependencies | file_tracking.dependencies_of(member.reads or {})
+            if member.signal and member is not self:
+                found.add(Dependency("signal", member.signal.name, member.signal.key))
+        return found
 
 
 class Tracker:
@@ -147,7 +110,8 @@ class Tracker:
         before, now = self.activity, perf_counter()
         before.seconds += now - self._switched
         self.activity, self._switched, file_tracking.reads = activity, now, activity.reads
-        child.mark[0], child.mark[1] = activity.mark, activity.frame
+        child.mark[0] = activity.mark if activity.is_timed else -activity.mark
+        child.mark[1] = activity.frame
         return before
 
     def reading(self, read: Callable[..., Any], *arguments: Any) -> Any:
@@ -195,14 +159,24 @@ class TrackedMetadata(Mapping[str, Any]):
 
 
 class TrackedInputs:
-    """These are a recording's contents. Each is read when first used, and noted as a dependency."""
+    """These are a recording's contents. Each is read when first used, and noted as a dependency.
 
-    def __init__(self, tracker: Tracker) -> None:
+    Args:
+        share: The frames that are worked on. A video's `first_pass` makes what they lack.
+    """
+
+    def __init__(
+        self, tracker: Tracker, sections: Sections, share: Span, wants_features: bool
+    ) -> None:
         self._tracker, self._recording = tracker, tracker.recording
         self._contents: dict[Callable[..., Any], Any] = {}
         self._cue_spans: NDArray[np.int64] | None = None
         self.duration = tracker.recording.duration
-        self.frame_buffer = FrameBuffer(tracker.recording)
+        self._sections, self._wants_features = sections, wants_features
+        self._copy: CopySession | None = None
+        self.copy_size = copy_size(tracker.recording)
+        self.first_pass = FirstPass(sections, share, wants_features)
+        self.frame_buffer = FrameBuffer(tracker.recording, self.first_pass, max(share.start - 1, 0))
         self.metadata = TrackedMetadata(tracker)
 
     def decoded(self, index: int) -> DecodedFrame:
@@ -211,6 +185,23 @@ class TrackedInputs:
                 self._raise_missing(MissingReason("pixels"))
             self._tracker.reading(self.frame_buffer.step_towards, index)
         return decoded
+
+    def in_copy(self, index: int) -> Frame:
+        """Return a frame whose pictures, and those of the frame before, are the working copy's."""
+        if not (self._copy and self._copy.span.start <= index < self._copy.span.stop):
+            self._copy = self._tracker.reading(self._open_copy, index)
+        assert self._copy
+        return Frame(self._copy.inputs, index)
+
+    def scan(self) -> Scan:
+        opening = (self.decoded(index).picture for index in range(self._recording.frames))
+        return scan_of(self._recording, opening)
+
+    def finish_first_pass(self) -> None:
+        """Decode what is left of the share, if the functions have begun on it."""
+        with suppress(DependencyFailed):
+            while self.frame_buffer.furthest and (index := self.first_pass.wanted()) is not None:
+                self.first_pass.see(index, self.decoded(index).picture)
 
     def path(self) -> Path:
         self._tracker.activity.dependencies.add(Dependency("path"))
@@ -224,7 +215,7 @@ class TrackedInputs:
             MissingReason("sensor")
         )
 
-    def channel(self, channel: str | int | None) -> NDArray[np.float32]:
+    def channel(self, channel: str | int | None) -> Rows:
         """Return a channel's samples, (samples,), or for None (samples, channels)."""
         samples = self.samples()
         if channel is None:
@@ -283,11 +274,11 @@ class TrackedInputs:
             raise DugongError(problem)
         if matcher.uses("rhythm"):
             dependencies.add(SENSOR)
-        if shared := self.frame_buffer.shared_pass:  # The features are being measured in this pass.
-            if not shared.blocks:
-                self.decoded(recording.frames - 1)
-            if shared.blocks:
-                store.keep_frames(recording, shared.blocks)
+        if self._wants_features and not is_long(recording):  # They are measured in this pass.
+            self.decoded(0)
+            self.finish_first_pass()
+            if self.first_pass.blocks:
+                store.keep_frames(recording, self.first_pass.blocks)
         blocks = self._tracker.reading(store.read_or_measure, recording, encoder)
         likeness = matcher.likeness(Measured(recording, blocks))
         return self._raise_missing(MissingReason("features")) if likeness is None else likeness
@@ -295,6 +286,11 @@ class TrackedInputs:
     def close(self) -> None:
         self.frame_buffer.close()
         self._contents.clear()
+        self._copy = None
+
+    def _open_copy(self, index: int) -> CopySession:
+        section = self.first_pass.copy_of(self._sections.around(index))
+        return CopySession(self._recording, section, self, self._tracker.reading)
 
     def _read(self, read: Callable[..., Any]) -> Any:
         if read not in self._contents:

@@ -60,6 +60,10 @@ class SourceInfo:
 
     `line` is its decorator's, and `key` changes whenever its behaviour may. `question` is
     the one that it names, if any.
+
+    Attributes:
+        on_shares: The keys, with spaces between, of `LoadedFunction.on_shares`.
+        reads_in_order: It may look at pictures in a way that workers cannot share.
     """
 
     name: str
@@ -70,6 +74,8 @@ class SourceInfo:
     doc: str
     key: str = ""
     question: str | None = None
+    on_shares: str = ""
+    reads_in_order: bool = False
 
 
 @dataclass(frozen=True)
@@ -79,6 +85,8 @@ class SignalInfo:
     line: int
     doc: str
     key: str = ""
+    on_shares: str = ""
+    reads_in_order: bool = False
 
 
 @dataclass(frozen=True)

@@ -36,12 +36,15 @@ from dugong_core.engine.task import RunPlan, Target, TaskResult, failed_entry
 from dugong_core.engine.used_signals import UsedSignals
 from dugong_core.engine.vote_cache import CacheStatus, VoteCache, assemble_votes
 from dugong_core.errors import DugongError
+from dugong_core.features.sections import Sections, is_long
 from dugong_core.features.store import FeatureStore
+from dugong_core.features.working_copy import copy_size
 from dugong_core.progress import Progress, silent
-from dugong_core.recordings import Recording
+from dugong_core.recordings import Recording, Span
 from dugong_core.workers import Limits
 
 _MOST_PASSES = 5
+_FIRST_SHARES = 2
 _CHANGED_WHILE_RUNNING = "A file that it reads changed while it ran. Run the sources again."
 
 
@@ -62,7 +65,9 @@ class Runner:
     ) -> None:
         folder = Path(sources_folder).resolve()
         self._project = folder.parent
-        self._cache_folder = Path(cache_folder).resolve() / "sources"
+        self._cache_root = Path(cache_folder).resolve()
+        self._cache_folder = self._cache_root / "sources"
+        self._features = FeatureStore(self._cache_root)
         self._classes, self._owners, self._question = tuple(classes), Owners(), 0
         self._share = Definitions(), Definitions()
         self._limits = limits or _limits_from_environment()
@@ -200,10 +205,12 @@ class Runner:
         recordings: Sequence[Recording],
         progress: Progress = silent,
         among: Sequence[Recording] | None = None,
+        within: Span | None = None,
     ) -> Draft:
         """Run `text` as if it were saved under this name. Only its signals are cached.
 
         With `among`, all of the project's recordings, a column that none of them has is an error.
+        With `within`, from `first_look`, the other frames get no vote and their signals no number.
         """
         saved, elsewhere = self._index.current()
         folder = FolderSnapshot(saved.path, saved.files | {file_name: text.encode()})
@@ -214,8 +221,28 @@ class Runner:
         )
         trial = DraftRun(self._project, own, self._own(elsewhere), tuple(recordings))
         plan = self._plan(folder, trial.targets, is_draft=True)
-        Dispatch(plan, self._signals, self._limits, trial.record).run(trial.items(), progress, None)
+
+        def record(recording: Recording, result: TaskResult) -> None:
+            if result.features:
+                self._features.keep_frames(recording, result.features)
+            trial.record(recording, result)
+
+        items = trial.items()
+        for item in items:  # A long or large video is not to be decoded again for its features.
+            is_slow = is_long(item.recording) or bool(copy_size(item.recording))
+            item.wants_features = is_slow and self._features.lacks_frames(item.recording)
+            item.within = within
+        Dispatch(plan, self._signals, self._limits, record).run(items, progress, None)
         return trial.result(len(self._classes), among)
+
+    def first_look(self, recording: Recording, frame: int) -> Span | None:
+        """Return the frames near this one to try a draft on first, or None if all are as quick."""
+        if not is_long(recording):
+            return None
+        shares = Sections(recording, self._cache_root).shares
+        near = [share for share in shares if share.stop > frame][:_FIRST_SHARES]
+        near = near if len(near) == _FIRST_SHARES else shares[-_FIRST_SHARES:]
+        return Span(near[0].start, near[-1].stop) if len(shares) > 2 * _FIRST_SHARES else None
 
     def _run_stale(
         self,
@@ -282,7 +309,9 @@ class Runner:
 
     def _plan(self, folder: FolderSnapshot, targets: Sequence[Target], is_draft: bool) -> RunPlan:
         classes = (self._classes,) * len(targets)
-        return RunPlan(secrets.token_hex(8), folder, classes, tuple(targets), is_draft)
+        return RunPlan(
+            secrets.token_hex(8), folder, classes, tuple(targets), is_draft, self._cache_root
+        )
 
     def _statuses(
         self, recordings: Sequence[Recording], sources: list[SourceInfo]

@@ -17,8 +17,10 @@ from dugong_core.engine.inputs import (
     Tracker,
 )
 from dugong_core.engine.reports import Failure
+from dugong_core.engine.share_answers import EarlierAnswers, answers_key
 from dugong_core.errors import DugongError
-from dugong_core.recordings import Recording
+from dugong_core.features.sections import Sections
+from dugong_core.recordings import Span
 from dugong_core.sources import views
 from dugong_core.sources.decorators import Signal, Source
 from dugong_core.sources.signals import BuiltIn, ConfiguredSignal
@@ -38,6 +40,8 @@ class RecordingSession:
         cached: Signals that need no computing, by key.
         broken: By mark, what has already cost a worker its life, and is not tried again.
         fresh_prints: Compute signals that print even if they are cached.
+        earlier: What functions answered on shares of a long video, by key and first frame.
+        within: The only frames to work on, for a first look. The rest are like a sensor's gap.
 
     Attributes:
         ran: The user's functions that have been run.
@@ -45,17 +49,25 @@ class RecordingSession:
 
     def __init__(
         self,
-        recording: Recording,
+        sections: Sections,
         pool: ProgramPool,
         cached: Mapping[str, CacheEntry],
         broken: Mapping[int, Failure],
+        *,
         fresh_prints: bool,
+        wants_features: bool,
+        earlier: Mapping[str, Mapping[int, CacheEntry]],
+        within: Span | None,
     ) -> None:
+        recording = sections.recording
         self.recording, self.frames = recording, recording.frames
         self._pool, self._cached, self._broken = pool, cached, broken
-        self._fresh_prints = fresh_prints
+        self._fresh_prints, self._earlier = fresh_prints, earlier
+        self._left_out: list[float] | None = None
+        if within:
+            self._left_out = [not within.start <= at < within.stop for at in range(self.frames)]
         self.tracker = Tracker(recording, broken.get(READING_MARK))
-        self.inputs = TrackedInputs(self.tracker)
+        self.inputs = TrackedInputs(self.tracker, sections, Span(0, self.frames), wants_features)
         self.view = views.RecordingView(self, 0, self.frames)
         self.signals: dict[str, SignalRun] = {}
         self.ran: dict[FunctionRun, LoadedFunction] = {}
@@ -67,6 +79,7 @@ class RecordingSession:
         """Plan to run a signal, or a source whose answers `parser` reads."""
         if isinstance(function.definition, Source):
             run: FunctionRun = SourceRun(self, function.definition, key, parser)
+            self._recall(run, answers_key(key, parser.classes))
             self._prepare(run, function)
             self._foresee(run, function, in_step=function.definition.resolution == "frame")
             return run
@@ -92,14 +105,17 @@ class RecordingSession:
             if self.recording.kind == "sensor" or self.recording.companion_sensor:
                 for run in runs:
                     self._abstain_in_gaps(run)
+            for run in runs if self._left_out else ():
+                if isinstance(run, SourceRun) and run.done == self.frames:
+                    run.abstain_in(np.array(self._left_out))
         finally:
             views.current = None
             self.inputs.close()
 
     def gaps(self) -> list[float] | None:
-        """Return a number that is not 0 for each frame in a gap, or None if this is no sensor."""
+        """Return a number that is not 0 for each frame in a gap, or None if none can be."""
         if self.recording.kind != "sensor":
-            return None
+            return self._left_out
         self.signal_at(GAPS, 0)
         return self.signals[GAPS.key].numbers
 
@@ -159,7 +175,9 @@ class RecordingSession:
         prints = self._fresh_prints and function and "print" in function.fingerprint.names
         if (entry := self._cached.get(signal.key)) and not prints:
             _restore(run, entry)
-        elif run.mark in self._broken:
+            return run
+        self._recall(run, signal.key)
+        if run.mark in self._broken:
             run.failure = self._broken[run.mark]
         elif function:
             self._prepare(run, function)
@@ -170,6 +188,11 @@ class RecordingSession:
             for part in signal.parts:
                 self._signal(part)
         return run
+
+    def _recall(self, run: FunctionRun, key: str) -> None:
+        if entries := self._earlier.get(key):
+            run.earlier = EarlierAnswers(list(entries.items()), run.all_dependencies)
+            run.seconds += run.earlier.seconds
 
     def _prepare(self, run: FunctionRun, function: LoadedFunction) -> None:
         caller = self.tracker.switch(run)

@@ -1,7 +1,10 @@
-"""The task that runs sources on one recording."""
+"""The tasks that run sources: on one recording, and ahead of that on a share of a long video."""
 
 import json
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 from dugong_core.engine.cache import (
@@ -12,7 +15,7 @@ from dugong_core.engine.cache import (
     unpack_dependencies,
 )
 from dugong_core.engine.code import error_location, file_tracking, user_modules
-from dugong_core.engine.code.loading import ProgramPool, users_code
+from dugong_core.engine.code.loading import LoadedFunction, ProgramPool, users_code
 from dugong_core.engine.code.program import FolderSnapshot
 from dugong_core.engine.function_runs import (
     FunctionRun,
@@ -24,9 +27,12 @@ from dugong_core.engine.function_runs import (
 )
 from dugong_core.engine.reports import Failure, SignalInfo, SourceInfo
 from dugong_core.engine.session import GAPS, RecordingSession
+from dugong_core.engine.share_answers import ShareAnswers, answers_key
+from dugong_core.engine.share_session import ShareSession
+from dugong_core.features import first_pass
 from dugong_core.features.blocks import Blocks
-from dugong_core.features.plain import SharedPass
-from dugong_core.recordings import Recording
+from dugong_core.features.sections import Sections, is_long
+from dugong_core.recordings import Recording, Span
 from dugong_core.sources.decorators import Signal, Source
 from dugong_core.sources.views import MissingReason
 from dugong_core.workers import child
@@ -48,6 +54,13 @@ class RunPlan:
     classes: tuple[tuple[str, ...], ...]
     targets: tuple[Target, ...]
     is_draft: bool
+    cache_folder: Path
+
+    def keys_on_shares(self, number: int) -> dict[str, str]:
+        """Map the key of each answer that a target needs from shares to its function's key."""
+        target = self.targets[number]
+        own = {target.key: self.classes[number]} if isinstance(target, SourceInfo) else {}
+        return {answers_key(key, own.get(key)): key for key in target.on_shares.split()}
 
 
 class RecordingTask(NamedTuple):
@@ -60,7 +73,28 @@ class RecordingTask(NamedTuple):
     targets: tuple[int, ...]
     cached: dict[str, CacheEntry]
     broken: dict[int, Failure]
-    wants_features: bool = False
+    wants_features: bool
+    earlier: Mapping[str, Mapping[int, CacheEntry]]
+    within: Span | None
+
+
+class ShareTask(NamedTuple):
+    """A task names the keys of the answers that are `wanted` on a share. See `ShareSession`."""
+
+    recording: Recording
+    share: Span
+    targets: tuple[int, ...]
+    wanted: frozenset[str]
+    cached: dict[str, CacheEntry]
+    broken: dict[int, Failure]
+    wants_features: bool
+
+
+class ShareResult(NamedTuple):
+    """A result holds `ShareAnswers` by key, and the keys of the functions that `stopped` early."""
+
+    answers: dict[str, CacheEntry]
+    stopped: set[str]
 
 
 @dataclass
@@ -87,12 +121,7 @@ _pools: dict[str, ProgramPool] = {}
 
 def run_task(plan: RunPlan, task: RecordingTask) -> TaskResult:
     """Run a task's functions, and again apart if they disturbed each other through shared state."""
-    if plan.token not in _pools:
-        _pools.clear()
-        user_modules.forget_changed(plan.folder.path)
-        _pools[plan.token] = ProgramPool(plan.folder)
-    pool = _pools[plan.token]
-    disturbed = True
+    pool, disturbed = _pool_for(plan), True
     while disturbed:
         with users_code(plan.folder) as printed:
             result, session = _run_once(plan, task, pool)
@@ -102,19 +131,77 @@ def run_task(plan: RunPlan, task: RecordingTask) -> TaskResult:
     return result
 
 
+def run_share(plan: RunPlan, task: ShareTask) -> ShareResult:
+    """Run the wanted functions on a share. What goes wrong is left for `run_task` to explain."""
+    recording, share, pool = task.recording, task.share, _pool_for(plan)
+    if not task.wanted:
+        return ShareResult({}, set())
+    sections, answers = Sections(recording, plan.cache_folder), {}
+    with users_code(plan.folder):
+        session = ShareSession(sections, share, pool, task.cached, task.broken, task.wants_features)
+        for number in task.targets:
+            _add_to_share(plan, number, task, session, pool)
+        session.run()
+        # Code that writes files may be keeping state in them.
+        runs = {} if file_tracking.has_written() else session.runs
+        for key, run in runs.items():
+            if not run.cached and not run.has_stopped:
+                data = ShareAnswers(share.start, run.answers).tobytes()
+                answers[key] = _entry(recording, run.all_dependencies(), None, run.seconds, data)
+    return ShareResult(answers, set(task.wanted - answers.keys()))
+
+
 def failed_entry(recording: Recording, dependencies: set[Dependency]) -> CacheEntry:
     """Return the entry of a failure, which holds until its cause changes or the file moves."""
     return _entry(recording, dependencies | {Dependency("path")}, None, 0.0, b"")
+
+
+def _pool_for(plan: RunPlan) -> ProgramPool:
+    if plan.token not in _pools:
+        _pools.clear()
+        user_modules.forget_changed(plan.folder.path)
+        _pools[plan.token] = ProgramPool(plan.folder)
+    return _pools[plan.token]
+
+
+def _add_to_share(
+    plan: RunPlan, number: int, task: ShareTask, session: ShareSession, pool: ProgramPool
+) -> None:
+    target, keys = plan.targets[number], plan.keys_on_shares(number)
+    if task.wanted.isdisjoint(keys) or mark_of(target.key) in task.broken:
+        return
+    with suppress(BaseException):
+        functions = _load(target, pool).on_shares
+        for key in filter(task.wanted.__contains__, keys):
+            function = functions[keys[key]]
+            if isinstance(function, Source):
+                session.add_source(function, VoteParser(plan.classes[number]), key)
+            elif isinstance(function, Signal):
+                session.add_signal(function)
+    child.mark[0] = 0
+
+
+def _load(target: Target, pool: ProgramPool) -> LoadedFunction:
+    child.mark[0], child.mark[1] = mark_of(target.key), -1
+    kind, question = (Source, target.question) if isinstance(target, SourceInfo) else (Signal, None)
+    return pool.shared(target.file).own(target.name, kind, question)
 
 
 def _run_once(
     plan: RunPlan, task: RecordingTask, pool: ProgramPool
 ) -> tuple[TaskResult, RecordingSession]:
     recording, result = task.recording, TaskResult()
-    session = RecordingSession(recording, pool, task.cached, task.broken, plan.is_draft)
-    shared_pass = SharedPass(recording)
-    if task.wants_features:
-        session.inputs.frame_buffer.shared_pass = shared_pass
+    sections = Sections(recording, plan.cache_folder)
+    session = RecordingSession(
+        sections,
+        pool,
+        task.cached,
+        task.broken,
+        fresh_prints=plan.is_draft,
+        wants_features=task.wants_features,
+        earlier=task.earlier,
+        within=task.within,
+    )
     activities: dict[int, FunctionRun] = {}
     for number in task.targets:
         target, parser = plan.targets[number], VoteParser(plan.classes[number])
@@ -126,8 +213,8 @@ def _run_once(
             activities[number] = started
     session.run(list(activities.values()))
     session.learn()
-    if not session.tracker.read_failed:
-        result.features = shared_pass.blocks
+    if task.wants_features and not session.tracker.read_failed:
+        result.features = session.inputs.first_pass.blocks or _features_from_thumbnails(sections)
 
     for number, activity in activities.items():
         result.entries[number], failure = _entry_and_failure(activity, recording)
@@ -136,22 +223,28 @@ def _run_once(
     for key, signal in session.signals.items():
         if signal.done == recording.frames or signal.missing_input:
             entry, failure = _entry_and_failure(signal, recording)
-            if not failure and not signal.cached:
+            if not (failure or signal.cached or task.within):
                 result.signals[key] = entry
             if plan.is_draft and not failure and not entry.missing_input and key != GAPS.key:
                 result.curves[key] = signal.definition.name, entry.data
     return result, session
 
 
+def _features_from_thumbnails(sections: Sections) -> Blocks | None:
+    """Measure a long video that has been decoded whole. A fault is left for the features' run."""
+    with suppress(Exception):
+        if is_long(sections.recording) and all(
+            sections.has("thumbnails", section) for section in sections.spans
+        ):
+            return first_pass.measure(sections)
+    return None
+
+
 def _start(
     target: Target, parser: VoteParser, session: RecordingSession, pool: ProgramPool
 ) -> FunctionRun | Failure:
-    child.mark[0], child.mark[1] = mark_of(target.key), -1
-    kind, question = (Source, target.question) if isinstance(target, SourceInfo) else (Signal, None)
     try:
-        return session.add(
-            pool.shared(target.file).own(target.name, kind, question), target.key, parser
-        )
+        return session.add(_load(target, pool), target.key, parser)
     except BaseException as error:
         place = error_location.place_of(error, ("", None))
         return Failure("", *place, session.recording.name, None, error_location.message_of(error))

@@ -42,6 +42,11 @@ class SharedPass:
         self._meter: VideoMeter | None = None
         self.blocks: dict[str, Block] | None = None
 
+    @property
+    def wanted(self) -> int | None:
+        """Return the frame that it needs next, or None once it has finished or given up."""
+        return self._next if 0 <= self._next < self._recording.frames else None
+
     def see(self, index: int, picture: Picture) -> None:
         """Take a picture. The sources may go through the video more than once."""
         if index != self._next:

@@ -4,6 +4,7 @@ import json
 import os
 import threading
 import zlib
+from collections import deque
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from functools import partial
@@ -14,15 +15,17 @@ import numpy as np
 
 from dugong_core.digests import digest, features_version
 from dugong_core.errors import DugongError
-from dugong_core.features import encoder, plain
+from dugong_core.features import encoder, first_pass, plain
 from dugong_core.features.blocks import Block, Blocks
 from dugong_core.features.encoder import EncoderChoice
+from dugong_core.features.sections import Sections, in_groups, is_long
 from dugong_core.files import replacing
-from dugong_core.progress import Progress, silent
+from dugong_core.progress import Progress, as_part, silent
 from dugong_core.recordings import Recording
 from dugong_core.workers import TaskFailure, run_tasks
 
 FeatureKind = Literal["frames", "companion sensor", "encoder"]
+_LONG_STEP = "Measuring frames"
 
 
 class FeatureTask(NamedTuple):
@@ -54,7 +57,7 @@ class FeatureStore:
     """
 
     def __init__(self, cache_folder: Path) -> None:
-        self._folder = cache_folder / "features"
+        self._cache_folder, self._folder = cache_folder, cache_folder / "features"
         self._lock = threading.RLock()
         self._read: dict[str, Blocks] = {}
         self._unwritten: dict[str, Blocks] = {}
@@ -91,7 +94,7 @@ class FeatureStore:
         blocks: dict[str, Block] = {}
         for task in _tasks(recording, choice):
             if not (found := self._read_file(task.key)):
-                self._keep(task.key, found := _measure(choice, task))
+                self._keep(task.key, found := _measure(self._cache_folder, choice, task))
             blocks.update(found)
         return blocks
 
@@ -123,13 +126,22 @@ class FeatureStore:
         """
         run = partial(run_tasks, progress=progress, scheduler=scheduler)
 
-        def measure(tasks: list[FeatureTask], step: str) -> None:
-            with closing(run(partial(_measure, choice), tasks, step=step)) as results:
+        def measure(tasks: list[FeatureTask], step: str, report: Progress = progress) -> None:
+            function = partial(_measure, self._cache_folder, choice)
+            with closing(run(function, tasks, step=step, progress=report)) as results:
                 for index, result in results:
                     self._record(tasks[index], result)
 
         missing = self.state(recordings, choice).missing
-        measure([each for each in missing if each.kind != "encoder"], "Measuring features")
+        long = {e.recording: e for e in missing if e.kind == "frames" and is_long(e.recording)}
+        rest = [e for e in missing if e.kind != "encoder" and long.get(e.recording) is not e]
+        measure(rest, "Measuring features")
+        done, total = 0, sum(each.frames for each in long)
+        for group in in_groups(list(long)):
+            frames = sum(each.frames for each in group)
+            self._read_sections(group, as_part(progress, done, frames, total), scheduler)
+            done += frames
+            measure([long[each] for each in group], _LONG_STEP, as_part(progress, done, 0, total))
         if choice and (videos := [each for each in missing if each.kind == "encoder"]):
             [(_, outcome)] = run(encoder.check, [choice], step="Loading the encoder")
             if isinstance(outcome, TaskFailure):
@@ -138,6 +150,25 @@ class FeatureStore:
                     "take the encoder out of dugong.toml."
                 )
             measure(videos, "Encoding pictures")
+
+    def _read_sections(
+        self, videos: Sequence[Recording], progress: Progress, scheduler: str | None
+    ) -> None:
+        """Share the decoding of long videos among the workers. `_measure` says what went wrong."""
+        shares = []
+        for video in videos:
+            progress(_LONG_STEP, 0, 0)
+            with suppress(DugongError):
+                shares += [(video, each) for each in Sections(video, self._cache_folder).shares]
+        results = run_tasks(
+            partial(first_pass.read_share, self._cache_folder),
+            shares,
+            step=_LONG_STEP,
+            progress=progress,
+            scheduler=scheduler,
+            sizes=[share.stop - share.start for _, share in shares],
+        )
+        deque(results, maxlen=0)
 
     def _look(self, recordings: Sequence[Recording], choice: EncoderChoice | None) -> FeatureState:
         present, keys, missing, failures = self._present(), [], [], {}
@@ -217,11 +248,13 @@ def _attempt(task: FeatureTask) -> tuple[str, str]:
     return task.key, str(task.recording.paths[0])
 
 
-def _measure(choice: EncoderChoice | None, task: FeatureTask) -> Blocks:
+def _measure(cache_folder: Path, choice: EncoderChoice | None, task: FeatureTask) -> Blocks:
     if choice and task.kind == "encoder":
         return encoder.encode(choice, task.recording)
     if task.kind == "companion sensor":
         return plain.measure_companion_sensor(task.recording)
+    if task.recording.kind == "video":
+        return first_pass.measure(Sections(task.recording, cache_folder))
     return plain.measure(task.recording)
 
 

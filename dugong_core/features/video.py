@@ -2,8 +2,9 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -13,7 +14,7 @@ from dugong_core.features.blocks import Block, middle_frames
 from dugong_core.features.fan import median_picture, ray_features
 from dugong_core.recordings import Picture, Recording
 from dugong_core.recordings.recording import Pixels
-from dugong_core.recordings.scan import Numbers, ScanSearch, is_of_one_hue
+from dugong_core.recordings.scan import Numbers, Scan, ScanSearch, is_of_one_hue
 
 ROWS_A_SECOND = 10
 _FINE, _SIZE, _COARSE, _TINY, _GRID = 128, 64, 32, 16, 4  # Thumbnails' sides, in pixels.
@@ -25,16 +26,55 @@ _SMALLEST_SHAPE = 0.002  # Of the picture.
 _NO_SHAPE_YET = (0.5, 0.1, 0.35, 0.65, 0.5, 0.1, 0.35, 0.65, 0.0)
 
 
-class VideoMeter:
-    """The meter is shown each picture in turn, and holds thumbnails of one chunk at a time."""
+class Thumbnails(NamedTuple):
+    """These are all that the features need of one frame. Most frames have only the first."""
 
-    def __init__(self, recording: Recording) -> None:
-        stride = max(1, round(recording.frame_rate / ROWS_A_SECOND))
-        rows = math.ceil(recording.frames / stride)
+    tiny: Pixels
+    fine: Pixels | None = None
+    tints: Pixels | None = None
+
+    @classmethod
+    def of(cls, picture: Picture, is_row: bool) -> "Thumbnails":
+        tiny = picture.small_plane(0, _TINY)
+        if not is_row:
+            return cls(tiny)
+        tints = np.stack([picture.small_plane(plane, _COARSE) for plane in (1, 2)])
+        return cls(tiny, picture.small_plane(0, _FINE), tints)
+
+    def tobytes(self) -> bytes:
+        return b"".join(each.tobytes() for each in self if each is not None)
+
+    @classmethod
+    def unpacked(cls, packed: bytes, are_rows: NDArray[np.bool_]) -> Iterator["Thumbnails"]:
+        """Read the thumbnails of consecutive frames, which were laid end to end."""
+        shapes, start = [(_TINY, _TINY), (_FINE, _FINE), (2, _COARSE, _COARSE)], 0
+        for is_row in are_rows:
+            parts: list[Any] = []
+            for shape in shapes if is_row else shapes[:1]:
+                parts.append(np.ndarray(shape, np.uint8, packed, start))
+                start += parts[-1].size
+            yield cls(*parts)
+
+
+def row_frames(recording: Recording) -> NDArray[np.bool_]:
+    """Return whether each frame stands for a row of the features, (frames,)."""
+    stride = max(1, round(recording.frame_rate / ROWS_A_SECOND))
+    stands_for_row = np.zeros(recording.frames, bool)
+    stands_for_row[middle_frames(recording.frames, math.ceil(recording.frames / stride))] = True
+    return stands_for_row
+
+
+class VideoMeter:
+    """The meter is shown each picture in turn, and holds thumbnails of one chunk at a time.
+
+    It can be shown their thumbnails instead, if it is told the video's `scan`.
+    """
+
+    def __init__(self, recording: Recording, scan: Scan | None = None) -> None:
+        self._stands_for_row = row_frames(recording)
+        rows = int(self._stands_for_row.sum())
         chunks = math.ceil(rows / _CHUNK_ROWS)
         self._aspect = recording.width / recording.height
-        self._stands_for_row = np.zeros(recording.frames, bool)
-        self._stands_for_row[middle_frames(recording.frames, rows)] = True
         # Chunks are of one length, so that the last is not too short to find a fan in.
         self._chunk_rows = _RAY_STEP * math.ceil(rows / chunks / _RAY_STEP)
         self._background_step = max(1, min(rows, self._chunk_rows) // _BACKGROUND_PICTURES)
@@ -45,16 +85,20 @@ class VideoMeter:
         self._before: dict[str, Any] = {}
         self._parts: dict[str, list[Numbers]] = defaultdict(list)
         self._has_rays: bool | None = None
-        self._search = ScanSearch(recording)
+        self._search, self._scan = ScanSearch(recording), scan
         self._frames_seen = 0
 
     def add(self, picture: Picture) -> None:
         """Take the next picture."""
         self._search.see(picture)
-        self._tiny.append(picture.small_plane(0, _TINY))
-        if self._stands_for_row[self._frames_seen]:
-            self._fine.append(picture.small_plane(0, _FINE))
-            self._tints += [picture.small_plane(plane, _COARSE) for plane in (1, 2)]
+        self.add_thumbnails(Thumbnails.of(picture, self._stands_for_row[self._frames_seen]))
+
+    def add_thumbnails(self, thumbnails: Thumbnails) -> None:
+        """Take the next picture's thumbnails."""
+        self._tiny.append(thumbnails.tiny)
+        if thumbnails.fine is not None and thumbnails.tints is not None:
+            self._fine.append(thumbnails.fine)
+            self._tints.extend(thumbnails.tints)
         self._frames_seen += 1
         if len(self._fine) == self._chunk_rows:
             self._measure_chunk()
@@ -72,7 +116,7 @@ class VideoMeter:
         return {name: Block(values.astype(np.float16)) for name, values in whole.items()}
 
     def _measure_chunk(self) -> None:
-        measured, blanked = {}, self._search.scan.blanked
+        measured, blanked = {}, (self._scan or self._search.scan).blanked
         if self._tiny:
             tiny = blanked(np.stack(self._tiny))
             measured["steps"] = _steps(tiny, self._earlier("tiny", tiny))

@@ -27,13 +27,14 @@ class Tiling(NamedTuple):
     step: float
     in_seconds: bool
 
-    def spans(self, recording: Recording) -> Iterator[Span]:
-        """Yield the windows.
+    def spans(self, recording: Recording, near: int = 0) -> Iterator[Span]:
+        """Yield the windows. Those that start well before frame `near` may be left out.
 
         Seconds go by the frames' own times, and the last window may be short.
         """
         last = Span(0, 0)
-        for number in count():
+        place = recording.times[near] if self.in_seconds else near
+        for number in count(max(0, int((place - self.length) / self.step) - 1)):
             start, stop = self._span(recording, number * self.step)
             if self.step >= self.length:  # Windows shorter than a frame would share it.
                 start = max(start, last.stop)

@@ -34,6 +34,7 @@ HUES = {
 _LEAST_SATURATION, _LEAST_VALUE = 77, 51
 _LEAST_FLOW_SIDE = 32
 _BINS = 32
+_FEWEST_COPIED_PIXELS = 64 * 64
 
 Derived = TypeVar("Derived")
 
@@ -76,6 +77,27 @@ def shared(derive: Callable[..., Derived]) -> Callable[..., Derived]:
         return derived[key]
 
     return shared
+
+
+def to_read(frame: Frame, region: Region | None, *, fine: bool) -> Frame:
+    """Return the frame in a large video's working copy, unless the region needs the original.
+
+    That is decided by the video's size and the region, and never by what is in the cache.
+
+    Args:
+        fine: The signal looks at detail, so the copy must have all `SIDE` pixels across the region.
+    """
+    inputs = frame._session.inputs
+    if inputs.copy_size and _suits_copy(inputs.copy_size, region, fine):
+        return inputs.in_copy(frame.index)
+    return frame
+
+
+@lru_cache(maxsize=256)
+def _suits_copy(size: tuple[int, int], region: Region | None, fine: bool) -> bool:
+    part = crop(np.empty(size[::-1], np.uint8), region)
+    is_large = _pixels(part, mask_of(part, region)) >= _FEWEST_COPIED_PIXELS
+    return is_large and (max(part.shape) >= SIDE or not fine)
 
 
 def mean(frame: Frame, region: Region | None) -> float:

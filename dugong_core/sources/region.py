@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from dugong_core.errors import DugongError
 from dugong_core.recordings.recording import Pixels, read_only
-from dugong_core.recordings.scan import Fan, Scan, scan_of
+from dugong_core.recordings.scan import Fan, Scan
 from dugong_core.sources.views import Frame, Window
 
 Point = tuple[float, float]
@@ -106,9 +106,7 @@ class Region:
 
 def scan_in(part: Frame | Window) -> Scan:
     """Return the scanned area of the recording that a frame or a window belongs to."""
-    session = part._session
-    opening = (session.inputs.decoded(index).picture for index in range(session.frames))
-    return scan_of(session.recording, opening)
+    return part._session.inputs.scan()
 
 
 def box_around(points: tuple[Point, ...]) -> tuple[float, float, float, float]:

@@ -40,16 +40,19 @@ class BuiltIn:
 
     Args:
         tracks: What a signal of movement needs measured on each frame, as fields of `Mover`.
+        fine: It looks at detail, so only a wide region can be read from the working copy.
 
     Attributes:
         options: Each setting's default.
     """
 
-    def __init__(self, measure: Function, kind: Kind, tracks: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self, measure: Function, kind: Kind, tracks: tuple[str, ...] = (), fine: bool = False
+    ) -> None:
         self.name = self.__name__ = measure.__name__
         self.doc = self.__doc__ = inspect.getdoc(measure) or ""
         self.kind = kind
-        self._measure, self._tracks = measure, tracks
+        self._measure, self._tracks, self._fine = measure, tracks, fine
         settings = list(inspect.signature(measure).parameters.values())[1:]
         self._signature = inspect.Signature(settings)
         self.options = {setting.name: setting.default for setting in settings}
@@ -90,7 +93,9 @@ class BuiltIn:
             return measure(frame, *values)
 
         def on_frame(frame: Frame) -> float:
-            return read(frame).value
+            placed = region.on(frame) if is_relative else region
+            source = pictures.to_read(frame, placed, fine=self._fine)
+            return measure(source, placed, *values[1:]).value
 
         def on_recording(recording: RecordingView) -> Any:
             return measure(recording if parts else recording._session.inputs, *values)
@@ -123,13 +128,15 @@ class ConfiguredSignal(Signal):
     read: Callable[[Frame], Reading] | None = None
 
 
-def built_in(kind: Kind, tracks: tuple[str, ...] = ()) -> Callable[[Function], BuiltIn]:
+def built_in(
+    kind: Kind, tracks: tuple[str, ...] = (), *, fine: bool = False
+) -> Callable[[Function], BuiltIn]:
     """Declare a built-in signal.
 
     A video's reads one frame, or with `tracks` the whole recording. The others measure all frames
     at once, from the recording's inputs.
     """
-    return lambda measure: BuiltIn(measure, kind, tracks)
+    return lambda measure: BuiltIn(measure, kind, tracks, fine)
 
 
 @built_in("video")
@@ -162,13 +169,13 @@ def optical_flow(frame: Frame, region: Region | None = None, direction: str = "a
     return pictures.speed(frame, frame.previous or frame, region, direction)
 
 
-@built_in("video")
+@built_in("video", fine=True)
 def sharpness(frame: Frame, region: Region | None = None) -> Reading:
     """Variance of the Laplacian. It falls when the picture blurs."""
     return pictures.sharpness(frame, region)
 
 
-@built_in("video")
+@built_in("video", fine=True)
 def edges(frame: Frame, region: Region | None = None) -> Reading:
     """Share of the pixels that lie on an edge, from 0 to 1."""
     return pictures.edge_share(frame, region)
@@ -181,7 +188,7 @@ def histogram_change(frame: Frame, region: Region | None = None) -> Reading:
     return Reading(float(np.abs(pictures.histogram(frame, region) - before).sum() / 2))
 
 
-@built_in("video")
+@built_in("video", fine=True)
 def blob_area(
     frame: Frame, region: Region | None = None, threshold: float | None = None, dark: bool = False
 ) -> Reading:
@@ -190,7 +197,7 @@ def blob_area(
     return Reading(blob.area, blob.response)
 
 
-@built_in("video")
+@built_in("video", fine=True)
 def blob_perimeter(
     frame: Frame, region: Region | None = None, threshold: float | None = None, dark: bool = False
 ) -> Reading:
@@ -199,7 +206,7 @@ def blob_perimeter(
     return Reading(blob.perimeter, blob.response)
 
 
-@built_in("video")
+@built_in("video", fine=True)
 def blob_eccentricity(
     frame: Frame, region: Region | None = None, threshold: float | None = None, dark: bool = False
 ) -> Reading:
@@ -315,7 +322,9 @@ def sharp_peaks(
     def heights(readings: Numbers) -> Numbers:
         return traces.peak_heights(readings, inputs.samples().rate, width, pointing)
 
-    return traces.around_frames(inputs, channel, seconds, lambda rows: rows.max(axis=1), heights)
+    return traces.around_frames(
+        inputs, channel, seconds, lambda rows: rows.max(axis=1), heights, reach=width
+    )
 
 
 @built_in("any")

@@ -21,6 +21,7 @@ def run_tasks(
     progress: Progress = silent,
     scheduler: str | None = None,
     limits: Limits | None = None,
+    sizes: Sequence[int] | None = None,
 ) -> Generator[tuple[int, Result | TaskFailure], None, None]:
     """Yield (index, `function(items[index])`) in the order in which the tasks finish.
 
@@ -31,6 +32,7 @@ def run_tasks(
     Args:
         step: What `progress` is told is being done.
         scheduler: The address of a Dask scheduler. None uses this machine's cores.
+        sizes: What `progress` counts for each item, such as its frames. By default that is 1.
     """
     # Imported here because workers import this package too, and need none of it.
     from dugong_core.workers.cluster import run_on_cluster
@@ -42,11 +44,14 @@ def run_tasks(
         replies = run_on_cluster(function, items, limits, scheduler, progress)
     else:
         replies = run_local(function, items, limits, cores())
-    done = 0
-    progress(step, done, len(items))
+    done = shown = 0
+    total = sum(sizes) if sizes else len(items)
+    progress(step, done, total)
     with closing(replies):
         for reply in replies:
-            if reply:
-                done += 1
+            if isinstance(reply, tuple):
+                done += sizes[reply[0]] if sizes else 1
                 yield reply
-            progress(step, done, len(items))
+            under_way = reply if sizes and isinstance(reply, int) else 0
+            shown = max(shown, min(done + under_way, total))
+            progress(step, shown, total)

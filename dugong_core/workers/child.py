@@ -18,11 +18,15 @@ from typing import IO, Any
 from dugong_core.errors import DugongError
 from dugong_core.workers.task import TaskFailure
 
-MARK = struct.Struct("qq")
+MARK = struct.Struct("qqq")
 _LENGTH = struct.Struct("<Q")
 
 mark = memoryview(bytearray(MARK.size)).cast("q")
-"""Two integers, what is running and where, that the parent can read even after a crash."""
+"""Three integers that the parent can read, even after a crash.
+
+They say what is running, where it is, and how much of the task's size is done. The first is
+negative for what may take as long as it needs.
+"""
 
 
 def send(pipe: IO[bytes], message: bytes) -> None:
@@ -98,4 +102,4 @@ class _Call:
         except BaseException as error:
             return pickle.dumps(TaskFailure(f"{type(error).__name__}: {error}"))
         finally:
-            mark[0] = 0
+            mark[0] = mark[2] = 0

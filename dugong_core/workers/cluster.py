@@ -48,7 +48,7 @@ def run_on_cluster(
             try:
                 future = finished.get(timeout=0.2)
             except Empty:
-                yield None
+                yield 0
                 continue
             indices = running.pop(future)
             results, seconds = _collect(future, scheduler)
@@ -75,7 +75,7 @@ class _RemoteBatch:
         """Run the items up to a lost worker, since the caller may want to change the rest."""
         started, results = time.monotonic(), []
         with closing(run_local(self._function, self._items, self._limits, workers=1)) as replies:
-            for _, result in filter(None, replies):
+            for _, result in (reply for reply in replies if isinstance(reply, tuple)):
                 results.append(result)
                 if isinstance(result, TaskFailure) and result.cause != "error":
                     break

@@ -69,13 +69,18 @@ class Worker:
             env=os.environ | dict.fromkeys(_ONE_THREAD, "1"),
         )
         self._ended_for: tuple[Cause, str] | None = None
-        self._last_mark = (0, 0)
+        self._last_mark: tuple[int, ...] = (0, 0)
         self._marked_at = time.monotonic()
         threading.Thread(target=self._listen, daemon=True, name="dugong-worker").start()
 
     @property
     def alive(self) -> bool:
         return self._process.poll() is None
+
+    @property
+    def part_done(self) -> int:
+        """Return how much of its present task's size the worker says is done."""
+        return MARK.unpack(self._mark)[2]
 
     def send(self, function: bytes, items: list[bytes]) -> None:
         self.note_progress()
@@ -100,8 +105,8 @@ class Worker:
 
     def enforce(self, limits: Limits) -> None:
         """End the process if it is past a limit. Replies that it has sent still arrive."""
-        mark = MARK.unpack(self._mark)
-        if mark != self._last_mark or not mark[0]:
+        mark = MARK.unpack(self._mark)[:2]
+        if mark != self._last_mark or mark[0] <= 0:
             self._last_mark = mark
             self.note_progress()
         elif time.monotonic() - self._marked_at > limits.seconds:
@@ -118,7 +123,8 @@ class Worker:
         self._log.seek(max(MARK.size, self._log.seek(0, os.SEEK_END) - _LOG_TAIL))
         log = self._log.read().decode(errors="replace")
         stack = tuple((file, int(line)) for file, line in _STACK_LINE.findall(log))
-        failure = TaskFailure(message, cause, MARK.unpack(self._mark), stack)
+        what, where, _ = MARK.unpack(self._mark)
+        failure = TaskFailure(message, cause, (abs(what), where), stack)
         self.stop()
         return failure
 
@@ -165,8 +171,8 @@ def _kill(processes: list[psutil.Process]) -> None:
             process.kill()
 
 
-Results = Generator[tuple[int, Any] | None, None, None]
-"""(index, result) as tasks finish, and None now and then while none does."""
+Results = Generator[tuple[int, Any] | int, None, None]
+"""(index, result) as tasks finish, and now and then how much of the running ones is done."""
 
 _BATCH_SECONDS = 0.1
 _WATCH_SECONDS = 0.1
@@ -238,7 +244,7 @@ class _Run:
         watched = time.monotonic()
         while self._backlog or self.busy:
             self._hire()
-            yield self._next_reply()
+            yield self._next_reply() or sum(worker.part_done for worker in self.busy)
             if limits and time.monotonic() - watched > _WATCH_SECONDS:
                 watched = time.monotonic()
                 for worker in self.busy:

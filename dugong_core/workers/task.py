@@ -14,7 +14,7 @@ class TaskFailure:
 
     Attributes:
         cause: "error" where the task raised. The others cost the worker its life.
-        mark: What the task last wrote to `child.mark`.
+        mark: What was running and where, as the task last wrote to `child.mark`.
         stack: (file, line) of the calls under way when the worker was lost, innermost first.
     """
 
@@ -29,7 +29,7 @@ class Limits:
     """The limits say when to stop a worker.
 
     Attributes:
-        seconds: How long `child.mark` may stay as it is, once a task has set it.
+        seconds: How long `child.mark` may stay as it is, while it names what is timed.
         memory: Bytes a worker may hold. None shares half of the machine's among the cores.
     """
 

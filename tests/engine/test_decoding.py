@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from dugong_core.engine import dispatch, inputs
+from dugong_core.engine import dispatch, frame_buffer
 from dugong_core.recordings import read_frames
 from dugong_core.sources.rules import Measure, SecondCondition, SignalRule, Thresholds, to_python
 
@@ -42,22 +42,22 @@ def shots(recording):
 def decoded(monkeypatch):
     names = []
 
-    def counted(recording):
+    def counted(recording, *span):
         names.append(recording.name[0])
-        return read_frames(recording)
+        return read_frames(recording, *span)
 
     def run_here(function, items, **_):
         yield from enumerate(map(function, items))
 
-    monkeypatch.setattr(inputs, "read_frames", counted)
+    monkeypatch.setattr(frame_buffer, "read_frames", counted)
     monkeypatch.setattr(dispatch, "run_tasks", run_here)
     return names
 
 
 @pytest.fixture
 def too_long_to_keep(monkeypatch):
-    monkeypatch.setattr(inputs, "_MOST_BYTES", 0)
-    monkeypatch.setattr(inputs, "_BATCH_FRAMES", 2)
+    monkeypatch.setattr(frame_buffer, "_MOST_BYTES", 0)
+    monkeypatch.setattr(frame_buffer, "_BATCH_FRAMES", 2)
 
 
 @pytest.mark.usefixtures("too_long_to_keep")

@@ -5,7 +5,7 @@ import pytest
 
 from dugong_core import recordings
 from dugong_core.cli import main
-from dugong_core.engine import dispatch, inputs
+from dugong_core.engine import dispatch, frame_buffer
 from dugong_core.errors import DugongError
 from dugong_core.features import measure, store, video
 from dugong_core.project import Project
@@ -38,9 +38,9 @@ def bright(frame): return signals.brightness(frame) > 90
 def decoded(monkeypatch):
     names, read_frames = [], recordings.read_frames
 
-    def counted(recording):
+    def counted(recording, *span):
         names.append(recording.name)
-        return read_frames(recording)
+        return read_frames(recording, *span)
 
     def run_here(function, items, **_):
         for index, item in enumerate(items):
@@ -49,7 +49,7 @@ def decoded(monkeypatch):
             except DugongError as error:
                 yield index, TaskFailure(str(error))
 
-    for module in (inputs, recordings, store.encoder):
+    for module in (frame_buffer, recordings, store.encoder):
         monkeypatch.setattr(module, "read_frames", counted)
     for module in (dispatch, store):
         monkeypatch.setattr(module, "run_tasks", run_here)

@@ -6,7 +6,7 @@ import pytest
 
 from dugong_core import DugongError, Prior, Project
 from dugong_core.cli import main
-from dugong_core.engine import dispatch, inputs
+from dugong_core.engine import dispatch, frame_buffer
 from dugong_core.exchange import ExportOptions
 from dugong_core.project.downloads import prepare_all
 from dugong_core.project.source_files import UnsavedDraft
@@ -167,7 +167,9 @@ def test_one_run_decodes_and_measures_once_for_all_questions(tmp_path, monkeypat
         yield from enumerate(map(function, items))
 
     decoded = []
-    monkeypatch.setattr(inputs, "read_frames", lambda r: decoded.append(r) or read_frames(r))
+    monkeypatch.setattr(
+        frame_buffer, "read_frames", lambda r, start: decoded.append(r) or read_frames(r, start)
+    )
     monkeypatch.setattr(dispatch, "run_tasks", run_here)
     write_video(tmp_path / "a.mp4", np.zeros((6, 32, 32, 3), np.uint8), 10)
     first = Project.create(tmp_path).define_question("A")

@@ -85,6 +85,12 @@ def _explain(error: BaseException) -> str:
     return f"{message.rstrip('.')}. {hints[0]}" if hints else message
 
 
+def message_of_lost_reader(failure: TaskFailure) -> str:
+    """Explain a worker that was lost while it read a recording, which is no source's doing."""
+    advice = " DUGONG_SOURCE_GIGABYTES allows more." * (failure.cause == "memory")
+    return f"Reading the recording {failure.message}.{advice}"
+
+
 def message_of_lost_worker(failure: TaskFailure, who: str = "It") -> str:
     """Explain why a task gave no result."""
     if failure.cause == "error":

@@ -82,6 +82,11 @@ def unwritten(noted: Reads) -> Reads:
     return {path: dependency for path, dependency in noted.items() if path not in _written}
 
 
+def has_written() -> bool:
+    """Say whether users' code has written any file since the watch began."""
+    return any(not is_installed(path) for path in _written)
+
+
 def dependencies_of(noted: Reads) -> set[Dependency]:
     return set(unwritten(noted).values())
 

@@ -2,6 +2,7 @@
 
 import inspect
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass, field
@@ -16,10 +17,12 @@ from dugong_core.engine.code.program import FolderSnapshot, Program
 from dugong_core.engine.reports import Definitions, Failure, SignalInfo, SourceInfo
 from dugong_core.errors import DugongError
 from dugong_core.sources.decorators import Definition, Signal, Source
-from dugong_core.sources.signals import ConfiguredSignal
+from dugong_core.sources.signals import ConfiguredSignal, likeness
 from dugong_core.workers import child
 
 _PICTURE_NAMES = frozenset({"pixels", "gray", "values"})
+# With these, a function can keep state outside itself, or its calls' order shows.
+_ORDER_MATTERS = re.compile(r"rand|seed|rng|^(print|open|environ)$", re.IGNORECASE)
 _MOST_REMEMBERED_FILES = 32
 MOST_PRINTED = 20_000
 
@@ -53,6 +56,46 @@ class LoadedFunction:
                 if signal in self.loaded.functions and self.loaded.functions[signal] not in family:
                     family.append(self.loaded.functions[signal])
         return family
+
+    @cached_property
+    def is_stateless(self) -> bool:
+        """Say whether it, and each signal that it reaches, has no means of keeping any state."""
+        return not any(
+            each.fingerprint.changeable or any(map(_ORDER_MATTERS.search, each.fingerprint.names))
+            for each in self.family
+        )
+
+    @property
+    def runs_on_shares(self) -> bool:
+        """Say whether it looks at pictures, in calls that can be made in any order."""
+        definition = self.definition
+        if isinstance(definition, Source) and definition.tiling:
+            return self.is_stateless and self.reads_pixels
+        if isinstance(definition, Source):
+            by_frame = definition.resolution == "frame"
+        else:
+            by_frame = isinstance(definition, Signal) and not definition.whole_recording
+        return by_frame and self.is_stateless and (self.reads_pixels or not self.foreseen)
+
+    @cached_property
+    def on_shares(self) -> dict[str, Definition]:
+        """Return by key what it needs that several workers can run on one long video at once."""
+        found: list[Definition] = []
+        for function in self.family:
+            for signal in (*function.measures, *function.fingerprint.signals):
+                if isinstance(signal, ConfiguredSignal):
+                    found += [each for each in (signal, *signal.parts) if each.read]
+            found += [function.definition] * function.runs_on_shares
+        return {each.key: each for each in found}
+
+    @property
+    def reads_in_order(self) -> bool:
+        """Say whether it may look at pictures in the one run over a whole video."""
+        return any(
+            likeness in each.fingerprint.library
+            or (not each.runs_on_shares and (each.reads_pixels or not each.foreseen))
+            for each in self.family
+        )
 
     def key(self) -> str:
         """Return its key in the cache, which covers the signals that it calls."""
@@ -210,13 +253,13 @@ def describe(folder: FolderSnapshot, file: str) -> FileDescription:
 
 def _definitions_of(loaded: LoadedFile) -> Definitions:
     sources, signals = [], []
-    for each in loaded.functions:
+    for each, function in loaded.functions.items():
         if each.file == loaded.file:
             about = each.file, each.line, inspect.cleandoc(each.__doc__ or ""), each.key
+            pictures = " ".join(function.on_shares), function.reads_in_order
             if not isinstance(each, Source):
-                signals.append(SignalInfo(each.name, *about))
+                signals.append(SignalInfo(each.name, *about, *pictures))
             elif not each.file.startswith("_"):
-                sources.append(
-                    SourceInfo(each.name, each.resolution, each.claim, *about, each.question)
-                )
+                how = each.resolution, each.claim
+                sources.append(SourceInfo(each.name, *how, *about, each.question, *pictures))
     return Definitions(tuple(sources), tuple(signals))
