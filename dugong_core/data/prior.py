@@ -27,8 +27,7 @@ SETTING_TITLES = {
 }
 LONGEST_PATTERN = 8
 MOST_PATTERNS = 1024
-# Each frame of a shortest episode costs the label model one state.
-_MOST_SHORTEST_FRAMES = 10_000
+_MOST_SHORTEST_FRAMES = 100_000_000  # Far longer than any recording.
 
 
 @dataclass(frozen=True)
@@ -168,9 +167,9 @@ class Prior:
     def shortest(self, classes: int, rate: float | None = None) -> NDArray[np.float64]:
         """Return each class's shortest episode in frames at this rate, (classes,)."""
         shortest = np.fmax(self.durations("shortest", classes, rate), 1)
-        if shortest[1:].sum() > _MOST_SHORTEST_FRAMES:
+        if shortest[1:].max() > _MOST_SHORTEST_FRAMES:
             raise DugongError(
-                f"“Shortest episode” comes to {shortest[1:].sum():,.0f} frames, and the most is "
+                f"“Shortest episode” comes to {shortest[1:].max():,.0f} frames, and the most is "
                 f"{_MOST_SHORTEST_FRAMES:,}. Shorten it, and lengthen “Typical episode” instead."
             )
         return shortest

@@ -28,6 +28,9 @@ class Chain:
         background_steps: the log probability of each step along the path that stays background,
             beginning with its start. The last one repeats for ever.
         susceptible: the share of recordings that follow the chain. The rest are background.
+        waits: for how many frames a path that moves to each state must wait before it arrives,
+            (states,). It has that state's class meanwhile, and can only leak out.
+        waiting_start: the probability of each frame of that wait on a recording's first frame.
     """
 
     label: NDArray[np.int64]
@@ -37,6 +40,8 @@ class Chain:
     chance: NDArray[np.float64]
     background_steps: NDArray[np.float64]
     susceptible: float
+    waits: NDArray[np.int64]
+    waiting_start: NDArray[np.float64]
 
     @classmethod
     def of_episodes(
@@ -49,8 +54,8 @@ class Chain:
     ) -> "Chain":
         """Compile shares of time and durations in frames, each (classes,).
 
-        A class's episode passes through `shortest - 1` states of one frame each, and then stays
-        in the state with the class's own number. `allowed[a, b]` lets b follow a.
+        A class's episode waits for `shortest - 1` frames, and then stays in the state with the
+        class's own number. `allowed[a, b]` lets b follow a.
         """
         classes = len(shares)
         shares = np.append(0, shares[1:] / susceptible)
@@ -64,9 +69,11 @@ class Chain:
         moves = _destinations(flow, allowed) / (episode - forced)[:, None]
 
         stay = np.maximum(1 - moves.sum(axis=1), LEAK)
-        label, steps = _with_forced_states(moves + np.diag(stay), forced)
-        start = np.append(shares - flow * forced, flow[label[classes:]])
-        return cls._with_leaks(label, start, steps, np.log([shares[0], stay[0]]), susceptible)
+        origin, target = np.divmod(np.arange(classes**2), classes)
+        steps = origin, target, (moves + np.diag(stay)).ravel()
+        start, background = shares - flow * forced, np.log([shares[0], stay[0]])
+        chain = cls._with_leaks(np.arange(classes), start, steps, background, susceptible)
+        return replace(chain, waits=forced, waiting_start=np.maximum(flow, LEAK))
 
     @classmethod
     def of_patterns(
@@ -122,7 +129,21 @@ class Chain:
             np.maximum(np.append(chance, np.zeros(len(stuck))), LEAK),
             background_steps,
             susceptible,
+            np.zeros(len(label), np.int64),
+            np.full(len(label), LEAK),
         )
+
+    def unrolled(self, frames: float = np.inf) -> "Chain":
+        """Return the chain with a state for each frame of a wait, as it is on so many frames."""
+        if not self.waits.any():
+            return self
+        classes, waits = self.classes, np.minimum(self.waits, frames).astype(np.int64)
+        label, steps = _with_forced_states(self.chance.reshape(classes, classes), waits)
+        start = np.append(self.start, self.waiting_start[label[classes:]])
+        # A wait that is cut begins with a state that stands for all those left out.
+        left_out = self.waiting_start * (self.waits - waits)
+        start[(classes + np.cumsum(waits) - waits)[waits > 0]] += left_out[waits > 0]
+        return self._with_leaks(label, start, steps, self.background_steps, self.susceptible)
 
     @property
     def classes(self) -> int:
@@ -143,6 +164,8 @@ class Chain:
 
     def patterns(self, frames: int) -> NDArray[np.float64]:
         """Return the probability of each sequence of labels on so many frames, counting order."""
+        if self.waits.any():
+            return self.unrolled(frames).patterns(frames)
         of_class = np.eye(self.classes)[self.label].T
         joint = self.start * of_class
         for _ in range(frames - 1):
@@ -158,14 +181,19 @@ class Chain:
         labels = np.zeros(frames, np.int8)
         if generator.random() >= self.susceptible:
             return labels
-        state, frame = generator.choice(len(self.start), p=self.start / self.start.sum()), 0
+        starts = np.append(self.start, self.waiting_start * self.waits)
+        is_waiting, state = divmod(
+            generator.choice(len(starts), p=starts / starts.sum()), len(self.start)
+        )
+        frame, wait = 0, generator.integers(self.waits[state]) + 1 if is_waiting else 0
         while frame < frames:
             exits = (self.origin == state) & (self.target != state)
             chances = np.cumsum(self.chance[exits])
-            stay = min(generator.geometric(min(chances[-1], 1)), frames)
+            stay = wait + min(generator.geometric(min(chances[-1], 1)), frames)
             labels[frame : frame + stay] = self.label[state]
             frame += stay
             state = self.target[exits][np.searchsorted(chances, generator.random() * chances[-1])]
+            wait = self.waits[state]
         return labels
 
 

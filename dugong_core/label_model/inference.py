@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.data.layout import Layout, ranges
-from dugong_core.label_model import passes
+from dugong_core.label_model import passes, waiting
 from dugong_core.label_model.chain import Chain
 
 # Inference is exact while the spans that are open at once need no more tallies than this.
@@ -15,6 +15,8 @@ MOST_TALLIES = 64
 # Both in natural logs. The first lies well within the chain's leak, so no frame overrules a prior.
 _SUREST_FRAME = 60.0
 CERTAIN = 150.0
+# Up to so many states, one for each frame of a shortest episode is quicker than `waiting`.
+_MOST_UNROLLED = 48
 _LONGEST_LEG = 2048
 _VALUES_KEPT = 1 << 18
 _RECORDING_ENDS, _NOTHING = -1, -2
@@ -160,8 +162,15 @@ def _forward_backward(chain: Chain, evidence: Evidence, best: bool) -> tuple[NDA
         likelihood[:, known] = -np.inf
         likelihood[evidence.certain[known], known] = 0
     log_background = evidence.layout.per_recording(likelihood[0])
-    np.exp(likelihood, out=likelihood)
     weights, hits = np.zeros(likelihood.shape), np.zeros(len(evidence.factors.start))
+    if chain.waits.sum() > _MOST_UNROLLED and likelihood.size:
+        legs, event, opens, _ = _cut_into_legs(evidence)
+        offsets, closes = evidence.layout.offsets, (event >= 0) & ~opens
+        log_chain, hit = waiting.forward_backward(chain, offsets, legs, likelihood, best, weights)
+        hits[event[closes]] = hit[closes]
+        return weights, hits, log_chain, log_background
+    chain = chain.unrolled(_MOST_UNROLLED)
+    np.exp(likelihood, out=likelihood)
     if len(chain.label) == 2 and not len(hits) and not best:
         offsets = evidence.layout.offsets.copy()
         log_chain = passes.two_states(offsets, chain.start, chain.chance, likelihood, weights)

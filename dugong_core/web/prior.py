@@ -28,8 +28,6 @@ from dugong_core.web.timeline import (
 from dugong_core.wording import count
 
 MOST_BARS = 36
-# Each frame of a shortest episode is one more state for inference to carry.
-LONGEST_SHORTEST_FRAMES = 300
 _ROUND = (1, 1.1, 1.2, 1.3, 1.5, 1.7, 2, 2.2, 2.5, 2.8, 3, 3.5, 4, 4.5, 5, 5.5, 6, 7, 8, 9)
 
 HELP = {
@@ -86,8 +84,8 @@ def sliders(prior: Prior, now: PriorFigures, classes: Sequence[str], longest: fl
     """
     frame = 1 / now.rate if now.rate and now.unit == "seconds" else 1.0
     lengths = partial(duration_text, unit=now.unit)
-    episodes = (*_lengths(frame, longest), math.inf)
-    shortest = _lengths(frame, min(longest, LONGEST_SHORTEST_FRAMES * frame))
+    shortest = _lengths(frame, longest)
+    episodes = (*shortest, math.inf)
     several = len(classes) > 2
 
     def slider(name: str, index: int, value: float, stops: Sequence[float], text: Callable) -> dict:

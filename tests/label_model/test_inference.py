@@ -13,6 +13,7 @@ from dugong_core.label_model.inference import Evidence, SpanFactors, likeliest_p
 PRIORS = {
     "two states": (2, Prior(0.3, 3)),
     "shortest episode": (2, Prior(0.3, 4, shortest_frames=3)),
+    "longer than the recording": (2, Prior(0.3, 60, shortest_frames=55)),
     "whole recording": (2, Prior(0.3, np.inf)),
     "never ends": (2, Prior(0.3, 3, forbidden=[(1, 0)])),
     "patterns": (2, Prior(patterns=np.random.default_rng(0).random(8) + 3 * np.eye(8)[0])),
@@ -63,6 +64,7 @@ def test_inference_equals_brute_force(name, cramped, monkeypatch):
     if cramped:
         monkeypatch.setattr(inference, "_VALUES_KEPT", 16)
         monkeypatch.setattr(inference, "_LONGEST_LEG", 2)
+        monkeypatch.setattr(inference, "_MOST_UNROLLED", 0)
     classes, prior = PRIORS[name]
     random = np.random.default_rng(1)
     for susceptible, spans, clamps, _ in product([1, 0.8], [True, False], [True, False], range(4)):
@@ -99,7 +101,56 @@ def test_overwhelming_evidence_on_a_long_recording_does_not_underflow(spans):
     np.testing.assert_allclose(result.frames[:, 1], truth, atol=1e-6)
 
 
-def test_tied_paths_are_not_mixed():
+@pytest.mark.parametrize("shortest", [(1, 2), (1, 9), (1, 40), (1, 7, 1, 30)])
+@pytest.mark.parametrize("strength", [0.3, 3, 25])
+def test_waiting_equals_a_state_for_each_frame(shortest, strength, monkeypatch):
+    classes, random = len(shortest), np.random.default_rng(2)
+    shares = np.arange(classes, 0, -1) / sum(range(classes + 1))
+    prior = Prior(shares, 50, shortest_frames=shortest, forbidden=[(1, 3)] * (classes > 2))
+    chain, layout = compile_prior(prior, classes, None, 0.9), Layout.of([200, 0, 5, 78, 131])
+    truth = np.repeat(random.integers(classes, size=layout.frames), 17)[: layout.frames]
+    frames = strength * (random.normal(size=(classes, layout.frames)) + np.eye(classes)[truth].T)
+    start = random.integers(layout.frames, size=40)
+    stop = np.minimum(
+        start + random.integers(1, 30, 40), layout.offsets[layout.recording_of(start) + 1]
+    )
+    claimed = random.integers(classes, size=40) * (classes > 2)
+    factors = SpanFactors(start, stop, claimed, random.normal(0, 3, 40))
+    # The labelled episode is shorter than the prior allows, and so needs a leak.
+    certain = np.full(layout.frames, -1)
+    certain[100:105] = 0, 1, 1, 1, 0
+    evidence = Evidence(layout, frames, factors, certain)
+    monkeypatch.setattr(inference, "_MOST_UNROLLED", 0)
+    found, expected = posterior(chain, evidence), posterior(chain.unrolled(), evidence)
+    np.testing.assert_allclose(found.frames, expected.frames, rtol=1e-8, atol=1e-60)
+    np.testing.assert_allclose(found.factors, expected.factors, rtol=1e-8, atol=1e-60)
+    np.testing.assert_allclose(found.recordings, expected.recordings, atol=1e-10)
+    paths = [likeliest_path(each, evidence) for each in (chain, chain.unrolled())]
+    np.testing.assert_array_equal(*paths)
+
+
+@pytest.mark.parametrize("strength", [0.02, 900])
+def test_seven_phases_of_at_least_a_minute_are_found_without_underflow(strength):
+    truth = np.repeat(np.arange(8), 2500)
+    shares = np.full(8, 1 / 8)
+    chain = compile_prior(Prior(shares, 2500, shortest_frames=1800), 8, None)
+    evidence = Evidence(
+        Layout.of([len(truth)]), strength * np.eye(8)[truth].T, SpanFactors.joined()
+    )
+    frames = posterior(chain, evidence).frames
+    np.testing.assert_allclose(frames.sum(axis=1), 1)
+    assert (frames.argmax(axis=1) == truth).mean() > 0.99
+    np.testing.assert_array_equal(likeliest_path(chain, evidence), truth)
+
+
+def test_a_cut_wait_gives_the_patterns_of_the_whole_one():
+    chain = compile_prior(Prior((0.5, 0.3, 0.2), 30, shortest_frames=(1, 20, 3)), 3, None)
+    np.testing.assert_allclose(chain.patterns(4), chain.unrolled().patterns(4))
+
+
+@pytest.mark.parametrize("unrolled", [0, 48])
+def test_tied_paths_are_not_mixed(unrolled, monkeypatch):
+    monkeypatch.setattr(inference, "_MOST_UNROLLED", unrolled)
     chain = compile_prior(Prior(0.3, 3, shortest_frames=3), 2, None)
     certain = np.array([0, -1, -1, -1, 1, -1, -1, -1, 0])
     evidence = Evidence(
