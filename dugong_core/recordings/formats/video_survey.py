@@ -71,7 +71,8 @@ def survey_pictures(source: VideoSource) -> Survey:
     with Decoder(source) as decoder:
         _check_limits(decoder.stream)
         stamps: list[int | None] = []
-        key_sizes, shape = {}, None
+        key_sizes: dict[int | None, int] = {}
+        shape: Shape | None = None
         for frame in decoder.pictures():
             shape = shape or Shape.of(decoder.stream, frame)
             if frame.key_frame and not frame.is_corrupt:
@@ -168,7 +169,8 @@ def _listed_stamps(decoder: Decoder) -> NDArray[np.int64] | None:
 
 def _sample(decoder: Decoder, pictures: Iterable[av.VideoFrame]) -> _Sample | None:
     """Decode pictures. Return None if any is interlaced, as each field may then have a packet."""
-    shape, stamps, is_whole = None, [], True
+    shape: Shape | None = None
+    stamps, is_whole = [], True
     for frame in pictures:
         if frame.pts is None or frame.interlaced_frame:
             return None
