@@ -8,6 +8,7 @@ import { VideoSurface } from "./video.js";
 
 const SURFACES = { video: VideoSurface, sensor: TraceSurface, note: NoteSurface };
 const TOKENS_A_SECOND = 4;
+const MUTED_KEY = "dugong-muted";
 
 /**
  * @typedef {object} Recording
@@ -19,7 +20,6 @@ const TOKENS_A_SECOND = 4;
  * @property {Float64Array} edges
  * @property {string} api
  * @property {string} [video] The playback copy's address.
- * @property {number} [rate] The copy's frames a second.
  */
 
 /**
@@ -35,13 +35,13 @@ export class Player extends EventTarget {
   playing = false;
   speed = 1;
   loop = true;
+  muted = localStorage.getItem(MUTED_KEY) === "true";
   /** @type {import("../timeline/lanes.js").Span | null} */
   selection = null;
   element = make("div.dg-stage");
   surface = null;
   /** Runs what the mouse asks for. A screen whose keys wait their turn puts its own here. */
   inTurn = (command) => command();
-  #began = { time: 0, at: 0 };
   #ticking = 0;
 
   /** @param {Recording} recording */
@@ -54,7 +54,7 @@ export class Player extends EventTarget {
     this.set({});
   }
 
-  /** @param {{playing?: boolean, speed?: number, loop?: boolean, selection?: any}} changes */
+  /** @param {Partial<Pick<Player, "playing" | "speed" | "loop" | "muted" | "selection">>} changes */
   set(changes) {
     const was = this.playing;
     Object.assign(this, changes);
@@ -83,15 +83,10 @@ export class Player extends EventTarget {
     this.seek(this.frame + frames);
   }
 
-  /** Where playback should be by the wall clock, so many seconds from now. */
-  timeIn(seconds) {
-    const pace = this.speed * (this.recording.kind === "note" ? TOKENS_A_SECOND : 1);
-    return this.#began.time + ((performance.now() - this.#began.at) / 1000 + seconds) * pace;
-  }
-
-  /** Restarts the wall clock from the current frame. */
-  resync() {
-    this.#began = { time: this.recording.edges[this.frame], at: performance.now() };
+  /** Turns the sound off or on, here and in every player that this browser opens later. */
+  toggleSound() {
+    this.set({ muted: !this.muted });
+    localStorage.setItem(MUTED_KEY, this.muted);
   }
 
   /** For surfaces: `frame` is now on screen. */
@@ -125,12 +120,13 @@ export class Player extends EventTarget {
   /** A video plays by itself; other surfaces follow the wall clock. */
   #run() {
     cancelAnimationFrame(this.#ticking);
-    this.resync();
-    this.surface.run?.();
+    if (this.surface.run) return this.surface.run();
+    const { edges, frames, kind } = this.recording;
+    const pace = this.speed * (kind === "note" ? TOKENS_A_SECOND : 1);
+    const [from, began] = [edges[this.frame], performance.now()];
     const tick = () => {
       this.#ticking = requestAnimationFrame(tick);
-      if (this.surface.run) return this.surface.keepPace();
-      const [{ edges, frames }, time] = [this.recording, this.timeIn(0)];
+      const time = from + (pace * (performance.now() - began)) / 1000;
       const frame = time < edges[frames] ? frameAt(edges, time) : frames;
       if (frame === this.frame) return;
       this.advance(frame);

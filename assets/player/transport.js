@@ -17,6 +17,8 @@ export function transport(player, timeline, extras) {
   const play = control("Play", () => player.set({ playing: !player.playing }), "play");
   play.classList.add("dg-primary", "dg-play");
   const loop = control("Loop", () => player.set({ loop: !player.loop }), "loop");
+  const mute = control("Mute", () => player.toggleSound(), "sound");
+  mute.hidden = true;
   const speeds = SPEEDS.map((each) => [each, `${each}×`]);
   const speed = select("Speed", speeds, (value) => player.set({ speed: Number(value) }));
   const frame = make("input.dg-frame", { type: "number", min: 0, "aria-label": "Frame" });
@@ -40,6 +42,9 @@ export function transport(player, timeline, extras) {
     play.title = play.ariaLabel = player.playing ? "Pause" : "Play";
     play.replaceChildren(icon(player.playing ? "pause" : "play"));
     loop.ariaPressed = player.loop;
+    mute.hidden = !player.surface.hasSound;
+    mute.ariaPressed = player.muted;
+    mute.replaceChildren(icon(player.muted ? "muted" : "sound"));
     speed.value = player.speed;
     if (player.shown === null) frame.value = time.textContent = "";
     frame.max = frames - 1;
@@ -56,7 +61,7 @@ export function transport(player, timeline, extras) {
     control("Previous frame", () => player.step(-1), "back"),
     play,
     control("Next frame", () => player.step(1), "forward"),
-    ...[loop, speed, picture, gap(), unit, frame, last, gap(), time],
+    ...[loop, speed, mute, picture, gap(), unit, frame, last, gap(), time],
     ...[make("span.dg-fill"), extras, gap()],
     control("Zoom out", () => timeline.zoom(1 / 2), "minus"),
     control("Zoom in", () => timeline.zoom(2), "plus"),

@@ -83,6 +83,7 @@ export class Viewer {
       Home: () => player.seek(0),
       End: () => player.seek(player.recording.frames),
       l: () => player.set({ loop: !player.loop }),
+      m: () => player.surface.hasSound && player.toggleSound(),
       "+": () => timeline.zoom(2),
       "=": () => timeline.zoom(2),
       "-": () => timeline.zoom(1 / 2),

@@ -25,6 +25,7 @@ def trim(cache: Path, limit: float) -> None:
     Votes and features go last, since every screen waits for them.
     What was written in the last hour stays, since a running step may be about to read it.
     """
+    _remove_whole_copies(cache)
     files = list(_files(str(cache)))
     excess = sum(status.st_size for _, status in files) - limit
     last = tuple(f"{cache / folder}{os.sep}" for folder in ("sources", "features"))
@@ -36,6 +37,14 @@ def trim(cache: Path, limit: float) -> None:
         if status.st_mtime < recent:
             _remove(path)
             excess -= status.st_size
+
+
+def _remove_whole_copies(cache: Path) -> None:
+    """Delete the playback copies in one file, which earlier versions made and nothing reads."""
+    folder = cache / "playback"
+    if not (cache.is_symlink() or folder.is_symlink()):
+        for path in [*folder.glob("*.mp4"), *folder.glob("*.lock")]:
+            _remove(str(path))
 
 
 def _files(folder: str) -> Iterator[tuple[str, os.stat_result]]:

@@ -2,25 +2,29 @@
 
 import csv
 import random
+import re
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 from dugong_core.demo import write_demo
 from dugong_core.project import Project
-from tests.browser.driver import go_to, running_app
+from dugong_core.recordings.playback.pieces import PIECE_FRAMES
+from tests.browser.driver import PATIENCE_MS, go_to, running_app
 from tests.browser.reviewing import (
     at_frame,
     drawn,
     frame_box,
+    intercept,
     number_on_screen,
-    on_lane,
     open_review,
     press,
     saved,
     showing,
 )
-from tests.clips import AWKWARD, Clip, write_clip
+from tests.clips import AWKWARD, Clip, frame_number, write_clip
+from tests.sounds import clip_with_sound
 
 SOURCE = """
 from dugong_core import frame_source
@@ -33,8 +37,48 @@ def marked(frame):
 """
 # 50 frames in the first half second, and then 10 in two seconds.
 HURRIED = Clip(frames=60, milliseconds=(*range(0, 500, 10), *range(500, 2500, 200)))
+# Frames of a millisecond, and one that lasts longer than several pieces.
+BUNCHED = Clip(frames=100, milliseconds=(0, 1, 2, 3, 40, *range(9000, 12800, 40)))
 MOVES_A_CLIP = 8
 TWO_PAINTS = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
+
+# This gives one row of pixels through the bars of a video element or a canvas.
+BARS = """(picture) => {
+  const pen = new OffscreenCanvas(96, 4).getContext("2d", { willReadFrequently: true });
+  pen.drawImage(picture, 0, 0, 96, 4);
+  return [...pen.getImageData(0, 0, 96, 1).data].filter((_, i) => i % 4 === 1);
+}"""
+# Made in the page, a move takes a tenth of the time that it takes from here.
+MOVE_AND_LOOK = """async (moves) => {
+  const find = (selector) => document.querySelector(selector);
+  const [box, track, seen] = [find("[aria-label=Frame]"), find(".dg-track"), []];
+  for (const { way, frame, steps, share } of moves) {
+    if (way === "click") {
+      const { x, y, width } = track.getBoundingClientRect();
+      const at = { clientX: x + share * width, clientY: y + 4, bubbles: true };
+      const under = document.elementFromPoint(at.clientX, at.clientY);
+      under.dispatchEvent(new PointerEvent("pointerdown", at));
+      under.dispatchEvent(new PointerEvent("pointerup", at));
+    } else if (way === "type") {
+      const before = box.value;
+      box.value = frame;
+      box.dispatchEvent(new Event("change"));
+      box.value = before;
+    } else {
+      const key = { key: steps > 0 ? "ArrowRight" : "ArrowLeft", bubbles: true };
+      for (let i = 0; i < Math.abs(steps); i++) {
+        document.body.dispatchEvent(new KeyboardEvent("keydown", key));
+      }
+    }
+    const began = performance.now();
+    while (box.value !== String(frame) || find("video").seeking) {
+      if (performance.now() - began > PATIENCE_MS) throw new Error(`${way} never showed ${frame}`);
+      await new Promise((later) => setTimeout(later));
+    }
+    seen.push([(BARS)(find(".dg-video canvas:not([hidden])")), find("[role=timer]").textContent]);
+  }
+  return seen;
+}""".replace("BARS", BARS).replace("PATIENCE_MS", str(PATIENCE_MS))
 
 DROPS_A_REPORT = """{
   const ask = HTMLVideoElement.prototype.requestVideoFrameCallback;
@@ -50,6 +94,8 @@ def project(tmp_path_factory):
     clips = tmp_path_factory.mktemp("clips")
     for name, clip in {**AWKWARD, "zz_hurried.mp4": HURRIED}.items():
         clip.write(clips / name)
+    BUNCHED.write(clips / "zz_bunched.mkv")
+    clip_with_sound(clips / "zz_sound.mp4")
     write_clip(clips / "zz_long.mp4", frames=3000)
     project = Project.create(tmp_path_factory.mktemp("player"))
     (project.sources_folder / "marked.py").write_text(SOURCE)
@@ -64,20 +110,22 @@ def server(project):
         yield started
 
 
-def move_at_random(page, recording, frame, rng):
-    """By a click, a typed number or steps. Returns the frame that should result."""
-    target, way = rng.randrange(recording.frames), rng.randrange(4)
-    if way == 0:
-        middle = sum(recording.seconds((target, target + 1))) / 2
-        page.mouse.click(*on_lane(page, "Probability", middle / recording.duration))
-    elif way == 1:
-        frame_box(page).fill(str(target))
-        page.keyboard.press("Enter")
-    else:
-        steps = rng.choice([-3, -1, 1, 2, 4])
-        press(page, ("ArrowRight " if steps > 0 else "ArrowLeft ") * abs(steps))
-        target = min(max(frame + steps, 0), recording.frames - 1)
-    return target
+def random_moves(recording, rng):
+    """Yield clicks, typed numbers and steps, each with the frame that should result."""
+    frame = 0
+    for _ in range(MOVES_A_CLIP):
+        target, way = rng.randrange(recording.frames), rng.choice(["click", "type", "step", "join"])
+        if way == "join":
+            way, target = "step", PIECE_FRAMES - (frame >= PIECE_FRAMES)
+        elif way == "step":
+            target = min(max(frame + rng.choice([-3, -1, 1, 2, 4]), 0), recording.frames - 1)
+        share = sum(recording.seconds((target, target + 1))) / 2 / recording.duration
+        yield {"way": way, "frame": target, "steps": target - frame, "share": share}
+        frame = target
+
+
+def number_in(row):
+    return frame_number(np.array([row]))
 
 
 def test_a_frame_that_the_browser_does_not_report_is_sought_again(page, server):
@@ -92,23 +140,23 @@ def test_a_frame_that_the_browser_does_not_report_is_sought_again(page, server):
 
 
 def test_200_seeks_and_steps_show_the_frame_that_is_exported(page, server, project, tmp_path):
-    rng, seen = random.Random(0), []
+    rng, seen, marked = random.Random(0), [], set()
     recordings = [each for each in project.recordings if each.name in AWKWARD]
-    page.route("**/lesson", lambda route: route.abort())  # Spares the server 200 fits.
+    page.route("**/lesson", lambda route: route.abort())  # Spares the server its fits.
     open_review(page, server, recordings[0].name)
-    for recording in recordings:
+    for place, recording in enumerate(recordings):
         showing(page, recording.name)
-        frame = 0
-        for _ in range(MOVES_A_CLIP):
-            frame = move_at_random(page, recording, frame, rng)
-            at_frame(page, frame)
+        moves, numbers = list(random_moves(recording, rng)), AWKWARD[recording.name].numbers
+        for move, (row, time) in zip(moves, page.evaluate(MOVE_AND_LOOK, moves), strict=True):
+            assert number_in(row) == numbers[move["frame"]], recording.name
+            seen.append((recording.name, move["frame"], time))
+        frame = moves[-1]["frame"]
+        if place % 5 == 0:
             # The browser names a frame just before it paints it, so a screenshot can come between.
             page.evaluate(TWO_PAINTS)
-            number = number_on_screen(page)
-            assert number == AWKWARD[recording.name].numbers[frame], recording.name
-            seen.append((recording.name, frame, page.get_by_role("timer").inner_text()))
-            page.keyboard.press("1" if number % 2 else "0")
-        page.keyboard.press("n")
+            assert number_on_screen(page) == numbers[frame]
+        marked.add((recording.name, frame))
+        press(page, f"{numbers[frame] % 2} n")
     saved(page)
 
     project.exchange.export(tmp_path)
@@ -116,9 +164,10 @@ def test_200_seeks_and_steps_show_the_frame_that_is_exported(page, server, proje
         rows = {(row["recording"], int(row["frame"])): row for row in csv.DictReader(file)}
     assert len(seen) == 200
     labelled = {key for key, row in rows.items() if row["basis"] == "expert" and key[0] in AWKWARD}
-    assert labelled == {(name, frame) for name, frame, _ in seen}
-    for name, frame, time in seen:
+    assert labelled == marked
+    for name, frame in marked:
         assert int(rows[name, frame]["label"]) == AWKWARD[name].numbers[frame] % 2
+    for name, frame, time in seen:
         assert float(time[2:7]) == pytest.approx(float(rows[name, frame]["time_s"]), abs=0.0051)
 
 
@@ -198,3 +247,54 @@ def test_the_paused_picture_gives_way_to_playback(page, server):
     expect(page.locator(".dg-video canvas")).to_be_visible()
     page.keyboard.press("Space")
     expect(page.locator(".dg-video canvas")).to_be_hidden()
+
+
+def typed(page, *frames):
+    """Go to each frame in turn, and return the numbers that its pixels show."""
+    moves = [{"way": "type", "frame": frame} for frame in frames]
+    return [number_in(row) for row, _ in page.evaluate(MOVE_AND_LOOK, moves)]
+
+
+def test_far_seeks_make_only_the_pieces_near_them_and_uneven_frames_are_all_found(page, server):
+    asked = []
+    page.on("request", lambda request: asked.extend(re.findall(r"/piece/(\d+)", request.url)))
+    open_review(page, server, "zz_long.mp4", frame=2999)
+    frames = [2999, 2970, 2969, 2970, 59, 60, 2999]
+    assert typed(page, *frames) == frames
+    assert asked[0] == "99"
+    assert not [number for number in asked if 30 < int(number) < 80]
+
+    open_review(page, server, "zz_bunched.mkv", frame=99)
+    frames = [4, 45, 0, 1, 2, 3, 4, 5, 4, 3, 2, 1, 0]
+    assert typed(page, *frames) == frames
+
+
+def test_a_piece_that_does_not_come_covers_the_picture_until_it_does(page, server):
+    handlers = intercept(page, "piece/70")
+    open_review(page, server, "zz_long.mp4")
+    handlers.append(lambda route: route.fulfill(status=404, body="The file has moved."))
+    frame_box(page).fill("2110")
+    press(page, "Enter")
+    expect(page.get_by_text("The video cannot be shown. The file has moved.")).to_be_visible()
+    assert typed(page, 2111) == [2111]
+    expect(page.locator(".dg-notice")).to_be_hidden()
+
+
+def test_sound_plays_through_the_joins_and_can_be_muted(page, server):
+    mute, video = page.get_by_role("button", name="Mute"), page.locator("video")
+    open_review(page, server, "zz_sound.mp4", frame=85)
+    page.get_by_role("button", name="Loop").click()
+    press(page, "Space")
+    at_frame(page, 149)
+    expect(page.get_by_role("button", name="Play", exact=True)).to_be_visible()
+    assert video.evaluate("video => !video.muted && video.webkitAudioDecodedByteCount > 0")
+    assert video.evaluate("video => video.played.length") == 1
+    assert typed(page, 90, 89, 120, 119) == [90, 89, 120, 119]
+
+    mute.click()
+    expect(video).to_have_js_property("muted", True)
+    open_review(page, server, "zz_sound.mp4")
+    expect(mute).to_have_attribute("aria-pressed", "true")
+    press(page, "p")
+    showing(page, "zz_long.mp4")
+    expect(mute).to_be_hidden()

@@ -73,7 +73,9 @@ def test_prediction_in_small_chunks_changes_nothing(request, kind, data, monkeyp
 
 def test_an_original_and_its_playback_copy_agree(video_model, tmp_path):
     original = spot_clip(tmp_path / "new.mp4", size=(127, 63), seed=5).recording
-    copy = probe_file(playback_copy(original, tmp_path))[0]
+    copied = playback_copy(original, tmp_path).read(range(original.frames))
+    write_video(tmp_path / "copy.mp4", copied, original.frame_rate, crf=5)
+    copy = probe_file(tmp_path / "copy.mp4")[0]
     np.testing.assert_allclose(video_model.predict(original), video_model.predict(copy), atol=0.03)
 
 

@@ -49,3 +49,10 @@ def test_clearing_the_cache_loses_nothing(study, tmp_path, capsys):
     assert cache.size(project.cache) == 0
     project.run()
     np.testing.assert_array_equal(project.labels().probabilities, before)
+
+
+def test_whole_playback_copies_of_earlier_versions_are_dropped(tmp_path):
+    for name in ("playback/a.mp4", "playback/a.lock", "playback/b/0.mp4"):
+        write(tmp_path / name)
+    cache.trim(tmp_path, 1e9)
+    assert [path.name for path in (tmp_path / "playback").rglob("*.*")] == ["0.mp4"]

@@ -3,7 +3,8 @@ import pytest
 from dugong_core.data.expert import UNREVIEWED, UNSURE
 from dugong_core.errors import DugongError
 from dugong_core.project import Project
-from dugong_core.recordings import excerpts, probe_file, read_frames
+from dugong_core.recordings import probe_file, read_frames
+from dugong_core.recordings.playback import excerpts
 from dugong_core.web.review.grid import accept, page, take_back
 from tests import lamps
 from tests.clips import frame_number, write_clip
@@ -146,9 +147,7 @@ def test_a_trace_is_cut_into_stretches_and_a_note_shows_its_words(walk, tmp_path
     assert said(project) == {"walk.csv": (1, [rest])}
 
 
-@pytest.mark.parametrize("read_in_order_from", [0, 100])
-def test_an_excerpt_holds_just_its_frames(tmp_path, monkeypatch, read_in_order_from):
-    monkeypatch.setattr(excerpts, "_READ_IN_ORDER_FROM", read_in_order_from)
+def test_an_excerpt_holds_just_its_frames(tmp_path):
     (recording,) = probe_file(write_clip(tmp_path / "clip.mp4"))
     (cut,) = probe_file(excerpts.excerpt(recording, tmp_path, 7, 19))
     assert [frame_number(each.gray) for each in read_frames(cut)] == list(range(7, 19))

@@ -8,18 +8,16 @@ from dugong_core.errors import DugongError
 from dugong_core.recordings import (
     ReadOptions,
     load_recordings,
-    playback_copy,
-    playback_rate,
     probe_file,
-    read_batch,
     read_frames,
 )
 from dugong_core.recordings.formats.video import probe_video
+from dugong_core.recordings.playback import PlaybackCopy
 from tests.clips import AWKWARD, clip_recording, frame_number, numbered_frame, write_clip
 
 
 @pytest.mark.parametrize("name", AWKWARD)
-def test_original_and_copy_show_the_same_frame_at_the_files_own_time(name, tmp_path):
+def test_each_frame_is_read_at_the_files_own_time(name, tmp_path):
     clip = AWKWARD[name]
     (recording,) = probe_file(clip.write(tmp_path / name))
     pictures = list(read_frames(recording))
@@ -33,16 +31,6 @@ def test_original_and_copy_show_the_same_frame_at_the_files_own_time(name, tmp_p
     if not clip.milliseconds:
         assert recording.frame_rate == pytest.approx(float(clip.rate), rel=1e-3)
 
-    copy = playback_copy(recording, tmp_path / "cache")
-    order = np.random.default_rng(0).integers(recording.frames, size=25)
-    shown = [frame_number(pixels) for pixels in read_batch(copy, order)]
-    assert shown == [clip.numbers[index] for index in order]
-    with av.open(copy) as container:
-        stream = container.streams.video[0]
-        assert (stream.codec_context.name, stream.pix_fmt) == ("h264", "yuv420p")
-        times = [frame.time for frame in container.decode(stream)]
-    assert times == pytest.approx(np.arange(recording.frames) / playback_rate(recording))
-
 
 @pytest.mark.parametrize("name", ["24fps.mp4", "mjpeg.avi", "hevc_10_bit.mp4"])
 def test_gray_spans_the_full_range_whatever_the_file_uses(name, tmp_path):
@@ -53,7 +41,7 @@ def test_gray_spans_the_full_range_whatever_the_file_uses(name, tmp_path):
 
 def test_colours_survive_writing_reading_and_copying(tmp_path):
     recording = clip_recording(tmp_path / "a.mp4")
-    copied = read_batch(playback_copy(recording, tmp_path), [0])[0]
+    copied = PlaybackCopy(recording, tmp_path).read([0])[0]
     for pixels in (next(read_frames(recording)).pixels, copied):
         assert pixels[58, 8].tolist() == pytest.approx(numbered_frame(0)[58, 8].tolist(), abs=4)
 

@@ -23,7 +23,7 @@ TOKENS_AROUND = 8
 MOST_CHANNELS = 3
 POINTS_A_CURVE = 150
 _WITHOUT_MODEL = ("assignment", "all", "random", "disagreements")
-_OF_LABELLED = ("disagreement", "disagreements")
+_OF_LABELLED = ("disagreement", "disagreements", "end_model")
 
 
 def page(
