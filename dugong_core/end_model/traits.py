@@ -106,18 +106,29 @@ def _measure_windows(windows: NDArray) -> NDArray[np.float64]:
     """Turn (windows, samples, channels) into (windows, 3 + channels).
 
     Size and level are lengths over all channels, which stay the same when a sensor is turned.
-    Hiss is the swing's length, less if any channel's samples follow on from those before.
+    Hiss is the typical distance from the level, so spikes do not count. It is discounted where any
+    channel has a pattern, or comes in bursts.
     """
     values = np.ascontiguousarray(windows.transpose(0, 2, 1), np.float64)
     level, swing = values.mean(axis=2), values.std(axis=2)
     at_an_end = values == values.max(axis=2, keepdims=True)
     at_an_end |= values == values.min(axis=2, keepdims=True)
     centred = values - level[..., None]
+    typical = np.median(np.abs(centred), axis=2)
     with np.errstate(all="ignore"):
-        lagged = [(centred[..., lag:] * centred[..., :-lag]).mean(axis=2) for lag in (1, 2)]
-        correlation = np.abs(np.nan_to_num(lagged / swing**2)).max(axis=(0, 2))
-        lengths = np.linalg.norm([np.hypot(level, swing), level, swing], axis=2)
+        correlation = np.maximum(_correlation(centred), _correlation(np.abs(centred)))
+        lengths = np.linalg.norm([np.hypot(level, swing), level, typical], axis=2)
         logarithms = np.log2(lengths).T
     logarithms[:, 2] -= np.interp(correlation, *_HISS_DISCOUNT)
     logarithms[~np.isfinite(logarithms)] = np.nan
     return np.hstack([logarithms, at_an_end.mean(axis=2)])
+
+
+def _correlation(values: NDArray) -> NDArray:
+    """Return how well a sample foretells the next ones, in each window's most regular channel."""
+    centred = values - values.mean(axis=2, keepdims=True)
+    own, *lagged = (
+        np.einsum("wcs,wcs->wc", centred[..., lag:], centred[..., : centred.shape[2] - lag])
+        for lag in (0, 1, 2)
+    )
+    return np.abs(np.nan_to_num(lagged / own)).max(axis=(0, 2))
