@@ -1,12 +1,13 @@
-"""python -m benchmarks.learner --data FOLDER [--draws N]
+"""python -m benchmarks.learner --data FOLDER [--draws N] [--only PART...] [--chart FILE]
 
 FOLDER holds votes/, urfd/, urfd_falls.csv, falls/, gait/ and blues/. Every fit has the defaults.
 """
 
 import argparse
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache
 from itertools import permutations
 from pathlib import Path
 
@@ -15,8 +16,10 @@ from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter1d
 from sklearn.metrics import roc_auc_score
 
+from benchmarks.label_model import peers
 from benchmarks.label_model.accuracy import Table, print_table, with_mean
 from benchmarks.label_model.cases import Case, read_cases
+from benchmarks.learner.chart import STYLES, draw_curve
 from benchmarks.learner.studies import Mask, Study, blues
 from benchmarks.paper_experiments import tasks
 from dugong_core import LabelModel
@@ -27,6 +30,7 @@ from dugong_core.learner import most_instructive
 # The learner was developed on draws with lower seeds.
 FIRST_SEED = 20_000
 STRETCHES = 200
+PARTS = ("curve", "priors", "rest")
 
 
 def with_no_labels(studies: list[Study]) -> Table:
@@ -77,27 +81,51 @@ def a_tenth_labelled(studies: list[Study], seeds: range) -> Table:
     return "Votes alone, with a tenth of the frames labelled: F1", heads, with_mean(rows)
 
 
+def with_a_stated_prior(studies: dict[str, Study]) -> Table:
+    """Compare no prior with the one that was written down for each task before any scoring."""
+    rows = []
+    for name, study in studies.items():
+        models = LabelModel(), LabelModel(tasks.STATED_PRIORS[name])
+        ours = [model.fit(study.votes).predict(study.votes).labels for model in models]
+        rows.append([name, *map(study.f1, [_majority(study), _snorkel(study), *ours])])
+    return "No labels: F1", ["case", "majority", "Snorkel", "Dugong", "with a stated prior"], rows
+
+
 def clips_labelled(study: Study, seeds: range) -> Table:
     """Score the clips that were not labelled. A third of the labelled ones are test patients'."""
-    layout, plain, rows = study.votes.layout, study.without_sources(), []
+    layout, plain = study.votes.layout, study.without_sources()
     wholes = layout.per_recording(study.truth, np.maximum)
     alone = study.label(np.zeros(layout.frames, bool)).labels
+    untaught = [_majority(study), _snorkel(study), alone]
+    rows = [["0", *map(study.f1, [*untaught, alone]), *[np.nan] * 4]]
     for clips in (6, 12, 24):
         scores = []
         for seed in seeds:
             dev, test = study.draw(clips, seed)
             labelled = layout.per_frame(dev)
             methods = [
-                alone,
+                *untaught,
                 study.label(labelled, test).labels,
                 plain.label(labelled, test).labels,
                 study.forest(labelled) if study.truth[labelled].any() else 0 * alone,
                 replace(study, truth=wholes, by_recording=True).label(dev, test).labels,
             ]
             scores.append([study.f1(each, layout.per_frame(~dev & ~test)) for each in methods])
-        rows.append([str(clips), *np.mean(scores, axis=0), np.min(scores, axis=0)[1]])
-    heads = ["clips labelled", "rules alone", "Dugong", "with no sources", "random forest"]
-    return f"{study.name}: F1", [*heads, "Dugong, from whole clips", "Dugong's worst draw"], rows
+        rows.append([str(clips), *np.mean(scores, axis=0), np.min(scores, axis=0)[len(untaught)]])
+    heads = ["clips labelled", "majority", "Snorkel", "rules alone", "Dugong", "with no sources"]
+    heads += ["random forest", "Dugong, from whole clips", "Dugong's worst draw"]
+    return f"{study.name}: F1", heads, rows
+
+
+def chart_of(curve: Table) -> str:
+    """Draw the table of `clips_labelled`."""
+    _, heads, rows = curve
+    columns = {name: heads.index(name) for name in STYLES}
+    curves = {
+        name: {int(row[0]): float(row[at]) for row in rows if not np.isnan(row[at])}
+        for name, at in columns.items()
+    }
+    return draw_curve("Falls in 70 real videos: F1 on the clips that were not labelled", curves)
 
 
 def the_queue(study: Study, seeds: range) -> Table:
@@ -195,6 +223,12 @@ def _majority(study: Study) -> NDArray[np.int64]:
     return majority_vote(study.votes, prior).argmax(axis=1)
 
 
+def _snorkel(study: Study) -> NDArray[np.int64]:
+    """Label by Snorkel's own label model, which is given the true class balance."""
+    shares = np.bincount(study.truth) / len(study.truth)
+    return peers.snorkel(study.votes.on_frames().astype(np.int64), shares).argmax(axis=1)
+
+
 def _smoothed_shares(study: Study) -> Iterator[NDArray[np.float64]]:
     """Yield the share of votes for each class, smoothed in several ways. The best one counts."""
     cast = vote_counts(study.votes).astype(float)
@@ -216,15 +250,15 @@ def _wrong_when_sure(study: Study, probabilities: NDArray) -> float:
     return 100 * float(np.mean(study.truth[frames] != findings + 1)) if len(frames) else np.nan
 
 
-def tables(data: Path, scratch: Path, seeds: range) -> Iterator[Table]:
+def other_tables(
+    data: Path, scratch: Path, study_of: Callable[[str], Study], seeds: range
+) -> Iterator[Table]:
     voted = [Study.of_case(case) for case in read_cases(data / "votes")]
-    makers = tasks.urfd, tasks.falls, tasks.gait
-    urfd, falls, gait = (Study.of_task(make(data, scratch / make.__name__)) for make in makers)
-    gait = replace(gait, name="gait traces")
+    urfd, falls = study_of("urfd"), study_of("falls")
+    gait = replace(study_of("gait"), name="gait traces")
     yield with_no_labels([*voted, urfd, falls, gait])
     yield source_intervals([*voted, urfd, falls, gait])
     yield a_tenth_labelled(voted, seeds)
-    yield clips_labelled(urfd, seeds)
     yield the_queue(urfd, seeds)
     people = {"falls": falls, gait.name: gait, "the same, no sources": gait.without_sources()}
     yield a_new_person(people)
@@ -236,11 +270,26 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--draws", type=int, default=10)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--chart", type=Path, help="draw the curve into this SVG file")
     arguments = parser.parse_args()
     seeds = range(FIRST_SEED, FIRST_SEED + arguments.draws)
     with tempfile.TemporaryDirectory() as scratch:
-        for table in tables(arguments.data, Path(scratch), seeds):
-            print_table(table)
+
+        @cache
+        def study_of(name: str) -> Study:
+            return Study.of_task(getattr(tasks, name)(arguments.data, Path(scratch) / name))
+
+        if "curve" in arguments.only:
+            print_table(curve := clips_labelled(study_of("urfd"), seeds))
+            if arguments.chart:
+                arguments.chart.write_text(chart_of(curve), encoding="utf-8")
+        if "priors" in arguments.only:
+            print_table(with_a_stated_prior({name: study_of(name) for name in ("falls", "gait")}))
+        if "rest" in arguments.only:
+            for table in other_tables(arguments.data, Path(scratch), study_of, seeds):
+                print_table(table)
 
 
-main()
+if __name__ == "__main__":
+    main()
