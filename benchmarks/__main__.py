@@ -27,7 +27,7 @@ GENERATED = ("formats", "long_video", "exports", "review", "scale", "kills")
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", required=True, help="see docs/figures/README.md")
+    parser.add_argument("--data", required=True, help="see docs/figures.md")
     parser.add_argument("--skip", nargs="+", default=(), choices=WITH_DATA + GENERATED)
     arguments = parser.parse_args()
     for name in (*GENERATED, *WITH_DATA):

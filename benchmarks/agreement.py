@@ -88,7 +88,7 @@ def coverage(level: str, labels: dict[str, np.ndarray]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="see docs/figures/README.md")
+    parser.add_argument("--data", type=Path, required=True, help="see docs/figures.md")
     parser.add_argument("--keep", type=Path, help="a new folder in which to leave the project")
     arguments = parser.parse_args()
     source = arguments.data / "readers" / "neonatal_seizures.csv"

@@ -50,7 +50,7 @@ def generated(path: Path, frames: int, height: int, width: int) -> Recording:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="see docs/figures/README.md")
+    parser.add_argument("--data", type=Path, required=True, help="see docs/figures.md")
     data = parser.parse_args().data
     cv2.setNumThreads(1)
     print(f"| video | frames | {' | '.join(f'{way}, ms' for way in WAYS)} ", end="")

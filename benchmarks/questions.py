@@ -53,7 +53,7 @@ def first_pass(project: Project) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="see docs/figures/README.md")
+    parser.add_argument("--data", type=Path, required=True, help="see docs/figures.md")
     parser.add_argument("--every", type=int, default=4, help="take every so many clips")
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()

@@ -153,7 +153,7 @@ def show(headings: str, rows: Iterator[list]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="see docs/figures/README.md")
+    parser.add_argument("--data", type=Path, required=True, help="see docs/figures.md")
     parser.add_argument("--only", choices=("probabilities", "simulated", "severity"))
     arguments = parser.parse_args()
     of_scores = "case | labelled | kappa | ordered | mean error | ordered | log loss | ordered"

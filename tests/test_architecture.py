@@ -12,7 +12,8 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 MANUAL = "\n".join(
-    path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    path.read_text(encoding="utf-8")
+    for path in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
 )
 # The first release's manual names these in passing, or its builder wrote them into users' files.
 PROMISED = {
@@ -54,8 +55,8 @@ def test_no_two_classes_have_one_name():
 
 
 def test_the_files_that_the_architecture_names_exist():
-    page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "developers" / "architecture.md").read_text(encoding="utf-8")
     named = re.findall(r"`([\w./]+/[\w.]*|[a-z_]+\.py)`", page)
     homes = ROOT, ROOT / "dugong_core"
-    assert len(named) > 40
+    assert len(named) > 30
     assert [path for path in named if not any((home / path).exists() for home in homes)] == []

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from docs import commands
 from dugong_core import Project
 from dugong_core.cli import main, parse
 from dugong_core.sources import signals
@@ -23,15 +24,13 @@ BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.DOTALL | re.MULTILINE)
 INLINE = re.compile(r"`((?:dugong|python|make|streamlit|ssh|pip|dask)\s[^`]*)`")
 NOT_RUN = {
     r"make (test|lint)$": ".ci/run runs it",
-    r"make run\b|pip install": "it installs packages; `make test` installs the same ones",
+    r"make run\b|pip install|uv tool": "it installs packages; the install tests cover it",
     r"ssh ": "it needs a second computer",
     r"dask |.*--scheduler": "it names a cluster; tests/workers/test_cluster.py starts a local one",
-    r"from dask_jobqueue": "it needs SLURM",
-    r"streamlit run|dugong( my-demo)?$": "it runs until stopped; the browser tests start it",
-    r"dugong train .*--encoder": "it needs weights; tests/end_model/test_pretrained.py makes some",
+    r"streamlit run|dugong$": "it runs until stopped; the browser tests start it",
     r"python -m (benchmarks|docs)": "it measures or photographs, for minutes to hours",
 }
-SMALLER = {"train": ["--passes", "1"], "demo": ["--recordings", "2"]}
+SMALLER = {"train": ["--passes", "1"]}
 PLACEHOLDERS = {"N": "1", "COMMAND": "label", "SECONDS": "1"}
 CLIPS = ("a", "clip1", "clip2")
 FRAMES = 30
@@ -65,15 +64,13 @@ def inputs(tmp_path_factory):
         spot_clip(videos / f"{name}.mp4", 0.4, 0.8, seconds=1.2, seed=seed)
         for seed, name in enumerate(CLIPS)
     ]
-    rows = [f"{name}.mp4,{name},north,A bicuspid valve,1" for name in CLIPS]
-    (videos / "clips.csv").write_text("\n".join(["file,patient,site,report,b_lines", *rows]))
-    for copy in ("new-videos", "new-loops", "FOLDER/lung_ultrasound"):
+    rows = [f"{name}.mp4,{name},north,A bicuspid valve" for name in CLIPS]
+    (videos / "clips.csv").write_text("\n".join(["file,patient,site,report", *rows]))
+    for copy in ("new-videos", "new-loops"):
         shutil.copytree(videos, folder / copy)
-    spot_clip(folder / "PATH" / "more.mp4", seconds=0.4)
     rows = [f"{name}.mp4,0.4,0.8" for name in CLIPS]
     (folder / "intervals.csv").write_text("\n".join(["file,start_s,stop_s", *rows]))
     np.save(folder / "L.npy", np.random.default_rng(0).integers(-1, 2, (len(CLIPS) * FRAMES, 3)))
-    (folder / "ecg.csv").write_text("time_s,ecg\n0,1\n0.1,2\n0.2,1\n")
     (folder / "gait").mkdir()
     walk = [[16 * row, *np.arange(9) * row, 1 + row // 32] for row in range(64)]
     np.savetxt(folder / "gait" / "walk.txt", walk, "%d")
@@ -124,8 +121,6 @@ def test_a_pages_examples_run_in_order(page, inputs, tmp_path, monkeypatch):
             sources.append(code)
         elif language == "python":
             exec(code, names_for_snippets(example))
-        elif code.startswith("cp "):
-            shutil.copy(ROOT / words_of(code)[1], words_of(code)[2])
         else:
             program, *words = words_of(code)
             assert program == "dugong", f"Run {code!r} here, or say in NOT_RUN why not."
@@ -166,8 +161,47 @@ def test_every_command_and_option_that_a_page_names_exists(page, capsys):
             files = [word for word in words if word.endswith((".txt", ".py"))]
             assert [file for file in files if not (ROOT / file).is_file()] == []
         else:
-            assert program == "cp" or not is_run(command), command
+            assert not is_run(command), command
 
 
 def test_every_built_in_signal_is_listed():
-    assert [n for n in signals.BUILT_IN if f"| `{n}` |" not in PAGES["docs/sources.md"]] == []
+    listed = PAGES["docs/reference/sources.md"]
+    assert [n for n in signals.BUILT_IN if f"| `{n}` |" not in listed] == []
+
+
+def test_the_page_of_commands_is_their_help():
+    written = commands.PAGE.read_text(encoding="utf-8")
+    assert written == commands.page(), "It is stale. Run `python -m docs.commands`."
+
+
+def test_the_guide_puts_only_the_screens_own_words_in_bold():
+    folders = ROOT / "pages", ROOT / "assets", ROOT / "dugong_core"
+    files = (path for folder in folders for path in folder.rglob("*.[pj][ys]"))
+    code = "".join(path.read_text(encoding="utf-8") for path in files if "vendor" not in path.parts)
+    bold = re.findall(r"\*\*(.+?)\*\*", " ".join(PAGES["docs/guide.md"].split()))
+    assert len(bold) > 50
+    assert [words for words in bold if words not in code] == []
+
+
+def anchors_of(path):
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", path.read_text("utf-8")), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    broken = []
+    for page in [*PAGES, "CHANGELOG.md"]:
+        for link in re.findall(r"\]\((?!https:)([^)]+)\)", (ROOT / page).read_text("utf-8")):
+            file, _, anchor = link.partition("#")
+            target = (ROOT / page).parent / file if file else ROOT / page
+            if not target.exists() or (anchor and anchor not in anchors_of(target)):
+                broken.append((page, link))
+    assert broken == []
+
+
+def test_the_pages_that_the_code_points_to_exist():
+    files = [*(ROOT / "dugong_core").rglob("*.py"), *(ROOT / "benchmarks").rglob("*.py")]
+    code = "".join(path.read_text("utf-8") for path in [ROOT / "pyproject.toml", *files])
+    named = set(re.findall(r"docs/[\w/-]+\.md", code))
+    assert named
+    assert named <= set(PAGES)

@@ -1,6 +1,6 @@
 """Cached results: what each depended on, whether it still holds, and its file on disk.
 
-docs/architecture.md explains the fingerprints.
+docs/developers/architecture.md explains the fingerprints.
 """
 
 import json

@@ -3,7 +3,7 @@
 The estimate is prediction-powered, with a tuned weight on the model (PPI++, Angelopoulos et al.
 2023), which survey sampling knows as the regression estimator of a ratio. Its interval is about
 patients like those given, so it allows both for which patients those are and for which were
-checked. docs/results.md has the formulas.
+checked. docs/developers/statistics.md has the formulas.
 """
 
 from dataclasses import dataclass

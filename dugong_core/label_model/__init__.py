@@ -1,4 +1,4 @@
-"""The paper's label model: arrays in, arrays out. docs/method.md maps it to the paper.
+"""The paper's label model: arrays in, arrays out. docs/developers/method.md maps it to the paper.
 
 Fitting reads in this order: moments, meanings, agreements, chain, tasks,
 constraints, estimators, weighting, and `fitting.fit`, which joins them.

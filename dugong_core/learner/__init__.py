@@ -1,7 +1,7 @@
 """The learner corrects the label model's posterior from expert labels, votes and features.
 
 It reads in this order: doubt, examples, inputs, candidates, blend, recordings, threshold, and
-`learner.Learner`, which joins them. docs/learner.md explains the method.
+`learner.Learner`, which joins them. docs/developers/learner.md explains the method.
 """
 
 from dugong_core.learner.doubt import Doubt
