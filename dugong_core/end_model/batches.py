@@ -1,6 +1,5 @@
 """Training data in pieces of bounded length, and the clips that are drawn from them."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,14 +9,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from dugong_core.end_model.encoders import Encoder
-from dugong_core.end_model.settings import Example, Loss, step_frames
+from dugong_core.end_model.encoders import TrainedEncoder
+from dugong_core.end_model.targets import Targets
 from dugong_core.end_model.threads import in_threads
 from dugong_core.progress import Progress
 from dugong_core.recordings import Recording
 
 PIECE_STEPS = 256
-HELD_OUT_ONE_IN = 7
 MEMORY_BYTES = 1_000_000_000
 
 
@@ -26,11 +24,13 @@ class Piece:
     """A piece is a run of one recording's steps.
 
     Attributes:
+        start, first: Its first step, within the recording and among all recordings' steps.
         targets: (steps, classes) each step's probabilities times its weight.
     """
 
     recording: Recording
     start: int
+    first: int
     targets: NDArray[np.float32]
 
     def __len__(self) -> int:
@@ -41,54 +41,25 @@ class Piece:
         return self.start + len(self)
 
 
-def cut(examples: Sequence[Example], rate: float, loss: Loss) -> list[Piece]:
-    """Cut examples into pieces of about equal length, leaving out those in which no frame has
-    weight.
+def cut(
+    targets: Targets, chosen: NDArray[np.bool_] | bool, random: np.random.Generator
+) -> list[Piece]:
+    """Cut recordings into pieces of about equal length, and shuffle them.
+
+    Only the chosen steps count, and a piece in which none does is left out.
     """
-    pieces = []
-    for example in examples:
-        probabilities, weights = example.probabilities, example.weights
-        if loss == "recordings":
-            clearest = np.argmin(np.where(weights > 0, probabilities[:, 0], np.inf))
-            probabilities = probabilities[clearest]
-        targets = (probabilities * weights[:, None])[step_frames(example.recording, rate)]
+    pieces, weighted = [], targets.probabilities * (targets.weights * chosen)[:, None]
+    offsets, parts = targets.layout.offsets.tolist(), targets.layout.split(weighted)
+    for recording, offset, own in zip(targets.recordings, offsets, parts, strict=False):
         start = 0
-        for part in np.array_split(targets.astype(np.float32), -(-len(targets) // PIECE_STEPS)):
+        for part in np.array_split(own, -(-len(own) // PIECE_STEPS)):
             if part.any():
-                pieces.append(Piece(example.recording, start, part))
+                pieces.append(Piece(recording, start, offset + start, part))
             start += len(part)
-    return pieces
+    return [pieces[index] for index in random.permutation(len(pieces))]
 
 
-def hold_out(
-    pieces: Sequence[Piece], most_steps: int, random: np.random.Generator
-) -> tuple[list[Piece], list[Piece]]:
-    """Split into pieces to train on and pieces that say when to stop.
-
-    Whole patients are held out, evenly over the range of how much finding they have. With too few
-    for that to be both a fair judge and no great loss, nothing is held out.
-    """
-    by_patient = defaultdict(list)
-    for piece in pieces:
-        by_patient[piece.recording.group].append(piece)
-    if len(by_patient) < 2 * HELD_OUT_ONE_IN:
-        return list(pieces), []
-
-    def finding(patient: str) -> float:
-        totals = sum(piece.targets.sum(axis=0) for piece in by_patient[patient])
-        return 1 - np.take(totals, 0) / np.sum(totals)
-
-    ranked = sorted(by_patient, key=finding, reverse=True)
-    chosen: list[Piece] = []
-    kept = set()
-    for patient in random.permutation(ranked[HELD_OUT_ONE_IN // 2 :: HELD_OUT_ONE_IN]):
-        if sum(map(len, chosen)) < most_steps:
-            kept.add(patient)
-            chosen += by_patient[patient][: -(-most_steps // PIECE_STEPS)]
-    return [piece for piece in pieces if piece.recording.group not in kept], chosen
-
-
-def steps_in_memory(encoder: Encoder) -> int:
+def steps_in_memory(encoder: TrainedEncoder) -> int:
     """Return how many steps' inputs training keeps at once."""
     return max(4 * PIECE_STEPS, MEMORY_BYTES // encoder.blank(1).nbytes)
 
@@ -97,17 +68,18 @@ def steps_in_memory(encoder: Encoder) -> int:
 class PieceLoader:
     """A piece loader fetches pieces' inputs, and keeps only those last asked for."""
 
-    encoder: Encoder
+    encoder: TrainedEncoder
     cache: Path
 
     def __post_init__(self) -> None:
-        self._inputs: dict[Piece, NDArray] = {}
+        self._inputs: dict[int, NDArray] = {}
 
-    def load(self, pieces: Sequence[Piece], step: str, progress: Progress) -> dict[Piece, NDArray]:
-        wanted = set(pieces)
-        for piece in self._inputs.keys() - wanted:
-            del self._inputs[piece]
-        missing = [piece for piece in pieces if piece not in self._inputs]
+    def load(self, pieces: Sequence[Piece], step: str, progress: Progress) -> dict[int, NDArray]:
+        """Return each piece's inputs, by its `first` step."""
+        wanted = {piece.first: piece for piece in pieces}
+        for first in self._inputs.keys() - wanted.keys():
+            del self._inputs[first]
+        missing = [piece for first, piece in wanted.items() if first not in self._inputs]
         recordings = list(dict.fromkeys(piece.recording for piece in missing))
         files = in_threads(
             lambda recording, tick: self.encoder.prepare(recording, self.cache, tick),
@@ -122,7 +94,7 @@ class PieceLoader:
             return self.encoder.read(prepared[recording], recording, piece.start, piece.stop)
 
         inputs = in_threads(read, missing, f"Reading {step}", progress)
-        self._inputs.update(zip(missing, inputs, strict=True))
+        self._inputs.update(zip((piece.first for piece in missing), inputs, strict=True))
         return self._inputs
 
 
@@ -141,7 +113,7 @@ def window(pieces: Sequence[Piece], most_steps: int, share_done: float) -> list[
 
 def draw(
     pieces: Sequence[Piece],
-    inputs: dict[Piece, NDArray],
+    inputs: dict[int, NDArray],
     emphasis: NDArray[np.float32],
     shape: tuple[int, int, int],
     random: np.random.Generator,
@@ -166,6 +138,6 @@ def draw(
             steps = anchor - random.integers(length) + np.arange(length)
             inside = steps.clip(0, len(piece) - 1)
             targets = piece.targets[inside] * emphasis * (steps == inside)[:, None]
-            batch_inputs.append(inputs[piece][inside])
+            batch_inputs.append(inputs[piece.first][inside])
             batch_targets.append(targets / targets.sum())
         yield torch.from_numpy(np.stack(batch_inputs)), torch.from_numpy(np.stack(batch_targets))

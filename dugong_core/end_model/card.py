@@ -68,7 +68,7 @@ Dugong calls a finding where the probability of any is {described["threshold"]:g
   (round {training["kept_round"]} of {len(described["history"])}).
 - Network: a {encoder.name} encoder and a temporal head that sees {network.head.margin} steps
   either way, with {parameters:,} parameters in all.
-- Up to {training["passes"]} passes over the data, with seed {training["seed"]}.
+- Seed: {training["seed"]}.
 
 ## Limits
 

@@ -43,7 +43,8 @@ def examples_of(dataset: Dataset, labels: Labels, loss: Loss) -> list[Example]:
                 targets = np.eye(votes.classes)[np.full(recording.frames, marks.somewhere)]
         in_gap = labels.basis[own] == BASIS.index("gap")
         left_out = in_gap | marks.disputed_frames(recording.frames)
-        examples.append(Example(recording, targets, np.where(left_out, 0.0, weight)))
+        marked = by_expert[own] | (loss == "recordings" and marks.somewhere > 0)
+        examples.append(Example(recording, targets, np.where(left_out, 0.0, weight), marked))
     return examples
 
 

@@ -1,6 +1,6 @@
 """A trained end model, and how it labels a recording."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import IO, Any, Self
@@ -10,9 +10,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from dugong_core.data.labels import reaches
 from dugong_core.end_model.answers import Answer
+from dugong_core.end_model.false_alarms import FalseAlarms
 from dugong_core.end_model.model_file import LONE, only_model, read_models, write_models
-from dugong_core.end_model.network import Network, pool
+from dugong_core.end_model.network import Network, pool, sliding
 from dugong_core.end_model.reading import SharedReading
 from dugong_core.end_model.settings import Loss, Round, onto_frames, step_frames
 from dugong_core.end_model.usual import Usual
@@ -30,10 +32,11 @@ class EndModel:
     Attributes:
         loss: With "recordings", every frame of a recording gets the same answer.
         summary: Counts and settings from training. It names no recording or patient.
-        history: The learning curves.
-        threshold: A finding is called from this probability on, as in the labels it learned from.
+        history: The network's learning curves, also where the quick model was chosen over it.
+        threshold: A finding is called from this probability on.
         grade_thresholds: For a score, those of "at least 2", "at least 3" and so on.
         usual: What the training data was like. A stretch that is unlike it gets no answer.
+        false_alarms: Without them, a recording is as likely as its likeliest frame.
     """
 
     network: Network
@@ -44,6 +47,7 @@ class EndModel:
     threshold: float = 0.5
     grade_thresholds: tuple[float, ...] = ()
     usual: Usual = ANYTHING
+    false_alarms: FalseAlarms | None = None
 
     def __post_init__(self) -> None:
         self.network.eval()
@@ -97,8 +101,8 @@ class EndModel:
                 yield torch.from_numpy(chunk).to(self.network.device)
 
         with torch.no_grad():
-            features = _sliding(encoder, chunks(), encoder.margin, 1)
-            logits = torch.cat(list(_sliding(head, features, head.margin, HEAD_STEPS)))
+            features = sliding(encoder, chunks(), encoder.margin, 1)
+            logits = torch.cat(list(sliding(head, features, head.margin, HEAD_STEPS)))
             unlike, reason = (ANYTHING if answer_unlike else self.usual).unlike(reading)
             in_gap = gap_frames(recording)
             blank = in_gap | unlike
@@ -110,7 +114,17 @@ class EndModel:
             probabilities = logits.softmax(dim=1).cpu().numpy()
         frames = onto_frames(probabilities, recording, encoder.rate).astype(np.float32)
         frames[blank] = np.arange(len(self.classes)) == 0
-        return Answer(frames, float(1 - frames[:, 0].min()), unlike & ~in_gap, reason)
+        anywhere = self._of_recording(recording, frames, blank)
+        return Answer(frames, anywhere, unlike & ~in_gap, reason)
+
+    def _of_recording(self, recording: Recording, frames: NDArray, blank: NDArray) -> float:
+        """Return the probability that the answered frames hold any finding."""
+        finding, seconds = 1 - frames[~blank, 0], 1 / recording.frame_rate
+        likeliest = float(finding.max(initial=0))
+        if self.false_alarms is None:
+            return likeliest
+        found = seconds * np.count_nonzero(reaches(finding, self.threshold))
+        return likeliest * self.false_alarms.beyond_chance(found, seconds * len(finding))
 
     def described(self) -> dict[str, Any]:
         """Return all but the network, as JSON for the model's file."""
@@ -120,6 +134,7 @@ class EndModel:
             "threshold": self.threshold,
             "grade_thresholds": self.grade_thresholds,
             "usual": asdict(self.usual),
+            "false_alarms": self.false_alarms and asdict(self.false_alarms),
             "training": self.summary,
             "history": [asdict(finished) for finished in self.history],
         }
@@ -135,7 +150,8 @@ class EndModel:
             raise ValueError("The thresholds do not fit the grades.")
         loss = described["loss"]
         usual = Usual.from_described(described.get("usual"), network.encoder)
-        return cls(network, classes, loss, training, history, threshold, grades, usual)
+        alarms = FalseAlarms(**rates) if (rates := described.get("false_alarms")) else None
+        return cls(network, classes, loss, training, history, threshold, grades, usual, alarms)
 
     def save(self, path: Path) -> None:
         """Write a zip archive, under whatever name `path` has."""
@@ -151,26 +167,3 @@ class EndModel:
             question: Which model to take, from a file that answers several questions.
         """
         return only_model(read_models(path, cls.from_described, device, question), path)
-
-
-def _sliding(
-    layer: Callable[[Tensor], Tensor], chunks: Iterable[Tensor], margin: int, fewest: int
-) -> Iterator[Tensor]:
-    """Apply a layer to steps as they arrive, with the result that it gives on all of them at once.
-
-    Args:
-        margin: Steps on either side that the layer's answer depends on.
-        fewest: New steps to gather before applying it.
-    """
-    held: list[Tensor] = []
-    answered = 0
-    for chunk in chunks:
-        # Steps are answered only once more have come, so that a short recording takes one call.
-        if sum(map(len, held)) - answered - margin >= fewest:
-            steps = torch.cat(held)
-            ready = len(steps) - margin
-            yield layer(steps[None])[0, answered:ready]
-            answered = min(ready, margin)
-            held = [steps[ready - answered :]]
-        held.append(chunk)
-    yield layer(torch.cat(held)[None])[0, answered:]

@@ -1,13 +1,14 @@
 """Reading one recording for several users: the models of all questions, and the check."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 
 from numpy.typing import NDArray
 
 from dugong_core.features.blocks import Blocks
 from dugong_core.features.plain import SharedPass, measure
-from dugong_core.recordings import Picture, Recording, read_frames
+from dugong_core.recordings import Picture, Recording, Samples, read_frames, read_samples
 
 KEPT_BYTES = 64_000_000
 
@@ -36,6 +37,11 @@ class SharedReading:
             if self._pass:
                 self._pass.see(index, picture)
             yield picture
+
+    def samples(self, units: Mapping[str, str]) -> Samples:
+        """Return a sensor's samples, with its channels in these units."""
+        recording = self.recording
+        return read_samples(replace(recording, options={**recording.options, "units": units}))
 
     def shared(self, key: str, chunks: Iterator[NDArray]) -> Iterator[NDArray]:
         """Yield the chunks that came under this key before, if they were few enough to keep."""

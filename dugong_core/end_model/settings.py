@@ -7,16 +7,17 @@ are the same.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.data.layout import marked_spans
 from dugong_core.errors import DugongError
-from dugong_core.recordings.recording import Recording
+from dugong_core.recordings.recording import Kind, Recording
 
 Loss = Literal["frames", "recordings"]
+ModelChoice = Literal["best", "quick", "network"]
 
 PRETRAINED_ENCODERS = ("facebook/dinov2-small", "microsoft/resnet-50")
 HIGHEST_RATE = 60.0
@@ -31,11 +32,13 @@ class Example:
     Attributes:
         probabilities: (frames, classes).
         weights: (frames,) how much each frame counts. A frame of weight 0 is only context.
+        by_expert: (frames,) where an expert set the label. Those are also scored by themselves.
     """
 
     recording: Recording
     probabilities: NDArray[np.floating]
     weights: NDArray[np.floating]
+    by_expert: NDArray[np.bool_] | None = None
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,8 @@ class Settings:
         rate: Pictures a second that the network sees. None chooses it from the labels.
         device: A torch device. None takes a GPU where there is one.
         scanned_only: In ultrasound, hide what lies outside the scanned area, such as captions.
+        model: Which to train. "best" trains both, and keeps the better on left-out patients.
+        ordered: The classes are a score, and each grade gets a threshold.
     """
 
     encoder: str | None = None
@@ -64,8 +69,12 @@ class Settings:
     seed: int = 0
     device: str | None = None
     scanned_only: bool = True
+    model: ModelChoice = "best"
+    ordered: bool = False
 
     def __post_init__(self) -> None:
+        if self.model not in get_args(ModelChoice):
+            raise DugongError(f"The model is 'best', 'quick' or 'network', not {self.model!r}.")
         if self.loss not in ("frames", "recordings"):
             raise DugongError(f"The loss is 'frames' or 'recordings', not {self.loss!r}.")
         if self.passes is not None and self.passes < 1:
@@ -84,7 +93,7 @@ class Round:
 
     Attributes:
         number: Counted from 1, of `planned`.
-        held_out_loss: On data kept from training. None where there is too little to keep any.
+        held_out_loss: On left-out patients. None in the last rounds, which learn from everybody.
         seconds: Spent on this round, of which `reading_seconds` went on fetching data.
     """
 
@@ -94,6 +103,19 @@ class Round:
     held_out_loss: float | None
     seconds: float
     reading_seconds: float
+
+
+def models_for(kind: Kind, settings: Settings) -> tuple[str, ...]:
+    """Return which of "quick" and "network" these settings train, on recordings of this kind."""
+    needs_network = kind == "note" or settings.encoder or not settings.scanned_only
+    if settings.model == "quick" and needs_network:
+        raise DugongError(
+            "The quick model takes no notes, no pretrained encoder and no whole ultrasound "
+            "pictures. Train the network for those."
+        )
+    if settings.model != "best":
+        return (settings.model,)
+    return ("network",) if needs_network else ("quick", "network")
 
 
 def step_count(recording: Recording, rate: float) -> int:
@@ -107,7 +129,7 @@ def step_frames(recording: Recording, rate: float) -> NDArray[np.intp]:
 
 
 def onto_frames(values: NDArray[np.floating], recording: Recording, rate: float) -> NDArray:
-    """Return interpolate (steps, classes) to (frames, classes)."""
+    """Interpolate (steps, classes) to (frames, classes)."""
     steps = (np.arange(len(values)) + 0.5) / rate
     frames = (recording.times + np.append(recording.times[1:], recording.duration)) / 2
     return np.stack([np.interp(frames, steps, column) for column in values.T], axis=1)

@@ -7,7 +7,7 @@ from benchmarks.sources_cluster import local_cluster
 from dugong_core import Project
 from dugong_core.project import user
 from tests.browser.driver import go_to, settle
-from tests.end_model.samples import QUICK, spot_clip, spot_project
+from tests.end_model.samples import SMALL, spot_clip, spot_project
 from tests.end_model.test_pretrained import tiny_encoder
 from tests.lamps import lamp_project
 from tests.project.traces import write_traces
@@ -54,7 +54,7 @@ def test_an_encoder_is_one_click_after_its_cost(page, serve, tmp_path):
 def test_with_an_address_the_app_predicts_on_the_cluster(page, serve, tmp_path, monkeypatch):
     monkeypatch.setenv("DUGONG_HOME", str(tmp_path / "home"))
     project = spot_project(tmp_path / "study")
-    project.training.train(QUICK)
+    project.training.train(SMALL)
     new = spot_clip(tmp_path / "new.mp4", 1.0, 1.6, seed=7).recording.paths[0]
     with local_cluster(tmp_path / "cluster", workers=1) as cluster:
         open_home(page, serve(project.folder))

@@ -8,7 +8,7 @@ from dugong_core.end_model import EndModel
 from dugong_core.progress import Cancelled
 from dugong_core.project import cache
 from tests.browser.driver import settle
-from tests.end_model.samples import QUICK, spot_clip, spot_project
+from tests.end_model.samples import SMALL, spot_clip, spot_project
 
 
 def download(page, name):
@@ -25,7 +25,7 @@ def stop_half_way(step, done, total):
 def test_resuming_labelling_a_new_file_reloading_and_cancelling(serve, page, tmp_path):
     project = spot_project(tmp_path / "study")
     with pytest.raises(Cancelled):
-        project.training.train(QUICK, progress=stop_half_way)
+        project.training.train(SMALL, progress=stop_half_way)
     page.goto(serve(project.folder).url("train"))
     settle(page)
     page.get_by_role("button", name="Resume training").click()

@@ -1,7 +1,7 @@
 import pytest
 
 from dugong_core.end_model import Settings, train
-from tests.end_model.samples import CLASSES, QUICK, note, spot_clip, tremor_trace
+from tests.end_model.samples import CLASSES, SMALL, note, spot_clip, tremor_trace
 
 
 @pytest.fixture(scope="package")
@@ -33,12 +33,22 @@ def notes(folder):
 
 @pytest.fixture(scope="package")
 def video_model(clips, folder):
-    return train(clips, CLASSES, QUICK, folder / "cache")
+    return train(clips, CLASSES, SMALL, folder / "cache")
 
 
 @pytest.fixture(scope="package")
 def sensor_model(traces, folder):
-    return train(traces, CLASSES, Settings(), folder / "cache")
+    return train(traces, CLASSES, Settings(model="network", passes=4), folder / "cache")
+
+
+@pytest.fixture(scope="package")
+def quick_video_model(clips, folder):
+    return train(clips, CLASSES, Settings(model="quick"), folder / "cache")
+
+
+@pytest.fixture(scope="package")
+def quick_sensor_model(traces, folder):
+    return train(traces, CLASSES, Settings(model="quick"), folder / "cache")
 
 
 @pytest.fixture(scope="package")

@@ -10,7 +10,7 @@ from dugong_core.end_model.model_file import LONE, write_models
 from dugong_core.recordings import probe_file, write_video
 
 CLASSES = ("background", "finding")
-QUICK = Settings(picture_size=32, passes=16)
+SMALL = Settings(model="network", picture_size=32, passes=12)
 DISORDERS = ["asthma", "gout", "angina", "eczema"]
 OTHERS = ["tea", "sleep", "walks", "music", "golf"]
 SPOT_SOURCE = """

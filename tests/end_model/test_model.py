@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from dugong_core.end_model import EndModel, model
-from dugong_core.end_model.encoders import sensor, video
+from dugong_core.end_model.encoders import quick, sensor, video
 from dugong_core.end_model.settings import step_count
 from dugong_core.errors import DugongError
 from dugong_core.recordings import playback_copy, probe_file, write_video
@@ -15,7 +15,12 @@ from tests.clips import AWKWARD, frame_number
 from tests.end_model.samples import save_briefly, spot_clip
 from tests.scans import scan
 
-KINDS = [("video_model", "clips"), ("sensor_model", "traces"), ("note_model", "notes")]
+KINDS = [
+    ("video_model", "clips"),
+    ("sensor_model", "traces"),
+    ("quick_sensor_model", "traces"),
+    ("note_model", "notes"),
+]
 
 
 def run_onnx(path, inputs):
@@ -59,7 +64,7 @@ def test_the_file_and_its_onnx_graph_agree_with_torch_and_reveal_nothing(
     )
 
 
-@pytest.mark.parametrize(("kind", "data"), KINDS[:2])
+@pytest.mark.parametrize(("kind", "data"), KINDS[:3])
 def test_prediction_in_small_chunks_changes_nothing(request, kind, data, monkeypatch):
     trained, recording = request.getfixturevalue(kind), request.getfixturevalue(data)[0].recording
     inputs = torch.from_numpy(np.concatenate(list(trained.network.encoder.stream(recording))))
@@ -67,6 +72,7 @@ def test_prediction_in_small_chunks_changes_nothing(request, kind, data, monkeyp
         at_once = trained.network(inputs[None].to(trained.network.device))[0].softmax(1).cpu()
     monkeypatch.setattr(video, "CHUNK_STEPS", 7)
     monkeypatch.setattr(sensor, "CHUNK_SAMPLES", 48)
+    monkeypatch.setattr(quick, "CHUNK_NUMBERS", 400)
     monkeypatch.setattr(model, "HEAD_STEPS", 5)
     np.testing.assert_allclose(trained.predict(recording), at_once, atol=1e-3)
 

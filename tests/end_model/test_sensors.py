@@ -79,13 +79,17 @@ def edf_in(unit, folder):
     return probe_file(folder / f"{unit}.edf")[0]
 
 
-def test_a_model_takes_an_edf_in_any_unit_and_an_older_one_in_the_files_own(tmp_path):
+@pytest.mark.parametrize("kind", ["quick", "network"])
+def test_a_model_takes_an_edf_in_any_unit_and_an_older_one_in_the_files_own(tmp_path, kind):
     milli, micro = edf_in("mV", tmp_path), edf_in("uV", tmp_path)
     as_format_1 = replace(milli, options={"channels": ["EMG"], "frame_seconds": 0.25})
-    model = train([example(as_format_1, milli.times < 8)], CLASSES, Settings(passes=1), tmp_path)
+    model = train(
+        [example(as_format_1, milli.times < 8)], CLASSES, Settings(model=kind, passes=1), tmp_path
+    )
     expected = model.predict(as_format_1)
     assert model.predict(micro) == pytest.approx(expected, abs=1e-3)
 
-    del model.network.encoder.options["units"]
+    options = model.network.encoder.options
+    del options.get("sensor", options)["units"]
     save_briefly(model, tmp_path / "older")
     assert EndModel.load(tmp_path / "older").predict(milli) == pytest.approx(expected, abs=1e-3)

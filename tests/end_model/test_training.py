@@ -4,16 +4,17 @@ import numpy as np
 import pytest
 import torch
 
-from dugong_core.end_model import Example, Round, Settings, batches, train
-from dugong_core.end_model.batches import cut, hold_out
+from dugong_core.end_model import Example, Round, Settings, batches, train, trainer
 from dugong_core.end_model.encoders import NoteEncoder
+from dugong_core.end_model.left_out import LeftOut
 from dugong_core.end_model.settings import choose_rate
-from dugong_core.end_model.training import best_round, has_finished
+from dugong_core.end_model.targets import Targets
+from dugong_core.end_model.trainer import best_round, has_stalled
 from dugong_core.errors import DugongError
 from dugong_core.progress import Cancelled
 from tests.end_model.samples import (
     CLASSES,
-    QUICK,
+    SMALL,
     accuracy,
     as_patients,
     example,
@@ -29,18 +30,24 @@ def same_weights(first, second):
 
 
 @pytest.mark.parametrize(("rate", "size"), [(25, (64, 48)), (12, (127, 63)), (60, (80, 80))])
-def test_video_is_learned_and_found_at_any_rate_and_size(video_model, tmp_path, rate, size):
+@pytest.mark.parametrize("kind", ["video_model", "quick_video_model"])
+def test_video_is_learned_and_found_at_any_rate_and_size(request, kind, tmp_path, rate, size):
+    video_model = request.getfixturevalue(kind)
     new = spot_clip(tmp_path / "new.mp4", 0.5, 1.5, rate=rate, size=size, seed=9)
     assert accuracy(video_model, new) > 0.93
 
 
-def test_sensor_is_learned_whatever_the_rate_and_order_of_columns(sensor_model, tmp_path):
+@pytest.mark.parametrize("kind", ["sensor_model", "quick_sensor_model"])
+def test_sensor_is_learned_whatever_the_rate_and_order_of_columns(request, kind, tmp_path):
+    sensor_model = request.getfixturevalue(kind)
     new = tremor_trace(tmp_path / "new.csv", rate=200, seed=9, columns=("Y", "X"))
     assert 0.1 < new.probabilities[:, 1].mean() < 0.9
     assert accuracy(sensor_model, new) > 0.95
 
 
-def test_a_missing_channel_is_named(sensor_model, tmp_path):
+@pytest.mark.parametrize("kind", ["sensor_model", "quick_sensor_model"])
+def test_a_missing_channel_is_named(request, kind, tmp_path):
+    sensor_model = request.getfixturevalue(kind)
     with pytest.raises(DugongError, match=r"new\.csv has no column 'y'"):
         sensor_model.predict(tremor_trace(tmp_path / "new.csv", columns=("x",)).recording)
 
@@ -76,12 +83,15 @@ def test_three_classes(notes, tmp_path):
     assert accuracy(model, three(note(tmp_path / "new.txt", seed=9))) > 0.95
 
 
-def test_whole_recordings_get_one_answer(clips, tmp_path):
-    model = train(clips, CLASSES, replace(QUICK, loss="recordings", passes=40), tmp_path)
+@pytest.mark.parametrize("kind", ["quick", "network"])
+def test_whole_recordings_get_one_answer(clips, tmp_path, kind):
+    clips = [*clips, spot_clip(tmp_path / "e.mp4", 0, 0, seed=4)]
+    settings = replace(SMALL, model=kind, loss="recordings", passes=24)
+    model = train(clips, CLASSES, settings, tmp_path)
     with_spot = model.predict(spot_clip(tmp_path / "yes.mp4", seed=8).recording)[:, 1]
     without = model.predict(spot_clip(tmp_path / "no.mp4", 0, 0, seed=9).recording)[:, 1]
     assert np.ptp(with_spot) == 0
-    assert with_spot[0] > 0.5 > without[0]
+    assert with_spot[0] > model.threshold > without[0]
 
 
 def test_frames_of_no_weight_teach_nothing(notes, tmp_path):
@@ -97,7 +107,7 @@ def test_frames_of_no_weight_teach_nothing(notes, tmp_path):
 
 
 def test_the_seed_alone_decides_the_model(clips, folder):
-    settings = replace(QUICK, passes=1, device="cpu")
+    settings = replace(SMALL, passes=1, device="cpu")
     first = train(clips, CLASSES, settings, folder / "cache")
     torch.rand(1)
     assert same_weights(first, train(clips, CLASSES, settings, folder / "cache"))
@@ -106,13 +116,14 @@ def test_the_seed_alone_decides_the_model(clips, folder):
     )
 
 
-def test_a_cancelled_run_resumes_to_the_same_model(notes, tmp_path):
+@pytest.mark.parametrize("share", [0.6, 0.7, 0.9])
+def test_a_cancelled_run_resumes_to_the_same_model(notes, tmp_path, share):
     examples, settings = as_patients(notes, 14), Settings(passes=3, device="cpu")
     whole = train(examples, CLASSES, settings, tmp_path)
     reached = []
 
     def cancel(step, done, total):
-        if step == "Training" and done > total * 0.6:
+        if step == "Training" and done > total * share:
             raise Cancelled
 
     with pytest.raises(Cancelled):
@@ -123,20 +134,40 @@ def test_a_cancelled_run_resumes_to_the_same_model(notes, tmp_path):
     assert not list(tmp_path.rglob("*.safetensors"))
 
 
-def test_patients_are_held_out_whole(notes):
-    twice = [*as_patients(notes, 21), *as_patients(notes[::-1], 21)]
-    used, held = hold_out(cut(twice, 1, "frames"), 10_000, np.random.default_rng(0))
-    patients = {piece.recording.patient for piece in held}
-    assert (len(patients), len(held), len(used)) == (3, 6, 36)
-    assert not patients & {piece.recording.patient for piece in used}
-
-
 def test_stopping_waits_a_third_of_the_rounds_for_an_improvement():
     losses = [0.1, 0.9, 0.8, 0.5, 0.6, 0.7, 0.6, 0.6]
     history = [Round(i + 1, 9, 0, loss, 0, 0) for i, loss in enumerate(losses)]
-    assert best_round(history).number == 4
-    assert not has_finished(history[:7])
-    assert has_finished(history)
+    assert best_round(history, 9).number == 4
+    assert not has_stalled(history[:7], 9)
+    assert has_stalled(history, 9)
+
+
+@pytest.mark.parametrize(("patients", "stops_early"), [(15, True), (10, False)])
+def test_a_worsening_loss_stops_the_trial_if_enough_patients_show_it(
+    notes, tmp_path, patients, stops_early, monkeypatch
+):
+    worsening = iter(np.linspace(0.5, 0.9, 10))
+    monkeypatch.setattr(LeftOut, "loss", lambda *_: next(worsening))
+    model = train(as_patients(notes, patients), CLASSES, Settings(passes=3), tmp_path)
+    judged = [each.held_out_loss is not None for each in model.history]
+    expected = (4, [True] * 8 + [False] * 2) if stops_early else (10, [True] * 10 + [False] * 5)
+    assert (model.summary["kept_round"], judged) == expected
+
+
+def test_the_patients_who_judged_the_network_teach_it_in_the_end(tmp_path):
+    examples = [note(tmp_path / f"{seed}.txt", seed) for seed in range(5)]
+    examples = [replace(each, probabilities=np.eye(2)[np.zeros(121, int)]) for each in examples]
+    held = Targets.of(examples, 1, "frames").typical_fold().argmax() // 121
+    seen = []
+
+    def draw(pieces, *arguments):
+        seen.append(examples[held].recording in {piece.recording for piece in pieces})
+        return batches.draw(pieces, *arguments)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(trainer, "draw", draw)
+        train(examples, CLASSES, Settings(passes=4), tmp_path)
+    assert seen == [False] * 10 + [True] * 5
 
 
 def test_data_beyond_memory_is_all_seen_a_window_at_a_time(notes, tmp_path, monkeypatch):
@@ -146,7 +177,7 @@ def test_data_beyond_memory_is_all_seen_a_window_at_a_time(notes, tmp_path, monk
     def watched(reader, *arguments):
         inputs = load(reader, *arguments)
         held.append(sum(map(len, inputs.values())))
-        seen.update(piece.recording.name for piece in inputs)
+        seen.update(inputs)
         return inputs
 
     monkeypatch.setattr(batches.PieceLoader, "load", watched)
@@ -154,7 +185,7 @@ def test_data_beyond_memory_is_all_seen_a_window_at_a_time(notes, tmp_path, monk
         replace(e, recording=replace(e.recording, patient="one")) for e in as_patients(notes, 60)
     ]
     train(examples, CLASSES, Settings(passes=3), tmp_path)
-    assert max(held) <= batches.steps_in_memory(NoteEncoder(1)) < 60 * 121 / 5
+    assert max(held) <= 1.25 * batches.steps_in_memory(NoteEncoder(1)) < 60 * 121 / 5
     assert len(seen) == 60
 
 
@@ -165,20 +196,23 @@ def test_long_episodes_lower_the_rate(clips):
     assert choose_rate([example(recording, recording.times >= 0)]) == 25
 
 
-def test_one_frame_is_enough(tmp_path):
+@pytest.mark.parametrize("kind", ["best", "quick"])
+def test_one_frame_is_enough(tmp_path, kind):
     only = spot_clip(tmp_path / "one.mp4", seconds=0.04)
-    assert np.isfinite(train([only], CLASSES, QUICK, tmp_path).predict(only.recording)).all()
+    model = train([only], CLASSES, replace(SMALL, model=kind), tmp_path)
+    assert np.isfinite(model.predict(only.recording)).all()
 
 
 def test_what_cannot_be_trained_on_is_explained(clips, notes, tmp_path):
     clip = clips[0]
     for examples, settings, words in [
-        ([], QUICK, "no recordings"),
-        ([clip, notes[0]], QUICK, "one kind"),
-        ([replace(clip, weights=0 * clip.weights)], QUICK, "No frame has a label"),
-        ([replace(clip, weights=clip.weights[1:])], QUICK, "has 60 frames"),
-        ([replace(clip, weights=np.nan * clip.weights)], QUICK, "missing"),
+        ([], SMALL, "no recordings"),
+        ([clip, notes[0]], SMALL, "one kind"),
+        ([replace(clip, weights=0 * clip.weights)], SMALL, "No frame has a label"),
+        ([replace(clip, weights=clip.weights[1:])], SMALL, "has 60 frames"),
+        ([replace(clip, weights=np.nan * clip.weights)], SMALL, "missing"),
         (notes, Settings(encoder="a/b"), "are for video"),
+        (notes, Settings(model="quick"), "takes no notes"),
         (notes, Settings(device="abacus"), "no device"),
         (notes, Settings(device="meta"), "no device"),
     ]:

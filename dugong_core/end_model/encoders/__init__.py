@@ -1,10 +1,11 @@
-"""One encoder for each kind of recording."""
+"""The network's encoder for each kind of recording, and the quick model's."""
 
 from collections.abc import Sequence
 
-from dugong_core.end_model.encoders.base import FEATURES, Encoder
+from dugong_core.end_model.encoders.base import FEATURES, Encoder, TrainedEncoder
 from dugong_core.end_model.encoders.note import NoteEncoder
 from dugong_core.end_model.encoders.pretrained import PretrainedEncoder
+from dugong_core.end_model.encoders.quick import QuickEncoder
 from dugong_core.end_model.encoders.sensor import (
     SensorEncoder,
     headings_before_naming,
@@ -15,18 +16,19 @@ from dugong_core.end_model.settings import Settings
 from dugong_core.errors import DugongError
 from dugong_core.recordings import Recording, units_in_use
 
-__all__ = ["ENCODERS", "FEATURES", "Encoder", "encoder_for"]
+__all__ = ["ENCODERS", "FEATURES", "Encoder", "QuickEncoder", "TrainedEncoder", "encoder_for"]
 
 ENCODERS: dict[str, type[Encoder]] = {
     "video": VideoEncoder,
     "pretrained": PretrainedEncoder,
     "sensor": SensorEncoder,
     "note": NoteEncoder,
+    "quick": QuickEncoder,
 }
 
 
-def encoder_for(recordings: Sequence[Recording], settings: Settings, rate: float) -> Encoder:
-    """Return an untrained encoder for recordings like these, which are of one kind."""
+def encoder_for(recordings: Sequence[Recording], settings: Settings, rate: float) -> TrainedEncoder:
+    """Return the network's untrained encoder for recordings like these, which are of one kind."""
     recording = recordings[0]
     if recording.kind == "video":
         if settings.encoder:

@@ -21,43 +21,31 @@ FEATURES = 64
 
 
 class Encoder(nn.Module, ABC):
-    """An encoder turns a recording into one input a step, and inputs into `FEATURES` numbers a
-    step.
+    """An encoder turns a recording into one input a step, and inputs into features.
 
-    `forward` takes (clips, steps, ...) and gives (clips, steps, FEATURES).
+    `forward` takes (clips, steps, ...) and gives (clips, steps, features).
 
     Attributes:
         options: The constructor's arguments, as JSON: the model's preprocessing settings.
         margin: Steps on either side that a step's features depend on.
-        dilations: Of the temporal head that suits this kind, one a layer.
-        clip_steps, batch_clips: The shape of a training batch.
-        passes: Over the data, unless the user says otherwise.
-        pass_batches, most_repeats: Little data is gone over several times in a pass, up to
-            `most_repeats`, so that the pass has `pass_batches`.
     """
 
     name: ClassVar[str]
-    kind: ClassVar[Kind]
+    kind: Kind
     margin: ClassVar[int] = 0
-    dilations: ClassVar[tuple[int, ...]] = (1, 2, 4, 8)
-    clip_steps: ClassVar[int] = 32
-    batch_clips: ClassVar[int] = 16
-    passes: ClassVar[int] = 30
-    pass_batches: ClassVar[int] = 10
-    most_repeats: ClassVar[int] = 4
 
     def __init__(self, rate: float, **options: Any) -> None:
         super().__init__()
         self.rate = rate
         self.options = {"rate": rate, **options}
 
-    @abstractmethod
     def stream(self, recording: Recording) -> Iterator[NDArray]:
         """Yield every step's input in order, a few at a time, from the original file."""
+        return self.stream_from(SharedReading(recording))
 
+    @abstractmethod
     def stream_from(self, reading: SharedReading) -> Iterator[NDArray]:
         """Do as `stream`, with the pictures or features of a reading that others share."""
-        return self.stream(reading.recording)
 
     def inputs(self, reading: SharedReading) -> Iterator[NDArray]:
         """Do as `stream_from`, or repeat what an encoder with the same options has read."""
@@ -71,6 +59,29 @@ class Encoder(nn.Module, ABC):
     @abstractmethod
     def describe(self) -> str:
         """Say how to make the ONNX graph's input, for the model card."""
+
+    def portable(self) -> tuple[nn.Module, Tensor]:
+        """Return what goes before `forward` in the ONNX graph, and a blank clip for it."""
+        return nn.Identity(), self.blank(4)[None]
+
+
+class TrainedEncoder(Encoder):
+    """This encoder is trained in batches together with its head, and gives `FEATURES` features.
+
+    Attributes:
+        dilations: Of the temporal head that suits this kind, one a layer.
+        clip_steps, batch_clips: The shape of a training batch.
+        passes: Over the data, unless the user says otherwise.
+        pass_batches, most_repeats: Little data is gone over several times in a pass, up to
+            `most_repeats`, so that the pass has `pass_batches`.
+    """
+
+    dilations: ClassVar[tuple[int, ...]] = (1, 2, 4, 8)
+    clip_steps: ClassVar[int] = 32
+    batch_clips: ClassVar[int] = 16
+    passes: ClassVar[int] = 30
+    pass_batches: ClassVar[int] = 10
+    most_repeats: ClassVar[int] = 4
 
     @abstractmethod
     def augment(self, clips: Tensor, random: torch.Generator) -> Tensor:
@@ -100,10 +111,6 @@ class Encoder(nn.Module, ABC):
     def read(self, prepared: Path, recording: Recording, start: int, stop: int) -> NDArray:
         """Return the inputs of steps `[start, stop)`."""
         return np.array(np.load(prepared, mmap_mode="r")[start:stop])
-
-    def portable(self) -> tuple[nn.Module, Tensor]:
-        """Return what goes before `forward` in the ONNX graph, and a blank clip for it."""
-        return nn.Identity(), self.blank(4)[None]
 
 
 class Standardise(nn.Module):

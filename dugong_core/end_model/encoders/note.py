@@ -8,16 +8,17 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from dugong_core.end_model.encoders.base import FEATURES, Encoder, uniform
+from dugong_core.end_model.encoders.base import FEATURES, TrainedEncoder, uniform
+from dugong_core.end_model.reading import SharedReading
 from dugong_core.features.notes import VIEWS, token_hashes
-from dugong_core.recordings import Recording, read_note
+from dugong_core.recordings import read_note
 
 WIDTH = 24
 CHUNK_TOKENS = 4096
 FEWEST_PATIENTS = 3
 
 
-class NoteEncoder(Encoder):
+class NoteEncoder(TrainedEncoder):
     """A note encoder embeds hashes of each token's views.
 
     Those that few patients have count for nothing.
@@ -38,8 +39,8 @@ class NoteEncoder(Encoder):
     def forward(self, clips: Tensor) -> Tensor:
         return self.mix(self.embedding(clips * self.common[clips]).flatten(2))
 
-    def stream(self, recording: Recording) -> Iterator[NDArray]:
-        tokens = read_note(recording).tokens
+    def stream_from(self, reading: SharedReading) -> Iterator[NDArray]:
+        tokens = read_note(reading.recording).tokens
         for first in range(0, len(tokens), CHUNK_TOKENS):
             yield token_hashes(tokens[first : first + CHUNK_TOKENS]) % (self.buckets - 1) + 1
 

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from dugong_core.end_model.encoders.base import FEATURES, Encoder, Standardise, uniform
+from dugong_core.end_model.encoders.base import FEATURES, Standardise, TrainedEncoder, uniform
 from dugong_core.end_model.encoders.video import describe_pictures, pictures, scanned
 from dugong_core.end_model.reading import SharedReading
 from dugong_core.features.backbone import Backbone, architecture, load_pretrained
@@ -17,7 +17,7 @@ from dugong_core.recordings import Recording
 CHUNK_STEPS = 8
 
 
-class PretrainedEncoder(Encoder):
+class PretrainedEncoder(TrainedEncoder):
     """This encoder takes the backbone's features, so training never runs the backbone twice.
 
     Args:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -10,10 +9,12 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dugong_core.end_model.encoders.base import FEATURES, Encoder, Standardise, uniform
+from dugong_core.end_model.encoders.base import FEATURES, Standardise, TrainedEncoder, uniform
+from dugong_core.end_model.reading import SharedReading
 from dugong_core.end_model.settings import step_count
 from dugong_core.errors import DugongError
-from dugong_core.recordings import Recording, read_samples
+from dugong_core.recordings import Recording, Samples, read_samples
+from dugong_core.recordings.long_arrays import KnownRows, Rows, piece_rows
 from dugong_core.tables import loose
 
 CHUNK_SAMPLES = 65_536
@@ -39,7 +40,7 @@ def headings_before_naming(recordings: Sequence[Recording]) -> list[str]:
     )
 
 
-class SensorEncoder(Encoder):
+class SensorEncoder(TrainedEncoder):
     """A sensor encoder sees each step three ways: power in frequency bands, learned waveforms, and
     mean level.
 
@@ -116,17 +117,17 @@ class SensorEncoder(Encoder):
         own = self.own(read).reshape(count, channels * OWN, -1)
         return torch.cat([shared.mean(dim=1), shared.amax(dim=1), own], dim=1)
 
-    def stream(self, recording: Recording) -> Iterator[NDArray]:
+    def read_channels(self, reading: SharedReading) -> tuple[Samples, list[int]]:
+        """Return a trace's samples in the model's units, and the column of each of `channels`."""
+        recording = reading.recording
         units = {name: self.units.get(loose(name), "") for name in recording.channels}
-        samples = read_samples(replace(recording, options={**recording.options, "units": units}))
-        usual = self.rate * self.samples
+        samples, usual = reading.samples(units), self.rate * self.samples
         if not usual / MOST_RATE_RATIO < samples.rate < usual * MOST_RATE_RATIO:
             raise DugongError(
                 f"{recording.name} has {samples.rate:.4g} samples a second, and the model is for "
                 f"about {usual:.4g}. Check the unit of its times."
             )
-        times, names = samples.times, [loose(name) for name in samples.channels]
-        traces = []
+        names, places = [loose(name) for name in samples.channels], []
         for channel in self.columns_in(recording):
             if loose(channel) not in names:
                 raise DugongError(
@@ -134,22 +135,30 @@ class SensorEncoder(Encoder):
                     f"in every recording: {', '.join(self.channels)}."
                 )
             exact = channel in samples.channels
-            column = samples.channels.index(channel) if exact else names.index(loose(channel))
-            values = samples.values[:, column]
-            known = np.isfinite(values)
-            if not known.any():
+            places.append(samples.channels.index(channel) if exact else names.index(loose(channel)))
+        return samples, places
+
+    def stream_from(self, reading: SharedReading) -> Iterator[NDArray]:
+        recording, (samples, places) = reading.recording, self.read_channels(reading)
+        times = samples.times
+        columns = [_Column(times, samples.values, place) for place in places]
+        for channel, column in zip(self.columns_in(recording), columns, strict=True):
+            if column.is_empty:
                 raise DugongError(f"{recording.name}: the column {channel!r} has no numbers.")
-            traces.append((times, values) if known.all() else (times[known], values[known]))
 
         # A trace sampled faster than the network's clock is averaged down, so it does not alias.
         fine = max(1, round(samples.rate / (self.rate * self.samples)))
         per_step = self.samples * fine
-        steps, chunk = step_count(recording, self.rate), max(1, CHUNK_SAMPLES // per_step)
+        most = min(CHUNK_SAMPLES, 4 * piece_rows(samples.values.shape))
+        steps, chunk = step_count(recording, self.rate), max(1, most // per_step)
         for first in range(0, steps, chunk):
             ticks = np.arange(first * per_step, min(first + chunk, steps) * per_step)
             wanted = ticks / (self.rate * per_step)
-            columns = np.stack([_interpolate(wanted, *trace) for trace in traces], axis=1)
-            yield columns.reshape(-1, self.samples, fine, len(traces)).mean(2).astype(np.float32)
+            low, high = times.searchsorted(wanted[[0, -1]]).tolist()
+            near = slice(max(0, low - 1), min(high + 1, len(times)))
+            around = times[near], samples.values[near]
+            traces = np.stack([each.at(wanted, near, *around) for each in columns], axis=1)
+            yield traces.reshape(-1, self.samples, fine, len(columns)).mean(2).astype(np.float32)
 
     def columns_in(self, recording: Recording) -> tuple[str, ...]:
         """Return the columns to read, in the order of `channels`."""
@@ -199,8 +208,21 @@ def _wavelets(reach: int) -> Tensor:
     return (window * (waves - (window * waves).sum(dim=1, keepdim=True)))[:, None]
 
 
-def _interpolate(wanted: NDArray, times: NDArray, values: NDArray) -> NDArray:
-    """Do as `np.interp`, which would otherwise convert the whole trace for every chunk."""
-    first, last = np.searchsorted(times, wanted[[0, -1]])
-    near = slice(max(0, first - 1), last + 1)
-    return np.interp(wanted, times[near], values[near])
+class _Column:
+    """A column gives one channel's readings at any moment, with its empty cells bridged."""
+
+    def __init__(self, times: Rows, values: Rows, column: int) -> None:
+        self._times, self._column = times, column
+        self._known = KnownRows(
+            lambda start, stop: values[start:stop, column], len(values), piece_rows(values.shape)
+        )
+        self.is_empty = not len(self._known.around(0, 1)[0])
+
+    def at(self, wanted: NDArray, near: slice, times: NDArray, values: NDArray) -> NDArray:
+        """Interpolate among the rows `near`, which have these times and these values."""
+        own = values[:, self._column]
+        if not np.isfinite(own).all():
+            rows, own = self._known.around(near.start, near.stop)
+            times = times[(rows - near.start).clip(0, len(times) - 1)]
+            times[0], times[-1] = self._times[rows[0]], self._times[rows[-1]]
+        return np.interp(wanted, times, own)

@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from dugong_core.end_model.encoders.base import FEATURES, Encoder, uniform
+from dugong_core.end_model.encoders.base import FEATURES, TrainedEncoder, uniform
 from dugong_core.end_model.reading import SharedReading
 from dugong_core.end_model.settings import step_frames
 from dugong_core.end_model.threads import ahead
@@ -99,7 +99,7 @@ class Motion(nn.Module):
             yield planes.numpy()
 
 
-class VideoEncoder(Encoder):
+class VideoEncoder(TrainedEncoder):
     """This encoder runs four convolutions over each picture and its motion.
 
     Args:
@@ -111,6 +111,7 @@ class VideoEncoder(Encoder):
     kind = "video"
     clip_steps = 16
     batch_clips = 8
+    passes = 10
     pass_batches = 25
     most_repeats = 2
     dilations = (1, 2, 4)
@@ -172,17 +173,12 @@ class VideoEncoder(Encoder):
         offsets = torch.arange(self.size, device=clips.device) - middle
         places = (centre + zoom * offsets).round().clamp(0, self.size - 1).long()
         sources = (places[:, 0, :, None] * self.size + places[:, 1, None, :]).flatten(1)
-        sources = (PLANES * sources[..., None] + torch.arange(PLANES, device=clips.device)).flatten(
-            1
-        )
-        gain = 1 + 0.4 * uniform(random, clips, count, 1, 1)
-        gain = (gain * (1 + 0.15 * uniform(random, clips, count, 1, PLANES))).repeat(
-            1, 1, self.size**2
-        )
-        changed = torch.empty_like(clips)
-        for index, clip in enumerate(clips.flatten(2)):
-            moved = clip.gather(1, sources[index].expand_as(clip))
-            changed[index] = (moved * gain[index]).clamp_(max=255).view_as(clips[0])
+        gain = 1 + 0.4 * uniform(random, clips, count, 1)
+        gain = (gain * (1 + 0.15 * uniform(random, clips, count, PLANES))).repeat(1, self.size)
+        changed = torch.empty(clips.shape, device=clips.device)
+        for index, rows in enumerate(changed.view(count, -1, self.size * PLANES)):
+            moved = clips[index].flatten(1, 2).index_select(1, sources[index])
+            rows.copy_(moved.view_as(rows)).mul_(gain[index]).clamp_(max=255)
         return changed
 
     def describe(self) -> str:
