@@ -46,6 +46,12 @@ def _register_train(commands: Commands) -> None:
         help="the file to write, of any name",
     )
     add(
+        "--model",
+        choices=("best", "quick", "network"),
+        help="the quick model on measured features, the network on pictures or readings, or "
+        "whichever does better on left-out patients (best)",
+    )
+    add(
         "--encoder",
         metavar="NAME",
         help="start from a pretrained picture encoder, by its name on Hugging Face (such as "
@@ -74,13 +80,13 @@ def _register_train(commands: Commands) -> None:
 
 
 def _run_train(arguments: argparse.Namespace) -> None:
-    """Run the sources, learn from any expert labels, and train a network on the result, leaving
+    """Run the sources, learn from any expert labels, and train a model on the result, leaving
     out the test patients. If it is stopped, the same command goes on from the last checkpoint."""
     from dugong_core.end_model import Settings
     from dugong_core.project import Project
     from dugong_core.project.model_copy import ModelCopy
 
-    given = {field.name: getattr(arguments, field.name) for field in fields(Settings)}
+    given = {field.name: getattr(arguments, field.name, None) for field in fields(Settings)}
     chosen = {name: value for name, value in given.items() if value is not None}
     Settings(**chosen)  # Refuses a wrong value before any long step.
     questions, out = chosen_questions(Project.open(arguments.project), arguments), arguments.out
@@ -100,6 +106,8 @@ def _run_train(arguments: argparse.Namespace) -> None:
 
 
 def _train(project: "Project", chosen: dict[str, Any]) -> None:
+    from dugong_core.end_model.report import choice_text, score_lines
+
     training = project.training
     with progress_bars() as progress:
         trained = training.train(replace(training.default_settings(), **chosen), progress=progress)
@@ -107,9 +115,10 @@ def _train(project: "Project", chosen: dict[str, Any]) -> None:
     if others := len(project.recordings) - len(trained.recordings) - tests:
         print(f"Note: {others:,} recordings of another kind were left out.", file=sys.stderr)
     left_out = f", leaving out {tests:,} of test patients" if tests else ""
-    seconds = sum(finished.seconds for finished in trained.history)
-    print(f"Trained on {len(trained.recordings):,} recordings in {seconds:.0f} s{left_out}.")
-    print(f"Its threshold is {trained.threshold:g}.")
+    learned = count(len(trained.recordings), "recording")
+    print(f"Trained on {learned} in {trained.seconds:.0f} s{left_out}.")
+    print(choice_text(trained.kind, trained.trial), f"Its threshold is {trained.threshold:g}.")
+    print("\n".join(score_lines(trained.left_out)))
 
 
 def _register_predict(commands: Commands) -> None:

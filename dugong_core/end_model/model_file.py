@@ -55,15 +55,17 @@ class Storable(Protocol):
 def write_models(path: Path, models: Mapping[str, Storable], *, with_onnx: bool = True) -> None:
     """Write the models, each under its question's folder name or else under `LONE`.
 
+    The members bear no date, so the same models give the same file.
+
     Args:
         with_onnx: A graph takes seconds to make, so a project's own copy has none.
     """
     with replacing(path) as partial, zipfile.ZipFile(partial, "w") as archive:
         if LONE not in models:
-            archive.writestr("model.json", _json({"questions": list(models)}))
+            archive.writestr(zipfile.ZipInfo("model.json"), _json({"questions": list(models)}))
         for question, model in models.items():
             for name, content in _members(model, with_onnx):
-                archive.writestr(posixpath.join(question, name), content)
+                archive.writestr(zipfile.ZipInfo(posixpath.join(question, name)), content)
 
 
 def _members(model: Storable, with_onnx: bool) -> Iterator[tuple[str, bytes]]:

@@ -177,10 +177,9 @@ def _answer_each(
     """Run every question's model on one reading of the recording."""
     is_checked = not answer_unlike and any(model.is_checked for model in models.values())
     reading = SharedReading(recording, measuring=is_checked)
-    return {
-        name: model.answer(reading, tick, answer_unlike=answer_unlike)
-        for name, model in models.items()
-    }
+    # Networks go first, since their pass over a video also measures the quick models' features.
+    order = sorted(models, key=lambda name: models[name].network.encoder.name == "quick")
+    return {name: models[name].answer(reading, tick, answer_unlike=answer_unlike) for name in order}
 
 
 def _on_threads(

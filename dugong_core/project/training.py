@@ -5,10 +5,11 @@ import json
 import math
 import shutil
 import tempfile
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,6 +43,11 @@ class Trained:
         recordings: Names of all that training or early stopping could use.
         identities: Those recordings' identities. A record of the first release has only names.
         threshold, grade_thresholds: The model's.
+        kind: "quick" or "network".
+        is_choosing: It is the quick model of a run whose network is under way, or was cut short.
+        left_out, trial: As in the model's summary: its scores, and both kinds' losses.
+        seconds: That the run had taken when it gave this model.
+        answers_id: The `id` of an earlier file that gives the same answers, if there was one.
     """
 
     id: str
@@ -53,6 +59,12 @@ class Trained:
     identities: tuple[str, ...] = ()
     threshold: float = 0.5
     grade_thresholds: tuple[float, ...] = ()
+    kind: str = "network"
+    is_choosing: bool = False
+    left_out: Mapping[str, Any] = field(default_factory=dict)
+    trial: Mapping[str, Any] = field(default_factory=dict)
+    seconds: float = 0.0
+    answers_id: str = ""
 
 
 class Training:
@@ -69,6 +81,7 @@ class Training:
         self._labelling = labelling
         self.model_path = stores.folder / stores.own_name("end_model") / "model.dugong"
         self._cache = stores.cache / stores.own_name("end_model")
+        self._answers = self._cache / "predictions"
         self._checkpoints = stores.cache / "end_model" / "checkpoints"
         self._unfinished = stores.own_name("training")
         self._unfinished_labels = stores.own_name("training labels")
@@ -114,7 +127,7 @@ class Training:
 
     def would_resume(self, settings: Settings) -> bool:
         """Say whether `train` would go on with that run, on the same settings and labels."""
-        if settings != self.unfinished or not any(self._checkpoints.glob("*")):
+        if self._for_question(settings) != self.unfinished or not any(self._checkpoints.glob("*")):
             return False
         return self._stores.drafts.get(self._unfinished_labels) == self._labels_digest(
             settings.loss
@@ -127,7 +140,7 @@ class Training:
         prior = self._stores.prior
         lengths = prior.episode_seconds or prior.episode_frames or 0
         is_whole = self._stores.settings.whole or math.isinf(np.min(lengths))
-        return Settings(loss="recordings" if is_whole else "frames")
+        return self._for_question(Settings(loss="recordings" if is_whole else "frames"))
 
     def usable(self) -> list[Recording]:
         """Return the recordings of the kind that the model takes."""
@@ -142,15 +155,25 @@ class Training:
         return examples_of(self._labelling.dataset(), self._labelling.labels(), loss)
 
     def train(self, settings: Settings | None = None, *, progress: Progress = silent) -> Trained:
-        """Train on the votes that have been run. The last model stays until this one is whole."""
+        """Train on the votes that have been run. The last model stays until a new one is whole.
+
+        The quick model becomes the project's as soon as it is ready, and stays after a cancel.
+        """
         progress("Loading the network's libraries", 0, 0)
         from dugong_core.end_model import train
-        from dugong_core.end_model.model_file import LONE, write_models
 
-        settings = settings or self.default_settings()
+        settings, started = (
+            self._for_question(settings or self.default_settings()),
+            time.monotonic(),
+        )
         classes, examples = self._stores.settings.classes, self.examples(settings.loss)
-        labels, teacher = examples_digest(classes, examples), self._labelling.model()
-        threshold, grades = teacher.threshold_, teacher.grade_thresholds_
+        labels = examples_digest(classes, examples)
+        names = tuple(example.recording.name for example in examples)
+        identities = tuple(example.recording.identity for example in examples)
+        run, quick = Trained("", labels, names, settings, (), 0, identities), []
+
+        def keep(model: "EndModel", **more: Any) -> Trained:
+            return self._keep(model, replace(run, seconds=time.monotonic() - started, **more))
 
         def on_round(history: Sequence[Round]) -> None:
             self.curves = history
@@ -160,32 +183,46 @@ class Training:
 
         self.curves = ()
         model = train(
-            examples, classes, settings, self._stores.cache, progress=progress, on_round=on_round
+            examples,
+            classes,
+            settings,
+            self._stores.cache,
+            progress=progress,
+            on_round=on_round,
+            on_quick=lambda model: quick.append(keep(model, is_choosing=True)),
         )
-        names = tuple(example.recording.name for example in examples)
-        identities = tuple(example.recording.identity for example in examples)
-        kept = model.summary["kept_round"]
+        stays = quick and model.summary["model"] == "quick"
+        trained = keep(model, answers_id=quick[0].id if stays else "")
+        self._stores.drafts.discard(self._unfinished)
+        return trained
+
+    def _keep(self, model: "EndModel", run: Trained) -> Trained:
+        """Make this the project's model, and drop the last one's record and answers."""
+        from dugong_core.end_model.model_file import LONE, write_models
+
         with replacing(self.model_path) as partial:
-            model = replace(model, threshold=threshold, grade_thresholds=grades)
             write_models(partial, {LONE: model}, with_onnx=False)
-            trained = Trained(
-                _id_of(partial),
-                labels,
-                names,
-                settings,
-                model.history,
-                kept,
-                identities,
-                threshold,
-                grades,
+            trained = replace(
+                run,
+                id=_id_of(partial),
+                history=model.history,
+                kept_round=model.summary["kept_round"],
+                threshold=model.threshold,
+                grade_thresholds=model.grade_thresholds,
+                kind=model.summary["model"],
+                left_out=model.summary["left_out"],
+                trial=model.summary.get("trial", {}),
             )
             record = self.model_path.with_name(f"{trained.id}.json")
             write_text(record, json.dumps(asdict(trained)))
-        for older in set(record.parent.glob("[0-9a-f]*.json")) - {record}:
-            older.unlink(missing_ok=True)
-        self._stores.drafts.discard(self._unfinished)
-        shutil.rmtree(self._cache / "predictions", ignore_errors=True)
+        older = set(record.parent.glob("[0-9a-f]*.json")) - {record}
+        answers = set(self._answers.glob("[0-9a-f]*"))
+        for path in older | (answers - set(self._answers.glob(f"{_answers_id(trained)}-*"))):
+            path.unlink(missing_ok=True)
         return trained
+
+    def _for_question(self, settings: Settings) -> Settings:
+        return replace(settings, ordered=self._stores.settings.ordered)
 
     def predictions(self, recording: Recording) -> NDArray[np.float32] | None:
         """Return the model's (frames, classes) probabilities, if `predict` has worked them out.
@@ -210,7 +247,7 @@ class Training:
         trained = self.trained
         if trained is None:
             return self.usable()
-        saved = set((self._cache / "predictions").glob("*.npz"))
+        saved = set(self._answers.glob("*.npz"))
         return [each for each in self.usable() if self._prediction_path(trained, each) not in saved]
 
     def predict(
@@ -287,6 +324,7 @@ class Training:
             values[listed] = tuple(values.get(listed, ()))
         values["settings"] = Settings(**values["settings"])
         values["history"] = tuple(Round(**finished) for finished in values["history"])
+        values.setdefault("seconds", sum(finished.seconds for finished in values["history"]))
         return Trained(**values)
 
     def _labels_digest(self, loss: Loss) -> str:
@@ -295,7 +333,11 @@ class Training:
         return self._digest.get(key, lambda: examples_digest(classes, self.examples(loss)))
 
     def _prediction_path(self, trained: Trained, recording: Recording) -> Path:
-        return self._cache / "predictions" / f"{trained.id}-{recording.checksum[:32]}.npz"
+        return self._answers / f"{_answers_id(trained)}-{recording.checksum[:32]}.npz"
+
+
+def _answers_id(trained: Trained) -> str:
+    return trained.answers_id or trained.id
 
 
 def _id_of(model_path: Path) -> str:

@@ -1,3 +1,4 @@
+import re
 import shutil
 import zipfile
 
@@ -29,7 +30,7 @@ def model(tmp_path_factory):
     folder = tmp_path_factory.mktemp("train")
     project = spot_project(folder / "study")
     out = folder / "models" / "spot.pt"
-    assert dugong("train", project.folder, "--out", out, "--picture-size=32", "--passes=16") == 0
+    assert dugong("train", project.folder, "--out", out, "--model=quick") == 0
     shutil.rmtree(folder / "study")
     return out
 
@@ -117,7 +118,13 @@ def test_each_started_question_is_in_one_file_and_gets_a_folder(tmp_path, capsys
         tremor_trace(tmp_path / "b.csv", seed=1).recording.paths[0],
     )
     assert dugong("train", project.folder, "--out", both, "--passes=1") == 0
-    assert "Left out, with no source and no label yet" in capsys.readouterr().out
+    said = capsys.readouterr().out
+    assert "Left out, with no source and no label yet" in said
+    assert "whose error on left-out data was" in said
+    scores = re.search(
+        r"Against the expert labels alone, on left-out stretches .*: F1 \d+%.*", said
+    )
+    assert scores[0] in zipfile.ZipFile(both).read("tremor/MODEL_CARD.md").decode()
     assert {"tremor/model.onnx", "grade/model.onnx"} < set(zipfile.ZipFile(both).namelist())
     assert EndModel.load(both, question="Grade").classes == ("0", "1", "2")
     for question, words in [(None, "Say which: tremor, grade"), ("fall", "and not “fall”")]:

@@ -13,7 +13,7 @@ from tests.end_model.samples import save_briefly, spot_clip, spot_project
 @pytest.fixture(scope="module")
 def first(tmp_path_factory):
     project = spot_project(tmp_path_factory.mktemp("spots"))
-    project.training.train(Settings(picture_size=32, passes=1, device="cpu"))
+    project.training.train(Settings(model="quick", device="cpu"))
     return project
 
 

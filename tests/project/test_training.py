@@ -17,7 +17,7 @@ from dugong_core.progress import Cancelled
 from dugong_core.project.model_copy import ModelCopy
 from tests.end_model.samples import save_briefly, spot_project
 
-BRIEF = Settings(picture_size=32, passes=1, device="cpu")
+BRIEF = Settings(model="quick", device="cpu")
 
 
 @pytest.fixture(scope="module")
@@ -73,16 +73,30 @@ def test_a_finding_of_the_whole_recording_chooses_that_loss(project):
     assert project.training.default_settings().loss == "recordings"
 
 
-def test_cancelling_keeps_the_last_model_and_the_way_to_resume(project):
-    def cancel(step, done, total):
-        if step == "Training" and done > 3:
-            raise Cancelled
+def cancel(step, done, total):
+    if step == "Training" and done > 3:
+        raise Cancelled
 
-    before, settings = project.training.trained, Settings(picture_size=32, passes=2)
+
+def test_cancelling_a_network_keeps_the_last_model(project):
+    before = project.training.trained
+    with pytest.raises(Cancelled):
+        project.training.train(
+            Settings(model="network", picture_size=32, passes=2), progress=cancel
+        )
+    assert Project.open(project.folder).training.trained == before
+
+
+def test_the_quick_model_is_usable_while_the_network_trains_and_after_a_cancel(project):
+    project.training.model_path.unlink()
+    settings = Settings(picture_size=32, passes=2)
     with pytest.raises(Cancelled):
         project.training.train(settings, progress=cancel)
-    training = Project.open(project.folder).training
-    assert (training.trained, training.unfinished) == (before, settings)
+    training, recording = Project.open(project.folder).training, project.recordings[0]
+    assert (training.trained.kind, training.trained.is_choosing) == ("quick", True)
+    assert training.trained.left_out["all_labels"]["patients"] == 4
+    assert training.predict([recording])[0][25, 1] > 0.5
+    assert training.unfinished == settings
     assert training.would_resume(settings)
     checkpoints = project.cache / "end_model" / "checkpoints"
     aside = checkpoints.rename(project.cache / "aside")
@@ -90,8 +104,15 @@ def test_cancelling_keeps_the_last_model_and_the_way_to_resume(project):
     aside.rename(checkpoints)
     project.expert.label_span("3.mp4", 0, 20, 1)
     assert not training.would_resume(settings)
+    project.expert.undo()
     training.train(training.unfinished)
     assert (training.trained.settings, training.unfinished) == (settings, None)
+    trained, losses = training.trained, training.trained.trial["losses"]
+    assert (trained.kind, trained.is_choosing) == ("quick", False)
+    assert losses["quick"] <= losses["network"]
+    assert training.predictions(recording) is not None  # The same model gives the same answers.
+    training.train(replace(BRIEF, seed=1))
+    assert not list((project.cache / "end_model").rglob("*.npz"))
 
 
 def test_predictions_are_cached_and_a_damaged_cache_is_rebuilt(project):
@@ -134,7 +155,7 @@ def test_the_model_remembers_a_recording_by_its_content(project, tmp_path):
     assert project.training.trained_on == {"renamed.mp4", "1.mp4", "2.mp4", "3.mp4"}
 
 
-def test_a_score_is_predicted_by_the_cuts_of_its_labels(project, tmp_path, monkeypatch):
+def test_a_score_is_predicted_by_a_cut_for_each_grade(project, tmp_path, monkeypatch):
     score = project.define_question("grade", ["none", "mild", "bad", "worst"], ordered=True)
     for name in ("0.mp4", "2.mp4"):
         for grade in range(4):
@@ -143,7 +164,7 @@ def test_a_score_is_predicted_by_the_cuts_of_its_labels(project, tmp_path, monke
     score.run()
     score.training.train(BRIEF)
     model = EndModel.load(score.training.model_path)
-    assert model.grade_thresholds == score.labels().grade_thresholds != ()
+    assert len(model.grade_thresholds) == 2
     assert score.training.trained.grade_thresholds == model.grade_thresholds
 
     recording = score.recordings[0]
