@@ -76,7 +76,7 @@ class Learner:
         examples = choose_examples(layout, expert, rules.frames, episode)
         inputs = Inputs.fit(votes, features, episode)
         folds = split_into_folds(layout, examples)
-        if not folds.fold.any():
+        if not folds.fold.any() or (folds.patients == 1 and _shows_nothing_new(examples, rules)):
             return replace(self, judge=judge)
 
         seen, said = inputs.at(votes, features, examples.frames), rules.frames[examples.frames]
@@ -166,6 +166,16 @@ def _too_little_to_contrast(layout: Layout, expert: ExpertLabels) -> bool:
     marked = layout.runs(expert.on_frames(layout)).value
     findings = np.count_nonzero(marked > 0) + np.count_nonzero(expert.recordings > 0)
     return bool(findings < (1 if 0 in marked else _FEWEST_LONE_FINDINGS))
+
+
+def _shows_nothing_new(examples: Examples, rules: Probabilities) -> bool:
+    """Say whether the labels are all background, and mostly where the rules say so too.
+
+    Whatever always says no fits such labels best, and would lower every finding in the project.
+    """
+    labelled = examples[examples.spans > 0]
+    agreed = labelled.weights @ (rules.frames[labelled.frames, 0] > 0.5)
+    return not labelled.targets[:, 1:].any() and bool(2 * agreed > labelled.weights.sum())
 
 
 def _blend_candidates(

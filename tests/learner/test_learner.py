@@ -297,3 +297,12 @@ def test_the_most_alike_moments_are_labelled_ones_from_different_episodes(taught
     alike = most_alike(model.learner_.inputs, votes, blocks, expert, frame, 3)
     assert expert[alike].tolist() == [1, 1, 1]
     assert len(set(np.searchsorted(votes.layout.runs(expert).start, alike, "right"))) == 3
+
+
+def test_a_first_recording_with_no_finding_lowers_no_other():
+    world = World(40)
+    world.truth[: world.lengths[0]] = 0
+    votes, features = poor_votes(world), telling_features(world)
+    before = LabelModel().fit(votes).predict(votes)
+    after = LabelModel().fit(votes, first(world, 1)[0], features).predict(votes, features=features)
+    np.testing.assert_allclose(after.probabilities, before.probabilities, atol=1e-6)
