@@ -1,7 +1,7 @@
 """Compare end models trained on a dev set, majority vote, data programming and Dugong's labels.
 
 The paper's own data sets are private, so this is its design on other data, and no reproduction of
-its figures. All of it is several hundred trainings: use a GPU, or --labels-only.
+its figures. All of it is several hundred trainings: --model quick takes minutes.
 """
 
 import argparse
@@ -23,8 +23,9 @@ def main() -> None:
         if arguments.labels_only:
             return
         results = arguments.results or Path(scratch, "results.jsonl")
-        settings = Settings(picture_size=arguments.picture_size, device=arguments.device)
-        runs.run_missing(chosen, runs.plan(chosen, arguments.seeds), settings, results)
+        settings = Settings(model=arguments.model, device=arguments.device)
+        planned = runs.plan(chosen, arguments.seeds, arguments.ablations)
+        runs.run_missing(chosen, planned, settings, results)
         folds = {task.name: len(task.folds) for task in chosen}
         print("Mean ± s.d. (seeds).\n")
         print(report.end_models(runs.read_results(results), folds))
@@ -34,11 +35,12 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.paper_experiments")
     parser.description = __doc__
     names = list(tasks.STATED_PRIORS)
-    parser.add_argument("--data", type=Path, help="the folder that holds gait/ and falls/")
+    parser.add_argument("--data", type=Path, help="the folder that holds the real data")
     parser.add_argument("--tasks", nargs="+", choices=names, default=names)
     parser.add_argument("--labels-only", action="store_true", help="train no end model")
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--picture-size", type=int, default=Settings.picture_size)
+    parser.add_argument("--model", choices=("best", "quick", "network"), default=Settings.model)
+    parser.add_argument("--ablations", action="store_true", help="also those, and less data")
     parser.add_argument("--device", help="a torch device (default: a GPU where there is one)")
     parser.add_argument(
         "--results", type=Path, help="keep each run in this file, and skip those already in it"

@@ -8,8 +8,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.data import ABSTAIN, Prior, Votes
-from dugong_core.label_model import data_programming, majority_vote
+from benchmarks.label_model import peers
+from dugong_core.data import ABSTAIN, Features, Prior, Votes
+from dugong_core.label_model import majority_vote
 from dugong_core.model import LabelModel
 
 DEV_SHARE = 0.1
@@ -21,6 +22,7 @@ class TrainingSet:
     """What a method may use. Only the dev set and "all truth" are made from `truth`."""
 
     votes: Votes
+    features: Features
     truth: NDArray[np.int8]
     prior: Prior
     seed: int
@@ -56,9 +58,15 @@ def _certain(labels: NDArray[np.int8]) -> NDArray[np.floating]:
     return (labels[:, None] == np.arange(2)).astype(float)
 
 
+def labels_by(method: str, data: TrainingSet) -> NDArray[np.floating]:
+    """Return a method's probabilities, with the dev set's labels in place of its own."""
+    return np.where(data.dev[:, None] == ABSTAIN, METHODS[method](data), _certain(data.dev))
+
+
 def _dugong(data: TrainingSet, prior: Prior, share_parameters: bool = True) -> NDArray[np.floating]:
     model = LabelModel(prior, share_parameters=share_parameters)
-    return model.fit(data.votes).predict_proba(data.votes)
+    model.fit(data.votes, data.dev, data.features)
+    return model.predict_proba(data.votes, features=data.features)
 
 
 def _frame_by_frame(data: TrainingSet) -> NDArray[np.floating]:
@@ -70,12 +78,19 @@ def _frame_by_frame(data: TrainingSet) -> NDArray[np.floating]:
     return _dugong(replace(data, votes=flat), prior)
 
 
+def _snorkel(data: TrainingSet) -> NDArray[np.floating]:
+    shares = data.prior.shares(2)
+    assert shares is not None
+    return peers.snorkel(data.votes.on_frames().astype(np.int64), np.asarray(shares))
+
+
 DEV, DUGONG, ALL_TRUTH = "dev set only", "Dugong", "all truth"
 WEAK_BASELINES: dict[str, Method] = {
     "majority vote": lambda data: _certain(majority_vote(data.votes, data.prior).argmax(axis=1)),
-    "data programming": lambda data: data_programming(data.votes, data.prior),
+    "data programming (Snorkel)": _snorkel,
 }
 ABLATIONS: dict[str, Method] = {
+    "no learner": lambda data: LabelModel(data.prior).fit(data.votes).predict_proba(data.votes),
     "no sequential dependencies": _frame_by_frame,
     "no parameter sharing": lambda data: _dugong(data, data.prior, share_parameters=False),
     "uniform prior": lambda data: _dugong(data, Prior.uniform()),

@@ -17,24 +17,26 @@ from benchmarks.paper_experiments.methods import (
 )
 from benchmarks.paper_experiments.runs import AMOUNTS, Results
 from benchmarks.paper_experiments.tasks import REAL, Task
+from dugong_core.data import ABSTAIN
 from dugong_core.data.labels import cut
 from dugong_core.evaluation.metrics import f1
 from dugong_core.learner import best_threshold
 
 
 def label_models(tasks: Sequence[Task]) -> str:
-    """The labels themselves, on all of a task's recordings."""
+    """The labels themselves, on all of a task's frames outside one dev set."""
     columns = {}
     for task in tasks:
         votes = task.project.votes()
-        alone = [100 * f1(task.truth, column) for column in votes.on_frames().T]
-        data = TrainingSet(votes, task.truth, task.prior, seed=0)
+        data = TrainingSet(votes, task.project.features(), task.truth, task.prior, seed=0)
+        unlabelled = np.where(data.dev == ABSTAIN, task.truth, ABSTAIN)
+        alone = [100 * f1(unlabelled, column) for column in votes.on_frames().T]
         columns[task.name] = {
             "frames": f"{votes.frames:,}",
             "finding's share": f"{task.truth.mean():.1%}",
             "best single source": f"{max(alone):.1f}",
         } | {
-            method: f"{100 * f1(task.truth, _labels(METHODS[method](data))):.1f}"
+            method: f"{100 * f1(unlabelled, _labels(METHODS[method](data))):.1f}"
             for method in (*WEAK_BASELINES, DUGONG, *ABLATIONS)
         }
     rows = [[row, *(column[row] for column in columns.values())] for row in columns[tasks[0].name]]
@@ -56,6 +58,7 @@ def end_models(results: Results, folds: Mapping[str, int]) -> str:
             real = [np.mean(scores[task]) for task in REAL if scores.get(task)]
             mean = f"{np.mean(real):.1f}" if len(real) == len(REAL) else "–"
             rows.append([heading, *map(_mean_and_spread, scores.values()), mean])
+        rows = [row for row in rows if set(row[1:]) != {"–"}]
         return _table(title, ["", *folds, "mean of the real tasks"], rows)
 
     amounts = {f"{amount:.1%}": (DUGONG, amount) for amount in (*AMOUNTS, 1)}

@@ -11,19 +11,19 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.paper_experiments.methods import DUGONG, METHODS, TrainingSet
+from benchmarks.paper_experiments.methods import ABLATIONS, DUGONG, METHODS, TrainingSet, labels_by
 from benchmarks.paper_experiments.tasks import Task
 from dugong_core import end_model
 from dugong_core.cli.common import progress_bars
+from dugong_core.data import ABSTAIN
 from dugong_core.data.labels import cut
+from dugong_core.end_model.examples import EXPERT_WEIGHT
+from dugong_core.end_model.reading import SharedReading
 from dugong_core.evaluation.metrics import confusion
-from dugong_core.learner import best_threshold
 from dugong_core.recordings import Recording
 from dugong_core.workers import TaskFailure, run_tasks
 
 AMOUNTS = (0.125, 0.25, 0.5)
-# Steps a second. Training would choose them from the labels, and give each method its own network.
-RATES = {"gait": 4, "falls": 10, "valve": 25, "shots": 24}
 
 
 class Run(NamedTuple):
@@ -49,9 +49,10 @@ class Job:
     cache: Path
 
 
-def plan(tasks: Sequence[Task], seeds: int) -> list[Run]:
+def plan(tasks: Sequence[Task], seeds: int, ablations: bool = False) -> list[Run]:
     """Every run, seed by seed, so that a benchmark that is cut short has whole tables."""
-    arms = [(method, 1.0) for method in METHODS] + [(DUGONG, amount) for amount in AMOUNTS]
+    arms = [(method, 1.0) for method in METHODS if ablations or method not in ABLATIONS]
+    arms += [(DUGONG, amount) for amount in AMOUNTS if ablations]
     return [
         Run(task.name, method, amount, seed, fold)
         for seed in range(seeds)
@@ -89,14 +90,15 @@ def prepare(task: Task, run: Run) -> Job:
     kept = np.random.default_rng(run.seed).permutation(np.flatnonzero(~task.folds[run.fold]))
     frames = np.cumsum(votes.lengths[kept])
     kept = np.sort(kept[: np.abs(frames - run.amount * frames[-1]).argmin() + 1])
-    data = TrainingSet(
-        votes.select(kept), task.truth[votes.layout.frames_of(kept)], task.prior, run.seed
-    )
-    labels = np.split(METHODS[run.method](data).astype(np.float32), data.votes.offsets[1:-1])
+    features, truth = task.project.features().select(kept), task.truth[votes.layout.frames_of(kept)]
+    data = TrainingSet(votes.select(kept), features, truth, task.prior, run.seed)
+    labels, in_dev = labels_by(run.method, data).astype(np.float32), data.dev != ABSTAIN
+    weights = labels.sum(axis=1) * np.where(in_dev, EXPERT_WEIGHT, 1)
+    parts = zip(*map(data.votes.layout.split, (labels, weights, in_dev)), strict=True)
     examples = [
-        end_model.Example(recordings[index], own, own.sum(axis=1))
-        for index, own in zip(kept, labels, strict=True)
-        if own.any()
+        end_model.Example(recordings[index], *own)
+        for index, own in zip(kept, parts, strict=True)
+        if own[0].any()
     ]
     tests = [recordings[index] for index in held_out]
     truth = task.truth[votes.layout.frames_of(held_out)]
@@ -104,10 +106,8 @@ def prepare(task: Task, run: Run) -> Job:
 
 
 def _train_and_score(settings: end_model.Settings, job: Job) -> list[list[int]]:
-    seeded = replace(settings, seed=job.run.seed, rate=RATES[job.run.task])
+    seeded = replace(settings, seed=job.run.seed)
     model = end_model.train(job.examples, ("background", "finding"), seeded, job.cache)
-    # Every method gets the threshold that its own labels suggest, as a project's end model does.
-    taught = np.concatenate([each.probabilities[each.weights > 0] for each in job.examples])
-    predicted = np.concatenate([model.predict(recording) for recording in job.tests])
-    labels = cut(predicted, best_threshold(taught.astype(float)))
-    return confusion(job.truth, labels, 2).tolist()
+    answers = (model.answer(SharedReading(each, measuring=True)) for each in job.tests)
+    predicted = np.concatenate([answer.probabilities for answer in answers])
+    return confusion(job.truth, cut(predicted, model.threshold), 2).tolist()

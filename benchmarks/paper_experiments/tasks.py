@@ -15,7 +15,7 @@ from dugong_core.project import Project
 from dugong_core.recordings import ReadOptions, Recording
 
 REAL_SOURCES = Path(__file__).parents[1] / "real_sources"
-REAL = ("gait", "falls")
+REAL = ("gait", "falls", "urfd")
 GENERATED_RECORDINGS = 60
 GAIT_CHANNELS = [
     f"{place}_{axis}"
@@ -27,6 +27,7 @@ GAIT_CHANNELS = [
 STATED_PRIORS = {
     "gait": Prior(prevalence=0.15, episode_seconds=7),
     "falls": Prior(prevalence=0.3, episode_seconds=4),
+    "urfd": Prior(prevalence=0.3, episode_seconds=4),  # As for falls, whose rules it has.
     "valve": Prior(prevalence=0.1, episode_seconds=0.35),
     "shots": Prior.from_dict(DEMOS["shots"].prior),
 }
@@ -54,7 +55,7 @@ class Task:
 def build(name: str, data: Path, folder: Path) -> Task:
     """Make the named task's project in `folder`."""
     if name in REAL:
-        return (gait if name == "gait" else falls)(data, folder)
+        return {"gait": gait, "falls": falls, "urfd": urfd}[name](data, folder)
     return generated(name, folder)
 
 
@@ -73,7 +74,7 @@ def urfd(data: Path, folder: Path) -> Task:
     clips = {row["file"]: row for row in read_rows(data / "urfd_falls.csv")}
     project = real_project(folder, "falls", [data / "urfd"])
     truth = [_between(each, clips[each.name], "start_s", "stop_s") for each in project.recordings]
-    return _ready("urfd", project, truth, _each_person(project))
+    return _ready("urfd", project, truth, [np.arange(len(truth)) % 3 == k for k in range(3)])
 
 
 def gait(data: Path, folder: Path) -> Task:

@@ -167,6 +167,8 @@ def _adapted(
     projections = on_all_cores(
         [partial(Projection.fit, [views[:, part]], COMPONENTS_A_BLOCK, True) for part in parts]
     )
+    if not any(len(each.limit) for each in projections):  # No feature varies, as in one example.
+        projections[0] = Projection.of(projections[0].mean, np.zeros(sizes[0]), [0])
     widths = [len(each.limit) for each in projections]
     encoder = QuickEncoder(**blank.options | {"width": sum(widths)})
     encoder.mean.copy_(blank.mean)

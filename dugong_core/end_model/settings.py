@@ -145,13 +145,23 @@ def choose_rate(examples: Sequence[Example]) -> float:
         return float(f"{usual:.6g}")
     usual = min(float(f"{usual:.2g}"), HIGHEST_RATE)
     lengths = np.concatenate([_episode_seconds(example) for example in examples])
-    slow = len(lengths) > 0 and np.median(lengths) >= LONG_EPISODE_SECONDS
+    slow = usual_length(lengths) >= LONG_EPISODE_SECONDS
     return min(usual, SLOW_RATE) if slow else usual
+
+
+def usual_length(lengths: NDArray) -> float:
+    """Return the median of episodes' lengths over their time, which flicker hardly moves.
+
+    >>> usual_length(np.array([1, 1, 1, 1, 20, 30]))
+    30.0
+    """
+    ordered = np.sort(np.append(lengths, 0))
+    return float(ordered[np.searchsorted(ordered.cumsum(), ordered.sum() / 2)])
 
 
 def _episode_seconds(example: Example) -> NDArray[np.float64]:
     """Return the episodes' lengths, leaving out any that fills its recording."""
-    found = example.probabilities[:, 0] < 0.5
+    found = (example.probabilities[:, 0] < 0.5) & (example.weights > 0)
     if found.all():
         return np.empty(0)
     edges = marked_spans(found)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.data.layout import Layout
-from dugong_core.end_model.settings import Example, Loss, step_frames
+from dugong_core.end_model.settings import Example, Loss, step_frames, usual_length
 from dugong_core.learner import best_threshold
 from dugong_core.recordings import Recording
 
@@ -81,13 +81,10 @@ class Targets:
 
     @cached_property
     def episode(self) -> float:
-        """Return the steps in a usual episode. Half the finding's time is in longer ones."""
+        """Return the steps in a usual episode."""
         found = (1 - self.probabilities[:, 0] >= self.threshold) & (self.weights > 0)
         start, stop, is_found = self.layout.runs(found.astype(np.int8))
-        lengths = np.sort((stop - start)[is_found > 0])
-        if not len(lengths):
-            return 1.0
-        return float(lengths[np.searchsorted(lengths.cumsum(), lengths.sum() / 2)])
+        return max(1.0, usual_length((stop - start)[is_found > 0]))
 
     @cached_property
     def observations(self) -> NDArray[np.float32]:

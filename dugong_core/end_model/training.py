@@ -1,5 +1,6 @@
 """From examples to a trained end model: the quick one, the network, and the choice between them."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -19,6 +20,8 @@ from dugong_core.end_model.trainer import Trainer
 from dugong_core.end_model.usual import usual_of
 from dugong_core.errors import DugongError
 from dugong_core.progress import Progress, silent
+
+LEAD_ON_ONE_PATIENT = 0.1
 
 
 def train(
@@ -70,7 +73,7 @@ def train(
     trainer = Trainer(encoder, targets, settings, cache, progress, on_round)
     answers = trainer.try_out()
     trial = _trial(quick_answers, answers) if quick else {}
-    if quick and trial and trial["losses"]["quick"] <= trial["losses"]["network"]:
+    if quick and trial and not _network_won(trial):
         chosen = quick
     else:
         chosen = model_of(trainer.finish(), answers)
@@ -89,6 +92,12 @@ def _trial(quick: LeftOut, network: LeftOut) -> dict[str, Any]:
         "patients": network.targets.patient_count(network.places),
         "losses": {kind: round(own.loss(own.calibration), 5) for kind, own in answers.items()},
     }
+
+
+def _network_won(trial: dict[str, Any]) -> bool:
+    """Ask for a clear lead, since the quick model is calibrated on every patient."""
+    lead = LEAD_ON_ONE_PATIENT / math.sqrt(trial["patients"])
+    return trial["losses"]["network"] < (1 - lead) * trial["losses"]["quick"]
 
 
 def _summary(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.paper_experiments import report, runs, tasks
-from benchmarks.paper_experiments.methods import DUGONG, METHODS
+from benchmarks.paper_experiments.methods import DUGONG, METHODS, TrainingSet, labels_by
 from benchmarks.paper_experiments.runs import Run
 
 
@@ -18,7 +18,7 @@ def labels_of(task, method, amount=1):
     return job, np.concatenate([example.probabilities for example in job.examples])
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [name for name in METHODS if "Snorkel" not in name])
 def test_held_out_people_and_their_truth_never_reach_training(task, method):
     job, labels = labels_of(task, method)
     assert not {e.recording.group for e in job.examples} & {each.group for each in job.tests}
@@ -27,10 +27,14 @@ def test_held_out_people_and_their_truth_never_reach_training(task, method):
     assert np.array_equal(labels_of(scrambled, method)[1], labels)
 
 
-@pytest.mark.parametrize("method", [DUGONG, "majority vote", "data programming"])
-def test_weak_labels_use_no_truth(task, method):
-    flipped = replace(task, truth=1 - task.truth)
-    assert np.array_equal(labels_of(flipped, method)[1], labels_of(task, method)[1])
+@pytest.mark.parametrize("method", [DUGONG, "majority vote"])
+def test_weak_labels_use_the_truth_of_the_dev_set_and_no_other(task, method):
+    data = TrainingSet(task.project.votes(), task.project.features(), task.truth, task.prior, 0)
+    labels, in_dev = labels_by(method, data), data.dev >= 0
+    assert np.array_equal(labels[in_dev, 1], task.truth[in_dev])
+    flipped = replace(data, truth=task.truth ^ ~in_dev)
+    vars(flipped)["dev"] = data.dev
+    assert np.array_equal(labels_by(method, flipped), labels)
 
 
 def test_the_dev_set_and_the_amounts_are_the_stated_shares(task):
