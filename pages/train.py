@@ -3,10 +3,10 @@
 import streamlit as st
 
 from dugong_core.web.needs import need_votes
+from dugong_core.web.new_files import label_new_files
 from dugong_core.web.session import current_project
 from dugong_core.web.train import (
     TRAINING_JOB,
-    label_new_files,
     live_curves,
     show_model,
     training_form,

@@ -8,6 +8,7 @@ const HELP = [
   ["← →", "One frame; ten with Shift"],
   ["Home End", "First or last frame"],
   ["L", "Loop the recording, or the marked frames"],
+  ["M", "Sound off or on"],
   ["E C", "Next episode or conflict; the one before with Shift"],
   ["+ − F", "Zoom the timeline in, out, or to fit"],
   ["I O", "Mark the first and the last frame"],
@@ -21,6 +22,7 @@ const HELP = [
   ["Z Y", "Undo, redo"],
   ["N P", "Next or previous in the queue"],
   ["Q", "Next question; the one before with Shift"],
+  ["H", "Show where the end model looks"],
   ["G", "Gallery"],
   ["V", "Grid: label a page of this queue at once"],
 ];
@@ -64,6 +66,7 @@ export function commandFor(event, screen) {
     c: () => screen.jump("conflict", direction),
     n: () => screen.advance(1),
     p: () => screen.advance(-1),
+    h: once(screen.toggleHeat),
     g: screen.openGallery,
     v: once(() => screen.openGrid()),
   };

@@ -35,6 +35,7 @@ export class Layout {
       ...jumps("episode"),
       ...jumps("conflict"),
       popup("Signals", this.#signals),
+      screen.heat.button,
     );
     const head = make(
       "div.dg-bar.dg-top",

@@ -15,6 +15,7 @@ import { button, make } from "../shared/dom.js";
  * @property {{lane: Lane, whole: number}} own The reader's own labels.
  * @property {Lane[]} lanes The others that may be seen. A blind reader has none.
  * @property {import("../timeline/lanes.js").Spans} [conflicts]
+ * @property {string | null} [looks] The id of an end model that can show where it looks here.
  */
 
 export class Questions {

@@ -26,6 +26,11 @@ const QUEUES = {
     "Dev patients whose labels the model would get wrong.",
     "The model agrees with your labels, or you have set none yet.",
   ],
+  end_model: [
+    "End model against labels",
+    "Longest and surest first. Either of the two may be wrong.",
+    "The end model agrees with the labels.",
+  ],
   changed: [
     "Changed by my last label",
     "The frames that changed are marked. Press a digit to label them.",
@@ -43,6 +48,7 @@ const WITHOUT_MODEL = ["assignment", "all", "random", "disagreements"];
 /** These are not made again when their end is passed. */
 const FIXED = ["assignment", "all", "changed"];
 const ROWS_AROUND = 25;
+const ASK_AGAIN_MS = 700;
 
 /**
  * @typedef {object} Entry
@@ -159,14 +165,24 @@ export class Queue {
     this.suggest(this.#few);
     this.#draw();
     this.#hint.textContent = "Looking…";
-    const body = { name, at_once: atOnce };
+    return this.#fill({ name, at_once: atOnce });
+  }
+
+  close() {
+    this.#loading = Promise.resolve();
+  }
+
+  /** A list that is still being worked out says so, and is asked for again until it comes. */
+  #fill(body) {
     const listed = this.handlers.saved().then(() => this.call("review/queue", body));
     const loading = listed.then(
-      ({ entries }) => {
+      ({ entries, note, is_coming }) => {
         if (loading !== this.#loading) return;
         this.entries = entries;
-        this.#hint.textContent = QUEUES[name][entries.length ? 1 : 2];
+        this.#hint.textContent = note || QUEUES[body.name][entries.length ? 1 : 2];
         this.follow(this.#recording);
+        const again = () => loading === this.#loading && this.#fill({ ...body, again: true });
+        if (is_coming) setTimeout(again, ASK_AGAIN_MS);
       },
       (error) => (this.#hint.textContent = error.message),
     );

@@ -6,6 +6,7 @@ import { takesKeys, Viewer } from "../player/viewer.js";
 import { call, Refusal } from "../shared/calls.js";
 import { mounting } from "../shared/dom.js";
 import { lastUpTo, spanAt } from "../timeline/lanes.js";
+import { Heat } from "./heat.js";
 import { commandFor } from "./keys.js";
 import { Labelling } from "./labelling.js";
 import { Layout } from "./layout.js";
@@ -47,6 +48,7 @@ export class Review {
     this.showing = new Showing(this, until.signal);
     this.questions = new Questions(data.question, (id) => this.act(() => this.turnTo(id)));
     this.why = new Why(viewer, (id, frame) => this.act(() => this.#visit(id, frame)));
+    this.heat = new Heat(viewer.player, () => this.act(this.toggleHeat));
     this.sightControls = new SightControls(viewer, (hide) => this.act(() => this.#hide(hide)));
     this.lesson = new Lesson(this.call, {
       wanted: () => this.showing.sight === "model",
@@ -92,6 +94,7 @@ export class Review {
     this.labelling.holding.end(performance.now());
     this.#mounted.abort();
     this.grid?.close();
+    this.queue.close();
     this.viewer.close();
   }
 
@@ -158,6 +161,11 @@ export class Review {
     this.queue.load(this.queue.name, true);
   }
 
+  toggleHeat = () => {
+    if (this.showing.sight !== "model") return this.say(HIDDEN);
+    return this.heat.toggle() || this.say("No end model looks at this recording. See Train.");
+  };
+
   accept = async () => {
     if (this.showing.sight !== "model") return this.say(HIDDEN);
     await this.showing.catchUp();
@@ -202,6 +210,7 @@ export class Review {
     this.showing.followQuestion();
     this.showing.draw();
     this.why.refresh();
+    this.heat.refresh();
   }
 
   /** @returns {number[]} The ids of the questions to answer on this recording, in order. */
@@ -318,12 +327,12 @@ export class Review {
     this.showing.show(await this.#fetch(recording), frame);
   }
 
-  /** Where a clip takes only a few keys, the next one's playback copy is made meanwhile. */
+  /** Where a clip takes only a few keys, the next one's first piece is made meanwhile. */
   #prepareNext() {
     const [{ id, video }, { next }] = [this.viewer.player.recording, this.queue];
     if (!video || !next || next === this.#prepared || !this.questions.takeOneKey) return;
     this.#prepared = next;
-    fetch(video.replace(id, next.id), { method: "HEAD" }).catch(() => {});
+    fetch(`${video.replace(id, next.id)}/piece/0`, { method: "HEAD" }).catch(() => {});
   }
 
   /** Labels that were made blind are saved before an answer is fetched, which would spoil them. */

@@ -51,6 +51,7 @@ export class Showing {
     this.followQuestion();
     const { lanes, current } = questions;
     viewer.show({ recording: scene.recording, classes: current.classes, lanes }, frame);
+    screen.heat.refresh();
     if (moved) screen.labelling.unmark();
     screen.layout.show(scene);
     this.showLabels(scene, false);
@@ -75,12 +76,13 @@ export class Showing {
     layout.showSide(labels.test);
   }
 
-  /** Has "Why this label?" ask about the current question, unless the model is hidden. */
+  /** Has "Why this label?" and the heat map ask about the current question, unless the model is hidden. */
   followQuestion() {
-    const { questions, why, call } = this.screen;
-    const { api, name } = questions.current;
+    const { questions, why, heat, call } = this.screen;
+    const { api, name, looks } = questions.current;
     const ask = (what, body) => call(what, body, api);
     why.follow(this.sight === "model" ? ask : null, questions.all.length > 1 ? name : "");
+    heat.follow(looks ? ask : null, `${api} ${looks}`);
   }
 
   draw(hasNewLanes = true) {

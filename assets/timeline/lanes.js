@@ -14,7 +14,7 @@
  * @property {number} [claim] What a reader said occurs somewhere in the recording, or `UNSURE`.
  * @property {boolean} [current] It belongs to the question that the keys answer, of several.
  * @property {string} [note] Stands in a lane with nothing to draw.
- * @property {Spans} [spans]
+ * @property {Spans} [spans] Beside curves, they are where those have no answer, and `note` says why.
  * @property {boolean} [somewhere] A span only claims that its class occurs somewhere inside.
  * @property {boolean} [solid] The background is drawn as tall as the findings.
  * @property {{values: Float32Array, label: number | null}[]} [curves] A class's is a probability.
@@ -118,6 +118,7 @@ export function wordsFor({ label, strength = 1, phrase }, classes) {
 export function describe(lane, frame, axisClasses) {
   const classes = lane.classes ?? axisClasses;
   if (lane.curves) {
+    if (spanAt(lane, frame)) return lane.note;
     const words = ({ values, label }) => {
       if (Number.isNaN(values[frame])) return "no value";
       if (label === null) return short(values[frame], 5);

@@ -62,7 +62,7 @@ function addSpans(traces, lane, { top: ceiling, bottom, pixel, shown, width }) {
   const close = (value, [left, right, share]) => {
     const inset = value === 0 && !lane.solid ? (bottom - ceiling) * 0.3 : 0;
     const top = ceiling + (1 - share) * (bottom - ceiling - 2 * inset);
-    const solid = traces.of("solid", value);
+    const solid = traces.of(lane.curves ? "faint" : "solid", value);
     addBar(solid, left, right, top + inset, bottom - inset);
     if (lane.somewhere && value > 0 && right - left > 2 * THINNEST) {
       addBar(solid, right - 1, left + 1, top + 1, bottom - 1); // Drawn backwards, it cuts a hole.
@@ -108,7 +108,7 @@ function addCurve(traces, { values, label }, [low, high], { top, bottom, pixel, 
   if (label !== null) {
     const area = traces.of("area", label);
     area.x.push(OUTSIDE, x[begin], ...x.slice(begin), x.at(-1), OUTSIDE);
-    area.y.push(bottom, bottom, ...y.slice(begin), bottom, bottom);
+    area.y.push(bottom, bottom, ...y.slice(begin).map((at) => at || bottom), bottom, bottom);
   }
   x.push(null);
   y.push(null);

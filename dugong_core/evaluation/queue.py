@@ -17,6 +17,7 @@ from dugong_core.data import (
     Labels,
     Layout,
     Votes,
+    runs,
     vote_counts,
 )
 from dugong_core.data.expert import Marks
@@ -159,6 +160,32 @@ def teaching_queue(
         QueueEntry(index, start, stop, start)
         for index, (start, stop) in zip(places[recording].tolist(), spans, strict=True)
     ]
+
+
+def against_labels(
+    recording: Recording,
+    index: int,
+    labels: NDArray[np.int8],
+    called: NDArray[np.int8],
+    probabilities: NDArray[np.floating],
+    compared: NDArray[np.bool_],
+) -> list[tuple[float, QueueEntry]]:
+    """List the runs of frames that a model has `called` otherwise than the labels, with weights.
+
+    An entry's score is how sure the model is that the label is wrong, and its weight is that times
+    its seconds. Only the `compared` frames count. The arrays have a row for each frame.
+    """
+    sureness = 1 - probabilities[np.arange(len(labels)), labels]
+    start, stop, label = runs(np.where(compared & (called != labels), labels, ABSTAIN))
+    seconds = np.diff(recording.times, append=recording.duration)
+    weights = np.add.reduceat(seconds * sureness, start) * (label != ABSTAIN)
+    found = []
+    for at in np.argsort(-weights, kind="stable")[: min(QUEUE_LENGTH, np.count_nonzero(weights))]:
+        first, last = int(start[at]), int(stop[at])
+        own = sureness[first:last]
+        entry = QueueEntry(index, first, last, first + int(own.argmax()), float(own.mean()))
+        found.append((float(weights[at]), entry))
+    return found
 
 
 def uncertainty(probabilities: NDArray[np.float64]) -> NDArray[np.float64]:

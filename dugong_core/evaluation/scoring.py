@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dugong_core.data import ABSTAIN, Dataset, ExpertLabels
 from dugong_core.data.expert import IMPORTED, Mark, Marks
@@ -198,6 +199,24 @@ def from_table(
         left = count(len(named) - len(chosen), "recording")
         cautions.append(f"Not scored: {left} of dev patients, whose labels went into the fit.")
     return ScoredSet(dataset.named(each.name for each in chosen), labels, against, cautions)
+
+
+def left_unanswered(scored: ScoredSet, unlike: NDArray[np.bool_]) -> list[str]:
+    """Say on how many scored frames the end model gave no answer, if on any; `unlike` marks them.
+
+    They are scored too, since a model that skipped the hard cases would otherwise look better.
+    """
+    reference = scored.reference
+    is_scored = reference.layout.per_frame(reference.highest < 0) | (reference.frames >= 0)
+    if not (left := unlike & is_scored).any():
+        return []
+    recordings = np.count_nonzero(reference.layout.per_recording(left, np.logical_or))
+    frames = count(int(is_scored.sum()), "scored frame")
+    return [
+        f"The end model gave no answer on {left.sum():,} of {frames}, in "
+        f"{count(recordings, 'recording')}, since they are unlike what it learned from. They "
+        "count as “no finding”, which lowers its sensitivity and flatters its specificity."
+    ]
 
 
 def own_prediction(model: LabelModel, dataset: Dataset) -> Prediction:

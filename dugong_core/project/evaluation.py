@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from dugong_core.data.labels import reaches
 from dugong_core.errors import DugongError
 from dugong_core.evaluation import learning, scoring
 from dugong_core.evaluation.comparison import (
@@ -216,12 +217,16 @@ class Evaluation:
             )
             return {}
         try:
-            probabilities = np.concatenate(training.predict(recordings, progress))
+            training.predict(recordings, progress)
         except DugongError as error:
             cautions.append(
                 f"The end model is not scored: it could not label a recording.\n{error}"
             )
             return {}
+        answers = [answer for each in recordings if (answer := training.answer(each))]
+        if len(answers) < len(recordings):
+            raise DugongError("The end model was replaced while it was being scored. Try again.")
+        probabilities = np.concatenate([answer.probabilities for answer in answers])
         if probabilities.shape[1] != len(self._stores.settings.classes):
             cautions.append("The end model is not scored: it has other classes. Train it again.")
             return {}
@@ -230,9 +235,14 @@ class Evaluation:
                 f"The end model learned from Dugong's labels of {len(seen):,} of these recordings. "
                 "It may do less well on new patients."
             )
+        cautions += scoring.left_unanswered(scored, np.concatenate([a.unlike for a in answers]))
         if training.is_stale:
             cautions.append("The end model is older than the labels.")
         trained, layout = training.trained, scored.dataset.layout
-        cuts = (trained.threshold, trained.grade_thresholds) if trained else (None, ())
+        cuts = (trained.threshold, trained.grade_thresholds) if trained else (0.5, ())
         own = of_probabilities(probabilities, layout, *cuts)
-        return {END_MODEL: own.pooled(layout, *cuts) if scored.dataset.question.whole else own}
+        if scored.dataset.question.whole:
+            return {END_MODEL: own.pooled(layout, *cuts)}
+        likely = np.array([answer.recording_probability for answer in answers])
+        calls = reaches(likely, cuts[0])
+        return {END_MODEL: replace(own, recording_probabilities=likely, recording_calls=calls)}

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from dugong_core.model import LabelModel
     from dugong_core.project.agreement import ReaderAgreement
     from dugong_core.project.catalog import AddReport, Catalog
+    from dugong_core.project.end_model_review import EndModelReview
     from dugong_core.project.evaluation import Evaluation
     from dugong_core.project.exchange import Exchange
     from dugong_core.project.grid import Grid
@@ -290,6 +291,12 @@ class Project(Stores):
         from dugong_core.project.training import Training
 
         return Training(self, self.labelling)
+
+    @cached_property
+    def end_model_review(self) -> "EndModelReview":
+        from dugong_core.project.end_model_review import EndModelReview
+
+        return EndModelReview(self, self.labelling, self.training, self.jobs)
 
     @cached_property
     def exchange(self) -> "Exchange":

@@ -19,7 +19,6 @@ from dugong_core.recordings import (
     Recording,
     Samples,
     channel_titles,
-    playback_rate,
     read_note,
     read_samples,
 )
@@ -187,7 +186,7 @@ def playable(project: Project, recording: Recording) -> dict[str, Any]:
         "api": api_url(project),
     }
     if recording.kind == "video":
-        shown |= {"video": video_url(project, recording), "rate": playback_rate(recording)}
+        shown["video"] = video_url(project, recording)
     return shown
 
 

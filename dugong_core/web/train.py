@@ -1,26 +1,20 @@
-"""The Train screen: choosing a network, following its run, and labelling new files with it."""
+"""The Train screen: starting a run, following it, and what to do with the model."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import plotly.graph_objects as go
-import pyarrow as pa
 import streamlit as st
 
 from dugong_core.end_model import Round
 from dugong_core.end_model.settings import PRETRAINED_ENCODERS, Settings
-from dugong_core.errors import DugongError
-from dugong_core.project import Project, user
+from dugong_core.progress import Progress
+from dugong_core.project import Project
 from dugong_core.project.model_copy import ModelCopy
 from dugong_core.project.training import Trained
-from dugong_core.recordings.finding import existing
-from dugong_core.recordings.options import UNIT_NAMES, ReadOptions
 from dugong_core.recordings.recording import duration_text
-from dugong_core.web.chooser import typed_path
-from dugong_core.web.export import first_rows
-from dugong_core.web.recordings.adding import show_lines
-from dugong_core.web.widgets import download_link, job_progress, plain
+from dugong_core.web.folders import browse_button
+from dugong_core.web.widgets import download_link, job_progress
 from dugong_core.wording import count
 
 TRAINING_JOB = "train"
@@ -32,20 +26,17 @@ NETWORKS = {
     OTHER: ("Other", "Name or folder"),
 }
 ANSWERS = {"frames": "Each frame", "recordings": "Each whole recording"}
-REVIEW_JOB = "predict_project"
 COPY_JOB = "copy_model"
 CURVE_SECONDS = 1.5
-NEW_FILES_JOB = "predict_new"
-TABLES = ("frames.csv", "episodes.csv", "recordings.csv")
-SHOWN = ("recording", "answer", "probability", "episodes")
 
 
 def start(project: Project, settings: Settings) -> None:
+    def train(progress: Progress) -> None:
+        project.training.train(settings, progress=progress)
+        project.end_model_review.answer_all()
+
     project.training.curves = ()
-    project.jobs.start(
-        project.own_name(TRAINING_JOB),
-        lambda progress: project.training.train(settings, progress=progress),
-    )
+    project.jobs.start(project.own_name(TRAINING_JOB), train)
     st.rerun()
 
 
@@ -86,7 +77,10 @@ def _choose_encoder(last: str | None) -> str | None:
     )
     if choice != OTHER:
         return choice or None
-    name = st.text_input("Its name on Hugging Face, or its folder", last if known == OTHER else "")
+    st.session_state.setdefault("own_encoder", last if known == OTHER else "")
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = st.text_input("Its name on Hugging Face, or its folder", key="own_encoder")
+        browse_button("own_encoder", in_form=False)
     return (name or "").strip().strip("\"'")
 
 
@@ -160,37 +154,47 @@ def show_model(project: Project, trained: Trained) -> None:
         whole = " It answers once for each recording." * (trained.settings.loss == "recordings")
         st.success(f"**The model is ready.** It learned from {learned} in {took}.{whole}")
     _show_curves(trained.history, trained.kept_round)
+    _offer_checks(project)
+    _offer_download(project)
+
+
+def _offer_checks(project: Project) -> None:
+    arrow, review = ":material/arrow_forward:", project.end_model_review
     with st.container(horizontal=True, vertical_alignment="center"):
-        _offer_download(project)
-        _offer_review(project)
-        st.page_link("pages/evaluate.py", label="Is it right?", icon=":material/arrow_forward:")
-    job_progress(project.jobs.get(project.own_name(REVIEW_JOB)), REVIEW_JOB)
-    job_progress(project.jobs.get(project.own_name(COPY_JOB)), COPY_JOB)
+        st.page_link(
+            "pages/review.py",
+            label="See where it differs from the labels",
+            icon=arrow,
+            query_params={"queue": "end_model"},
+            help="In Review, H also shows where it looks.",
+        )
+        st.page_link("pages/evaluate.py", label="Score it on the test patients", icon=arrow)
+    if not job_progress(review.job, "answers") and (waiting := project.training.unanswered()):
+        label = f"Add its answers for {count(len(waiting), 'recording')} to Review"
+        st.button(label, on_click=review.answer_all)
 
 
 def _offer_download(project: Project) -> None:
-    copy = ModelCopy.of(project)
-    if copy.path.exists():
-        question = f" {project.settings.folder_name}" * (len(project.questions) > 1)
-        download_link("Download the model", copy.path, f"{project.name}{question}.dugong")
-    elif st.button("Prepare the model's file", help="To use it elsewhere. This takes seconds."):
-        project.jobs.start(project.own_name(COPY_JOB), copy.make)
-
-
-def _offer_review(project: Project) -> None:
-    training = project.training
-    waiting, total = training.unanswered(), len(training.usable())
-    if len(waiting) < total:
-        st.page_link("pages/review.py", label="See it in Review", icon=":material/arrow_forward:")
-    which = (
-        "the project's own recordings"
-        if len(waiting) == total
-        else f"the {count(len(waiting), 'recording')} that it has not answered for"
-    )
-    if waiting and st.button("Add its answers to Review", help=f"Runs it on {which}."):
-        project.jobs.start(
-            project.own_name(REVIEW_JOB), lambda progress: len(training.predict(waiting, progress))
-        )
+    with_models = [each for each in project.each_question() if each.training.trained]
+    job = project.own_name(COPY_JOB)
+    if job_progress(project.jobs.get(job), COPY_JOB):
+        return
+    with st.container(horizontal=True, vertical_alignment="center"):
+        place, label = st.container(width="content"), f"One file for all {len(with_models)} models"
+        together = len(with_models) > 1 and st.checkbox(label, help="One for each question.")
+    copy = ModelCopy.of(*with_models) if together else ModelCopy.of(project)
+    with place:
+        if copy.path.exists():
+            is_one_of_several = len(project.questions) > 1 and not together
+            name = project.name + f" {project.settings.folder_name}" * is_one_of_several
+            download_link("Download the model", copy.path, f"{name}.dugong")
+        else:
+            st.button(
+                "Prepare the model's file",
+                help="To use it elsewhere. This takes seconds.",
+                on_click=project.jobs.start,
+                args=(job, copy.make),
+            )
 
 
 def _show_curves(history: Sequence[Round], kept: int | None = None) -> None:
@@ -213,87 +217,3 @@ def _show_curves(history: Sequence[Round], kept: int | None = None) -> None:
         yaxis={"title": "Error (lower is better)", "rangemode": "tozero"},
     )
     st.plotly_chart(figure, key="curves", config={"displayModeBar": False})
-
-
-def label_new_files(project: Project) -> None:
-    st.subheader("Label new files", anchor=False)
-    has_model = project.training.trained is not None
-    job = project.jobs.get(project.own_name(NEW_FILES_JOB))
-    with st.form("new_files", border=False):
-        uploads = st.file_uploader("New files", accept_multiple_files=True, key="new_uploads")
-        typed = st.text_input("Or a folder or file on this computer")
-        with st.expander("Use another model, or say how fast the files are"):
-            model = st.file_uploader("A model's file, in place of this project's", key="new_model")
-            options = _timing()
-        pressed = st.form_submit_button(
-            "Run the model",
-            type="primary" if has_model else "secondary",
-            disabled=bool(job and job.running),
-        )
-    if pressed:
-        try:
-            if not (has_model or model):
-                raise DugongError("Train a model first, or choose a model's file above.")
-            if not (uploads or typed.strip()):
-                raise DugongError("Upload a file, or type a path, first.")
-            paths = existing([typed_path(typed)]) if typed.strip() else []
-        except DugongError as error:
-            st.error(plain(error))
-            return
-        named = [(upload.name, upload) for upload in uploads]
-        predict = partial(
-            project.training.predict_new,
-            paths,
-            named,
-            model=model,
-            options=options,
-            scheduler=user.scheduler(),
-        )
-        used = None if model else project.training.trained
-        job = project.jobs.start(
-            project.own_name(NEW_FILES_JOB), lambda progress: (predict(progress=progress), used)
-        )
-    if not job_progress(job, NEW_FILES_JOB):
-        _show_result(project)
-
-
-def _timing() -> ReadOptions:
-    st.caption("Only for files that do not say:")
-    with st.container(horizontal=True):
-        frame_rate = st.number_input("Frames a second", 0.001, value=None, format="%g")
-        sample_rate = st.number_input("Samples a second", 0.001, value=None, format="%g")
-    unit = st.selectbox("Unit of a sensor's times", UNIT_NAMES, None, UNIT_NAMES.__getitem__)
-    return ReadOptions(frame_rate=frame_rate, sample_rate=sample_rate, time_unit=unit)
-
-
-def _show_result(project: Project) -> None:
-    job = project.jobs.get(project.own_name(NEW_FILES_JOB))
-    if job is None or job.state != "done":
-        return
-    predicted, used = job.result
-    done = next(iter(predicted.questions.values()))
-    if not all((done.folder / table).exists() for table in TABLES):
-        st.info("The last answers were cleared with the cache. Run the model again for new ones.")
-        return
-    if used and used != project.training.trained:
-        st.warning("**These answers are the earlier model's.** Run the model again for new ones.")
-    else:
-        st.success(
-            f"**Labelled {count(done.frames, 'frame')}**, with a finding in "
-            f"{done.with_finding:,} of {count(done.recordings, 'recording')}."
-        )
-    with st.container(horizontal=True):
-        for table in TABLES:
-            download_link(table, done.folder / table)
-    rows = first_rows(done.folder / "recordings.csv")
-    rows = rows.append_column("answer", pa.array(done.classes).take(rows["label"]))
-    st.container(key="preview").dataframe(rows, hide_index=True, column_order=SHOWN)
-    if len(rows) < done.recordings:
-        st.caption(f"The first {len(rows)}. All are in recordings.csv.")
-    if predicted.problems:
-        lines = [
-            f"**{plain(each.path.name)}**: {plain(each.message)}" for each in predicted.problems
-        ]
-        show_lines(st.error, f"Left out {count(len(lines), 'file')}", lines)
-    if notes := [*predicted.notes, *done.refusals]:
-        show_lines(st.info, "Please check", [plain(note) for note in notes])

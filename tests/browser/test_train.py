@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from dugong_core.end_model import EndModel
 from dugong_core.progress import Cancelled
 from dugong_core.project import cache
-from tests.browser.driver import settle
+from tests.browser.driver import go_to, settle
 from tests.end_model.samples import SMALL, spot_clip, spot_project
 
 
@@ -22,11 +22,24 @@ def stop_half_way(step, done, total):
         raise Cancelled
 
 
+def see_where_it_looks(page, server):
+    page.goto(server.url("review", recording="0.mp4", frame=27))
+    page.get_by_role("button", name="Show where the end model looks").click()
+    words = page.get_by_role("status", name="Where the end model looks")
+    expect(words).to_contain_text("yellow part")
+    expect(page.locator("canvas.dg-heat")).to_be_visible()
+    page.get_by_role("checkbox", name="Blind").check()
+    expect(words).to_be_hidden()
+    expect(page.locator("canvas.dg-heat")).to_be_hidden()
+    go_to(page, "Train")
+
+
 def test_resuming_labelling_a_new_file_reloading_and_cancelling(serve, page, tmp_path):
     project = spot_project(tmp_path / "study")
     with pytest.raises(Cancelled):
         project.training.train(SMALL, progress=stop_half_way)
-    page.goto(serve(project.folder).url("train"))
+    server = serve(project.folder)
+    page.goto(server.url("train"))
     settle(page)
     page.get_by_role("button", name="Resume training").click()
     expect(page.get_by_text("The model is ready")).to_be_visible()
@@ -43,6 +56,7 @@ def test_resuming_labelling_a_new_file_reloading_and_cancelling(serve, page, tmp
     expect(page.locator(".st-key-preview td")).to_contain_text(["new.mp4", "finding"])
     assert (episode.start_s, episode.stop_s) == pytest.approx((1.0, 1.6), abs=0.1)
 
+    see_where_it_looks(page, server)
     page.get_by_text("More settings").click()
     page.get_by_text("Each whole recording").click()
     expect(page.get_by_role("radio", name="Each whole recording")).to_be_checked()
@@ -58,8 +72,8 @@ def test_resuming_labelling_a_new_file_reloading_and_cancelling(serve, page, tmp
     page.reload()
     expect(page.get_by_text("The last answers were cleared with the cache")).to_be_visible()
     expect(page.get_by_role("button", name="Prepare the model's file")).to_be_visible()
-    page.get_by_role("button", name="Add its answers to Review").click()
-    expect(page.get_by_role("button", name="Add its answers to Review")).to_be_hidden()
+    page.get_by_role("button", name="Add its answers for 1 recording").click()
+    expect(page.get_by_role("button", name="Add its answers for 1 recording")).to_be_hidden()
     assert project.training.predictions(project.recording(added[0])) is not None
     project.catalog.remove(added)
     project.run()

@@ -1,9 +1,10 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from dugong_core.data import ExpertLabels, Votes
-from dugong_core.evaluation.queue import Stretches, disagreement, dissent
+from dugong_core.evaluation.queue import Stretches, against_labels, disagreement, dissent
 from dugong_core.recordings import Recording
 
 
@@ -19,6 +20,16 @@ def test_stretches_cover_every_frame_once_and_leave_short_recordings_whole():
     assert stretches.recording.tolist() == [0, 1, 2, 2, 2]
     assert np.diff([*stretches.first, 3904]).tolist() == (stretches.stop - stretches.start).tolist()
     assert stretches.stop[-1] == 2503
+
+
+def test_a_models_disagreements_weigh_by_length_and_sureness_where_it_answers():
+    labels = np.array([0, 0, 0, 1, 1, 0, 0, 0, 0, 0], np.int8)
+    finding = np.array([0.6, 0.7, 0.6, 0.0, 0.9, 0.1, 0.9, 0.9, 0.9, 0.9])
+    compared, probabilities = np.arange(10) < 8, np.column_stack([1 - finding, finding])
+    (recording,) = recordings(10, rate=1)
+    found = against_labels(recording, 4, labels, (finding > 0.5) * 1, probabilities, compared)
+    assert [entry[:4] for _, entry in found] == [(4, 0, 3, 1), (4, 6, 8, 6), (4, 3, 4, 3)]
+    assert [weight for weight, _ in found] == pytest.approx([1.9, 1.8, 1])
 
 
 def test_ranking_is_by_the_mean_and_starts_at_the_worst_frame():

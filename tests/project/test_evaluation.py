@@ -227,11 +227,11 @@ def test_the_report_names_no_one_whatever_the_column(labelled, tmp_path):
 def test_the_report_does_not_name_a_recording_that_the_end_model_refused(
     labelled, tmp_path, monkeypatch
 ):
-    def refuse(model, recording, tick):
-        raise DugongError(f"{recording.name} is odd.")
+    def refuse(model, reading, tick, answer_unlike):
+        raise DugongError(f"{reading.recording.name} is odd.")
 
     labelled.training.train(Settings(passes=1))
-    monkeypatch.setattr("dugong_core.end_model.EndModel.predict", refuse)
+    monkeypatch.setattr("dugong_core.end_model.EndModel.answer", refuse)
     assert "smith" in labelled.evaluation.evaluate().cautions[0]
     labelled.reporting.write_report(tmp_path / "report.html")
     body = (tmp_path / "report.html").read_text("utf-8").partition("</head>")[2]

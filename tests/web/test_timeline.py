@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from dugong_core.data import Votes
+from dugong_core.end_model.answers import Answer
 from dugong_core.project import Project
 from dugong_core.web.review import open_recording
 from dugong_core.web.timeline import channels, source_lanes
@@ -24,7 +25,8 @@ def lanes_of(scene):
 def test_review_has_every_lane(tmp_path, monkeypatch):
     project = write_traces(tmp_path)
     predicted = np.tile([0.25, 0.75], (FRAMES, 1))
-    monkeypatch.setattr(project.training, "predictions", lambda recording: predicted)
+    answer = Answer(predicted, 0.75, np.zeros(FRAMES, bool))
+    monkeypatch.setattr(project.training, "answer", lambda recording: answer)
     scene = json.loads(json.dumps(open_recording(project, "t1.csv", ["level"]), allow_nan=False))
     lanes = {lane["title"]: lane for lane in lanes_of(scene) if lane["height"]}
     assert list(lanes) == [

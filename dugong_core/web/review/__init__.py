@@ -10,7 +10,7 @@ from typing import Any
 from dugong_core.project import Project
 from dugong_core.project.editing import Sight
 from dugong_core.project.readers import FIRST_READER
-from dugong_core.web.review import others, own
+from dugong_core.web.review import end_model, others, own
 from dugong_core.web.review.edits import edit
 from dugong_core.web.review.explaining import alike, lesson, why
 from dugong_core.web.review.queues import queue
@@ -31,6 +31,7 @@ def open_recording(
         if sight == "model":
             sent["lanes"] += others.vote_lanes(question, chosen)
             sent["conflicts"] = others.conflicts(question, chosen)
+            sent["looks"] = end_model.looking_model(question, chosen)
     if sight == "model":
         answer |= others.measurements(project, chosen, signals)
     return answer | {"sight": sight}
@@ -58,5 +59,6 @@ CALLS: dict[str, Callable[..., Any]] = {
     "lesson": lesson,
     "why": why,
     "alike": alike,
+    "heat": end_model.heat,
     "queue": queue,
 }

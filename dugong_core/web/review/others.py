@@ -12,6 +12,7 @@ from dugong_core.labelling import label_dataset
 from dugong_core.project import Project
 from dugong_core.recordings import Recording
 from dugong_core.web import timeline
+from dugong_core.web.review import end_model
 from dugong_core.web.timeline import SPAN_HEIGHT, Lane
 
 FEW_LABELLED = 10
@@ -60,9 +61,7 @@ def vote_lanes(project: Project, recording: Recording) -> list[Lane]:
     votes, lanes = project.votes().select([project.index(recording.name)]), []
     if votes.names:
         lanes.append(timeline.majority_lane(majority_vote(votes, project.prior).argmax(axis=1)))
-    if (predicted := project.training.predictions(recording)) is not None:
-        lane = timeline.probability_lane("end model", "End model", predicted, "Compare")
-        lanes.append({**lane, "height": SPAN_HEIGHT + 7})
+    lanes += end_model.lanes(project, recording)
     return lanes + timeline.source_lanes(votes, project.runner.definitions().sources)
 
 

@@ -10,8 +10,12 @@ from dugong_core.evaluation.queue import TEACHING_LENGTH, Queue, QueueEntry
 from dugong_core.project import Project
 from dugong_core.project.readers import FIRST_READER
 from dugong_core.recordings import Recording
+from dugong_core.recordings.recording import duration_text
 from dugong_core.web.review import own
+from dugong_core.wording import count
 
+WAIT_SECONDS = 0.3
+SURE = 0.9
 REASONS = {
     "uncertainty": "{:.0%} of frames in doubt",
     "conflict": "{:.0%} of sources outvoted",
@@ -25,12 +29,18 @@ Entry = dict[str, Any]
 
 def queue(
     project: Project,
-    name: Queue | Literal["assignment", "disagreements"],
+    name: Queue | Literal["assignment", "disagreements", "end_model"],
     at_once: bool = False,
     reader: int = FIRST_READER,
     teaching_length: int = TEACHING_LENGTH,
-) -> dict[str, list[Entry]]:
-    """List what to watch. `at_once` ranks by the latest learner, with no wait."""
+    again: bool = False,
+) -> dict[str, Any]:
+    """List what to watch. `at_once` ranks by the latest learner, with no wait.
+
+    A list that `is_coming` is to be asked for `again`. Its `note` replaces the queue's advice.
+    """
+    if name == "end_model":
+        return _against_end_model(project, again)
     if name == "assignment":
         return {"entries": _assigned(project, reader)}
     if name == "disagreements":
@@ -96,6 +106,38 @@ def _changed(project: Project) -> list[Entry]:
         for each in project.each_question()
         for stop in each.review.queue("changed")
     ]
+
+
+def _against_end_model(project: Project, again: bool) -> dict[str, Any]:
+    """Run the end model where it has not been, and then list its disagreements.
+
+    No entry names a class, since its reader may yet want to label that recording blind.
+    """
+    review = project.end_model_review
+    if project.training.trained and not again:
+        review.answer_all()
+    if job := review.job:
+        job.wait(WAIT_SECONDS)
+        if job.running:
+            share = f" {job.done / job.total:.0%}" if job.total else ""
+            return {"entries": [], "note": f"Running the end model…{share}", "is_coming": True}
+    entries = [
+        _entry(recording, "end_model", stop.start, stop.stop)
+        | {"frame": stop.frame, "marked": not project.settings.whole}
+        | {"reason": f"{_length(recording, stop)} long" + ", sure" * (stop.score >= SURE)}
+        for stop in review.disagreements()
+        for recording in [project.recordings[stop.recording]]
+    ]
+    waiting = len(project.training.unanswered())
+    cause = job.error if job else ""
+    note = f"It has not been run on {count(waiting, 'recording')}. {cause}" if waiting else ""
+    return {"entries": entries, "note": note}
+
+
+def _length(recording: Recording, stop: QueueEntry) -> str:
+    start_s, stop_s = recording.seconds((stop.start, stop.stop))
+    is_note = recording.kind == "note"
+    return count(stop.stop - stop.start, "token") if is_note else duration_text(stop_s - start_s)
 
 
 def _disagreements(project: Project) -> list[Entry]:
