@@ -7,7 +7,7 @@ from dugong_core.web.new_files import label_new_files
 from dugong_core.web.session import current_project
 from dugong_core.web.train import (
     TRAINING_JOB,
-    live_curves,
+    follow_run,
     show_model,
     training_form,
 )
@@ -24,7 +24,7 @@ with using:
 with learning:
     st.write("An end model learns from your labels, then labels new recordings with no sources.")
     if job_progress(project.jobs.get(project.own_name(TRAINING_JOB)), TRAINING_JOB):
-        live_curves(project)
+        follow_run(project)
     else:
         need_votes(project, sources=not project.expert.marks)
         training_form(project)

@@ -33,6 +33,8 @@ CELLS = 6
 nothing smaller than a cell is always left half in view."""
 MEMORY_SECONDS = 4.0
 """Inputs compare a frame with others, so this much more is read on either side of a context."""
+MOST_SECONDS = 6.0
+"""Of video, on either side. It keeps the wait short."""
 SMALLEST_SIDE = 128
 PAINT_SIDE = 4 * CELLS
 LOWEST_LOG_ODDS = np.log(1 / 99)
@@ -101,6 +103,8 @@ def _context(model: EndModel, recording: Recording, frame: int) -> Span:
     reach = (encoder.margin + model.network.head.margin + 1) / encoder.rate
     if not isinstance(encoder, PretrainedEncoder):
         reach += MEMORY_SECONDS
+    if recording.kind == "video":
+        reach = min(reach, MOST_SECONDS)
     return Span(recording.frame_at(now - reach), recording.frame_at(now + reach) + 1)
 
 

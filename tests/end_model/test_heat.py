@@ -7,7 +7,7 @@ import pytest
 from dugong_core.end_model import train
 from dugong_core.end_model.heat import CELLS, heat_at
 from dugong_core.recordings import probe_file, write_video
-from tests.end_model.samples import CLASSES, QUICK, example
+from tests.end_model.samples import CLASSES, SMALL, example
 
 RATE, FRAMES, SIDE = 10, 40, 96
 MARK, FINDING = (0, 0), (4, 4)
@@ -42,11 +42,11 @@ def studies(tmp_path_factory):
     return {MARK: given_away, FINDING: honest}, both, folder / "cache"
 
 
-@pytest.mark.parametrize("kind", ["network"])
+@pytest.mark.parametrize("kind", ["network", "quick"])
 @pytest.mark.parametrize("cell", [MARK, FINDING], ids=["mark", "finding"])
 def test_the_heat_is_on_what_the_model_has_learned_to_read(studies, cell, kind):
     examples, both, cache = studies
-    model = train(examples[cell], CLASSES, replace(QUICK), cache)
+    model = train(examples[cell], CLASSES, replace(SMALL, model=kind), cache)
     heat = heat_at(model, both, 28)
     hottest = np.unravel_index(heat.values.argmax(), (CELLS, CELLS))
     assert np.abs(np.subtract(hottest, cell)).max() <= 1
