@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from dugong_core.end_model.encoders import Encoder
 from dugong_core.end_model.encoders.pretrained import PretrainedEncoder
@@ -37,9 +37,10 @@ MOST_SECONDS = 6.0
 """Of video, on either side. It keeps the wait short."""
 SMALLEST_SIDE = 128
 PAINT_SIDE = 4 * CELLS
-LOWEST_LOG_ODDS = np.log(1 / 99)
-"""Below this there is no sign of a finding, and so nothing for a part to be a sign of. There is no
-highest: a model that reads both a mark and the finding stays sure when either is covered."""
+NO_SIGN = 0.1
+"""Below this chance and the model's threshold there is no sign of a finding, and a part matters
+only if it hides one. There is no such limit above, since a model that reads both a mark and the
+finding stays near 1 when either is covered."""
 LEAST_MOVE, LEAST_SHARE = np.log(3), 0.15
 """A part matters if covering it moves the log odds by this much, and by this share of them."""
 
@@ -83,7 +84,8 @@ def heat_at(
     label = int(probabilities[1:].argmax()) + 1
     log_odds = _log_odds(probabilities, label)
     covered = log_odds + _log_odds(answers[1:], label) - _log_odds(answers[0], label)
-    moves = np.abs(np.maximum(covered, LOWEST_LOG_ODDS) - max(log_odds, LOWEST_LOG_ODDS))
+    faintest = logit(min(NO_SIGN, model.threshold))
+    moves = abs(covered - log_odds) if log_odds >= faintest else np.maximum(covered - faintest, 0)
     # A cell gets the mean move of the covers that hide it.
     values = np.tensordot(moves, parts, 1) / parts.sum(axis=0)
     matters = moves.max() >= max(LEAST_MOVE, LEAST_SHARE * log_odds)

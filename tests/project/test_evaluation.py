@@ -189,7 +189,7 @@ def test_only_test_patients_are_scored_and_each_is_on_one_side(labelled):
 
 
 def test_an_end_model_is_scored_only_on_patients_that_it_never_saw(labelled):
-    labelled.training.train(Settings(passes=1))
+    labelled.training.train(Settings(model="quick"))
     assert END_MODEL in labelled.evaluation.evaluate().levels["frames"].scores
     dev = next(patient for patient, side in labelled.split.sides.items() if side == "dev")
     labelled.split.assign({dev: "test"})
@@ -203,8 +203,8 @@ def test_with_no_sources_the_learner_and_the_end_model_are_scored(project, study
     assert main(["evaluate", str(project.folder)]) == 1
     assert "no working source, and no expert labels" in capsys.readouterr().err
     project.importing.import_expert([study / "truth.csv"])
-    assert project.training.train(Settings(passes=2)).threshold == project.model().threshold_
-    assert EndModel.load(project.training.model_path).threshold == project.model().threshold_
+    trained = project.training.train(Settings(model="quick"))
+    assert EndModel.load(project.training.model_path).threshold == trained.threshold
     scores = project.evaluation.evaluate().levels["frames"].scores
     good = {method: each["auroc"].value > 0.9 for method, each in scores.items()}
     assert good == {DUGONG: True, END_MODEL: True, ALWAYS_YES: False}
@@ -230,7 +230,7 @@ def test_the_report_does_not_name_a_recording_that_the_end_model_refused(
     def refuse(model, reading, tick, answer_unlike):
         raise DugongError(f"{reading.recording.name} is odd.")
 
-    labelled.training.train(Settings(passes=1))
+    labelled.training.train(Settings(model="quick"))
     monkeypatch.setattr("dugong_core.end_model.EndModel.answer", refuse)
     assert "smith" in labelled.evaluation.evaluate().cautions[0]
     labelled.reporting.write_report(tmp_path / "report.html")
@@ -248,7 +248,7 @@ def test_a_threshold_that_flags_most_of_the_background_is_called_too_low(labelle
 
 
 def test_an_end_model_of_other_classes_is_not_scored(labelled):
-    labelled.training.train(Settings(passes=1))
+    labelled.training.train(Settings(model="quick"))
     labelled.name_classes([*labelled.settings.classes, "stumble"])
     file = labelled.sources_folder / "levels.py"
     file.write_text(file.read_text().replace("return ", "return 1 * (").replace("0.5", "0.5)"))

@@ -20,7 +20,7 @@ def traces(tmp_path_factory):
     with pytest.raises(DugongError, match="no end model yet"):
         review.queue(project, "end_model")
     keep_as_test(project, "t5.csv")
-    project.training.train(Settings(passes=1))
+    project.training.train(Settings(model="quick"))
     return project
 
 
