@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from dugong_core.label_model.constants import CONSTANTS, TINY
 from dugong_core.label_model.moments import EXPERT, MAJORITY, Moments
 
+_NUMBERS_AT_ONCE = 2**19
+
 
 @dataclass(frozen=True, eq=False)
 class Agreements:
@@ -51,7 +53,7 @@ class Agreements:
         cls, moments: Moments, declared: NDArray[np.bool_], position: int | None = None
     ) -> "Agreements":
         """Centre the counts at one position, or at all together."""
-        everywhere = moments.pairs.sum(axis=0)
+        everywhere = moments.pairs_anywhere
         absent = _absent_if_silent(moments, everywhere)
         counts = _resolve_silence(
             everywhere if position is None else moments.pairs[position], absent
@@ -59,10 +61,17 @@ class Agreements:
         patients = _weigh_by_patient(moments, absent, counts)
         pairs = counts[:MAJORITY, :, :MAJORITY]
         together = pairs.sum(axis=(1, 3))
-        joint = pairs / np.maximum(together, 1)[:, None, :, None]
-        chance = joint.sum(axis=3, keepdims=True) * joint.sum(axis=1, keepdims=True)
-        covariance = joint - chance
-        kappa = _kappa(covariance, chance, together)
+        against = counts[MAJORITY:, :, :MAJORITY].transpose(0, 2, 1, 3).copy()
+        # With many sources and classes these are the largest arrays, so they are changed in place.
+        pairs /= np.maximum(together, 1)[:, None, :, None]
+        rates, by_chance = np.einsum("jaja->ja", pairs).copy(), np.empty(together.shape)
+        for some in few_at_a_time(pairs):
+            joint = pairs[some]
+            chance = joint.sum(axis=3, keepdims=True) * joint.sum(axis=1, keepdims=True)
+            by_chance[some] = np.einsum("jaka->jk", chance)
+            joint -= chance
+        covariance = pairs
+        kappa = _kappa(covariance, by_chance, together)
         length = np.maximum(moments.spans[1] / np.maximum(moments.spans[0], 1), 1)
         memory = _memory(moments, covariance, together, length)
         samples = np.where(patients > 0, patients, together / np.sqrt(np.outer(memory, memory)))
@@ -70,7 +79,7 @@ class Agreements:
         np.divide(together.diagonal(), own, out=memory, where=own > 0)
         return cls(
             absent_if_silent=absent,
-            rates=np.einsum("jaja->ja", joint),
+            rates=rates,
             covariance=covariance,
             together=together,
             samples=samples,
@@ -79,8 +88,8 @@ class Agreements:
             copies=(kappa > CONSTANTS.alike_kappa).sum(axis=1).astype(float),
             length=length,
             memory=memory,
-            against_majority=counts[MAJORITY, :, :MAJORITY].transpose(1, 0, 2),
-            against_expert=counts[EXPERT, :, :MAJORITY].transpose(1, 0, 2),
+            against_majority=against[MAJORITY],
+            against_expert=against[EXPERT],
         )
 
     @property
@@ -103,20 +112,28 @@ class Agreements:
         return self.together / np.maximum(self.together.diagonal(), 1)[:, None]
 
 
+def few_at_a_time(table: NDArray) -> list[slice]:
+    """Cut a table's sources, its first axis, into runs that are small enough to work on."""
+    step = max(1, _NUMBERS_AT_ONCE * len(table) // max(table.size, 1))
+    return [slice(first, first + step) for first in range(0, max(len(table), 1), step)]
+
+
 def half_variogram(
     moments: Moments, together: NDArray[np.float64], features: NDArray[np.float64]
 ) -> NDArray[np.float64]:
     """Return how far the covariance of two sources' features has fallen at each lag.
 
     `features` gives each symbol a value, (sources, features, symbols). The result is
-    (lags, features, sources, sources).
+    (lags, features, sources, sources), and 0 for the pairs that were not compared.
     """
     weights = features[..., :-1] - features[..., -1:]
-    sums = np.einsum("jfa,ljakb->lfjkb", weights, moments.changes)
-    sums = np.einsum("lfjkb,kfb->lfjk", sums, weights)
-    return (
-        sums * (moments.frames / 2 / moments.lagged)[:, None, None, None] / np.maximum(together, 1)
-    )
+    sums = np.zeros((len(moments.lagged), weights.shape[1], *together.shape))
+    for own, changes in moments.groups():
+        halfway = np.einsum("jfa,ljakb->lfjkb", weights[own], changes)
+        sums[..., own, own] = np.einsum("lfjkb,kfb->lfjk", halfway, weights[own])
+    sums *= (moments.frames / 2 / moments.lagged)[:, None, None, None]
+    sums /= np.maximum(together, 1)
+    return sums
 
 
 def _resolve_silence(pairs: NDArray, absent: NDArray[np.bool_]) -> NDArray[np.float64]:
@@ -146,9 +163,9 @@ def _weigh_by_patient(
     return patients[:MAJORITY, :MAJORITY]
 
 
-def _kappa(covariance: NDArray, chance: NDArray, together: NDArray) -> NDArray[np.float64]:
+def _kappa(covariance: NDArray, by_chance: NDArray, together: NDArray) -> NDArray[np.float64]:
     """Return Cohen's kappa, or 0 for a pair that shares at most half of either one's frames."""
-    kappa = np.einsum("jaka->jk", covariance) / (1 - np.einsum("jaka->jk", chance) + TINY)
+    kappa = np.einsum("jaka->jk", covariance) / (1 - by_chance + TINY)
     kappa *= together / np.maximum(np.maximum.outer(*[together.diagonal()] * 2), 1) > 0.5
     np.fill_diagonal(kappa, 1)
     return kappa
@@ -162,7 +179,7 @@ def _memory(
 ) -> NDArray[np.float64]:
     """Return for how many frames each source's vote tends to stay as it is, (sources,)."""
     variance = np.einsum("jaja->j", covariance[:, :-1, :, :-1]) * together.diagonal()
-    flips = np.einsum("ljaja->j", moments.changes[:1]) / 2
+    flips = moments.flips / 2
     stays = np.where(flips > 0, variance / np.maximum(flips, TINY), np.inf)
     return np.maximum(np.minimum(stays, moments.mean_length), length)
 

@@ -9,18 +9,21 @@ any number of classes. Each symbol is divided by the root of its rate, so that e
 about the same sampling error. The unknowns, D scaled so, are called *effects* here.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.label_model.agreements import Agreements
+from dugong_core.label_model.agreements import Agreements, few_at_a_time
 from dugong_core.label_model.chain import Chain
 from dugong_core.label_model.constants import CONSTANTS, TINY
 from dugong_core.label_model.meanings import accuracy_as_meant
 from dugong_core.label_model.moments import EXPERT, MAJORITY, Moments
 from dugong_core.label_model.tasks import Tasks
+
+_FINDINGS_FOR_MATMUL = 5  # On smaller matrices, einsum is quicker.
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +63,10 @@ class Constraints:
         """Join the observed agreements with what the prior says about the tasks."""
         sources, symbols = agreements.rates.shape
         scale = agreements.scale
-        scaled = agreements.covariance / np.multiply.outer(scale, scale)
-        observed = scaled.reshape(sources, symbols, sources * symbols).transpose(0, 2, 1).copy()
+        observed = np.empty((sources, sources * symbols, symbols))
+        for some in few_at_a_time(observed):
+            scaled = agreements.covariance[some] / np.multiply.outer(scale[some], scale)
+            observed[some] = scaled.reshape(len(scaled), symbols, sources * symbols).swapaxes(1, 2)
         tasks = Tasks.of(moments, agreements, chain)
         own = np.einsum("jjcd->jcd", tasks.covariance)
 
@@ -97,17 +102,24 @@ class Constraints:
         """Return each task's own covariance, (sources, findings, findings)."""
         return np.einsum("jjcd->jcd", self.tasks)
 
-    def partners(self, effects: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Return Cov(z_j, z_k) D_k for all k end to end: (sources, sources x symbols, findings)."""
-        sources, findings, symbols = effects.shape
-        products = np.einsum("jkcd,kda->jkac", self.tasks, effects)
-        return products.reshape(sources, sources * symbols, findings)
+    def by_source(self, compute: Callable[[slice], NDArray[np.float64]]) -> NDArray[np.float64]:
+        """Compute rows for a few sources j at a time, which keeps the working small."""
+        return np.concatenate([compute(some) for some in few_at_a_time(self.observed)])
 
-    def residuals(self, effects: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Return the agreement that is left unexplained, (j, k, k's symbol, j's symbol)."""
+    def partners(self, effects: NDArray[np.float64], some: slice) -> NDArray[np.float64]:
+        """Return Cov(z_j, z_k) D_k for all k end to end: (some, sources x symbols, findings)."""
+        (sources, findings, symbols), tasks = effects.shape, self.tasks[some]
+        if findings < _FINDINGS_FOR_MATMUL:
+            products = np.einsum("jkcd,kda->jkac", tasks, effects)
+        else:
+            products = effects.swapaxes(1, 2) @ tasks.swapaxes(2, 3)
+        return products.reshape(len(tasks), sources * symbols, findings)
+
+    def residuals(self, effects: NDArray[np.float64], some: slice) -> NDArray[np.float64]:
+        """Return the agreement that is left unexplained, (some j, k, k's symbol, j's symbol)."""
         sources, _, symbols = effects.shape
-        left = self.observed - self.partners(effects) @ effects
-        return left.reshape(sources, sources, symbols, symbols)
+        left = self.observed[some] - self.partners(effects, some) @ effects[some]
+        return left.reshape(len(left), sources, symbols, symbols)
 
     def pair_weights(self, effects: NDArray[np.float64]) -> NDArray[np.float64]:
         """Weigh each pair by its precision under a Cauchy law, so that dependent ones drop out.
@@ -116,7 +128,8 @@ class Constraints:
         error as large as the typical pair's.
         """
         free = np.maximum((self.agreements.rates > 0).sum(axis=1) - 1, 1)
-        misfit = (self.residuals(effects) ** 2).sum(axis=(2, 3)) / np.outer(free, free)
+        misfit = self.by_source(lambda some: (self.residuals(effects, some) ** 2).sum(axis=(2, 3)))
+        misfit /= np.outer(free, free)
         sampling = 1 / np.maximum(self.agreements.samples, TINY)
         typical = weighted_median(misfit, self.counted * self.agreements.samples)
         return 2 * self.counted / (sampling + typical + misfit)

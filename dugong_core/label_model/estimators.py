@@ -71,10 +71,15 @@ def _agreements_to_products(constraints: Constraints) -> NDArray[np.float64]:
 def _pairwise_products(constraints: Constraints) -> tuple[NDArray, NDArray]:
     """Return each pair's agreement over the believed one, and its trust; (sources, sources)."""
     believed, agreements = constraints.believed, constraints.agreements
-    shape = len(believed), len(believed), -1
-    expected = (constraints.partners(believed) @ believed).reshape(shape)
-    size = (expected**2).sum(axis=2)
-    product = (expected * constraints.observed.reshape(shape)).sum(axis=2) / (size + TINY)
+
+    def sums(some: slice) -> NDArray[np.float64]:
+        expected = constraints.partners(believed, some) @ believed[some]
+        shape = len(expected), len(believed), -1
+        both = expected**2, expected * constraints.observed[some]
+        return np.stack([each.reshape(shape).sum(axis=2) for each in both], axis=2)
+
+    size, agreement = constraints.by_source(sums).transpose(2, 0, 1)
+    product = agreement / (size + TINY)
     unalike = agreements.kappa < CONSTANTS.alike_kappa
     return product, size * constraints.counted * unalike * agreements.samples
 
@@ -106,6 +111,12 @@ def _normal_equations(
     anchor: tuple[NDArray, NDArray],
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Return the system that fits each source by least squares, given all the others."""
-    partners, (precision, pull) = constraints.partners(effects), anchor
-    weighted = partners.transpose(0, 2, 1) * np.repeat(weights, effects.shape[2], axis=1)[:, None]
-    return weighted @ partners + precision, weighted @ constraints.observed + pull
+    (precision, pull), (_, findings, symbols) = anchor, effects.shape
+
+    def both_sides(some: slice) -> NDArray[np.float64]:
+        partners = constraints.partners(effects, some)
+        weighted = partners.transpose(0, 2, 1) * np.repeat(weights[some], symbols, axis=1)[:, None]
+        return np.concatenate([weighted @ partners, weighted @ constraints.observed[some]], axis=2)
+
+    sides = constraints.by_source(both_sides)
+    return sides[..., :findings] + precision, sides[..., findings:] + pull

@@ -3,7 +3,7 @@
 The counts are free of the prior, and they add up over recordings.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import combinations_with_replacement
@@ -27,6 +27,9 @@ LENGTHS = np.unique(np.round(2 ** np.arange(0, 32, 0.25)))
 MAJORITY, EXPERT = -2, -1
 _SILENT, _MISSING = -2, -3
 _MOST_TRIPLES = 1 << 22
+# Sources times symbols. Memory grows with the square: the most takes about 4 GB to fit.
+_MOST_VOTE_KINDS = 9000
+_MOST_KINDS_COMPARED, _SOURCES_A_GROUP = 2048, 8
 _LAGS = 2 ** np.arange(14)
 _WORDS_AT_ONCE = 128
 
@@ -44,7 +47,7 @@ class Moments:
         triples: frames on which three different frame sources vote for a class, and lastly speak;
             (classes + 1, frame sources, frame sources, frame sources). Empty if there are many.
         changes: products of the changes in two sources' votes for two classes over 1, 2, 4, ...
-            frames, (lags, sources, classes, sources, classes).
+            frames, (lags, sources, classes, sources of its group, classes). See `groups`.
         lagged: the pairs of frames that lie so far apart in one recording, (lags,).
         unions: frames by the length of the union of two span sources' spans there,
             (span sources, span sources, LENGTHS).
@@ -94,6 +97,7 @@ class Moments:
         `positions` cuts each recording into so many equal parts, whose pairs are kept apart for a
         model that shares no parameters (section 2.3).
         """
+        _check_size(len(votes.names), votes.classes, positions)
         labels = ExpertLabels.of(votes, expert).on_frames(votes.layout)
         owned = [_without_overlaps(source) for source in votes.span_sources]
         rows = [*votes.rows, *(source.on_frames(votes.frames) for source in owned)]
@@ -207,7 +211,34 @@ class Moments:
     @property
     def steady(self) -> NDArray[np.bool_]:
         """Mark the sources whose symbol never changes within a recording, (sources,)."""
-        return np.einsum("ljaja->j", self.changes[:1]) == 0
+        return self.flips == 0
+
+    @cached_property
+    def flips(self) -> NDArray[np.int64]:
+        """Count how often each source starts or stops voting for a class, (sources,)."""
+        flips = np.zeros(len(self.names), np.int64)
+        for own, changes in self.groups():
+            flips[own] = np.einsum("ljaja->j", changes[:1])
+        return flips
+
+    def groups(self) -> Iterator[tuple[slice, NDArray[np.int64]]]:
+        """Yield each group of sources whose changes were compared, and their part of `changes`."""
+        for own in _groups(len(self.names), self.classes):
+            changes = self.changes[:, own]
+            yield own, changes[:, :, :, : changes.shape[1]]
+
+    @property
+    def compared(self) -> NDArray[np.bool_]:
+        """Mark the pairs of sources that share a group, (sources, sources)."""
+        compared = np.zeros((len(self.names),) * 2, bool)
+        for own, _ in self.groups():
+            compared[own, own] = True
+        return compared
+
+    @property
+    def pairs_anywhere(self) -> NDArray[np.int64]:
+        """Return `pairs` over all positions together."""
+        return self.pairs[0] if len(self.pairs) == 1 else self.pairs.sum(axis=0)
 
     @property
     def lags(self) -> NDArray[np.int64]:
@@ -218,6 +249,24 @@ class Moments:
     def rate(self) -> float | None:
         """Return the mean frame rate, or None if no recording has one."""
         return float(self.timed[0] / self.timed[1]) if self.timed[0] else None
+
+
+def _check_size(sources: int, classes: int, positions: int) -> None:
+    most = int(_MOST_VOTE_KINDS / positions**0.5) // (classes + 2)
+    if sources > most:
+        raise DugongError(
+            f"There are {sources:,} sources, and with {classes} classes the label model has room "
+            f"for {most:,}. Switch some sources off, or split the classes among several questions."
+        )
+
+
+def _groups(sources: int, classes: int) -> list[slice]:
+    """Put all sources in one group or, where their pairs would fill the memory, deal them out.
+
+    Changes only show how long things last, and for that a sample of the pairs is enough.
+    """
+    count = 1 if sources * classes <= _MOST_KINDS_COMPARED else -(-sources // _SOURCES_A_GROUP)
+    return [slice(first, None, count) for first in range(count)]
 
 
 def claims_of(votes: Votes) -> tuple[str, ...]:
@@ -350,16 +399,19 @@ def _count_changes(
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Return `Moments.changes` and `Moments.lagged`."""
     lags = _LAGS[: np.searchsorted(_LAGS, votes.lengths.max(initial=0))]
-    flat = np.ascontiguousarray(bits).reshape(-1, bits.shape[-1])
-    sums = np.zeros((len(lags), len(flat), len(flat)), np.int64)
     followed = np.ones(votes.frames, bool)
     followed[votes.offsets[1:][votes.lengths > 0] - 1] = False
-    valid = as_bits(followed)
-    for lag, total in zip(lags.tolist(), sums, strict=True):
-        add_products(flat, valid, lag, total)
-        valid &= shift_bits(valid, lag)
-    lagged = np.maximum(votes.lengths - lags[:, None], 0).sum(axis=1)
-    return sums.reshape(len(lags), *bits.shape[:2], *bits.shape[:2]), lagged
+    groups, (sources, classes, words) = _groups(*bits.shape[:2]), bits.shape
+    sums = np.zeros((len(lags), sources, classes, len(bits[groups[0]]), classes), np.int64)
+    for own in groups:
+        size, valid = len(bits[own]), as_bits(followed)
+        flat = np.ascontiguousarray(bits[own]).reshape(-1, words)
+        for lag, total in zip(lags.tolist(), sums, strict=True):
+            products = np.zeros((len(flat), len(flat)), np.int64)
+            add_products(flat, valid, lag, products)
+            total[own, :, :size] = products.reshape(size, classes, size, classes)
+            valid &= shift_bits(valid, lag)
+    return sums, np.maximum(votes.lengths - lags[:, None], 0).sum(axis=1)
 
 
 def _count_unions(sources: tuple[SpanVotes, ...], owned: list[SpanVotes]) -> NDArray[np.float64]:

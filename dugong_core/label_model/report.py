@@ -137,7 +137,7 @@ def uncheckable_sources(fit: Fit) -> tuple[str, ...]:
 def denying_sources(fit: Fit) -> tuple[str, ...]:
     """Name the sources of one finding that vote background where others see another."""
     sources, classes = len(fit.parameters.names), fit.parameters.classes
-    pairs = fit.moments.pairs.sum(axis=0)[:sources, :, :sources, 1:classes].sum(axis=2)
+    pairs = fit.moments.pairs_anywhere[:sources, :, :sources, 1:classes].sum(axis=2)
     finds = fit.constraints.agreements.rates[:, 1:classes] > 0
     denied, seen = ((counts * ~finds).sum(axis=1) for counts in (pairs[:, 0], pairs.sum(axis=1)))
     plain = ~fit.parameters.graded & (not fit.moments.ordered)
@@ -201,7 +201,9 @@ def _joint(fit: Fit, j: int, k: int) -> tuple[float, ...]:
     """
     c = fit.constraints
     first, second = c.accuracy(fit.effects)[[j, k]]
-    unexplained = c.residuals(fit.effects)[j, k].T * np.outer(c.scale[j], c.scale[k])
+    unexplained = c.residuals(fit.effects, slice(j, j + 1))[0, k].T * np.outer(
+        c.scale[j], c.scale[k]
+    )
     room = np.sqrt(np.einsum("ca,cb->cab", first * (1 - first), second * (1 - second)))
     room /= np.tensordot(c.shares[j], room, 1) + TINY
     joint = np.maximum(np.einsum("ca,cb->cab", first, second) + unexplained * room, 0)
@@ -229,7 +231,9 @@ def _information(fit: Fit) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """
     c = fit.constraints
     weights = np.repeat(c.pair_weights(fit.effects) / 2, fit.effects.shape[2], axis=1)
-    checked = np.einsum("jb,jbc->j", weights, c.partners(fit.effects) ** 2) * _checkable(fit)
+    checked = _checkable(fit) * c.by_source(
+        lambda some: np.einsum("jb,jbc->j", weights[some], c.partners(fit.effects, some) ** 2)
+    )
     own, expert_precision, belief = (
         np.einsum("jcc->j", t) for t in (c.own, c.expert_precision, c.belief)
     )

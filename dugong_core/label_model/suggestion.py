@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.label_model.agreements import Agreements, half_variogram
+from dugong_core.label_model.agreements import Agreements, few_at_a_time, half_variogram
 from dugong_core.label_model.chain import Chain, default_figures
 from dugong_core.label_model.constants import CONSTANTS, TINY
 from dugong_core.label_model.constraints import Constraints
@@ -180,7 +180,14 @@ def _episodes(
         return 1 / (1 - shares)  # Only the probabilities change, so frames are taken one by one.
     marks = np.eye(classes, classes + 1)[: 1 if classes == 2 else classes]
     marks[0, 1:-1] = -1
-    covariance = np.einsum("fa,jakb,fb->fjk", marks, agreements.covariance, marks, optimize=True)
+    covariance = np.concatenate(
+        [
+            np.einsum("fa,jakb,fb->fjk", marks, agreements.covariance[some], marks, optimize=True)
+            for some in few_at_a_time(agreements.covariance)
+        ],
+        axis=1,
+    )
+    independent = independent * moments.compared
     features = np.broadcast_to(marks, (sources, *marks.shape))
     fallen = half_variogram(moments, agreements.together, features)
     decays = np.geomspace(0.05, 20 * moments.mean_length, 160)

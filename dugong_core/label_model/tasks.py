@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.label_model.agreements import Agreements
+from dugong_core.label_model.agreements import Agreements, few_at_a_time
 from dugong_core.label_model.chain import Chain
 from dugong_core.label_model.constants import TINY
 from dugong_core.label_model.moments import LENGTHS, Moments
@@ -40,11 +40,12 @@ class Tasks:
         clear, mix = both.diagonal(), frame[1:] / frame[1:].sum()
         shares = np.column_stack([clear, np.outer(1 - clear, mix)])
         covariance = np.multiply.outer(1 - np.add.outer(clear, clear) + both, np.diag(mix))
-        covariance -= np.einsum("jc,kd->jkcd", shares[:, 1:], shares[:, 1:])
 
         local = _where_present(moments, agreements, shares)
         stretch = np.sqrt(local * (1 - local) / (shares * (1 - shares)))[:, 1:]
-        covariance *= np.einsum("jc,kd->jkcd", stretch, stretch)
+        for some in few_at_a_time(covariance):
+            covariance[some] -= np.einsum("jc,kd->jkcd", shares[some, 1:], shares[:, 1:])
+            covariance[some] *= np.einsum("jc,kd->jkcd", stretch[some], stretch)
         own = local[:, 1:, None] * (np.eye(len(mix)) - local[:, None, 1:])
         covariance[np.diag_indices(len(own))] = own
         ends = (steps - np.diag(steps.diagonal()))[1:].sum()

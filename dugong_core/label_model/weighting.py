@@ -34,12 +34,17 @@ class SourceErrors:
         scaled = constraints.own @ effects
         self._scores = scaled / constraints.scale[:, None] * (self._agreements.rates > 0)[:, None]
 
-        def of_scores(pairs: NDArray[np.float64]) -> NDArray[np.float64]:
-            return np.einsum("jkbf,kfb->jk", pairs @ scaled.transpose(0, 2, 1)[:, None], scaled)
+        def of_scores(pairs: NDArray[np.float64], some: slice) -> NDArray[np.float64]:
+            pairs = pairs.reshape(len(pairs), len(effects), *[effects.shape[2]] * 2)
+            halfway = pairs @ scaled[some].transpose(0, 2, 1)[:, None]
+            return np.einsum("jkbf,kfb->jk", halfway, scaled)
 
-        residuals = constraints.residuals(effects)
-        self._total = of_scores(constraints.observed.reshape(residuals.shape))
-        shared = of_scores(residuals)
+        self._total = constraints.by_source(
+            lambda some: of_scores(constraints.observed[some], some)
+        )
+        shared = constraints.by_source(
+            lambda some: of_scores(constraints.residuals(effects, some), some)
+        )
         self._error = (
             np.maximum(shared.diagonal(), CONSTANTS.least_error * self._total.diagonal()) + TINY**2
         )
@@ -82,7 +87,8 @@ class SourceErrors:
         """Return the correlation of each source's errors over each lag, (lags, sources)."""
         moments, agreements = self._moments, self._agreements
         fallen = half_variogram(moments, agreements.together, self._scores).sum(axis=1)
-        labels = label_variogram(agreements, agreements.independent, self._total, fallen)
+        independent = agreements.independent * moments.compared
+        labels = label_variogram(agreements, independent, self._total, fallen)
         apart = np.minimum(moments.lags[:, None] / agreements.length, 1)
         own = np.einsum("ljj->lj", fallen) / apart
         own -= np.outer(labels, self._total.diagonal() - self._error)
