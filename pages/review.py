@@ -10,10 +10,15 @@ from dugong_core.web.session import current_project
 from dugong_core.web.timeline import screen_data
 from dugong_core.web.widgets import component
 
+SLOW_FROM_PIXELS = 2e9
+"""With this much video, about 30 s of 1080p, the screen opens before the run has ended."""
+
 project = current_project()
 with st.container(key="needs"):
     need_recordings(project)
-    if not all(keep_votes_fresh(each) for each in project.each_question()):
+    is_fresh = all(keep_votes_fresh(each) for each in project.each_question())
+    pixels = sum(each.frames * each.width * each.height for each in project.recordings)
+    if not is_fresh and pixels < SLOW_FROM_PIXELS:
         st.stop()
 
 reader, readers = named_reader(project, st.context.cookies), project.readers.by_id
@@ -24,7 +29,7 @@ if reader is None:
 
 asked = component("review/review.js")(
     key="review",
-    data=data | {"reader": reader, "assignment": assignment(project, reader)},
+    data=data | {"reader": reader, "assignment": assignment(project, reader), "fresh": is_fresh},
     on_gallery_change=lambda: None,
     on_rerun_change=lambda: None,
 )

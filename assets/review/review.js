@@ -86,8 +86,12 @@ export class Review {
   update({ data, setTriggerValue }) {
     this.ask = (name, value = true) => setTriggerValue(name, value);
     this.#readerButton.hidden = data.readers.length < 2;
-    if (this.data.question !== (this.data = data).question) this.act(() => this.#rehome(data));
-    if (this.votes !== (this.votes = data.votes)) this.showing.reload();
+    const { question, fresh } = this.data;
+    const hasNewVotes = this.votes !== data.votes;
+    [this.data, this.votes] = [data, data.votes];
+    if (question !== data.question) this.act(() => this.#rehome(data));
+    if (fresh !== data.fresh) this.inTurn(() => this.#followRun());
+    else if (hasNewVotes) this.showing.reload();
   }
 
   close() {
@@ -218,8 +222,26 @@ export class Review {
     return this.queue.current?.questions ?? this.questions.fromHome;
   }
 
+  /** Whether the model is wanted, and cannot be shown until the sources have been run. */
+  get awaitsModel() {
+    return !this.data.fresh && (recall(this.project).sight ?? "model") === "model";
+  }
+
   get #wantedSight() {
-    return recall(this.project).sight ?? "model";
+    return this.awaitsModel ? "own" : (recall(this.project).sight ?? "model");
+  }
+
+  /** The sight on show, unless that only stands in for the model's. */
+  get #chosenSight() {
+    return this.awaitsModel ? "model" : this.showing.sight;
+  }
+
+  /** A run has begun or ended, which takes the model away or brings it. */
+  async #followRun() {
+    const { recording } = this.viewer.player;
+    if (!recording) return this.start();
+    if (this.data.fresh && !this.queue.entries.length) this.queue.load(this.queue.name);
+    return this.#open(recording.id);
   }
 
   /** Opens the recording that a link names, or an assignment's, or the last one seen. */
@@ -257,7 +279,7 @@ export class Review {
   }
 
   #turnToQueue(queue) {
-    remember(this.project, { queue, sight: this.queue.sightIn(queue, this.showing.sight) });
+    remember(this.project, { queue, sight: this.queue.sightIn(queue, this.#chosenSight) });
   }
 
   async #choose(queue) {
@@ -265,7 +287,7 @@ export class Review {
     await this.queue.load(queue, true);
     if (queue !== "all" && this.queue.entries.length) return this.#enter(this.queue.first());
     // An empty queue is no reason to give away the recording that is being read blind.
-    if (this.showing.sight === "own") remember(this.project, { sight: "own" });
+    if (this.#chosenSight === "own") remember(this.project, { sight: "own" });
     if (this.showing.sight === this.#wantedSight) return this.showing.draw();
     return this.#open(this.viewer.player.recording.id);
   }

@@ -94,7 +94,7 @@ export class Showing {
     viewer.timeline.track.style.minHeight = `${questions.mostHeight}px`;
     questions.draw();
     labelling.show(current, this.sight === "model");
-    sightControls.show(this.sight, this.#blind, isSettling);
+    sightControls.show(this.sight, this.#blind, isSettling, this.screen.awaitsModel);
   }
 
   /** Keys do not wait for it: by the time they ran, the playhead could be somewhere else. */

@@ -11,6 +11,9 @@ import { nameOf, spanAt } from "../timeline/lanes.js";
 
 const BLIND =
   "The model, the votes and the other readers are hidden, so that they cannot sway you.";
+const AWAITED =
+  "You can already watch and label. The votes and the model appear once every recording has been " +
+  "measured.";
 const RECORDED = "Your labels here are recorded as blind.";
 const SEEN =
   "You have been shown this recording’s answer before, so your labels here do not count as blind.";
@@ -39,15 +42,17 @@ export class SightControls {
    * @param {Sight} sight
    * @param {boolean} blind Whether labels on this recording will count as blind.
    * @param {boolean} isSettling
+   * @param {boolean} awaitsModel
    */
-  show(sight, blind, isSettling) {
+  show(sight, blind, isSettling, awaitsModel) {
     this.#sight = sight;
-    this.#box.checked = sight !== "model";
+    this.#box.checked = sight !== "model" && !awaitsModel;
     const hasReaders = isSettling || sight === "readers";
     this.#name.textContent = hasReaders ? "Hide the model" : "Blind";
     this.toggle.title = hasReaders ? "Settle without the model and the votes." : BLIND;
     this.panel.hidden = sight === "model";
     if (sight === "readers") return this.#compare();
+    if (awaitsModel) return this.#fill("No model yet", make("p", {}, AWAITED));
     const fate = make(blind ? "p" : "p.dg-seen", {}, blind ? RECORDED : SEEN);
     return this.#fill("Blind reading", make("p", {}, BLIND), fate);
   }
