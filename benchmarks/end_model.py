@@ -21,12 +21,13 @@ from numpy.typing import NDArray
 
 from dugong_core.demo import valve
 from dugong_core.end_model import EndModel, Example, Settings, train
-from dugong_core.end_model.encoders.video import VideoEncoder, shrink
+from dugong_core.end_model.encoders.video import COPY_SIDE, VideoEncoder, shrink
 from dugong_core.end_model.prediction import predict_all
 from dugong_core.end_model.settings import onto_frames, step_frames
 from dugong_core.end_model.threads import in_threads
 from dugong_core.progress import silent
-from dugong_core.recordings import Recording, playback_copy, probe_file
+from dugong_core.recordings import Recording, probe_file
+from dugong_core.recordings.playback.pieces import PIECE_FRAMES, PlaybackCopy
 
 LOOPS = 36
 REPEATS = 2
@@ -74,10 +75,16 @@ def fall_videos(folder: Path) -> list[Example]:
     return examples
 
 
+def copy_whole(recording: Recording, cache: Path) -> None:
+    copy = PlaybackCopy(recording, cache, COPY_SIDE)
+    for start in range(0, recording.frames, PIECE_FRAMES):
+        copy.piece(start // PIECE_FRAMES)
+
+
 def time_training(examples: Sequence[Example], cache: Path) -> tuple[EndModel, str]:
     """The true labels serve as targets here, since only time is measured."""
     started = time.perf_counter()
-    in_threads(lambda example, _: playback_copy(example.recording, cache), examples, "", silent)
+    in_threads(lambda example, _: copy_whole(example.recording, cache), examples, "", silent)
     copying = time.perf_counter() - started
     model = train(examples, ("background", "finding"), Settings(), cache)
     seconds = sum(finished.seconds for finished in model.history)

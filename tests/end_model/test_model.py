@@ -10,7 +10,8 @@ from dugong_core.end_model import EndModel, model
 from dugong_core.end_model.encoders import quick, sensor, video
 from dugong_core.end_model.settings import step_count
 from dugong_core.errors import DugongError
-from dugong_core.recordings import playback_copy, probe_file, write_video
+from dugong_core.recordings import probe_file, write_video
+from dugong_core.recordings.playback import PlaybackCopy
 from tests.clips import AWKWARD, frame_number
 from tests.end_model.samples import save_briefly, spot_clip
 from tests.scans import scan
@@ -79,7 +80,7 @@ def test_prediction_in_small_chunks_changes_nothing(request, kind, data, monkeyp
 
 def test_an_original_and_its_playback_copy_agree(video_model, tmp_path):
     original = spot_clip(tmp_path / "new.mp4", size=(127, 63), seed=5).recording
-    copied = playback_copy(original, tmp_path).read(range(original.frames))
+    copied = PlaybackCopy(original, tmp_path).read(range(original.frames))
     write_video(tmp_path / "copy.mp4", copied, original.frame_rate, crf=5)
     copy = probe_file(tmp_path / "copy.mp4")[0]
     np.testing.assert_allclose(video_model.predict(original), video_model.predict(copy), atol=0.03)
@@ -147,9 +148,8 @@ def test_a_new_model_sees_no_caption_and_an_older_one_sees_what_it_did(saved, tm
         EndModel.load(saved, "cpu").network.encoder,
     )
     older = video.VideoEncoder(**{key: new.options[key] for key in ("rate", "size", "mirror")})
-    copy = playback_copy(recording, tmp_path)
     for encoder, shows_caption in ((new, False), (older, True)):
-        for steps in (next(encoder.stream(recording)), encoder.read(copy, recording, 0, 2)):
+        for steps in (next(encoder.stream(recording)), encoder.read(tmp_path, recording, 0, 2)):
             eighth = encoder.size // 8
             assert (steps[:, :eighth, :eighth, 0].max() > 5) == shows_caption
             assert steps[:, 4 * eighth, 4 * eighth, 0].min() > 30

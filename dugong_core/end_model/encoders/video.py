@@ -15,10 +15,12 @@ from dugong_core.end_model.encoders.base import FEATURES, TrainedEncoder, unifor
 from dugong_core.end_model.reading import SharedReading
 from dugong_core.end_model.settings import step_frames
 from dugong_core.end_model.threads import ahead
-from dugong_core.recordings import Recording, playback_copy, read_batch
+from dugong_core.recordings import Recording
+from dugong_core.recordings.playback import PlaybackCopy
 from dugong_core.recordings.scan import scan_of
 
 CHUNK_STEPS = 64
+COPY_SIDE = 512
 DECODED_BYTES = 64_000_000
 MEMORY_SECONDS = 4.0
 PLANES = 5
@@ -142,15 +144,14 @@ class VideoEncoder(TrainedEncoder):
         return self.motion.along(ahead(scanned(reading.recording, chunks, self.scanned_only)))
 
     def prepare(self, recording: Recording, cache: Path, tick: Callable[[], None]) -> Path:
-        return playback_copy(recording, cache, lambda *_: tick())
+        return cache  # Only the pieces of the playback copy that are read get made.
 
     def read(self, prepared: Path, recording: Recording, start: int, stop: int) -> NDArray:
         lead = min(start, round(MEMORY_SECONDS * self.rate))  # For the running mean to settle.
         frames = step_frames(recording, self.rate)[start - lead : stop]
-        at_once = max(1, DECODED_BYTES // (3 * recording.width * recording.height))
-        batches = (
-            read_batch(prepared, frames[i : i + at_once]) for i in range(0, len(frames), at_once)
-        )
+        copy = PlaybackCopy(recording, prepared, COPY_SIDE)
+        at_once = max(1, DECODED_BYTES // (3 * math.prod(copy.size)))
+        batches = (copy.read(frames[i : i + at_once]) for i in range(0, len(frames), at_once))
         chunks = (np.stack([shrink(pixels, self.size) for pixels in batch]) for batch in batches)
         planes = self.motion.along(scanned(recording, chunks, self.scanned_only))
         return np.concatenate(list(planes))[lead:].copy()
