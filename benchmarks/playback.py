@@ -3,7 +3,8 @@
 python -m benchmarks.playback [--folder FOLDER] [--seconds 8 240 2400]
 
 Every picture that is timed has to be made first: the playback copy is deleted before each.
-The videos take 1 MB a second, and are kept in the folder with their projects.
+The videos take 1 MB a second, and are kept in the folder with their projects. Measuring
+their features takes most of the first run.
 """
 
 import argparse
@@ -66,10 +67,10 @@ PLAY = """async (video, seconds) => {
 
 def project_of(folder: Path, seconds: int) -> Project:
     home = folder / f"playback_{seconds}s"
-    if Project.exists(home):
-        return Project.open(home)
-    project = Project.create(home)
-    project.add(theatre_video(folder, seconds))
+    project = Project.open(home) if Project.exists(home) else Project.create(home)
+    if not project.recordings:
+        project.add(theatre_video(folder, seconds))
+    project.run()
     return project
 
 
