@@ -19,6 +19,7 @@ WITH_DATA = (
     "questions",
     "grid",
     "end_model",
+    "new_recordings",
     "steps",
     "paper_experiments",
 )

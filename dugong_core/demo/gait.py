@@ -14,8 +14,8 @@ _GRAVITY_MG = 1000
 _SECONDS = {"walk": (6, 18), "stand": (3, 10), "turn": (2, 4), "freeze": (2, 9), "tap": (2, 6)}
 
 
-def write_case(folder: Path, number: int, seed: int) -> GeneratedRecording:
-    """Write two minutes of one walk. Each patient has two."""
+def write_case(folder: Path, number: int, seed: int, frames: int = FRAMES) -> GeneratedRecording:
+    """Write one walk, usually of two minutes. Each patient has two."""
     patient, walk = divmod(number, 2)
     person = np.random.default_rng([seed, patient])
     freezes = person.random() < 0.7
@@ -23,8 +23,8 @@ def write_case(folder: Path, number: int, seed: int) -> GeneratedRecording:
     vigour = person.uniform(0.55, 1.3)
 
     rng = np.random.default_rng([seed, patient, walk + 1])
-    activity = _activities(0.4 * freezes, rng)
-    times = np.arange(FRAMES * SAMPLES_A_FRAME) / SAMPLE_RATE
+    activity = _activities(0.4 * freezes, frames, rng)
+    times = np.arange(frames * SAMPLES_A_FRAME) / SAMPLE_RATE
 
     def during(name: str) -> NDArray[np.float64]:
         return _smooth(np.repeat(activity == name, SAMPLES_A_FRAME).astype(float), 0.6)
@@ -64,21 +64,21 @@ def write_case(folder: Path, number: int, seed: int) -> GeneratedRecording:
     return GeneratedRecording(name, truth, details)
 
 
-def _activities(freezing: float, rng: np.random.Generator) -> NDArray[np.str_]:
+def _activities(freezing: float, count: int, rng: np.random.Generator) -> NDArray[np.str_]:
     """Return what the person is doing; (frames,).
 
     Freezes interrupt walking, and most often turning.
     """
     frames: list[str] = []
     doing = "stand"
-    while len(frames) < FRAMES:
+    while len(frames) < count:
         frames += [doing] * round(rng.uniform(*_SECONDS[doing]) * SAMPLE_RATE / SAMPLES_A_FRAME)
         if rng.random() < freezing * {"walk": 1, "turn": 1.5}.get(doing, 0):
             doing = "freeze"
         else:
             after = {"walk": ["turn", "turn", "stand"], "stand": ["walk", "walk", "tap"]}
             doing = str(rng.choice(after.get(doing, ["walk"])))
-    return np.array(frames[:FRAMES])
+    return np.array(frames[:count])
 
 
 def _smooth(values: NDArray[np.float64], seconds: float) -> NDArray[np.float64]:

@@ -2,17 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    from dugong_core.end_model.targets import Targets
-
-# Labels share some false alarms with the model, which hides those. This share of all that it
-# finds is taken to be of that kind.
-UNSEEN = 0.05
+from dugong_core.end_model.targets import Targets
+from dugong_core.learner.constants import CONSTANTS
 
 
 @dataclass(frozen=True)
@@ -30,8 +26,12 @@ class FalseAlarms:
     episode_seconds: float
 
     @classmethod
-    def measure(cls, targets: "Targets", places: NDArray[np.intp], called: NDArray) -> Self:
-        """Measure from the calls at some steps. An alarm is false if it meets no labelled one."""
+    def measure(cls, targets: Targets, places: NDArray[np.intp], called: NDArray) -> Self:
+        """Measure from the calls at some steps. An alarm is false if it meets no labelled one.
+
+        Labels share some false alarms with the model, and so hide them. As in the learner, a share
+        of the rest is taken to be of that kind.
+        """
         layout, steps = targets.layout, len(targets.weights)
         calls, found = np.zeros(steps, np.int8), np.zeros(steps, np.int8)
         calls[places] = called
@@ -42,7 +42,7 @@ class FalseAlarms:
         affected = (layout.per_recording(found, np.maximum) > 0)[layout.recording_of(places)]
         true = called.sum() - false
         return cls(
-            round(float((false + UNSEEN * true) / len(places)), 5),
+            round(float((false + CONSTANTS.false_alarms * true) / len(places)), 5),
             round(float(true / max(affected.sum(), 1)), 5),
             round(targets.episode / targets.rate, 3),
         )
@@ -50,16 +50,16 @@ class FalseAlarms:
     def beyond_chance(self, found_seconds: float, seconds: float) -> float:
         """Return the probability that what was found in so long a recording is not all false.
 
-        The time found is taken as exponential, with one mean in clean recordings and another in
-        affected ones, which are equally likely beforehand.
+        The time found is taken to follow a gamma law of shape 2, with one mean in clean recordings
+        and another in affected ones, which are equally likely beforehand.
 
         >>> alarms = FalseAlarms(false_share=0.01, true_share=0.2, episode_seconds=5)
         >>> [round(alarms.beyond_chance(15, seconds), 2) for seconds in (60, 1800)]
-        [0.94, 0.1]
+        [0.97, 0.01]
         """
         expected = self.false_share * seconds
         if_clean = self.episode_seconds + expected
         if_affected = if_clean + self.true_share * seconds
         any_false = -math.expm1(-expected / self.episode_seconds)
         surprise = found_seconds * (1 / if_clean - 1 / if_affected)
-        return 1 / (1 + any_false * if_affected / if_clean * math.exp(-surprise))
+        return 1 / (1 + any_false * (if_affected / if_clean * math.exp(-surprise)) ** 2)
