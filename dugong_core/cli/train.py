@@ -100,7 +100,9 @@ def _run_train(arguments: argparse.Namespace) -> None:
             print("Left out, with no source and no label yet.")
         else:
             _train(project, chosen)
-    copy = ModelCopy.of(*questions)
+    copy = ModelCopy.of(
+        *(each for each in questions if each.is_started or not several), named=several
+    )
     copy.save(out)
     print(f"\nWrote {out}, for {', '.join(copy.models)}." if several else f"Wrote {out}.")
 

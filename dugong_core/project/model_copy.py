@@ -27,12 +27,16 @@ class ModelCopy:
     path: Path
 
     @classmethod
-    def of(cls, *questions: Project) -> Self:
-        """Take these questions' latest models. Of several, those with none are left out."""
+    def of(cls, *questions: Project, named: bool = False) -> Self:
+        """Take these questions' latest models. Of several, those with none are left out.
+
+        Args:
+            named: Keep even a lone model under its question's name, as each of several is.
+        """
         models, ids = {}, []
         for each in questions:
             if trained := each.training.trained:
-                name = each.settings.folder_name if len(questions) > 1 else ""
+                name = each.settings.folder_name if named or len(questions) > 1 else ""
                 models[name] = each.training.model_path
                 ids += [name, trained.id]
         if not models:

@@ -1,6 +1,7 @@
 """The check of how unlike its training data a recording is."""
 
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -8,10 +9,12 @@ import pytest
 
 from dugong_core.cli import main
 from dugong_core.end_model import EndModel
+from dugong_core.end_model.model_file import write_models
+from dugong_core.end_model.prediction import predict_files
 from dugong_core.end_model.reading import SharedReading
 from dugong_core.end_model.usual import usual_of
 from dugong_core.errors import DugongError
-from dugong_core.recordings import probe_file, write_video
+from dugong_core.recordings import probe_file, read_frames, write_video
 from tests.end_model.samples import example, save_briefly, tremor_trace
 from tests.project.test_format1_models import unpack
 
@@ -177,6 +180,19 @@ def test_a_whole_recordings_answer_ignores_its_unlike_stretch(sensor_model, tmp_
         answer.recording_probability
         < whole.answer(reading, answer_unlike=True).recording_probability
     )
+
+
+def test_a_video_is_decoded_once_for_all_questions_and_the_check(
+    quick_video_model, video_model, clips, tmp_path, monkeypatch
+):
+    models = {"quick": quick_video_model, "one": video_model, "other": video_model}
+    write_models(tmp_path / "model", models, with_onnx=False)
+    passes = Mock(wraps=read_frames)
+    for home in ("recordings", "end_model.reading"):
+        monkeypatch.setattr(f"dugong_core.{home}.read_frames", passes)
+    done = predict_files(tmp_path / "model", clips[0].recording.paths, tmp_path / "out")
+    assert [totals.with_finding for totals in done.questions.values()] == [1, 1, 1]
+    assert passes.call_count == 1
 
 
 def test_a_model_of_format_1_still_refuses_another_unit(tmp_path):
