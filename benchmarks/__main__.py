@@ -23,7 +23,7 @@ WITH_DATA = (
     "steps",
     "paper_experiments",
 )
-GENERATED = ("formats", "long_video", "exports", "review", "scale", "kills")
+GENERATED = ("formats", "long_video", "long_traces", "exports", "review", "scale", "kills")
 
 
 def main() -> None:

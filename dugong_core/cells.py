@@ -7,6 +7,7 @@ import unicodedata
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", "\\n"})
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
+_PLAIN_SIGNS = str.maketrans("−－＋．", "--+.")  # Digits of any width are read as they are.
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}([, '’])\d{3}(\1\d{3})*(\.\d*)?"),
@@ -47,7 +48,7 @@ def number(cell: str, decimal: str) -> float | None:
     >>> number("1.234,5", ","), number("1,234.5", "."), number("1,5", ".")
     (1234.5, 1234.5, None)
     """
-    text = " ".join(as_typed(cell).split()).replace("−", "-")
+    text = " ".join(as_typed(cell).split()).translate(_PLAIN_SIGNS)
     if text.casefold() in MISSING:
         return math.nan
     if _GROUPED[decimal].fullmatch(text):

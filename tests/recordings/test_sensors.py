@@ -42,6 +42,9 @@ SPELLINGS = {
     "clock.csv": csv(CLEAN.assign(time=CLOCK)),
     "dates.csv": csv(CLEAN.assign(time=DATES)),
     "since_1970.csv": csv(CLEAN.assign(time=1_700_000_000_000 + np.arange(80) * 50)),
+    "full_width.csv": csv(CLEAN).translate(
+        str.maketrans("0123456789.-", "０１２３４５６７８９．－")
+    ),
     "with_index.csv": CLEAN.to_csv(lineterminator="\n"),
     "with_units.csv": csv(CLEAN).replace("\n", "\ns,g,m/s2\n", 1),
     "with_words.csv": csv(CLEAN.assign(side="left")),
@@ -242,6 +245,13 @@ def test_a_date_that_cannot_be_read_is_named_by_its_line(tmp_path):
     path = dated(tmp_path, "%d/%m/%Y %H:%M:%S.%f")
     path.write_text(path.read_text().replace("03/05/2020 12:59:59.000000", "soon"))
     with pytest.raises(DugongError, match=r"line 22.*'soon'"):
+        probe_file(path)
+
+
+def test_a_last_row_that_is_no_date_is_named_though_it_is_a_part_of_its_own(tmp_path):
+    path = dated(tmp_path, "%Y-%m-%d %H:%M:%S.%f")
+    path.write_text(path.read_text() + "Total,1,2\n")
+    with pytest.raises(DugongError, match=r"line 82.*'Total'"):
         probe_file(path)
 
 

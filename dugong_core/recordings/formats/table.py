@@ -102,10 +102,11 @@ def clock_in(
     table: Table, column: str, unit: str, date_column: str | None = None
 ) -> tuple[NDArray[Any], float]:
     """Return times such as 62.5, 1:02.5 or a date, and how many of their ticks make a second."""
-    if date_column or _holds_dates(table, column):
+    top = table.top or table
+    if date_column or _holds_dates(top, column):
         order = unit if unit in DATE_ORDERS else "ymd"
         ticks = nanoseconds(_moments(table, column, date_column), order)
-    elif holds_times_of_day(table, column) and not _is_duration(_first_cell(table, column)):
+    elif holds_times_of_day(top, column) and not _is_duration(_first_cell(top, column)):
         cells = pc.binary_join_element_wise("1970-01-01", table.data[column], " ")
         ticks = nanoseconds(cells, "ymd")
     else:
@@ -411,7 +412,8 @@ def _timed(
         ticks, per_second = clock_in(part, column, how["time_unit"], date)
         if origin is None:
             origin, daily = ticks[0], not date and holds_times_of_day(part, column)
-        times = (ticks - origin) / per_second
+        with np.errstate(invalid="ignore"):  # An infinite time is reported below.
+            times = (ticks - origin) / per_second
         if daily:  # A time of day with no date starts again at midnight.
             passed = days + np.cumsum(np.diff(times, prepend=last_on_clock) < 3600 - _DAY_S)
             days, last_on_clock = passed[-1], times[-1]
