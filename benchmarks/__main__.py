@@ -9,6 +9,7 @@ WITH_DATA = (
     "learner",
     "agreement",
     "intervals",
+    "intervals",
     "votes",
     "results",
     "sources",
