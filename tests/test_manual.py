@@ -152,12 +152,12 @@ def test_every_command_and_option_that_a_page_names_exists(page, capsys):
             require_parsed(words, capsys)
         elif program == "make":
             assert f"\n{words[0]}:" in (ROOT / "Makefile").read_text(), command
-        elif program == "python":
+        elif program == "python" and words[0] == "-m":
             path = Path(find_spec(words[1]).origin)
             script = path.with_name("__main__.py") if path.stem == "__init__" else path
             options = [word for word in words if word.startswith("--")]
             assert [each for each in options if f'"{each}"' not in script.read_text()] == []
-        elif program in ("pip", "streamlit"):
+        elif program in ("pip", "streamlit", "python"):
             files = [word for word in words if word.endswith((".txt", ".py"))]
             assert [file for file in files if not (ROOT / file).is_file()] == []
         else:

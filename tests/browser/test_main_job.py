@@ -20,6 +20,7 @@ def marked(frames, spans):
 
 def test_the_tutorial_ends_well(page, serve, tmp_path):
     project = write_demo(tmp_path / "demo", recordings=LOOPS)
+    project.run()
     page.goto(serve(project.folder).url())
     settle(page)
     follower = Follower(page, project, share=SHARE_LABELLED)
