@@ -24,7 +24,16 @@ WITH_DATA = (
     "steps",
     "paper_experiments",
 )
-GENERATED = ("formats", "long_video", "long_traces", "exports", "review", "scale", "kills")
+GENERATED = (
+    "formats",
+    "long_video",
+    "long_traces",
+    "playback",
+    "exports",
+    "review",
+    "scale",
+    "kills",
+)
 
 
 def main() -> None:

@@ -178,7 +178,9 @@ def test_the_guide_puts_only_the_screens_own_words_in_bold():
     folders = ROOT / "pages", ROOT / "assets", ROOT / "dugong_core"
     files = (path for folder in folders for path in folder.rglob("*.[pj][ys]"))
     code = "".join(path.read_text(encoding="utf-8") for path in files if "vendor" not in path.parts)
-    bold = re.findall(r"\*\*(.+?)\*\*", " ".join(PAGES["docs/guide.md"].split()))
+    # The tutorial's numbered steps are followed in the browser.
+    text = PAGES["docs/guide.md"] + PAGES["docs/tutorial.md"].partition("## 1.")[0]
+    bold = re.findall(r"\*\*(.+?)\*\*", " ".join(text.split()))
     assert len(bold) > 50
     assert [words for words in bold if words not in code] == []
 
