@@ -228,11 +228,11 @@ class Moments:
             yield own, changes[:, :, :, : changes.shape[1]]
 
     @property
-    def compared(self) -> NDArray[np.bool_]:
-        """Mark the pairs of sources that share a group, (sources, sources)."""
-        compared = np.zeros((len(self.names),) * 2, bool)
-        for own, _ in self.groups():
-            compared[own, own] = True
+    def compared(self) -> NDArray[np.float64]:
+        """Return how many pairs of sources each stands for in `changes`, (sources, sources)."""
+        compared, groups = np.zeros((len(self.names),) * 2), _groups(len(self.names), self.classes)
+        for own in groups:
+            compared[own, own] = len(groups)
         return compared
 
     @property

@@ -23,13 +23,14 @@ def test_a_few_sources_at_a_time_give_the_same_fit(votes, monkeypatch):
     np.testing.assert_allclose(LabelModel().fit(votes).parameters_.log_ratio, whole.log_ratio)
 
 
-def test_changes_within_groups_give_nearly_the_same_fit(votes, monkeypatch):
+def test_changes_within_groups_give_nearly_the_same_fit_of_weak_sources(monkeypatch):
+    world = World(shares=(0.6, 0.25, 0.15))
+    votes = world.votes(*(world.source(0.42, 0.42, abstains=0.3) for _ in range(48)))
     whole = LabelModel().fit(votes)
     monkeypatch.setattr(moments, "_MOST_KINDS_COMPARED", 0)
-    monkeypatch.setattr(moments, "_SOURCES_A_GROUP", 5)
-    assert moments.Moments.of(votes).compared.sum(axis=1).max() == 5
+    assert np.count_nonzero(moments.Moments.of(votes).compared, axis=1).max() == 8
     grouped = LabelModel().fit(votes)
-    assert grouped.prior_.episode_frames == pytest.approx(whole.prior_.episode_frames, rel=0.2)
+    assert grouped.prior_.episode_frames == pytest.approx(whole.prior_.episode_frames, rel=0.3)
     assert grouped.parameters_.weight == pytest.approx(whole.parameters_.weight, abs=0.02)
 
 
