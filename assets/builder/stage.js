@@ -12,6 +12,8 @@ import { RegionLayer } from "./region.js";
 
 await loadStyles("builder/builder.css");
 
+const REST_MS = 500;
+
 class Stage {
   viewer = new Viewer();
   overlay = new Overlay(this.viewer.player);
@@ -27,6 +29,8 @@ class Stage {
     player.addEventListener("frame", () => {
       playhead.seconds = player.recording.edges[player.frame];
       playhead.dispatchEvent(new Event("moved"));
+      clearTimeout(this.resting);
+      this.resting = setTimeout(() => this.#tellRest(), REST_MS);
     });
   }
 
@@ -51,9 +55,18 @@ class Stage {
   }
 
   close() {
+    clearTimeout(this.resting);
     this.overlay.show(null);
     this.#zoomed.disconnect();
     this.viewer.close();
+  }
+
+  /** In a long video, a draft is tried first where the player rests. `tried` is where it was. */
+  #tellRest() {
+    const { isLong, tried } = this.component.data;
+    const { frame } = this.viewer.player;
+    const isTried = tried && tried[0] <= frame && frame < tried[1];
+    if (isLong && !isTried) tell(this.component, "rested", frame);
   }
 
   #zoomLike(video) {

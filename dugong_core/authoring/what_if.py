@@ -217,6 +217,10 @@ class Trial:
         among = self.dataset.recordings
         return self.runner.try_draft(self.file, self.text, recordings, progress, among)
 
+    def first_look(self, recording: Recording, frame: int, progress: Progress) -> Draft | None:
+        """Run the text on the part of a long video that is in view, where that is far quicker."""
+        return self.runner.first_look(self.file, self.text, recording, frame, progress)
+
     def on_sample(self, progress: Progress = silent, sizes: Sizes | None = None) -> TrialResult:
         """Run on as many recordings as a moment's wait allows, and see which labels change.
 

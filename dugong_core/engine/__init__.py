@@ -5,4 +5,7 @@ is stale, and `dispatch` hands that to workers. `reports` has what callers are t
 
 In a worker: `task` loads the functions through `code`, and a `session` runs them on one recording,
 as `function_runs` that read its `inputs`. Each result is an entry of the `cache`.
+
+A long video is first shared out: `share_plans` says what is left to do, a `share_session` does one
+share, and the `session` then reuses their `share_answers`.
 """

@@ -31,6 +31,7 @@ from dugong_core.workers import Limits, TaskFailure, run_tasks
 
 STEP, LONG_STEP = "Running sources", "Running sources on frames"
 _SAVE_SECONDS = 1.0
+_FIRST_SHARES = 2
 
 
 @dataclass(eq=False)
@@ -93,6 +94,19 @@ class Dispatch:
             self._run_whole(group, as_part(progress, done + shared, in_order, total), scheduler)
             done += shared + in_order
             self._shares.clear()
+
+    def first_part(self, item: WorkItem, frame: int) -> Span | None:
+        """Return a few shares from `frame` on, if they can be run alone and far more are to do."""
+        shares: list[Span] = []
+        with suppress(DugongError):
+            shares = [] if self._reads_in_order(item) else self._plan_shares(item)
+        if (
+            sum(bool(self._shares[item.recording].wanted_on(s)) for s in shares)
+            <= 2 * _FIRST_SHARES
+        ):
+            return None
+        first = min(sum(share.stop <= frame for share in shares), len(shares) - _FIRST_SHARES)
+        return Span(shares[first].start, shares[first + _FIRST_SHARES - 1].stop)
 
     def _reads_in_order(self, item: WorkItem) -> bool:
         return any(self._plan.targets[number].reads_in_order for number in item.targets)

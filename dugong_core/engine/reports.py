@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.data import Claim, Votes
-from dugong_core.recordings import Recording
+from dugong_core.recordings import Recording, Span
 from dugong_core.sources.decorators import Resolution
 from dugong_core.wording import count
 
@@ -136,6 +136,7 @@ class Draft:
         votes: Of its sources that worked.
         signals: Its own, and any others that it used.
         failures: The file's errors too.
+        within: The only frames that it was run on, if this is a first look at a long video.
     """
 
     definitions: Definitions
@@ -143,3 +144,4 @@ class Draft:
     signals: Curves
     printed: str
     failures: tuple[Failure, ...]
+    within: Span | None = None

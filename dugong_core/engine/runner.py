@@ -9,7 +9,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import replace
-from itertools import chain, count
 from pathlib import Path
 
 import numpy as np
@@ -18,11 +17,11 @@ from numpy.typing import NDArray
 from dugong_core.data import Votes
 from dugong_core.digests import digest
 from dugong_core.engine.cache import CacheEntry, EntryChecker, EntryStore
-from dugong_core.engine.code.loading import MOST_PRINTED, FileDescription
 from dugong_core.engine.code.program import FolderSnapshot
 from dugong_core.engine.definitions import DefinitionIndex
 from dugong_core.engine.dispatch import Dispatch, WorkItem
-from dugong_core.engine.owners import Owners, name_taken
+from dugong_core.engine.draft_run import DraftRun
+from dugong_core.engine.owners import Owners
 from dugong_core.engine.reports import (
     Curves,
     Definitions,
@@ -36,15 +35,13 @@ from dugong_core.engine.task import RunPlan, Target, TaskResult, failed_entry
 from dugong_core.engine.used_signals import UsedSignals
 from dugong_core.engine.vote_cache import CacheStatus, VoteCache, assemble_votes
 from dugong_core.errors import DugongError
-from dugong_core.features.sections import Sections, is_long
+from dugong_core.features.sections import is_long
 from dugong_core.features.store import FeatureStore
-from dugong_core.features.working_copy import copy_size
 from dugong_core.progress import Progress, silent
-from dugong_core.recordings import Recording, Span
+from dugong_core.recordings import Recording
 from dugong_core.workers import Limits
 
 _MOST_PASSES = 5
-_FIRST_SHARES = 2
 _CHANGED_WHILE_RUNNING = "A file that it reads changed while it ran. Run the sources again."
 
 
@@ -205,13 +202,40 @@ class Runner:
         recordings: Sequence[Recording],
         progress: Progress = silent,
         among: Sequence[Recording] | None = None,
-        within: Span | None = None,
     ) -> Draft:
         """Run `text` as if it were saved under this name. Only its signals are cached.
 
         With `among`, all of the project's recordings, a column that none of them has is an error.
-        With `within`, from `first_look`, the other frames get no vote and their signals no number.
         """
+        trial, dispatch = self._draft(file_name, text, recordings, progress)
+        dispatch.run(trial.items(self._features), progress, None)
+        return trial.result(len(self._classes), among)
+
+    def first_look(
+        self,
+        file_name: str,
+        text: str,
+        recording: Recording,
+        frame: int,
+        progress: Progress = silent,
+    ) -> Draft | None:
+        """Try a draft on the part of a long video from `frame` on. `try_draft` reuses the work.
+
+        The other frames get no vote, and their signals no number. This returns None where the
+        whole video would take little longer, or where the draft must read it in order.
+        """
+        if not is_long(recording):
+            return None
+        trial, dispatch = self._draft(file_name, text, [recording], progress)
+        items = trial.items(self._features)
+        if not items or not (within := dispatch.first_part(items[0], frame)):
+            return None
+        dispatch.run([replace(items[0], within=within)], progress, None)
+        return replace(trial.result(len(self._classes), None), within=within)
+
+    def _draft(
+        self, file_name: str, text: str, recordings: Sequence[Recording], progress: Progress
+    ) -> tuple[DraftRun, Dispatch]:
         saved, elsewhere = self._index.current()
         folder = FolderSnapshot(saved.path, saved.files | {file_name: text.encode()})
         description = self._index.describe(folder, [file_name], progress)[file_name]
@@ -220,29 +244,14 @@ class Runner:
             description, definitions=owners.share(description.definitions, self._question)
         )
         trial = DraftRun(self._project, own, self._own(elsewhere), tuple(recordings))
-        plan = self._plan(folder, trial.targets, is_draft=True)
 
         def record(recording: Recording, result: TaskResult) -> None:
             if result.features:
                 self._features.keep_frames(recording, result.features)
             trial.record(recording, result)
 
-        items = trial.items()
-        for item in items:  # A long or large video is not to be decoded again for its features.
-            is_slow = is_long(item.recording) or bool(copy_size(item.recording))
-            item.wants_features = is_slow and self._features.lacks_frames(item.recording)
-            item.within = within
-        Dispatch(plan, self._signals, self._limits, record).run(items, progress, None)
-        return trial.result(len(self._classes), among)
-
-    def first_look(self, recording: Recording, frame: int) -> Span | None:
-        """Return the frames near this one to try a draft on first, or None if all are as quick."""
-        if not is_long(recording):
-            return None
-        shares = Sections(recording, self._cache_root).shares
-        near = [share for share in shares if share.stop > frame][:_FIRST_SHARES]
-        near = near if len(near) == _FIRST_SHARES else shares[-_FIRST_SHARES:]
-        return Span(near[0].start, near[-1].stop) if len(shares) > 2 * _FIRST_SHARES else None
+        plan = self._plan(folder, trial.targets, is_draft=True)
+        return trial, Dispatch(plan, self._signals, self._limits, record)
 
     def _run_stale(
         self,
@@ -357,68 +366,3 @@ def _limits_from_environment() -> Limits:
             "DUGONG_SOURCE_SECONDS and DUGONG_SOURCE_GIGABYTES must be plain numbers."
         ) from None
     return Limits(seconds, int(gigabytes * 2**30) or None)
-
-
-class DraftRun:
-    """This gathers what an unsaved file does on a few recordings.
-
-    `saved` are the folder's definitions, whose names a draft in another file cannot take.
-    """
-
-    def __init__(
-        self,
-        project: Path,
-        description: FileDescription,
-        saved: Definitions,
-        recordings: Sequence[Recording],
-    ) -> None:
-        own = description.definitions
-        taken = [
-            name_taken(source, other)
-            for source in own.sources
-            for other in saved.sources
-            if source.name == other.name and source.file != other.file
-        ]
-        self._own = replace(own, errors=(*own.errors, *taken))
-        self._recordings = recordings
-        self.targets: list[Target] = [*own.sources, *own.signals]
-        self._caches = [VoteCache(project, None) for _ in self.targets]
-        self._labels = {signal.key: signal.name for signal in own.signals}
-        self._curves: Curves = defaultdict(dict)
-        self._printed = {"": description.printed} | {each.name: "" for each in recordings}
-
-    def items(self) -> list[WorkItem]:
-        everything = tuple(range(len(self.targets)))
-        return [WorkItem(recording, everything) for recording in self._recordings if everything]
-
-    def record(self, recording: Recording, result: TaskResult) -> None:
-        for number, entry in result.entries.items():
-            self._caches[number].record(recording, entry, result.failures.get(number))
-        for key, (name, data) in result.curves.items():
-            self._curves[self._label(key, name)][recording.name] = np.frombuffer(data)
-        self._printed[recording.name] += result.printed
-
-    def result(self, classes: int, among: Sequence[Recording] | None) -> Draft:
-        statuses = {
-            target: cache.status(self._recordings, among)
-            for target, cache in zip(self.targets, self._caches, strict=True)
-        }
-        failures: dict[Failure, Failure] = {}  # A signal's failure is its sources' too.
-        for target, status in statuses.items():
-            if status.failure:
-                failures.setdefault(status.failure, status.failure.of(target))
-        sources = {source: statuses[source] for source in self._own.sources}
-        return Draft(
-            self._own,
-            assemble_votes(self._recordings, sources, classes),
-            dict(self._curves),
-            "".join(self._printed.values())[:MOST_PRINTED],
-            (*self._own.errors, *failures.values()),
-        )
-
-    def _label(self, key: str, name: str) -> str:
-        """Name a signal's curve. Two regions give "motion (region)" and "motion (region) 2"."""
-        if key not in self._labels:
-            labels = chain([name], (f"{name} {number}" for number in count(2)))
-            self._labels[key] = next(each for each in labels if each not in self._labels.values())
-        return self._labels[key]

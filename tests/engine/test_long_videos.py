@@ -121,8 +121,8 @@ def decoded(monkeypatch):
     return frames
 
 
-def tried(bench, code, recording, **options):
-    draft = bench.runner.try_draft("rules.py", bench.code(code), [recording], **options)
+def tried(bench, code, recording):
+    draft = bench.runner.try_draft("rules.py", bench.code(code), [recording])
     assert not draft.failures
     return draft
 
@@ -249,12 +249,12 @@ def test_going_back_takes_linear_time(bench, small, decoded, monkeypatch, can_se
 
 
 def test_a_first_look_reads_only_its_frames_and_the_rest_is_added_to_it(bench, large, decoded):
-    within = bench.runner.first_look(large, 70)
-    assert within == (61, 101)
-    first = tried(bench, ON_COPY, large, within=within)
+    first = bench.runner.first_look("rules.py", bench.code(ON_COPY), large, 70)
+    assert first.within == (61, 101)
     assert sorted(set(decoded)) == list(range(60, 101))
     whole = tried(bench, ON_COPY, large)
     assert len(decoded) == FRAMES + SHARES - 1
+    assert bench.runner.first_look("rules.py", bench.code(ON_COPY), large, 70) is None
     expected = np.full(FRAMES, np.nan)
     expected[61:101] = whole.signals["moves"]["a.mp4"][61:101]
     np.testing.assert_array_equal(first.signals["moves"]["a.mp4"], expected)

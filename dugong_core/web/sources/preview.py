@@ -11,9 +11,11 @@ from dugong_core.authoring import what_if
 from dugong_core.authoring.rule_failures import in_plain_words
 from dugong_core.authoring.what_if import Trial, TrialResult
 from dugong_core.engine.reports import Draft, Failure
+from dugong_core.features.sections import is_long
 from dugong_core.labelling import label_dataset
 from dugong_core.project.jobs import Job
 from dugong_core.sources.rules.measure import Box
+from dugong_core.web.needs import SOURCES_JOB
 from dugong_core.web.sources import overlays, region_editor, rule_form
 from dugong_core.web.sources.frames import change_sentence
 from dugong_core.web.sources.inputs import bind_choice, bind_component
@@ -40,6 +42,7 @@ class TrialProgress:
 
     Attributes:
         draft: On the open recording. While a newer text is being tried, it is the last one's.
+            On a long video it is at first that of the part in view.
         outcome: On the sample, once it is there for the present text.
         job: What is being waited for, or what went wrong.
         failures: The draft's, or without one the saved file's.
@@ -57,16 +60,24 @@ def try_out(screen: Screen, file: OpenFile, *, is_rule: bool) -> TrialProgress:
     project, recording = screen.project, screen.recording
     asked = (file.text, 0) if is_rule else screen.tried
     if asked is None:
-        screen.on_recording.stop()
-        screen.on_sample.stop()
+        for keyed in (screen.on_part, screen.on_recording, screen.on_sample):
+            keyed.stop()
         failures = project.source_files.failures()
         return TrialProgress(failures=[each for each in failures if each.file == file.name])
     trial = Trial(project.runner, project.dataset(), file.name, asked[0])
     others = {
         name: text for name, text in project.source_files.texts().items() if name != file.name
     }
-    job = screen.on_recording.ask((trial, recording, asked, others), partial(trial.on, [recording]))
-    job.wait(QUICK_SECONDS)
+    key = trial, recording, asked, others
+    job, part = _first_look(screen, trial, key)
+    if part and is_rule and _choose_from(part, screen, file, trial):
+        return try_out(screen, file, is_rule=True)
+    if job and (job.state != "done" or (part and (part.failures or _waits_for_run(screen, file)))):
+        if part or not screen.on_recording.is_for(key):
+            screen.on_recording.stop()
+    else:
+        job = screen.on_recording.ask(key, partial(trial.on, [recording]))
+        job.wait(QUICK_SECONDS)
     first: Draft | None = screen.on_recording.result
     if first is None or first.failures:
         if screen.on_sample.key and screen.on_sample.key[0] != trial:
@@ -77,17 +88,48 @@ def try_out(screen: Screen, file: OpenFile, *, is_rule: bool) -> TrialProgress:
         job = screen.on_sample.ask((trial, asked, others, project.labelling.key), work)
         job.wait(QUICK_SECONDS)
         outcome = screen.on_sample.result
-        # A newer run of the page may have changed the rule while this one waited.
-        current = is_rule and file.text == trial.text
-        if outcome and current and rule_form.choose_thresholds(screen, file, outcome):
-            return try_out(screen, file, is_rule=True)
-    key, last = screen.on_recording.finished
-    latest = outcome.draft if outcome else first
-    draft = last if key and key[1] is recording else None
+        if is_rule and (outcome or has_long_videos(screen)):
+            measured = outcome.draft if outcome else first
+            if _choose_from(measured, screen, file, trial, provisional=not outcome):
+                return try_out(screen, file, is_rule=True)
+    latest = outcome.draft if outcome else first or part
+    earlier = (keyed.finished for keyed in (screen.on_recording, screen.on_part))
+    draft = first or part or next((d for k, d in earlier if d and k[1] is recording), None)
     failures = latest.failures if latest else ()
     if is_rule:
         failures = in_plain_words(failures, {**others, file.name: trial.text})
     return TrialProgress(trial, draft, outcome, job, list(failures))
+
+
+def has_long_videos(screen: Screen) -> bool:
+    """Say whether the sample may take so long that the builder should go on without it."""
+    return any(map(is_long, screen.project.recordings))
+
+
+def _first_look(screen: Screen, trial: Trial, key: tuple) -> tuple[Job | None, Draft | None]:
+    """Try the part of a long video that is in view, unless all of it has been tried."""
+    recording, frame = screen.recording, screen.in_view
+    if not is_long(recording) or (screen.on_recording.is_for(key) and screen.on_recording.result):
+        screen.on_part.stop()
+        return None, None
+    job = screen.on_part.ask((*key, frame), partial(trial.first_look, recording, frame))
+    job.wait(QUICK_SECONDS)
+    return job, screen.on_part.result
+
+
+def _waits_for_run(screen: Screen, file: OpenFile) -> bool:
+    """Say whether to leave the rest of the video to the project's run, which decodes it anyway."""
+    run = screen.project.jobs.get(SOURCES_JOB)
+    return bool(run and (run.running or (run.is_cancelled and not file.is_unsaved)))
+
+
+def _choose_from(
+    draft: Draft, screen: Screen, file: OpenFile, trial: Trial, *, provisional: bool = True
+) -> bool:
+    """Choose first thresholds, unless a newer run of the page has changed the rule meanwhile."""
+    return file.text == trial.text and rule_form.choose_thresholds(
+        screen, file, draft, provisional=provisional
+    )
 
 
 def show_preview(
@@ -118,9 +160,12 @@ def show_preview(
             "jump": {"frame": screen.jump[0], "request": screen.jump[1]},
             "below": _room_below(tried),
             "region": region,
+            "tried": tried.draft.within if tried.draft else None,
+            "isLong": is_long(recording),
             "trace": overlays.trace_to_draw(screen, file) if is_rule else None,
         },
         **bind_component(STAGE, "region", take),
+        **bind_component(STAGE, "rested", partial(setattr, screen, "in_view")),
     )
     _result(screen, file, tried, is_rule)
 
@@ -182,7 +227,13 @@ def _grouped(lanes: list[Lane], group: str) -> list[Lane]:
 
 
 def _result(screen: Screen, file: OpenFile, tried: TrialProgress, is_rule: bool) -> None:
-    follow(tried.job, "trial", awaited=not (tried.outcome or tried.failures))
+    within = tried.draft.within if tried.draft else None
+    is_shown = within and tried.job is screen.on_part.job and tried.draft is screen.on_part.result
+    follow(tried.job, "trial", awaited=not (tried.outcome or tried.failures or is_shown))
+    if within and not tried.failures:
+        start, stop = (f"{int(s // 60)}:{int(s % 60):02}" for s in screen.recording.seconds(within))
+        advice = " You can save without waiting for the rest." * file.is_unsaved
+        st.caption(f"So far it is tried only on the part in view, {start} to {stop}.{advice}")
     for at, failure in enumerate(tried.failures):
         row = st.container(horizontal=True, vertical_alignment="center", wrap=False)
         row.error(plain(failure))

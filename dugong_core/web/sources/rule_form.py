@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from dugong_core.authoring import threshold_advice
 from dugong_core.authoring.threshold_advice import Cases
-from dugong_core.authoring.what_if import TrialResult
+from dugong_core.engine.reports import Draft
 from dugong_core.sources.rules import Measure, SignalRule, Thresholds, from_python, to_python
 from dugong_core.sources.rules.thresholds import resolution_of
 from dugong_core.web.sources.inputs import (
@@ -160,16 +160,29 @@ class Form:
         return f"{name} {self.file.id} {self._drawn_focus}"
 
 
-def choose_thresholds(screen: Screen, file: OpenFile, outcome: TrialResult) -> bool:
-    """Give first thresholds to each signal that has just been measured. Says if there was one."""
+def choose_thresholds(
+    screen: Screen, file: OpenFile, draft: Draft, *, provisional: bool = False
+) -> bool:
+    """Give first thresholds to each signal that has just been measured. Says if there was one.
+
+    `provisional` ones are chosen again from the whole sample, unless they were moved or saved.
+    """
     rule = from_python(file.text)
-    if not isinstance(rule, SignalRule) or rule.is_complete or outcome.draft.failures:
+    if not isinstance(rule, SignalRule) or draft.failures:
         return False
+    if screen.provisional and not provisional:
+        screen.provisional = False
+        for place, condition in enumerate(rule.conditions if file.is_unsaved else ()):
+            if condition.thresholds == screen.automatic:
+                rule = rule.with_condition(place, replace(condition, thresholds=None))
+    if rule.is_complete:
+        return False
+    screen.provisional = provisional
     others = [each.thresholds for each in rule.conditions if each.thresholds]
     votes_no = others[0].no is not None if others else rule.scope == "grade" or not rule.finding
     for place, condition in enumerate(rule.conditions):
         if not condition.thresholds:
-            curves = outcome.draft.signals.get(condition.signal_name, {})
+            curves = draft.signals.get(condition.signal_name, {})
             cases = threshold_advice.signal_cases(screen.project.dataset(), condition, curves)
             first = cases.first_thresholds()
             screen.automatic = first if votes_no else replace(first, no=None)

@@ -16,6 +16,7 @@ from dugong_core.sources import signals
 from dugong_core.sources.cells import amount
 from dugong_core.sources.rules import Measure, SecondCondition, SignalRule, from_python
 from dugong_core.web.sources.inputs import bind_segments
+from dugong_core.web.sources.preview import has_long_videos
 from dugong_core.web.sources.region_editor import region_controls, reshaped
 from dugong_core.web.sources.rule_form import Form, threshold_chart
 from dugong_core.web.sources.state import KeyedJob
@@ -77,12 +78,15 @@ def signal_builder(form: Form) -> None:
     with st.container():
         _steps(form)
     screen, condition = form.screen, form.condition
-    curves = _curves(screen.on_sample, condition)
+    whole = _curves(screen.on_recording, condition)
+    so_far = whole or _curves(screen.on_part, condition)
+    sample = _curves(screen.on_sample, condition)
+    curves = sample or (so_far if has_long_videos(screen) else {})
     cases = threshold_advice.signal_cases(screen.project.dataset(), condition, curves)
-    here = _curves(screen.on_recording, condition).get(screen.recording.name)
-    here = np.full(screen.recording.frames, np.nan) if here is None else here
+    here = so_far.get(screen.recording.name, np.full(screen.recording.frames, np.nan))
     unit = {"window": "Windows", "recording": "One value each"}.get(rule.resolution, "Frames")
-    caption = f"{unit} of {count(len(curves), 'recording')}" if curves else ""
+    tried_on = count(len(curves), "recording") if sample or whole else "the part in view"
+    caption = f"{unit} of {tried_on}" if curves else ""
     threshold_chart(form, cases, caption, here, compact=not is_simple or bool(rule.measure.steps))
     timing(form)
 
@@ -90,7 +94,7 @@ def signal_builder(form: Form) -> None:
 def _curves(attempt: KeyedJob, condition: SignalRule) -> dict[str, NDArray]:
     """Return a signal from the last trial, which holds for as long as the measure is the same."""
     key, result = attempt.finished
-    earlier = from_python(key[0].text) if key else None
+    earlier = from_python(key[0].text) if key and result else None
     for each in earlier.conditions if isinstance(earlier, SignalRule) else ():
         if each.measure == condition.measure:
             return getattr(result, "draft", result).signals.get(each.signal_name, {})

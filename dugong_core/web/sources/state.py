@@ -116,9 +116,11 @@ class Screen:
         tried: The code that the user last asked to try, and how many times they have asked.
         as_code: Whether a rule is shown as its Python.
         automatic: The thresholds that the builder chose, which it may choose again.
+        provisional: Whether it chose them from only the first of the frames to be measured.
         focus: Which condition of the open rule the builder shows, and which of its signals.
         examples_part: Which part of the form of a rule from examples is shown.
         jump: The frame that the player is sent to, and a count of such requests.
+        in_view: The frame at which the player last came to rest in a long video.
         dialog: Draws the open dialog.
         started: How many sources were started here. The menu closes with each.
         saves: How often Save was pressed. Each may start a run, even with no change.
@@ -135,15 +137,18 @@ class Screen:
     tried: tuple[str, int] | None = None
     as_code: bool = False
     automatic: Thresholds | None = None
+    provisional: bool = False
     focus: tuple[int, int] = (0, 0)
     examples_part: str = "Examples"
     recording_name: str = ""
     jump: tuple[int, int] = (0, 0)
+    in_view: int = 0
     dialog: Callable[[], None] | None = None
     started: int = 0
     saves: int = 0
     snapshot: str = ""
     snapshot_name: str = ""
+    on_part: KeyedJob = field(default_factory=KeyedJob)
     on_recording: KeyedJob = field(default_factory=KeyedJob)
     on_sample: KeyedJob = field(default_factory=KeyedJob)
     searching: KeyedJob = field(default_factory=KeyedJob)
@@ -160,6 +165,7 @@ class Screen:
 
     def show_frame(self, recording: str, frame: int = 0) -> None:
         self.recording_name, self.jump = recording, (frame, self.jump[1] + 1)
+        self.in_view = frame
 
     def open(self, name: str, line: int = 1, text: str | None = None) -> None:
         """Edit the file with this name, or a new one that reads `text`."""
@@ -176,9 +182,10 @@ class Screen:
         return False
 
     def close(self) -> None:
-        for keyed in (self.on_recording, self.on_sample, self.searching):
+        for keyed in (self.on_part, self.on_recording, self.on_sample, self.searching):
             keyed.stop()
-        self.on_recording, self.on_sample = KeyedJob(), KeyedJob()
+        self.on_part, self.on_recording, self.on_sample = KeyedJob(), KeyedJob(), KeyedJob()
+        self.provisional = False
         self.file = self.tried = self.automatic = None
         self.as_code, self.focus, self.examples_part = False, (0, 0), "Examples"
 
