@@ -16,6 +16,7 @@ WITH_DATA = (
     "features",
     "examples",
     "signals",
+    "working_copy",
     "no_code_rules",
     "questions",
     "grid",

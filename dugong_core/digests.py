@@ -18,8 +18,8 @@ _CODE_BEHIND_VOTES = (
 )
 _CODE_BEHIND_FEATURES = {
     "plain": (
-        *("blocks", "fan", "first_pass", "notes", "plain", "sections", "sensors", "store"),
-        *("video", "working_copy"),
+        *("blocks", "damage", "fan", "first_pass", "notes", "plain", "sections", "sensors"),
+        *("store", "video", "working_copy"),
     ),
     "encoder": ("backbone", "blocks", "encoder", "store"),
 }

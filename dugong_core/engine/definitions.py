@@ -5,7 +5,7 @@ import sysconfig
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -23,7 +23,8 @@ from dugong_core.engine.cache import (
 from dugong_core.engine.code import error_location
 from dugong_core.engine.code.loading import FileDescription, describe
 from dugong_core.engine.code.program import FolderSnapshot
-from dugong_core.engine.reports import Definitions, Failure, SignalInfo, SourceInfo
+from dugong_core.engine.owners import named_questions
+from dugong_core.engine.reports import Definitions, Failure, SignalInfo, SourceInfo, UnloadedFile
 from dugong_core.progress import Progress, silent
 from dugong_core.workers import Limits, TaskFailure, run_tasks
 
@@ -65,6 +66,12 @@ class DefinitionIndex:
             if worked := [file for file in stale if not known[file].description.definitions.errors]:
                 self._store.write([(file, "", _pack(known[file])) for file in worked])
             definitions = _combine(known[file].description.definitions for file in folder.files)
+            unloaded = (
+                UnloadedFile(file, error, _questions_in(folder, file))
+                for file in folder.files
+                for error in known[file].description.definitions.errors
+            )
+            definitions = replace(definitions, unloaded=tuple(unloaded))
             if definitions != self.latest:
                 self.latest = definitions
             return folder, self.latest
@@ -96,6 +103,14 @@ def _combine(parts: Iterable[Definitions]) -> Definitions:
         tuple(signal for file in files for signal in file.signals),
         tuple(error for file in files for error in file.errors),
     )
+
+
+def _questions_in(folder: FolderSnapshot, file: str) -> tuple[str | None, ...]:
+    """Return the questions that a file names, or that another does which it may import."""
+    texts = {name: text.decode(errors="replace") for name, text in folder.files.items()}
+    imports = " ".join(line for line in texts[file].splitlines() if "import" in line)
+    reached = [text for name, text in texts.items() if name == file or name[:-3] in imports]
+    return named_questions("\n".join(reached))
 
 
 class _Stamps:

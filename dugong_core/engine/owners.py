@@ -1,9 +1,21 @@
 """Which question each source votes for."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from dugong_core.engine.reports import Definitions, Failure, SourceInfo
+
+_NAMED_QUESTION = re.compile(r"""\bquestion\s*=(?!=)\s*(?:(["'])([^"'\\\n]*)\1)?""")
+
+
+def named_questions(text: str) -> tuple[str | None, ...]:
+    """Return the questions that some code names, with None for a name that it works out.
+
+    >>> named_questions('@frame_source(question="Fall") ... question=NAME')
+    ('Fall', None)
+    """
+    return tuple(name if quote else None for quote, name in _NAMED_QUESTION.findall(text))
 
 
 @dataclass(frozen=True)
@@ -30,13 +42,26 @@ class Owners:
             return self.by_file.get(source.file, self.default)
         return self.by_name.get(source.question.strip().casefold())
 
-    def share(self, definitions: Definitions, question: int) -> Definitions:
-        """Keep one question's sources. Every question has all the signals and hears of all errors.
+    def of_file(self, file: str, named: Iterable[str | None]) -> set[int]:
+        """Return the questions that a file may vote for, given its `named_questions`."""
+        found = {self.by_file.get(file, self.default)}
+        for name in named:
+            if name is None:
+                return set(self.by_name.values())
+            found.add(self.by_name.get(name.strip().casefold()))
+        return {number for number in found if number is not None}
 
-        A source whose name an earlier one of that question has taken becomes an error.
+    def share(self, definitions: Definitions, question: int) -> Definitions:
+        """Keep one question's sources, and the errors of the files that may hold more of them.
+
+        Every question has all the signals. A source whose name an earlier one of that question has
+        taken becomes an error.
         """
         sources: dict[str, SourceInfo] = {}
         errors = list(definitions.errors)
+        for each in definitions.unloaded:
+            if question not in (self.of_file(each.file, each.questions) or {question}):
+                errors.remove(each.error)
         for source in definitions.sources:
             owner = self.of(source)
             if owner is None:

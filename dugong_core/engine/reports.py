@@ -90,12 +90,29 @@ class SignalInfo:
 
 
 @dataclass(frozen=True)
+class UnloadedFile:
+    """This file could not be loaded. Its `error` may lie in another, which it imports.
+
+    Attributes:
+        questions: Those that its text names, from `owners.named_questions`.
+    """
+
+    file: str
+    error: Failure
+    questions: tuple[str | None, ...]
+
+
+@dataclass(frozen=True)
 class Definitions:
-    """The definitions are in the order of their files' names, then of their lines."""
+    """The definitions are in the order of their files' names, then of their lines.
+
+    `unloaded` says which files the `errors` of loading came from.
+    """
 
     sources: tuple[SourceInfo, ...] = ()
     signals: tuple[SignalInfo, ...] = ()
     errors: tuple[Failure, ...] = ()
+    unloaded: tuple[UnloadedFile, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -110,6 +127,7 @@ class RunState:
         seconds: By source, the time that it and its signals took, without decoding.
         signals_key: Changes whenever the signals that the sources use would.
         unmeasured: In a project, a sentence for each recording that could not be given features.
+        damaged: In a project, a sentence for each video with frames that could not be read whole.
     """
 
     key: str
@@ -118,6 +136,7 @@ class RunState:
     seconds: dict[str, float]
     signals_key: str = ""
     unmeasured: tuple[str, ...] = ()
+    damaged: tuple[str, ...] = ()
 
     @property
     def unmeasured_notice(self) -> str:

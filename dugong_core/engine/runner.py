@@ -86,7 +86,7 @@ class Runner:
         return runner
 
     def definitions(self, progress: Progress = silent) -> Definitions:
-        """Return the question's sources, with all the folder's signals and errors.
+        """Return the question's sources, with its files' errors and all the folder's signals.
 
         It is the same object for as long as nothing changes.
         """

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core import recordings
-from dugong_core.features import plain
+from dugong_core.features import damage, plain
 from dugong_core.features.blocks import Block
 from dugong_core.features.sections import Sections, is_long
 from dugong_core.features.working_copy import CopiedSection, copy_size
@@ -70,6 +70,9 @@ class FirstPass:
         if self.fault:
             return
         try:
+            if picture.is_damaged:
+                section = self._sections.around(index)
+                damage.note_frame(self._sections.cache_folder, self._recording, section, index)
             self._copy(index, picture)
             self._take_thumbnails(index, picture)
         except Exception as error:

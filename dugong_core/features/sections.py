@@ -81,7 +81,7 @@ class Sections:
     """
 
     def __init__(self, recording: Recording, cache_folder: Path) -> None:
-        self.recording, self._folder = recording, cache_folder / "sections"
+        self.recording, self.cache_folder = recording, cache_folder
 
     @cached_property
     def spans(self) -> list[Span]:
@@ -143,7 +143,7 @@ class Sections:
 
     def _path(self, content: Content, section: Span) -> Path:
         name = digest(f"{features_version('plain')} {self.recording.checksum} {tuple(section)}")
-        return self._folder / f"{name}.{content}"
+        return self.cache_folder / "sections" / f"{name}.{content}"
 
 
 def _checksum(path: Path, body: bytes) -> bytes:

@@ -15,7 +15,7 @@ import numpy as np
 
 from dugong_core.digests import digest, features_version
 from dugong_core.errors import DugongError
-from dugong_core.features import encoder, first_pass, plain
+from dugong_core.features import damage, encoder, first_pass, plain
 from dugong_core.features.blocks import Block, Blocks
 from dugong_core.features.encoder import EncoderChoice
 from dugong_core.features.sections import Sections, in_groups, is_long
@@ -43,11 +43,13 @@ class FeatureState(NamedTuple):
         key: Changes whenever the features do.
         missing: What is still to be measured.
         failures: A sentence for each recording that could not be measured.
+        damaged: A sentence for each video with frames that could not be read whole.
     """
 
     key: str
     missing: tuple[FeatureTask, ...]
     failures: tuple[str, ...]
+    damaged: tuple[str, ...]
 
 
 class FeatureStore:
@@ -182,7 +184,10 @@ class FeatureStore:
                     missing.append(task)
             keys.append("")
         keys.append(str(self._losses))  # What was read with a file lost must be read again.
-        return FeatureState(digest(" ".join(keys)), tuple(missing), tuple(failures.values()))
+        damaged = damage.notes(self._folder, present, recordings)
+        return FeatureState(
+            digest(" ".join(keys)), tuple(missing), tuple(failures.values()), damaged
+        )
 
     def _record(self, task: FeatureTask, result: Blocks | TaskFailure) -> None:
         if not isinstance(result, TaskFailure):

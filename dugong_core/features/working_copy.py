@@ -18,7 +18,7 @@ from dugong_core.recordings.recording import Pixels
 
 _MOST_PIXELS_UNCOPIED = 800_000  # More than 1024 by 768, and less than 1280 by 720.
 _LONGEST_SIDE = 512
-_MOST_OF_ORIGINAL = 0.8
+_MOST_OF_ORIGINAL = 0.45  # Of its bytes. The playback copy may take another half.
 _LENGTH = struct.Struct("<I")
 _CODING = {
     "preset": "ultrafast",

@@ -69,7 +69,7 @@ class Measuring:
             state = replace(state, stale=tuple(each for each in recordings if each in stale))
         if self.examples.are_outdated(self._source_files.runner.definitions):
             state = replace(state, stale=recordings)
-        return replace(state, unmeasured=features.failures)
+        return replace(state, unmeasured=features.failures, damaged=features.damaged)
 
     def run_sources(
         self, progress: Progress, scheduler: str | None, others: Sequence[SourceFiles] = ()

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from dugong_core.authoring.editor import source_names
 from dugong_core.authoring.rule_failures import in_plain_words
 from dugong_core.data import Prior, Question
-from dugong_core.engine.owners import Owners
+from dugong_core.engine.owners import Owners, named_questions
 from dugong_core.engine.reports import Failure, RunState
 from dugong_core.engine.runner import Runner
 from dugong_core.errors import DugongError
@@ -28,7 +28,6 @@ from dugong_core.sources.rules.writing import identifier
 
 VOTE_TABLES = "vote_tables"
 _DRAFT = "sources/"
-_NAMED_QUESTION = re.compile(r"""\bquestion\s*=(?!=)\s*(?:(["'])([^"'\\\n]*)\1)?""")
 # A file with one of these names would hide a library from sources, or is refused by Windows.
 _RESERVED = {
     *sys.stdlib_module_names,
@@ -145,13 +144,7 @@ class SourceFiles:
 
     def questions_of(self, name: str, text: str) -> set[int]:
         """Return the ids of the questions that a file may vote for. Nothing in it is run."""
-        owners = self.owners
-        found = {owners.by_file.get(name, owners.default)}
-        for quote, question in _NAMED_QUESTION.findall(text):
-            if not quote:  # The name is worked out when the file is run, so it could be any.
-                return set(owners.by_name.values())
-            found.add(owners.by_name.get(question.strip().casefold()))
-        return {number for number in found if number is not None}
+        return self.owners.of_file(name, named_questions(text))
 
     def all_texts(self) -> dict[str, str]:
         """Return each file's text by name.

@@ -81,6 +81,18 @@ def test_a_source_must_tell_its_question_among_several(project):
     assert score.source_names() == ("grade", "lost")
 
 
+def test_a_file_that_cannot_be_loaded_stops_only_its_own_questions(project):
+    score = project.for_question("a/b")
+    score.source_files.save("broken.py", "def f(:", None)
+    assert score.source_files.failures()
+    project.run()
+    project.source_files.save("mine.py", "import broken", None)
+    assert [failure.file for failure in project.source_files.failures()] == ["broken.py"]
+    project.source_files.save("mine.py", None, "import broken")
+    score.source_files.save("broken.py", rule("named", "fall") + "def f(:", "def f(:")
+    assert project.source_files.failures()
+
+
 def test_renaming_and_removing_lose_nothing(project):
     (project.sources_folder / "new.py").write_text(rule("named", "fall"))
     editor, sources = project.question_editor, project.source_names()

@@ -77,6 +77,8 @@ def show_overview(screen: Screen, fresh: bool) -> None:
     with st.container():
         for at, failure in enumerate(failures):
             _failure(screen, failure, at)
+        for note in state.damaged:
+            st.caption(plain(note))
     figures, judged = (report.figures, verdicts(report)) if fresh else ({}, {})
     job: Job | None = _leaving_out(project) if figures and screen.all_figures else None
     if job:
