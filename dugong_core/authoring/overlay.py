@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from dugong_core.recordings import Picture, Recording, Samples, playback_copy, read_batch
+from dugong_core.recordings import Picture, Recording, Samples
+from dugong_core.recordings.playback import PlaybackCopy
 from dugong_core.recordings.scan import Scan, scan_of
 from dugong_core.sources import pictures, signals, traces
 from dugong_core.sources.region import Region
@@ -26,7 +27,7 @@ class Overlay(NamedTuple):
 class _PausedVideo:
     """This stands in for the engine's session, with one frame and the one before it.
 
-    They come from the playback copy, which is what the user sees and the only file that seeks.
+    They come from the playback copy, which is what the user sees.
     """
 
     def __init__(self, recording: Recording, cache: Path, index: int) -> None:
@@ -34,7 +35,7 @@ class _PausedVideo:
         self.inputs = session = cast(Any, self)  # Built-in signals need only these parts of one.
         self.view = RecordingView(session, 0, self.frames)
         indices = [max(index - 1, 0), index]
-        batch = read_batch(playback_copy(recording, cache), indices)
+        batch = PlaybackCopy(recording, cache).read(indices)
         self._decoded = {
             at: DecodedFrame(Picture(pixels=pixels.copy), {})
             for at, pixels in zip(indices, batch, strict=True)

@@ -1,15 +1,16 @@
 """`FeatureStore`, which has the workers measure what is missing and keeps it in the cache."""
 
 import json
+import mmap
 import os
 import threading
 import zlib
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,8 @@ from dugong_core.workers import TaskFailure, run_tasks
 
 FeatureKind = Literal["frames", "companion sensor", "encoder"]
 _LONG_STEP = "Measuring frames"
+# Larger features are written by their worker, and mapped into memory instead of read.
+_LARGE_BYTES = 2**25
 
 
 class FeatureTask(NamedTuple):
@@ -129,7 +132,9 @@ class FeatureStore:
         run = partial(run_tasks, progress=progress, scheduler=scheduler)
 
         def measure(tasks: list[FeatureTask], step: str, report: Progress = progress) -> None:
-            function = partial(_measure, self._cache_folder, choice)
+            function = partial(
+                _measure_or_write, self._folder, partial(_measure, self._cache_folder, choice)
+            )
             with closing(run(function, tasks, step=step, progress=report)) as results:
                 for index, result in results:
                     self._record(tasks[index], result)
@@ -189,7 +194,7 @@ class FeatureStore:
             digest(" ".join(keys)), tuple(missing), tuple(failures.values()), damaged
         )
 
-    def _record(self, task: FeatureTask, result: Blocks | TaskFailure) -> None:
+    def _record(self, task: FeatureTask, result: Blocks | TaskFailure | None) -> None:
         if not isinstance(result, TaskFailure):
             self._keep(task.key, result)
             return
@@ -198,12 +203,10 @@ class FeatureStore:
             reason = result.message.removeprefix(f"{name}: ")
             self._failures[_attempt(task)], self._state = f"{name}: {reason}", None
 
-    def _keep(self, key: str, blocks: Blocks) -> None:
+    def _keep(self, key: str, blocks: Blocks | None) -> None:
+        """Write the blocks, or with None take note that a worker has."""
         with self._lock:
-            try:
-                with replacing(self._path(key), durable=False) as path:
-                    path.write_bytes(_pack(key, blocks))
-            except OSError:  # A cache that cannot be written costs time, and nothing else.
+            if blocks is not None and not _write(self._path(key), blocks):
                 self._unwritten[key] = blocks
             self._damaged.discard(key)
             self._state = None
@@ -212,7 +215,7 @@ class FeatureStore:
         if key in self._unwritten:
             return self._unwritten[key]
         try:
-            return _unpack(key, self._path(key).read_bytes())
+            return _read(self._path(key))
         except (OSError, ValueError):
             self._damaged.add(key)
             self._losses, self._state = self._losses + 1, None
@@ -263,20 +266,44 @@ def _measure(cache_folder: Path, choice: EncoderChoice | None, task: FeatureTask
     return plain.measure(task.recording)
 
 
-def _pack(key: str, blocks: Blocks) -> bytes:
-    """Write a checksum, a line of JSON that describes the blocks, and then their numbers."""
+def _measure_or_write(
+    folder: Path, measure: Callable[[FeatureTask], Blocks], task: FeatureTask
+) -> Blocks | None:
+    """Return the blocks, or None if they are too large to send and are in the cache instead."""
+    blocks = measure(task)
+    is_large = sum(block.values.nbytes for block in blocks.values()) > _LARGE_BYTES
+    return None if is_large and _write(folder / task.key, blocks) else blocks
+
+
+def _write(path: Path, blocks: Blocks) -> bool:
+    """Write a checksum, a line of JSON that describes the blocks, and then their numbers.
+
+    Say whether that worked: a cache that cannot be written costs time, and nothing else.
+    """
     forms = [(name, b.values.dtype.str, b.values.shape, b.columns) for name, b in blocks.items()]
     head = json.dumps(forms).encode()
-    head += b" " * (-(len(head) + 5) % 8) + b"\n"
-    arrays = [block.values.tobytes() for block in blocks.values()]
-    body = b"".join([head, *(each + bytes(-len(each) % 8) for each in arrays)])
-    return _checksum(key, body) + body
+    parts: list[Any] = [head + b" " * (-(len(head) + 5) % 8) + b"\n"]
+    for block in blocks.values():
+        parts += [block.values.ravel().view(np.uint8), bytes(-block.values.nbytes % 8)]
+    try:
+        with replacing(path, durable=False) as unfinished, unfinished.open("wb") as file:
+            file.writelines([_checksum(path.name, parts), *parts])
+    except OSError:
+        return False
+    return True
 
 
-def _unpack(key: str, packed: bytes) -> Blocks:
-    if packed[:4] != _checksum(key, memoryview(packed)[4:]):
-        raise ValueError("The file is damaged.")
-    blocks, start = {}, packed.index(b"\n", 4) + 1
+def _read(path: Path) -> Blocks:
+    with path.open("rb") as file:
+        stated = file.read(4)
+        if stated != _checksum(path.name, iter(partial(file.read, 2**20), b"")):
+            raise ValueError("The file is damaged.")
+        is_large = file.tell() > _LARGE_BYTES
+        file.seek(0)
+        packed: Any = (
+            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if is_large else file.read()
+        )
+    blocks, start = {}, packed.find(b"\n", 4) + 1
     for name, dtype, (rows, width), columns in json.loads(packed[4:start]):
         values = np.frombuffer(packed, dtype, rows * width, start).reshape(rows, width)
         blocks[name] = Block(values, tuple(columns))
@@ -284,5 +311,8 @@ def _unpack(key: str, packed: bytes) -> Blocks:
     return blocks
 
 
-def _checksum(key: str, body: bytes | memoryview) -> bytes:
-    return zlib.crc32(body, zlib.crc32(key.encode())).to_bytes(4)
+def _checksum(key: str, parts: Iterable[Any]) -> bytes:
+    checksum = zlib.crc32(key.encode())
+    for part in parts:
+        checksum = zlib.crc32(part, checksum)
+    return checksum.to_bytes(4)

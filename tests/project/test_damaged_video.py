@@ -35,7 +35,8 @@ def test_labels_made_before_the_first_pass_keep_their_pictures(project, path):
     project.expert.label_span("a.mp4", 100, 103, 1)
     assert labelled_pictures(project) == [100, 101, 102]
 
-    project.run()
+    [note] = project.run().damaged
+    assert note.startswith("a.mp4: 1 frame of it, from 0:01 on")
 
     reopened = Project.open(project.folder)
     (recording,) = reopened.recordings
