@@ -18,6 +18,7 @@ from dugong_core.features.sections import Sections
 from dugong_core.recordings import Span
 from dugong_core.sources import views
 from dugong_core.sources.decorators import Signal, Source
+from dugong_core.sources.signals import ConfiguredSignal
 from dugong_core.sources.views import Frame, Window
 from dugong_core.workers import child
 
@@ -41,7 +42,7 @@ class ShareRun(Activity):
         self.answers: list[Any] = []
         self.windows: dict[int, int] | None = None
         self.cached = self.running = self.has_stopped = False
-        self.reads = {}
+        self.reads = None if isinstance(definition, ConfiguredSignal) else {}
 
 
 class ShareSession:

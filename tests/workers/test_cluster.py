@@ -10,8 +10,9 @@ from dugong_core.errors import DugongError
 from dugong_core.features import measure
 from dugong_core.features.store import FeatureStore
 from dugong_core.progress import Cancelled
+from dugong_core.recordings import probe_file, read_frames
 from dugong_core.workers import run_tasks
-from tests.clips import clip_recording
+from tests.clips import Clip, clip_recording
 from tests.engine.conftest import Bench
 from tests.workers import jobs
 
@@ -92,6 +93,21 @@ def test_the_same_votes_as_locally_also_when_a_worker_is_killed(cluster, bench, 
     assert set(np.unique(local.rows)) == {0, 1}
     assert np.array_equal(whole.on_frames(), local.on_frames())
     assert np.array_equal(killed.on_frames(), local.on_frames())
+
+
+def test_one_long_video_is_shared_out_and_gives_what_one_pass_gives(cluster, bench, tmp_path):
+    clip = Clip(options={"preset": "ultrafast"}, frames=6100, size=(48, 16))
+    [video] = probe_file(clip.write(tmp_path / "long.mp4"))
+    bench.write("@frame_source\ndef jumps(frame): return signals.motion(frame) > 25")
+    store, reports = FeatureStore(tmp_path / "cache"), set()
+    rows = bench.rows(
+        [video], scheduler=cluster.address, features=store, progress=lambda *r: reports.add(r[1:])
+    )
+    assert any(0 < done < total == video.frames for done, total in reports)
+    grays = np.array([picture.gray for picture in read_frames(video)], np.int16)
+    motion = np.abs(np.diff(grays, axis=0, prepend=grays[:1])).mean(axis=(1, 2))
+    assert rows["jumps"] == (motion > 25).tolist()
+    np.testing.assert_equal(store.read([video], None), [measure(video)])
 
 
 def test_an_address_that_is_none():

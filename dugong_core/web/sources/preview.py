@@ -173,7 +173,8 @@ def show_preview(
 def _room_below(tried: TrialProgress) -> int:
     """Return the pixels that the player gives up, to keep errors and printed output in view."""
     printed = bool(tried.draft and tried.draft.printed)
-    return 30 * bool(tried.failures) + (PRINTED_HEIGHT + 15) * printed
+    has_note = bool(tried.failures or (tried.draft and tried.draft.within))
+    return 30 * has_note + (PRINTED_HEIGHT + 15) * printed
 
 
 def _recording_chooser(screen: Screen) -> None:
@@ -229,11 +230,11 @@ def _grouped(lanes: list[Lane], group: str) -> list[Lane]:
 def _result(screen: Screen, file: OpenFile, tried: TrialProgress, is_rule: bool) -> None:
     within = tried.draft.within if tried.draft else None
     is_shown = within and tried.job is screen.on_part.job and tried.draft is screen.on_part.result
-    follow(tried.job, "trial", awaited=not (tried.outcome or tried.failures or is_shown))
     if within and not tried.failures:
         start, stop = (f"{int(s // 60)}:{int(s % 60):02}" for s in screen.recording.seconds(within))
         advice = " You can save without waiting for the rest." * file.is_unsaved
         st.caption(f"So far it is tried only on the part in view, {start} to {stop}.{advice}")
+    follow(tried.job, "trial", awaited=not (tried.outcome or tried.failures or is_shown))
     for at, failure in enumerate(tried.failures):
         row = st.container(horizontal=True, vertical_alignment="center", wrap=False)
         row.error(plain(failure))
