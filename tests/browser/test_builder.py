@@ -22,7 +22,8 @@ def pick(page, menu, item):
 def tried(page, signal):
     """Wait until the rule's trial is over, and the picture shows a measure that holds `signal`."""
     expect(page.locator(".dg-response")).to_have_attribute("data-subject", re.compile(signal))
-    expect(page.get_by_label("Threshold for yes")).to_be_visible()
+    # While the form is redrawn in another layout, its old chart is still on the page.
+    expect(page.get_by_label("Threshold for yes").filter(visible=True)).to_have_count(1)
     expect(page.get_by_text("In the whole project")).to_be_visible()
     settle(page)
 
