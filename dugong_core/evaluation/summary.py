@@ -117,7 +117,7 @@ def too_few(result: LevelResult, level: Level) -> str:
             spared = count(result.negatives, "patient")
             return f"With only {spared} free of the finding, specificity and AUROC say little."
         return ""
-    intervals = "cannot be given" if result.patients < FEWEST_PATIENTS else "are rough"
+    intervals = "cannot be given" if result.patients < FEWEST_PATIENTS else "are rough or missing"
     return (
         f"Too few labels to tell: {count(result.patients, 'patient')}, {result.positive_patients} "
         f"with a finding, so the intervals {intervals}. Aim for at least {ENOUGH_PATIENTS} "

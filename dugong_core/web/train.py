@@ -213,12 +213,12 @@ def _which(trained: Trained) -> str:
 
 
 def _show_use(project: Project, trained: Trained) -> None:
-    _show_scores(trained.left_out)
+    _show_scores(trained.left_out, trained.settings.loss)
     _offer_checks(project, trained)
     _offer_download(project)
 
 
-def _show_scores(left_out: Mapping[str, Any]) -> None:
+def _show_scores(left_out: Mapping[str, Any], loss: Loss) -> None:
     """Show the scores on left-out dev patients, of which an older model has none."""
     scored = {title: left_out[key] for key, title in AGAINST.items() if left_out.get(key)}
     if not scored:
@@ -228,12 +228,12 @@ def _show_scores(left_out: Mapping[str, Any]) -> None:
         shares = ["–" if own[name] is None else f"{own[name]:.0%}" for name in MEASURES]
         rows.append([title, f"{own['patients']:,}", *shares])
     whom = "patients" if left_out["unit"] == "patients" else "stretches of your one patient"
-    st.markdown(f"**On {whom} that it had not learned from**")
+    st.markdown(f"**On {whom} that it had not learned from**, counting {loss}")
     st.html(f"<div><style>{TABLE_STYLE}</style>{html_table(rows)}</div>")
     st.caption(
         "Sensitivity is the share of the findings that it finds, and PPV the share of its findings "
-        "that are real. The project's labels can be wrong themselves. These scores also tuned the "
-        "model, so report those on the test patients."
+        "that are real. The project's labels can be wrong themselves. These patients also helped "
+        "to tune the model, so the scores to report are the test patients'."
     )
 
 

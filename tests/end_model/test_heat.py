@@ -4,10 +4,11 @@ import cv2
 import numpy as np
 import pytest
 
-from dugong_core.end_model import train
+from dugong_core.end_model import Settings, train
 from dugong_core.end_model.heat import CELLS, heat_at
 from dugong_core.recordings import probe_file, write_video
 from tests.end_model.samples import CLASSES, SMALL, example
+from tests.end_model.test_pretrained import tiny_encoder
 
 RATE, FRAMES, SIDE = 10, 40, 96
 MARK, FINDING = (0, 0), (4, 4)
@@ -54,6 +55,14 @@ def test_the_heat_is_on_what_the_model_has_learned_to_read(studies, cell, kind):
     assert heat.chance == pytest.approx(model.predict(both)[28, 1], abs=0.05)
     assert heat.covered_chance < 0.5 < heat.chance
     assert not heat_at(model, both, 5).values.any()
+
+
+def test_a_pretrained_encoder_is_covered_on_one_picture(clips, tmp_path, monkeypatch):
+    monkeypatch.setattr("dugong_core.features.backbone.SIZE", 56)
+    tiny_encoder(tmp_path / "encoder", "resnet")
+    model = train(clips, CLASSES, Settings(encoder=str(tmp_path / "encoder"), passes=8), tmp_path)
+    values = heat_at(model, clips[0].recording, 27).values
+    assert values[2:4, 2:4].max() == 1 > 3 * values[0, 0]
 
 
 def test_a_tremor_is_found_on_its_own_channel(sensor_model, traces):
