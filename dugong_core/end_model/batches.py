@@ -16,7 +16,7 @@ from dugong_core.progress import Progress
 from dugong_core.recordings import Recording
 
 PIECE_STEPS = 256
-MEMORY_BYTES = 1_000_000_000
+MEMORY_BYTES = 500_000_000
 
 
 @dataclass(frozen=True, eq=False)

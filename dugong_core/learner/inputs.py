@@ -18,6 +18,7 @@ from dugong_core.learner.threads import on_all_cores
 _ROWS_TO_FIT = 12_000
 _FRAMES_A_BATCH = 30_000
 _ROWS_AT_ONCE = 4096
+_NUMBERS_AT_ONCE = 2**24
 _FARTHEST_DEVIATIONS = 4.0
 _VOTE_SCALE = 0.6
 
@@ -74,6 +75,17 @@ class Projection:
         centred = np.subtract(rows, self.mean, dtype=np.float32, order="C")
         _limit(centred, np.full(len(self.mean), np.inf, np.float32))
         return _limit(centred @ self.matrix, self.limit)
+
+    def of_parts(self, parts: Sequence[NDArray]) -> NDArray[np.float32]:
+        """Project arrays end to end, without copying the whole of a long recording's."""
+        if sum(part.size for part in parts) <= _NUMBERS_AT_ONCE:
+            return self(np.concatenate(parts))
+        projected, done = np.empty((sum(map(len, parts)), len(self.limit)), np.float32), 0
+        for part in parts:
+            for rows in np.array_split(part, -(-part.size // _NUMBERS_AT_ONCE)):
+                projected[done : done + len(rows)] = self(rows)
+                done += len(rows)
+        return projected
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,7 +198,7 @@ class Inputs:
             parts = features.blocks.get(name, [np.empty(0)] * len(votes.lengths))
             filled = [part for part in parts if part.size] or [projection.mean[None]]
             offsets = Layout.of([len(part) * bool(part.size) for part in parts]).offsets
-            yield projection(np.concatenate(filled)), offsets.copy(), near
+            yield projection.of_parts(filled), offsets.copy(), near
 
     def _windows(self) -> tuple[NDArray[np.int64], ...]:
         """Return the frames `[start, stop)`, relative to a frame, over which inputs are averaged.
