@@ -30,7 +30,9 @@ PAIR = """
 def copy_{name}(frame): return signals.{signal}(frame, {region})
 
 @signal
-def original_{name}(frame): return signals.{signal}.using({region}).read(frame).value
+def original_{name}(frame):
+    frame.gray  # Functions that read pixels share one decoding.
+    return signals.{signal}.using({region}).read(frame).value
 """
 
 

@@ -121,7 +121,7 @@ class Dispatch:
         """Have the workers answer on every share. After a lost worker, they begin on the rest."""
         shares: list[tuple[WorkItem, Span]] = []
         for item in items:
-            progress(LONG_STEP, 0, 0)
+            progress(STEP, 0, 0)  # Another step, so that shares done earlier set no pace.
             with suppress(DugongError):  # The run over the whole video says why it is unreadable.
                 shares += [(item, share) for share in self._plan_shares(item)]
         total = sum(share.stop - share.start for _, share in shares)

@@ -233,9 +233,8 @@ def _run_once(
 def _features_from_thumbnails(sections: Sections) -> Blocks | None:
     """Measure a long video that has been decoded whole. A fault is left for the features' run."""
     with suppress(Exception):
-        if is_long(sections.recording) and all(
-            sections.has("thumbnails", section) for section in sections.spans
-        ):
+        recording = sections.recording
+        if is_long(recording) and sections.has_thumbnails(Span(0, recording.frames)):
             return first_pass.measure(sections)
     return None
 

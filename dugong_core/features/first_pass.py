@@ -121,9 +121,7 @@ class FirstPass:
 def read_share(cache_folder: Path, task: tuple[Recording, Span]) -> None:
     """Make what the cache lacks of one share of a long video. This is a task for a worker."""
     recording, share = task
-    sections = Sections(recording, cache_folder)
-    if not all(sections.has("thumbnails", section) for section in sections.within(share)):
-        _read(sections, share)
+    _read(Sections(recording, cache_folder), share)
 
 
 def measure(sections: Sections) -> dict[str, Block]:

@@ -106,6 +106,10 @@ class Sections:
             return self._path(content, section).exists()
         return False
 
+    def has_thumbnails(self, span: Span) -> bool:
+        """Say whether all the sections that start in a span have theirs."""
+        return all(self.has("thumbnails", section) for section in self.within(span))
+
     def read(self, content: Content, section: Span) -> bytes | None:
         """Return a file's content. A damaged one is deleted, so that it is made again."""
         path = self._path(content, section)

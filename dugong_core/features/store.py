@@ -26,7 +26,7 @@ from dugong_core.recordings import Recording
 from dugong_core.workers import TaskFailure, run_tasks
 
 FeatureKind = Literal["frames", "companion sensor", "encoder"]
-_LONG_STEP = "Measuring frames"
+_STEP, _LONG_STEP = "Measuring features", "Measuring frames"
 # Larger features are written by their worker, and mapped into memory instead of read.
 _LARGE_BYTES = 2**25
 
@@ -142,7 +142,7 @@ class FeatureStore:
         missing = self.state(recordings, choice).missing
         long = {e.recording: e for e in missing if e.kind == "frames" and is_long(e.recording)}
         rest = [e for e in missing if e.kind != "encoder" and long.get(e.recording) is not e]
-        measure(rest, "Measuring features")
+        measure(rest, _STEP)
         done, total = 0, sum(each.frames for each in long)
         for group in in_groups(list(long)):
             frames = sum(each.frames for each in group)
@@ -162,18 +162,20 @@ class FeatureStore:
         self, videos: Sequence[Recording], progress: Progress, scheduler: str | None
     ) -> None:
         """Share the decoding of long videos among the workers. `_measure` says what went wrong."""
-        shares = []
+        shares, total = [], sum(video.frames for video in videos)
         for video in videos:
-            progress(_LONG_STEP, 0, 0)
+            progress(_STEP, 0, 0)  # Another step, so that shares done earlier set no pace.
             with suppress(DugongError):
-                shares += [(video, each) for each in Sections(video, self._cache_folder).shares]
+                sections = Sections(video, self._cache_folder)
+                shares += [(video, s) for s in sections.shares if not sections.has_thumbnails(s)]
+        sizes = [share.stop - share.start for _, share in shares]
         results = run_tasks(
             partial(first_pass.read_share, self._cache_folder),
             shares,
             step=_LONG_STEP,
-            progress=progress,
+            progress=as_part(progress, total - sum(sizes), sum(sizes), total),
             scheduler=scheduler,
-            sizes=[share.stop - share.start for _, share in shares],
+            sizes=sizes,
         )
         deque(results, maxlen=0)
 

@@ -97,7 +97,7 @@ def to_read(frame: Frame, region: Region | None, *, fine: bool) -> Frame:
 def _suits_copy(size: tuple[int, int], region: Region | None, fine: bool) -> bool:
     part = crop(np.empty(size[::-1], np.uint8), region)
     is_large = _pixels(part, mask_of(part, region)) >= _FEWEST_COPIED_PIXELS
-    return is_large and (max(part.shape) >= 0.9 * SIDE or not fine)
+    return is_large and (max(part.shape) >= SIDE or not fine)
 
 
 def mean(frame: Frame, region: Region | None) -> float:
