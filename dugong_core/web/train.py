@@ -214,8 +214,9 @@ def _which(trained: Trained) -> str:
 
 def _show_use(project: Project, trained: Trained) -> None:
     _show_scores(trained.left_out, trained.settings.loss)
-    _offer_checks(project, trained)
+    _offer_checks()
     _offer_download(project)
+    _offer_answers(project, trained)  # Last, since its bar comes and goes.
 
 
 def _show_scores(left_out: Mapping[str, Any], loss: Loss) -> None:
@@ -237,8 +238,8 @@ def _show_scores(left_out: Mapping[str, Any], loss: Loss) -> None:
     )
 
 
-def _offer_checks(project: Project, trained: Trained) -> None:
-    arrow, review = ":material/arrow_forward:", project.end_model_review
+def _offer_checks() -> None:
+    arrow = ":material/arrow_forward:"
     with st.container(horizontal=True, vertical_alignment="center"):
         st.page_link(
             "pages/review.py",
@@ -248,6 +249,10 @@ def _offer_checks(project: Project, trained: Trained) -> None:
             help="In Review, H also shows where it looks.",
         )
         st.page_link("pages/evaluate.py", label="Score it on the test patients", icon=arrow)
+
+
+def _offer_answers(project: Project, trained: Trained) -> None:
+    review = project.end_model_review
     is_answering = job_progress(review.job, "answers")
     if not (is_answering or trained.is_choosing) and (waiting := project.training.unanswered()):
         label = f"Add its answers for {count(len(waiting), 'recording')} to Review"

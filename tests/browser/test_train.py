@@ -43,7 +43,7 @@ def test_resuming_labelling_a_new_file_reloading_and_cancelling(serve, page, tmp
     settle(page)
     page.get_by_role("button", name="Resume training").click()
     expect(page.get_by_text("The model is ready")).to_be_visible()
-    expect(page.get_by_text("Round of training")).to_be_visible()
+    expect(page.get_by_role("cell", name="All the project's labels")).to_be_visible()
     page.get_by_role("button", name="Prepare the model's file").click()
     assert EndModel.load(download(page, "Download the model")).classes == project.settings.classes
 
@@ -64,6 +64,7 @@ def test_resuming_labelling_a_new_file_reloading_and_cancelling(serve, page, tmp
     expect(page.get_by_text("It answers once for each recording")).to_be_visible()
     expect(page.get_by_text("These answers are the earlier model's")).to_be_visible()
 
+    expect(page.get_by_role("button", name="Cancel")).to_be_hidden()
     cache.clear(project.cache)
     project.run()
     project.training.predict(project.recordings)
