@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from dugong_core.demo import write_demo
+from dugong_core.files import ASSETS
 from dugong_core.project import Project
 from dugong_core.recordings.playback.pieces import PIECE_FRAMES
 from tests.browser.driver import PATIENCE_MS, go_to, running_app
@@ -48,17 +49,17 @@ BARS = """(picture) => {
   pen.drawImage(picture, 0, 0, 96, 4);
   return [...pen.getImageData(0, 0, 96, 1).data].filter((_, i) => i % 4 === 1);
 }"""
-# Made in the page, a move takes a tenth of the time that it takes from here.
+# Moves are far cheaper in the page than from here. The canvas is what a paused player shows.
 MOVE_AND_LOOK = """async (moves) => {
   const find = (selector) => document.querySelector(selector);
   const [box, track, seen] = [find("[aria-label=Frame]"), find(".dg-track"), []];
   for (const { way, frame, steps, share } of moves) {
     if (way === "click") {
       const { x, y, width } = track.getBoundingClientRect();
-      const at = { clientX: x + share * width, clientY: y + 4, bubbles: true };
-      const under = document.elementFromPoint(at.clientX, at.clientY);
-      under.dispatchEvent(new PointerEvent("pointerdown", at));
-      under.dispatchEvent(new PointerEvent("pointerup", at));
+      const at = { clientX: x + share * width, clientY: y - 4, bubbles: true };
+      const ruler = document.elementFromPoint(at.clientX, at.clientY);
+      ruler.dispatchEvent(new PointerEvent("pointerdown", at));
+      ruler.dispatchEvent(new PointerEvent("pointerup", at));
     } else if (way === "type") {
       const before = box.value;
       box.value = frame;
@@ -73,12 +74,28 @@ MOVE_AND_LOOK = """async (moves) => {
     const began = performance.now();
     while (box.value !== String(frame) || find("video").seeking) {
       if (performance.now() - began > PATIENCE_MS) throw new Error(`${way} never showed ${frame}`);
-      await new Promise((later) => setTimeout(later));
+      await new Promise((later) => setTimeout(later, 10));
     }
     seen.push([(BARS)(find(".dg-video canvas:not([hidden])")), find("[role=timer]").textContent]);
   }
   return seen;
 }""".replace("BARS", BARS).replace("PATIENCE_MS", str(PATIENCE_MS))
+
+# This notes the time and the pixels of each frame that is shown.
+WATCH = """(video) => {
+  const note = () => {
+    video.requestVideoFrameCallback(note);
+    const frame = new VideoFrame(video);
+    video.watched.push([frame.timestamp / 1e6, (BARS)(frame)]);
+    frame.close();
+  };
+  video.watched = [];
+  video.requestVideoFrameCallback(note);
+}""".replace("BARS", BARS)
+IS_SHOWING = """(name) =>
+  document.querySelector(".dg-review h2").textContent === name &&
+  document.querySelector("[aria-label=Frame]").value !== ""
+"""
 
 DROPS_A_REPORT = """{
   const ask = HTMLVideoElement.prototype.requestVideoFrameCallback;
@@ -142,10 +159,12 @@ def test_a_frame_that_the_browser_does_not_report_is_sought_again(page, server):
 def test_200_seeks_and_steps_show_the_frame_that_is_exported(page, server, project, tmp_path):
     rng, seen, marked = random.Random(0), [], set()
     recordings = [each for each in project.recordings if each.name in AWKWARD]
-    page.route("**/lesson", lambda route: route.abort())  # Spares the server its fits.
+    page.set_viewport_size({"width": 1000, "height": 620})
     open_review(page, server, recordings[0].name)
+    page.get_by_role("checkbox", name="Blind").check()  # Spares 200 explanations and the fits.
+    expect(page.get_by_role("region", name="Blind reading")).to_be_visible()
     for place, recording in enumerate(recordings):
-        showing(page, recording.name)
+        page.wait_for_function(IS_SHOWING, arg=recording.name, polling=20)
         moves, numbers = list(random_moves(recording, rng)), AWKWARD[recording.name].numbers
         for move, (row, time) in zip(moves, page.evaluate(MOVE_AND_LOOK, moves), strict=True):
             assert number_in(row) == numbers[move["frame"]], recording.name
@@ -256,16 +275,20 @@ def typed(page, *frames):
 
 
 def test_far_seeks_make_only_the_pieces_near_them_and_uneven_frames_are_all_found(page, server):
-    asked = []
+    asked, script = [], (ASSETS / "player" / "pieces.js").read_text(encoding="utf-8")
+    cramped = {"body": script.replace("40e6", "20e3"), "content_type": "text/javascript"}
+    page.route("**/pieces.js", lambda route: route.fulfill(**cramped))
     page.on("request", lambda request: asked.extend(re.findall(r"/piece/(\d+)", request.url)))
     open_review(page, server, "zz_long.mp4", frame=2999)
-    frames = [2999, 2970, 2969, 2970, 59, 60, 2999]
+    frames = [2999, 2970, 2969, 2970, 59, 60, 400, 419, 420, 800, 2999, 30, 29, 809, 810]
     assert typed(page, *frames) == frames
     assert asked[0] == "99"
-    assert not [number for number in asked if 30 < int(number) < 80]
+    assert not [number for number in asked if 55 < int(number) < 80]
+    assert asked.count("99") > 1  # It had to make room for others.
 
-    open_review(page, server, "zz_bunched.mkv", frame=99)
-    frames = [4, 45, 0, 1, 2, 3, 4, 5, 4, 3, 2, 1, 0]
+    press(page, "p p")
+    showing(page, "zz_bunched.mkv")
+    frames = [99, 4, 45, 0, 1, 2, 3, 4, 5, 4, 3, 2, 1, 0]
     assert typed(page, *frames) == frames
 
 
@@ -284,8 +307,12 @@ def test_sound_plays_through_the_joins_and_can_be_muted(page, server):
     mute, video = page.get_by_role("button", name="Mute"), page.locator("video")
     open_review(page, server, "zz_sound.mp4", frame=85)
     page.get_by_role("button", name="Loop").click()
+    video.evaluate(WATCH)
     press(page, "Space")
     at_frame(page, 149)
+    watched = video.evaluate("video => video.watched")
+    assert [number_in(row) for _, row in watched] == [round(25 * time) for time, _ in watched]
+    assert watched[-1][0] > 120 / 25
     expect(page.get_by_role("button", name="Play", exact=True)).to_be_visible()
     assert video.evaluate("video => !video.muted && video.webkitAudioDecodedByteCount > 0")
     assert video.evaluate("video => video.played.length") == 1
@@ -293,8 +320,8 @@ def test_sound_plays_through_the_joins_and_can_be_muted(page, server):
 
     mute.click()
     expect(video).to_have_js_property("muted", True)
-    open_review(page, server, "zz_sound.mp4")
-    expect(mute).to_have_attribute("aria-pressed", "true")
     press(page, "p")
     showing(page, "zz_long.mp4")
     expect(mute).to_be_hidden()
+    press(page, "n")
+    expect(mute).to_have_attribute("aria-pressed", "true")

@@ -97,7 +97,7 @@ def test_a_file_that_cannot_seek_is_read_once_to_play_on_and_to_step_back(
     assert reads == [0]
 
 
-def test_a_large_copy_is_kept_to_half_the_originals_size(tmp_path, monkeypatch):
+def test_a_large_copy_is_kept_under_half_the_originals_size(tmp_path, monkeypatch):
     copy = PlaybackCopy(clip_recording(tmp_path / "a.mp4", frames=300), tmp_path)
     copy.read(range(0, 300, PIECE_FRAMES))
     for path in tmp_path.glob("playback/*/*"):

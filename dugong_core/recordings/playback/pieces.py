@@ -34,7 +34,7 @@ _QUICK = {"preset": "ultrafast", "crf": "22", "coder": "cabac", "deblock": "0:0"
 _SCREEN_RATE = 60
 _SHORTEST_TICKS, _LONGEST_TICKS = 4_000, 1000 * TICKS_A_SECOND
 _KEPT_ON_THE_WAY = 8
-_SHARE_OF_ORIGINAL, _ALWAYS_KEPT_BYTES = 0.5, 32e6
+_SHARE_OF_ORIGINAL, _ALWAYS_KEPT_BYTES = 0.4, 32e6
 _SAFE_WIDTH = 384
 
 _locks: WeakValueDictionary[Path, threading.Lock] = WeakValueDictionary()
@@ -90,7 +90,7 @@ class PlaybackCopy:
         return batch if np.array_equal(wanted, frames) else batch[order]
 
     def trim(self) -> None:
-        """Delete the oldest pieces of a large copy, until it has half the original's size."""
+        """Delete the oldest pieces of a large copy, until it is well under the original's size."""
         with suppress(OSError), os.scandir(self._folder) as entries:
             pieces = sorted(
                 (each.stat().st_mtime_ns, each.stat().st_size, each.path) for each in entries
