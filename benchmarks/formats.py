@@ -31,10 +31,9 @@ from pydicom.pixels import iter_pixels
 
 from dugong_core.project import Project
 from dugong_core.recordings import (
+    PlaybackCopy,
     ReadOptions,
     load_recordings,
-    playback_copy,
-    read_batch,
     read_frames,
     read_samples,
     write_video,
@@ -212,11 +211,11 @@ def memory_use(folder: Path) -> None:
         pyarrow.table({"time_s": times, **channels}), trace := folder / "long.csv"
     )
     sensor, video = load_recordings([trace, clip]).recordings
-    copy = playback_copy(video, folder)
+    copy = PlaybackCopy(video, folder)
 
     def open_clip() -> None:
         drain(picture.pixels for picture in read_frames(video))
-        read_batch(copy, [1])
+        copy.read([1])
 
     print("| read again and again | first read, MB | later reads, MB |\n| --- | ---: | ---: |")
     for title, read, repeats in (

@@ -2,13 +2,7 @@
 
 from dugong_core.recordings.loading import LoadedRecordings, load_recordings, probe_file
 from dugong_core.recordings.options import ReadOptions
-from dugong_core.recordings.playback import (
-    playback_copy,
-    playback_rate,
-    read_batch,
-    thumbnail,
-    write_video,
-)
+from dugong_core.recordings.playback import PlaybackCopy, thumbnail, write_video
 from dugong_core.recordings.probe import Problem
 from dugong_core.recordings.reading import (
     channel_titles,
@@ -40,6 +34,7 @@ __all__ = [
     "LoadedRecordings",
     "Note",
     "Picture",
+    "PlaybackCopy",
     "Problem",
     "ReadOptions",
     "Recording",
@@ -51,10 +46,7 @@ __all__ = [
     "gap_frames",
     "gaps_of",
     "load_recordings",
-    "playback_copy",
-    "playback_rate",
     "probe_file",
-    "read_batch",
     "read_companion_sensor",
     "read_frames",
     "read_note",
