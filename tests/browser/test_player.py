@@ -85,6 +85,7 @@ MOVE_AND_LOOK = """async (moves) => {
 WATCH = """(video) => {
   const note = () => {
     video.requestVideoFrameCallback(note);
+    if (video.readyState < video.HAVE_CURRENT_DATA) return;
     const frame = new VideoFrame(video);
     video.watched.push([frame.timestamp / 1e6, (BARS)(frame)]);
     frame.close();
@@ -276,7 +277,7 @@ def typed(page, *frames):
 
 def test_far_seeks_make_only_the_pieces_near_them_and_uneven_frames_are_all_found(page, server):
     asked, script = [], (ASSETS / "player" / "pieces.js").read_text(encoding="utf-8")
-    cramped = {"body": script.replace("40e6", "20e3"), "content_type": "text/javascript"}
+    cramped = {"body": script.replace("40e6", "10e3"), "content_type": "text/javascript"}
     page.route("**/pieces.js", lambda route: route.fulfill(**cramped))
     page.on("request", lambda request: asked.extend(re.findall(r"/piece/(\d+)", request.url)))
     open_review(page, server, "zz_long.mp4", frame=2999)
