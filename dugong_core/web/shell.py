@@ -17,6 +17,7 @@ from dugong_core.web.chooser import choose_project
 from dugong_core.web.folders import show_browser
 from dugong_core.web.widgets import job_progress, plain
 
+_TRIM_EVERY_SECONDS = 300  # As text, Streamlit would load pandas to read it.
 _SCRIPT = '<script>import(location.origin + "/dugong/assets/shell.js");</script>'
 _OFFLINE = (
     '<p class="dugong-offline">Dugong has stopped. Start it again, and this page will carry on. '
@@ -93,7 +94,7 @@ def _distinct_name(folder: Path) -> str:
     return folder.name
 
 
-@st.cache_resource(ttl="5m", show_spinner=False)
+@st.cache_resource(ttl=_TRIM_EVERY_SECONDS, show_spinner=False)
 def _trim_cache(folder: Path) -> None:
     """Trim the cache now and then, since playback copies pile up while the app is in use."""
     project = session.current_project()
