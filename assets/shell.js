@@ -79,5 +79,5 @@ new MutationObserver(() => {
   else dialogs.observe(document.body, { childList: true, subtree: true });
 }).observe(app, { attributeFilter: ["data-test-connection-state"] });
 
-// Plotly takes most of a second to load, which the first screen's reader does not notice.
+// The player's many modules load while the first screen is being read.
 setTimeout(() => import("./player/viewer.js"), 500);

@@ -85,11 +85,15 @@ for step in range(40):
 print(json.dumps({name: statistics.median(own) for name, own in times.items()}))
 """
 
-# Each clock stops once the browser has painted the frame in which Plotly's drawing changed.
+# Each clock stops once the browser has painted the frame in which the timeline's drawing changed.
 PAINTED = """
-  const plot = document.querySelector('[aria-label="Timeline"] .js-plotly-plot');
+  const plot = document.querySelector('[aria-label="Timeline"] .dg-plot');
   const painted = () => new Promise(done => requestAnimationFrame(() => setTimeout(done)));
-  const redrawn = () => new Promise(done => plot.once("plotly_afterplot", done)).then(painted);
+  const changed = () => new Promise(done => {
+    const watcher = new MutationObserver(() => done(watcher.disconnect()));
+    watcher.observe(plot, { childList: true });
+  });
+  const redrawn = () => changed().then(painted);
   const rest = () => new Promise(done => setTimeout(done, 150 + 17 * Math.random()));
   const times = [];
 """
@@ -106,7 +110,7 @@ SLIDE = f"""async (slider, positions) => {{ {PAINTED}
 }}"""
 # A label pins the probability at the playhead, so the curve changes once the model has followed.
 LABEL = f"""async (frame, [keys, waits]) => {{ {PAINTED}
-  const curve = () => String(plot.data.find(trace => trace.name === "line 1").y);
+  const curve = () => plot.querySelector('[data-name="line 1"]').getAttribute("d");
   const sign = document.querySelector('[aria-label="Learner"]');
   const learned = async () => {{ while (sign?.ariaBusy === "true") await painted(); }};
   await learned();
@@ -114,7 +118,7 @@ LABEL = f"""async (frame, [keys, waits]) => {{ {PAINTED}
     await rest();
     const [began, before] = [performance.now(), curve()];
     document.body.dispatchEvent(new KeyboardEvent("keydown", {{ key, code, bubbles: true }}));
-    while (curve() === before) await new Promise(done => plot.once("plotly_afterplot", done));
+    while (curve() === before) await changed();
     await painted();
     const shown = performance.now() - began;
     if (waits) await learned();

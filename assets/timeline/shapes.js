@@ -1,29 +1,27 @@
 /**
- * Lanes to Plotly traces, in pixels. Whatever shares a pixel is merged, so that drawing costs the
+ * Lanes to SVG paths, in pixels. Whatever shares a pixel is merged, so that drawing costs the
  * same for any number of frames, and nothing gets thinner than THINNEST.
  */
 
+import { shape } from "../builder/svg.js";
 import { colour, frameAt } from "./lanes.js";
 
 const THINNEST = 2;
 const WEAKEST = 0.2;
 const WIDE_FRAME = 4;
-// Plotly takes long over each separate shape. So a filled trace is one outline, which goes out to
-// each of its shapes from here and back along the same level line, enclosing nothing on the way.
-const OUTSIDE = -10;
+const ALPHAS = { solid: "ff", faint: "59", area: "4d" };
 
-/** One trace a style, however many lanes use it. */
-class Traces extends Map {
+/** One outline a style, however many lanes use it. Each is a list of a path's commands. */
+class Outlines extends Map {
   /** @param {"solid" | "faint" | "area" | "line"} style */
   of(style, label) {
-    const key = `${style} ${label}`;
-    if (!this.has(key)) {
-      const alpha = { solid: "ff", faint: "59", area: "4d" }[style];
-      const fill = alpha && { fill: "toself", fillcolor: colour(label) + alpha };
-      const line = { color: colour(label), width: alpha ? 0 : 1.5, simplify: false };
-      this.set(key, { name: key, type: "scatter", mode: "lines", x: [], y: [], line, ...fill });
+    const name = `${style} ${label}`;
+    if (!this.has(name)) {
+      const line = { fill: "none", stroke: colour(label) };
+      const paint = style === "line" ? line : { fill: colour(label) + ALPHAS[style] };
+      this.set(name, { name, paint, commands: [] });
     }
-    return this.get(key);
+    return this.get(name).commands;
   }
 }
 
@@ -32,41 +30,44 @@ class Traces extends Map {
  * @param {Float64Array} edges
  * @param {[number, number]} view The times at the left and the right.
  * @param {number} width
- * @returns {object[]}
+ * @returns {SVGElement[]}
  */
-export function tracesOf(lanes, edges, [from, to], width) {
-  const traces = new Traces();
+export function pathsOf(lanes, edges, [from, to], width) {
+  const outlines = new Outlines();
   const pixel = (edge) => ((edges[edge] - from) * width) / (to - from);
   const shown = [frameAt(edges, from), frameAt(edges, to) + 1];
   let top = 0;
   for (const lane of lanes) {
     const box = { top: top + 2, bottom: top + lane.height - 2, pixel, shown, width };
-    if (lane.spans) addSpans(traces, lane, box);
-    for (const curve of lane.curves ?? []) addCurve(traces, curve, lane.range, box);
+    if (lane.spans) addSpans(outlines, lane, box);
+    for (const curve of lane.curves ?? []) addCurve(outlines, curve, lane.range, box);
     top += lane.height;
   }
   // Findings go on top of the background, so that a brief one is never hidden.
-  const rank = (trace) => (trace.name.endsWith(" 0") ? 0 : 1);
-  return [...traces.values()].sort((a, b) => rank(a) - rank(b) || a.name.localeCompare(b.name));
+  const rank = ({ name }) => (name.endsWith(" 0") ? 0 : 1);
+  return [...outlines.values()]
+    .sort((a, b) => rank(a) - rank(b) || a.name.localeCompare(b.name))
+    .map(({ name, paint, commands }) =>
+      shape("path", { "data-name": name, d: commands.join(""), ...paint }),
+    );
 }
 
-function addBar({ x, y }, left, right, top, bottom) {
-  x.push(OUTSIDE, right, right, left, left, OUTSIDE);
-  y.push(top, top, bottom, bottom, top, top);
+function addBar(commands, left, right, top, bottom) {
+  commands.push(through([[right, top], [right, bottom], [left, bottom], [left, top]]));
 }
 
 /** A bar is as tall as its vote is strong. */
-function addSpans(traces, lane, { top: ceiling, bottom, pixel, shown, width }) {
+function addSpans(outlines, lane, { top: ceiling, bottom, pixel, shown, width }) {
   const { start, stop, label, strength } = lane.spans;
   const open = new Map();
   const close = (value, [left, right, share]) => {
     const inset = value === 0 && !lane.solid ? (bottom - ceiling) * 0.3 : 0;
     const top = ceiling + (1 - share) * (bottom - ceiling - 2 * inset);
-    const solid = traces.of(lane.curves ? "faint" : "solid", value);
+    const solid = outlines.of(lane.curves ? "faint" : "solid", value);
     addBar(solid, left, right, top + inset, bottom - inset);
     if (lane.somewhere && value > 0 && right - left > 2 * THINNEST) {
       addBar(solid, right - 1, left + 1, top + 1, bottom - 1); // Drawn backwards, it cuts a hole.
-      addBar(traces.of("faint", value), left, right, top, bottom);
+      addBar(outlines.of("faint", value), left, right, top, bottom);
     }
   };
   for (let i = 0; i < start.length && start[i] < shown[1]; i++) {
@@ -87,9 +88,8 @@ function addSpans(traces, lane, { top: ceiling, bottom, pixel, shown, width }) {
   open.forEach((last, value) => close(value, last));
 }
 
-function addCurve(traces, { values, label }, [low, high], { top, bottom, pixel, shown }) {
-  const { x, y } = traces.of("line", label);
-  const begin = x.length;
+function addCurve(outlines, { values, label }, [low, high], { top, bottom, pixel, shown }) {
+  const points = [];
   const height = (value) => bottom - ((value - low) / (high - low)) * (bottom - top);
   for (let frame = shown[0], next; frame < shown[1]; frame = next) {
     const left = pixel(frame);
@@ -102,14 +102,26 @@ function addCurve(traces, { values, label }, [low, high], { top, bottom, pixel, 
     const right = pixel(next);
     const steps = label !== null && right - left >= WIDE_FRAME;
     const middle = (left + right) / 2;
-    x.push(steps ? left : middle, steps ? right : middle);
-    y.push(height(values[first]), height(values[last]));
+    points.push([steps ? left : middle, height(values[first])]);
+    points.push([steps ? right : middle, height(values[last])]);
   }
-  if (label !== null) {
-    const area = traces.of("area", label);
-    area.x.push(OUTSIDE, x[begin], ...x.slice(begin), x.at(-1), OUTSIDE);
-    area.y.push(bottom, bottom, ...y.slice(begin).map((at) => at || bottom), bottom, bottom);
+  for (const piece of unbroken(points)) {
+    outlines.of("line", label).push(through(piece));
+    const feet = [piece.at(-1), piece[0]].map(([x]) => [x, bottom]);
+    if (label !== null) outlines.of("area", label).push(through([...piece, ...feet]));
   }
-  x.push(null);
-  y.push(null);
+}
+
+/** Cuts a curve where it has no value. */
+function unbroken(points) {
+  const pieces = [[]];
+  for (const point of points) {
+    if (Number.isFinite(point[1])) pieces.at(-1).push(point);
+    else if (pieces.at(-1).length) pieces.push([]);
+  }
+  return pieces.filter((piece) => piece.length);
+}
+
+function through(points) {
+  return `M${points.map((point) => point.map((at) => Math.round(at * 100) / 100)).join(" ")}`;
 }

@@ -1,13 +1,14 @@
-/** Lanes on one Plotly figure, with a shared playhead. */
+/** Lanes on one drawing, with a shared playhead. */
 
-import { loadPlotly, loadStyles } from "../load.js";
+import { loadStyles } from "../load.js";
 import { clamp, make } from "../shared/dom.js";
+import { place, shape } from "../builder/svg.js";
 import { percent, short } from "./lanes.js";
 import { followPointer } from "./pointer.js";
-import { drawStrip, ticks } from "./ruler.js";
-import { tracesOf } from "./shapes.js";
+import { ticks } from "./ruler.js";
+import { pathsOf } from "./shapes.js";
 
-const [Plotly] = await Promise.all([loadPlotly(), loadStyles("timeline/timeline.css")]);
+await loadStyles("timeline/timeline.css");
 
 const FEWEST_FRAMES = 8;
 const OVERVIEW_HEIGHT = 16;
@@ -46,11 +47,11 @@ export class Timeline {
     this.corner = make("div.dg-corner");
     this.names = make("div.dg-names");
     this.rows = make("div.dg-rows");
-    this.plot = make("div.dg-plot");
+    this.plot = shape("svg.dg-plot");
     this.playhead = make("div.dg-playhead");
     this.marked = make("div.dg-marked", { hidden: true });
     this.tip = make("div.dg-tip", { hidden: true });
-    this.strip = make("canvas");
+    this.strip = shape("svg");
     this.window = make("div.dg-window");
     this.track = make("div.dg-track", {}, this.rows, this.plot, this.marked, this.playhead);
     const title = "The whole recording: drag to move along it";
@@ -127,7 +128,6 @@ export class Timeline {
   close() {
     this.resizing.disconnect();
     cancelAnimationFrame(this.#due);
-    Plotly.purge(this.plot);
   }
 
   #name() {
@@ -166,23 +166,15 @@ export class Timeline {
       10,
       this.lanes.reduce((sum, lane) => sum + lane.height, 0),
     );
-    const layout = {
-      width,
-      height,
-      margin: { l: 0, r: 0, t: 0, b: 0 },
-      xaxis: { visible: false, type: "linear", range: [0, width] },
-      yaxis: { visible: false, type: "linear", range: [height, 0] },
-      showlegend: false,
-      paper_bgcolor: "rgba(0,0,0,0)",
-      plot_bgcolor: "rgba(0,0,0,0)",
-    };
-    const traces = tracesOf(this.lanes, edges, this.view, width);
-    Plotly.react(this.plot, traces, layout, { staticPlot: true });
+    place(this.plot, { width, height });
+    this.plot.replaceChildren(...pathsOf(this.lanes, edges, this.view, width));
     this.ruler.replaceChildren(...ticks(this.view, width, tokens));
     const outline =
       this.lane("probability") ?? this.lanes.find((lane) => lane.current) ?? this.lanes[0];
     if (outline && outline !== this.#stripped) {
-      drawStrip(this.strip, (this.#stripped = outline), edges, width, OVERVIEW_HEIGHT);
+      this.#stripped = outline;
+      const lane = { ...outline, height: OVERVIEW_HEIGHT };
+      this.strip.replaceChildren(...pathsOf([lane], edges, [edges[0], edges.at(-1)], width));
     }
     cover(this.window, this.view, [edges[0], edges.at(-1)]);
     this.#place();

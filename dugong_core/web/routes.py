@@ -5,7 +5,6 @@ No route takes a path. Recordings go by id, and a download by a key that a page 
 
 import asyncio
 import hashlib
-import importlib.util
 import os
 import threading
 from collections.abc import Callable
@@ -141,16 +140,8 @@ def _download(request: Request) -> Response:
     return FileResponse(path, filename=file_name, headers=PATIENT_DATA)
 
 
-def _plotly(request: Request) -> Response:
-    spec = importlib.util.find_spec("plotly")
-    assert spec is not None
-    script = Path(str(spec.origin)).parent / "package_data" / "plotly.min.js"
-    return FileResponse(script, headers={"Cache-Control": "private, max-age=86400", **_AS_IT_IS})
-
-
 ROUTES: list[BaseRoute] = [
     Mount("/dugong/assets", StaticFiles(directory=ASSETS)),
-    Route("/dugong/plotly.min.js", _plotly),
     Route("/dugong/download/{key}", _download),
     _video_route("video/{recording}", _video),
     _video_route("video/{recording}/piece/{number:int}", _piece),

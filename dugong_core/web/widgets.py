@@ -90,7 +90,7 @@ def component(module: str) -> Any:
     """Return the mounting command for assets/`module`, such as "player/player.js".
 
     The module's default export is called on every rerun, as `st.components.v2` describes. It
-    may import its neighbours, and `loadPlotly` and `loadStyles` from assets/load.js.
+    may import its neighbours, and `loadStyles` from assets/load.js.
     """
     address = f'location.origin + "/dugong/assets/{module}"'
     return st.components.v2.component(

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 
 from PIL import Image
 from playwright.sync_api import expect
@@ -95,8 +96,7 @@ def on_lane(page, title, share):
 
 
 def drawn(page, name):
-    """The x and y of the timeline's Plotly trace of that name, such as "line 1"."""
-    plot = page.get_by_role("group", name="Timeline").locator(".js-plotly-plot")
-    return plot.evaluate(
-        "(plot, name) => plot.data.filter(t => t.name === name).flatMap(t => [t.x, t.y])", name
-    )
+    """The x and y of the points of the timeline's path of that name, such as "line 1"."""
+    path = page.get_by_role("group", name="Timeline").locator(f'path[data-name="{name}"]')
+    numbers = [float(each) for each in re.findall(r"[-\d.]+", path.get_attribute("d"))]
+    return numbers[::2], numbers[1::2]

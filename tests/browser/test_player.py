@@ -194,7 +194,7 @@ def test_200_seeks_and_steps_show_the_frame_that_is_exported(page, server, proje
 def test_playback_survives_a_refit_and_stops_on_the_frame_that_it_names(page, server):
     open_review(page, server, "zz_long.mp4")
     x, _ = drawn(page, "solid 1")  # The one frame in 3,000 that the source marks.
-    assert min(right - left for left, right in zip(x[3::6], x[1::6], strict=True)) > 1.99
+    assert min(right - left for left, right in zip(x[2::4], x[0::4], strict=True)) > 1.99
     press(page, "1")
     expect(page.get_by_text("Your label holds here")).to_be_visible()
     expect(page.get_by_role("button", name="Accept the proposed episode")).to_be_enabled()
