@@ -14,6 +14,8 @@ from playwright.sync_api import Page, expect, sync_playwright
 
 DUGONG = [sys.executable, "-m", "dugong_core.cli"]
 PATIENCE_MS = 120_000
+SLOW_TABS = int(os.environ.get("SLOW_TABS", "1"))
+"""How many times slower every tab runs throughout, for hunting races."""
 BROWSERS = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
@@ -23,9 +25,13 @@ class Server:
     process: subprocess.Popen
     port: int
     token: str
+    project_key: str = ""
+    """The project that its addresses name. Without one they lead to the one that it started on."""
 
     def url(self, screen="", **query):
-        return f"http://127.0.0.1:{self.port}/{screen}?{urlencode({**query, 'token': self.token})}"
+        named = {"project": self.project_key} if self.project_key else {}
+        words = urlencode({**named, **query, "token": self.token})
+        return f"http://127.0.0.1:{self.port}/{screen}?{words}"
 
     def kill(self):
         """End the server and its workers at once, with no chance to tidy up."""
@@ -77,13 +83,24 @@ def new_page(browser, color_scheme="light") -> Page:
         viewport={"width": 1366, "height": 768}, color_scheme=color_scheme
     )
     context.set_default_timeout(PATIENCE_MS)
+    if SLOW_TABS > 1:
+        context.on("page", lambda page: throttle(page, SLOW_TABS))
     return context.new_page()
 
 
-def throttle(page, rate=4):
-    """Slow the page's scripts as a busy computer would, across reloads too. Returns the page."""
-    page.context.new_cdp_session(page).send("Emulation.setCPUThrottlingRate", {"rate": rate})
-    return page
+def throttle(page, rate):
+    """Slow the page's scripts as a busy computer would, across reloads too. Returns the session."""
+    session = page.context.new_cdp_session(page)
+    session.send("Emulation.setCPUThrottlingRate", {"rate": rate})
+    return session
+
+
+@contextmanager
+def slowed(page, rate=2):
+    """Throttle only the actions that could race: a throttled tab spins even while it waits."""
+    session = throttle(page, max(rate, SLOW_TABS))
+    yield
+    session.send("Emulation.setCPUThrottlingRate", {"rate": SLOW_TABS})
 
 
 def settle(page):

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.browser.driver import at_rest, settle
+from tests.browser.driver import at_rest, settle, slowed
 
 
 def press(page, name):
@@ -18,7 +18,9 @@ def resting_button(page, name):
 
 def press_twice(page, name):
     """A double click, slow enough that the screen may change between its two halves."""
-    resting_button(page, name).dblclick(delay=100)
+    button = resting_button(page, name)
+    with slowed(page):
+        button.dblclick(delay=100)
 
 
 def press_after_a_miss(page, name):

@@ -5,7 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from dugong_core import Project
-from tests.browser.driver import at_rest, go_to, settle, throttle
+from tests.browser.driver import at_rest, go_to, settle, slowed
 from tests.exchange.study import write_study
 
 
@@ -17,8 +17,9 @@ def double_click(page, name, *, then):
     at_rest(page)
     button.hover()
     for click_count in (1, 2):
-        page.mouse.down(click_count=click_count)
-        page.mouse.up(click_count=click_count)
+        with slowed(page):
+            page.mouse.down(click_count=click_count)
+            page.mouse.up(click_count=click_count)
         page.keyboard.press("Escape")  # A list may have moved under the pointer, and opened.
         expect(then).to_be_visible()
         settle(page)
@@ -100,7 +101,6 @@ def test_a_double_click_saves_or_deletes_once(page, serve, tmp_path):
     page.set_viewport_size({"width": 1366, "height": 1400})
     page.goto(serve(project.folder, env=home, cwd=tmp_path / "data").url())
     expect(page.get_by_role("button", name="Watch the votes")).to_be_visible()
-    throttle(page, 2)
     for steps in (use_recordings, import_and_undo, evaluate_and_train, use_the_project_screen):
         steps(page, project)
     assert [path.name for path in (tmp_path / "Dugong").iterdir()] == ["falls"]

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from dugong_core.data.expert import UNSURE, Mark
 from dugong_core.project import Project
-from tests.browser.driver import go_to, settle, throttle
+from tests.browser.driver import go_to, settle, slowed
 from tests.exchange.study import FRAMES, PATIENTS, write_study
 
 
@@ -36,7 +36,6 @@ def test_an_import_asks_for_the_key_the_reader_and_whose_labels_stay(page, serve
     project.expert.label_span(name, 0, 4, UNSURE)
     project.readers.rename(0, "Ann")
     project.split.assign({"smith00": "test"})
-    throttle(page)
     page.goto(serve(project.folder).url("evaluate"))
     expect(page.get_by_text("are “unsure” (smith00)")).to_be_visible()
     expect(page.get_by_role("button", name="Save the split")).to_be_visible()
@@ -56,11 +55,13 @@ def test_an_import_asks_for_the_key_the_reader_and_whose_labels_stay(page, serve
         page.get_by_text(f"contradicts the same reader's earlier labels on 1 recording: {name}")
     ).to_be_visible()
     settle(page)
-    page.get_by_role("button", name="Import", exact=True).dblclick()
+    with slowed(page, 4):
+        page.get_by_role("button", name="Import", exact=True).dblclick()
     expect(page.get_by_text("except where earlier labels differ")).to_be_visible()
     assert project.expert.of(name).spans == (Mark(0, 4, UNSURE), Mark(4, 8, 1, "import"))
     settle(page)
-    page.get_by_role("button", name="Undo this import").dblclick()
+    with slowed(page, 4):
+        page.get_by_role("button", name="Undo this import").dblclick()
     expect(page.get_by_text("The import was undone.")).to_be_visible()
     settle(page)
     assert project.expert.of(name).spans == (Mark(0, 4, UNSURE),)
@@ -71,7 +72,8 @@ def test_an_import_asks_for_the_key_the_reader_and_whose_labels_stay(page, serve
     page.locator("input[type=file]").set_input_files(table)
     page.get_by_text("Snorkel 0.9 and later").click()
     settle(page)
-    page.get_by_role("button", name="Make the sources").dblclick()
+    with slowed(page, 4):
+        page.get_by_role("button", name="Make the sources").dblclick()
     expect(page.get_by_text("Added 1 source.")).to_be_visible()
     settle(page)
     assert len(project.source_names()) == 4

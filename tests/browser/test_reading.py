@@ -9,12 +9,12 @@ import pytest
 from playwright.sync_api import expect
 
 from dugong_core.web.reader import cookie_name
-from tests.browser.driver import at_rest, new_page, running_app
+from tests.browser.driver import at_rest, new_page
 from tests.browser.reviewing import frame_box, press, saved, showing
 from tests.project.traces import FRAMES, start_afresh, write_traces
 
 REPORT = "the zebra was limping"
-PROGRAM_FILES = re.compile(r"/review\?|/static/|/dugong/assets/|/dugong/plotly")
+PROGRAM_FILES = re.compile(r"/review\?|/static/|/dugong/assets/")
 ANNS_EDGE = 30
 FOUR_FRAMES_MARKED = """mark => {
   const [first, last] = mark.textContent.match(/\\d+/g);
@@ -23,7 +23,7 @@ FOUR_FRAMES_MARKED = """mark => {
 
 
 @pytest.fixture(scope="module")
-def study(tmp_path_factory):
+def study(tmp_path_factory, shared_app):
     project = write_traces(tmp_path_factory.mktemp("study"))
     table = project.folder / "reports.csv"
     table.write_text("file,report\n" + "".join(f"t{at}.csv,{REPORT}\n" for at in range(6)))
@@ -33,8 +33,7 @@ def study(tmp_path_factory):
     project.readers.rename(0, "Ann")
     project.readers.add("Bob")
     project.run()
-    with running_app(project.folder) as server:
-        yield project, server
+    return project, shared_app(project.folder)
 
 
 def record(page):

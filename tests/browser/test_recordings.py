@@ -2,7 +2,7 @@ import numpy as np
 from playwright.sync_api import expect
 
 from dugong_core.project import Project
-from tests.browser.driver import settle, throttle
+from tests.browser.driver import settle, slowed
 from tests.clips import write_clip
 from tests.recordings.dicoms import numbered, write_dicom
 
@@ -74,8 +74,10 @@ def test_a_mixed_folder_is_added_with_its_questions_answered(tmp_path, serve, pa
     for frames in (2, 3):
         loop = tmp_path / "anonymised" / f"{frames}.dcm"
         project.add(write_dicom(loop, numbered(frames), PatientID="ANONYMOUS", FrameTime=40))
-    throttle(page)
     page.reload()
-    page.get_by_role("button", name="No, ignore that ID").dblclick()
+    ignore = page.get_by_role("button", name="No, ignore that ID")
+    expect(ignore).to_be_visible()
+    with slowed(page, 4):
+        ignore.dblclick()
     expect(page.get_by_text("all of one patient?")).to_have_count(0)
     assert len({each.group for each in project.recordings}) == 5

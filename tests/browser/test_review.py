@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.driver import go_to, running_app, throttle
+from tests.browser.driver import go_to, throttle
 from tests.browser.reviewing import (
     at_frame,
     drawn,
@@ -34,10 +34,9 @@ def traces(tmp_path_factory):
     return write_traces(tmp_path_factory.mktemp("traces"))
 
 
-@pytest.fixture(scope="module")
-def server(traces):
-    with running_app(traces.folder) as started:
-        yield started
+@pytest.fixture
+def server(serve, traces):
+    return serve(traces.folder)
 
 
 @pytest.fixture
@@ -306,7 +305,7 @@ def test_a_sensor_shows_its_channels_and_a_note_its_tokens(page, server, project
     page.get_by_role("button", name="Signals").click()
     page.get_by_role("checkbox", name="level").check()
     expect(page.get_by_role("group", name="Timeline")).to_contain_text("level")
-    assert drawn(page, "line null")
+    assert all(drawn(page, "line null"))
 
     page.get_by_role("button", name="u.txt").click()
     note = page.get_by_role("document", name="Note")

@@ -9,9 +9,9 @@ import pytest
 from dugong_core import LabelModel
 from dugong_core.data import ExpertLabels
 from dugong_core.data.expert import UNREVIEWED, UNSURE
-from tests.browser.driver import running_app, throttle
+from tests.browser.driver import slowed
 from tests.browser.reviewing import at_frame, learned, on_lane, open_review, saved, showing
-from tests.project.traces import FINDING, FRAMES, start_afresh, write_traces
+from tests.project.traces import FINDING, FRAMES, write_traces
 
 STEPS = 70
 NAMES = [f"t{number}.csv" for number in range(6)]
@@ -125,13 +125,6 @@ def stored(project, name):
     return frames, marks.somewhere
 
 
-@pytest.fixture(scope="module")
-def served(tmp_path_factory):
-    project = write_traces(tmp_path_factory.mktemp("traces"))
-    with running_app(project.folder) as server:
-        yield project, server
-
-
 def plan(reference, rng):
     """Draw the steps up to the next reload, and play them on `reference`."""
     steps = []
@@ -147,25 +140,32 @@ def plan(reference, rng):
     return steps
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_any_keys_and_clicks_end_in_the_labels_of_a_plain_model(page, served, seed):
-    project, server = served
-    start_afresh(project).split.assign({each.group: "dev" for each in project.recordings})
+def play(page, steps, rng):
+    for step in steps:
+        if step in ("e", "a"):  # They act on what is shown, which changes with the learner.
+            learned(page)
+        if isinstance(step, int):
+            page.mouse.click(*on_lane(page, "Probability", (step + 0.5) / FRAMES))
+        elif step in BUTTONS and rng.random() < 0.3:
+            page.get_by_role("button", name=BUTTONS[step], exact=True).click(force=True)
+        else:
+            page.keyboard.press(step)
+        page.wait_for_timeout(rng.choice([0, 0, 0, 0, 20, 150]))
+
+
+@pytest.mark.parametrize(("seed", "slowness"), [(0, 1), (1, 2)])
+def test_any_keys_and_clicks_end_in_the_labels_of_a_plain_model(
+    page, serve, tmp_path, seed, slowness
+):
+    project = write_traces(tmp_path)
+    server = serve(project.folder)
+    project.split.assign({each.group: "dev" for each in project.recordings})
     reference, rng = Reference(project), random.Random(seed)
     open_review(page, server, reference.name)
-    throttle(page, 2)
     for _ in range(2):
         steps = plan(reference, rng)
-        for step in steps:
-            if step in ("e", "a"):  # They act on what is shown, which changes with the learner.
-                learned(page)
-            if isinstance(step, int):
-                page.mouse.click(*on_lane(page, "Probability", (step + 0.5) / FRAMES))
-            elif step in BUTTONS and rng.random() < 0.3:
-                page.get_by_role("button", name=BUTTONS[step], exact=True).click(force=True)
-            else:
-                page.keyboard.press(step)
-            page.wait_for_timeout(rng.choice([0, 0, 0, 0, 20, 150]))
+        with slowed(page, slowness):
+            play(page, steps, rng)
         saved(page)
         page.reload()
         assert {name: stored(project, name) for name in NAMES} == reference.labels, steps

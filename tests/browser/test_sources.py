@@ -15,7 +15,7 @@ from dugong_core.sources.rules import (
     to_python,
 )
 from tests import lamps
-from tests.browser.driver import go_to, running_app, settle, throttle
+from tests.browser.driver import go_to, settle, slowed
 from tests.browser.sources_steps import (
     choose,
     drag,
@@ -37,17 +37,16 @@ LIT = lamps.frame_source("glow", "lit")
 
 
 @pytest.fixture(scope="module")
-def served(tmp_path_factory):
+def study(tmp_path_factory):
     project = lamps.lamp_project(tmp_path_factory.mktemp("sources"), clips=4)
     lamps.label_truly(project, ["dev", "dev"])
-    with running_app(project.folder) as server:
-        yield project, server
+    return project
 
 
 @pytest.fixture
-def project(served):
+def project(study):
     """With one source, and no drafts."""
-    project, _ = served
+    project = study
     files = project.source_files
     files.change({**dict.fromkeys(files.texts()), "glow.py": LIT}, files.texts())
     for name in files.drafted():
@@ -60,9 +59,9 @@ def project(served):
 
 
 @pytest.fixture
-def visit(served, project, page):
+def visit(serve, project, page):
     def visit(tab=page, **query):
-        tab.goto(served[1].url("sources", **query))
+        tab.goto(serve(project.folder).url("sources", **query))
         settle(tab)
 
     return visit
@@ -289,17 +288,17 @@ def test_each_kind_of_rule_keeps_its_fields_through_a_reload_and_an_edit(
     (tmp_path / "kim.csv").write_text("file,reader,vote\nc0.mp4,kim,yes\n", encoding="utf-8")
     project.importing.import_votes(tmp_path / "kim.csv")
     rules.append(from_python(files.texts()["kim.py"]))
-    throttle(page, 2)
     for rule in rules:
         visit(file=f"{rule.name}.py")
         name = page.get_by_label("Name", exact=True)
         expect(name).to_have_value(rule.name)
         edited = replace(rule, name=f"{rule.name} 2")
-        if isinstance(rule, SignalRule):
-            page.get_by_label("Threshold for yes").fill("80")
-            edited = replace(edited, thresholds=Thresholds(80, 150, False))
-        name.fill(edited.name)
-        name.press("Enter")
+        with slowed(page):
+            if isinstance(rule, SignalRule):
+                page.get_by_label("Threshold for yes").fill("80")
+                edited = replace(edited, thresholds=Thresholds(80, 150, False))
+            name.fill(edited.name)
+            name.press("Enter")
         expect(page.get_by_text("Not saved yet")).to_be_visible()
         save(page)
         assert from_python(files.texts()[f"{rule.name}.py"]) == edited
@@ -309,7 +308,6 @@ def test_a_double_click_on_any_button_that_saves_or_deletes_is_one_action(page, 
     files, snapshots = project.source_files, project.snapshots
     files.save("late.py", lamps.frame_source("late", "lit and frame.index > 22"), None)
     project.run()
-    throttle(page, 2)
     visit()
     start_source(page, "From words in a text")
     page.get_by_label("Words or phrases").fill("glowing")
@@ -334,8 +332,9 @@ def test_a_double_click_on_any_button_that_saves_or_deletes_is_one_action(page, 
     assert set(files.texts()) == {"late.py", "my_words.py"}
     page.get_by_text(re.compile(r"^glow\.py ·")).click()
     press_twice(page, "Bring it back")
-    type_at_end(page, "# typed")
-    show_view(page, "History")  # At once, while the editor still reports the typing.
+    with slowed(page):
+        type_at_end(page, "# typed")
+        show_view(page, "History")  # At once, while the editor still reports the typing.
     press_twice(page, "Restore")
     expect(page.get_by_text("Restored.")).to_be_visible()
     press(page, "Delete")

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from dugong_core import Project
 from dugong_core.project import user
-from tests.browser.driver import go_to, settle, throttle
+from tests.browser.driver import go_to, settle, slowed
 from tests.browser.reviewing import open_review, press, saved, showing
 from tests.project.traces import spans_of, write_traces
 
@@ -31,7 +31,6 @@ def test_each_tab_keeps_its_project_through_reloads_screens_and_a_restart(page, 
     home = {"DUGONG_HOME": str(shutil.copytree(user.home(), tmp_path / "home"))}
     server = serve(first.folder, env=home)
     open_review(page, server, "t0.csv")
-    throttle(page, 2)
 
     other = page.context.new_page()
     open_review(other, server, "t0.csv")
@@ -46,7 +45,6 @@ def test_each_tab_keeps_its_project_through_reloads_screens_and_a_restart(page, 
     other.get_by_role("button", name="t0.csv").click()
     showing(other, "t0.csv")
     assert key_in(page) != key_in(other)
-    throttle(other, 2)
 
     go_to(page, "Prior")
     with page.context.expect_page() as opened:
@@ -58,8 +56,9 @@ def test_each_tab_keeps_its_project_through_reloads_screens_and_a_restart(page, 
     page.reload()
     showing(page, "t0.csv")
     is_in(page, "study (ward)")
-    press(page, "1")
-    saved(page)
+    with slowed(page):
+        press(page, "1")
+        saved(page)
 
     page.evaluate(WATCH_FOR_A_DIALOG)
     server.kill()
@@ -74,10 +73,11 @@ def test_each_tab_keeps_its_project_through_reloads_screens_and_a_restart(page, 
     for tab in (page, other):
         tab.reload()
         showing(tab, "t0.csv")
-    press(page, "End 1")
-    press(other, "End 0")
-    saved(page)
-    saved(other)
+    with slowed(page):
+        press(page, "End 1")
+        press(other, "End 0")
+        saved(page)
+        saved(other)
     assert spans_of(first, "t0.csv") == [(0, 1, 1), (1, 2, -2), (79, 80, 1)]
     assert spans_of(second, "t0.csv") == [(79, 80, 0)]
 
