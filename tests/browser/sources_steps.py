@@ -1,5 +1,7 @@
 """What a user does on the Sources screen."""
 
+import re
+
 from playwright.sync_api import expect
 
 from tests.browser.driver import at_rest, settle, slowed
@@ -69,6 +71,15 @@ def save(page):
     press(page, "Save and run")
     expect(page.get_by_text("Saved", exact=True).first).to_be_visible()
     expect(page.get_by_text("Not saved yet")).to_have_count(0)
+    settle(page)
+
+
+def tried(page, signal):
+    """Wait until the rule's trial is over, and the picture shows a measure that holds `signal`."""
+    expect(page.locator(".dg-response")).to_have_attribute("data-subject", re.compile(signal))
+    # While the form is redrawn in another layout, its old chart is still on the page.
+    expect(page.get_by_label("Threshold for yes").filter(visible=True)).to_have_count(1)
+    expect(page.get_by_text("In the whole project")).to_be_visible()
     settle(page)
 
 

@@ -29,6 +29,7 @@ from tests.browser.sources_steps import (
     save,
     show_view,
     start_source,
+    tried,
     write_source,
 )
 from tests.clips import Clip
@@ -106,6 +107,7 @@ def test_a_region_lands_where_drawn_on_turned_video_with_wide_pixels(page, serve
     press(page, "From a region of the picture")
     choose(page, "Signal", "Colour share")
     choose(page, "Colour", "red")
+    tried(page, "'red'")  # Until then the picture may change its size.
     drag(page, picture_on_screen(page), (0.21, 0.96), (0.03, 0.8))  # Inside the red mark.
     expect(page.get_by_text("Oval region")).to_be_visible()
     expect(page.get_by_label("Threshold for yes")).to_have_value("1")
