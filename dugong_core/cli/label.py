@@ -80,6 +80,8 @@ def run_questions(arguments: argparse.Namespace) -> list["Project"]:
         print(f"Left out: {failure}", file=sys.stderr)
     if state.unmeasured:
         print(f"Note: {state.unmeasured_notice}", file=sys.stderr)
+    for note in state.damaged:
+        print(f"Note: {note}", file=sys.stderr)
     return questions
 
 
