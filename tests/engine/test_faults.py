@@ -1,4 +1,7 @@
+import os
 import sys
+import threading
+import time
 from dataclasses import replace
 
 import pytest
@@ -73,6 +76,22 @@ def test_a_bad_signal_fails_its_sources_even_if_they_hide_errors(bench, clips, s
     [failure] = bench.run(clips).failures
     assert (failure.source, failure.frame) == ("hides", 2)
     assert bench.runner.votes(clips, bench.names).names == ("good",)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a named pipe")
+def test_slow_reading_is_not_taken_for_an_endless_loop(bench, file_recording):
+    note = file_recording("note.txt", text := "No fall was seen.")
+    (path := note.paths[0]).unlink()
+    os.mkfifo(path)
+
+    def answer_slowly():
+        with path.open("w") as pipe:  # This waits until the worker reads.
+            time.sleep(2.5)
+            pipe.write(text)
+
+    assert bench.write("@frame_source\ndef it(frame): return frame.text == 'fall'").names
+    threading.Thread(target=answer_slowly, daemon=True).start()
+    assert bench.restart(limits("loops")).rows([note]) == {"it": [0, 1, 0, 0, 0]}
 
 
 def test_a_worker_that_is_lost_once_costs_nothing(bench, clips):
