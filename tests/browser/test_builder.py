@@ -7,7 +7,7 @@ from dugong_core.project import Project
 from dugong_core.recordings import write_video
 from dugong_core.sources.rules import from_python
 from tests.browser.driver import at_rest, settle
-from tests.browser.sources_steps import choose, picture_on_screen, press, save
+from tests.browser.sources_steps import choose, picture_on_screen, press, save, tried
 from tests.scans import scan
 
 
@@ -17,15 +17,6 @@ def pick(page, menu, item):
     expect(entry).to_be_visible()
     at_rest(page)
     entry.click()
-
-
-def tried(page, signal):
-    """Wait until the rule's trial is over, and the picture shows a measure that holds `signal`."""
-    expect(page.locator(".dg-response")).to_have_attribute("data-subject", re.compile(signal))
-    # While the form is redrawn in another layout, its old chart is still on the page.
-    expect(page.get_by_label("Threshold for yes").filter(visible=True)).to_have_count(1)
-    expect(page.get_by_text("In the whole project")).to_be_visible()
-    settle(page)
 
 
 def pull(page, dot, to):
