@@ -1,4 +1,4 @@
-"""How much of training goes on reading, and how fast prediction is against a plain loop.
+"""How long each end model takes to train, and how fast prediction is against a plain loop.
 
 python -m benchmarks.end_model [--data FOLDER]
 """
@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 
 from dugong_core.demo import valve
 from dugong_core.end_model import EndModel, Example, Settings, train
+from dugong_core.end_model.answers import Answer
 from dugong_core.end_model.encoders.video import COPY_SIDE, VideoEncoder, shrink
 from dugong_core.end_model.prediction import predict_all
 from dugong_core.end_model.settings import onto_frames, step_frames
@@ -31,6 +32,7 @@ from dugong_core.recordings.playback.pieces import PIECE_FRAMES, PlaybackCopy
 
 LOOPS = 36
 REPEATS = 2
+CLASSES = ("background", "finding")
 
 
 def main() -> None:
@@ -51,8 +53,8 @@ def main() -> None:
             model, row = time_training(examples, folder / "cache")
             training.append(f"| {label} | {row} |")
             prediction.append(f"| {label} | {time_prediction(model, recordings)} |")
-    print("| data | training | reading | share | making playback copies | share with that |")
-    print("| --- " * 6 + "|", *training, "", sep="\n")
+    print("| data | quick model | network | share of that spent reading |")
+    print("| --- " * 4 + "|", *training, "", sep="\n")
     print("| data | plain loop | Dugong | ratio | decoding alone, on all cores |")
     print("| --- " * 5 + "|", *prediction, sep="\n")
 
@@ -82,25 +84,27 @@ def copy_whole(recording: Recording, cache: Path) -> None:
 
 
 def time_training(examples: Sequence[Example], cache: Path) -> tuple[EndModel, str]:
-    """The true labels serve as targets here, since only time is measured."""
-    started = time.perf_counter()
+    """Time each model with its inputs cached. The truth serves as labels, as only time counts."""
     in_threads(lambda example, _: copy_whole(example.recording, cache), examples, "", silent)
-    copying = time.perf_counter() - started
-    model = train(examples, ("background", "finding"), Settings(), cache)
-    seconds = sum(finished.seconds for finished in model.history)
+    train(examples, CLASSES, Settings(model="quick"), cache)
+    seconds = []
+    for settings in (Settings(model="quick"), Settings(model="network")):
+        started = time.perf_counter()
+        model = train(examples, CLASSES, settings, cache)
+        seconds.append(time.perf_counter() - started)
     reading = sum(finished.reading_seconds for finished in model.history)
-    first_share = (reading + copying) / (seconds + copying)
-    return model, (
-        f"{seconds:.1f} s | {reading:.1f} s | {reading / seconds:.0%} | {copying:.1f} s | "
-        f"{first_share:.0%}"
-    )
+    return model, f"{seconds[0]:.2f} s | {seconds[1]:.1f} s | {reading / seconds[1]:.0%}"
 
 
 def time_prediction(model: EndModel, recordings: Sequence[Recording]) -> str:
     ways: list[Callable[[], list]] = [
         partial(plain_loops, model, recordings, 1),
         partial(plain_loops, model, recordings, torch.get_num_threads()),
-        lambda: [answer.probabilities for answer in predict_all(model, recordings)],
+        lambda: [
+            each.probabilities
+            for each in predict_all(model, recordings)
+            if isinstance(each, Answer)
+        ],
         lambda: in_threads(lambda each, _: decode(each), recordings, "", silent),
     ]
     seconds, results = np.full(len(ways), np.inf), {}

@@ -93,7 +93,7 @@ def _weights(project: Project) -> NDArray[np.float64]:
     """Draw patients with replacement, and return each recording's count; (draws, recordings)."""
     names, places = np.unique([each.group for each in project.recordings], return_inverse=True)
     shares = np.full(len(names), 1 / len(names))
-    return np.random.default_rng(0).multinomial(len(names), shares, DRAWS)[:, places] * 1.0
+    return np.random.default_rng(0).multinomial(len(names), shares, DRAWS)[:, places].astype(float)
 
 
 def _with_interval(score: float, resampled: Sequence[float] | NDArray[np.float64]) -> str:

@@ -54,7 +54,7 @@ def _pictures() -> Iterator[NDArray[np.uint8]]:
         cv2.line(picture, (WIDTH + 1400, 900), tip, (190, 195, 205), 110, cv2.LINE_AA)
         down, across = random.integers(256, size=2)
         grain = noise[down : down + HEIGHT, across : across + WIDTH]
-        yield cv2.add(picture, grain, dtype=cv2.CV_8U)
+        yield np.asarray(cv2.add(picture, grain, dtype=cv2.CV_8U), np.uint8)
 
 
 def _encode_loop(path: Path) -> None:
@@ -87,7 +87,7 @@ def _repeat(loop: Path, path: Path, seconds: int) -> None:
             with av.open(loop) as source:
                 ended = set()
                 for packet in source.demux():
-                    if packet.pts is None or packet.pts < 0:
+                    if packet.pts is None or packet.dts is None or packet.pts < 0:
                         continue
                     at = packet.pts * packet.time_base
                     if packet.is_keyframe and at >= min(LOOP_SECONDS, seconds - begin):

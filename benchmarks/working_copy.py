@@ -43,7 +43,7 @@ def scaled_up(path: Path, folder: Path) -> Recording:
     [clip] = probe_file(path)
     middle = islice(read_frames(clip, max(0, clip.frames - FRAMES) // 2), FRAMES)
     large = (cv2.resize(each.pixels, (1920, 1080), None, 0, 0, cv2.INTER_CUBIC) for each in middle)
-    write_video(folder / path.name, large, 30, crf=20)
+    write_video(folder / path.name, (each.astype(np.uint8) for each in large), 30, crf=20)
     return probe_file(folder / path.name)[0]
 
 

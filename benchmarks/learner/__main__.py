@@ -218,12 +218,12 @@ def _queued(study: Study, test: Mask, count: int) -> Mask:
     return labelled
 
 
-def _majority(study: Study) -> NDArray[np.int64]:
+def _majority(study: Study) -> NDArray:
     prior = Case(study.name, study.votes, study.truth).prior()
     return majority_vote(study.votes, prior).argmax(axis=1)
 
 
-def _snorkel(study: Study) -> NDArray[np.int64]:
+def _snorkel(study: Study) -> NDArray:
     """Label by Snorkel's own label model, which is given the true class balance."""
     shares = np.bincount(study.truth) / len(study.truth)
     return peers.snorkel(study.votes.on_frames().astype(np.int64), shares).argmax(axis=1)

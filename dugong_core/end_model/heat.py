@@ -178,7 +178,7 @@ def _painted(pictures: Pixels, square: NDArray[np.bool_], usual: Pixels) -> Pixe
     side, hidden = pictures.shape[1], square.repeat(4, axis=0).repeat(4, axis=1)
     paint = cv2.resize(cv2.inpaint(usual, hidden.view(np.uint8), 3, cv2.INPAINT_NS), (side, side))
     cells = np.arange(side) * CELLS // side
-    rows, columns = (np.flatnonzero(square.any(axis)[cells]) for axis in (1, 0))
+    rows, columns = (np.flatnonzero(np.take(square.any(axis), cells)) for axis in (1, 0))
     box = slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
     painted = pictures.copy()
     painted[:, *box] = paint[box]

@@ -8,6 +8,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dugong_core.data.labels import Labels
 from dugong_core.end_model.answers import Answer
@@ -124,7 +125,8 @@ def _batch(recording: Recording, model: EndModel, answer: Answer) -> LabelledBat
     reasons = [answer.unlike, gap_frames(recording)]
     basis = np.select(reasons, [ExportBasis.UNLIKE, ExportBasis.GAP], ExportBasis.MODEL)
     basis, whole = basis.astype(np.int8), np.array([answer.recording_probability])
-    labels = Labels(answer.probabilities, basis, whole, model.threshold, model.grade_thresholds)
+    frames: NDArray = answer.probabilities
+    labels = Labels(frames, basis, whole, model.threshold, model.grade_thresholds)
     return LabelledBatch([recording], model.classes, labels, basis)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -106,7 +106,7 @@ def fit_quick(
 
     visit(gather)
     progress(STEP, 1, 3)
-    wanted, folds = targets.probabilities[places], targets.folds[places]
+    wanted, folds = targets.probabilities[places].astype(float), targets.folds[places].astype(int)
     evidence = weights * targets.evidence[places] / targets.observations[places]
     training = TrainingSet(inputs, wanted, wanted, weights, evidence, folds, settings.ordered)
     readable = [
@@ -170,7 +170,8 @@ def _adapted(
     if not any(len(each.limit) for each in projections):  # No feature varies, as in one example.
         projections[0] = Projection.of(projections[0].mean, np.zeros(sizes[0]), [0])
     widths = [len(each.limit) for each in projections]
-    encoder = QuickEncoder(**blank.options | {"width": sum(widths)})
+    options: dict[str, Any] = {**blank.options, "width": sum(widths)}
+    encoder = QuickEncoder(**options)
     encoder.mean.copy_(blank.mean)
     encoder.matrix.copy_(torch.block_diag(*(torch.from_numpy(p.matrix) for p in projections)))
     encoder.limit.copy_(torch.from_numpy(np.concatenate([each.limit for each in projections])))

@@ -77,7 +77,7 @@ class ShareSession:
         if source.tiling:
             start, stop = self._share
             spans = source.tiling.spans(self.recording, near=start)
-            run.windows = dict(takewhile(lambda span: span.start < stop, spans))
+            run.windows = dict(takewhile(lambda span: span[0] < stop, spans))
             self.inputs.frame_buffer.keep_many()
 
     def add_signal(self, signal: Signal) -> ShareRun:

@@ -214,7 +214,7 @@ def left_unanswered(scored: ScoredSet, unlike: NDArray[np.bool_]) -> list[str]:
     frames = count(int(is_scored.sum()), "scored frame")
     return [
         f"The end model gave no answer on {left.sum():,} of {frames}, in "
-        f"{count(recordings, 'recording')}, since they are unlike what it learned from. They "
+        f"{count(int(recordings), 'recording')}, since they are unlike what it learned from. They "
         "count as “no finding”, which lowers its sensitivity and flatters its specificity."
     ]
 

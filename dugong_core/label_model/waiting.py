@@ -13,7 +13,7 @@ other, so any run of frames is a *route*: for each tally, where it ends and what
 All weights are logs, since a window may span thousands of orders of magnitude.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -171,7 +171,7 @@ def _join(best: bool, one: float, other: float) -> float:
 
 
 @_inlined
-def _step(frames: _Frames, frame: int, label: int, tally: int) -> tuple[int, float]:
+def _step(frames: _Frames, frame: int, label: int, tally: int) -> tuple[Any, float]:
     """Return the tally after a frame of this class, and the weight that a path gains on it."""
     at = frames.arrival[frame] + tally
     after = frames.after_frame[frames.row[frame] + frames.tally[at], label]

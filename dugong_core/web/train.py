@@ -274,11 +274,14 @@ def _offer_download(project: Project) -> None:
             name = project.name + f" {project.settings.folder_name}" * is_one_of_several
             download_link("Download the model", copy.path, f"{name}.dugong")
         else:
+
+            def prepare() -> None:
+                project.jobs.start(job, copy.make)
+
             st.button(
                 "Prepare the model's file",
                 help="To use it elsewhere. This takes seconds.",
-                on_click=project.jobs.start,
-                args=(job, copy.make),
+                on_click=prepare,
             )
 
 

@@ -37,7 +37,7 @@ class Encoder(nn.Module, ABC):
     def __init__(self, rate: float, **options: Any) -> None:
         super().__init__()
         self.rate = rate
-        self.options = {"rate": rate, **options}
+        self.options: dict[str, Any] = {"rate": rate, **options}
 
     def stream(self, recording: Recording) -> Iterator[NDArray]:
         """Yield every step's input in order, a few at a time, from the original file."""

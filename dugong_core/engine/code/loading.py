@@ -260,6 +260,6 @@ def _definitions_of(loaded: LoadedFile) -> Definitions:
             if not isinstance(each, Source):
                 signals.append(SignalInfo(each.name, *about, *pictures))
             elif not each.file.startswith("_"):
-                how = each.resolution, each.claim
-                sources.append(SourceInfo(each.name, *how, *about, each.question, *pictures))
+                fields = each.name, each.resolution, each.claim, *about, each.question, *pictures
+                sources.append(SourceInfo(*fields))
     return Definitions(tuple(sources), tuple(signals))

@@ -172,7 +172,8 @@ class _Records:
 
     def annotations_alone(self) -> Any:
         """Return the file as edfio reads it if every other signal has no samples."""
-        every, text = self.header._signals, self._text
+        every: Any = self.header._signals
+        text = self._text
         kept = list(self.header._annotation_signals)
         for place, signal in enumerate(every):
             if not signal._is_annotation_signal:

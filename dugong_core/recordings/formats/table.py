@@ -83,7 +83,7 @@ def layout_of(parts: TableParts, options: ReadOptions) -> TraceLayout:
     free = [name for name in table.columns if name not in (time, date, label)]
     if options.channels:
         chosen = dict.fromkeys(column_called(table, name) for name in options.channels)
-        channels, hidden = [name for name in chosen if name in free], []
+        channels, hidden = [name for name in chosen if name in free], list[str]()
     else:
         channels, hidden = channels_and_labels(parts, free)
     if options.sample_rate and not options.time_column and not unit:

@@ -218,4 +218,5 @@ def _survey(
 ) -> Survey:
     tick, rate = float(decoder.stream.time_base or 0), decoder.stream.guessed_rate
     step = 1 / float(rate) if rate and decoder.has_clock else None
-    return Survey(stamps * tick, step, last.duration * tick, shape, damaged, index)
+    times = np.multiply(stamps, tick, dtype=np.float64)
+    return Survey(times, step, last.duration * tick, shape, damaged, index)

@@ -46,7 +46,8 @@ def has_sound(recording: Recording) -> bool:
 def _clock_restarts(container: InputContainer, recording: Recording) -> bool:
     """Say whether the file is several joined end to end, so that a time names several places."""
     video = container.streams.best("video")
-    if not (video and container.format.flags & av.format.Flags.ts_discont.value):
+    may_restart = av.format.Flags.ts_discont.value
+    if not (video and container.format.flags & may_restart):  # type: ignore[operator]
         return False
     first_to_last = float((video.duration or 0) * (video.time_base or 0))
     return abs(first_to_last - recording.duration) > _LOOSE_END_SECONDS
