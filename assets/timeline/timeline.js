@@ -5,7 +5,7 @@ import { clamp, make } from "../shared/dom.js";
 import { place, shape } from "../builder/svg.js";
 import { percent, short } from "./lanes.js";
 import { followPointer } from "./pointer.js";
-import { ticks } from "./ruler.js";
+import { drawStrip, ticks } from "./ruler.js";
 import { pathsOf } from "./shapes.js";
 
 await loadStyles("timeline/timeline.css");
@@ -51,7 +51,7 @@ export class Timeline {
     this.playhead = make("div.dg-playhead");
     this.marked = make("div.dg-marked", { hidden: true });
     this.tip = make("div.dg-tip", { hidden: true });
-    this.strip = shape("svg");
+    this.strip = make("canvas");
     this.window = make("div.dg-window");
     this.track = make("div.dg-track", {}, this.rows, this.plot, this.marked, this.playhead);
     const title = "The whole recording: drag to move along it";
@@ -172,9 +172,7 @@ export class Timeline {
     const outline =
       this.lane("probability") ?? this.lanes.find((lane) => lane.current) ?? this.lanes[0];
     if (outline && outline !== this.#stripped) {
-      this.#stripped = outline;
-      const lane = { ...outline, height: OVERVIEW_HEIGHT };
-      this.strip.replaceChildren(...pathsOf([lane], edges, [edges[0], edges.at(-1)], width));
+      drawStrip(this.strip, (this.#stripped = outline), edges, width, OVERVIEW_HEIGHT);
     }
     cover(this.window, this.view, [edges[0], edges.at(-1)]);
     this.#place();
