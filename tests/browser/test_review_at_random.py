@@ -167,6 +167,7 @@ def test_any_keys_and_clicks_end_in_the_labels_of_a_plain_model(
         with slowed(page, slowness):
             play(page, steps, rng)
         saved(page)
+        showing(page, reference.name)  # The last key may have asked for another recording.
         page.reload()
         assert {name: stored(project, name) for name in NAMES} == reference.labels, steps
         showing(page, reference.name)
