@@ -62,7 +62,12 @@ def _register_train(commands: Commands) -> None:
         choices=("frames", "recordings"),
         help="answer for each frame, or for whole recordings; by default as the prior implies",
     )
-    add("--passes", metavar="N", type=int, help="most passes over the data (30; sensors 8)")
+    add(
+        "--passes",
+        metavar="N",
+        type=int,
+        help="most passes over the data (video 10, sensors 8, notes or a pretrained encoder 30)",
+    )
     add("--picture-size", metavar="PIXELS", type=int, help="the side video is scaled to (96)")
     add("--rate", metavar="N", type=float, help="pictures a second; by default from the labels")
     add("--mirror", action="store_true", help="also train on video flipped left to right")

@@ -78,7 +78,7 @@ class Labels:
 
     @property
     def positive(self) -> NDArray[np.bool_]:
-        """Mark the recordings that hold a finding, (recordings,). Any with an episode does."""
+        """Mark the recordings that hold a finding, (recordings,)."""
         return reaches(self.recording_probabilities, self.threshold)
 
 

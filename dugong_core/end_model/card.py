@@ -88,8 +88,8 @@ Dugong calls a finding where the probability of any is {described["threshold"]:g
 - The model learns the mistakes and biases of the sources that labelled its data.
 - It is for research, and is not a medical device.
 - The file holds no recording's name, picture or text. Someone who has a recording's file can
-  tell whether the model learned from it. Its weights were learned from patients, so share it as
-  your rules for such data allow.
+  tell whether the model learned from it. It holds averages of the training data, which with one
+  or two patients are those patients' own. Share it as your rules for such data allow.
 """
 
 

@@ -25,6 +25,10 @@ class FalseAlarms:
     true_share: float
     episode_seconds: float
 
+    def __post_init__(self) -> None:
+        if not (self.false_share >= 0 and self.true_share >= 0 and self.episode_seconds > 0):
+            raise ValueError("The shares may not be negative, and an alarm must have a length.")
+
     @classmethod
     def measure(cls, targets: Targets, places: NDArray[np.intp], called: NDArray) -> Self:
         """Measure from the calls at some steps. An alarm is false if it meets no labelled one.
@@ -44,7 +48,7 @@ class FalseAlarms:
         return cls(
             round(float((false + CONSTANTS.false_alarms * true) / len(places)), 5),
             round(float(true / max(affected.sum(), 1)), 5),
-            round(targets.episode / targets.rate, 3),
+            max(round(targets.episode / targets.rate, 3), 0.001),
         )
 
     def beyond_chance(self, found_seconds: float, seconds: float) -> float:

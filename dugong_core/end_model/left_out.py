@@ -24,8 +24,8 @@ CALIBRATION_PENALTY = 8.0
 SCALES = (0.2, 3.0)
 
 
-class Calibration(NamedTuple):
-    """A calibration scales all logits alike, and shifts each class's."""
+class Recalibration(NamedTuple):
+    """A recalibration scales all logits alike, and shifts each class's."""
 
     scale: float
     shifts: NDArray[np.float64]
@@ -35,19 +35,19 @@ class Calibration(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class LeftOut:
+class LeftOutAnswers:
     """This holds the (places, classes) logits that a model gave at some steps of the targets."""
 
     targets: Targets
     places: NDArray[np.intp]
     logits: NDArray[np.floating]
 
-    def within(self, other: "LeftOut") -> Self:
+    def within(self, other: "LeftOutAnswers") -> Self:
         """Keep the steps for which another model has answered too."""
         shared = np.isin(self.places, other.places)
         return type(self)(self.targets, self.places[shared], self.logits[shared])
 
-    def loss(self, calibration: Calibration | None = None) -> float:
+    def loss(self, calibration: Recalibration | None = None) -> float:
         """Return the mean log loss of an observation, against the labels."""
         logits, wanted = self._sample
         if calibration:
@@ -55,7 +55,7 @@ class LeftOut:
         return float(-np.vdot(wanted, log_softmax(logits, axis=1)) / max(wanted.sum(), 1e-9))
 
     @cached_property
-    def calibration(self) -> Calibration:
+    def calibration(self) -> Recalibration:
         """Return the calibration with the least log loss. Little evidence keeps it near none."""
         logits, wanted = self._sample
         counts = wanted.sum(axis=1, keepdims=True)
@@ -70,7 +70,7 @@ class LeftOut:
 
         bounds = [SCALES] + [(None, None)] * logits.shape[1]
         found = minimize(loss_and_slope, neutral, jac=True, method="L-BFGS-B", bounds=bounds).x
-        return Calibration(float(found[0]), found[1:])
+        return Recalibration(float(found[0]), found[1:])
 
     def thresholds(self, ordered: bool) -> tuple[float, tuple[float, ...]]:
         """Return the threshold of any finding, and a score's of "at least 2" and so on.

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Any, Self, get_args
 
 import numpy as np
 import torch
@@ -63,7 +63,8 @@ class EndModel:
 
         They cannot show which frames got no answer, so a mostly unlike recording is an error.
         """
-        reading = SharedReading(recording, measuring=self.is_checked and not answer_unlike)
+        measuring = self.is_checked and not answer_unlike
+        reading = SharedReading(recording, measuring=measuring, tick=tick)
         answer = self.answer(reading, tick, answer_unlike=answer_unlike)
         if answer.unlike.mean() > 0.5:
             raise DugongError(answer.refusal(recording.name))
@@ -144,11 +145,13 @@ class EndModel:
         """Undo `described`. What the files of earlier versions lack takes its default."""
         classes = tuple(map(str, described["classes"]))
         history = tuple(Round(**finished) for finished in described["history"])
-        training, threshold = described["training"], float(described.get("threshold", 0.5))
+        training, loss = dict(described["training"]), described["loss"]
+        threshold = float(described.get("threshold", 0.5))
         grades = tuple(map(float, described.get("grade_thresholds", ())))
         if len(grades) not in (0, len(classes) - 2):
             raise ValueError("The thresholds do not fit the grades.")
-        loss = described["loss"]
+        if loss not in get_args(Loss) or not all(0 <= each <= 1 for each in (threshold, *grades)):
+            raise ValueError("The loss is unknown, or a threshold is no probability.")
         usual = Usual.from_described(described.get("usual"), network.encoder)
         alarms = FalseAlarms(**rates) if (rates := described.get("false_alarms")) else None
         return cls(network, classes, loss, training, history, threshold, grades, usual, alarms)

@@ -35,7 +35,9 @@ _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
     safetensors.SafetensorError,
+    ArithmeticError,
     AttributeError,
+    EOFError,
     LookupError,
     TypeError,
     ValueError,
@@ -157,5 +159,8 @@ def _read_network(archive: zipfile.ZipFile, folder: str, described: Mapping[str,
     network = Network(encoder, len(described["classes"]))
     weights = archive.getinfo(posixpath.join(folder, "weights.safetensors"))
     with archive.open(weights) as file:  # With no size, zipfile unpacks before it checks.
-        network.load_state_dict(safetensors.torch.load(file.read(weights.file_size)))
+        state = safetensors.torch.load(file.read(weights.file_size))
+    if not all(values.isfinite().all() for values in state.values()):
+        raise ValueError("Some weights are not numbers.")
+    network.load_state_dict(state)
     return network

@@ -19,6 +19,7 @@ from dugong_core.end_model.threads import in_threads
 from dugong_core.errors import DugongError, explain
 from dugong_core.exchange.exports.batch import ExportBasis, LabelledBatch
 from dugong_core.exchange.exports.writing import writing_predictions
+from dugong_core.features.store import FeatureStore
 from dugong_core.progress import Progress, silent
 from dugong_core.recordings import Problem, ReadOptions, Recording, gap_frames, load_recordings
 from dugong_core.recordings.loading import is_prose
@@ -163,10 +164,18 @@ def _load_for(
 
 
 def predict_all(
-    model: EndModel, recordings: Sequence[Recording], progress: Progress = silent
+    model: EndModel,
+    recordings: Sequence[Recording],
+    progress: Progress = silent,
+    cache: Path | None = None,
 ) -> Iterator[Answer | Problem]:
-    """Yield each recording's answer, or what prevented it, in order."""
-    for result in _on_threads(partial(_answer_each, {LONE: model}, False), recordings, progress):
+    """Yield each recording's answer, or what prevented it, in order.
+
+    Args:
+        cache: A project's, whose features then need not be measured again.
+    """
+    task = partial(_answer_each, {LONE: model}, False, store=FeatureStore(cache) if cache else None)
+    for result in _on_threads(task, recordings, progress):
         yield result if isinstance(result, Problem) else result[LONE]
 
 
@@ -175,10 +184,11 @@ def _answer_each(
     answer_unlike: bool,
     recording: Recording,
     tick: Callable[[], None] = lambda: None,
+    store: FeatureStore | None = None,
 ) -> Answers:
     """Run every question's model on one reading of the recording."""
     is_checked = not answer_unlike and any(model.is_checked for model in models.values())
-    reading = SharedReading(recording, measuring=is_checked)
+    reading = SharedReading(recording, measuring=is_checked, store=store, tick=tick)
     # Networks go first, since their pass over a video also measures the quick models' features.
     order = sorted(models, key=lambda name: models[name].network.encoder.name == "quick")
     return {name: models[name].answer(reading, tick, answer_unlike=answer_unlike) for name in order}

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from scipy.special import log_softmax
 
 from dugong_core.end_model.encoders import Encoder, QuickEncoder
-from dugong_core.end_model.left_out import LeftOut
+from dugong_core.end_model.left_out import LeftOutAnswers
 from dugong_core.end_model.network import LinearHead, Network, sliding
 from dugong_core.end_model.reading import SharedReading
 from dugong_core.end_model.settings import Settings
@@ -38,8 +38,8 @@ LONGEST_REACH = 300  # Steps.
 TOLERANCE = 0.1
 
 
-class Candidate(NamedTuple):
-    """A candidate says which features a regression reads, and how far it is shrunk.
+class Regression(NamedTuple):
+    """A regression is one candidate: which features it reads, and how far it is shrunk.
 
     Attributes:
         relative: It reads them against the recording's mean, and not as they are.
@@ -52,18 +52,18 @@ class Candidate(NamedTuple):
 
 
 CANDIDATES = (
-    Candidate(relative=False, appearance=True, penalty=4.0),
-    Candidate(relative=False, appearance=True, penalty=0.8),
-    Candidate(relative=False, appearance=False, penalty=2.0),
-    Candidate(relative=True, appearance=True, penalty=2.0),
-    Candidate(relative=True, appearance=False, penalty=4.0),
-    Candidate(relative=True, appearance=False, penalty=0.8),
+    Regression(relative=False, appearance=True, penalty=4.0),
+    Regression(relative=False, appearance=True, penalty=0.8),
+    Regression(relative=False, appearance=False, penalty=2.0),
+    Regression(relative=True, appearance=True, penalty=2.0),
+    Regression(relative=True, appearance=False, penalty=4.0),
+    Regression(relative=True, appearance=False, penalty=0.8),
 )
 
 
 def fit_quick(
     targets: Targets, reader: Encoder, settings: Settings, cache: Path, progress: Progress
-) -> tuple[Network, LeftOut]:
+) -> tuple[Network, LeftOutAnswers]:
     """Return the quick model, and its answers for every patient while they were left out.
 
     Args:
@@ -71,12 +71,12 @@ def fit_quick(
     """
     recordings, store = targets.recordings, FeatureStore(cache)
     sensor = reader.options if reader.kind == "sensor" else None
-    shape = _windows(targets), int(targets.layout.lengths.min()), targets.whole, sensor
+    windows = _windows(targets)
+    shape = windows, int(targets.layout.lengths.min()), targets.whole, sensor
     encoder = QuickEncoder(targets.rate, {}, 0, *shape)
 
     def measure(recording: Recording, tick: Callable[[], None]) -> Blocks:
-        anew = encoder.measured_anew(SharedReading(recording))
-        return anew or store.read_or_measure(recording, None)
+        return encoder.features_of(SharedReading(recording, store=store))
 
     features = in_threads(measure, recordings, "Measuring features", progress)
     progress(STEP, 0, 3)
@@ -110,7 +110,7 @@ def fit_quick(
     evidence = weights * targets.evidence[places] / targets.observations[places]
     training = TrainingSet(inputs, wanted, wanted, weights, evidence, folds, settings.ordered)
     readable = [
-        np.tile((is_relative == each.relative) & (each.appearance | ~is_appearance), len(shape[0]))
+        np.tile((is_relative == each.relative) & (each.appearance | ~is_appearance), len(windows))
         for each in CANDIDATES
     ]
     layers = _blended_layers(training, readable, int(targets.folds.max()) + 1)
@@ -127,7 +127,7 @@ def fit_quick(
         head.out.weight.copy_(torch.from_numpy(layers[-1, :-1].T))
         head.out.bias.copy_(torch.from_numpy(layers[-1, -1]))
     answered = np.flatnonzero(targets.folds >= 0)
-    return network, LeftOut(targets, answered, logits[answered])
+    return network, LeftOutAnswers(targets, answered, logits[answered])
 
 
 def _windows(targets: Targets) -> list[tuple[int, int]]:
@@ -204,11 +204,14 @@ def _blended_layers(
     """
     width, classes = training.inputs.shape[1], training.targets.shape[1]
 
-    def layers_of(candidate: Candidate, columns: NDArray[np.bool_]) -> NDArray[np.float32]:
+    def layers_of(candidate: Regression, columns: NDArray[np.bool_]) -> NDArray[np.float32]:
         own = training._replace(inputs=training.inputs[:, columns])
         layers = np.zeros((folds + 1, width + 1, classes), np.float32)
         for fold, layer in enumerate(layers):
-            line = Linear.fit(own.rows(own.folds != fold), width, candidate.penalty, False)
+            others = own.folds != fold
+            if not others.any():  # The other patients have too few labels to be in the sample.
+                continue
+            line = Linear.fit(own.rows(others), width, candidate.penalty, False)
             layer[np.append(columns, True), 1:] = np.vstack([line.coefficients, line.intercept])
         return layers
 

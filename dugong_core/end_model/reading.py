@@ -1,6 +1,7 @@
 """Reading one recording for several users: the models of all questions, and the check."""
 
-from collections.abc import Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from dugong_core.features.blocks import Blocks
 from dugong_core.features.plain import SharedPass, measure
+from dugong_core.features.store import FeatureStore
 from dugong_core.recordings import Picture, Recording, Samples, read_frames, read_samples
 
 KEPT_BYTES = 64_000_000
@@ -18,22 +20,40 @@ class SharedReading:
 
     Args:
         measuring: Measure the features while `pictures` go by, since they will be asked for.
+        store: Holds or takes the features, in a project.
+        tick: Called for each picture, and may raise to stop.
     """
 
-    def __init__(self, recording: Recording, *, measuring: bool = False) -> None:
-        self.recording = recording
-        self._pass = SharedPass(recording) if measuring else None
+    def __init__(
+        self,
+        recording: Recording,
+        *,
+        measuring: bool = False,
+        store: FeatureStore | None = None,
+        tick: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.recording, self._store, self._tick = recording, store, tick
+        self._pass = SharedPass(recording) if measuring and not store else None
         self._kept: dict[str, list[NDArray]] = {}
 
     @cached_property
     def features(self) -> Blocks:
-        """Return the features that need no download."""
+        """Return the features of the recording's own frames.
+
+        A companion sensor's are not among them, since a model must do without it on new video.
+        """
+        if self._store:
+            return self._store.read_or_measure(replace(self.recording, companion_sensor=None), None)
+        if self.recording.kind == "video" and not (self._pass and self._pass.blocks):
+            self._pass = SharedPass(self.recording)
+            deque(self.pictures(), maxlen=0)
         shared, self._pass = self._pass, None
         return (shared.blocks if shared else None) or measure(self.recording)
 
     def pictures(self) -> Iterator[Picture]:
         """Yield a video's pictures, from the original file."""
         for index, picture in enumerate(read_frames(self.recording)):
+            self._tick()
             if self._pass:
                 self._pass.see(index, picture)
             yield picture

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+import shutil
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
@@ -26,7 +27,7 @@ from dugong_core.end_model.batches import (
 )
 from dugong_core.end_model.encoders import TrainedEncoder
 from dugong_core.end_model.encoders.base import uniform
-from dugong_core.end_model.left_out import LeftOut
+from dugong_core.end_model.left_out import LeftOutAnswers
 from dugong_core.end_model.network import Network, choose_device, pool
 from dugong_core.end_model.optimiser import Optimiser
 from dugong_core.end_model.settings import Round, Settings
@@ -84,17 +85,18 @@ class Trainer:
         steps = sum(map(len, self._everybody))
         self._rounds, *self._shape = _plan(encoder, settings, steps, self._in_memory)
         self._trial_rounds = round(TRIAL_SHARE * self._rounds) if self._held_out else 0
-        self._loader = PieceLoader(encoder, cache)
 
         self.history: list[Round] = []
         self._best: dict[str, Tensor] = {}
         self._best_logits = np.empty((0, len(targets.shares)), np.float32)
         key = _key(encoder, settings, self._everybody + self._held_out)
-        self._checkpoint = cache / "end_model" / "checkpoints" / key
+        self._checkpoint = cache / "end_model" / "checkpoints" / f"{key}.safetensors"
+        self._scratch = cache / "end_model" / "scratch" / key
+        self._loader = PieceLoader(encoder, cache if encoder.keeps_inputs else self._scratch)
         self._resume()
         on_round(tuple(self.history))
 
-    def try_out(self) -> LeftOut:
+    def try_out(self) -> LeftOutAnswers:
         """Train without a fifth of the patients, and return the best round's answers for them."""
         while len(judged := self._judged) < self._trial_rounds:
             if self._stops_early and has_stalled(judged, self._trial_rounds):
@@ -116,6 +118,10 @@ class Trainer:
 
     def discard_checkpoint(self) -> None:
         self._checkpoint.unlink(missing_ok=True)
+
+    def close(self) -> None:
+        """Delete the inputs that were prepared for this run alone."""
+        shutil.rmtree(self._scratch, ignore_errors=True)
 
     @property
     def kept_round(self) -> int:
@@ -195,12 +201,12 @@ class Trainer:
             answers.append(logits[0].cpu().numpy())
         return np.concatenate(answers)
 
-    def _left_out(self, logits: NDArray[np.float32]) -> LeftOut:
+    def _left_out(self, logits: NDArray[np.float32]) -> LeftOutAnswers:
         """Put the logits of the held-out pieces in order, without the steps that do not count."""
         places = np.array([p.first + step for p in self._held_out for step in range(len(p))], int)
         counted = np.array([step.any() for p in self._held_out for step in p.targets], bool)
         order = np.argsort(places[counted])
-        return LeftOut(self.targets, places[counted][order], logits[counted][order])
+        return LeftOutAnswers(self.targets, places[counted][order], logits[counted][order])
 
     def _save(self) -> None:
         groups = {
@@ -269,4 +275,4 @@ def _key(encoder: TrainedEncoder, settings: Settings, pieces: Sequence[Piece]) -
     for piece in pieces:
         digest.update(f"{piece.recording.checksum} {piece.start}".encode())
         digest.update(piece.targets.tobytes())
-    return f"{digest.hexdigest()}.safetensors"
+    return digest.hexdigest()

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 
 from dugong_core.end_model.encoders import encoder_for
 from dugong_core.end_model.fingerprints import fingerprints_of
-from dugong_core.end_model.left_out import LeftOut
+from dugong_core.end_model.left_out import LeftOutAnswers
 from dugong_core.end_model.model import EndModel
 from dugong_core.end_model.network import Network, choose_device
 from dugong_core.end_model.quick import fit_quick
@@ -54,7 +55,7 @@ def train(
     encoder = encoder_for(targets.recordings, settings, targets.rate)
     usual = usual_of(examples, cache, progress)
 
-    def model_of(network: Network, left_out: LeftOut) -> EndModel:
+    def model_of(network: Network, left_out: LeftOutAnswers) -> EndModel:
         threshold, grades = left_out.thresholds(settings.ordered)
         network.calibrate(*left_out.calibration)
         summary = _summary(targets, settings, network, left_out)
@@ -70,20 +71,20 @@ def train(
             return quick
         on_quick(quick)
 
-    trainer = Trainer(encoder, targets, settings, cache, progress, on_round)
-    answers = trainer.try_out()
-    trial = _trial(quick_answers, answers) if quick else {}
-    if quick and trial and not _network_won(trial):
-        chosen = quick
-    else:
-        chosen = model_of(trainer.finish(), answers)
+    with closing(Trainer(encoder, targets, settings, cache, progress, on_round)) as trainer:
+        answers = trainer.try_out()
+        trial = _trial(quick_answers, answers) if quick else {}
+        if quick and trial and not _network_won(trial):
+            chosen = quick
+        else:
+            chosen = model_of(trainer.finish(), answers)
     trainer.discard_checkpoint()
     passes, kept = settings.passes or encoder.passes, trainer.kept_round
     summary = {**chosen.summary, "passes": passes, "kept_round": kept, "trial": trial}
     return replace(chosen, summary=summary, history=tuple(trainer.history))
 
 
-def _trial(quick: LeftOut, network: LeftOut) -> dict[str, Any]:
+def _trial(quick: LeftOutAnswers, network: LeftOutAnswers) -> dict[str, Any]:
     """Compare the two models on the patients whom the network was tried without, if any."""
     if not len(network.places):
         return {}
@@ -101,7 +102,7 @@ def _network_won(trial: dict[str, Any]) -> bool:
 
 
 def _summary(
-    targets: Targets, settings: Settings, network: Network, left_out: LeftOut
+    targets: Targets, settings: Settings, network: Network, left_out: LeftOutAnswers
 ) -> dict[str, Any]:
     """Return counts and settings for the model's file. They name no recording or patient."""
     return {

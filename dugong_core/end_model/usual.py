@@ -5,8 +5,11 @@ trait stays out of its range gets no answer. A false refusal loses a finding, so
 wide: the check is for faults and for another kind of data, and lets a new person or room pass.
 """
 
+import json
 import math
-from collections.abc import Callable, Mapping, Sequence
+import zipfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,14 +19,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.data.layout import marked_spans
+from dugong_core.digests import digest
 from dugong_core.end_model.encoders import Encoder, encoder_for
-from dugong_core.end_model.encoders.sensor import CHUNK_SAMPLES, SensorEncoder
+from dugong_core.end_model.encoders.sensor import SensorEncoder
 from dugong_core.end_model.reading import SharedReading
 from dugong_core.end_model.settings import Example, Settings, choose_rate
 from dugong_core.end_model.threads import in_threads
 from dugong_core.end_model.traits import TRAITS, Traits, picture_traits, trace_traits
 from dugong_core.features.store import FeatureStore
+from dugong_core.files import replacing
 from dugong_core.progress import Progress, silent
+from dugong_core.recordings import Recording
+from dugong_core.version import __version__
 
 STRAY_SHARE = 0.01
 SHORTEST_SECONDS, FEWEST_ROWS = 2.0, 3
@@ -54,7 +61,10 @@ class Usual:
         limits = {
             name: (float(low), float(high)) for name, (low, high) in described["limits"].items()
         }
-        return cls(limits, described["sensor"], bool(described["whole_only"]))
+        usual = cls(limits, described["sensor"], bool(described["whole_only"]))
+        if limits and encoder.kind != ("sensor" if usual.reader else "video"):
+            raise ValueError("The limits are for another kind of recording.")
+        return usual
 
     @cached_property
     def reader(self) -> SensorEncoder | None:
@@ -72,15 +82,19 @@ class Usual:
         edges = np.append(traits.starts, recording.frames)
         seconds = np.append(recording.times, recording.duration)[edges]
         reasons = self._rows_by_reason(traits, seconds)
+        if not reasons:
+            return np.zeros(recording.frames, bool), ""
         reason = max(reasons, key=lambda each: reasons[each].sum())
         rows = np.any(list(reasons.values()), axis=0)
         return np.repeat(rows, np.diff(edges)), reason if rows.any() else ""
 
     def _rows_by_reason(self, traits: Traits, seconds: NDArray) -> dict[str, NDArray[np.bool_]]:
         reasons: dict[str, NDArray[np.bool_]] = {}
-        for name, (low, high) in self.limits.items():
+        for name, values in traits.values.items():
+            if name not in self.limits:
+                continue
             kind, _, channel = name.partition(": ")
-            trait, values = TRAITS[kind], traits.values[name]
+            trait, (low, high) = TRAITS[kind], self.limits[name]
             for out, clause in ((values < low, trait.if_low), (values > high, trait.if_high)):
                 if clause is None:
                     continue
@@ -107,25 +121,46 @@ def usual_of(examples: Sequence[Example], cache: Path, progress: Progress = sile
     """Find what is usual in the training data. Notes have no traits, so any note is accepted.
 
     Args:
-        cache: Holds or takes video's features and resampled traces, which training also reads.
+        cache: Holds or takes video's features and traces' traits.
     """
     recordings = [example.recording for example in examples]
     if recordings[0].kind == "note":
         return Usual({})
     is_sensor = recordings[0].kind == "sensor"
     reader = encoder_for(recordings, Settings(), choose_rate(examples)) if is_sensor else None
-    features = FeatureStore(cache)
+    store = FeatureStore(cache)
 
-    def measure(index: int, tick: Callable[[], None]) -> Traits:
-        recording = recordings[index]
+    def measure(recording: Recording, tick: Callable[[], None]) -> Traits:
         if isinstance(reader, SensorEncoder):
-            steps = np.load(reader.prepare(recording, cache, tick), mmap_mode="r")
-            chunks = np.array_split(steps, -(-len(steps) * reader.samples // CHUNK_SAMPLES))
-            return trace_traits(recording, chunks, reader.rate, reader.channels)
-        return picture_traits(recording, features.read_or_measure(recording, None)["look"].values)
+            return _cached_trace_traits(recording, reader, cache, tick)
+        look = SharedReading(recording, store=store).features["look"]
+        return picture_traits(recording, look.values)
 
-    measured = in_threads(measure, range(len(examples)), STEP, progress)
+    measured = in_threads(measure, recordings, STEP, progress)
     return Usual(limits_of(examples, measured), reader.options if reader else None)
+
+
+def _cached_trace_traits(
+    recording: Recording, reader: SensorEncoder, cache: Path, tick: Callable[[], None]
+) -> Traits:
+    """Return a trace's traits, for which the whole of it is read only the first time."""
+    key = json.dumps([__version__, reader.options, recording.checksum], sort_keys=True)
+    path = cache / "end_model" / "traits" / f"{digest(key)}.npz"
+    with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), path.open("rb") as file:
+        saved = np.load(file)
+        values = dict(zip(saved["names"].tolist(), saved["values"], strict=True))
+        return Traits(saved["starts"], values)
+
+    def chunks() -> Iterator[NDArray]:
+        for chunk in reader.stream(recording):
+            tick()
+            yield chunk
+
+    traits = trace_traits(recording, chunks(), reader.rate, reader.channels)
+    with replacing(path, durable=False) as partial:
+        names, rows = zip(*traits.values.items(), strict=True)
+        np.savez(partial, starts=traits.starts, names=names, values=rows)
+    return traits
 
 
 def limits_of(

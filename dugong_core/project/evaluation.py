@@ -242,7 +242,9 @@ class Evaluation:
         cuts = (trained.threshold, trained.grade_thresholds) if trained else (0.5, ())
         own = of_probabilities(probabilities, layout, *cuts)
         if scored.dataset.question.whole:
-            return {END_MODEL: own.pooled(layout, *cuts)}
+            # As in `predict`, the likeliest frame speaks. A mean would count those with no answer.
+            clearest = [each[each[:, 0].argmin()] for each in layout.split(probabilities)]
+            own = replace(own, probabilities=layout.per_frame(np.transpose(clearest)).T)
         likely = np.array([answer.recording_probability for answer in answers])
         calls = reaches(likely, cuts[0])
         return {END_MODEL: replace(own, recording_probabilities=likely, recording_calls=calls)}

@@ -158,6 +158,7 @@ class Training:
         """Train on the votes that have been run. The last model stays until a new one is whole.
 
         The quick model becomes the project's as soon as it is ready, and stays after a cancel.
+        It does not displace a network, which may well be better and took long to train.
         """
         progress("Loading the network's libraries", 0, 0)
         from dugong_core.end_model import train
@@ -170,10 +171,16 @@ class Training:
         labels = examples_digest(classes, examples)
         names = tuple(example.recording.name for example in examples)
         identities = tuple(example.recording.identity for example in examples)
-        run, quick = Trained("", labels, names, settings, (), 0, identities), []
+        run = Trained("", labels, names, settings, (), 0, identities)
+        quick_id = ""
 
         def keep(model: "EndModel", **more: Any) -> Trained:
             return self._keep(model, replace(run, seconds=time.monotonic() - started, **more))
+
+        def on_quick(model: "EndModel") -> None:
+            nonlocal quick_id
+            if self.trained is None or self.trained.kind == "quick":
+                quick_id = keep(model, is_choosing=True).id
 
         def on_round(history: Sequence[Round]) -> None:
             self.curves = history
@@ -189,10 +196,9 @@ class Training:
             self._stores.cache,
             progress=progress,
             on_round=on_round,
-            on_quick=lambda model: quick.append(keep(model, is_choosing=True)),
+            on_quick=on_quick,
         )
-        stays = quick and model.summary["model"] == "quick"
-        trained = keep(model, answers_id=quick[0].id if stays else "")
+        trained = keep(model, answers_id=quick_id if model.summary["model"] == "quick" else "")
         self._stores.drafts.discard(self._unfinished)
         return trained
 
@@ -263,7 +269,7 @@ class Training:
             from dugong_core.end_model.prediction import predict_all
 
             faults = []
-            results = predict_all(self.model(), missing, progress)
+            results = predict_all(self.model(), missing, progress, self._stores.cache)
             for recording, result in zip(missing, results, strict=True):
                 if isinstance(result, Problem):
                     faults.append(result.message)

@@ -8,7 +8,7 @@ from scipy.special import logit, softmax
 
 from dugong_core.data.labels import cut
 from dugong_core.end_model import EndModel, Example, Settings, train, training
-from dugong_core.end_model.left_out import LeftOut
+from dugong_core.end_model.left_out import LeftOutAnswers
 from dugong_core.end_model.reading import SharedReading
 from dugong_core.end_model.targets import Targets
 from dugong_core.learner import best_threshold
@@ -24,7 +24,7 @@ def targets_of(notes, truth):
 
 def left_out(targets, log_odds):
     logits = np.column_stack([np.zeros(log_odds.size), log_odds.ravel()])
-    return LeftOut(targets, np.arange(log_odds.size), logits)
+    return LeftOutAnswers(targets, np.arange(log_odds.size), logits)
 
 
 def test_patients_are_left_out_whole_and_each_fold_gets_findings(notes):

@@ -1,5 +1,6 @@
 import json
 import zipfile
+from functools import reduce
 
 import numpy as np
 import onnxruntime
@@ -119,6 +120,34 @@ def test_a_wrong_file_is_explained(saved, tmp_path):
     ]:
         with pytest.raises(DugongError, match=words):
             EndModel.load(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("place", "value"),
+    [
+        ("threshold", 50),
+        ("loss", "frame"),
+        ("false_alarms/episode_seconds", 0),
+        ("false_alarms/true_share", "0.2"),
+        ("usual/sensor", None),
+        ("usual/sensor/samples", 0),
+        ("preprocessing/rate", 1e9),
+        ("preprocessing/shortest", 0),
+        ("preprocessing/width", 10**7),
+        ("preprocessing/blocks/level", 10**7),
+        ("preprocessing/windows", [[0, 1], [0, 1], [2, 0]]),
+    ],
+)
+def test_an_edited_value_is_refused_on_loading(quick_sensor_model, tmp_path, place, value):
+    saved = save_briefly(quick_sensor_model, tmp_path / "model")
+    with zipfile.ZipFile(saved) as old, zipfile.ZipFile(tmp_path / "edited", "w") as new:
+        described = json.loads(old.read("model.json"))
+        *outer, name = place.split("/")
+        reduce(dict.get, outer, described)[name] = value
+        new.writestr("model.json", json.dumps(described))
+        new.writestr("weights.safetensors", old.read("weights.safetensors"))
+    with pytest.raises(DugongError):
+        EndModel.load(tmp_path / "edited")
 
 
 def test_a_file_that_changed_since_it_was_added_is_not_labelled_in_part(video_model, tmp_path):

@@ -12,7 +12,7 @@ from dugong_core.cli import main
 from dugong_core.end_model import EndModel, Settings, train
 from dugong_core.end_model.prediction import predict_files
 from dugong_core.project import Project
-from dugong_core.recordings import gap_frames, probe_file
+from dugong_core.recordings import ReadOptions, gap_frames, probe_file
 from tests.end_model.samples import CLASSES, example, save_briefly
 
 SOURCE = """
@@ -68,6 +68,35 @@ def test_the_gaps_of_a_recording_from_format_1_are_found(tmp_path):
     (recording,) = probe_file(with_gap(tmp_path / "a.csv"))
     options = {name: value for name, value in recording.options.items() if name != "gaps"}
     assert gap_frames(replace(recording, options=options)).sum() == 14_400
+
+
+@pytest.mark.parametrize("seconds", [0.05, 2])
+def test_the_quick_model_answers_alike_whatever_a_frames_length(
+    quick_sensor_model, traces, seconds
+):
+    usual = traces[0].recording
+    (other,) = probe_file(usual.paths[0], ReadOptions(frame_seconds=seconds))
+    expected = quick_sensor_model.predict(usual)[:, 1]
+    expected = np.interp(other.times + seconds / 2, usual.times + 0.125, expected)
+    assert quick_sensor_model.predict(other)[:, 1] == pytest.approx(expected, abs=1e-3)
+
+
+def test_channels_that_the_quick_model_does_not_read_change_nothing(tmp_path):
+    table = pd.DataFrame(
+        np.random.default_rng(0).normal(size=(640, 14)), columns=[*"abcdefghijklmn"]
+    )
+    table.insert(0, "time_s", np.arange(640) / 32)
+    table.loc[:320, "n"] = table.a
+    table[["time_s", "a", "g", "n"]].to_csv(tmp_path / "few.csv", index=False)
+    table.to_csv(tmp_path / "many.csv", index=False)
+    few, many = (probe_file(tmp_path / name)[0] for name in ("few.csv", "many.csv"))
+    model = train([example(few, few.times < 10)], CLASSES, Settings(model="quick"), tmp_path)
+    assert model.predict(many) == pytest.approx(model.predict(few), abs=1e-4)
+
+
+def test_training_leaves_less_in_the_cache_than_the_readings_take(sensor_model, traces, folder):
+    kept = [path for path in (folder / "cache/end_model").rglob("*") if path.is_file()]
+    assert 0 < sum(path.stat().st_size for path in kept) < len(traces) * 60 * 64 * 2 * 2
 
 
 def edf_in(unit, folder):

@@ -6,7 +6,7 @@ import torch
 
 from dugong_core.end_model import Example, Round, Settings, batches, train, trainer
 from dugong_core.end_model.encoders import NoteEncoder
-from dugong_core.end_model.left_out import LeftOut
+from dugong_core.end_model.left_out import LeftOutAnswers
 from dugong_core.end_model.settings import choose_rate
 from dugong_core.end_model.targets import Targets
 from dugong_core.end_model.trainer import best_round, has_stalled
@@ -147,7 +147,7 @@ def test_a_worsening_loss_stops_the_trial_if_enough_patients_show_it(
     notes, tmp_path, patients, stops_early, monkeypatch
 ):
     worsening = iter(np.linspace(0.5, 0.9, 10))
-    monkeypatch.setattr(LeftOut, "loss", lambda *_: next(worsening))
+    monkeypatch.setattr(LeftOutAnswers, "loss", lambda *_: next(worsening))
     model = train(as_patients(notes, patients), CLASSES, Settings(passes=3), tmp_path)
     judged = [each.held_out_loss is not None for each in model.history]
     expected = (4, [True] * 8 + [False] * 2) if stops_early else (10, [True] * 10 + [False] * 5)
@@ -201,6 +201,14 @@ def test_one_frame_is_enough(tmp_path, kind):
     only = spot_clip(tmp_path / "one.mp4", seconds=0.04)
     model = train([only], CLASSES, replace(SMALL, model=kind), tmp_path)
     assert np.isfinite(model.predict(only.recording)).all()
+
+
+def test_a_patient_with_too_few_labels_to_be_sampled_spoils_nothing(traces, folder, monkeypatch):
+    monkeypatch.setattr("dugong_core.end_model.quick.MOST_EXAMPLES", 20)
+    few = replace(traces[1], weights=np.arange(traces[1].recording.frames) == 5)
+    model = train([traces[0], few], CLASSES, Settings(model="quick"), folder / "cache")
+    assert 0 < model.threshold < 1
+    assert accuracy(model, traces[0]) > 0.8
 
 
 def test_what_cannot_be_trained_on_is_explained(clips, notes, tmp_path):

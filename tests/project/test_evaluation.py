@@ -9,6 +9,7 @@ import pytest
 from dugong_core.cli import main
 from dugong_core.data.expert import UNSURE, Mark, Marks
 from dugong_core.end_model import EndModel, Settings
+from dugong_core.end_model.answers import Answer
 from dugong_core.errors import DugongError
 from dugong_core.evaluation import learning, metrics, summary
 from dugong_core.evaluation.levels import (
@@ -196,6 +197,22 @@ def test_an_end_model_is_scored_only_on_patients_that_it_never_saw(labelled):
     comparison = labelled.evaluation.evaluate()
     assert END_MODEL not in comparison.predictions
     assert "Train it again" in comparison.cautions[0]
+
+
+def test_frames_with_no_answer_do_not_dilute_a_whole_recordings(labelled, monkeypatch):
+    def answer(model, reading, tick, answer_unlike):
+        unlike = np.arange(reading.recording.frames) > 1
+        return Answer(np.where(unlike[:, None], [1, 0], [0.1, 0.9]), 0.9, unlike)
+
+    whole = labelled.define_question("limp", ["no", "yes"], whole=True)
+    for recording in whole.recordings:
+        whole.expert.label_span(recording.name, 0, FRAMES, int(recording.name[-5]))
+    whole.training.train(Settings(model="quick", loss="recordings"))
+    monkeypatch.setattr(EndModel, "answer", answer)
+    prediction = whole.evaluation.evaluate().predictions[END_MODEL]
+    assert prediction.recording_calls.all()
+    assert prediction.recording_probabilities == pytest.approx(0.9)
+    assert prediction.probabilities[:, 1] == pytest.approx(0.9)
 
 
 def test_with_no_sources_the_learner_and_the_end_model_are_scored(project, study, tmp_path, capsys):

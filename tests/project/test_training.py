@@ -87,6 +87,24 @@ def test_cancelling_a_network_keeps_the_last_model(project):
     assert Project.open(project.folder).training.trained == before
 
 
+def test_a_cancelled_run_does_not_swap_a_network_for_a_quick_model(project):
+    before = project.training.train(Settings(model="network", picture_size=32, passes=1))
+    with pytest.raises(Cancelled):
+        project.training.train(Settings(picture_size=32, passes=2), progress=cancel)
+    assert project.training.trained.id == before.id
+
+
+def test_a_companion_sensor_is_not_learned_from_since_new_video_has_none(project, tmp_path):
+    before, clip = weights(project), project.recordings[0].paths[0]
+    sensor = pd.DataFrame({"time_s": np.arange(150) / 64, "x": np.arange(150) % 7})
+    sensor.to_csv(tmp_path / "0.csv", index=False)
+    project.add(tmp_path / "0.csv")
+    assert project.recording(clip.name).companion_sensor
+    project.run()
+    project.training.train(BRIEF)
+    assert torch.equal(weights(project), before)
+
+
 def test_the_quick_model_is_usable_while_the_network_trains_and_after_a_cancel(project):
     project.training.model_path.unlink()
     settings = Settings(picture_size=32, passes=2)
@@ -115,7 +133,8 @@ def test_the_quick_model_is_usable_while_the_network_trains_and_after_a_cancel(p
     assert not list((project.cache / "end_model").rglob("*.npz"))
 
 
-def test_predictions_are_cached_and_a_damaged_cache_is_rebuilt(project):
+def test_predictions_are_cached_and_a_damaged_cache_is_rebuilt(project, monkeypatch):
+    monkeypatch.setattr("dugong_core.end_model.reading.read_frames", None)  # Features are cached.
     training, recording = project.training, project.recordings[0]
     assert training.predictions(recording) is None
     (first,) = training.predict([recording])

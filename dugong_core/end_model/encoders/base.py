@@ -14,10 +14,20 @@ from torch import Tensor, nn
 
 from dugong_core.end_model.reading import SharedReading
 from dugong_core.end_model.settings import step_count
+from dugong_core.errors import DugongError
 from dugong_core.files import replacing
 from dugong_core.recordings.recording import Kind, Recording
 
 FEATURES = 64
+# A model's file says how much memory its encoder takes, and may have been edited.
+OPTION_RANGES = {
+    "rate": (1e-9, 20_000),
+    "size": (8, 2048),
+    "samples": (4, 4096),
+    "buckets": (2, 2**20),
+    "width": (0, 4096),
+    "shortest": (1, 2**40),
+}
 
 
 class Encoder(nn.Module, ABC):
@@ -38,6 +48,9 @@ class Encoder(nn.Module, ABC):
         super().__init__()
         self.rate = rate
         self.options: dict[str, Any] = {"rate": rate, **options}
+        for name, (low, high) in OPTION_RANGES.items():
+            if not low <= (value := self.options.get(name, low)) <= high:
+                raise DugongError(f"A model's “{name}” is from {low:g} to {high:g}, not {value}.")
 
     def stream(self, recording: Recording) -> Iterator[NDArray]:
         """Yield every step's input in order, a few at a time, from the original file."""
@@ -74,6 +87,8 @@ class TrainedEncoder(Encoder):
         passes: Over the data, unless the user says otherwise.
         pass_batches, most_repeats: Little data is gone over several times in a pass, up to
             `most_repeats`, so that the pass has `pass_batches`.
+        keeps_inputs: What `prepare` makes stays in the cache after training. Where it is larger
+            than the recordings and soon made again, it does not.
     """
 
     dilations: ClassVar[tuple[int, ...]] = (1, 2, 4, 8)
@@ -82,6 +97,7 @@ class TrainedEncoder(Encoder):
     passes: ClassVar[int] = 30
     pass_batches: ClassVar[int] = 10
     most_repeats: ClassVar[int] = 4
+    keeps_inputs: ClassVar[bool] = True
 
     @abstractmethod
     def augment(self, clips: Tensor, random: torch.Generator) -> Tensor:

@@ -27,6 +27,7 @@ class NoteEncoder(TrainedEncoder):
     name = "note"
     kind = "note"
     dilations = (1, 2, 4)
+    keeps_inputs = False
     common: Tensor
 
     def __init__(self, rate: float, buckets: int = 32_768) -> None:

@@ -12,7 +12,6 @@ from dugong_core.end_model.encoders.base import FEATURES, Standardise, TrainedEn
 from dugong_core.end_model.encoders.video import describe_pictures, pictures, scanned
 from dugong_core.end_model.reading import SharedReading
 from dugong_core.features.backbone import Backbone, architecture, load_pretrained
-from dugong_core.recordings import Recording
 
 CHUNK_STEPS = 8
 
@@ -71,9 +70,6 @@ class PretrainedEncoder(TrainedEncoder):
 
     def forward(self, clips: Tensor) -> Tensor:
         return self.mix(self.standardise(clips))
-
-    def stream(self, recording: Recording) -> Iterator[NDArray]:
-        return self.stream_from(SharedReading(recording))
 
     def stream_from(self, reading: SharedReading) -> Iterator[NDArray]:
         chunks = pictures(reading, self.rate, self.size, CHUNK_STEPS)

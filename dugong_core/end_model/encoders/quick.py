@@ -1,5 +1,6 @@
 """The quick model's encoder, which reads the features that a project has already measured."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,13 +13,17 @@ from torch import Tensor
 from dugong_core.end_model.encoders.base import Encoder
 from dugong_core.end_model.encoders.sensor import SensorEncoder
 from dugong_core.end_model.reading import SharedReading
-from dugong_core.end_model.settings import step_frames
+from dugong_core.end_model.settings import step_count, step_frames
 from dugong_core.features.blocks import Block, Blocks
 from dugong_core.features.sensors import sensor_blocks
 from dugong_core.recordings import Recording, units_in_use
+from dugong_core.recordings.long_arrays import Rows, stored
 
 CHUNK_NUMBERS = 2**21
 MOST_ROWS_TO_AVERAGE = 5000
+MOST_WEIGHTS, FARTHEST_STEP = 2**25, 10_000
+ROUNDING_SAMPLES = 0.01
+"""A sample that is this little before a frame's start is in it."""
 
 
 class QuickEncoder(Encoder):
@@ -65,6 +70,10 @@ class QuickEncoder(Encoder):
         self.blocks, self.width, self.shortest, self.whole = blocks, width, shortest, whole
         self.windows = [(int(start), int(stop)) for start, stop in windows]
         self.columns = sum(own if isinstance(own, int) else len(own) for own in blocks.values())
+        if self.columns * max(width, 1) > MOST_WEIGHTS or not all(
+            -FARTHEST_STEP <= start < stop <= FARTHEST_STEP for start, stop in self.windows
+        ):
+            raise ValueError("No training gives a quick model of this shape.")
         self._sensor = [SensorEncoder(**sensor)] if sensor else []  # A list hides its weights.
         self.register_buffer("mean", torch.zeros(2 * self.columns))
         self.register_buffer("matrix", torch.zeros(2 * self.columns, width))
@@ -83,26 +92,36 @@ class QuickEncoder(Encoder):
         return torch.cat([own, relative], dim=-1)
 
     def stream_from(self, reading: SharedReading) -> Iterator[NDArray]:
-        return self.steps_of(reading.recording, self.measured_anew(reading) or reading.features)
+        return self.steps_of(reading.recording, self.features_of(reading))
 
-    def measured_anew(self, reading: SharedReading) -> Blocks | None:
-        """Measure a trace whose channels have other names or units than the model's."""
-        recording = reading.recording
+    def features_of(self, reading: SharedReading) -> Blocks:
+        """Return the features. A trace is measured in the model's channels, units and frames."""
         if not self._sensor:
-            return None
-        (sensor,) = self._sensor
+            return reading.features
+        (sensor,), recording = self._sensor, reading.recording
+        framed = self._framed(recording)
         same_units = dict(units_in_use([recording])) == sensor.options.get("units", {})
-        if same_units and set(recording.channels) == set(sensor.channels):
-            return None
+        if framed is recording and same_units and set(recording.channels) == set(sensor.channels):
+            return reading.features
         samples, places = sensor.read_channels(reading)
-        names = {place: f"unused {place}" for place in range(len(samples.channels))}
-        channels = tuple((names | dict(zip(places, sensor.channels, strict=True))).values())
-        return sensor_blocks(recording, replace(samples, channels=channels))
+        samples = replace(samples, channels=sensor.channels, values=_only(samples.values, places))
+        if framed is not recording:
+            edges = np.append(framed.times, framed.duration) - ROUNDING_SAMPLES / samples.rate
+            samples = replace(samples, bounds=samples.times.searchsorted(edges))
+        return sensor_blocks(framed, samples)
+
+    def _framed(self, recording: Recording) -> Recording:
+        """Give a trace one frame a step, since its features depend on the length of a frame."""
+        if not self._sensor or math.isclose(recording.frame_rate, self.rate, rel_tol=1e-3):
+            return recording
+        steps = step_count(recording, self.rate)
+        return replace(recording, times=np.arange(steps) / self.rate, duration=steps / self.rate)
 
     def steps_of(
         self, recording: Recording, blocks: Blocks, steps: NDArray[np.intp] | slice = slice(None)
     ) -> Iterator[NDArray[np.float32]]:
         """Yield these steps' inputs, a few at a time."""
+        recording = self._framed(recording)
         frames = step_frames(recording, self.rate)
         trust = min(1, len(frames) / self.shortest)
         rows = self._rows(recording, blocks, frames[:: -(-len(frames) // MOST_ROWS_TO_AVERAGE)])
@@ -144,3 +163,12 @@ class QuickEncoder(Encoder):
             "measures. `EndModel.load(path).network.encoder.stream(recording)` yields them in "
             "parts. For a graph that takes pictures or readings, train with `--model network`."
         )
+
+
+def _only(values: Rows, columns: Sequence[int]) -> Rows:
+    """Return these columns, unread if the rows are many."""
+
+    def read(start: int, stop: int, column: int | None) -> NDArray:
+        return values[start:stop][:, columns if column is None else columns[column]]
+
+    return stored(read, (len(values), len(columns)), values.dtype)

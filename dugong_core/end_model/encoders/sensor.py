@@ -57,6 +57,7 @@ class SensorEncoder(TrainedEncoder):
     passes = 8
     pass_batches = 20
     most_repeats = 16
+    keeps_inputs = False
     wavelets: Tensor
 
     def __init__(

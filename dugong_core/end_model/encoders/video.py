@@ -136,9 +136,6 @@ class VideoEncoder(TrainedEncoder):
         pooled = torch.cat([maps.mean(dim=2), maps.amax(dim=2)], dim=1)
         return self.mix(pooled).reshape(clips.shape[0], clips.shape[1], FEATURES)
 
-    def stream(self, recording: Recording) -> Iterator[NDArray]:
-        return self.stream_from(SharedReading(recording))
-
     def stream_from(self, reading: SharedReading) -> Iterator[NDArray]:
         chunks = pictures(reading, self.rate, self.size, CHUNK_STEPS)
         return self.motion.along(ahead(scanned(reading.recording, chunks, self.scanned_only)))
