@@ -1,7 +1,10 @@
 """The guard, on a real server: every route, Streamlit's own included, and the websocket."""
 
 import http.client
+import runpy
 import sys
+from unittest.mock import patch
+from urllib.parse import quote
 
 import psutil
 import pytest
@@ -10,19 +13,36 @@ from websockets.sync.client import connect
 
 from dugong_core import Project
 from dugong_core.files import APP_FOLDER
-from dugong_core.web.routes import ROUTES
+from dugong_core.project import user
+from dugong_core.web import api, session
 from tests.browser.driver import running_app
+from tests.clips import Clip
 
-OWN = [route.path.replace("{", "").replace("}", "") for route in ROUTES]
+with patch("streamlit.App", lambda main, **settings: settings):
+    ROUTES = runpy.run_path(str(APP_FOLDER / "app.py"))["app"]["routes"]
+CALLS = [
+    (module.removeprefix("dugong_core.web."), name)
+    for module in sorted(api._modules())
+    for name in api._calls(module)
+]
 STREAMLIT = ["/", "/review", "/_stcore/health", "/_stcore/host-config", "/_stcore/metrics"]
-STREAMLIT += ["/_stcore/upload_file/a/b", "/media/a", "/static/a", "/favicon.png"]
+STREAMLIT += ["/_stcore/upload_file/a/b", "/media/a", "/static/a", "/favicon.png", "/a/b/c"]
 ASSET = "/dugong/assets/app.css"
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
+def project(tmp_path_factory):
+    project = Project.create(tmp_path_factory.mktemp("project"))
+    project.add(Clip(audio_seconds=1).write(project.folder / "a.mp4"))
+    project.trust()
+    user.remember_project(project.folder, session.project_key(project))
+    return project
+
+
+@pytest.fixture(scope="module")
+def server(project):
     """Started by Streamlit's own command, from another folder, with no flags for safety."""
-    folder = Project.create(tmp_path_factory.mktemp("project")).folder
+    folder = project.folder
     words = ["run", str(APP_FOLDER / "app.py"), "--server.port=0", "--server.headless=true"]
     command = [sys.executable, "-m", "streamlit", *words, str(folder)]
     with running_app(command=command, cwd=folder) as running:
@@ -34,9 +54,9 @@ def cookie(server):
     return {"Cookie": f"dugong-{server.port}={server.token}"}
 
 
-def ask(server, path, headers=(), method="GET"):
+def ask(server, path, headers=(), method="GET", body=None):
     connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=60)
-    connection.request(method, path, headers=dict(headers))
+    connection.request(method, path, body, dict(headers))
     response = connection.getresponse()
     response.read()
     connection.close()
@@ -48,9 +68,36 @@ def test_it_listens_on_loopback_only(server):
     assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
 
 
-@pytest.mark.parametrize("path", OWN + STREAMLIT)
-def test_every_route_needs_token_host_and_origin(server, cookie, path):
+@pytest.mark.parametrize("route", ROUTES, ids=lambda route: route.path)
+def test_each_own_route_is_guarded_and_holds_only_ids(server, cookie, project, route):
+    ids = {"project": session.project_key(project), "recording": project.recordings[0].id}
+    ids |= {"key": session.question_key(project), "part": "prior", "name": "recordings"}
+    ids |= {"number": 0, "frame": 1, "start": 1, "stop": 3}
+    path = ASSET if route.path == "/dugong/assets" else route.path_format.format(**ids)
+    assert ":path}" not in route.path
+    method = "POST" if "POST" in getattr(route, "methods", ()) else "GET"
+    response = ask(server, path, cookie, method, "{}" if method == "POST" else None)
+    if "/download/" in path:  # No page has given out this key.
+        assert response.status == 404
+    else:
+        assert response.status == 200
+        assert path == ASSET or response.getheader("Cache-Control") == "no-store"
+    check_refusals(server, cookie, path)
+
+
+def test_each_call_is_guarded(server, cookie, project):
+    assert ("review", "heat") in CALLS
+    for part, name in CALLS:
+        check_refusals(server, cookie, f"{api.api_url(project)}/{part}/{name}")
+
+
+@pytest.mark.parametrize("path", STREAMLIT)
+def test_each_of_streamlits_routes_is_guarded(server, cookie, path):
     assert ask(server, path, cookie).status != 403
+    check_refusals(server, cookie, path)
+
+
+def check_refusals(server, cookie, path):
     for headers in (
         {},
         {"Cookie": f"dugong-{server.port}=wrong"},
@@ -87,7 +134,9 @@ def test_the_websocket_is_guarded(server, cookie):
             open_socket(origin, headers)
 
 
-def test_routes_take_no_paths(server, cookie):
-    assert ask(server, ASSET, cookie).status == 200
+def test_routes_take_no_paths(server, cookie, project):
     for path in ("assets/../app.py", "assets/%2e%2e/app.py", "download/app.py", "a/video/b"):
         assert ask(server, f"/dugong/{path}", cookie).status in (400, 404)
+    for name in ("..%2Fa.mp4", quote(str(project.folder / "a.mp4"), safe="")):
+        path = f"/dugong/{session.project_key(project)}/video/{name}/piece/0"
+        assert ask(server, path, cookie).getheader("Content-Type") != "video/mp4"
