@@ -40,6 +40,12 @@ class FileSet:
     trouble: str = ""
 
     @property
+    def size(self) -> int:
+        """Return the bytes that its stamp shows for a single file, or else 0."""
+        size, is_single, _ = self.stamp.partition("@")
+        return int(size) if is_single else 0
+
+    @property
     def read_options(self) -> ReadOptions:
         return ReadOptions.from_dict(self.options)
 
@@ -322,6 +328,7 @@ def _recording(
         duration=row["duration"],
         identity=row["identity"],
         index=row["frame_index"],
+        file_size=files.size,
         transcript=transcript.file if transcript else None,
         companion_sensor=sensor.file if sensor else None,
         **details,

@@ -29,6 +29,9 @@ def read_frames(recording: Recording, start: int = 0, stop: int | None = None) -
             raise DugongError(f"It has no frames {start:,} to {stop - 1:,}.")
         if start == stop:
             return
+        # A read of some frames cannot tell by their number, and what it gives may be cached.
+        if recording.file_size and recording.paths[0].stat().st_size != recording.file_size:
+            raise DugongError(CHANGED)
         with closing(format_module(recording).frames(recording, start)) as pictures:
             taken = 0
             for picture in islice(pictures, stop - start):

@@ -86,6 +86,7 @@ class Recording:
             Labels, splits and codes hang on it. Empty outside a project.
         index: How the format finds a frame in the file, in a form of its own. Empty where the file
             must be read from its start, and None where that was never looked into.
+        file_size: The bytes that its one file had when last read in; 0 where that is not known.
     """
 
     name: str
@@ -106,6 +107,7 @@ class Recording:
     identity: str = ""
     patient_fields: frozenset[str] = frozenset()
     index: bytes | None = field(default=None, repr=False)
+    file_size: int = 0
 
     @cached_property
     def id(self) -> str:
