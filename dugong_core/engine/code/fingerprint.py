@@ -49,6 +49,7 @@ class CodeSummary:
 
     Attributes:
         globals: Each global that it loads, with the attribute that it then takes, if any.
+        modules: Those that it imports from.
         names: All globals, attributes and modules that it mentions.
         assigns: Whether it rebinds a global, or a variable of a function around it.
         sets_attributes: Whether it may, on anything.
@@ -57,6 +58,7 @@ class CodeSummary:
     digest: str
     globals: tuple[tuple[str, str | None], ...]
     imports: tuple[str, ...]
+    modules: frozenset[str]
     names: frozenset[str]
     locals: frozenset[str]
     assigns: bool
@@ -90,6 +92,9 @@ def summarise(code: CodeType) -> CodeSummary:
         digest(f"{text} {shape} {code.co_exceptiontable!r}"),
         tuple(dict.fromkeys(loaded + [pair for part in inner for pair in part.globals])),
         tuple(dict.fromkeys(imports + [name for part in inner for name in part.imports])),
+        frozenset(step.argval for step in steps if step.opname == "IMPORT_NAME").union(
+            *(part.modules for part in inner)
+        ),
         frozenset(code.co_names).union(*(part.names for part in inner)),
         frozenset(code.co_varnames + code.co_cellvars).union(*(part.locals for part in inner)),
         assigns or any(part.assigns for part in inner),
@@ -116,6 +121,7 @@ class Fingerprint:
         functions: The user's own that it reaches.
         names: Everything that their code mentions.
         library: The functions and built-in signals of libraries that it reaches.
+        packages: Those libraries, and any that its functions import when they are called.
         opaque: It holds something that cannot be looked into, so its files stand in for that.
         assigns: It rebinds a variable that outlives the call.
         remembers: It calls a function under `functools.cache`.
@@ -128,6 +134,7 @@ class Fingerprint:
         self.functions: list[FunctionType] = []
         self.library: list[Any] = []
         self.names: set[str] = set()
+        self.packages: set[str] = set()
         self.opaque = self.assigns = self.remembers = self.recalls = self.changeable = False
         self.large: KnownValues = {}
         self._program, self._settled = program, settled
@@ -255,6 +262,7 @@ class Fingerprint:
 
     def _library(self, value: Any, module: str) -> None:
         self.library.append(value)
+        self.packages.add(module.partition(".")[0])
         package = getattr(sys.modules.get(module.partition(".")[0]), "__dict__", {})
         name = getattr(value, "__qualname__", value.__name__)
         self._write((module, name, package.get("__version__")))
@@ -287,7 +295,9 @@ class Fingerprint:
             else:
                 self._variable(name, scope[name])
         for name in summary.imports:
-            self._add(self._program.sibling(name, scope["__name__"]))
+            self._add(sibling := self._program.sibling(name, scope["__name__"]))
+            if not sibling and name in summary.modules:
+                self.packages.add(name.partition(".")[0])
 
     def _members(self, module: ModuleType) -> Any:
         """Return the members of a module of the user's or of Dugong's, which count one by one."""

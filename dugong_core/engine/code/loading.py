@@ -3,6 +3,7 @@
 import inspect
 import io
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass, field
@@ -23,6 +24,10 @@ from dugong_core.workers import child
 _PICTURE_NAMES = frozenset({"pixels", "gray", "values"})
 # With these, a function can keep state outside itself, or its calls' order shows.
 _ORDER_MATTERS = re.compile(r"rand|seed|rng|^(print|open|environ)$", re.IGNORECASE)
+# Any other library may keep something from one call to the next, such as a tracker's last picture.
+_STATELESS_PACKAGES = frozenset(
+    {*sys.stdlib_module_names, "dugong_core", "cv2", "numpy", "pandas", "PIL", "scipy", "skimage"}
+)
 _MOST_REMEMBERED_FILES = 32
 MOST_PRINTED = 20_000
 
@@ -61,7 +66,9 @@ class LoadedFunction:
     def is_stateless(self) -> bool:
         """Say whether it, and each signal that it reaches, has no means of keeping any state."""
         return not any(
-            each.fingerprint.changeable or any(map(_ORDER_MATTERS.search, each.fingerprint.names))
+            each.fingerprint.changeable
+            or any(map(_ORDER_MATTERS.search, each.fingerprint.names))
+            or each.fingerprint.packages - _STATELESS_PACKAGES
             for each in self.family
         )
 
