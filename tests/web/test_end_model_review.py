@@ -83,6 +83,17 @@ def test_frames_with_no_answer_are_grey_have_no_heat_and_count_as_missed(project
     assert any("no answer on 40 of 80 scored frames" in each for each in comparison.cautions)
 
 
+def test_the_end_model_has_no_effect_on_what_a_blind_reader_is_sent(project, monkeypatch):
+    def sent():
+        queues = [review.queue(project, name) for name in ("all", "random", "assignment")]
+        return json.dumps([review.open_recording(project, "t2.csv", sight="own"), queues])
+
+    project.training.predict([project.recording("t2.csv")])
+    with_model = sent()
+    monkeypatch.setattr(type(project.training), "trained", None)
+    assert sent() == with_model
+
+
 def test_a_blind_reader_is_not_offered_the_heat_and_whoever_gets_it_is_not_blind(project):
     def sent(sight):
         return review.open_recording(project, "t3.csv", sight=sight)
