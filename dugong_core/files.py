@@ -4,6 +4,7 @@ import os
 import secrets
 import time
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -49,6 +50,26 @@ def move_over(source: Path, target: Path) -> None:
             return
         time.sleep(pause)
     source.replace(target)
+
+
+def write_cached(path: Path, body: bytes) -> None:
+    """Keep bytes with their checksum, if the disk allows. A cache that is full only costs time."""
+    with suppress(OSError), replacing(path, durable=False) as partial:
+        partial.write_bytes(body + _checksum(path, body))
+
+
+def read_cached(path: Path) -> bytes | None:
+    """Return what `write_cached` kept. A damaged file is deleted, so that it is made again."""
+    with suppress(OSError):
+        packed = path.read_bytes()
+        if packed[-4:] == _checksum(path, body := packed[:-4]):
+            return body
+        path.unlink()
+    return None
+
+
+def _checksum(path: Path, body: bytes) -> bytes:
+    return zlib.crc32(body, zlib.crc32(path.name.encode())).to_bytes(4)
 
 
 def check_unpacked_size(archive: zipfile.ZipFile, name: str, limit: float) -> None:

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dugong_core.digests import digest
+from dugong_core.features.sections import cuts_key
 from dugong_core.recordings import Recording
 
 _stat, _listdir = os.stat, os.listdir  # Workers replace os.stat to see what users' code asks.
@@ -71,7 +72,8 @@ def signals_used(packed: str) -> frozenset[Dependency]:
 def recording_stamp(recording: Recording, dependencies: tuple[Dependency, ...]) -> str:
     """Return a text that changes with the recording's frames, or a part of it that was used."""
     values = [_needed_value(recording, each) for each in dependencies if each.kind != "signal"]
-    return digest(f"{recording.checksum} {values}") if values else recording.checksum
+    frames = cuts_key(recording)  # The working copy's pictures depend a little on its cuts.
+    return digest(f"{frames} {values}") if values else frames
 
 
 def _needed_value(recording: Recording, dependency: Dependency) -> object:

@@ -4,7 +4,6 @@ Where the cuts fall follows from the file alone, and never from the cores or fro
 """
 
 import json
-import zlib
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -17,7 +16,7 @@ from numpy.typing import NDArray
 
 from dugong_core import recordings
 from dugong_core.digests import digest, features_version
-from dugong_core.files import replacing
+from dugong_core.files import read_cached, write_cached
 from dugong_core.recordings import Recording, Span
 
 Content = Literal["cuts", "copy", "thumbnails"]
@@ -46,6 +45,16 @@ def section_frames(recording: Recording) -> int:
 def is_long(recording: Recording) -> bool:
     """Say whether a recording is a video of several sections."""
     return recording.kind == "video" and recording.frames >= 2 * section_frames(recording)
+
+
+def cuts_key(recording: Recording) -> str:
+    """Return a text that changes with the frames, and with where a long video can be cut.
+
+    A recording of an older project may gain seek points when it is added again.
+    """
+    if not (recording.index and is_long(recording)):
+        return recording.checksum
+    return digest(recording.checksum.encode() + recording.index)
 
 
 def in_groups(videos: Sequence[Recording]) -> Iterator[list[Recording]]:
@@ -111,19 +120,10 @@ class Sections:
         return all(self.has("thumbnails", section) for section in self.within(span))
 
     def read(self, content: Content, section: Span) -> bytes | None:
-        """Return a file's content. A damaged one is deleted, so that it is made again."""
-        path = self._path(content, section)
-        with suppress(OSError):
-            packed = path.read_bytes()
-            if packed[:4] == _checksum(path, body := packed[4:]):
-                return body
-            path.unlink()
-        return None
+        return read_cached(self._path(content, section))
 
     def write(self, content: Content, section: Span, body: bytes) -> None:
-        path = self._path(content, section)
-        with suppress(OSError), replacing(path, durable=False) as partial:
-            partial.write_bytes(_checksum(path, body) + body)
+        write_cached(self._path(content, section), body)
 
     def delete(self, content: Content) -> None:
         for section in self.spans:
@@ -146,9 +146,6 @@ class Sections:
         return list(map(Span, starts, [*starts[1:], self.recording.frames]))
 
     def _path(self, content: Content, section: Span) -> Path:
-        name = digest(f"{features_version('plain')} {self.recording.checksum} {tuple(section)}")
+        known = cuts_key(self.recording) if content == "cuts" else self.recording.checksum
+        name = digest(f"{features_version('plain')} {known} {tuple(section)}")
         return self.cache_folder / "sections" / f"{name}.{content}"
-
-
-def _checksum(path: Path, body: bytes) -> bytes:
-    return zlib.crc32(body, zlib.crc32(path.name.encode())).to_bytes(4)

@@ -92,7 +92,7 @@ def _still(recording: Recording, cache: Path, tick: Tick, frame: int) -> Respons
 
 
 def _thumbnail(recording: Recording, cache: Path, tick: Tick, frame: int | None = None) -> Response:
-    return FileResponse(excerpts.thumbnail(recording, cache, frame, tick))
+    return Response(excerpts.thumbnail(recording, cache, frame, tick), media_type="image/jpeg")
 
 
 def _excerpt(recording: Recording, cache: Path, tick: Tick, start: int, stop: int) -> Response:

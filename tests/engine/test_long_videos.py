@@ -259,3 +259,32 @@ def test_a_first_look_reads_only_its_frames_and_the_rest_is_added_to_it(bench, l
     expected[61:101] = whole.signals["moves"]["a.mp4"][61:101]
     np.testing.assert_array_equal(first.signals["moves"]["a.mp4"], expected)
     assert np.flatnonzero(first.votes.on_frames() >= 0).tolist() == list(range(61, 101))
+
+
+def test_state_in_an_unknown_library_keeps_a_function_in_order(bench):
+    bench.write("""
+        import math, pytest
+
+        @frame_source
+        def imports(frame):
+            import lab_tracker
+            return lab_tracker.step(frame.gray)
+
+        @frame_source
+        def installed(frame): return pytest.step(frame.gray)
+
+        @frame_source
+        def known(frame):
+            from scipy import ndimage
+            return math.sqrt(np.mean(ndimage.sobel(frame.gray))) > 1
+    """)
+    sources = bench.runner.definitions().sources
+    assert [each.name for each in sources if each.reads_in_order] == ["imports", "installed"]
+
+
+def test_a_video_that_learns_to_seek_is_treated_as_with_no_cache(bench, large):
+    """As when a recording of an older project is removed and added again."""
+    tried(bench, ON_COPY, replace(large, index=b""))
+    assert len(sections.Sections(large, bench.folder / "cache").shares) == SHARES
+    again = everything(tried(bench, ON_COPY, large))
+    assert everything(tried(bench.restart(cache="other"), ON_COPY, large)) == again

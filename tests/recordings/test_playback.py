@@ -123,7 +123,10 @@ def test_large_video_gets_a_smaller_copy_and_stills_with_every_pixel(tmp_path):
 @pytest.mark.parametrize("frame", [0, 17, 59])
 def test_a_thumbnail_shows_its_frame(frame, tmp_path):
     recording = clip_recording(tmp_path / "a.mp4", frames=60)
-    assert frame_number(np.asarray(Image.open(thumbnail(recording, tmp_path, frame)))) == frame
+    assert (
+        frame_number(np.asarray(Image.open(BytesIO(thumbnail(recording, tmp_path, frame)))))
+        == frame
+    )
 
 
 @pytest.mark.parametrize(("width", "size"), [(72, None), (96, (48, 32)), (96, (112, 112))])
@@ -134,17 +137,35 @@ def test_batches_come_at_any_size(width, size, tmp_path):
 
 
 @pytest.mark.parametrize("share", [0, 0.1, 0.9])
-def test_cached_files_that_were_cut_short_are_made_again(share, tmp_path):
+def test_cached_files_that_were_cut_short_or_zeroed_are_made_again(share, tmp_path):
+    recording, cache = clip_recording(tmp_path / "a.mp4"), tmp_path / "cache"
+
+    def made():
+        return PlaybackCopy(recording, cache).piece(0), thumbnail(recording, cache)
+
+    whole = made()
+    for keeps_its_size in (False, True):
+        for path in cache.rglob("*.*"):
+            size = path.stat().st_size
+            os.truncate(path, int(share * size))
+            if keeps_its_size:
+                os.truncate(path, size)
+        assert made() == whole
+
+
+def test_an_excerpt_that_was_cut_short_is_made_again(tmp_path):
     recording = clip_recording(tmp_path / "a.mp4")
-    copy = PlaybackCopy(recording, tmp_path / "cache")
+    path = excerpts.excerpt(recording, tmp_path, 3, 9)
+    whole = path.read_bytes()
+    path.write_bytes(whole[:-9])
+    assert excerpts.excerpt(recording, tmp_path, 3, 9).read_bytes() == whole
 
-    def both():
-        return copy.piece(0), thumbnail(recording, tmp_path / "cache").read_bytes()
 
-    whole = both()
-    for path in (tmp_path / "cache").rglob("*.*"):
-        os.truncate(path, int(share * path.stat().st_size))
-    assert both() == whole
+def test_pictures_show_when_the_cache_cannot_be_written(tmp_path):
+    recording = clip_recording(tmp_path / "a.mp4")
+    (cache := tmp_path / "cache").touch()
+    assert numbers(PlaybackCopy(recording, cache), [7]) == [7]
+    assert frame_number(Image.open(BytesIO(thumbnail(recording, cache, 7)))) == 7
 
 
 def test_memory_stays_flat_over_many_clips(tmp_path):

@@ -4,7 +4,7 @@ from io import BytesIO
 from pathlib import Path
 
 from dugong_core.errors import DugongError
-from dugong_core.files import replacing
+from dugong_core.files import read_cached, write_cached
 from dugong_core.recordings.playback.cursors import Tick, is_far, keep_going, read_on
 from dugong_core.recordings.playback.writing import even_size, write_video
 from dugong_core.recordings.recording import Recording
@@ -12,7 +12,6 @@ from dugong_core.recordings.recording import Recording
 EXCERPT_SIDE = 360
 THUMBNAIL_SIDE = 320
 _EARLY_FRAME = 30
-_JPEG_END = b"\xff\xd9"
 
 
 def excerpt(
@@ -22,7 +21,7 @@ def excerpt(
     if not 0 <= start < stop <= recording.frames:
         raise DugongError(f"{recording.name} has no frames {start} to {stop - 1}.")
     path = cache / "excerpts" / f"{recording.checksum[:32]}-{start}-{stop}.mp4"
-    if not path.exists():
+    if not (path.exists() and _is_whole(path.read_bytes())):
         begin, end = recording.seconds((start, stop))
         size = even_size(recording.width, recording.height, EXCERPT_SIDE)
         pictures = (each.resized(*size) for each in read_on(recording, start, stop, tick))
@@ -32,18 +31,16 @@ def excerpt(
 
 def thumbnail(
     recording: Recording, cache: Path, frame: int | None = None, tick: Tick = keep_going
-) -> Path:
+) -> bytes:
     """Return a small JPEG of a frame; by default an early one."""
     if frame is None:
         frame = min(recording.frames // 2, _EARLY_FRAME)
     _check_frame(recording, frame)
     path = cache / "thumbnails" / f"{recording.checksum[:32]}-{frame}.jpg"
-    if not (path.exists() and path.read_bytes().endswith(_JPEG_END)):
+    if not (small := read_cached(path)):
         size = even_size(recording.width, recording.height, THUMBNAIL_SIDE)
-        small = _jpeg(recording, frame, size, tick, quality=85)
-        with replacing(path, durable=False) as partial:
-            partial.write_bytes(small)
-    return path
+        write_cached(path, small := _jpeg(recording, frame, size, tick, quality=85))
+    return small
 
 
 def still(recording: Recording, frame: int, tick: Tick = keep_going) -> bytes:
@@ -53,6 +50,16 @@ def still(recording: Recording, frame: int, tick: Tick = keep_going) -> bytes:
         raise DugongError(f"{recording.name} has no key frame near frame {frame}.")
     size = recording.width, recording.height
     return _jpeg(recording, frame, size, tick, quality=95, subsampling=0)
+
+
+def _is_whole(video: bytes) -> bool:
+    """Say whether an MP4 ends where its last box, the pictures, says. A power cut can cut it."""
+    start = 0
+    while size := int.from_bytes(video[start : start + 4]):
+        if video[start + 4 : start + 8] == b"mdat":
+            return start + size == len(video)
+        start += size
+    return False
 
 
 def _check_frame(recording: Recording, frame: int) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dugong_core.errors import DugongError
-from dugong_core.files import replacing
+from dugong_core.files import read_cached, write_cached
 from dugong_core.recordings.playback.cursors import Tick, is_far, keep_going, read_on
 from dugong_core.recordings.playback.writing import (
     TICKS_A_SECOND,
@@ -68,7 +68,7 @@ class PlaybackCopy:
         """Return a piece. It is made once and then kept, however many threads ask for it."""
         if not 0 <= number * PIECE_FRAMES < self.recording.frames:
             raise DugongError(f"{self.recording.name} has no frame {number * PIECE_FRAMES}.")
-        if kept := self._kept(number):
+        if kept := read_cached(self._path(number)):
             return kept
         if is_far(self.recording, number * PIECE_FRAMES):
             # Otherwise each step back would mean the whole way again.
@@ -104,20 +104,11 @@ class PlaybackCopy:
     def _path(self, number: int) -> Path:
         return self._folder / f"{number}.mp4"
 
-    def _kept(self, number: int) -> bytes | None:
-        with suppress(OSError):
-            if _is_whole(piece := self._path(number).read_bytes()):
-                return piece
-        return None
-
     def _make(self, number: int, tick: Tick) -> bytes:
         with _alone(self._path(number), tick):
-            if kept := self._kept(number):
+            if kept := read_cached(self._path(number)):
                 return kept
-            piece = self._encode(number, tick)
-            # With a full disk, the video still plays.
-            with suppress(OSError), replacing(self._path(number), durable=False) as partial:
-                partial.write_bytes(piece)
+            write_cached(self._path(number), piece := self._encode(number, tick))
             return piece
 
     def _encode(self, number: int, tick: Tick) -> bytes:
@@ -159,16 +150,6 @@ def _alone(path: Path, tick: Tick) -> Iterator[None]:
         yield
     finally:
         lock.release()
-
-
-def _is_whole(piece: bytes) -> bool:
-    """Say whether a piece ends where its last box, the pictures, says. A power cut can cut it."""
-    start = 0
-    while size := int.from_bytes(piece[start : start + 4]):
-        if piece[start + 4 : start + 8] == b"mdat":
-            return start + size == len(piece)
-        start += size
-    return False
 
 
 def _decoded(piece: bytes, places: list[int], size: tuple[int, int]) -> Pixels:
