@@ -2,13 +2,15 @@
 
 python -m benchmarks.long_video [--seconds 240 2400] [--videos FOLDER]
 
-Bare decoding is PyAV on all cores, with nothing done to the pictures. Each length has a new
-project and new workers, whose start is counted. Memory is the peak resident size of this process
-and its workers together. benchmarks/playback.py times the first picture and seeks.
+Bare decoding is PyAV on all cores, with nothing done to the pictures. The video repeats one loop,
+so past 4 minutes that is scaled up, and rules that decode the original are left out. Each length
+has a new project and new workers, whose start is counted. Memory is the peak resident size of this
+process and its workers together. benchmarks/playback.py times the first picture and seeks.
 """
 
 import argparse
 import os
+import shutil
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -24,21 +26,25 @@ from dugong_core.sources.rules import Measure, SignalRule, Thresholds, to_python
 from dugong_core.workers.local import cores, stop_idle_workers
 
 BARE = "bare decoding"
+LONGEST_DECODED = 240  # Seconds.
 RULES = {
     "first rule, with features: brightness": Measure("brightness"),
     "later rule: motion": Measure("motion"),
     "later rule: share of colour": Measure("colour_share"),
+    "later rule: speed of movement": Measure("movement_speed"),
+}
+RULES_ON_THE_ORIGINAL = {
     "later rule: sharpness in a quarter": Measure("sharpness", (0.25, 0.25, 0.75, 0.75)),
     "later rule: brightness in a 100th": Measure("brightness", (0.6, 0.4, 0.7, 0.5)),
-    "later rule: speed of movement": Measure("movement_speed"),
 }
 
 
-def decode(path: Path) -> None:
+def decode(path: Path, seconds: float) -> None:
     with av.open(path) as container:
         container.streams.video[0].thread_type = "AUTO"
-        for _ in container.decode(video=0):
-            pass
+        for frame in container.decode(video=0):
+            if frame.time >= seconds:
+                break
 
 
 def add(project: Project, path: Path) -> None:
@@ -54,26 +60,29 @@ def run_rule(project: Project, name: str, measure: Measure) -> None:
     project.votes()
 
 
-def measured(path: Path) -> tuple[dict[str, Cost], float]:
+def measured(path: Path, seconds: int, folder: Path) -> tuple[dict[str, Cost], float]:
     """Print and return each step's cost, and the cache's size over the video's."""
-    costs: dict[str, Cost] = {}
     stop_idle_workers()
-    with tempfile.TemporaryDirectory() as folder:
-        project = Project.create(Path(folder) / "project")
-        steps: dict[str, Callable[[], None]] = {
-            BARE: partial(decode, path),
-            "add": partial(add, project, path),
-        }
-        for number, (title, measure) in enumerate(RULES.items()):
-            steps[title] = partial(run_rule, project, f"rule_{number}", measure)
-        for title, step in steps.items():
-            with watching(os.getpid()) as cost:
-                step()
-            costs[title] = cost
-            ratio = cost.seconds / costs[BARE].seconds
-            row = f"| {title} | {cost.seconds:.1f} | {ratio:.3f} | {cost.megabytes:,.0f} |"
-            print(row, flush=True)
-        return costs, cache.size(project.cache) / path.stat().st_size
+    with watching(os.getpid()) as bare:
+        decode(path, LONGEST_DECODED)
+    times = max(1, seconds / LONGEST_DECODED)
+    costs = {BARE: Cost(bare.seconds * times, bare.megabytes, bare.processor_seconds * times)}
+    shutil.rmtree(folder, ignore_errors=True)
+    project = Project.create(folder)
+    steps: dict[str, Callable[[], None]] = {"add": partial(add, project, path)}
+    rules = RULES if seconds > LONGEST_DECODED else RULES | RULES_ON_THE_ORIGINAL
+    for number, (title, measure) in enumerate(rules.items()):
+        steps[title] = partial(run_rule, project, f"rule_{number}", measure)
+    print(f"| {BARE} | {costs[BARE].seconds:.1f} | 1 | 1 | {bare.megabytes:,.0f} |", flush=True)
+    for title, step in steps.items():
+        with watching(os.getpid()) as cost:
+            step()
+        costs[title] = cost
+        clock = cost.seconds / costs[BARE].seconds
+        processor = cost.processor_seconds / costs[BARE].processor_seconds
+        cells = f"{cost.seconds:.1f} | {clock:.3f} | {processor:.3f} | {cost.megabytes:,.0f}"
+        print(f"| {title} | {cells} |", flush=True)
+    return costs, cache.size(project.cache) / path.stat().st_size
 
 
 def main() -> None:
@@ -86,14 +95,16 @@ def main() -> None:
         for seconds in sorted(arguments.seconds):
             path = theatre_video(arguments.videos or Path(folder), seconds)
             print(f"\n## {seconds:,} s of 1080p, on {cores()} cores\n")
-            print("| step | seconds | over bare decoding | peak MB |\n| --- | --- | --- | --- |")
-            by_length[seconds], share = measured(path)
+            print("| step | seconds | over bare decoding | in processor time | peak MB |")
+            print("| --- " * 5 + "|")
+            by_length[seconds], share = measured(path, seconds, path.with_name(f"rules {seconds}"))
             print(f"\nThe cache is {share:.2f} times the video's size.")
     if len(by_length) > 1:
         short, long = min(by_length), max(by_length)
-        print(f"\n## {long / short:g} times the length\n\n| step | times as long |\n| --- | --- |")
+        print(f"\n## {long / short:g} times the length\n\n| step | processor time |\n| --- | --- |")
         for title, cost in by_length[long].items():
-            print(f"| {title} | {cost.seconds / by_length[short][title].seconds:.1f} |")
+            growth = cost.processor_seconds / by_length[short][title].processor_seconds
+            print(f"| {title} | {growth:.1f} |")
 
 
 if __name__ == "__main__":

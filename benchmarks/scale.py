@@ -32,6 +32,18 @@ INTERACTIONS = 2000
 class Cost:
     seconds: float = 0
     megabytes: float = 0
+    processor_seconds: float = 0
+
+
+def processor_seconds(pid: int) -> float:
+    """Add up a process's time and that of its children, living and ended."""
+    total = 0.0
+    with suppress(psutil.NoSuchProcess):
+        parent = psutil.Process(pid)
+        for process in (parent, *parent.children(recursive=True)):
+            with suppress(psutil.NoSuchProcess):
+                total += sum(process.cpu_times()[:4])
+    return total
 
 
 def megabytes(pid: int) -> float:
@@ -53,9 +65,11 @@ def watching(pid: int) -> Iterator[Cost]:
             cost.megabytes = max(cost.megabytes, megabytes(pid))
 
     threading.Thread(target=watch, daemon=True).start()
+    used = processor_seconds(pid)
     yield cost
     finished.set()
     cost.seconds = time.perf_counter() - began
+    cost.processor_seconds = max(0, processor_seconds(pid) - used)
 
 
 def command(*words: object) -> Cost:
