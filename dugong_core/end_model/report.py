@@ -23,13 +23,16 @@ def choice_text(kind: str, trial: Mapping[str, Any]) -> str:
 
     >>> choice_text("quick", {"losses": {"quick": 0.25, "network": 0.31}})
     'Chose the quick model, whose error on left-out data was 0.25 against 0.31 for the network.'
+    >>> choice_text("quick", {"losses": {"quick": 0.25, "network": 0.24}})[-49:]
+    '0.24 for the network, which is too close to call.'
     """
     if not trial:
         return f"This is {MODEL_NAMES[kind]}."
     losses, (other,) = trial["losses"], MODEL_NAMES.keys() - {kind}
+    close = ", which is too close to call" * (losses[kind] >= losses[other])
     return (
         f"Chose {MODEL_NAMES[kind]}, whose error on left-out data was {losses[kind]:.3g} "
-        f"against {losses[other]:.3g} for {MODEL_NAMES[other]}."
+        f"against {losses[other]:.3g} for {MODEL_NAMES[other]}{close}."
     )
 
 

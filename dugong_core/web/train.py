@@ -207,9 +207,9 @@ def _which(trained: Trained) -> str:
     if not trained.trial:
         return f"It is {name}."
     (other,) = MODEL_NAMES.keys() - {trained.kind}
-    return (
-        f"It is {name}, which did better than {MODEL_NAMES[other]} on data that neither had seen."
-    )
+    losses = trained.trial["losses"]
+    how = "better than" if losses[trained.kind] < losses[other] else "about as well as"
+    return f"It is {name}, which did {how} {MODEL_NAMES[other]} on data that neither had seen."
 
 
 def _show_use(project: Project, trained: Trained) -> None:
