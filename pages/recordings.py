@@ -28,7 +28,7 @@ heading.title("Recordings", anchor=False, width="content")
 if recordings:
     heading.caption(listing.overview(recordings))
     heading.page_link(
-        "pages/sources.py", label="Next: write sources", icon=":material/arrow_forward:"
+        "pages/sources.py", label="Next: write rules", icon=":material/arrow_forward:"
     )
 
 if not recordings and not groups and not project.catalog.contents.tables:

@@ -7,7 +7,7 @@ const QUEUES = {
   assignment: ["My assignment", "Label each in full.", "Nothing is assigned to you."],
   teaching: [
     "Teach the most",
-    "Label all that is in view, then press N.",
+    "Label all that each one shows.",
     "Nothing is left to label outside the test patients.",
   ],
   all: ["All recordings", "", ""],

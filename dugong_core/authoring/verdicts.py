@@ -16,7 +16,7 @@ Tone = Literal["good", "fair", "poor", "unknown"]
 GOOD, ROUGH = 0.55, 0.2
 """A separation is 0 for a coin, and 1 for a source that is always right."""
 
-_TRUSTED_YES = 4  # Times as often on the finding as elsewhere.
+_TELLING_YES = 4  # Times as often on the finding as elsewhere.
 _FAULTS = {
     "never_votes": "Never votes",
     "always_the_same": "Always votes the same",
@@ -68,8 +68,8 @@ def _by_labels(reviewed: Dataset, name: str) -> Verdict | None:
     strength = separation(lean, truth)
     if strength >= GOOD:
         return Verdict("good", "Good", f"{basis}, it tells the finding apart well.")
-    if by_frame and found > max(_TRUSTED_YES * alarms, 0.02):
-        detail = f"{basis}, it misses much of the finding, though its yes can be trusted."
+    if by_frame and found > max(_TELLING_YES * alarms, 0.02):
+        detail = f"{basis}, it misses much of the finding, but its yes is good evidence."
         return Verdict("fair", "Useful", detail)
     if strength >= ROUGH:
         errs = "raises many false alarms" if alarms > 1 - found else "is often wrong"
@@ -84,7 +84,7 @@ def _by_agreement(estimate: SourceEstimate) -> Verdict:
         detail = f"{advice}, or add sources that look at something else."
         return Verdict("unknown", "Not checked yet", detail)
     found, alarms = estimate.sensitivity, 1 - estimate.specificity
-    if found - alarms >= ROUGH or found > _TRUSTED_YES * alarms:
+    if found - alarms >= ROUGH or found > _TELLING_YES * alarms:
         detail = f"They may all share a mistake. {advice} to be sure."
         return Verdict("fair", "Agrees with the others", detail)
     detail = f"It may be weak, or see what they miss. {advice} to tell."

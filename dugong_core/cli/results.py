@@ -37,7 +37,7 @@ def register(commands: Commands) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     """Write the share of patients affected, the share of time, episodes an hour, their length and
-    the mean score. Labels from the random queue correct the model's figures, and give them 95%
+    the mean score. Labels from the random sample correct the model's figures, and give them 95%
     intervals. Without those, a figure is marked as unchecked."""
     from dugong_core.evaluation.result_text import HEADER, results_csv
     from dugong_core.files import write_text

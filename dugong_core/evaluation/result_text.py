@@ -86,7 +86,7 @@ def basis(results: Results) -> str:
             "A model's mistakes can bias them by any amount, so they have no interval."
         )
     checked = (
-        f"{entries(results, int(results.sample.is_drawn.sum()))} from the random queue, in "
+        f"{entries(results, int(results.sample.is_drawn.sum()))} from the random sample, in "
         f"{count(main.checked_patients, 'patient')}"
     )
     if main.method == "random labels alone":
@@ -95,7 +95,7 @@ def basis(results: Results) -> str:
 
 
 def advice(results: Results) -> str:
-    """Say what more labels from the random queue would do, or "" where they would do nothing."""
+    """Say what more labels from the random sample would do, or "" where they would do nothing."""
     sample = results.sample
     if results.main.method == "all labelled":
         return ""
@@ -104,10 +104,10 @@ def advice(results: Results) -> str:
             return f"An interval needs {FEWEST_PATIENTS} patients or more in the project."
         if len(sample.unfinished) > 1:
             return (
-                "To check them, finish the entries of the random queue that are labelled in part."
+                "To check them, finish the entries of the random sample that are labelled in part."
             )
         return (
-            "To check them, label the random queue from its start, each entry in full. Intervals "
+            "To check them, label the random sample from its start, each entry in full. Intervals "
             f"appear from {FEWEST_PATIENTS} patients on, and are of use from about 10."
         )
     (more, left), title = forecast, results.main.measure.title.lower()
@@ -125,7 +125,7 @@ def cautions(results: Results) -> list[str]:
     is_sampled = results.main.method != "all labelled"
     if is_sampled and sample.skipped:
         found.append(
-            f"The random queue has {entries(results, sample.skipped)} with no label before the "
+            f"The random sample has {entries(results, sample.skipped)} with no label before the "
             "last that has one: skipped, or added since. If they differ from the others, the "
             "figures are biased. The queue offers them first."
         )
@@ -155,7 +155,7 @@ def cautions(results: Results) -> list[str]:
 
 
 def entries(results: Results, number: int, adjective: str = "") -> str:
-    """Count entries of the random queue, with about how long they last."""
+    """Count entries of the random sample, with about how long they last."""
     recordings, units = results.dataset.recordings, len(results.sample.is_drawn)
     if units == len(recordings):
         counted = count(number, f"{adjective}recording")
@@ -177,7 +177,7 @@ def how_to_read(groups: Sequence[Sequence[Figure]]) -> str:
     if any(figure.method == "unchecked" for figure in figures):
         said.append(
             "An unchecked figure is the model's own, and may be biased: a group needs "
-            f"{FEWEST_PATIENTS} patients from the random queue for its check."
+            f"{FEWEST_PATIENTS} patients from the random sample for its check."
         )
     return " ".join(said)
 

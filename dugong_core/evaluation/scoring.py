@@ -116,9 +116,9 @@ def from_expert_labels(labelled: Dataset, side: Literal["dev", "test"]) -> Score
     queued = sum(origin not in FAIR_ORIGINS for origin in origins) - by_hand
     cautions = [
         f"{side.capitalize()} labels {how}: {picked:,} of {len(origins):,}. So these scores may "
-        "be biased. For a fair estimate, label what the random queue offers."
+        "be biased. For a fair estimate, label the random sample on Review."
         for picked, how in (
-            (queued, "from a queue that seeks out certain frames"),
+            (queued, "from a list that picks hard cases"),
             (by_hand, "on frames picked by hand"),
         )
         if picked

@@ -33,6 +33,13 @@ ADD_RECORDINGS = NextStep(
     "Add recordings",
     "The project has nothing to label yet. Your files stay where they are.",
 )
+NAME_THE_PATIENTS = NextStep(
+    "recordings",
+    "recordings",
+    "Say who the patients are",
+    "The file names seem to hold them. Until you answer, one patient's recordings can be used "
+    "both to learn and to check, and the scores will look too good.",
+)
 WRITE_A_RULE = NextStep(
     "rules",
     "sources",

@@ -46,8 +46,8 @@ def chosen_truth(truths: list[Truth | None]) -> Truth | None:
 
 def scores(comparison: Comparison, level: Level) -> None:
     result = comparison.levels[level]
-    for caution in filter(None, [summary.too_few(result, level), *comparison.cautions]):
-        st.warning(plain(caution))
+    if cautions := list(filter(None, [summary.too_few(result, level), *comparison.cautions])):
+        st.warning("  \n".join(f":small[{plain(caution)}]" for caution in cautions))
     st.markdown(plain(summary.verdict(result, level)))
     _table(html_table(summary.score_rows(result), compared=True))
     st.caption(summary.how_to_read(comparison, level))

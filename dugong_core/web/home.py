@@ -7,6 +7,7 @@ from dugong_core.features.encoder import SUGGESTED_ENCODER
 from dugong_core.project import Project, cache, user
 from dugong_core.project.next_step import (
     ADD_RECORDINGS,
+    NAME_THE_PATIENTS,
     WRITE_A_RULE,
     NextStep,
     Place,
@@ -16,6 +17,7 @@ from dugong_core.project.next_step import (
 from dugong_core.web.folders import browse_button
 from dugong_core.web.needs import SOURCES_JOB, keep_votes_fresh, show_failures
 from dugong_core.web.questions import show_questions
+from dugong_core.web.recordings.patients import pattern_on_offer
 from dugong_core.web.widgets import plain
 from dugong_core.wording import count
 from dugong_core.workers.cluster import count_threads
@@ -42,6 +44,8 @@ def show_standing(project: Project) -> None:
     """Show what the labels say so far, the next step, and where that lies in the loop."""
     with st.container():
         step = _step_after_running(project)
+        if step and pattern_on_offer(project):
+            step = NAME_THE_PATIENTS
         if step:
             _next_step(step)
     _stages(project, step.stage if step else None)
@@ -96,7 +100,7 @@ def _stages(project: Project, current: Stage | None) -> None:
     done = {
         "recordings": recordings and count(recordings, "recording"),
         "rules": sources and count(sources, "source"),
-        "teach": reviewed and f"{reviewed:,} with expert labels",
+        "teach": reviewed and f"{count(reviewed, 'recording')} labelled",
     }
     columns = st.container(key="steps").columns(len(STAGES))
     for column, (stage, (place, title, hint)) in zip(columns, STAGES.items(), strict=True):

@@ -33,12 +33,6 @@ def label_new_files(project: Project) -> None:
     with st.form("new_files", border=False):
         uploads = st.file_uploader("New files", accept_multiple_files=True, key="new_uploads")
         typed = st.text_input("Or a folder or file on this computer", key="new_path")
-        with_models = [each for each in project.each_question() if each.training.trained]
-        label = f"Answer all {len(with_models)} questions that have a model"
-        together = has_model and len(with_models) > 1 and st.checkbox(label, value=True)
-        with st.expander("Use another model, or say how fast the files are"):
-            model = st.file_uploader("A model's file, in place of this project's", key="new_model")
-            options = _timing()
         with st.container(horizontal=True):
             pressed = st.form_submit_button(
                 "Run the model",
@@ -46,6 +40,12 @@ def label_new_files(project: Project) -> None:
                 disabled=bool(job and job.running),
             )
             browse_button("new_path")
+        with_models = [each for each in project.each_question() if each.training.trained]
+        label = f"Answer all {len(with_models)} questions that have a model"
+        together = has_model and len(with_models) > 1 and st.checkbox(label, value=True)
+        with st.expander("Use another model, or say how fast the files are"):
+            model = st.file_uploader("A model's file, in place of this project's", key="new_model")
+            options = _timing()
     if pressed:
         try:
             if not (has_model or model):

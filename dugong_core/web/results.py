@@ -30,7 +30,7 @@ def overall(results: Results) -> None:
     if advice:
         link.page_link(
             "pages/review.py",
-            label="Label the random queue",
+            label="Label the random sample",
             icon=":material/arrow_forward:",
             query_params={"queue": "random"},
         )

@@ -51,7 +51,7 @@ def test_a_mixed_folder_is_added_with_its_questions_answered(tmp_path, serve, pa
     assert project.recording("a.mp4").paths[0].read_bytes() == clip.read_bytes()
 
     expect(page.get_by_text("Added 1 recording.")).to_be_visible()
-    page.get_by_role("link", name="Next: write sources").click()
+    page.get_by_role("link", name="Next: write rules").click()
     expect(page.get_by_text("Folder or file on this computer")).to_have_count(0)
     settle(page)
     page.go_back()

@@ -69,6 +69,9 @@ def add_clinic(page, folder):
     page.get_by_label("Folder or file on this computer").fill(str(folder))
     page.get_by_role("button", name="Add recordings").click()
     expect(page.get_by_text("Are the patients in the names?")).to_be_visible()
+    go_to(page, "Project")
+    page.get_by_role("link", name="Say who the patients are").click()
+    expect(page.get_by_text("Are the patients in the names?")).to_be_visible()
     open_tab(page, "Patients")
     expect(page.get_by_label("Where the patient is")).to_have_value("patient_{patient}_{view}")
     expect(page.get_by_text("6 patients in 12 of 12 names")).to_be_visible()
@@ -138,7 +141,7 @@ def test_a_folder_and_its_tables_become_three_questions_results_and_a_report(pag
     go_to(page, "Results")
     mean = page.locator(".result-cards > div").filter(has_text="Mean score")
     expect(mean).to_contain_text("unchecked")
-    page.get_by_role("link", name="Label the random queue").click()
+    page.get_by_role("link", name="Label the random sample").click()
     expect(page.get_by_role("combobox", name="Queue")).to_have_value("random")
     graded = grade_clips(page, 8)
 

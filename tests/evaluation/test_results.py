@@ -95,7 +95,7 @@ def test_labels_from_elsewhere_check_nothing(truth, origin):
     results = results_of(read(study(), truth, queued(study(), 40), origin), guess=1)
     assert {figure.method for figure in results.overall} == {"unchecked"}
     assert np.array_equal(results.main.estimate, [1, np.nan, np.nan], equal_nan=True)
-    assert "label the random queue" in result_text.advice(results)
+    assert "label the random sample" in result_text.advice(results)
 
 
 def test_the_random_queue_corrects_a_model_that_sees_falls_everywhere(truth):

@@ -15,16 +15,19 @@ _DECLINED = "declined the suggested pattern"
 _MOST_ROWS = 500
 
 
-def offer_pattern(project: Project) -> None:
-    """Offer the suggested pattern, where no recording has a patient yet."""
+def pattern_on_offer(project: Project) -> str:
+    """Return the suggested pattern while no recording has a patient and it is not declined."""
     contents = project.catalog.contents
     if any(each.patient for each in contents.recordings) or project.drafts.get(_DECLINED):
+        return ""
+    pattern = patterns.suggestion(contents)
+    return pattern if pattern and patterns.preview(contents, pattern).found else ""
+
+
+def offer_pattern(project: Project) -> None:
+    if not (pattern := pattern_on_offer(project)):
         return
-    if not (pattern := patterns.suggestion(contents)):
-        return
-    seen = patterns.preview(contents, pattern)
-    if not seen.found:
-        return
+    seen = patterns.preview(project.catalog.contents, pattern)
     name, fields = next(iter(seen.found.items()))
     with st.container(border=True, horizontal=True, vertical_alignment="center", wrap=False):
         st.markdown(

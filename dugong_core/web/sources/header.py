@@ -108,7 +108,7 @@ def _starting_points(screen: Screen, key: str) -> None:
             "From a table of votes",
             partial(setattr, screen, "dialog", partial(import_dialog, screen)),
         )
-        st.caption("That also takes a trained Dugong model.")
+        st.caption("It also accepts a Dugong model's file.")
         offer("Propose rules from my labels", partial(open_proposals, screen))
     with code:
         st.caption("In Python")
