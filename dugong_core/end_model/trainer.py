@@ -41,8 +41,9 @@ TRIAL_SHARE = 2 / 3
 WARM_UP = 0.05
 FINISHING_PACE = 0.5
 DROPOUT = 0.2
-FEWEST_TO_STOP_EARLY = 3
-"""The loss on fewer left-out patients than this rises and falls by chance."""
+FEWEST_TO_STOP_EARLY = 4
+"""The loss on fewer left-out patients than this rises and falls by chance, and its luckiest
+round would flatter the network beside the quick model."""
 
 
 class Trainer:

@@ -142,7 +142,7 @@ def test_stopping_waits_a_third_of_the_rounds_for_an_improvement():
     assert has_stalled(history, 9)
 
 
-@pytest.mark.parametrize(("patients", "stops_early"), [(15, True), (10, False)])
+@pytest.mark.parametrize(("patients", "stops_early"), [(20, True), (15, False)])
 def test_a_worsening_loss_stops_the_trial_if_enough_patients_show_it(
     notes, tmp_path, patients, stops_early, monkeypatch
 ):
