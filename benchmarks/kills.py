@@ -202,7 +202,7 @@ class Trials:
             EndModel.load(path).predict(project.recordings[0])
             for path in (out, self._reopened().training.model_path)
         ]
-        assert np.array_equal(*answers)
+        assert np.array_equal(answers[0], answers[1])
         return cut
 
     def playback_pieces(self) -> bool:
