@@ -73,7 +73,13 @@ def _frame_by_frame(data: TrainingSet) -> NDArray[np.floating]:
     """No frame's label says anything of its neighbour's, so span votes are copied onto frames."""
     votes, shares = data.votes, data.prior.shares(2)
     assert shares is not None
-    flat = Votes.from_matrix(votes.on_frames(), votes.lengths, present=votes.present)
+    flat = Votes.from_matrix(
+        votes.on_frames(),
+        votes.lengths,
+        frame_rates=votes.frame_rates,
+        present=votes.present,
+        patients=votes.layout.patients,
+    )
     prior = Prior(prevalence=shares[1], episode_frames=1 / shares[0], affected=1)
     return _dugong(replace(data, votes=flat), prior)
 
