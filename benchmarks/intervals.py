@@ -5,6 +5,7 @@ false positives and negatives under two methods, so that a difference can be che
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -26,15 +27,19 @@ BOUNDS = {
 }
 
 
-def simulated(affected: float, spread: float, *, one_case_each: bool = False) -> np.ndarray:
-    """Return (patients, 8) counts. `spread` is how much patients differ, in log odds."""
+def simulated(affected: float, spread: float, *, most_clips: int = 0) -> np.ndarray:
+    """Return (patients, 8) counts. `spread` is how much patients differ, in log odds.
+
+    The cases are frames, or with `most_clips` whole recordings.
+    """
     random = np.random.default_rng(0)
     is_affected = random.random(POPULATION) < affected
     cases = random.lognormal(6, 0.7, POPULATION).astype(int) + 10
     positives = (cases * random.beta(1.5, 5, POPULATION) * is_affected).astype(int)
-    if one_case_each:
-        cases, positives = np.ones_like(cases), is_affected.astype(int)
-    usual = np.array([[1.5], [-2 if one_case_each else -3.5]])
+    if most_clips:
+        cases = random.integers(1, most_clips + 1, POPULATION)
+        positives = np.maximum(random.binomial(cases, 0.5), 1) * is_affected
+    usual = np.array([[1.5], [-2 if most_clips else -3.5]])
     own, counts = usual + random.normal(0, spread, (2, POPULATION)), []
     for worse in (0, np.array([[-0.5], [0.5]])):
         chances = expit(own + worse + random.normal(0, 0.5, own.shape))
@@ -76,10 +81,11 @@ def coverage(name: str, population: np.ndarray, patients: int) -> None:
     """Print a row for each kind of interval: the share that hold, and their median width."""
     random, truth = np.random.default_rng(0), scores(population.sum(0))
     draws = random.multinomial(patients, np.full(patients, 1 / patients), DRAWS) * 1.0
+    estimate = partial(Estimate.of, of_wholes=population[:, :4].sum(axis=1).max() < 10)
     found: dict[str, list] = {"Dugong": [], "Bootstrap": []}
     for study in population[random.integers(len(population), size=(STUDIES, patients))]:
         left_out = scores(leave_out_patients(patients) @ study)
-        found["Dugong"].append([each[1:] for each in map(Estimate.of, left_out, BOUNDS.values())])
+        found["Dugong"].append([each[1:] for each in map(estimate, left_out, BOUNDS.values())])
         found["Bootstrap"].append([percentiles(each) for each in scores(draws @ study)])
     for kind, ends in found.items():
         low, high = np.moveaxis(np.array(ends), 2, 0)
@@ -95,7 +101,8 @@ def main() -> None:
         "Seizure readers": of_readers(parser.parse_args().data / "readers/neonatal_seizures.csv"),
         "Simulated, alike": simulated(1, 0.5),
         "Simulated, varied": simulated(0.6, 1.2),
-        "Simulated, one case each": simulated(0.5, 0.3, one_case_each=True),
+        "Simulated, one case each": simulated(0.5, 0.3, most_clips=1),
+        "Simulated, up to 8 cases each": simulated(0.5, 1.2, most_clips=8),
     }
     print("The share of the intervals given that hold the true score, and (their median width).\n")
     print(f"| Population | Patients | Interval | {' | '.join(BOUNDS)} |\n|{' --- |' * 8}")

@@ -18,7 +18,7 @@ from dugong_core.data import Question
 from dugong_core.data.expert import UNREVIEWED, Marks
 from dugong_core.evaluation import reader_cases
 from dugong_core.evaluation.intervals import SIGNED, Estimate
-from dugong_core.evaluation.levels import DUGONG, LEVELS, Level
+from dugong_core.evaluation.levels import DUGONG, LEVELS, WHOLE_LEVELS, Level
 from dugong_core.evaluation.metrics import kappa
 from dugong_core.evaluation.reader_cases import ReaderCases
 from dugong_core.recordings import Recording
@@ -126,10 +126,12 @@ def alpha(coincidences: NDArray[np.float64], *, ordered: bool = False) -> NDArra
 def with_interval(
     coefficient: Callable[[NDArray[np.float64]], NDArray[np.float64]],
     by_patient: NDArray[np.float64],
+    level: Level = "frames",
 ) -> Estimate:
     """Return the coefficient of all patients' counts, (patients, classes, classes)."""
     total = by_patient.sum(0)
-    return Estimate.of(np.append(coefficient(total), coefficient(total - by_patient)), SIGNED)
+    samples = np.append(coefficient(total), coefficient(total - by_patient))
+    return Estimate.of(samples, SIGNED, of_wholes=level in WHOLE_LEVELS)
 
 
 def _of_pair(
@@ -140,7 +142,7 @@ def _of_pair(
     for level, cases in compared.cases.items():
         tables = compared.by_patient(cases, _confusion)
         if len(tables):
-            estimate = with_interval(partial(kappa, ordered=question.ordered), tables)
+            estimate = with_interval(partial(kappa, ordered=question.ordered), tables, level)
             total = tables.sum(0)
             starts, stops = (
                 EdgeDistance.of(seconds if level == "episodes" else ())
@@ -168,7 +170,7 @@ def _overall(
         matrices = compared.by_patient(cases, _coincidences)
         if len(matrices):
             answers, size = _joined([each for own in cases.values() for each in own])
-            estimate = with_interval(partial(alpha, ordered=question.ordered), matrices)
+            estimate = with_interval(partial(alpha, ordered=question.ordered), matrices, level)
             readers = int((answers >= 0).any(0).sum())
             found.append(OverallAgreement(level, estimate, readers, int(size.sum()), len(matrices)))
     return tuple(found)

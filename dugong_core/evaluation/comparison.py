@@ -17,6 +17,7 @@ from dugong_core.evaluation.levels import (
     ALWAYS_YES,
     BEST_SOURCE,
     DUGONG,
+    WHOLE_LEVELS,
     Level,
     MainLevel,
     Prediction,
@@ -177,7 +178,7 @@ class Comparison:
             chosen = known[places]
             reference = self.reference.select(chosen)
             prediction = self.predictions[DUGONG].select(self.reference.layout, chosen)
-            scores = summarise(_samples(reference, level, prediction), reference.classes)
+            scores = summarise(_samples(reference, level, prediction), level, reference.classes)
             groups.append(ColumnGroup(value, len(chosen), reference.patients, scores))
         return groups
 
@@ -193,7 +194,7 @@ class Comparison:
         metric = _deciding(samples[DUGONG])
         return LevelResult(
             reference.patients,
-            {name: summarise(each, reference.classes) for name, each in samples.items()},
+            {name: summarise(each, level, reference.classes) for name, each in samples.items()},
             {
                 name: metrics.difference(metric, samples[DUGONG][metric] - own[metric])
                 for name, own in samples.items()
@@ -212,8 +213,9 @@ def sampled_scores(
     return _samples(reference.select(chosen), level, prediction.select(reference.layout, chosen))
 
 
-def summarise(samples: Mapping[str, NDArray[np.float64]], classes: int = 2) -> Scores:
-    return {name: metrics.estimate(name, values, classes) for name, values in samples.items()}
+def summarise(samples: Mapping[str, NDArray[np.float64]], level: Level, classes: int = 2) -> Scores:
+    of_wholes = level in WHOLE_LEVELS
+    return {name: metrics.estimate(name, own, classes, of_wholes) for name, own in samples.items()}
 
 
 def _samples(reference: Reference, level: Level, prediction: Prediction) -> dict[str, NDArray]:
@@ -307,7 +309,7 @@ def suggest(choose: Cases, check: Cases, level: MainLevel, wanted: float) -> Thr
     other = check[0].any_finding(level, check[1])
     called, patients = other.score.round(6) >= threshold, check[0].patients
     outcomes = Outcomes.of(other.truth, called, other.score, other.patient, patients)
-    scores = summarise(metrics.sample_scores([outcomes], leave_out_patients(patients)))
+    scores = summarise(metrics.sample_scores([outcomes], leave_out_patients(patients)), level)
     sizes = (len(np.unique(each.patient)) for each in (cases, other))
     return ThresholdSuggestion(level, wanted, threshold, next(sizes), next(sizes), scores)
 

@@ -28,7 +28,9 @@ class Estimate(NamedTuple):
     high: float
 
     @classmethod
-    def of(cls, samples: NDArray[np.float64], bounds: Bounds = SHARE) -> Self:
+    def of(
+        cls, samples: NDArray[np.float64], bounds: Bounds = SHARE, *, of_wholes: bool = False
+    ) -> Self:
         """Summarise a score on everyone, which comes first, and then with each patient left out.
 
         The interval is Wilson's, for as many independent cases as would give the jackknife's
@@ -36,6 +38,10 @@ class Estimate(NamedTuple):
         where a few patients hold most of the findings, however many others there are. There is
         none if the score rests on one patient, or if no patient changes it: that nothing was
         missed shows no certainty.
+
+        Args:
+            of_wholes: The cases are whole recordings or patients. One miss among 15 of those
+                gives most of the variance too, but Wilson's interval allows for that already.
         """
         value, left_out = float(samples[0]), samples[1:]
         least, width, patients = bounds[0], bounds[1] - bounds[0], len(left_out)
@@ -43,8 +49,11 @@ class Estimate(NamedTuple):
         if patients < FEWEST_PATIENTS or not (np.ptp(left_out) > 1e-12 and 0 < share < 1):
             return cls(value, np.nan, np.nan)
         variances = ((left_out - left_out.mean()) / width) ** 2 * (patients - 1) / patients
-        freedom = min(variances.sum() ** 2 / (variances**2).sum(), patients - 1)
-        cases, t = share * (1 - share) / variances.sum(), stdtrit(freedom, 0.975)
+        cases = share * (1 - share) / variances.sum()
+        unevenness = (variances**2).sum() / variances.sum() ** 2
+        if of_wholes:
+            unevenness -= (share**3 + (1 - share) ** 3) / (cases * share * (1 - share))
+        t = stdtrit(1 / max(unevenness, 1 / (patients - 1)), 0.975)
         middle = (cases * share + t**2 / 2) / (cases + t**2)
         reach = t * np.sqrt(cases * share * (1 - share) + t**2 / 4) / (cases + t**2)
         return cls(value, *(float(least + width * (middle + side * reach)) for side in (-1, 1)))

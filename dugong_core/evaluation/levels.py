@@ -16,6 +16,7 @@ from dugong_core.label_model import data_programming, majority_vote
 
 Level = Literal["frames", "episodes", "recordings", "patients"]
 LEVELS: tuple[Level, ...] = ("frames", "episodes", "recordings", "patients")
+WHOLE_LEVELS: tuple[Level, ...] = ("recordings", "patients")
 MainLevel = Literal["frames", "recordings", "patients"]
 LEAST_OVERLAP = 0.1
 """The share of their union that two episodes must have in common to be the same episode."""

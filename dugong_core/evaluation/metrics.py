@@ -104,11 +104,12 @@ def sample_grades(
     return {"kappa": np.where(varies, kappa(tables, ordered=True), np.nan), "mean_error": error}
 
 
-def estimate(metric: str, samples: NDArray[np.float64], classes: int = 2) -> Estimate:
+def estimate(metric: str, samples: NDArray[np.float64], classes: int, of_wholes: bool) -> Estimate:
     """Summarise the samples of one of `METRICS` or `GRADE_METRICS`."""
     if metric not in GRADE_METRICS:
-        return Estimate.of(samples)
-    return PlainEstimate.of(samples, SIGNED if metric == "kappa" else (0, classes - 1))
+        return Estimate.of(samples, of_wholes=of_wholes)
+    bounds = SIGNED if metric == "kappa" else (0, classes - 1)
+    return PlainEstimate.of(samples, bounds, of_wholes=of_wholes)
 
 
 def difference(metric: str, samples: NDArray[np.float64]) -> Estimate:

@@ -47,7 +47,7 @@ def test_kappa_and_mean_error_equal_scikit_learns_with_intervals_over_patients(w
     samples = leave_out_patients(20)[:, PATIENT]
     errors = [np.average(np.abs(TRUTH - GIVEN), weights=weights) for weights in samples]
     error = levels["recordings"].scores[DUGONG]["mean_error"]
-    assert error == pytest.approx(Estimate.of(np.array(errors), (0, 3)))
+    assert error == pytest.approx(Estimate.of(np.array(errors), (0, 3), of_wholes=True))
     assert summary.written(error) == "{:.2f} ({:.2f} to {:.2f})".format(*error)
     assert "weighted kappa" in summary.verdict(levels["recordings"], "recordings")
 

@@ -1,16 +1,17 @@
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 
 from dugong_core.evaluation import metrics
 from dugong_core.evaluation.intervals import MOST_GROUPS, Estimate, leave_out_patients
 from dugong_core.evaluation.metrics import Outcomes
 
 
-def estimates(truth, score, patient):
+def estimates(truth, score, patient, **options):
     patients = patient.max() + 1
     outcomes = Outcomes.of(truth, score >= 0.5, score, patient, patients)
     samples = metrics.sample_scores([outcomes], leave_out_patients(patients))
-    return {name: Estimate.of(values) for name, values in samples.items()}
+    return {name: Estimate.of(values, **options) for name, values in samples.items()}
 
 
 def test_scores_on_a_table_small_enough_to_check_by_eye():
@@ -55,6 +56,13 @@ def test_the_interval_holds_the_true_sensitivity_about_as_often_as_it_says(patie
         _, low, high = estimates(np.ones_like(found), found * 1.0, patient)["sensitivity"]
         held += low <= 0.8 <= high
     assert 182 <= held < 200
+
+
+def test_one_miss_among_patients_of_one_case_each_is_about_as_wide_as_the_exact_interval():
+    found = np.arange(15) > 0
+    cases = np.ones_like(found), found * 1.0, np.arange(15)
+    _, low, high = estimates(*cases, of_wholes=True)["sensitivity"]
+    assert (low, high) == pytest.approx(binomtest(14, 15).proportion_ci(), abs=0.03)
 
 
 def test_very_many_patients_get_the_binomial_interval():
