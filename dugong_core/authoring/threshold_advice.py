@@ -53,6 +53,14 @@ class Cases:
                 return suggested
         return Thresholds.to_start(self.values)
 
+    def turned(self, thresholds: Thresholds) -> Thresholds:
+        """Put yes on the other side. Lines that nobody has moved start afresh there."""
+        start = Thresholds.to_start(self.values, thresholds.above)
+        if thresholds not in (start, replace(start, no=None)):
+            return thresholds.flipped()
+        other = Thresholds.to_start(self.values, not thresholds.above)
+        return replace(other, no=None) if thresholds.no is None else other
+
 
 def is_finding(labels: NDArray, label: int, or_higher: bool) -> NDArray[np.int64]:
     """Return 1 for the class `label`, 0 for any other, and -1 where there is no label.

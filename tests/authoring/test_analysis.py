@@ -308,6 +308,15 @@ def test_a_new_rule_faces_downwards_only_on_convincing_labels():
     assert [each.above for each in firsts] == [False, True]
 
 
+def test_turning_a_rule_round_keeps_only_the_lines_that_were_moved():
+    cases = threshold_advice.Cases.of(np.arange(101.0), np.full(101, -1), 1)
+    first = cases.first_thresholds()
+    assert cases.turned(first) == Thresholds(20, 50, above=False)
+    assert cases.turned(cases.turned(first)) == first
+    assert cases.turned(Thresholds(80, None)) == Thresholds(20, None, above=False)
+    assert cases.turned(Thresholds(70, 50)) == Thresholds(50, 70, above=False)
+
+
 def test_cases_follow_the_rules_resolution(original):
     curves = {"c0.mp4": np.arange(50.0)}
     rule = replace(RULE, resolution="window", window_seconds=1.0, thresholds=Thresholds(1, 1))

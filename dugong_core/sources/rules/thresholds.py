@@ -60,17 +60,17 @@ class Thresholds:
         return f"{'above' if self.above else 'below'} {self.yes:g}"
 
     @classmethod
-    def to_start(cls, values: NDArray[np.floating]) -> "Thresholds":
-        """Return thresholds that vote yes for the top fifth of `values`, and no for the lower half.
+    def to_start(cls, values: NDArray[np.floating], above: bool = True) -> "Thresholds":
+        """Return thresholds that vote yes for the outer fifth of `values`, and no for the far half.
 
         >>> Thresholds.to_start(np.arange(101.0))
         Thresholds(yes=80.0, no=50.0, above=True)
         """
         values = values[np.isfinite(values)]
         if not len(values):
-            return cls(0, 0)
-        yes, no = np.quantile(values, [0.8, 0.5])
-        return cls(rounded(yes, values), rounded(no, values))
+            return cls(0, 0, above)
+        yes, no = np.quantile(values, [0.8 if above else 0.2, 0.5])
+        return cls(rounded(yes, values), rounded(no, values), above)
 
     @classmethod
     def suggested(cls, values: NDArray[np.floating], truth: NDArray[np.bool_]) -> "Thresholds":

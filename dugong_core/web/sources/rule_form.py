@@ -243,7 +243,7 @@ def _controls(form: Form, thresholds: Thresholds | None, cases: Cases) -> None:
 
     def face(above: bool) -> None:
         if (now := form.condition.thresholds) and now.above != above:
-            form.change_condition(thresholds=now.flipped())
+            form.change_condition(thresholds=cases.turned(now))
 
     with st.container(horizontal=True, vertical_alignment="center"):
         st.segmented_control(
