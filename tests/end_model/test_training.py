@@ -52,6 +52,14 @@ def test_a_missing_channel_is_named(request, kind, tmp_path):
         sensor_model.predict(tremor_trace(tmp_path / "new.csv", columns=("x",)).recording)
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_channel_that_some_recordings_lack_is_left_out(tmp_path, order):
+    both = tremor_trace(tmp_path / "both.csv")
+    one = tremor_trace(tmp_path / "one.csv", seed=1, columns=("x",))
+    model = train([both, one][::order], CLASSES, Settings(model="quick"), tmp_path / "cache")
+    assert accuracy(model, tremor_trace(tmp_path / "new.csv", seed=9, columns=("x",))) > 0.9
+
+
 def test_notes_are_tagged_by_context(note_model, tmp_path):
     assert accuracy(note_model, note(tmp_path / "new.txt", seed=9)) > 0.98
 

@@ -10,6 +10,7 @@ from dugong_core.end_model.encoders.sensor import (
     SensorEncoder,
     headings_before_naming,
     samples_per_step,
+    shared_channels,
 )
 from dugong_core.end_model.encoders.video import VideoEncoder
 from dugong_core.end_model.settings import Settings
@@ -42,5 +43,5 @@ def encoder_for(recordings: Sequence[Recording], settings: Settings, rate: float
     if recording.kind == "sensor":
         samples, headings = samples_per_step(recording, rate), headings_before_naming(recordings)
         units = dict(units_in_use(recordings))
-        return SensorEncoder(rate, recording.channels, samples, headings, units)
+        return SensorEncoder(rate, shared_channels(recordings), samples, headings, units)
     return NoteEncoder(rate=1.0)

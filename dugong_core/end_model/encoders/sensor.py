@@ -31,6 +31,12 @@ def samples_per_step(recording: Recording, rate: float) -> int:
     return 2 ** int(np.clip(round(math.log2(read_samples(recording).rate / rate)), 2, 12))
 
 
+def shared_channels(recordings: Sequence[Recording]) -> list[str]:
+    """Return the first recording's channels that all have, or all of its own if there is none."""
+    shared = set.intersection(*({loose(name) for name in each.channels} for each in recordings))
+    return [name for name in recordings[0].channels if loose(name) in shared or not shared]
+
+
 def headings_before_naming(recordings: Sequence[Recording]) -> list[str]:
     """Return the files' own headings of channels that the user named, where all the files agree."""
     pairs = {(each.channels, tuple(each.options.get("channels") or ())) for each in recordings}
