@@ -13,6 +13,7 @@ from dugong_core.errors import DugongError
 
 PARTIAL_PREFIX = ".partial-"
 _PAUSES_S = (0.01, 0.03, 0.1, 0.3, 0.6, 1.0)
+_ABANDONED_AFTER_S = 3600
 _SMALL_BYTES = 16 * 2**20
 _TIGHTEST_PACKING = 100
 _PACKAGE = Path(__file__).resolve().parent
@@ -37,6 +38,14 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
         move_over(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def remove_abandoned(folder: Path) -> None:
+    """Delete the hidden files that `replacing` left in a folder when its process was killed."""
+    for path in folder.glob(f"{PARTIAL_PREFIX}*"):
+        with suppress(OSError):
+            if path.stat().st_mtime < time.time() - _ABANDONED_AFTER_S:
+                path.unlink()
 
 
 def move_over(source: Path, target: Path) -> None:

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -25,3 +26,13 @@ def test_a_file_that_is_briefly_open_elsewhere_is_still_replaced(
         with pytest.raises(PermissionError):
             files.write_text(path, "new")
     assert [own.read_text() for own in tmp_path.iterdir()] == [text]
+
+
+def test_only_hidden_files_that_nobody_is_writing_are_removed(tmp_path):
+    for name in ("model.dugong", ".partial-killed.dugong"):
+        (tmp_path / name).touch()
+        os.utime(tmp_path / name, (0, 0))
+    with files.replacing(tmp_path / "new.dugong") as partial:
+        partial.touch()
+        files.remove_abandoned(tmp_path)
+    assert sorted(own.name for own in tmp_path.iterdir()) == ["model.dugong", "new.dugong"]

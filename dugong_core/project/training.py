@@ -19,7 +19,7 @@ from dugong_core.end_model.answers import Answer
 from dugong_core.end_model.examples import examples_digest, examples_of, training_set, usable
 from dugong_core.end_model.settings import Loss
 from dugong_core.errors import DugongError
-from dugong_core.files import replacing, write_text
+from dugong_core.files import remove_abandoned, replacing, write_text
 from dugong_core.progress import Progress, silent
 from dugong_core.project.labelling import Labelling
 from dugong_core.project.memo import Memo
@@ -225,6 +225,7 @@ class Training:
         answers = set(self._answers.glob("[0-9a-f]*"))
         for path in older | (answers - set(self._answers.glob(f"{_answers_id(trained)}-*"))):
             path.unlink(missing_ok=True)
+        remove_abandoned(record.parent)
         return trained
 
     def _for_question(self, settings: Settings) -> Settings:
