@@ -2,6 +2,7 @@ import csv
 import hashlib
 import json
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from dugong_core.errors import DugongError
 from dugong_core.evaluation.metrics import f1
 from dugong_core.exchange import ExportOptions
 from dugong_core.exchange.exports import FORMATS
+from dugong_core.exchange.exports.batch import LabelledBatch
 from dugong_core.exchange.exports.writing import writing_predictions
 from dugong_core.model import LabelModel
 from tests.exchange.study import FRAMES, PATIENTS, copy_of
@@ -88,6 +90,7 @@ def test_one_threshold_decides_frames_recordings_and_totals(project, tmp_path, c
         totals = project.exchange.totals()
         assert totals.positive == sum(positive)
         assert totals.episodes == len(rows(tmp_path / "out" / "episodes.csv"))
+        assert totals.unplaced == sum((r["label"], r["episodes"]) == ("1", "0") for r in written)
 
 
 def test_an_export_among_the_recordings_is_not_taken_as_input(project, tmp_path):
@@ -329,3 +332,10 @@ def test_a_snorkel_matrix_becomes_sources_with_the_same_votes(project, tmp_path)
     project.run()
     imported = project.votes().without(["high_x", "high_y", "high_z"])
     np.testing.assert_array_equal(imported.on_frames(), matrix)
+
+
+def test_totals_count_the_positive_recordings_that_have_no_episode(project):
+    dataset, labels = project.dataset(), project.labels()
+    nowhere = replace(labels, probabilities=np.tile([0.99, 0.01], (dataset.layout.frames, 1)))
+    batch = LabelledBatch.of(dataset.recordings, dataset.question.classes, nowhere, None)
+    assert batch.totals.unplaced == batch.totals.positive > 0

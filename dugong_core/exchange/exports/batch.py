@@ -38,13 +38,18 @@ class ExportBasis(IntEnum):
 
 
 class LabelTotals(NamedTuple):
-    """The totals say how much is labelled, and how much of it as a finding."""
+    """The totals say how much is labelled, and how much of it as a finding.
+
+    Attributes:
+        unplaced: the positive recordings in which no frame is likely enough to be an episode.
+    """
 
     recordings: int
     positive: int
     frames: int
     finding_frames: int
     episodes: int
+    unplaced: int
 
 
 class Episodes(NamedTuple):
@@ -99,9 +104,15 @@ class LabelledBatch:
     @property
     def totals(self) -> LabelTotals:
         """Count what the tables hold."""
-        positive, found = int(self.labelled.positive.sum()), int(np.count_nonzero(self.labels))
-        episodes = int(np.count_nonzero(self._runs.value))
-        return LabelTotals(len(self.recordings), positive, len(self.labels), found, episodes)
+        positive, found = self.labelled.positive, self.layout.per_recording(self.labels > 0)
+        return LabelTotals(
+            recordings=len(self.recordings),
+            positive=int(positive.sum()),
+            frames=len(self.labels),
+            finding_frames=int(found.sum()),
+            episodes=int(np.count_nonzero(self._runs.value)),
+            unplaced=int(np.count_nonzero(positive & (found == 0))),
+        )
 
     @property
     def labels(self) -> NDArray[np.int8]:
