@@ -121,6 +121,8 @@ class Steps:
             ours = time.perf_counter() - began
             row("Start", on, "browser", ours, "an empty app", self._empty_start)
             wait_for(page, READY["Project"])
+            ours = time.perf_counter() - began
+            row("Start, fit and show totals", on, "browser", ours, "the same", self._empty_start)
             row(
                 "Fit and write", on, "browser", visit(page, "Export"), "pandas to_csv", least + turn
             )

@@ -7,9 +7,6 @@ import numpy as np
 
 from dugong_core.data import Dataset, Labels
 from dugong_core.data.labels import BASIS
-from dugong_core.evaluation.learning import LEVELLED_OFF, why_no_curve
-from dugong_core.evaluation.sample import RandomSample
-from dugong_core.evaluation.summary import ENOUGH_PATIENTS
 from dugong_core.wording import count
 
 Stage = Literal["recordings", "rules", "teach", "check", "results"]
@@ -57,6 +54,9 @@ def next_step(dataset: Dataset, labels: Labels, advice: tuple[str, str] | None) 
     Args:
         advice: the learning curve's, if one has been drawn for these labels.
     """
+    from dugong_core.evaluation.sample import RandomSample
+    from dugong_core.evaluation.summary import ENOUGH_PATIENTS
+
     if not dataset.is_labelled.any():
         sources = len(dataset.votes.names)
         return _another_rule(sources) if sources < ENOUGH_SOURCES else _teach(_WHY_TEACH)
@@ -91,6 +91,8 @@ _WHY_TEACH = (
 
 def _teaching(dataset: Dataset, enough: int, advice: tuple[str, str] | None) -> NextStep | None:
     """Return the step while more labels may still teach something, and None after that."""
+    from dugong_core.evaluation.learning import LEVELLED_OFF, why_no_curve
+
     labelled = dataset.labelled().layout.patient_count
     if labelled < enough:
         return _teach(
