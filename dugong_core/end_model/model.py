@@ -16,7 +16,7 @@ from dugong_core.end_model.false_alarms import FalseAlarms
 from dugong_core.end_model.model_file import LONE, only_model, read_models, write_models
 from dugong_core.end_model.network import Network, pool, sliding
 from dugong_core.end_model.reading import SharedReading
-from dugong_core.end_model.settings import Loss, Round, onto_frames, step_frames
+from dugong_core.end_model.settings import Loss, Round, onto_frames, step_count, step_frames
 from dugong_core.end_model.usual import Usual
 from dugong_core.errors import DugongError
 from dugong_core.recordings import Recording, gap_frames
@@ -103,7 +103,12 @@ class EndModel:
 
         with torch.no_grad():
             features = sliding(encoder, chunks(), encoder.margin, 1)
-            logits = torch.cat(list(sliding(head, features, head.margin, HEAD_STEPS)))
+            # Small parts, kept between the large passing ones, would pin a gigabyte of the heap.
+            logits, done = torch.empty(step_count(recording, encoder.rate), len(self.classes)), 0
+            for part in sliding(head, features, head.margin, HEAD_STEPS):
+                logits[done : done + len(part)] = part
+                done += len(part)
+            logits = logits[:done]
             unlike, reason = (ANYTHING if answer_unlike else self.usual).unlike(reading)
             in_gap = gap_frames(recording)
             blank = in_gap | unlike
@@ -112,7 +117,7 @@ class EndModel:
                 logits = pool(
                     (logits[torch.from_numpy(sampled)] if sampled.any() else logits)[None]
                 )[0]
-            probabilities = logits.softmax(dim=1).cpu().numpy()
+            probabilities = logits.softmax(dim=1).numpy()
         frames = onto_frames(probabilities, recording, encoder.rate).astype(np.float32)
         frames[blank] = np.arange(len(self.classes)) == 0
         anywhere = self._of_recording(recording, frames, blank)
