@@ -17,13 +17,14 @@ IMAGES = Path(__file__).parent / "images"
 LOOP = ("builder", "review", "evaluate", "results")
 LOOP_SIZE, MS_A_PICTURE = (1024, 576), 3000
 PROMISED_F1 = 85
+SHOWN_HOME = {"HOME": "/home/you"}  # The empty path fields name it.
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["DUGONG_HOME"] = folder
         project = write_demo(Path(folder) / "demo")
-        with running_app(project.folder) as server, chromium() as browser:
+        with running_app(project.folder, env=SHOWN_HOME) as server, chromium() as browser:
             page = new_page(browser)
             page.goto(server.url())
             expect(page.get_by_text("The labels show")).to_be_visible()
