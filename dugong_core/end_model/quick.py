@@ -164,9 +164,8 @@ def _adapted(
 
     sizes = [own if isinstance(own, int) else len(own) for own in blank.blocks.values()]
     parts = [slice(*ends) for ends in pairwise(accumulate(2 * sizes, initial=0))]
-    projections = on_all_cores(
-        [partial(Projection.fit, [views[:, part]], COMPONENTS_A_BLOCK, True) for part in parts]
-    )
+    # One at a time, since each takes half a gigabyte with a hundred channels.
+    projections = [Projection.fit([views[:, part]], COMPONENTS_A_BLOCK, True) for part in parts]
     if not any(len(each.limit) for each in projections):  # No feature varies, as in one example.
         projections[0] = Projection.of(projections[0].mean, np.zeros(sizes[0]), [0])
     widths = [len(each.limit) for each in projections]

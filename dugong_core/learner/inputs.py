@@ -47,10 +47,10 @@ class Projection:
         rows = np.where(known, rows - mean, 0)
         spread = rows.std(axis=0)
         varying = spread > 1e-6 * np.abs(mean) + 1e-12
-        matrix = np.eye(len(mean))[:, varying] / (spread[varying] if standardise else 1)
-        if matrix.shape[1] > components:
-            scaled = rows @ matrix
-            matrix = matrix @ np.linalg.eigh(scaled.T @ scaled)[1][:, -components:]
+        scales = 1 / spread[varying] if standardise else np.ones(np.count_nonzero(varying))
+        axes = _leading_axes(rows[:, varying] * scales, components)
+        matrix = np.zeros((len(mean), axes.shape[1]))
+        matrix[varying] = scales[:, None] * axes
         spread = (rows @ matrix).std(axis=0)
         if not standardise:
             return cls.of(mean, matrix * _VOTE_SCALE, np.full(len(spread), 1e9))
@@ -212,6 +212,13 @@ class Inputs:
         scales = sorted({1, max(1, episode // 8), max(2, episode // 3), episode, 3 * episode})
         counted = [(0, 1), *(side for far in scales for side in ((-far, 0), (1, far + 1)))]
         return np.array(near + wide), np.array(counted), np.array(near)
+
+
+def _leading_axes(rows: NDArray[np.float64], count: int) -> NDArray[np.float64]:
+    """Return the first principal axes of centred rows, or all columns if there are no more."""
+    if rows.shape[1] <= count:
+        return np.eye(rows.shape[1])
+    return np.linalg.eigh(rows.T @ rows)[1][:, -count:]
 
 
 def _marks(votes: Votes, sources: Sequence[str], step: int = 1) -> NDArray:

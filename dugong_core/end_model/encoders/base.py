@@ -93,7 +93,7 @@ class TrainedEncoder(Encoder):
 
     dilations: ClassVar[tuple[int, ...]] = (1, 2, 4, 8)
     clip_steps: ClassVar[int] = 32
-    batch_clips = 16
+    batch_clips: ClassVar[int] = 16
     passes: ClassVar[int] = 30
     pass_batches: ClassVar[int] = 10
     most_repeats: ClassVar[int] = 4

@@ -24,7 +24,6 @@ SHARED = 32
 OWN = 8
 QUIET = 1e-4
 MOST_RATE_RATIO = 50
-TRACES_A_BATCH = 1024  # Clips times channels, with which memory grows.
 
 
 def samples_per_step(recording: Recording, rate: float) -> int:
@@ -82,7 +81,6 @@ class SensorEncoder(TrainedEncoder):
         self.channels = tuple(channels)
         self.headings = tuple(headings)
         self.samples = samples
-        self.batch_clips = min(self.batch_clips, max(2, TRACES_A_BATCH // len(channels)))
         self.standardise = Standardise(len(channels))
         self.register_buffer("wavelets", _wavelets(min(4 * samples, 64)), persistent=False)
         self.shapes = nn.Sequential(
