@@ -22,7 +22,11 @@ export function transport(player, timeline, extras) {
   const speeds = SPEEDS.map((each) => [each, `${each}×`]);
   const speed = select("Speed", speeds, (value) => player.set({ speed: Number(value) }));
   const frame = make("input.dg-frame", { type: "number", min: 0, "aria-label": "Frame" });
+  let isTyping = false;
+  frame.oninput = () => (isTyping = true);
+  frame.onblur = () => (isTyping = false);
   frame.onchange = () => {
+    isTyping = false;
     const typed = frame.valueAsNumber;
     player.inTurn(() => player.step(typed - player.frame || 0));
   };
@@ -33,7 +37,8 @@ export function transport(player, timeline, extras) {
 
   player.addEventListener("shown", () => {
     const { edges, kind } = player.recording;
-    if (!player.playing || document.activeElement !== frame) frame.value = player.shown;
+    const isInUse = isTyping || (player.playing && document.activeElement === frame);
+    if (!isInUse) frame.value = player.shown;
     const [now, end] = [edges[player.shown], edges.at(-1)].map((each) => clock(each));
     time.textContent = kind === "note" ? "" : `${now} / ${end}`;
   });
@@ -46,7 +51,7 @@ export function transport(player, timeline, extras) {
     mute.ariaPressed = player.muted;
     mute.replaceChildren(icon(player.muted ? "muted" : "sound"));
     speed.value = player.speed;
-    if (player.shown === null) frame.value = time.textContent = "";
+    if (player.shown === null) [frame.value, time.textContent, isTyping] = ["", "", false];
     frame.max = frames - 1;
     frame.style.width = `${String(frames).length + 3}ch`;
     unit.textContent = kind === "note" ? "Token" : "Frame";

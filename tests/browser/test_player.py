@@ -326,3 +326,15 @@ def test_sound_plays_through_the_joins_and_can_be_muted(page, server):
     expect(mute).to_be_hidden()
     press(page, "n")
     expect(mute).to_have_attribute("aria-pressed", "true")
+
+
+def test_a_picture_that_arrives_late_does_not_wipe_a_typed_frame(page, server):
+    open_review(page, server, "zz_long.mp4")
+    time = page.get_by_role("timer", name="Time")
+    before = time.inner_text()
+    frame_box(page).fill("45")
+    page.get_by_role("button", name="Next frame").dispatch_event("click")  # The box keeps focus.
+    expect(time).not_to_have_text(before)
+    assert frame_box(page).input_value() == "45"
+    press(page, "Enter ArrowRight")
+    at_frame(page, 46)
