@@ -224,7 +224,7 @@ class Reference:
 
     def any_finding(self, level: Level, prediction: Prediction) -> Outcomes:
         """Ask only whether there is a finding, of whichever class: for curves and thresholds."""
-        if level in ("recordings", "patients"):
+        if level in WHOLE_LEVELS:
             truth, given, likely, recording = self.answers(level, prediction)
             patient = self.layout.patients[recording]
             return Outcomes.of(truth > 0, given > 0, likely, patient, self.patients)
@@ -236,7 +236,7 @@ class Reference:
 
     def outcomes(self, level: Level, prediction: Prediction) -> list[Outcomes]:
         """Return the yes-or-no questions whose scores are averaged: one a class, or just one."""
-        if level in ("recordings", "patients"):
+        if level in WHOLE_LEVELS:
             if self.classes == 2 or self.ordered or not self.tells_classes_apart(level):
                 return [self.any_finding(level, prediction)]
             truth, given, _, recording = self.answers(level, prediction)

@@ -19,6 +19,7 @@ from dugong_core.evaluation.levels import (
     END_MODEL,
     LEAST_OVERLAP,
     RULES_ALONE,
+    WHOLE_LEVELS,
     Level,
 )
 from dugong_core.wording import count
@@ -197,7 +198,7 @@ def how_to_read(comparison: Comparison, level: Level) -> str:
     if reference.whole and level == "recordings":
         cases = "Each recording is one case."
     by_class = level == "episodes" or reference.tells_classes_apart(level)
-    if reference.ordered and level in ("recordings", "patients"):
+    if reference.ordered and level in WHOLE_LEVELS:
         cases += " Sensitivity and those after it ask only whether the grade is above the lowest."
     elif by_class and len(comparison.classes) > 2:
         cases += " Each score out of 100 is a mean over the classes."

@@ -15,7 +15,7 @@ from dugong_core.evaluation.comparison import (
     ThresholdSuggestion,
 )
 from dugong_core.evaluation.figures import TABLE_STYLE, html_table, learning_plot, plots
-from dugong_core.evaluation.levels import Level, MainLevel
+from dugong_core.evaluation.levels import WHOLE_LEVELS, Level, MainLevel
 from dugong_core.project import Project
 from dugong_core.project.evaluation import Truth
 from dugong_core.project.split import Side
@@ -94,7 +94,7 @@ def mistakes(project: Project, comparison: Comparison, level: Level) -> None:
     classes, table = [plain(name) for name in comparison.classes], comparison.confusion
     unit = "frames"
     list_cell: Callable[..., tuple[list[ScoredStretch], int]] = comparison.stretches
-    if are_whole := level in ("recordings", "patients"):
+    if are_whole := level in WHOLE_LEVELS:
         table, unit = comparison.case_confusion(level), level
         list_cell = partial(comparison.cases, level)
         classes = classes if len(table) == len(classes) else [classes[0], "a finding"]
